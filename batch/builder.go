@@ -1,0 +1,173 @@
+package batch
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+)
+
+// ErrTooLarge is the value of the panic when one string or bytes column would
+// pass 2 GiB, where Arrow's offsets wrap. Batches are capped far below that.
+var ErrTooLarge = errors.New("a column of one batch would pass 2 GiB")
+
+// Builder makes a Column one value at a time. Call only the Append methods
+// that fit its type. It is not safe for concurrent use.
+type Builder struct {
+	col   Column
+	nulls []int32 // the null rows, ascending
+}
+
+// NewBuilder returns an empty builder.
+func NewBuilder(t Type) *Builder {
+	b := &Builder{col: Column{typ: t}}
+	b.reset()
+	return b
+}
+
+func (b *Builder) reset() {
+	b.col, b.nulls = Column{typ: b.col.typ}, b.nulls[:0]
+	if k := b.col.typ.Kind; k == KindString || k == KindBytes {
+		b.col.offsets = []int32{0}
+	}
+}
+
+// Len returns the number of values appended.
+func (b *Builder) Len() int { return b.col.n }
+
+// Grow makes room for rows more values, which hold size bytes if they are strings or bytes.
+func (b *Builder) Grow(rows, size int) {
+	c := &b.col
+	switch c.typ.Kind {
+	case KindBool:
+		c.data = slices.Grow(c.data, rows/8+1)
+	case KindInt, KindTime:
+		c.ints = slices.Grow(c.ints, rows)
+	case KindUint:
+		c.uints = slices.Grow(c.uints, rows)
+	case KindFloat:
+		c.floats = slices.Grow(c.floats, rows)
+	case KindDecimal:
+		c.decimals = slices.Grow(c.decimals, rows)
+	case KindString, KindBytes:
+		c.offsets, c.data = slices.Grow(c.offsets, rows), slices.Grow(c.data, size)
+	}
+}
+
+// AppendNull appends a null.
+func (b *Builder) AppendNull() {
+	b.nulls = append(b.nulls, int32(b.col.n))
+	switch b.col.typ.Kind {
+	case KindBool:
+		b.AppendBool(false)
+	case KindInt, KindTime:
+		b.AppendInt(0)
+	case KindUint:
+		b.AppendUint(0)
+	case KindFloat:
+		b.AppendFloat(0)
+	case KindDecimal:
+		b.AppendDecimal(decimal128.Num{})
+	case KindString, KindBytes:
+		b.endValue()
+	}
+}
+
+// AppendBool appends to a bool column.
+func (b *Builder) AppendBool(v bool) {
+	c := &b.col
+	if c.n&7 == 0 {
+		c.data = append(c.data, 0)
+	}
+	if v {
+		c.data[c.n>>3] |= 1 << (c.n & 7)
+	}
+	c.n++
+}
+
+// AppendInt appends to an int column, or nanoseconds to a time column.
+func (b *Builder) AppendInt(v int64) {
+	b.col.ints = append(b.col.ints, v)
+	b.col.n++
+}
+
+// AppendUint appends to a uint column.
+func (b *Builder) AppendUint(v uint64) {
+	b.col.uints = append(b.col.uints, v)
+	b.col.n++
+}
+
+// AppendFloat appends to a float column.
+func (b *Builder) AppendFloat(v float64) {
+	b.col.floats = append(b.col.floats, v)
+	b.col.n++
+}
+
+// AppendDecimal appends an unscaled value to a decimal column.
+func (b *Builder) AppendDecimal(v decimal128.Num) {
+	b.col.decimals = append(b.col.decimals, v)
+	b.col.n++
+}
+
+// AppendBytes appends a copy of v to a string or bytes column.
+func (b *Builder) AppendBytes(v []byte) {
+	b.col.data = append(b.col.data, v...)
+	b.endValue()
+}
+
+// AppendString appends to a string or bytes column.
+func (b *Builder) AppendString(v string) {
+	b.col.data = append(b.col.data, v...)
+	b.endValue()
+}
+
+func (b *Builder) endValue() {
+	c := &b.col
+	if len(c.data) > math.MaxInt32 {
+		panic(ErrTooLarge)
+	}
+	c.offsets = append(c.offsets, int32(len(c.data)))
+	c.n++
+}
+
+// Truncate drops every value from row n on. It takes back a row that turned out to be bad.
+func (b *Builder) Truncate(n int) {
+	c := &b.col
+	if n >= c.n {
+		return
+	}
+	keep, _ := slices.BinarySearch(b.nulls, int32(n))
+	b.nulls, c.n = b.nulls[:keep], n
+	switch c.typ.Kind {
+	case KindBool:
+		c.data = c.data[:(n+7)/8]
+		if n&7 != 0 {
+			c.data[n>>3] &= 1<<(n&7) - 1
+		}
+	case KindInt, KindTime:
+		c.ints = c.ints[:n]
+	case KindUint:
+		c.uints = c.uints[:n]
+	case KindFloat:
+		c.floats = c.floats[:n]
+	case KindDecimal:
+		c.decimals = c.decimals[:n]
+	case KindString, KindBytes:
+		c.offsets, c.data = c.offsets[:n+1], c.data[:c.offsets[n]]
+	}
+}
+
+// Finish returns the column and leaves the builder empty. The builder keeps
+// none of the column's memory.
+func (b *Builder) Finish() *Column {
+	c := b.col
+	if len(b.nulls) > 0 {
+		c.valid = slices.Repeat([]byte{0xff}, (c.n+7)/8)
+		for _, i := range b.nulls {
+			c.valid[i>>3] &^= 1 << (i & 7)
+		}
+	}
+	b.reset()
+	return &c
+}

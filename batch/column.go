@@ -1,0 +1,61 @@
+package batch
+
+import "github.com/apache/arrow/go/v17/arrow/decimal128"
+
+// Column is a run of values of one type, in Arrow's memory layout. A column
+// never changes and its memory is never reused, so whatever it returns may be
+// kept, and must not be written to. A null's slot holds the zero value.
+type Column struct {
+	typ Type
+	n   int
+	// valid has a set bit for each value that is not null. It is nil when there are no nulls.
+	valid []byte
+
+	ints     []int64 // KindInt, KindTime
+	uints    []uint64
+	floats   []float64
+	decimals []decimal128.Num
+	offsets  []int32 // KindString, KindBytes: n+1 positions in data
+	data     []byte  // KindString, KindBytes: the content; KindBool: a bitmap
+}
+
+// Type returns the column's type.
+func (c *Column) Type() Type { return c.typ }
+
+// Len returns the number of values, nulls included.
+func (c *Column) Len() int { return c.n }
+
+// HasNulls reports whether any value may be null. When it is false, none is.
+func (c *Column) HasNulls() bool { return c.valid != nil }
+
+// IsNull reports whether value i is null.
+func (c *Column) IsNull(i int) bool { return c.valid != nil && !bit(c.valid, i) }
+
+// Bool returns value i of a bool column.
+func (c *Column) Bool(i int) bool { return bit(c.data, i) }
+
+// Ints returns the values of an int column, or the nanoseconds of a time column.
+func (c *Column) Ints() []int64 { return c.ints }
+
+// Uints returns the values of a uint column.
+func (c *Column) Uints() []uint64 { return c.uints }
+
+// Floats returns the values of a float column.
+func (c *Column) Floats() []float64 { return c.floats }
+
+// Decimals returns the unscaled values of a decimal column.
+func (c *Column) Decimals() []decimal128.Num { return c.decimals }
+
+// Bytes returns value i of a string or bytes column.
+func (c *Column) Bytes(i int) []byte {
+	end := c.offsets[i+1]
+	return c.data[c.offsets[i]:end:end]
+}
+
+// Size returns the bytes that the column's values take.
+func (c *Column) Size() int {
+	return len(c.valid) + 8*(len(c.ints)+len(c.uints)+len(c.floats)) + 16*len(c.decimals) +
+		4*len(c.offsets) + len(c.data)
+}
+
+func bit(bitmap []byte, i int) bool { return bitmap[i>>3]&(1<<(i&7)) != 0 }

@@ -1,0 +1,68 @@
+package batch
+
+import "fmt"
+
+// Kind is the family of values that a column holds. The numbers are stored on
+// disk and never change.
+type Kind uint8
+
+// The column kinds. Every kind is nullable.
+const (
+	KindBool    Kind = 1
+	KindInt     Kind = 2 // signed, 64 bits
+	KindUint    Kind = 3 // unsigned, 64 bits
+	KindFloat   Kind = 4 // IEEE 754, 64 bits
+	KindDecimal Kind = 5 // exact: a 128-bit integer and the column's scale
+	KindString  Kind = 6 // UTF-8
+	KindBytes   Kind = 7
+	KindTime    Kind = 8 // nanoseconds since the Unix epoch: the years 1678 to 2261
+)
+
+var kindNames = map[Kind]string{
+	KindBool: "bool", KindInt: "int", KindUint: "uint", KindFloat: "float",
+	KindDecimal: "decimal", KindString: "string", KindBytes: "bytes", KindTime: "time",
+}
+
+// String returns the kind's name as errors and Explain print it.
+func (k Kind) String() string {
+	if name, ok := kindNames[k]; ok {
+		return name
+	}
+	return fmt.Sprintf("kind(%d)", uint8(k))
+}
+
+const (
+	// DefaultScale is the scale of a Decimal column that does not state one.
+	DefaultScale = 9
+	// MaxScale is the largest scale of a Decimal column.
+	MaxScale = 18
+)
+
+// Type is a column's type. Types are comparable.
+type Type struct {
+	Kind Kind `json:"kind"`
+	// Scale is the number of digits after the point. It is zero unless Kind is KindDecimal.
+	Scale int `json:"scale,omitempty"`
+}
+
+// The types that have no parameter.
+var (
+	Bool   = Type{Kind: KindBool}
+	Int    = Type{Kind: KindInt}
+	Uint   = Type{Kind: KindUint}
+	Float  = Type{Kind: KindFloat}
+	String = Type{Kind: KindString}
+	Bytes  = Type{Kind: KindBytes}
+	Time   = Type{Kind: KindTime}
+)
+
+// DecimalType returns the type of exact numbers with scale digits after the point.
+func DecimalType(scale int) Type { return Type{Kind: KindDecimal, Scale: scale} }
+
+// String returns the type's name, such as "int" or "decimal(2)".
+func (t Type) String() string {
+	if t.Kind == KindDecimal {
+		return fmt.Sprintf("decimal(%d)", t.Scale)
+	}
+	return t.Kind.String()
+}

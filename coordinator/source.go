@@ -1,0 +1,105 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Source is an input that can be read again from a stored position.
+type Source interface {
+	// Info describes the source. It does no I/O.
+	Info() SourceInfo
+	// Check fails if the input cannot be read at all: a missing file, an
+	// unreachable broker, a wrong password. A job calls it before it touches its
+	// state, so it must answer soon and change nothing.
+	Check(ctx context.Context) error
+	// Open returns a reader of one task's share of the partitions. After a failed
+	// batch the reader is closed, and another is opened at the committed positions.
+	// The context covers the call, not the reader's life.
+	Open(ctx context.Context, share Share) (Reader, error)
+}
+
+// SourceInfo describes a source to the planner.
+type SourceInfo struct {
+	// Input says what is read, such as "kafka topic edits". It is stored, and a job
+	// whose input changed is refused, so it leaves out whatever may change while
+	// the data stays the same, such as brokers' addresses.
+	Input string
+	// Bounded is set when readers stop at the end that the input had when they opened.
+	Bounded bool
+	// MaxReaders caps the number of reading tasks. Zero means no cap.
+	MaxReaders int
+}
+
+// Positions says how far each partition has been read. Keys and values belong
+// to the source. They are stored, so later releases must understand them.
+type Positions map[string][]byte
+
+// Share is what one task reads.
+type Share struct {
+	Job, Stream string
+	// Temporary is set when the job's state ends with the run. A source then
+	// leaves no trace of the run either.
+	Temporary bool
+	// Task counts from 0 to Tasks-1. The source deals its partitions out by a
+	// pure function of these two.
+	Task, Tasks int
+	// From has the committed positions of all tasks' partitions. It is read-only.
+	From   Positions
+	Logger *slog.Logger
+}
+
+// Reader reads one share. Wait and Read are never called at the same time.
+// An error from either fails the batch, and the reader is then only closed.
+type Reader interface {
+	// Wait blocks until a Read would make progress: yield a record or move a
+	// position. It returns io.EOF when a bounded reader has nothing more.
+	Wait(ctx context.Context) error
+	// Read hands over what is at hand, up to the limit, and does not wait for new
+	// input. Each call of emit gives away about 256 KiB of records, which is the
+	// unit that is spread over the decoding tasks.
+	Read(ctx context.Context, limit Limit, emit func(*batch.Records)) (Progress, error)
+	Close() error
+}
+
+// Mirror is a Reader that wants to know what has been committed.
+type Mirror interface {
+	// Committed gets the positions of all tasks' partitions, read-only. It may be
+	// called during Wait, and must not block.
+	Committed(Positions)
+}
+
+// Limit caps one Read. Both fields are positive. Rows is never passed; Bytes is
+// passed only by the last record, so that a large record cannot block a partition.
+type Limit struct{ Rows, Bytes int }
+
+// Progress is where a Read stopped.
+type Progress struct {
+	// Moved has the new position of each partition whose position changed. A nil
+	// value forgets the partition.
+	Moved Positions
+	// More is set when the reader knows of input beyond these positions, even if
+	// it has yet to fetch it.
+	More bool
+}
+
+// Permanent marks an error that no retry can mend. It stops the job at once.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+// IsPermanent reports whether err, or an error that it wraps, came from Permanent.
+func IsPermanent(err error) bool {
+	_, ok := errors.AsType[permanentError](err)
+	return ok
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
