@@ -1,0 +1,58 @@
+package coordinator
+
+import "time"
+
+// Action is something that the Machine asks for. Actions are carried out in order.
+type Action interface{ action() }
+
+// Open tells every reader to start again from the committed positions.
+type Open struct {
+	Attempt Attempt
+	Streams map[string]Stream
+}
+
+// Read starts a batch. Every reader takes part in it; one whose limit is zero
+// reads nothing and only tells the tasks downstream so.
+type Read struct {
+	Batch  BatchID
+	Limits []Limit // by reader
+	// Trial asks the decoding tasks for their Runs.
+	Trial bool
+}
+
+// Prepare tells every stateful task to write its deltas once it has the whole batch.
+type Prepare struct {
+	Batch BatchID
+	// Previous is the last committed batch, which the task applies first if its
+	// Publish has not come yet.
+	Previous BatchID
+}
+
+// Commit asks for the record to be stored, and for a Committed event in answer.
+type Commit struct{ Record Record }
+
+// Publish tells every task that a batch has committed.
+type Publish struct{ Record Record }
+
+// Backoff asks for a Woke event after a wait.
+type Backoff struct {
+	Wait  time.Duration
+	Cause error
+	// Retry counts from 1 up to Config.Retries.
+	Retry int
+}
+
+// Stop is the last action.
+type Stop struct {
+	// Finished is set when every source has been read to its end and committed.
+	Finished bool
+	Err      error
+}
+
+func (Open) action()    {}
+func (Read) action()    {}
+func (Prepare) action() {}
+func (Commit) action()  {}
+func (Publish) action() {}
+func (Backoff) action() {}
+func (Stop) action()    {}

@@ -1,0 +1,21 @@
+// Package coordinator is the batch protocol that makes a job exactly once, and
+// the contract that sources fulfil to take part in it.
+//
+// A job has one sequence of txids. Each batch goes through four steps:
+//
+//  1. Read: source tasks read on from where they stopped, and the records are
+//     decoded and sent toward the tasks that keep state.
+//  2. Prepare: those tasks durably write what the batch changes, as deltas,
+//     without touching committed values.
+//  3. Commit: one compare-and-swap stores the [Record] that lists the source
+//     positions and the deltas. Only listed deltas count.
+//  4. Publish: tasks apply their deltas.
+//
+// Several batches are read at once; one at a time is prepared and committed. A
+// failure drops every uncommitted batch, and reading starts again from the
+// committed positions under a higher [Attempt].
+//
+// [Machine] holds all of this logic and does no I/O. [Spout] runs it in a core
+// topology. Package trident uses both, so most programs need only [Source], and
+// only to write a connector.
+package coordinator

@@ -1,0 +1,192 @@
+package coordinator
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Config is what a Machine needs to know of a job. It has no defaults.
+type Config struct {
+	// Epoch has been raised durably for this run.
+	Epoch uint64
+	// Last is the last commit record. For a new job its Batch is zero. Later
+	// records carry its Incarnation and Catalog on.
+	Last Record
+	// Readers names the stream of each source task.
+	Readers []string
+	// Bounded is set when every source has an end.
+	Bounded bool
+	// Decoders and Writers count the tasks that answer each batch with Decoded
+	// and with Prepared.
+	Decoders, Writers int
+	// Batch caps a batch over all its readers.
+	Batch Limit
+	// InFlight caps the uncommitted batches, and with them the job's memory.
+	InFlight int
+	// Retries is how many failures in a row the job outlives.
+	Retries int
+	// TrialRecords is how many failed records stop a job that has never had a
+	// good one. Zero means no trial.
+	TrialRecords int
+}
+
+// readerState is what the machine knows of one reader in the current attempt.
+type readerState struct {
+	ready bool // a Read would make progress
+	more  bool // it knows of a backlog, whether or not that is at hand
+	ended bool
+}
+
+// Machine runs the commit protocol. It is deterministic and does no I/O: the
+// caller feeds it events and carries out the actions that it returns.
+type Machine struct {
+	config  Config
+	attempt Attempt
+	last    Record
+	// flights has consecutive txids from last's on. Only the first is ever past
+	// judged, and only it can be of an older attempt: a commit cannot be taken back.
+	flights []*flight
+	readers []readerState
+	// opened is set while the readers are open under the current attempt.
+	opened bool
+	// turn is the reader that is served first when there are more readers than rows.
+	turn  int
+	trial trial
+	retry retry
+	// rewrite is set while the first flight's commit has to be repeated.
+	rewrite bool
+
+	draining, stopped bool
+	out               []Action
+}
+
+// NewMachine returns a machine and its first actions.
+func NewMachine(config Config) (*Machine, []Action) {
+	m := &Machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last}
+	return m, m.Step(Woke{})
+}
+
+// Step takes in one event.
+func (m *Machine) Step(e Event) []Action {
+	m.out = nil
+	if !m.stopped {
+		m.apply(e)
+	}
+	for _, step := range []func(){m.open, m.judge, m.prepare, m.commit, m.admit, m.finish} {
+		if !m.stopped {
+			step()
+		}
+	}
+	return m.out
+}
+
+func (m *Machine) apply(e Event) {
+	switch e := e.(type) {
+	case Ready:
+		if m.current(e.Attempt) && !m.readers[e.Reader].ended {
+			m.readers[e.Reader].ready = true
+		}
+	case Ended:
+		if m.current(e.Attempt) {
+			m.readers[e.Reader] = readerState{ended: true}
+		}
+	case ReadDone:
+		m.readDone(e)
+	case Decoded:
+		if f := m.find(e.Batch); f != nil && f.phase == reading {
+			f.decoded[e.Task] = e
+		}
+	case Prepared:
+		if f := m.find(e.Batch); f != nil && f.phase == preparing {
+			f.prepared[e.Task] = e
+		}
+	case Committed:
+		m.committed(e)
+	case Failed:
+		m.failed(e)
+	case Woke:
+		m.retry.waiting = false
+	case Drain:
+		m.draining = true
+	}
+}
+
+func (m *Machine) current(a Attempt) bool { return m.opened && a == m.attempt }
+
+func (m *Machine) find(id BatchID) *flight {
+	if i := id.Txid - m.last.Batch.Txid - 1; i < uint64(len(m.flights)) && m.flights[i].id == id {
+		return m.flights[i]
+	}
+	return nil
+}
+
+func (m *Machine) readDone(e ReadDone) {
+	f := m.find(e.Batch)
+	if f == nil || !slices.Contains(f.asked, e.Reader) {
+		return
+	}
+	if _, repeat := f.reads[e.Reader]; repeat {
+		return
+	}
+	f.reads[e.Reader] = e
+	if r := &m.readers[e.Reader]; !r.ended {
+		r.ready, r.more = r.ready || e.Eager(), e.Progress.More
+	}
+}
+
+func (m *Machine) committed(e Committed) {
+	f := m.find(e.Batch)
+	if f == nil || f.phase != committing {
+		return
+	}
+	if e.Err != nil {
+		m.rewrite = true
+		m.backOff(fmt.Errorf("committing txid %d: %w", f.id.Txid, e.Err))
+		return
+	}
+	m.last, m.flights, m.rewrite = f.record, m.flights[1:], false
+	m.retry.progress(f.asked)
+	m.out = append(m.out, Publish{m.last})
+}
+
+// failed drops every batch that is not being committed.
+func (m *Machine) failed(e Failed) {
+	if IsPermanent(e.Err) {
+		// Damage found while publishing an older attempt is damage all the same.
+		m.stop(Stop{Err: e.Err})
+		return
+	}
+	if !m.current(e.Attempt) {
+		return
+	}
+	keep := 0
+	if len(m.flights) > 0 && m.flights[0].phase == committing {
+		keep = 1
+	}
+	for _, f := range m.flights[keep:] {
+		m.retry.suspect(f.asked...)
+	}
+	if e.Reader != NoReader {
+		m.retry.suspect(e.Reader)
+	}
+	m.flights, m.opened = m.flights[:keep], false
+	m.attempt.Counter++
+	m.backOff(e.Err)
+}
+
+func (m *Machine) backOff(cause error) {
+	if IsPermanent(cause) {
+		m.stop(Stop{Err: cause})
+		return
+	}
+	if m.retry.count >= m.config.Retries {
+		m.stop(Stop{Err: fmt.Errorf("giving up after %d retries: %w", m.retry.count, cause)})
+		return
+	}
+	m.out = append(m.out, m.retry.next(cause))
+}
+
+func (m *Machine) stop(s Stop) {
+	m.stopped = true
+	m.out = append(m.out, s)
+}

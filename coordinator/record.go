@@ -1,0 +1,139 @@
+package coordinator
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Attempt numbers the tries at a txid. Epoch rises durably at every start of
+// the job, and Counter at every failure within an epoch.
+type Attempt struct {
+	Epoch   uint64 `json:"epoch"`
+	Counter uint64 `json:"counter"`
+}
+
+// Compare orders attempts from older to newer.
+func (a Attempt) Compare(b Attempt) int {
+	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Counter, b.Counter))
+}
+
+// String returns "epoch.counter".
+func (a Attempt) String() string { return fmt.Sprintf("%d.%d", a.Epoch, a.Counter) }
+
+// BatchID names one attempt at one txid. Txids start at 1. Two attempts at a
+// txid may hold different records.
+type BatchID struct {
+	Txid    uint64  `json:"txid"`
+	Attempt Attempt `json:"attempt"`
+}
+
+// String returns "txid@epoch.counter".
+func (b BatchID) String() string { return fmt.Sprintf("%d@%v", b.Txid, b.Attempt) }
+
+// Delta identifies what one task wrote for one batch.
+type Delta struct {
+	Name     string `json:"name"`
+	Task     int    `json:"task"`
+	Size     int64  `json:"size"`
+	Checksum uint64 `json:"checksum"`
+}
+
+// Totals accounts for what a job has read.
+type Totals struct {
+	// Records counts everything that the sources yielded.
+	Records int64 `json:"records"`
+	// Skipped counts the records with nothing in them: blank lines and tombstones.
+	Skipped int64 `json:"skipped"`
+	// DeadLetters counts the records and rows that were set aside.
+	DeadLetters int64 `json:"dead_letters"`
+}
+
+func (t Totals) plus(u Totals) Totals {
+	return Totals{t.Records + u.Records, t.Skipped + u.Skipped, t.DeadLetters + u.DeadLetters}
+}
+
+// Stream is what the job has committed of one source.
+type Stream struct {
+	Positions Positions `json:"positions"`
+	// LastRead is the last txid that held records of this source.
+	LastRead uint64 `json:"last_read"`
+}
+
+// Record is the commit record: storing it is what commits a batch. Its maps and
+// slices are shared between tasks and never changed.
+type Record struct {
+	// Incarnation is drawn when a job first runs, and tells its txids from those
+	// of any other job.
+	Incarnation string  `json:"incarnation"`
+	Batch       BatchID `json:"batch"`
+	// Streams keeps sources that the job no longer names.
+	Streams map[string]Stream `json:"streams"`
+	Deltas  []Delta           `json:"deltas"`
+	// Totals covers every batch up to this one.
+	Totals Totals `json:"totals"`
+	Trial  Trial  `json:"trial"`
+	// Catalog describes the pipeline. It belongs to the layer above.
+	Catalog json.RawMessage `json:"catalog,omitempty"`
+}
+
+const recordVersion = 1
+
+type storedRecord struct {
+	Version int `json:"version"`
+	Record
+}
+
+// Encode returns the record's stored form. Whatever stores it adds the checksum.
+func (r Record) Encode() ([]byte, error) {
+	return json.Marshal(storedRecord{recordVersion, r})
+}
+
+// DecodeRecord reads what Encode wrote.
+func DecodeRecord(data []byte) (Record, error) {
+	var stored storedRecord
+	err := json.Unmarshal(data, &stored)
+	switch {
+	case stored.Version > recordVersion:
+		return Record{}, fmt.Errorf("the commit record has format version %d and this release reads up to %d: run a newer Gale", stored.Version, recordVersion)
+	case err != nil:
+		return Record{}, fmt.Errorf("the commit record is unreadable: %w", err)
+	case stored.Version < 1 || stored.Batch.Txid == 0:
+		return Record{}, fmt.Errorf("the commit record is unreadable: it has version %d and txid %d", stored.Version, stored.Batch.Txid)
+	}
+	return stored.Record, nil
+}
+
+// MarshalJSON writes sorted pairs of bytes, because a partition's name may be a
+// path that is not UTF-8, which a JSON key would change.
+func (p Positions) MarshalJSON() ([]byte, error) {
+	pairs := make([][2][]byte, 0, len(p))
+	for _, partition := range slices.Sorted(maps.Keys(p)) {
+		pairs = append(pairs, [2][]byte{[]byte(partition), p[partition]})
+	}
+	return json.Marshal(pairs)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (p *Positions) UnmarshalJSON(data []byte) error {
+	var pairs [][2][]byte
+	if err := json.Unmarshal(data, &pairs); err != nil {
+		return err
+	}
+	*p = make(Positions, len(pairs))
+	for _, pair := range pairs {
+		(*p)[string(pair[0])] = pair[1]
+	}
+	return nil
+}
+
+// with returns a copy of p after the moves.
+func (p Positions) with(moved Positions) Positions {
+	next := make(Positions, len(p)+len(moved))
+	maps.Copy(next, p)
+	maps.Copy(next, moved)
+	maps.DeleteFunc(next, func(_ string, position []byte) bool { return position == nil })
+	return next
+}

@@ -1,0 +1,44 @@
+package coordinator
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestRecordRoundTrip(t *testing.T) {
+	want := Record{
+		Incarnation: "x",
+		Batch:       BatchID{1<<63 + 1, Attempt{2, 3}},
+		Streams:     map[string]Stream{"s": {Positions{"caf\xe9.log": {0, 0xff}, "": {}}, 7}},
+		Deltas:      []Delta{{"t", 1, 99, 1<<64 - 1}},
+		Totals:      Totals{3, 2, 1},
+		Trial:       Trial{true, 4},
+		Catalog:     []byte(`{"a":1}`),
+	}
+	data, err := want.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := DecodeRecord(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestUnreadableRecordIsNeverAFreshStart(t *testing.T) {
+	for data, want := range map[string]string{
+		``:                             "unreadable",
+		`{}`:                           "unreadable",
+		`{"version":1}`:                "unreadable",
+		`{"version":2,"batch":"next"}`: "format version 2",
+	} {
+		if _, err := DecodeRecord([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("DecodeRecord(%q) = %v, want %q", data, err, want)
+		}
+	}
+}

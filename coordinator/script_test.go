@@ -1,0 +1,187 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// A script is a list of events, each followed by the actions that it must cause,
+// indented. "start" begins a new machine.
+func TestScripts(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no scripts: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			runScript(t, strings.Split(string(text), "\n"))
+		})
+	}
+}
+
+func runScript(t *testing.T, lines []string) {
+	var m *Machine
+	for i, line := range lines {
+		if line == "" || line[0] == '#' || line[0] == ' ' {
+			continue
+		}
+		var want, got []string
+		for _, next := range lines[i+1:] {
+			if !strings.HasPrefix(next, " ") {
+				break
+			}
+			want = append(want, strings.TrimSpace(next))
+		}
+		var actions []Action
+		if w := words(strings.Fields(line)); w[0] == "start" {
+			m, actions = NewMachine(w.config())
+		} else {
+			actions = m.Step(w.event())
+		}
+		for _, a := range actions {
+			got = append(got, describe(a))
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("line %d: %s\n got: %q\nwant: %q", i+1, line, got, want)
+		}
+	}
+}
+
+type words []string
+
+func (w words) text(key, otherwise string) string {
+	for _, word := range w {
+		if value, ok := strings.CutPrefix(word, key+"="); ok {
+			return value
+		}
+	}
+	return otherwise
+}
+
+func (w words) number(key string, otherwise int) int {
+	n, err := strconv.Atoi(w.text(key, strconv.Itoa(otherwise)))
+	if err != nil {
+		panic(err)
+	}
+	return n
+}
+
+func (w words) config() Config {
+	c := Config{
+		Epoch: uint64(w.number("epoch", 1)), Readers: strings.Split(w.text("readers", "a"), ","),
+		Bounded: slices.Contains(w, "bounded"), Decoders: w.number("decoders", 0), Writers: w.number("writers", 1),
+		Batch: Limit{w.number("rows", 10), 1000}, InFlight: w.number("inflight", 2),
+		Retries: w.number("retries", 2), TrialRecords: w.number("trial", 0),
+	}
+	if last := w.text("last", ""); last != "" {
+		c.Last = Record{Batch: parseBatch(last), Streams: map[string]Stream{"a": {Positions: w.positions()}}}
+		c.Last.Trial.Failed = w.number("failed", 0)
+	}
+	return c
+}
+
+func (w words) positions() Positions {
+	p := Positions{}
+	for pair := range strings.SplitSeq(w.text("at", ""), ",") {
+		if partition, position, ok := strings.Cut(pair, ":"); ok && position == "" {
+			p[partition] = nil
+		} else if ok {
+			p[partition] = []byte(position)
+		}
+	}
+	return p
+}
+
+func parseBatch(s string) (id BatchID) {
+	if !strings.Contains(s, "@") {
+		s = "0@" + s
+	}
+	if _, err := fmt.Sscanf(s, "%d@%d.%d", &id.Txid, &id.Attempt.Epoch, &id.Attempt.Counter); err != nil {
+		panic(err)
+	}
+	return id
+}
+
+func (w words) err() error {
+	if text := w.text("permanent", ""); text != "" {
+		return Permanent(errors.New(text))
+	}
+	if text := w.text("err", ""); text != "" {
+		return errors.New(text)
+	}
+	return nil
+}
+
+func (w words) event() Event {
+	switch w[0] {
+	case "woke":
+		return Woke{}
+	case "drain":
+		return Drain{}
+	}
+	id, reader, task := parseBatch(w[1]), w.number("reader", 0), w.number("task", 0)
+	switch w[0] {
+	case "ready":
+		return Ready{id.Attempt, reader}
+	case "ended":
+		return Ended{id.Attempt, reader}
+	case "read":
+		return ReadDone{id, reader, Progress{w.positions(), slices.Contains(w, "more")}, w.number("records", 1), w.number("bytes", 1)}
+	case "decoded":
+		run := Run{Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
+		return Decoded{id, task, w.number("skipped", 0), []Run{run}}
+	case "prepared":
+		return Prepared{id, task, []Delta{{Name: "t", Task: task}}, w.number("dead", 0)}
+	case "committed":
+		return Committed{id, w.err()}
+	case "failed":
+		return Failed{id.Attempt, w.number("reader", NoReader), w.err()}
+	}
+	panic("unknown event " + w[0])
+}
+
+func describe(a Action) string {
+	switch a := a.(type) {
+	case Open:
+		return fmt.Sprintf("open %v%s", a.Attempt, describeStreams(a.Streams))
+	case Read:
+		rows := make([]int, len(a.Limits))
+		for i, limit := range a.Limits {
+			rows[i] = limit.Rows
+		}
+		return fmt.Sprintf("read %v rows=%v%s", a.Batch, rows, map[bool]string{true: " trial"}[a.Trial])
+	case Prepare:
+		return fmt.Sprintf("prepare %v after %v", a.Batch, a.Previous)
+	case Commit:
+		r := a.Record
+		return fmt.Sprintf("commit %v%s deltas=%d totals=%v", r.Batch, describeStreams(r.Streams), len(r.Deltas), r.Totals)
+	case Publish:
+		return fmt.Sprintf("publish %v", a.Record.Batch)
+	case Backoff:
+		return fmt.Sprintf("wait %v: %v", a.Wait, a.Cause)
+	case Stop:
+		return fmt.Sprintf("stop finished=%v: %v", a.Finished, a.Err)
+	}
+	panic(a)
+}
+
+func describeStreams(streams map[string]Stream) (s string) {
+	for _, name := range slices.Sorted(maps.Keys(streams)) {
+		positions := streams[name].Positions
+		for _, partition := range slices.Sorted(maps.Keys(positions)) {
+			s += fmt.Sprintf(" %s/%s:%s", name, partition, positions[partition])
+		}
+	}
+	return s
+}
