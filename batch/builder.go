@@ -2,7 +2,6 @@ package batch
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
@@ -124,9 +123,7 @@ func (b *Builder) AppendString(v string) {
 
 func (b *Builder) endValue() {
 	c := &b.col
-	if len(c.data) > math.MaxInt32 {
-		panic(ErrTooLarge)
-	}
+	checkSize(len(c.data))
 	c.offsets = append(c.offsets, int32(len(c.data)))
 	c.n++
 }
@@ -162,11 +159,8 @@ func (b *Builder) Truncate(n int) {
 // none of the column's memory.
 func (b *Builder) Finish() *Column {
 	c := b.col
-	if len(b.nulls) > 0 {
-		c.valid = slices.Repeat([]byte{0xff}, (c.n+7)/8)
-		for _, i := range b.nulls {
-			c.valid[i>>3] &^= 1 << (i & 7)
-		}
+	for _, i := range b.nulls {
+		c.markNull(int(i))
 	}
 	b.reset()
 	return &c

@@ -1,6 +1,11 @@
 package batch
 
-import "github.com/apache/arrow/go/v17/arrow/decimal128"
+import (
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+)
 
 // Column is a run of values of one type, in Arrow's memory layout. A column
 // never changes and its memory is never reused, so whatever it returns may be
@@ -15,8 +20,8 @@ type Column struct {
 	uints    []uint64
 	floats   []float64
 	decimals []decimal128.Num
-	offsets  []int32 // KindString, KindBytes: n+1 positions in data
-	data     []byte  // KindString, KindBytes: the content; KindBool: a bitmap
+	offsets  []int32 // KindString, KindBytes: n+1 positions in data, from 0 to its length
+	data     []byte  // KindString, KindBytes: the content; KindBool: a bitmap, clear from bit n on
 }
 
 // Type returns the column's type.
@@ -56,6 +61,21 @@ func (c *Column) Bytes(i int) []byte {
 func (c *Column) Size() int {
 	return len(c.valid) + 8*(len(c.ints)+len(c.uints)+len(c.floats)) + 16*len(c.decimals) +
 		4*len(c.offsets) + len(c.data)
+}
+
+// setValid takes a validity bitmap, unless it marks no null.
+func (c *Column) setValid(bitmap []byte) {
+	if bitutil.CountSetBits(bitmap, 0, c.n) < c.n {
+		c.valid = bitmap
+	}
+}
+
+// markNull is for code that fills a new column of known length in place.
+func (c *Column) markNull(i int) {
+	if c.valid == nil {
+		c.valid = slices.Repeat([]byte{0xff}, (c.n+7)/8)
+	}
+	c.valid[i>>3] &^= 1 << (i & 7)
 }
 
 func bit(bitmap []byte, i int) bool { return bitmap[i>>3]&(1<<(i&7)) != 0 }

@@ -1,6 +1,9 @@
 package batch
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Kind is the family of values that a column holds. The numbers are stored on
 // disk and never change.
@@ -65,4 +68,27 @@ func (t Type) String() string {
 		return fmt.Sprintf("decimal(%d)", t.Scale)
 	}
 	return t.Kind.String()
+}
+
+// Check returns an error unless a column can have the type.
+func (t Type) Check() error {
+	if _, ok := kindNames[t.Kind]; !ok {
+		return fmt.Errorf("%v is not a column type", t)
+	}
+	if t.Kind != KindDecimal && t.Scale != 0 {
+		return fmt.Errorf("only a decimal has a scale, not %v", t)
+	}
+	if t.Scale < 0 || t.Scale > MaxScale {
+		return fmt.Errorf("the scale must be from 0 to %d, not %d", MaxScale, t.Scale)
+	}
+	return nil
+}
+
+// Nanos returns t as a time column holds it, and whether t is within the years 1678 to 2261.
+func Nanos(t time.Time) (nanos int64, ok bool) {
+	const from, until = -9214560000, 9214646400
+	if s := t.Unix(); s < from || s >= until {
+		return 0, false
+	}
+	return t.UnixNano(), true
 }

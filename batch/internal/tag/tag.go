@@ -1,0 +1,65 @@
+// Package tag reads the struct tags that batch and its formats share.
+package tag
+
+import (
+	"cmp"
+	"reflect"
+	"strings"
+)
+
+// Field is a struct field that stands for a column.
+type Field struct {
+	// StructField has its Offset counted from the outermost struct.
+	reflect.StructField
+	// Column is the column's name.
+	Column string
+	// JSONPath is where a JSON record holds the value.
+	JSONPath string
+	// Options follow the name in the gale tag.
+	Options []string
+}
+
+// Fields lists the fields of a struct in order, with those of embedded structs
+// in their place. An embedded type for which isValue is true stays one field.
+// Unexported fields are listed only if they have a gale tag, which is a mistake.
+func Fields(t reflect.Type, isValue func(reflect.Type) bool) []Field {
+	var fields []Field
+	for f := range t.Fields() {
+		gale, tagged := f.Tag.Lookup("gale")
+		json := f.Tag.Get("json")
+		if gale == "-" || json == "-" && !tagged {
+			continue
+		}
+		parts := strings.Split(gale, ",")
+		key, _, _ := strings.Cut(json, ",")
+		if json == "-" {
+			key = ""
+		}
+		name := cmp.Or(parts[0], key)
+		if f.Anonymous && f.Type.Kind() == reflect.Struct && name == "" && !isValue(f.Type) {
+			for _, inner := range Fields(f.Type, isValue) {
+				inner.Offset += f.Offset
+				fields = append(fields, inner)
+			}
+			continue
+		}
+		if !f.IsExported() && !tagged && !embedsStruct(f) {
+			continue
+		}
+		name = cmp.Or(name, f.Name)
+		if key == "" || strings.Contains(name, ".") {
+			key = name
+		}
+		fields = append(fields, Field{StructField: f, Column: name, JSONPath: key, Options: parts[1:]})
+	}
+	return fields
+}
+
+// embedsStruct reports whether f may promote exported fields, whatever its own name.
+func embedsStruct(f reflect.StructField) bool {
+	t := f.Type
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return f.Anonymous && t.Kind() == reflect.Struct
+}

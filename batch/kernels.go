@@ -1,0 +1,172 @@
+package batch
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Gather returns the values at the given rows, in that order. Rows may repeat.
+func (c *Column) Gather(rows []int32) *Column {
+	out := &Column{typ: c.typ, n: len(rows)}
+	if c.valid != nil {
+		out.setValid(gatherBits(c.valid, rows))
+	}
+	switch c.typ.Kind {
+	case KindBool:
+		out.data = gatherBits(c.data, rows)
+	case KindInt, KindTime:
+		out.ints = gather(c.ints, rows)
+	case KindUint:
+		out.uints = gather(c.uints, rows)
+	case KindFloat:
+		out.floats = gather(c.floats, rows)
+	case KindDecimal:
+		out.decimals = gather(c.decimals, rows)
+	case KindString, KindBytes:
+		out.offsets, out.data = gatherBytes(c.offsets, c.data, rows)
+	}
+	return out
+}
+
+// Gather returns the given rows, in that order. Rows may repeat.
+func (b *Batch) Gather(rows []int32) *Batch {
+	columns := make([]*Column, len(b.columns))
+	for i, c := range b.columns {
+		columns[i] = c.Gather(rows)
+	}
+	return &Batch{schema: b.schema, columns: columns, rows: len(rows)}
+}
+
+func gather[T any](values []T, rows []int32) []T {
+	out := make([]T, len(rows))
+	for i, row := range rows {
+		out[i] = values[row]
+	}
+	return out
+}
+
+func gatherBits(bitmap []byte, rows []int32) []byte {
+	out := make([]byte, (len(rows)+7)/8)
+	for i, row := range rows {
+		out[i>>3] |= (bitmap[row>>3] >> (row & 7) & 1) << (i & 7)
+	}
+	return out
+}
+
+func gatherBytes(offsets []int32, data []byte, rows []int32) ([]int32, []byte) {
+	outOffsets := make([]int32, len(rows)+1)
+	size := 0
+	for i, row := range rows {
+		size += int(offsets[row+1] - offsets[row])
+		outOffsets[i+1] = int32(size)
+	}
+	checkSize(size)
+	out := make([]byte, size+slack)
+	for i, row := range rows {
+		copyShort(out[outOffsets[i]:], data[offsets[row]:], int(offsets[row+1]-offsets[row]))
+	}
+	return outOffsets, out[:size]
+}
+
+// slack is the room that copyShort may write over beyond the bytes it was asked for.
+const slack = 16
+
+// copyShort copies the first n bytes of src. Most keys are short, and one move
+// of a fixed size costs far less than the call that copy makes.
+func copyShort(dst, src []byte, n int) {
+	if n <= slack && len(src) >= slack {
+		chunk := [slack]byte(src)
+		*(*[slack]byte)(dst) = chunk
+		return
+	}
+	copy(dst, src[:n])
+}
+
+func checkSize(size int) {
+	if size > math.MaxInt32 {
+		panic(ErrTooLarge)
+	}
+}
+
+// Filter appends to dst the rows where a bool column is true. A null is not true.
+func Filter(dst []int32, keep *Column) []int32 {
+	if keep.typ != Bool {
+		panic(fmt.Sprintf("batch: Filter on a column of type %v", keep.typ))
+	}
+	for i, set := range keep.data {
+		for ; set != 0; set &= set - 1 {
+			dst = append(dst, int32(i*8+bits.TrailingZeros8(set)))
+		}
+	}
+	return dst
+}
+
+// Concat joins columns end to end. It panics unless there is at least one and all have one type.
+func Concat(parts []*Column) *Column {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	b := NewBuilder(parts[0].typ)
+	out := &b.col
+	rows, size := 0, 0
+	for _, p := range parts {
+		if p.typ != out.typ {
+			panic(fmt.Sprintf("batch: Concat of the types %v and %v", out.typ, p.typ))
+		}
+		rows, size = rows+p.n, size+len(p.data)
+	}
+	checkSize(size)
+	b.Grow(rows, size)
+	for _, p := range parts {
+		b.appendColumn(p)
+	}
+	return b.Finish()
+}
+
+func (b *Builder) appendColumn(p *Column) {
+	c := &b.col
+	for i := 0; p.valid != nil && i < p.n; i++ {
+		if !bit(p.valid, i) {
+			b.nulls = append(b.nulls, int32(c.n+i))
+		}
+	}
+	switch c.typ.Kind {
+	case KindBool:
+		for i := range p.n {
+			b.AppendBool(p.Bool(i))
+		}
+		return
+	case KindInt, KindTime:
+		c.ints = append(c.ints, p.ints...)
+	case KindUint:
+		c.uints = append(c.uints, p.uints...)
+	case KindFloat:
+		c.floats = append(c.floats, p.floats...)
+	case KindDecimal:
+		c.decimals = append(c.decimals, p.decimals...)
+	case KindString, KindBytes:
+		for _, end := range p.offsets[1:] {
+			c.offsets = append(c.offsets, int32(len(c.data))+end)
+		}
+		c.data = append(c.data, p.data...)
+	}
+	c.n += p.n
+}
+
+// Hash appends to dst the HashKey of each value of a bytes column, such as EncodeRows returns.
+func Hash(dst []uint64, keys *Column) []uint64 {
+	dst = slices.Grow(dst, keys.n)
+	var start int32
+	for _, end := range keys.offsets[1:] {
+		dst = append(dst, HashKey(keys.data[start:end]))
+		start = end
+	}
+	return dst
+}
+
+// HashKey returns the 64-bit XXH3 of an encoded key. It decides a key's shard, so it never changes.
+func HashKey(key []byte) uint64 { return xxh3.Hash(key) }

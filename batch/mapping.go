@@ -1,0 +1,162 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch/internal/tag"
+)
+
+// binding ties a column to a place in a Go value. All reflection happens while
+// bindings are made. Their layout is what makes the accesses in access.go safe.
+type binding struct {
+	Field
+	goType reflect.Type // without the pointer
+	// A value of goType, or a pointer to one, lies at offset and takes size bytes.
+	offset  uintptr
+	size    uintptr
+	pointer bool
+}
+
+var (
+	timeType    = reflect.TypeFor[time.Time]()
+	decimalType = reflect.TypeFor[Decimal]()
+)
+
+// columnType returns the type of the column that holds values of a Go type.
+func columnType(t reflect.Type) (Type, bool) {
+	switch t.Kind() {
+	case reflect.Bool:
+		return Bool, true
+	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
+		return Int, true
+	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64:
+		return Uint, true
+	case reflect.Float32, reflect.Float64:
+		return Float, true
+	case reflect.String:
+		return String, true
+	case reflect.Slice:
+		return Bytes, t.Elem().Kind() == reflect.Uint8
+	case reflect.Struct:
+		if t.ConvertibleTo(timeType) {
+			return Time, true
+		}
+		return DecimalType(DefaultScale), t.ConvertibleTo(decimalType)
+	default:
+		return Type{}, false
+	}
+}
+
+// bindValue binds a column to a whole Go value, if t is a column type or a pointer to one.
+func bindValue(name string, t reflect.Type) (binding, bool) {
+	pointer := t.Kind() == reflect.Pointer
+	if pointer {
+		t = t.Elem()
+	}
+	typ, ok := columnType(t)
+	return binding{Field: Field{name, typ}, goType: t, size: t.Size(), pointer: pointer}, ok
+}
+
+func isValue(t reflect.Type) bool {
+	_, ok := bindValue("", t)
+	return ok
+}
+
+const valueTypes = "a bool, integer, float, string, []byte, time.Time or batch.Decimal, or a pointer to one"
+
+// bindStruct binds a column to each field of a struct, and reports every mistake.
+func bindStruct(t reflect.Type) ([]binding, error) {
+	if t.Kind() != reflect.Struct || isValue(t) {
+		return nil, fmt.Errorf("%v is not a struct of columns; each of its fields must be %s", t, valueTypes)
+	}
+	fields := tag.Fields(t, isValue)
+	if len(fields) == 0 && t.NumField() > 0 {
+		return nil, fmt.Errorf("%v has no field for a column; start the fields' names with a capital letter", t)
+	}
+	var bindings []binding
+	var mistakes []error
+	owners := map[string]string{}
+	for _, f := range fields {
+		b, err := bindField(f)
+		if owner, taken := owners[f.Column]; taken && err == nil {
+			err = fmt.Errorf("field %s is the column %q already; rename one with a gale tag", owner, f.Column)
+		}
+		if err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%s: %w", fieldName(t, f.Name), err))
+		}
+		owners[f.Column] = f.Name
+		bindings = append(bindings, b)
+	}
+	return bindings, errors.Join(mistakes...)
+}
+
+func fieldName(t reflect.Type, name string) string {
+	if t.Name() == "" {
+		return "field " + name
+	}
+	return fmt.Sprintf("field %s of %v", name, t)
+}
+
+func bindField(f tag.Field) (binding, error) {
+	b, ok := bindValue(f.Column, f.Type)
+	b.offset = f.Offset
+	isStruct := b.goType.Kind() == reflect.Struct
+	switch {
+	case !ok && isStruct && f.Anonymous && b.pointer:
+		return b, fmt.Errorf("an embedded pointer cannot be flattened; embed %v itself", b.goType)
+	case !ok && isStruct:
+		return b, fmt.Errorf(`a column cannot hold a struct; give each nested value a field, tagged like gale:"%s.name", `+
+			`or skip this one with gale:"-"`, f.Column)
+	case !ok:
+		return b, fmt.Errorf(`a column cannot hold %v; use %s, or skip the field with gale:"-"`, f.Type, valueTypes)
+	case !f.IsExported():
+		return b, errors.New("it is not exported; start its name with a capital letter")
+	}
+	for _, option := range f.Options {
+		digits, isScale := strings.CutPrefix(strings.TrimSpace(option), "scale=")
+		scale, err := strconv.Atoi(digits)
+		switch {
+		case !isScale || err != nil:
+			return b, fmt.Errorf("the gale tag has the option %q; the only one is scale=N", option)
+		case b.Type.Kind != KindDecimal:
+			return b, fmt.Errorf("only a batch.Decimal has a scale, not %v", f.Type)
+		}
+		b.Type.Scale = scale
+	}
+	return b, b.Type.Check()
+}
+
+func schemaOf(bindings []binding) Schema {
+	return lo.Map(bindings, func(b binding, _ int) Field { return b.Field })
+}
+
+// SchemaOf returns a column for each exported field of the struct T, or an
+// error that lists every mistake in T.
+//
+// A column is named by the field's gale tag, else its json tag, else the field.
+// The tag "-" skips a field, and embedded structs are flattened. A field is a
+// bool, integer, float, string, []byte, time.Time or Decimal, a named type of
+// one, or a pointer to one, which can be null. A Decimal has DefaultScale
+// unless its tag states another, as in `gale:"amount,scale=2"`.
+func SchemaOf[T any]() (Schema, error) {
+	bindings, err := bindStruct(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return schemaOf(bindings), nil
+}
+
+// bind takes a struct, or a column type, whose column then has the given name.
+func bind(t reflect.Type, name string) ([]binding, error) {
+	if b, ok := bindValue(name, t); ok {
+		return []binding{b}, nil
+	}
+	return bindStruct(t)
+}

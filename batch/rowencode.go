@@ -1,0 +1,149 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+)
+
+// RowEncodingVersion names the encoding of EncodeRows. Stores record it, since
+// both their keys and the shards of those keys follow from it.
+//
+// A row is its values, one after another. A null is the byte 0. Otherwise:
+//
+//	bool           1 for false, 2 for true
+//	uint           varint(v + 1), which may take 65 bits
+//	int, time      as the uint zigzag(v)
+//	float          1, then 8 bytes; -0 is 0, and every NaN is 0x7ff8000000000000
+//	decimal        1 + n, then the n significant bytes of zigzag(unscaled)
+//	string, bytes  the length as a uint, then the content
+//
+// Varints and zigzag are those of encoding/binary, and bytes are little-endian.
+// Only the shortest form is valid.
+const RowEncodingVersion = 1
+
+const (
+	canonicalNaN = 0x7ff8000000000000
+	// maxFixedSize is the most that a value takes beyond a string's content: a decimal.
+	maxFixedSize = 17
+	// maxPooledSize keeps one huge batch from pinning its scratch memory.
+	maxPooledSize = 16 << 20
+)
+
+var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
+
+// EncodeRows returns a bytes column, without nulls, that holds each row in the
+// canonical encoding: two rows are equal exactly when their bytes are. With no
+// columns every value is empty.
+func EncodeRows(columns []*Column, rows int) *Column {
+	bound := slack
+	for _, c := range columns {
+		bound += rows*maxFixedSize + len(c.data)
+	}
+	// Values are written with wide stores into room for the worst case. Only the result is kept.
+	scratch := scratchPool.Get().(*[]byte)
+	buffer := slices.Grow((*scratch)[:0], bound)[:bound]
+	offsets := make([]int32, rows+1)
+	var size int
+	if len(columns) == 1 && columns[0].offsets != nil && columns[0].valid == nil {
+		size = encodeStrings(buffer, offsets[1:], columns[0])
+	} else {
+		size = encodeAny(buffer, offsets[1:], columns)
+	}
+	checkSize(size)
+	out := &Column{typ: Bytes, n: rows, offsets: offsets, data: bytes.Clone(buffer[:size])}
+	if bound <= maxPooledSize {
+		*scratch = buffer
+	}
+	scratchPool.Put(scratch)
+	return out
+}
+
+// encodeStrings is encodeAny for the commonest key: one string that is never null.
+func encodeStrings(dst []byte, ends []int32, c *Column) (at int) {
+	data, start := c.data, 0
+	for row, end := range c.offsets[1 : len(ends)+1] {
+		n := int(end) - start
+		at = putUint(dst, at, uint64(n))
+		copyShort(dst[at:], data[start:], n)
+		at, start = at+n, int(end)
+		ends[row] = int32(at)
+	}
+	return at
+}
+
+func encodeAny(dst []byte, ends []int32, columns []*Column) (at int) {
+	for row := range ends {
+		for _, c := range columns {
+			if c.IsNull(row) {
+				dst[at] = 0
+				at++
+				continue
+			}
+			switch c.typ.Kind {
+			case KindBool:
+				dst[at] = 1 + c.data[row>>3]>>(row&7)&1
+				at++
+			case KindInt, KindTime:
+				v := c.ints[row]
+				at = putUint(dst, at, uint64(v<<1^v>>63))
+			case KindUint:
+				at = putUint(dst, at, c.uints[row])
+			case KindFloat:
+				dst[at] = 1
+				binary.LittleEndian.PutUint64(dst[at+1:], canonicalBits(c.floats[row]))
+				at += 9
+			case KindDecimal:
+				at += putDecimal((*[maxFixedSize]byte)(dst[at:]), c.decimals[row])
+			case KindString, KindBytes:
+				start := c.offsets[row]
+				n := int(c.offsets[row+1] - start)
+				at = putUint(dst, at, uint64(n))
+				copyShort(dst[at:], c.data[start:], n)
+				at += n
+			}
+		}
+		ends[row] = int32(at)
+	}
+	return at
+}
+
+// putUint writes varint(v + 1) and returns the position after it.
+func putUint(dst []byte, at int, v uint64) int {
+	// Each turn takes the low 7 bits of v + 1, and leaves the rest less one, so nothing overflows.
+	for ; v >= 0x7f; v = (v - 0x7f) >> 7 {
+		dst[at] = byte(v+1) | 0x80
+		at++
+	}
+	dst[at] = byte(v + 1)
+	return at + 1
+}
+
+func putDecimal(dst *[maxFixedSize]byte, v decimal128.Num) (size int) {
+	sign := uint64(v.HighBits() >> 63)
+	lo, hi := v.LowBits()<<1^sign, (uint64(v.HighBits())<<1|v.LowBits()>>63)^sign
+	binary.LittleEndian.PutUint64(dst[1:], lo)
+	size = 1 + (bits.Len64(lo)+7)>>3
+	if hi != 0 {
+		binary.LittleEndian.PutUint64(dst[9:], hi)
+		size = 9 + (bits.Len64(hi)+7)>>3
+	}
+	dst[0] = byte(size)
+	return size
+}
+
+func canonicalBits(f float64) uint64 {
+	switch {
+	case f == 0:
+		return 0
+	case math.IsNaN(f):
+		return canonicalNaN
+	default:
+		return math.Float64bits(f)
+	}
+}

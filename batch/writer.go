@@ -1,0 +1,128 @@
+package batch
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
+)
+
+// Writer makes batches from Go values. It is not safe for concurrent use.
+type Writer[T any] struct {
+	schema   Schema
+	bindings []binding
+	builders []*Builder
+	rows     int
+}
+
+// NewWriter returns an empty writer. A struct T gives the columns of SchemaOf,
+// and name is ignored. A T that is itself a column type gives one column of that name.
+func NewWriter[T any](name string) (*Writer[T], error) {
+	bindings, err := bind(reflect.TypeFor[T](), name)
+	if err != nil {
+		return nil, err
+	}
+	builders := lo.Map(bindings, func(b binding, _ int) *Builder { return NewBuilder(b.Type) })
+	return &Writer[T]{schema: schemaOf(bindings), bindings: bindings, builders: builders}, nil
+}
+
+// Schema returns the schema of the writer's batches.
+func (w *Writer[T]) Schema() Schema { return w.schema }
+
+// Len returns the number of rows written.
+func (w *Writer[T]) Len() int { return w.rows }
+
+// Write appends a copy of *v: the whole row or, with an error, none of it.
+// A nil pointer and the zero time.Time are null. It refuses a Decimal that does
+// not fit its column's scale, a time out of range, and a string that is not UTF-8.
+func (w *Writer[T]) Write(v *T) error {
+	for i := range w.bindings {
+		b := &w.bindings[i]
+		if err := b.write(w.builders[i], placeOf(v, b)); err != nil {
+			w.Truncate(w.rows)
+			return fmt.Errorf("column %q: %w", b.Name, err)
+		}
+	}
+	w.rows++
+	return nil
+}
+
+func (b *binding) write(out *Builder, at place) error {
+	if b.pointer {
+		var ok bool
+		if at, ok = at.follow(); !ok {
+			out.AppendNull()
+			return nil
+		}
+	}
+	switch b.Type.Kind {
+	case KindBool:
+		out.AppendBool(load[bool](at))
+	case KindInt:
+		out.AppendInt(at.int(b.size))
+	case KindUint:
+		out.AppendUint(at.uint(b.size))
+	case KindFloat:
+		out.AppendFloat(at.float(b.size))
+	case KindBytes:
+		out.AppendBytes(load[[]byte](at))
+	case KindString:
+		return out.appendText(load[string](at))
+	case KindTime:
+		return out.appendTime(load[time.Time](at))
+	case KindDecimal:
+		return out.appendScaled(load[Decimal](at))
+	}
+	return nil
+}
+
+func (b *Builder) appendText(s string) error {
+	if !utf8.ValidString(s) {
+		return fmt.Errorf("%.60q is not UTF-8; use []byte for binary data", s)
+	}
+	b.AppendString(s)
+	return nil
+}
+
+func (b *Builder) appendTime(t time.Time) error {
+	if t.IsZero() {
+		b.AppendNull()
+		return nil
+	}
+	nanos, ok := Nanos(t)
+	if !ok {
+		return fmt.Errorf("%s is outside the years 1678 to 2261", t.Format(time.RFC3339))
+	}
+	b.AppendInt(nanos)
+	return nil
+}
+
+func (b *Builder) appendScaled(d Decimal) error {
+	d, err := d.Rescale(b.col.typ.Scale)
+	if err != nil {
+		return err
+	}
+	b.AppendDecimal(d.unscaled)
+	return nil
+}
+
+// Truncate drops every row from n on.
+func (w *Writer[T]) Truncate(n int) {
+	w.rows = min(w.rows, n)
+	for _, b := range w.builders {
+		b.Truncate(w.rows)
+	}
+}
+
+// Finish returns the rows written and leaves the writer empty.
+func (w *Writer[T]) Finish() *Batch {
+	columns := make([]*Column, len(w.builders))
+	for i, b := range w.builders {
+		columns[i] = b.Finish()
+	}
+	rows := w.rows
+	w.rows = 0
+	return &Batch{schema: w.schema, columns: columns, rows: rows}
+}
