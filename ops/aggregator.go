@@ -1,0 +1,75 @@
+package ops
+
+import (
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Aggregator computes one value for each group of rows. Aggregators skip nulls.
+type Aggregator struct {
+	// Name is the name of the result's column.
+	Name string
+	// Bind checks the aggregator against its input when the pipeline is built.
+	Bind func(in batch.Schema) (Aggregation, error)
+}
+
+// As names the result's column. A new name keeps a table's stored state.
+func (a Aggregator) As(name string) Aggregator {
+	a.Name = name
+	return a
+}
+
+// Aggregation is an Aggregator that has been checked against its input.
+type Aggregation struct {
+	// Signature says what is computed from what, such as "sum(amount int)". It is
+	// stored with a table, and a table whose signature changed is refused.
+	Signature string
+	// Reads has the indexes of the columns that the aggregator looks at.
+	Reads []int
+	// State has the types of the columns that hold a group. The first is the
+	// result; users do not see the others.
+	State []batch.Type
+	// Check, if set, finds the rows that must not be added, in order. They become
+	// dead letters before any aggregator has seen them.
+	Check func(in *batch.Batch) []batch.Refusal
+	// NewAccumulator is called once in each task.
+	NewAccumulator func() Accumulator
+}
+
+// Accumulator holds the running state of many groups, numbered from 0. Its
+// input has just the columns in Aggregation.Reads. An error fails the batch.
+type Accumulator interface {
+	// Init adds empty groups until there are n.
+	Init(n int)
+	// Load replaces all groups with what State once returned. A row of nulls is
+	// an empty group.
+	Load(state []*batch.Column) error
+	// Add adds row i to group groups[i]. An accumulator that is not a Merger gets
+	// each source partition's rows in order.
+	Add(groups []uint32, in *batch.Batch) error
+	// State returns the columns in Aggregation.State, one row for each group,
+	// and leaves no groups.
+	State() ([]*batch.Column, error)
+}
+
+// Merger is an Accumulator whose groups can be joined in any order. Its rows
+// are combined before the shuffle, so a frequent key costs no more than a rare one.
+type Merger interface {
+	Accumulator
+	// Merge adds row i of another accumulator's State to group groups[i].
+	Merge(groups []uint32, state []*batch.Column) error
+}
+
+// overColumn makes an aggregator of one column, of one of the kinds.
+func overColumn(name, columnName string, bind func(batch.Field) Aggregation, kinds ...batch.Kind) Aggregator {
+	return Aggregator{Name: name, Bind: func(in batch.Schema) (Aggregation, error) {
+		i, err := column(in, columnName, kinds...)
+		if err != nil {
+			return Aggregation{}, fmt.Errorf("%s(%s): %w", name, columnName, err)
+		}
+		a := bind(in[i])
+		a.Signature, a.Reads = fmt.Sprintf("%s(%v)", name, in[i]), []int{i}
+		return a, nil
+	}}
+}

@@ -1,0 +1,68 @@
+package ops
+
+import (
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/galestream/gale/batch"
+)
+
+// access moves the values of one kind in and out of columns.
+type access[T any] struct {
+	values func(*batch.Column) []T
+	add    func(*batch.Builder, T)
+}
+
+var (
+	ints     = access[int64]{(*batch.Column).Ints, (*batch.Builder).AppendInt}
+	uints    = access[uint64]{(*batch.Column).Uints, (*batch.Builder).AppendUint}
+	floats   = access[float64]{(*batch.Column).Floats, (*batch.Builder).AppendFloat}
+	decimals = access[decimal128.Num]{(*batch.Column).Decimals, (*batch.Builder).AppendDecimal}
+	texts    = access[string]{valuesBy((*batch.Column).Text), (*batch.Builder).AppendString}
+	bools    = access[bool]{valuesBy((*batch.Column).Bool), (*batch.Builder).AppendBool}
+)
+
+func valuesBy[T any](at func(*batch.Column, int) T) func(*batch.Column) []T {
+	return func(c *batch.Column) []T {
+		values := make([]T, c.Len())
+		for i := range values {
+			values[i] = at(c, i)
+		}
+		return values
+	}
+}
+
+// cells is the part of an accumulator that keeps one nullable value for each group.
+type cells[T any] struct {
+	access access[T]
+	typ    batch.Type
+	values []T
+	set    []bool
+}
+
+func (c *cells[T]) Init(n int) {
+	c.values = append(c.values, make([]T, n-len(c.values))...)
+	c.set = append(c.set, make([]bool, n-len(c.set))...)
+}
+
+func (c *cells[T]) Load(state []*batch.Column) error {
+	c.values, c.set = append(c.values[:0], c.access.values(state[0])...), c.set[:0]
+	for i := range c.values {
+		c.set = append(c.set, !state[0].IsNull(i))
+	}
+	return nil
+}
+
+func (c *cells[T]) State() ([]*batch.Column, error) {
+	b := batch.NewBuilder(c.typ)
+	b.Grow(len(c.values), 0)
+	for i, v := range c.values {
+		if c.set[i] {
+			c.access.add(b, v)
+		} else {
+			b.AppendNull()
+		}
+	}
+	clear(c.values) // strings would keep their batches alive
+	c.values, c.set = c.values[:0], c.set[:0]
+	return []*batch.Column{b.Finish()}, nil
+}

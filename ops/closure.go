@@ -1,0 +1,183 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+)
+
+var errNilFunc = errors.New("the function is nil")
+
+// Filter keeps the rows for which keep returns true, given one column's value.
+func Filter[T any](name string, keep func(T) bool) Function {
+	return onColumn("Filter("+name+")", name, func(in batch.Schema) (Step, error) {
+		return filterStep(in, keep)
+	})
+}
+
+// Where keeps the rows for which keep returns true. T is a struct of the
+// columns that it needs.
+func Where[T any](keep func(T) bool) Function {
+	return named("Where("+typeName[T]()+")", func(in batch.Schema) (Step, error) {
+		return filterStep(in, keep)
+	})
+}
+
+// Apply appends the column to, computed from the column from.
+func Apply[In, Out any](from, to string, f func(In) Out) Function {
+	return onColumn("Apply("+from+" -> "+to+")", from, func(in batch.Schema) (Step, error) {
+		if f == nil {
+			return Step{}, errNilFunc
+		}
+		return rowStep(in, to, func(_ context.Context, v In, emit func(Out)) error {
+			emit(f(v))
+			return nil
+		})
+	})
+}
+
+// Row calls f for each row, as a struct of the columns that it needs. Each call
+// of emit makes one output row: the input's columns, then Out's fields. A row
+// that is rejected leaves none of its output behind. The context ends when the
+// job is aborted; emit must not be used after f returns.
+func Row[In, Out any](f func(ctx context.Context, in In, emit func(Out)) error) Function {
+	return named("Row("+typeName[In]()+" -> "+typeName[Out]()+")", func(in batch.Schema) (Step, error) {
+		if f == nil {
+			return Step{}, errNilFunc
+		}
+		step, err := rowStep(in, "", f)
+		if err == nil && len(step.Adds) == 1 && step.Adds[0].Name == "" {
+			err = fmt.Errorf("it emits %s; emit a struct, whose fields name the new columns", typeName[Out]())
+		}
+		return step, err
+	})
+}
+
+func typeName[T any]() string { return lo.CoalesceOrEmpty(reflect.TypeFor[T]().Name(), "struct") }
+
+// named gives a function's step, and its errors, a name.
+func named(name string, f Function) Function {
+	return func(in batch.Schema) (Step, error) {
+		step, err := f(in)
+		if err != nil {
+			return Step{}, fmt.Errorf("%s: %w", name, err)
+		}
+		step.Name = name
+		return step, nil
+	}
+}
+
+// onColumn shows f only one column, of one of the kinds.
+func onColumn(name, columnName string, f Function, kinds ...batch.Kind) Function {
+	return named(name, func(in batch.Schema) (Step, error) {
+		i, err := column(in, columnName, kinds...)
+		if err != nil {
+			return Step{}, err
+		}
+		step, err := f(in[i : i+1])
+		step.Reads = []int{i}
+		return step, err
+	})
+}
+
+// narrowReader finds the columns that T uses, and returns a reader of just those.
+func narrowReader[T any](in batch.Schema) (*batch.Reader[T], []int, error) {
+	wide, err := batch.NewReader[T](in)
+	if err != nil {
+		return nil, nil, err
+	}
+	reads := lo.Uniq(wide.Columns())
+	reader, err := batch.NewReader[T](in.Select(reads))
+	return reader, reads, err
+}
+
+func filterStep[T any](in batch.Schema, keep func(T) bool) (Step, error) {
+	if keep == nil {
+		return Step{}, errNilFunc
+	}
+	reader, reads, err := narrowReader[T](in)
+	return Step{Reads: reads, NewRunner: func() Runner {
+		var value T
+		var rows []int32
+		return func(_ context.Context, in *batch.Batch) (Output, error) {
+			rows = rows[:0]
+			rejected, err := eachRow(in.Len(), func(row int) error {
+				if err := reader.Read(in, row, &value); err != nil {
+					return Reject(err)
+				}
+				if keep(value) {
+					rows = append(rows, int32(row))
+				}
+				return nil
+			}, func(int) {})
+			return Output{Rows: rows, Rejected: rejected}, err
+		}
+	}}, err
+}
+
+func rowStep[In, Out any](in batch.Schema, to string, f func(context.Context, In, func(Out)) error) (Step, error) {
+	reader, reads, readErr := narrowReader[In](in)
+	writer, writeErr := batch.NewWriter[Out](to)
+	if err := errors.Join(readErr, writeErr); err != nil {
+		return Step{}, err
+	}
+	return Step{Reads: reads, Adds: writer.Schema(), NewRunner: func() Runner {
+		r := &rowRunner[In, Out]{f: f, reader: reader, writer: lo.Must(batch.NewWriter[Out](to))}
+		return r.run
+	}}, nil
+}
+
+// rowRunner holds the row's input and output in fields, so that neither escapes
+// to the heap anew for each row.
+type rowRunner[In, Out any] struct {
+	f      func(context.Context, In, func(Out)) error
+	reader *batch.Reader[In]
+	writer *batch.Writer[Out]
+
+	row      int
+	in       In
+	out      Out
+	writeErr error
+	rows     []int32
+}
+
+func (r *rowRunner[In, Out]) run(ctx context.Context, in *batch.Batch) (Output, error) {
+	r.rows = r.rows[:0]
+	emit := r.emit
+	rejected, err := eachRow(in.Len(), func(row int) error {
+		r.row, r.writeErr = row, nil
+		if err := r.reader.Read(in, row, &r.in); err != nil {
+			return Reject(err)
+		}
+		if err := r.f(ctx, r.in, emit); err != nil {
+			return err
+		}
+		return Reject(r.writeErr)
+	}, r.undo)
+	if err != nil {
+		r.writer.Truncate(0)
+		return Output{}, err
+	}
+	return Output{Rows: r.rows, Columns: r.writer.Finish().Columns(), Rejected: rejected}, nil
+}
+
+func (r *rowRunner[In, Out]) emit(out Out) {
+	r.out = out
+	if err := r.writer.Write(&r.out); err != nil {
+		r.writeErr = err
+		return
+	}
+	r.rows = append(r.rows, int32(r.row))
+}
+
+func (r *rowRunner[In, Out]) undo(row int) {
+	for len(r.rows) > 0 && int(r.rows[len(r.rows)-1]) == row {
+		r.rows = r.rows[:len(r.rows)-1]
+	}
+	r.writer.Truncate(len(r.rows))
+}

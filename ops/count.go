@@ -1,0 +1,47 @@
+package ops
+
+import "github.com/galestream/gale/batch"
+
+// Count counts rows, into an int column named "count".
+func Count() Aggregator {
+	return Aggregator{Name: "count", Bind: func(batch.Schema) (Aggregation, error) {
+		return Aggregation{
+			Signature:      "count()",
+			State:          []batch.Type{batch.Int},
+			NewAccumulator: func() Accumulator { return new(counter) },
+		}, nil
+	}}
+}
+
+type counter struct{ counts []int64 }
+
+func (c *counter) Init(n int) { c.counts = append(c.counts, make([]int64, n-len(c.counts))...) }
+
+func (c *counter) Load(state []*batch.Column) error {
+	c.counts = append(c.counts[:0], state[0].Ints()...)
+	return nil
+}
+
+func (c *counter) Add(groups []uint32, _ *batch.Batch) error {
+	for _, g := range groups {
+		c.counts[g]++
+	}
+	return nil
+}
+
+func (c *counter) Merge(groups []uint32, state []*batch.Column) error {
+	for i, n := range state[0].Ints() {
+		c.counts[groups[i]] += n
+	}
+	return nil
+}
+
+func (c *counter) State() ([]*batch.Column, error) {
+	b := batch.NewBuilder(batch.Int)
+	b.Grow(len(c.counts), 0)
+	for _, n := range c.counts {
+		b.AppendInt(n)
+	}
+	c.counts = c.counts[:0]
+	return []*batch.Column{b.Finish()}, nil
+}

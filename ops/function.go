@@ -1,0 +1,50 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Function turns each row into zero or more rows, which keep its columns and
+// may gain some. It is given the stream's schema when the pipeline is built,
+// and reports then any name or type that does not fit.
+type Function func(in batch.Schema) (Step, error)
+
+// Step is a Function that has been checked against its input.
+type Step struct {
+	// Name is what Explain and dead letters call the step.
+	Name string
+	// Reads has the indexes of the columns that the step looks at. A column that
+	// no step reads is never decoded.
+	Reads []int
+	// Adds has the columns that it appends.
+	Adds batch.Schema
+	// NewRunner is called once in each task.
+	NewRunner func() Runner
+}
+
+// Runner runs a step over rows that have just the columns in Step.Reads.
+type Runner func(ctx context.Context, in *batch.Batch) (Output, error)
+
+// Output is what a Runner made of its input.
+type Output struct {
+	// Rows has the input row that each output row comes from, in order. It need
+	// only be valid until the Runner's next call.
+	Rows []int32
+	// Columns has the columns in Step.Adds, as long as Rows.
+	Columns []*batch.Column
+	// Rejected has the input rows that become dead letters, in order.
+	Rejected []batch.Refusal
+}
+
+// column finds a column that must be of one of the kinds. With none given, any will do.
+func column(in batch.Schema, name string, kinds ...batch.Kind) (int, error) {
+	i, err := in.Index(name)
+	if err == nil && len(kinds) > 0 && !slices.Contains(kinds, in[i].Type.Kind) {
+		err = fmt.Errorf("column %q is of type %v; want one of %v", name, in[i].Type, kinds)
+	}
+	return i, err
+}

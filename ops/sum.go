@@ -1,0 +1,103 @@
+package ops
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Sum adds up a column, into a column named "sum". It is null for a group with
+// no values.
+//
+// Sums of integers and decimals are exact and never wrap: the result is a
+// 128-bit decimal with the input's scale, which can be read into a
+// [batch.Decimal], or into a Go integer where it fits. A decimal of 2^96 units
+// of its scale or more is a dead letter, so that no few rows can fill the sum.
+// A sum of floats is a float, and its rounding depends on the batching.
+func Sum(name string) Aggregator {
+	return overColumn("sum", name, func(in batch.Field) Aggregation {
+		if in.Type.Kind == batch.KindFloat {
+			return Aggregation{State: []batch.Type{batch.Float}, NewAccumulator: func() Accumulator {
+				return &floatSum{cells[float64]{access: floats, typ: batch.Float}}
+			}}
+		}
+		typ := batch.DecimalType(in.Type.Scale)
+		a := Aggregation{State: []batch.Type{typ}, NewAccumulator: func() Accumulator {
+			return &exactSum{cells[decimal128.Num]{access: decimals, typ: typ}}
+		}}
+		if in.Type.Kind == batch.KindDecimal {
+			a.Check = tooLargeToSum
+		}
+		return a
+	}, batch.KindInt, batch.KindUint, batch.KindFloat, batch.KindDecimal)
+}
+
+func tooLargeToSum(in *batch.Batch) (refused []batch.Refusal) {
+	field := in.Schema()[0]
+	for row, v := range in.Column(0).Decimals() {
+		if high := v.HighBits(); high >= 1<<32 || high < -1<<32 {
+			cause := fmt.Errorf("%s is %v, which is too large to sum", field.Name, batch.DecimalOf(v, field.Type.Scale))
+			refused = append(refused, batch.Refusal{Index: row, Cause: cause})
+		}
+	}
+	return refused
+}
+
+// Both sums add a null's slot, which holds zero, rather than branch on it.
+
+type exactSum struct{ cells[decimal128.Num] }
+
+func (s *exactSum) Add(groups []uint32, in *batch.Batch) error {
+	return s.Merge(groups, in.Columns())
+}
+
+func (s *exactSum) Merge(groups []uint32, state []*batch.Column) error {
+	c := state[0]
+	var signs int64 // negative once any addition has overflowed
+	add := func(row int, v decimal128.Num) {
+		g := groups[row]
+		old := s.values[g]
+		sum := old.Add(v)
+		signs |= (old.HighBits() ^ sum.HighBits()) & (v.HighBits() ^ sum.HighBits())
+		s.values[g] = sum
+	}
+	for row, v := range c.Ints() {
+		add(row, decimal128.New(v>>63, uint64(v)))
+	}
+	for row, v := range c.Uints() {
+		add(row, decimal128.FromU64(v))
+	}
+	for row, v := range c.Decimals() {
+		add(row, v)
+	}
+	markSet(s.set, groups, c)
+	if signs < 0 {
+		return errors.New("a sum has passed 128 bits")
+	}
+	return nil
+}
+
+type floatSum struct{ cells[float64] }
+
+func (s *floatSum) Add(groups []uint32, in *batch.Batch) error {
+	return s.Merge(groups, in.Columns())
+}
+
+func (s *floatSum) Merge(groups []uint32, state []*batch.Column) error {
+	for row, v := range state[0].Floats() {
+		s.values[groups[row]] += v
+	}
+	markSet(s.set, groups, state[0])
+	return nil
+}
+
+func markSet(set []bool, groups []uint32, c *batch.Column) {
+	for row, g := range groups {
+		if !c.IsNull(row) {
+			set[g] = true
+		}
+	}
+}
