@@ -1,0 +1,72 @@
+package core
+
+import "time"
+
+// ackerQueueSize bounds the events that wait for an acker. An acker itself
+// never waits for anything, so its senders cannot be held for long.
+const ackerQueueSize = 8192
+
+// An ackerExecutor connects one acker to the transport and the clock.
+type ackerExecutor struct {
+	job   *Job
+	box   *mailbox[ackEvent]
+	acker *acker
+}
+
+func (e *ackerExecutor) open() error { return nil }
+
+func (e *ackerExecutor) close() { e.box.close() }
+
+func (e *ackerExecutor) run() {
+	period := e.job.config.MessageTimeout / ticksPerTimeout
+	var (
+		chunk []ackEvent
+		due   <-chan time.Time // nil while there is nothing to time out
+	)
+	// The only signal that an acker gets is the one to close.
+	for !e.job.aborted() && !e.box.signalled.Load() {
+		tick := false
+		if e.box.park(true) {
+			select {
+			case <-e.box.bell:
+			case <-due:
+				tick = true
+			case <-e.job.ctx.Done():
+			}
+		} else {
+			tick = fired(due)
+		}
+
+		// Events come first, so that an ack that arrived in time counts.
+		chunk = e.box.take(chunk)
+		for _, event := range chunk {
+			if v, ok := e.acker.apply(event); ok {
+				e.tell(v)
+			}
+		}
+		e.box.release(len(chunk))
+
+		if tick {
+			due = nil
+			for _, v := range e.acker.tick() {
+				e.tell(v)
+			}
+		}
+		if due == nil && period > 0 && len(e.acker.trees) > 0 {
+			due = time.After(period)
+		}
+	}
+}
+
+func (e *ackerExecutor) tell(v verdict) {
+	e.job.transport.sendSignal(signal{kind: signalVerdict, to: v.spout, root: v.root, end: v.end})
+}
+
+func fired(c <-chan time.Time) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

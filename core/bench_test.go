@@ -1,0 +1,63 @@
+package core_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/galestream/gale/core"
+)
+
+// BenchmarkSpoutToBolt moves 100-byte tuples under the default settings. Each
+// is another string, so the cost of putting it into an interface is included.
+func BenchmarkSpoutToBolt(b *testing.B) {
+	b.Run("acked", func(b *testing.B) { spoutToBolt(b, true, core.Shuffle(), 1) })
+	b.Run("unacked", func(b *testing.B) { spoutToBolt(b, false, core.Shuffle(), 1) })
+	b.Run("acked/fields", func(b *testing.B) { spoutToBolt(b, true, core.Fields("text"), 4) })
+	b.Run("unacked/fields", func(b *testing.B) { spoutToBolt(b, false, core.Fields("text"), 4) })
+}
+
+func spoutToBolt(b *testing.B, track bool, g core.Grouping, executors int) {
+	text := strings.Repeat("abcdefghijklmnopqrstuvw", 10)
+	sent := 0
+	builder := core.NewBuilder("bench")
+	builder.Spout("source", func() core.Spout {
+		return core.SpoutFunc(func(out *core.SpoutCollector) error {
+			if sent == b.N {
+				return io.EOF
+			}
+			sent++
+			if track {
+				return out.Track(sent).Emit(text[sent%100:][:100])
+			}
+			return out.Emit(text[sent%100:][:100])
+		})
+	}).Output("text")
+	builder.BasicBolt("sink", func() core.Bolt {
+		return core.BoltFunc(func(in core.Tuple, _ *core.Collector) error {
+			if len(in.Value(0).(string)) != 100 {
+				b.Error("got", in)
+			}
+			return nil
+		})
+	}).Executors(executors).From("source", g)
+	topology, err := builder.Build()
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	b.ReportAllocs()
+	b.ResetTimer()
+	job, err := topology.Start(b.Context(), core.Config{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	if err := job.Wait(); err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tuples/s")
+	stats := job.Stats()
+	if stats["sink"].Executed != int64(b.N) || track && stats["source"].Acked != int64(b.N) {
+		b.Fatalf("sent %d, but got %+v", b.N, stats)
+	}
+}

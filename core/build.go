@@ -1,0 +1,122 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/suggest"
+)
+
+// Build checks the graph and returns it as a topology. The error lists every
+// mistake, one a line, each with the file and line that made it.
+func (b *Builder) Build() (*Topology, error) {
+	var mistakes []error
+	if b.name == "" {
+		mistakes = append(mistakes, errors.New("the topology needs a name"))
+	}
+	if !lo.SomeBy(b.decls, func(d *Declaration) bool { return d.kind == KindSpout }) {
+		mistakes = append(mistakes, errors.New("the topology needs at least one spout"))
+	}
+	byID := make(map[string]*Declaration)
+	for _, d := range slices.Backward(b.decls) {
+		byID[d.id] = d
+	}
+	for _, d := range b.decls {
+		mistakes = append(mistakes, b.check(d, byID)...)
+	}
+	order, cycles := sortTopologically(b.decls, byID)
+	if err := errors.Join(append(mistakes, cycles...)...); err != nil {
+		return nil, fmt.Errorf("cannot build topology %q:\n%w", b.name, err)
+	}
+	return newTopology(b.name, order), nil
+}
+
+func (b *Builder) check(d *Declaration, byID map[string]*Declaration) []error {
+	var mistakes []error
+	if d.id == "" {
+		mistakes = append(mistakes, d.mistake(d.at, "a component needs an id"))
+	} else if first := byID[d.id]; first != d {
+		mistakes = append(mistakes, d.mistake(d.at, "the id is already used at %s", first.at))
+	}
+	if d.newSpout == nil && d.newBolt == nil {
+		mistakes = append(mistakes, d.mistake(d.at, "the factory is nil"))
+	}
+	mistakes = append(mistakes, d.mistakes...)
+	for _, in := range d.inputs {
+		for _, problem := range b.checkInput(in.Subscription, byID[in.Source]) {
+			mistakes = append(mistakes, d.mistake(in.at, "%s", problem))
+		}
+	}
+	return mistakes
+}
+
+func (b *Builder) checkInput(in Subscription, source *Declaration) []string {
+	if source == nil {
+		ids := lo.UniqMap(b.decls, func(d *Declaration, _ int) string { return d.id })
+		return []string{fmt.Sprintf("no component %q%s", in.Source, suggest.Hint(in.Source, ids))}
+	}
+	s, ok := source.stream(in.Stream)
+	if !ok {
+		return []string{fmt.Sprintf("%q has no stream %q%s", in.Source, in.Stream, suggest.Hint(in.Stream, streamNames(source.streams)))}
+	}
+
+	var problems []string
+	add := func(format string, args ...any) {
+		problems = append(problems, fmt.Sprintf("stream %q of %q ", in.Stream, in.Source)+fmt.Sprintf(format, args...))
+	}
+	switch g := in.Grouping; {
+	case g.kind == "":
+		add("needs a grouping, such as Shuffle()")
+	case s.Direct && g.kind != directGrouping:
+		add("is direct, so its grouping must be Direct(), not %s", g)
+	case !s.Direct && g.kind == directGrouping:
+		add("is not direct; declare it with DirectStream or choose another grouping")
+	case g.kind == fieldsGrouping && len(g.fields) == 0:
+		add("is grouped by no fields; name some, or use Global()")
+	}
+	for _, field := range lo.Without(in.Grouping.fields, s.Fields...) {
+		add("has no field %q%s", field, suggest.Hint(field, s.Fields))
+	}
+	return problems
+}
+
+func streamNames(streams []Stream) []string {
+	return lo.Map(streams, func(s Stream, _ int) string { return s.Name })
+}
+
+// sortTopologically puts the spouts first and each bolt after its sources,
+// keeping the declared order where it can. It returns an error for each
+// subscription that closes a cycle.
+func sortTopologically(decls []*Declaration, byID map[string]*Declaration) (order []*Declaration, cycles []error) {
+	var path []string // each id on it subscribes to the next
+	done := make(map[*Declaration]bool)
+	var visit func(d *Declaration)
+	visit = func(d *Declaration) {
+		if d == nil || done[d] {
+			return
+		}
+		path = append(path, d.id)
+		for _, in := range d.inputs {
+			start := slices.Index(path, in.Source)
+			if start < 0 {
+				visit(byID[in.Source])
+				continue
+			}
+			flow := append(slices.Clone(path[start:]), in.Source)
+			slices.Reverse(flow)
+			cycles = append(cycles, d.mistake(in.at, "closes the cycle %s; use Task.Send to go against the flow", strings.Join(flow, " -> ")))
+		}
+		path = path[:len(path)-1]
+		done[d] = true
+		order = append(order, d)
+	}
+	spouts, bolts := lo.FilterReject(decls, func(d *Declaration, _ int) bool { return d.kind == KindSpout })
+	for _, d := range append(spouts, bolts...) {
+		visit(d)
+	}
+	return order, cycles
+}

@@ -1,0 +1,182 @@
+package core
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+)
+
+// DefaultStream is the stream that [Declaration.Output] declares, and that
+// emits and subscriptions use unless they name another.
+const DefaultStream = "default"
+
+// A Builder collects the components of a topology, in any order. Mistakes are
+// reported by [Builder.Build].
+type Builder struct {
+	name  string
+	decls []*Declaration
+}
+
+// NewBuilder returns a builder for a topology with the given name.
+func NewBuilder(name string) *Builder { return &Builder{name: name} }
+
+// Spout declares a spout. The factory is called once for each task and again at
+// each restart, possibly from several goroutines at once.
+func (b *Builder) Spout(id string, factory func() Spout) *Declaration {
+	return b.add(&Declaration{id: id, kind: KindSpout, newSpout: factory, at: callSite()})
+}
+
+// Bolt declares a bolt that anchors, acks and fails by hand. The factory is
+// called as for [Builder.Spout].
+func (b *Builder) Bolt(id string, factory func() Bolt) *Declaration {
+	return b.add(&Declaration{id: id, kind: KindBolt, newBolt: factory, at: callSite()})
+}
+
+// BasicBolt declares a bolt whose every emit from Execute is anchored to the
+// input, and whose input is acked when Execute returns nil.
+func (b *Builder) BasicBolt(id string, factory func() Bolt) *Declaration {
+	return b.add(&Declaration{id: id, kind: KindBasicBolt, newBolt: factory, at: callSite()})
+}
+
+func (b *Builder) add(d *Declaration) *Declaration {
+	d.executors = 1
+	b.decls = append(b.decls, d)
+	return d
+}
+
+// A Declaration configures one spout or bolt. Its methods return it, to chain.
+type Declaration struct {
+	id       string
+	kind     Kind
+	at       string
+	newSpout func() Spout
+	newBolt  func() Bolt
+
+	executors, tasks      int
+	queueSize, maxPending int
+	streams               []Stream
+	inputs                []declaredInput
+	mistakes              []error // those that show without seeing the other components
+}
+
+type declaredInput struct {
+	Subscription
+	at string
+}
+
+// Executors sets the number of goroutines that run the component: 1 by default,
+// and never more than it has tasks.
+func (d *Declaration) Executors(n int) *Declaration {
+	return d.set(&d.executors, "Executors", n, callSite())
+}
+
+// Tasks sets the number of instances, which fixes the routing. By default there
+// is one for each executor.
+func (d *Declaration) Tasks(n int) *Declaration {
+	return d.set(&d.tasks, "Tasks", n, callSite())
+}
+
+// QueueSize overrides [Config.QueueSize] for a bolt.
+func (d *Declaration) QueueSize(tuples int) *Declaration {
+	at := callSite()
+	if d.kind == KindSpout {
+		return d.refuse(at, "QueueSize is for bolts; a spout has no queue")
+	}
+	return d.set(&d.queueSize, "QueueSize", tuples, at)
+}
+
+// MaxPending overrides [Config.MaxSpoutPending] for a spout.
+func (d *Declaration) MaxPending(roots int) *Declaration {
+	at := callSite()
+	if d.kind != KindSpout {
+		return d.refuse(at, "MaxPending is for spouts; limit a bolt with QueueSize")
+	}
+	return d.set(&d.maxPending, "MaxPending", roots, at)
+}
+
+// Output declares the default stream and its fields.
+func (d *Declaration) Output(fields ...string) *Declaration {
+	return d.declare(Stream{Name: DefaultStream, Fields: fields}, callSite())
+}
+
+// Stream declares a named stream and its fields.
+func (d *Declaration) Stream(name string, fields ...string) *Declaration {
+	return d.declare(Stream{Name: name, Fields: fields}, callSite())
+}
+
+// DirectStream declares a stream on which every emit names its receiving task.
+func (d *Declaration) DirectStream(name string, fields ...string) *Declaration {
+	return d.declare(Stream{Name: name, Fields: fields, Direct: true}, callSite())
+}
+
+// From subscribes a bolt to the default stream of another component.
+func (d *Declaration) From(source string, g Grouping) *Declaration {
+	return d.subscribe(Subscription{source, DefaultStream, g}, callSite())
+}
+
+// FromStream subscribes a bolt to a named stream of another component.
+func (d *Declaration) FromStream(source, stream string, g Grouping) *Declaration {
+	return d.subscribe(Subscription{source, stream, g}, callSite())
+}
+
+func (d *Declaration) set(setting *int, name string, n int, at string) *Declaration {
+	if n < 1 {
+		return d.refuse(at, "%s is %d; it must be at least 1", name, n)
+	}
+	*setting = n
+	return d
+}
+
+func (d *Declaration) declare(s Stream, at string) *Declaration {
+	if s.Name == "" {
+		return d.refuse(at, "a stream needs a name; Output declares the default one")
+	}
+	if _, ok := d.stream(s.Name); ok {
+		return d.refuse(at, "stream %q is declared twice", s.Name)
+	}
+	for i, field := range s.Fields {
+		if field == "" {
+			d.refuse(at, "field %d of stream %q needs a name", i+1, s.Name)
+		} else if slices.Contains(s.Fields[:i], field) {
+			d.refuse(at, "stream %q has field %q twice", s.Name, field)
+		}
+	}
+	s.Fields = slices.Clone(s.Fields)
+	d.streams = append(d.streams, s)
+	return d
+}
+
+func (d *Declaration) subscribe(s Subscription, at string) *Declaration {
+	if d.kind == KindSpout {
+		return d.refuse(at, "a spout cannot subscribe to %q; declare it as a bolt", s.Source)
+	}
+	if slices.ContainsFunc(d.inputs, func(in declaredInput) bool { return in.Source == s.Source && in.Stream == s.Stream }) {
+		return d.refuse(at, "subscribes to stream %q of %q twice", s.Stream, s.Source)
+	}
+	d.inputs = append(d.inputs, declaredInput{s, at})
+	return d
+}
+
+func (d *Declaration) stream(name string) (Stream, bool) {
+	i := slices.IndexFunc(d.streams, func(s Stream) bool { return s.Name == name })
+	if i < 0 {
+		return Stream{}, false
+	}
+	return d.streams[i], true
+}
+
+func (d *Declaration) refuse(at, format string, args ...any) *Declaration {
+	d.mistakes = append(d.mistakes, d.mistake(at, format, args...))
+	return d
+}
+
+func (d *Declaration) mistake(at, format string, args ...any) error {
+	return fmt.Errorf("%s: %s %q: %s", at, d.kind, d.id, fmt.Sprintf(format, args...))
+}
+
+// callSite returns the file and line that called its caller.
+func callSite() string {
+	_, file, line, _ := runtime.Caller(2)
+	return fmt.Sprintf("%s:%d", filepath.Base(file), line)
+}

@@ -1,0 +1,141 @@
+package core
+
+import (
+	"errors"
+	"slices"
+)
+
+// A Collector takes a bolt task's output and its acks. It may be kept for the
+// life of the instance, but used only from inside the bolt's own methods;
+// another goroutine hands its results over with [Task.Send].
+type Collector struct {
+	router  router
+	input   *node   // what a basic bolt is executing
+	parents []*node // scratch
+}
+
+// Emit sends a tuple on the default stream. See [Emitter.Emit].
+func (c *Collector) Emit(values ...any) error { return c.Stream(DefaultStream).Emit(values...) }
+
+// Stream begins an emit on the named stream.
+func (c *Collector) Stream(name string) Emitter {
+	return Emitter{collector: c, to: address{stream: name}}
+}
+
+// Anchor begins an anchored emit on the default stream. See [Emitter.Anchor].
+func (c *Collector) Anchor(inputs ...Tuple) Emitter { return c.Stream(DefaultStream).Anchor(inputs...) }
+
+// Ack says that the task is done with an input, and will anchor nothing more to
+// it. Only the first Ack or Fail of an input counts.
+func (c *Collector) Ack(in Tuple) { c.decide(in.node, acked) }
+
+// Fail fails every tree that an input belongs to, at once.
+func (c *Collector) Fail(in Tuple) { c.decide(in.node, failed) }
+
+// ResetTimeout starts the message timeout again for every tree that an input
+// belongs to.
+func (c *Collector) ResetTimeout(in Tuple) {
+	if in.node == nil || in.node.end != undecided {
+		return
+	}
+	for e := range in.node.edges.all {
+		c.router.outbox.tellAcker(ackEvent{kind: eventReset, root: e.root})
+	}
+}
+
+func (c *Collector) decide(n *node, end outcome) {
+	if n == nil || n.end != undecided {
+		return
+	}
+	n.end = end
+	c.router.slot.counters.count(end)
+	kind := eventAck
+	if end == failed {
+		kind = eventFail
+	}
+	for e := range n.edges.all {
+		c.router.outbox.tellAcker(ackEvent{kind: kind, root: e.root, xor: e.id ^ n.children})
+	}
+}
+
+// An Emitter is a bolt's emit in the making, as in
+//
+//	out.Stream("errors").Anchor(in).Emit(code, text)
+//
+// Its methods return changed copies, so one may be kept and used again.
+type Emitter struct {
+	collector *Collector
+	to        address
+	anchor    *node
+	more      []*node
+}
+
+// Direct names the receiving task, on a direct stream.
+func (e Emitter) Direct(task TaskID) Emitter {
+	e.to.task, e.to.direct = task, true
+	return e
+}
+
+// Anchor makes the new tuple part of every tree that the inputs belong to, so
+// that those trees wait for it and fail with it. Anchor before acking.
+func (e Emitter) Anchor(inputs ...Tuple) Emitter {
+	e.more = slices.Clip(e.more)
+	for _, in := range inputs {
+		switch {
+		case in.node == nil:
+		case e.anchor == nil:
+			e.anchor = in.node
+		default:
+			e.more = append(e.more, in.node)
+		}
+	}
+	return e
+}
+
+// Emit sends a tuple with one value for each of the stream's fields. The values
+// must not be changed afterwards. It blocks while a receiver's queue is full,
+// and returns [ErrStopped] once the topology is aborted.
+//
+// An emit that does not match the declarations sends nothing. Its error is
+// reported and its anchors are failed, even if the caller ignores the result.
+func (e Emitter) Emit(values ...any) error {
+	c := e.collector
+	if c.router.stopped() {
+		return ErrStopped
+	}
+	c.parents = c.parents[:0]
+	late := c.addParent(c.input)
+	late = c.addParent(e.anchor) || late
+	for _, n := range e.more {
+		late = c.addParent(n) || late
+	}
+
+	err := errAckedAnchor
+	if !late {
+		err = c.router.route(e.to, values)
+	}
+	if err != nil {
+		for _, n := range c.parents {
+			c.decide(n, failed)
+		}
+		return c.router.refuse(err)
+	}
+	if c.router.send(c.parents) {
+		return c.router.outbox.wait()
+	}
+	return nil
+}
+
+var errAckedAnchor = errors.New("an anchor has already been acked; emit first, then ack")
+
+// addParent reports whether it is too late to anchor to n. A failed anchor is
+// just left out, since its trees have their verdict.
+func (c *Collector) addParent(n *node) (late bool) {
+	if n == nil {
+		return false
+	}
+	if n.end == undecided {
+		c.parents = append(c.parents, n)
+	}
+	return n.end == acked
+}

@@ -1,0 +1,76 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+const (
+	// NoAckers, as [Config.Ackers], turns tracking off: a tuple emitted with an
+	// id is acked as soon as the call that emitted it returns.
+	NoAckers = -1
+
+	// NoTimeout, as [Config.MessageTimeout], lets a tree take any time.
+	NoTimeout time.Duration = -1
+)
+
+const (
+	defaultAckers         = 1
+	defaultMessageTimeout = 30 * time.Second
+	defaultQueueSize      = 1024
+)
+
+// Config holds the settings of one run. The zero value works, and tracks tuples.
+type Config struct {
+	// Ackers is the number of tasks that track tuple trees: 1 by default, or
+	// [NoAckers].
+	Ackers int
+
+	// MessageTimeout is how long a tree may take: 30 s by default, or
+	// [NoTimeout]. A tree fails at most a quarter later than that.
+	MessageTimeout time.Duration
+
+	// MaxSpoutPending is the number of unanswered roots at which a spout task's
+	// Next is no longer called. By default there is no such limit.
+	// [Declaration.MaxPending] overrides it.
+	MaxSpoutPending int
+
+	// QueueSize is the number of tuples that each bolt executor holds, the one
+	// being executed included, before its senders wait: 1024 by default.
+	// [Declaration.QueueSize] overrides it.
+	QueueSize int
+
+	// Logger gets the tasks' errors, at most one a second from each, and is the
+	// parent of [Task.Logger]. The default is [slog.Default].
+	Logger *slog.Logger
+
+	// OnError, if set, is called with every error and panic that the topology
+	// survives. It runs on the failing task's executor, so calls may overlap.
+	OnError func(*TaskError)
+}
+
+// resolve checks c and fills in its defaults. In the result, zero means none.
+func (c Config) resolve() (Config, error) {
+	var errs []error
+	check := func(ok bool, name string, value any, remedy string) {
+		if !ok {
+			errs = append(errs, fmt.Errorf("Config.%s is %v; use a positive value, %s", name, value, remedy))
+		}
+	}
+	check(c.Ackers >= NoAckers, "Ackers", c.Ackers, "0 for the default, or NoAckers")
+	check(c.MessageTimeout >= NoTimeout, "MessageTimeout", c.MessageTimeout, "0 for the default, or NoTimeout")
+	check(c.MaxSpoutPending >= 0, "MaxSpoutPending", c.MaxSpoutPending, "or 0 for no limit")
+	check(c.QueueSize >= 0, "QueueSize", c.QueueSize, "or 0 for the default")
+	if c.MessageTimeout > 0 && c.MessageTimeout < time.Millisecond {
+		errs = append(errs, fmt.Errorf("Config.MessageTimeout is %v, which is under a millisecond; give it a unit, as in 30*time.Second", c.MessageTimeout))
+	}
+
+	c.Ackers = max(0, cmp.Or(c.Ackers, defaultAckers))
+	c.MessageTimeout = max(0, cmp.Or(c.MessageTimeout, defaultMessageTimeout))
+	c.QueueSize = cmp.Or(c.QueueSize, defaultQueueSize)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c, errors.Join(errs...)
+}

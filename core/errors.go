@@ -1,0 +1,53 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+var (
+	// ErrIdle is what a spout's Next returns to say that it has nothing and need
+	// not be polled. It is called again after [Task.Wake], a message, an ack or a
+	// fail.
+	ErrIdle = errors.New("spout is idle")
+
+	// ErrStopped is returned by an emit after the topology was aborted or the
+	// task was closed. It is also the cause of a task's context when the task
+	// ends without an abort.
+	ErrStopped = errors.New("task has stopped")
+
+	// ErrAborted is the cause of an abort that was given none.
+	ErrAborted = errors.New("topology was aborted")
+)
+
+// A TaskError is an error or a panic in one task.
+type TaskError struct {
+	Component string
+	Task      TaskID
+	Op        string // what the task was doing, such as "Execute" or "Emit"
+	Err       error
+	Stack     []byte // nil unless the task panicked
+}
+
+// Error names the task and the cause. It leaves out the stack.
+func (e *TaskError) Error() string {
+	return fmt.Sprintf("%s (task %d): %s: %v", e.Component, e.Task, e.Op, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *TaskError) Unwrap() error { return e.Err }
+
+// guard runs user code. It turns a panic into an error and returns its stack.
+func guard(f func() error) (stack []byte, err error) {
+	defer func() {
+		switch v := recover().(type) {
+		case nil:
+		case error:
+			stack, err = debug.Stack(), fmt.Errorf("panic: %w", v)
+		default:
+			stack, err = debug.Stack(), fmt.Errorf("panic: %v", v)
+		}
+	}()
+	return nil, f()
+}

@@ -1,0 +1,133 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// A Job is a topology that is running in this process, or has run. Its methods
+// may be called from any goroutine, but a task that calls Stop or Wait would
+// wait for itself.
+//
+// A job ends gracefully once every spout has finished or been deactivated by
+// Stop, no tuple or message is queued or being handled, and no tree is pending.
+// It does not wait for messages that timers and other goroutines have yet to
+// send. Spouts are then closed, and bolts drained and cleaned up in topological
+// order.
+type Job struct {
+	topology  *Topology
+	config    Config
+	transport transport
+	activity  activity
+	slots     []*slot
+	runners   []*runner // in topological order, ackers last
+
+	ctx    context.Context // cancelled by an abort, and after the end
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+	err    error // set before done is closed
+
+	mu        sync.Mutex
+	endErrors []error // from Close and Cleanup
+}
+
+// Run starts the topology and waits for its end.
+func (t *Topology) Run(ctx context.Context, config Config) error {
+	job, err := t.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	return job.Wait()
+}
+
+// Start runs the topology in this process. It returns when every task has been
+// opened or prepared; if one cannot be, it cleans up the others and returns the
+// error. Cancelling ctx, then or later, aborts the topology.
+func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
+	config, err := config.resolve()
+	if err == nil {
+		j := &Job{topology: t, config: config, activity: activity{quiet: newBell()}, done: make(chan struct{})}
+		j.ctx, j.cancel = context.WithCancelCause(ctx)
+		if j.launch() {
+			return j, nil
+		}
+		err = j.Wait()
+	}
+	return nil, fmt.Errorf("start topology %q: %w", t.name, err)
+}
+
+// Stop ends the topology gracefully: it deactivates the spouts and lets all
+// that is in flight finish. If ctx ends first, the topology is aborted. Either
+// way Stop then returns what [Job.Wait] returns.
+func (j *Job) Stop(ctx context.Context) error {
+	for _, r := range j.runners {
+		if r.spout {
+			j.transport.sendSignal(signal{kind: signalDeactivate, to: r.address})
+		}
+	}
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+		j.Abort(fmt.Errorf("topology %q was aborted before it had drained: %w", j.topology.name, context.Cause(ctx)))
+	}
+	return j.Wait()
+}
+
+// Abort ends the topology without draining it, and returns at once. Task
+// contexts are cancelled, blocked emits return, and each task is cleaned up as
+// soon as its current call returns. The first cause is kept; nil stands for
+// [ErrAborted].
+func (j *Job) Abort(cause error) {
+	if cause == nil {
+		cause = ErrAborted
+	}
+	j.cancel(cause)
+}
+
+// Wait blocks until every task has been cleaned up and every goroutine of the
+// job has finished. It returns the cause of an abort, joined with any errors
+// from Close and Cleanup; after a clean, graceful end that is nil.
+func (j *Job) Wait() error {
+	<-j.done
+	return j.err
+}
+
+// Done returns a channel that is closed when Wait would return.
+func (j *Job) Done() <-chan struct{} { return j.done }
+
+func (j *Job) aborted() bool { return j.ctx.Err() != nil }
+
+// await blocks until c is ready. It returns false on an abort.
+func (j *Job) await(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	case <-j.ctx.Done():
+		return false
+	}
+}
+
+// noteEndError keeps an error of a task's last Close or Cleanup. It accepts nil.
+func (j *Job) noteEndError(s *slot, e *TaskError) {
+	if e == nil {
+		return
+	}
+	if e.Stack != nil {
+		s.log(e)
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.endErrors = append(j.endErrors, e)
+}
+
+// finish settles the job's result, once all executors have ended.
+func (j *Job) finish() {
+	j.err = context.Cause(j.ctx)
+	if len(j.endErrors) > 0 {
+		j.err = errors.Join(append([]error{j.err}, j.endErrors...)...)
+	}
+	j.cancel(ErrStopped)
+	close(j.done)
+}

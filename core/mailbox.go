@@ -1,0 +1,193 @@
+package core
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A bell wakes one goroutine. A ring is remembered until it is heard, so whoever
+// hears one must check again for what it was waiting for.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// A ticket is the place in line of an item that was put into a full queue,
+// counted from the queue's first item ever. Zero means that there was room.
+type ticket uint64
+
+// A mailbox is all the input of one executor: a bounded queue of items and,
+// beside it, signals, which never wait.
+//
+// Senders append to a slice and the executor swaps it for an empty one, so a
+// busy executor takes large chunks, an idle one gets a lone item at once, and
+// no timer is involved.
+//
+// A put always succeeds. The bound holds because a sender that is given a
+// ticket waits until it is admitted. That serves senders in turn, and lets a
+// spout do its waiting outside the emit.
+type mailbox[T any] struct {
+	size      uint64
+	bell      bell
+	activity  *activity
+	signalled atomic.Bool // signals is not empty; read between items, without mu
+
+	_ [cacheLine]byte // keeps the senders' writes away from that read
+
+	mu       sync.Mutex
+	items    []T
+	signals  []signal
+	puts     uint64 // items ever put
+	released uint64 // items that the executor has finished with
+	waiters  []waiter
+	parked   bool // the executor is waiting for the bell
+	resting  bool // and is not counted in activity
+	closed   bool
+}
+
+const cacheLine = 64
+
+type waiter struct {
+	ticket ticket
+	bell   bell
+}
+
+func newMailbox[T any](size int, a *activity) *mailbox[T] {
+	a.begin()
+	return &mailbox[T]{size: uint64(size), bell: newBell(), activity: a}
+}
+
+func (m *mailbox[T]) put(item T) (t ticket) {
+	m.mu.Lock()
+	if !m.closed {
+		m.items = append(m.items, item)
+		if m.puts++; !m.fits(ticket(m.puts)) {
+			t = ticket(m.puts)
+		}
+	}
+	m.unlockAndWake()
+	return t
+}
+
+func (m *mailbox[T]) signal(s signal) {
+	m.mu.Lock()
+	if !m.closed {
+		if len(m.signals) == 0 {
+			m.signalled.Store(true)
+		}
+		m.signals = append(m.signals, s)
+	}
+	m.unlockAndWake()
+}
+
+// unlockAndWake counts the executor as active before the sender can come to
+// rest, so activity is never zero while an item is on its way.
+func (m *mailbox[T]) unlockAndWake() {
+	parked := m.parked
+	if m.resting {
+		m.activity.begin()
+	}
+	m.parked, m.resting = false, false
+	m.mu.Unlock()
+	if parked {
+		m.bell.ring()
+	}
+}
+
+func (m *mailbox[T]) fits(t ticket) bool { return uint64(t) <= m.released+m.size }
+
+// admitted reports whether t is within the bound. If not, b rings when it is.
+// A bell waits for one ticket at a time.
+func (m *mailbox[T]) admitted(t ticket, b bell) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.fits(t) {
+		return true
+	}
+	if w := (waiter{t, b}); !slices.Contains(m.waiters, w) {
+		m.waiters = append(m.waiters, w)
+	}
+	return false
+}
+
+// take returns every queued item and keeps spare to collect the next ones. The
+// items count against the bound until they are released.
+func (m *mailbox[T]) take(spare []T) []T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	chunk := m.items
+	m.items = spare[:0]
+	return chunk
+}
+
+// stride is how many items to finish between releases: few enough that senders
+// refill the queue before it runs dry, and enough to be worth waking them.
+func (m *mailbox[T]) stride() int { return int(max(1, m.size/4)) }
+
+func (m *mailbox[T]) release(n int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.released += uint64(n)
+	m.waiters = slices.DeleteFunc(m.waiters, func(w waiter) bool {
+		if !m.fits(w.ticket) {
+			return false
+		}
+		w.bell.ring()
+		return true
+	})
+}
+
+// takeSignals is take for signals.
+func (m *mailbox[T]) takeSignals(spare []signal) []signal {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	signals := m.signals
+	m.signals = spare[:0]
+	m.signalled.Store(false)
+	return signals
+}
+
+// park reports whether the mailbox is empty. If so, the bell rings at the next
+// arrival. An executor that rests promises to send nothing until then.
+func (m *mailbox[T]) park(rest bool) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.items) > 0 || len(m.signals) > 0 {
+		return false
+	}
+	m.parked = true
+	if rest && !m.resting {
+		m.resting = true
+		m.activity.end()
+	}
+	return true
+}
+
+// close drops what is queued and all that arrives later.
+func (m *mailbox[T]) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed, m.items, m.signals = true, nil, nil
+}
+
+// activity counts the executors that have work or may yet find some. At zero
+// nothing is queued, running or pending anywhere in the worker.
+type activity struct {
+	n     atomic.Int64
+	quiet bell
+}
+
+func (a *activity) begin() { a.n.Add(1) }
+
+func (a *activity) end() {
+	if a.n.Add(-1) == 0 {
+		a.quiet.ring()
+	}
+}

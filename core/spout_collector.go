@@ -1,0 +1,101 @@
+package core
+
+// A SpoutCollector takes a spout task's output. It may be kept for the life of
+// the instance, but used only from inside the spout's own methods; another
+// goroutine hands its results over with [Task.Send] or [Task.Wake].
+type SpoutCollector struct {
+	router   router
+	executor *spoutExecutor
+	emits    uint64
+	pending  map[rootID]any // the ids of the trees that an acker follows
+	answers  []answer       // for ids that no acker follows, until the spout can be called
+}
+
+type answer struct {
+	id  any
+	end outcome
+}
+
+// Emit sends an untracked tuple on the default stream. See [SpoutEmitter.Emit].
+func (c *SpoutCollector) Emit(values ...any) error { return c.Stream(DefaultStream).Emit(values...) }
+
+// Stream begins an emit on the named stream.
+func (c *SpoutCollector) Stream(name string) SpoutEmitter {
+	return SpoutEmitter{collector: c, to: address{stream: name}}
+}
+
+// Track begins a tracked emit on the default stream. See [SpoutEmitter.Track].
+func (c *SpoutCollector) Track(id any) SpoutEmitter { return c.Stream(DefaultStream).Track(id) }
+
+// A SpoutEmitter is a spout's emit in the making, as in
+//
+//	out.Stream("orders").Track(offset).Emit(shop, amount)
+//
+// Its methods return changed copies, so one may be kept and used again.
+type SpoutEmitter struct {
+	collector *SpoutCollector
+	to        address
+	id        any
+	tracked   bool
+}
+
+// Direct names the receiving task, on a direct stream.
+func (e SpoutEmitter) Direct(task TaskID) SpoutEmitter {
+	e.to.task, e.to.direct = task, true
+	return e
+}
+
+// Track makes the tuple the root of a tree. The spout gets id back in exactly
+// one Ack or Fail. The id never leaves the task and need not be unique.
+func (e SpoutEmitter) Track(id any) SpoutEmitter {
+	e.id, e.tracked = id, true
+	return e
+}
+
+// Emit sends a tuple with one value for each of the stream's fields. The values
+// must not be changed afterwards. It returns [ErrStopped] once the topology is
+// aborted.
+//
+// A full queue holds a spout back between calls, so that acks and messages
+// still reach it: the tuple is accepted, and Next is not called until there is
+// room. Emit itself blocks only when the spout goes on regardless, past one such
+// tuple in Next or 64 in its other methods.
+//
+// An emit that does not match the declarations sends nothing. Its error is
+// reported and its id is failed, even if the caller ignores the result.
+func (e SpoutEmitter) Emit(values ...any) error {
+	c := e.collector
+	if c.router.stopped() {
+		return ErrStopped
+	}
+	if err := c.router.route(e.to, values); err != nil {
+		if e.tracked {
+			c.answers = append(c.answers, answer{e.id, failed})
+		}
+		return c.router.refuse(err)
+	}
+	c.emits++
+
+	var overdrawn bool
+	if e.tracked && c.executor.job.config.Ackers > 0 {
+		overdrawn = c.sendRoot(e.id)
+	} else {
+		overdrawn = c.router.send(nil)
+		if e.tracked {
+			c.answers = append(c.answers, answer{e.id, acked})
+		}
+	}
+	if overdrawn {
+		return c.executor.overdraw()
+	}
+	return nil
+}
+
+func (c *SpoutCollector) sendRoot(id any) (overdrawn bool) {
+	root := rootID(newID())
+	c.pending[root] = id
+	parent := node{edges: edges{first: edge{root: root}}}
+	overdrawn = c.router.send([]*node{&parent})
+	c.router.outbox.tellAcker(ackEvent{kind: eventStart, root: root, xor: parent.children, spout: c.router.slot.id})
+	return overdrawn
+}

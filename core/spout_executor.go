@@ -1,0 +1,173 @@
+package core
+
+import (
+	"cmp"
+	"time"
+)
+
+// The pause before polling spouts that had nothing. It grows slowly, so that
+// the delay it adds stays a small part of the time the source has been quiet.
+const (
+	minPause = time.Millisecond
+	maxPause = 50 * time.Millisecond
+)
+
+// How many emits may find a queue full before one blocks. Next is not called in
+// debt, so it needs only one; acks and messages keep coming, and need more.
+const (
+	nextOverdraft     = 1
+	callbackOverdraft = 64
+)
+
+// A spoutExecutor runs consecutive tasks of one spout.
+type spoutExecutor struct {
+	job     *Job
+	box     *mailbox[envelope] // gets signals only
+	outbox  *outbox
+	tasks   []*spoutTask
+	signals []signal
+	closing bool
+
+	turn      int // the task to poll next
+	overdrawn int // emits that found a queue full since the outbox was last clear
+	overdraft int // how many there may be
+	pause     time.Duration
+}
+
+func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *spoutExecutor {
+	e := &spoutExecutor{job: j, box: box, outbox: newOutbox(j), overdraft: callbackOverdraft, pause: minPause}
+	for _, id := range ids {
+		s := j.newSlot(c, id)
+		e.tasks = append(e.tasks, &spoutTask{
+			slot:       s,
+			out:        SpoutCollector{router: newRouter(s, e.outbox), executor: e, pending: make(map[rootID]any)},
+			maxPending: cmp.Or(c.MaxPending, j.config.MaxSpoutPending),
+		})
+	}
+	return e
+}
+
+func (e *spoutExecutor) open() error {
+	for _, t := range e.tasks {
+		if err := t.open(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *spoutExecutor) close() {
+	e.box.close()
+	for _, t := range e.tasks {
+		if t.task != nil {
+			e.job.noteEndError(t.slot, t.close())
+		}
+	}
+}
+
+func (e *spoutExecutor) run() {
+	for _, t := range e.tasks {
+		t.activate()
+	}
+	timer := time.NewTimer(maxPause)
+	defer timer.Stop()
+	for !e.job.aborted() {
+		if e.box.signalled.Load() {
+			e.attend()
+		}
+		for _, t := range e.tasks {
+			t.answer()
+		}
+		if e.poll() {
+			e.pause = minPause
+		} else if !e.wait(timer) {
+			return
+		}
+	}
+}
+
+func (e *spoutExecutor) attend() {
+	e.signals = e.box.takeSignals(e.signals)
+	defer clear(e.signals)
+	for _, s := range e.signals {
+		if e.job.aborted() {
+			return
+		}
+		switch t := e.tasks[s.to-e.tasks[0].id]; s.kind {
+		case signalVerdict:
+			t.hear(s.root, s.end)
+		case signalMessage:
+			t.receive(s.msg)
+		case signalWake:
+			t.waking.Store(false)
+			t.idle = false
+		case signalDeactivate, signalClose:
+			e.closing = e.closing || s.kind == signalClose
+			for _, t := range e.tasks {
+				t.deactivate()
+			}
+		}
+	}
+}
+
+// poll gives each task a turn at Next while there is room downstream, and
+// reports whether any emitted.
+func (e *spoutExecutor) poll() (emitted bool) {
+	for range e.tasks {
+		if !e.outbox.clear() || e.job.aborted() {
+			break
+		}
+		e.overdrawn = 0
+		t := e.tasks[e.turn]
+		if e.turn++; e.turn == len(e.tasks) {
+			e.turn = 0
+		}
+		if t.wantsNext() {
+			e.overdraft = nextOverdraft
+			emitted = t.next() || emitted
+			e.overdraft = callbackOverdraft
+		}
+	}
+	return emitted
+}
+
+// overdraw is called by an emit that found a queue full.
+func (e *spoutExecutor) overdraw() error {
+	if e.overdrawn++; e.overdrawn <= e.overdraft {
+		return nil
+	}
+	e.overdrawn = 0
+	return e.outbox.wait()
+}
+
+// wait blocks until there may be work, and reports whether to go on.
+func (e *spoutExecutor) wait(timer *time.Timer) bool {
+	settled, polling := true, false
+	for _, t := range e.tasks {
+		if len(t.out.answers) > 0 {
+			return true
+		}
+		settled = settled && t.settled()
+		polling = polling || t.wantsNext()
+	}
+	if settled && e.closing {
+		return false
+	}
+	if !e.box.park(settled) {
+		return true
+	}
+
+	var due <-chan time.Time
+	if polling && len(e.outbox.debts) == 0 {
+		timer.Reset(e.pause)
+		due = timer.C
+	}
+	select {
+	case <-e.box.bell:
+	case <-e.outbox.room:
+	case <-due:
+		e.pause = min(e.pause+e.pause/8, maxPause)
+	case <-e.job.ctx.Done():
+	}
+	return true
+}

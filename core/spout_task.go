@@ -1,0 +1,217 @@
+package core
+
+import (
+	"errors"
+	"io"
+	"time"
+)
+
+// The back-off of a spout that keeps returning errors or panicking.
+const (
+	minRetry = 10 * time.Millisecond
+	maxRetry = time.Second
+)
+
+// A spoutTask takes one spout instance after another through its life.
+type spoutTask struct {
+	*slot
+	out        SpoutCollector
+	maxPending int
+
+	spout Spout
+	spoutHooks
+	active   bool // between Activate and Deactivate
+	idle     bool // Next returned ErrIdle, and nothing has woken the task since
+	finished bool // the spout returned io.EOF, and nothing has failed since
+
+	retry   time.Duration // the last back-off; zero after a Next that worked
+	retryAt time.Time
+}
+
+type spoutHooks struct {
+	activator   Activator
+	deactivator Deactivator
+	onAck       AckHandler
+	onFail      FailHandler
+	receiver    SpoutReceiver
+	closer      io.Closer
+}
+
+func (t *spoutTask) open() error {
+	t.idle, t.finished, t.out.router.closed = false, false, false
+	return t.begin("Open", func(task *Task) error {
+		t.spout = t.component.newSpout()
+		f, err := newHookFinder(t.spout)
+		if err != nil {
+			return err
+		}
+		opener := hook[Opener](f, exists(f.methods.MethodByName("Open")))
+		t.spoutHooks = spoutHooks{
+			activator:   hook[Activator](f, exists(f.methods.MethodByName("Activate"))),
+			deactivator: hook[Deactivator](f, exists(f.methods.MethodByName("Deactivate"))),
+			onAck:       hook[AckHandler](f, exists(f.methods.MethodByName("Ack"))),
+			onFail:      hook[FailHandler](f, exists(f.methods.MethodByName("Fail"))),
+			receiver:    hook[SpoutReceiver](f, exists(f.methods.MethodByName("Receive"))),
+			closer:      hook[io.Closer](f, exists(f.methods.MethodByName("Close"))),
+		}
+		if f.err != nil || opener == nil {
+			return f.err
+		}
+		return opener.Open(task)
+	})
+}
+
+func (t *spoutTask) activate() {
+	if t.job.aborted() {
+		return
+	}
+	if t.activator != nil {
+		if stack, err := guard(t.activator.Activate); err != nil {
+			t.job.Abort(t.fatal("Activate", err, stack))
+			return
+		}
+	}
+	t.active = true
+}
+
+// deactivate does not restart after a panic, as the instance is on its way out.
+func (t *spoutTask) deactivate() {
+	if t.active && t.deactivator != nil {
+		stack, err := guard(t.deactivator.Deactivate)
+		t.report("Deactivate", err, stack)
+	}
+	t.active = false
+}
+
+func (t *spoutTask) close() *TaskError {
+	t.out.router.closed = true
+	t.deactivate()
+	return t.end("Close", func() error {
+		if t.closer == nil {
+			return nil
+		}
+		return t.closer.Close()
+	})
+}
+
+// wantsNext reports whether anything but time keeps Next from being called.
+func (t *spoutTask) wantsNext() bool {
+	return t.active && !t.idle && !t.finished && (t.maxPending == 0 || len(t.out.pending) < t.maxPending)
+}
+
+// settled reports whether the task will do nothing more unless it gets a message.
+func (t *spoutTask) settled() bool {
+	return (t.finished || !t.active) && len(t.out.pending) == 0 && len(t.out.answers) == 0
+}
+
+// next calls Next, unless it is backing off, and reports whether it emitted.
+func (t *spoutTask) next() bool {
+	if t.retry > 0 && time.Now().Before(t.retryAt) {
+		return false
+	}
+	before := t.out.emits
+	stack, err := guard(func() error { return t.spout.Next(&t.out) })
+	if t.survive("Next", err, stack) {
+		t.retry = 0
+	} else {
+		t.retry = min(max(2*t.retry, minRetry), maxRetry)
+		t.retryAt = time.Now().Add(t.retry)
+	}
+	return t.out.emits != before
+}
+
+func (t *spoutTask) receive(msg any) {
+	if t.receiver == nil {
+		t.job.Abort(t.wrap("Receive", errNoReceive(t.spout, msg), nil))
+		return
+	}
+	t.idle = false
+	stack, err := guard(func() error { return t.receiver.Receive(msg, &t.out) })
+	t.survive("Receive", err, stack)
+}
+
+// hear passes on an acker's verdict, unless a restart has answered it already.
+func (t *spoutTask) hear(root rootID, end outcome) {
+	if id, ok := t.out.pending[root]; ok {
+		delete(t.out.pending, root)
+		op, stack, err := t.tell(answer{id, end})
+		t.survive(op, err, stack)
+	}
+}
+
+// answer passes on the answers that are due now. Those that they give rise to
+// wait for the next turn, so a spout that emits from Ack cannot shut out signals.
+func (t *spoutTask) answer() {
+	for n := len(t.out.answers); n > 0 && len(t.out.answers) > 0 && !t.job.aborted(); n-- {
+		op, stack, err := t.tell(t.popAnswer())
+		t.survive(op, err, stack)
+	}
+}
+
+func (t *spoutTask) popAnswer() answer {
+	answers := t.out.answers
+	first := answers[0]
+	answers[0] = answer{}
+	if t.out.answers = answers[1:]; len(answers) == 1 {
+		t.out.answers = answers[:0] // the usual lone answer reuses its room
+	}
+	return first
+}
+
+// tell calls Ack or Fail.
+func (t *spoutTask) tell(a answer) (op string, stack []byte, err error) {
+	t.counters.count(a.end)
+	t.idle = false
+	if a.end == acked {
+		if t.onAck != nil {
+			stack, err = guard(func() error { return t.onAck.Ack(a.id, &t.out) })
+		}
+		return "Ack", stack, err
+	}
+	t.finished = false
+	if t.onFail != nil {
+		stack, err = guard(func() error { return t.onFail.Fail(a.id, &t.out) })
+	}
+	return "Fail", stack, err
+}
+
+// survive acts on what a call returned, and reports whether all was well.
+func (t *spoutTask) survive(op string, err error, stack []byte) bool {
+	switch {
+	case err == nil:
+	case err == io.EOF: //nolint:errorlint // A wrapped EOF is a broken input, and must not pass for its end.
+		t.finished = true
+	case stack == nil && errors.Is(err, ErrIdle):
+		t.idle = true
+	default:
+		t.report(op, err, stack)
+		if stack != nil && !t.job.aborted() {
+			t.restart()
+		}
+		return false
+	}
+	return true
+}
+
+// restart replaces the instance. The old one is given every open answer first:
+// its ids would mean nothing to the new one.
+func (t *spoutTask) restart() {
+	t.counters.restarts.Add(1)
+	wasActive := t.active
+	t.out.router.closed = true
+	for _, id := range t.out.pending {
+		t.out.answers = append(t.out.answers, answer{id, failed})
+	}
+	clear(t.out.pending)
+	for len(t.out.answers) > 0 {
+		op, stack, err := t.tell(t.popAnswer())
+		t.report(op, err, stack)
+	}
+	t.record(t.close())
+
+	if err := t.open(); err != nil {
+		t.job.Abort(err)
+	} else if wasActive {
+		t.activate()
+	}
+}

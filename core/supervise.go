@@ -1,0 +1,110 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+)
+
+// An executor is the work of one goroutine. close follows open even if that
+// failed, and cleans up the tasks that were set up.
+type executor interface {
+	open() error
+	run()
+	close()
+}
+
+// A runner is the job's hold on one executor.
+type runner struct {
+	executor
+	address TaskID // of its first task
+	stage   int    // its component's place in the topological order
+	spout   bool
+	opened  chan struct{}
+	ended   chan struct{}
+}
+
+// wire makes the executors and the transport that joins them. Ackers take the
+// task ids after those of the components.
+func (j *Job) wire() {
+	ids := 1 + j.topology.tasks + j.config.Ackers
+	local := &localTransport{tuples: make([]*mailbox[envelope], ids), acks: make([]*mailbox[ackEvent], ids)}
+	j.transport = local
+	add := func(e executor, address TaskID, stage int, spout bool) {
+		j.runners = append(j.runners, &runner{e, address, stage, spout, make(chan struct{}), make(chan struct{})})
+	}
+
+	for stage, c := range j.topology.components {
+		for _, e := range c.Executors {
+			box := newMailbox[envelope](cmp.Or(c.QueueSize, j.config.QueueSize), &j.activity)
+			for _, id := range e.Tasks {
+				local.tuples[id] = box
+			}
+			if c.Kind == KindSpout {
+				add(newSpoutExecutor(j, c, e.Tasks, box), e.Tasks[0], stage, true)
+			} else {
+				add(newBoltExecutor(j, c, e.Tasks, box), e.Tasks[0], stage, false)
+			}
+		}
+	}
+	for id := 1 + j.topology.tasks; id < ids; id++ {
+		local.acks[id] = newMailbox[ackEvent](ackerQueueSize, &j.activity)
+		add(&ackerExecutor{j, local.acks[id], newAcker()}, TaskID(id), len(j.topology.components), false)
+	}
+}
+
+// launch starts the job's goroutines and reports whether every task was set up.
+// No task runs before that.
+func (j *Job) launch() bool {
+	j.wire()
+	begin := make(chan struct{})
+	for _, r := range j.runners {
+		go j.execute(r, begin)
+	}
+	go j.supervise()
+	for _, r := range j.runners {
+		j.await(r.opened)
+	}
+	if j.aborted() {
+		return false
+	}
+	close(begin)
+	return true
+}
+
+func (j *Job) execute(r *runner, begin <-chan struct{}) {
+	defer close(r.ended)
+	defer r.close()
+	returned := false
+	defer func() {
+		if !returned {
+			j.Abort(fmt.Errorf("the executor of task %d was ended by runtime.Goexit; return an error instead", r.address))
+		}
+	}()
+
+	if err := r.open(); err != nil {
+		j.Abort(err)
+	}
+	close(r.opened)
+	if j.await(begin) {
+		r.run()
+	}
+	returned = true
+}
+
+// supervise ends the job once it is quiet or aborted. A timer's message or a
+// Cleanup can still make tuples after that, so a component is closed only when
+// all before it have ended.
+func (j *Job) supervise() {
+	j.await(j.activity.quiet)
+	for rest := j.runners; len(rest) > 0; {
+		n := 0
+		for ; n < len(rest) && rest[n].stage == rest[0].stage; n++ {
+			j.transport.sendSignal(signal{kind: signalClose, to: rest[n].address})
+		}
+		for _, r := range rest[:n] {
+			<-r.ended
+		}
+		rest = rest[n:]
+	}
+	j.finish()
+}

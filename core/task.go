@@ -1,0 +1,67 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+)
+
+// A Task tells a spout or bolt instance where it stands in the topology. Its
+// methods may be called from any goroutine.
+type Task struct {
+	slot   *slot
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// ID returns the task's id.
+func (t *Task) ID() TaskID { return t.slot.id }
+
+// Index returns the task's position among its component's tasks, from 0.
+func (t *Task) Index() int { return t.slot.index() }
+
+// Component returns the id of the task's component.
+func (t *Task) Component() string { return t.slot.component.ID }
+
+// Tasks returns the ids of any component's tasks in ascending order, or nil if
+// there is no such component.
+func (t *Task) Tasks(component string) []TaskID { return t.Topology().Tasks(component) }
+
+// Topology returns the topology that the task is part of.
+func (t *Task) Topology() *Topology { return t.slot.job.topology }
+
+// Logger returns a logger that names the topology, component and task.
+func (t *Task) Logger() *slog.Logger { return t.slot.logger }
+
+// Context returns a context that is cancelled when the topology is aborted, and
+// otherwise just before this instance's Close or Cleanup, with the cause
+// [ErrStopped]. It stays alive while a graceful stop drains.
+func (t *Task) Context() context.Context { return t.ctx }
+
+// Send gives msg to the Receive method of any task, this one included. It never
+// blocks, and the message passes all queued tuples. Messages from one goroutine
+// to one task arrive in order. They are not tracked, nothing bounds them, and
+// those for a task that has ended are dropped.
+//
+// Sending to a task that does not exist or has no Receive method aborts the
+// topology.
+func (t *Task) Send(to TaskID, msg any) {
+	job := t.slot.job
+	if to < 1 || int(to) > job.topology.tasks {
+		job.Abort(t.slot.wrap("Send", fmt.Errorf("there is no task %d; ids run from 1 to %d", to, job.topology.tasks), nil))
+		return
+	}
+	job.transport.sendSignal(signal{kind: signalMessage, to: to, msg: msg})
+}
+
+// Wake has a spout's Next called again, if it has returned [ErrIdle] or is
+// about to, or is in the pause after an empty call. It does nothing for a bolt.
+func (t *Task) Wake() {
+	if s := t.slot; s.component.Kind == KindSpout && !s.waking.Swap(true) {
+		s.job.transport.sendSignal(signal{kind: signalWake, to: s.id})
+	}
+}
+
+// Abort ends the whole topology with a fatal error, as [Job.Abort] does.
+// [Job.Wait] returns cause as it is.
+func (t *Task) Abort(cause error) { t.slot.job.Abort(cause) }

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+// A TaskID names one task in the whole topology. Ids start at 1, are
+// consecutive within a component, and depend on the declarations alone, so
+// every process that builds the topology agrees on them.
+type TaskID int
+
+// A Topology is a checked graph of spouts and bolts. It never changes, and may
+// be started any number of times.
+type Topology struct {
+	name       string
+	components []*component // in topological order
+	byID       map[string]*component
+	streams    []*stream // by stream.id
+	tasks      int
+}
+
+type component struct {
+	Component
+	newSpout func() Spout
+	newBolt  func() Bolt
+	outputs  []*stream
+}
+
+type stream struct {
+	Stream
+	id          int // what an envelope carries in place of the names
+	source      string
+	subscribers []subscriber
+}
+
+type subscriber struct {
+	kind  groupingKind
+	key   []int // positions of a fields grouping's values
+	first TaskID
+	tasks int
+}
+
+// newTopology numbers the tasks and streams of valid, sorted declarations.
+func newTopology(name string, decls []*Declaration) *Topology {
+	t := &Topology{name: name, byID: make(map[string]*component)}
+	for _, d := range decls {
+		c := &component{
+			Component: Component{ID: d.id, Kind: d.kind, Streams: slices.Clone(d.streams), QueueSize: d.queueSize, MaxPending: d.maxPending},
+			newSpout:  d.newSpout,
+			newBolt:   d.newBolt,
+		}
+		c.Tasks = lo.RangeFrom(TaskID(t.tasks+1), cmp.Or(d.tasks, d.executors))
+		c.Executors = splitTasks(c.ID, c.Tasks, min(d.executors, len(c.Tasks)))
+		t.tasks += len(c.Tasks)
+		for _, declared := range d.streams {
+			s := &stream{Stream: declared, id: len(t.streams), source: d.id}
+			c.outputs = append(c.outputs, s)
+			t.streams = append(t.streams, s)
+		}
+		for _, in := range d.inputs {
+			c.Inputs = append(c.Inputs, in.Subscription)
+			source := t.byID[in.Source]
+			s := source.outputs[source.streamIndex(in.Stream)]
+			key := lo.Map(in.Grouping.fields, func(field string, _ int) int { return slices.Index(s.Fields, field) })
+			s.subscribers = append(s.subscribers, subscriber{in.Grouping.kind, key, c.Tasks[0], len(c.Tasks)})
+		}
+		t.components = append(t.components, c)
+		t.byID[c.ID] = c
+	}
+	return t
+}
+
+// splitTasks cuts tasks into n runs whose lengths differ by one at most.
+func splitTasks(component string, tasks []TaskID, n int) []Executor {
+	return lo.Times(n, func(i int) Executor {
+		return Executor{component, tasks[i*len(tasks)/n : (i+1)*len(tasks)/n]}
+	})
+}
+
+// streamIndex returns the position of the named stream in c.outputs, or -1.
+func (c *component) streamIndex(name string) int {
+	for i, s := range c.outputs {
+		if s.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// Name returns the name that the builder was given.
+func (t *Topology) Name() string { return t.name }
+
+// Tasks returns the ids of a component's tasks in ascending order, or nil if
+// there is no such component.
+func (t *Topology) Tasks(component string) []TaskID {
+	if c := t.byID[component]; c != nil {
+		return slices.Clone(c.Tasks)
+	}
+	return nil
+}

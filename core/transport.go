@@ -1,0 +1,67 @@
+package core
+
+// A transport carries everything that passes between tasks, addressed by task
+// id alone. No call blocks, and each keeps the order of one goroutine's calls
+// to one task. Tasks that live in other processes need only another transport.
+type transport interface {
+	sendTuple(e envelope) ticket
+	sendAck(to TaskID, e ackEvent) ticket
+	sendSignal(s signal)
+
+	// admitted reports whether the sender that was given t by a send to that
+	// task may go on. If not, b rings when it may.
+	admitted(to TaskID, t ticket, b bell) bool
+}
+
+// An envelope is a tuple on its way to one task. Only values is shared.
+type envelope struct {
+	from, to TaskID
+	stream   int
+	values   []any
+	edges    edges
+}
+
+// A signal passes the queues.
+type signal struct {
+	kind signalKind
+	to   TaskID
+	root rootID  // for signalVerdict
+	end  outcome // for signalVerdict
+	msg  any     // for signalMessage
+}
+
+type signalKind uint8
+
+const (
+	signalMessage signalKind = iota
+	signalVerdict
+	signalWake
+	signalDeactivate // to a spout executor: stop calling Next
+	signalClose      // to any executor: end once there is nothing left to do
+)
+
+// localTransport reaches the executors of this process. Its slices are indexed
+// by task id.
+type localTransport struct {
+	tuples []*mailbox[envelope]
+	acks   []*mailbox[ackEvent]
+}
+
+func (l *localTransport) sendTuple(e envelope) ticket { return l.tuples[e.to].put(e) }
+
+func (l *localTransport) sendAck(to TaskID, e ackEvent) ticket { return l.acks[to].put(e) }
+
+func (l *localTransport) sendSignal(s signal) {
+	if box := l.tuples[s.to]; box != nil {
+		box.signal(s)
+	} else {
+		l.acks[s.to].signal(s)
+	}
+}
+
+func (l *localTransport) admitted(to TaskID, t ticket, b bell) bool {
+	if box := l.tuples[to]; box != nil {
+		return box.admitted(t, b)
+	}
+	return l.acks[to].admitted(t, b)
+}
