@@ -76,7 +76,7 @@ func bindStruct(t reflect.Type) ([]binding, error) {
 	if t.Kind() != reflect.Struct || isValue(t) {
 		return nil, fmt.Errorf("%v is not a struct of columns; each of its fields must be %s", t, valueTypes)
 	}
-	fields := tag.Fields(t, isValue)
+	fields := tag.Fields(t)
 	if len(fields) == 0 && t.NumField() > 0 {
 		return nil, fmt.Errorf("%v has no field for a column; start the fields' names with a capital letter", t)
 	}

@@ -1,6 +1,10 @@
 package exact
 
-import "github.com/apache/arrow/go/v17/arrow/decimal128"
+import (
+	"math/bits"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+)
 
 // Number is a number as it was written, before a scale is chosen for it.
 type Number struct {
@@ -110,4 +114,41 @@ func (n Number) AsWritten() (unscaled decimal128.Num, scale int, err error) {
 		}
 	}
 	return unscaled, scale, err
+}
+
+// ParseAt returns the number in text × 10^scale, for a scale of at most 19.
+func ParseAt(text []byte, scale int) (decimal128.Num, error) {
+	if n, ok := parseShort(text, scale); ok {
+		return n, nil
+	}
+	n, err := Parse(text)
+	if err != nil {
+		return decimal128.Num{}, err
+	}
+	return n.At(scale)
+}
+
+// parseShort takes the usual case: no exponent, no spare places, and digits that fit 64 bits.
+func parseShort(text []byte, scale int) (n decimal128.Num, ok bool) {
+	text, negative := cutSign(text)
+	if len(text) == 0 || len(text) > maxStep {
+		return n, false
+	}
+	var digits uint64
+	places := 0
+	for i, c := range text {
+		if c-'0' <= 9 {
+			digits = digits*10 + uint64(c-'0')
+			continue
+		}
+		if c != '.' || places > 0 || i == len(text)-1 {
+			return n, false
+		}
+		places = len(text) - 1 - i
+	}
+	if places > scale {
+		return n, false
+	}
+	hi, lo := bits.Mul64(digits, powers[scale-places])
+	return magnitude{hi, lo}.signed(negative), true
 }

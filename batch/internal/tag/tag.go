@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"reflect"
 	"strings"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
 )
 
 // Field is a struct field that stands for a column.
@@ -20,9 +23,9 @@ type Field struct {
 }
 
 // Fields lists the fields of a struct in order, with those of embedded structs
-// in their place. An embedded type for which isValue is true stays one field.
+// in their place. An embedded struct that is itself a value, such as time.Time, stays one field.
 // Unexported fields are listed only if they have a gale tag, which is a mistake.
-func Fields(t reflect.Type, isValue func(reflect.Type) bool) []Field {
+func Fields(t reflect.Type) []Field {
 	var fields []Field
 	for f := range t.Fields() {
 		gale, tagged := f.Tag.Lookup("gale")
@@ -37,7 +40,7 @@ func Fields(t reflect.Type, isValue func(reflect.Type) bool) []Field {
 		}
 		name := cmp.Or(parts[0], key)
 		if f.Anonymous && f.Type.Kind() == reflect.Struct && name == "" && !isValue(f.Type) {
-			for _, inner := range Fields(f.Type, isValue) {
+			for _, inner := range Fields(f.Type) {
 				inner.Offset += f.Offset
 				fields = append(fields, inner)
 			}
@@ -62,4 +65,12 @@ func embedsStruct(f reflect.StructField) bool {
 		t = t.Elem()
 	}
 	return f.Anonymous && t.Kind() == reflect.Struct
+}
+
+// isValue reports whether a struct is a time.Time or a batch.Decimal, or a named
+// type of one. Decimal is known by its field, since batch imports this package.
+func isValue(t reflect.Type) bool {
+	unscaled, ok := t.FieldByName("unscaled")
+	isDecimal := ok && len(unscaled.Index) == 1 && unscaled.Type == reflect.TypeFor[decimal128.Num]()
+	return isDecimal || t.ConvertibleTo(reflect.TypeFor[time.Time]())
 }

@@ -1,0 +1,121 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/exact"
+)
+
+const oneObjectALine = "one object a line is expected"
+
+var errTooDeep = fmt.Errorf("the record nests objects and arrays more than %d deep", MaxDepth)
+
+// explain says why a record is not one JSON object. Bad records are rare, so it
+// leaves finding the fault to encoding/json.
+func explain(record []byte) error {
+	if bytes.HasPrefix(record, []byte("\xff\xfe")) || bytes.HasPrefix(record, []byte("\xfe\xff")) {
+		return errors.New("the record is UTF-16; convert the input to UTF-8")
+	}
+	text := bytes.TrimPrefix(record, byteOrderMark)
+	trimmed := bytes.Trim(text, " \t\r\n")
+	var syntax *json.SyntaxError
+	if !errors.As(json.Unmarshal(text, &struct{}{}), &syntax) {
+		if trimmed[0] == '[' {
+			return errors.New("the record is a JSON array, but " + oneObjectALine + " (jq -c '.[]' converts it)")
+		}
+		return fmt.Errorf("the record is %s, but %s", describe(trimmed), oneObjectALine)
+	}
+	at := len(record) - len(text) + int(syntax.Offset)
+	switch {
+	case looksLikePiece(trimmed):
+		return fmt.Errorf("invalid JSON at byte %d: %w; this looks like a piece of pretty-printed JSON, but %s (jq -c converts it)",
+			at, syntax, oneObjectALine)
+	case strings.HasSuffix(syntax.Error(), "after top-level value"):
+		return fmt.Errorf("invalid JSON at byte %d: %w; %s", at, syntax, oneObjectALine)
+	default:
+		return fmt.Errorf("invalid JSON at byte %d: %w", at, syntax)
+	}
+}
+
+// pieceStart matches a line that only opens brackets, or starts by closing one or with a key.
+var pieceStart = regexp.MustCompile(`^(?:[\[{\s]+$|[\]}]|"[^"]*"\s*:)`)
+
+func looksLikePiece(line []byte) bool {
+	return pieceStart.Match(line[:min(len(line), 256)]) || bytes.HasSuffix(line, []byte("},"))
+}
+
+// describe names a valid JSON value, and shows the start of a long one.
+func describe(value []byte) string {
+	const limit = 60
+	shown := string(value[:min(len(value), limit)])
+	if len(value) > limit {
+		shown += "…"
+	}
+	switch value[0] {
+	case '{':
+		return "an object"
+	case '[':
+		return "an array"
+	case '"':
+		return "the string " + strings.ToValidUTF8(shown, "")
+	case 't', 'f', 'n':
+		return shown
+	default:
+		return "the number " + shown
+	}
+}
+
+// mismatch words a problem with the value found in a record.
+func (c *column) mismatch(record []byte, problem error) error {
+	v := c.found
+	return fmt.Errorf("found %s at byte %d, want %s", describe(record[v.start:v.end]), v.start+1, c.want(problem))
+}
+
+func (c *column) want(problem error) string {
+	outOfRange, tooFine := errors.Is(problem, exact.ErrRange), errors.Is(problem, exact.ErrPlaces)
+	switch kind := c.Type.Kind; {
+	case c.AsWritten:
+		return "a string, a number or a boolean"
+	case kind == batch.KindString:
+		return "a string"
+	case kind == batch.KindBool:
+		return "true or false"
+	case kind == batch.KindBytes:
+		return "a string of base64"
+	case kind == batch.KindTime:
+		return wantTime(problem)
+	case kind == batch.KindInt && outOfRange:
+		return fmt.Sprintf("a whole number from %d to %d", int64(math.MinInt64), int64(math.MaxInt64))
+	case kind == batch.KindUint && outOfRange:
+		return fmt.Sprintf("a whole number from 0 to %d", uint64(math.MaxUint64))
+	case kind == batch.KindInt, kind == batch.KindUint:
+		return "a whole number"
+	case kind == batch.KindFloat && outOfRange:
+		return "a number within the range of a 64-bit float"
+	case outOfRange:
+		return fmt.Sprintf("a number with at most %d digits before the point", exact.MaxDigits-c.Type.Scale)
+	case tooFine:
+		return fmt.Sprintf("a number with at most %d decimal places, the column's scale", c.Type.Scale)
+	default:
+		return "a number"
+	}
+}
+
+func wantTime(problem error) string {
+	const forms = "such as 2026-01-31T12:00:00Z, or milliseconds since 1970"
+	switch {
+	case errors.Is(problem, errEpochSeconds):
+		return "a time " + forms + "; this looks like seconds, so read it as a number and convert it"
+	case errors.Is(problem, exact.ErrRange):
+		return "a time in the years 1678 to 2261, " + forms
+	default:
+		return "a time " + forms
+	}
+}

@@ -1,0 +1,218 @@
+package format
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/exact"
+)
+
+// column converts the values of one field. A column that is not wanted has no
+// builder, and makes the same checks.
+type column struct {
+	Field
+	found *value
+	out   *batch.Builder
+	// sure has the classes that need no work: they cannot be wrong and are not wanted.
+	sure class
+	// rowSize is the content per row of the last batch, as a guess for the next.
+	rowSize          int
+	unescaped, bytes []byte
+}
+
+func newColumn(f Field, found *value, wanted bool) column {
+	c := column{Field: f, found: found, sure: null}
+	switch kind := f.Type.Kind; {
+	case wanted:
+		c.out, c.sure = batch.NewBuilder(f.Type), 0
+	case f.AsWritten:
+		c.sure |= asciiString | anyNumber | boolean
+	case kind == batch.KindString:
+		c.sure |= asciiString
+	case kind == batch.KindBool:
+		c.sure |= boolean
+	case kind != batch.KindBytes && kind != batch.KindTime:
+		c.sure |= shortInteger
+	}
+	return c
+}
+
+func (c *column) begin(records *batch.Records) {
+	if c.out != nil {
+		rows := len(records.Items)
+		c.out.Grow(rows, min(rows*c.rowSize, len(records.Data)))
+	}
+}
+
+func (c *column) finish() *batch.Column {
+	c.unescaped, c.bytes = trimScratch(c.unescaped), trimScratch(c.bytes)
+	if c.out == nil {
+		return nil
+	}
+	done := c.out.Finish()
+	if done.Len() > 0 {
+		const offsetSize = 4
+		c.rowSize = max(done.Size()/done.Len()-offsetSize, 0) + 1
+	}
+	return done
+}
+
+// convert checks the value found in a record, and appends it if it is wanted.
+func (c *column) convert(record []byte) error {
+	v := c.found
+	text := record[v.start:v.end]
+	switch v.class {
+	case 0, null:
+		c.appendNull()
+		return nil
+	case asciiString:
+		text = text[1 : len(text)-1]
+	case wideString, escapedString:
+		var err error
+		if text, err = c.unquote(text); err != nil {
+			return err
+		}
+	}
+	var problem error
+	switch kind := c.Type.Kind; {
+	case v.class&takes[kind] == 0 && (!c.AsWritten || v.class&(object|array) != 0):
+		problem = errWrongType
+	case kind == batch.KindString:
+		if c.out != nil {
+			c.out.AppendBytes(text)
+		}
+	case kind == batch.KindBool:
+		if c.out != nil {
+			c.out.AppendBool(text[0] == 't')
+		}
+	case kind == batch.KindTime:
+		problem = c.convertTime(text)
+	case kind == batch.KindFloat:
+		problem = c.convertFloat(text)
+	case kind == batch.KindBytes:
+		problem = c.convertBytes(text)
+	default:
+		problem = c.convertExact(text)
+	}
+	if problem != nil {
+		return c.mismatch(record, problem)
+	}
+	return nil
+}
+
+// takes has the classes that each kind of column may be made from.
+var takes = [...]class{
+	batch.KindBool:    boolean,
+	batch.KindInt:     anyNumber | anyString,
+	batch.KindUint:    anyNumber | anyString,
+	batch.KindFloat:   anyNumber | anyString,
+	batch.KindDecimal: anyNumber | anyString,
+	batch.KindString:  anyString,
+	batch.KindBytes:   anyString,
+	batch.KindTime:    anyNumber | anyString,
+}
+
+var errWrongType = errors.New("wrong type")
+
+func (c *column) appendNull() {
+	if c.out != nil {
+		c.out.AppendNull()
+	}
+}
+
+// unquote refuses what encoding/json would turn into U+FFFD, since that could make two keys one.
+func (c *column) unquote(quoted []byte) ([]byte, error) {
+	content, offset := quoted[1:len(quoted)-1], int(c.found.start)+1
+	if !utf8.Valid(content) {
+		return nil, notUTF8(content, offset)
+	}
+	if c.found.class != escapedString {
+		return content, nil
+	}
+	var lone int
+	if c.unescaped, lone = unescape(c.unescaped[:0], content); lone >= 0 {
+		return nil, fmt.Errorf("%s at byte %d is half of a surrogate pair, and no character", content[lone:lone+6], offset+lone+1)
+	}
+	return c.unescaped, nil
+}
+
+func (c *column) convertExact(text []byte) error {
+	n, err := exact.ParseAt(text, c.Type.Scale)
+	if err != nil {
+		return err
+	}
+	signed, isInt := exact.Int64(n)
+	unsigned, isUint := exact.Uint64(n)
+	switch kind := c.Type.Kind; {
+	case kind == batch.KindInt && !isInt, kind == batch.KindUint && !isUint:
+		return exact.ErrRange
+	case c.out == nil:
+	case kind == batch.KindInt:
+		c.out.AppendInt(signed)
+	case kind == batch.KindUint:
+		c.out.AppendUint(unsigned)
+	default:
+		c.out.AppendDecimal(n)
+	}
+	return nil
+}
+
+func (c *column) convertFloat(text []byte) error {
+	f, err := parseFloat(text, c.found.class&anyString != 0)
+	if err == nil && c.out != nil {
+		c.out.AppendFloat(f)
+	}
+	return err
+}
+
+func parseFloat(text []byte, quoted bool) (float64, error) {
+	if quoted {
+		switch string(text) {
+		case nan:
+			return math.NaN(), nil
+		case infinity:
+			return math.Inf(1), nil
+		case "-" + infinity:
+			return math.Inf(-1), nil
+		}
+		// ParseFloat would also take Go's own spellings, such as hex.
+		if _, err := exact.Parse(text); err != nil {
+			return 0, err
+		}
+	}
+	f, err := strconv.ParseFloat(string(text), 64)
+	if err != nil {
+		return 0, exact.ErrRange
+	}
+	return f, nil
+}
+
+func (c *column) convertBytes(text []byte) (err error) {
+	c.bytes, err = base64.StdEncoding.AppendDecode(c.bytes[:0], text)
+	if err == nil && c.out != nil {
+		c.out.AppendBytes(c.bytes)
+	}
+	return err
+}
+
+func (c *column) convertTime(text []byte) error {
+	t, err := parseTime(text, c.found.class&anyString != 0)
+	if err != nil {
+		return err
+	}
+	nanos, ok := batch.Nanos(t)
+	switch {
+	case t.IsZero(): // as Go programs write a time that is not set
+		c.appendNull()
+	case !ok:
+		return exact.ErrRange
+	case c.out != nil:
+		c.out.AppendInt(nanos)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package format
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/tag"
+)
+
+// MaxDepth is the deepest nesting of objects and arrays that a JSON record may have.
+const MaxDepth = 1000
+
+// Field declares one column of a JSON format.
+type Field struct {
+	// Name is the column's name.
+	Name string
+	// Path is the key to read; by default, Name. Dots reach into nested objects,
+	// and also match keys that have dots in them. Fields may share a path.
+	Path string
+	Type batch.Type
+	// AsWritten lets a string field take a number or a boolean, as the record spells it.
+	AsWritten bool
+}
+
+// JSONFields returns the format in which each record is one JSON object.
+//
+// A missing or null value is null. Keys match exactly or else ignoring case, and
+// of equal matches the last wins. Numbers are exact or refused. Blank records and
+// tombstones are skipped. A record is refused if any part of it is not JSON or
+// any field has a wrong value, whichever columns are in use.
+func JSONFields(fields ...Field) batch.Format {
+	return &jsonFormat{fields: lo.Map(fields, func(f Field, _ int) Field {
+		f.Path = cmp.Or(f.Path, f.Name)
+		return f
+	})}
+}
+
+// JSON is JSONFields for the columns that batch.SchemaOf finds in the struct T.
+// A name with dots, as in `gale:"geo.city"`, is a nested path. Where a field has
+// a json tag beside a gale name without dots, the json tag is the key to read.
+func JSON[T any]() batch.Format {
+	schema, err := batch.SchemaOf[T]()
+	if err != nil {
+		return &jsonFormat{err: err}
+	}
+	return JSONFields(lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
+		return Field{Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type}
+	})...)
+}
+
+type jsonFormat struct {
+	fields []Field
+	err    error
+}
+
+func (f *jsonFormat) schema() batch.Schema {
+	return lo.Map(f.fields, func(f Field, _ int) batch.Field { return batch.Field{Name: f.Name, Type: f.Type} })
+}
+
+func (f *jsonFormat) Schema() (batch.Schema, error) {
+	mistakes := []error{f.err}
+	for i, field := range f.fields {
+		if err := field.check(f.fields[:i]); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("JSON field %q: %w", field.Name, err))
+		}
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return nil, err
+	}
+	return f.schema(), nil
+}
+
+func (f Field) check(earlier []Field) error {
+	switch {
+	case f.Name == "":
+		return errors.New("it needs a name")
+	case slices.ContainsFunc(earlier, func(e Field) bool { return e.Name == f.Name }):
+		return errors.New("two fields have this name; rename one and set its Path")
+	case f.Type == batch.Type{}:
+		return errors.New("it needs a type")
+	case f.AsWritten && f.Type != batch.String:
+		return fmt.Errorf("AsWritten is for string fields, not %v", f.Type)
+	default:
+		return f.Type.Check()
+	}
+}
+
+func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
+	paths := lo.Uniq(lo.Map(f.fields, func(f Field, _ int) string { return f.Path }))
+	d := &jsonDecoder{schema: f.schema(), wanted: slices.Clone(columns), scanner: newScanner(paths)}
+	for i, field := range f.fields {
+		found := &d.scanner.found[slices.Index(paths, field.Path)]
+		d.columns = append(d.columns, newColumn(field, found, slices.Contains(columns, i)))
+	}
+	return d
+}
+
+// jsonDecoder takes two steps for each record. The scanner validates it and finds
+// the value at each path, and then each column converts its value. So a value
+// that loses to a duplicate is never judged.
+type jsonDecoder struct {
+	schema  batch.Schema
+	wanted  []int
+	scanner *scanner
+	columns []column
+	ledger  ledger
+}
+
+func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
+	d.ledger.open(records)
+	for i := range d.columns {
+		d.columns[i].begin(records)
+	}
+	for i := range records.Items {
+		value := records.Items[i].Value
+		if !d.ledger.admit(i, value) {
+			continue
+		}
+		var cause error
+		switch d.scanner.scan(records.Data, value) {
+		case blank:
+			continue
+		case tooDeep:
+			cause = errTooDeep
+		case notObject:
+			cause = explain(records.Value(i))
+		case oneObject:
+			cause = d.appendRow()
+		}
+		if cause != nil {
+			d.ledger.refuse(i, cause)
+			continue
+		}
+		d.ledger.accept(i)
+	}
+	d.scanner.release()
+	columns := make([]*batch.Column, len(d.columns))
+	for i := range d.columns {
+		columns[i] = d.columns[i].finish()
+	}
+	return d.ledger.close(d.schema, columns, d.wanted), nil
+}
+
+// appendRow converts the values just found: all of them or, with an error, none.
+func (d *jsonDecoder) appendRow() error {
+	text := d.scanner.text
+	for i := range d.columns {
+		c := &d.columns[i]
+		if c.found.class&c.sure != 0 {
+			continue
+		}
+		if err := c.convert(text); err != nil {
+			for _, done := range d.columns[:i] {
+				if done.out != nil {
+					done.out.Truncate(len(d.ledger.origins))
+				}
+			}
+			return fmt.Errorf("field %q: %w", c.Path, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package format
+
+import (
+	"encoding/binary"
+	"strings"
+	"unicode/utf8"
+)
+
+// member is the text from the end of one value in an object to the start of the
+// next, such as `,"user":` or, for the first, `{"id": `.
+//
+// Records mostly repeat the keys of the one before. So the scanner remembers which
+// member followed which, and one comparison replaces checking the punctuation,
+// scanning the key and looking it up.
+type member struct {
+	// head is the first headSize bytes of text, and mask covers those that exist.
+	head, mask [2]uint64
+	text       string
+	// next came after this member last time, in an object at the same node. It starts
+	// with a comma. first opened this member's value, and starts with a brace.
+	next, first *member
+	step        *step
+	// These repeat what step.to says, to spare the scanner two loads.
+	slots  []int
+	exact  bool
+	parent bool
+}
+
+const (
+	headSize = 16
+	// Records may have any number of keys. These bound what a scanner keeps of them.
+	maxMembers    = 2048
+	maxMemberSize = 128
+)
+
+func newMember(text string, s *step) member {
+	m := member{text: text, step: s, slots: s.to.slots, exact: s.to.exact, parent: len(s.to.steps) > 0}
+	var head, mask [headSize]byte
+	copy(head[:], text)
+	copy(mask[:], strings.Repeat("\xff", min(len(text), headSize)))
+	for i := range m.head {
+		m.head[i], m.mask[i] = binary.LittleEndian.Uint64(head[8*i:]), binary.LittleEndian.Uint64(mask[8*i:])
+	}
+	return m
+}
+
+// at reports whether text, which has at least headSize bytes, starts with the member.
+func (m *member) at(text []byte) bool {
+	return binary.LittleEndian.Uint64(text[8:])&m.mask[1] == m.head[1] &&
+		binary.LittleEndian.Uint64(text)&m.mask[0] == m.head[0] &&
+		(len(m.text) <= headSize || len(text) >= len(m.text) && string(text[:len(m.text)]) == m.text)
+}
+
+// member reads what the guess in *link did not match, at start in an object at
+// the node n, and improves the guess. At the end of the object it returns no member.
+func (s *scanner) member(start int, n *node, link **member, first bool) (m *member, next int) {
+	i := s.skipSpace(start)
+	if s.text[i] == '}' {
+		return nil, i + 1
+	}
+	if !first && s.text[i] != ',' || i == s.end {
+		return nil, failed
+	}
+	open := s.skipSpace(i + 1)
+	if first && s.text[open] == '}' {
+		return nil, open + 1
+	}
+	if s.text[open] != '"' {
+		return nil, failed
+	}
+	closed, class := s.string(open)
+	if closed > s.end {
+		return nil, failed
+	}
+	i = s.skipSpace(closed)
+	if s.text[i] != ':' || i == s.end {
+		return nil, failed
+	}
+	next = s.skipSpace(i + 1)
+	text := s.text[start:next]
+	if m = n.known[string(text)]; m == nil {
+		step := s.stepFor(n, s.text[open+1:closed-1], class)
+		if len(text) > maxMemberSize || s.members == maxMembers {
+			return &step.unknown, next
+		}
+		m = s.keep(n, newMember(string(text), step))
+	}
+	*link = m
+	return m, next
+}
+
+func (s *scanner) stepFor(n *node, key []byte, class class) *step {
+	if len(n.steps) == 0 || !utf8.Valid(key) {
+		return n.other
+	}
+	if class == escapedString {
+		var lone int
+		if s.key, lone = unescape(s.key[:0], key); lone >= 0 {
+			return n.other
+		}
+		key = s.key
+	}
+	return n.follow(key)
+}
+
+func (s *scanner) keep(n *node, m member) *member {
+	if n.known == nil {
+		n.known = map[string]*member{}
+	}
+	n.known[m.text] = &m
+	s.members++
+	return &m
+}

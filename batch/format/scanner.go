@@ -1,0 +1,234 @@
+package format
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/galestream/gale/batch"
+)
+
+// scanner checks that a record is one JSON object, and finds the value at each
+// of its paths. It says only that a record is bad; explain says why.
+//
+// It reads whole words, so it may look at the padding after a record, which can
+// be anything. Its methods take a position up to end and return the position
+// after what they read. One past end means failure, whether or not it is failed
+// itself, so no verdict depends on the padding.
+type scanner struct {
+	// text is the record, text[:end], and then its padding.
+	text []byte
+	end  int
+	// found has the value at each path.
+	found []value
+
+	// record counts the records scanned.
+	record  uint64
+	tooDeep bool
+	// root stands before the record, and element before each element of an array.
+	root, element *member
+	members       int
+	padded, key   []byte
+}
+
+const (
+	padding = headSize
+	failed  = math.MaxInt
+)
+
+// value locates a JSON value in a record.
+type value struct {
+	start, end int32
+	class      class
+	// exact is whether its keys matched the path in case too.
+	exact bool
+}
+
+// class is a kind of JSON value, or a set of them. Zero means no value.
+type class uint16
+
+const (
+	null class = 1 << iota
+	boolean
+	shortInteger // digits that are sure to fit an int64, with no sign
+	otherNumber
+	asciiString
+	wideString    // it may have bytes past ASCII, but has no escapes
+	escapedString // it has escapes
+	object
+	array
+
+	anyNumber = shortInteger | otherNumber
+	anyString = asciiString | wideString | escapedString
+)
+
+type verdict uint8
+
+const (
+	oneObject verdict = iota
+	blank
+	tooDeep
+	notObject
+)
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+func newScanner(paths []string) *scanner {
+	root, nowhere := newGraph(paths)
+	return &scanner{
+		found:   make([]value, len(paths)),
+		root:    &newStep("", false, root).unknown,
+		element: &newStep("", false, nowhere).unknown,
+	}
+}
+
+// scan reads one record. After the verdict oneObject, found and text describe it.
+func (s *scanner) scan(data []byte, record batch.Span) verdict {
+	s.text, s.end = data[record.Start:], int(record.Len)
+	if len(s.text) < s.end+padding {
+		s.padded = append(append(s.padded[:0], s.text[:s.end]...), make([]byte, padding)...)
+		s.text = s.padded
+	}
+	i := 0
+	if s.text[0] != '{' && bytes.HasPrefix(s.text[:s.end], byteOrderMark) {
+		i = len(byteOrderMark)
+	}
+	if i = s.skipSpace(i); i == s.end {
+		return blank
+	}
+	if s.text[i] != '{' {
+		return notObject
+	}
+	clear(s.found)
+	s.record++
+	s.tooDeep = false
+	if i = s.object(i, s.root, 1); i <= s.end && s.skipSpace(i) == s.end {
+		return oneObject
+	}
+	if s.tooDeep {
+		return tooDeep
+	}
+	return notObject
+}
+
+// release lets go of the records' memory, and of scratch space that a large record left.
+func (s *scanner) release() {
+	s.text, s.padded, s.key = nil, trimScratch(s.padded), trimScratch(s.key)
+}
+
+func trimScratch(scratch []byte) []byte {
+	if cap(scratch) > 64<<10 {
+		return nil
+	}
+	return scratch
+}
+
+// object reads the object at i, which is the value of the member owner.
+func (s *scanner) object(i int, owner *member, depth int) int {
+	text, link := s.text, &owner.first
+	for first := true; ; first = false {
+		m := *link
+		switch {
+		case text[i] == '}':
+			return i + 1
+		case m != nil && m.at(text[i:]):
+			i += len(m.text)
+		default:
+			if m, i = s.member(i, owner.step.to, link, first); m == nil {
+				return i
+			}
+		}
+		if i >= s.end {
+			return failed
+		}
+		var class class
+		start := s.skipSpace(i)
+		switch c := text[start]; {
+		case m.parent:
+			i, class = s.parent(start, m, depth)
+		case c == '"':
+			i, class = s.string(start)
+		case isDigit(c):
+			i, class = s.number(start)
+		default:
+			i, class = s.value(start, m, depth)
+		}
+		if i > s.end {
+			return failed
+		}
+		for _, slot := range m.slots {
+			if v := &s.found[slot]; m.exact || !v.exact {
+				*v = value{start: int32(start), end: int32(i), class: class, exact: m.exact}
+			}
+		}
+		link = &m.next
+	}
+}
+
+// parent reads a value that paths lead into. If its key is a duplicate, it
+// takes the place of the earlier value, with all that was found in there.
+func (s *scanner) parent(start int, m *member, depth int) (int, class) {
+	step := m.step
+	if step.record == s.record {
+		for slot, v := range s.found {
+			if step.start <= int(v.start) && int(v.start) < step.end {
+				s.found[slot] = value{}
+			}
+		}
+	}
+	end, class := s.value(start, m, depth)
+	step.record, step.start, step.end = s.record, start+1, end
+	return end, class
+}
+
+// value reads any value that lies within depth objects and arrays.
+func (s *scanner) value(i int, owner *member, depth int) (int, class) {
+	switch c := s.text[i]; {
+	case i == s.end:
+		return failed, 0
+	case c == '"':
+		return s.string(i)
+	case isDigit(c) || c == '-':
+		return s.number(i)
+	case string(s.text[i:i+4]) == "null":
+		return i + 4, null
+	case string(s.text[i:i+4]) == "true":
+		return i + 4, boolean
+	case string(s.text[i:i+5]) == "false":
+		return i + 5, boolean
+	case c != '{' && c != '[':
+		return failed, 0
+	case depth == MaxDepth:
+		s.tooDeep = true
+		return failed, 0
+	case c == '{':
+		return s.object(i, owner, depth+1), object
+	default:
+		return s.array(i, depth+1), array
+	}
+}
+
+func (s *scanner) array(i, depth int) int {
+	if i = s.skipSpace(i + 1); s.text[i] == ']' {
+		return i + 1
+	}
+	for {
+		if i, _ = s.value(i, s.element, depth); i >= s.end {
+			return failed
+		}
+		if i = s.skipSpace(i); s.text[i] == ']' {
+			return i + 1
+		}
+		if s.text[i] != ',' || i == s.end {
+			return failed
+		}
+		i = s.skipSpace(i + 1)
+	}
+}
+
+func (s *scanner) skipSpace(i int) int {
+	const spaces = 1<<' ' | 1<<'\t' | 1<<'\n' | 1<<'\r'
+	for s.text[i] <= ' ' && i < s.end && uint64(spaces)>>s.text[i]&1 != 0 {
+		i++
+	}
+	return i
+}

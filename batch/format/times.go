@@ -1,0 +1,140 @@
+package format
+
+import (
+	"errors"
+	"time"
+
+	"github.com/galestream/gale/batch/internal/exact"
+)
+
+var (
+	errNotTime      = errors.New("not a time")
+	errEpochSeconds = errors.New("epoch seconds")
+)
+
+// parseTime reads epoch milliseconds or, in quotes, an ISO 8601 time.
+func parseTime(text []byte, quoted bool) (time.Time, error) {
+	// In quotes, digits may be a date. No ISO spelling has 13, as milliseconds have had since 2001.
+	if quoted && (len(text) != 13 || !allDigits(text)) {
+		return parseISO(text)
+	}
+	n, err := exact.ParseAt(text, 6)
+	if err != nil {
+		return time.Time{}, err
+	}
+	nanos, ok := exact.Int64(n)
+	if !ok {
+		return time.Time{}, exact.ErrRange
+	}
+	// As seconds these are the years 2001 to 2286. As milliseconds they would all pass for early 1970.
+	if 1e9*1e6 <= nanos && nanos < 1e10*1e6 {
+		return time.Time{}, errEpochSeconds
+	}
+	return time.Unix(0, nanos), nil
+}
+
+func allDigits(text []byte) bool {
+	for _, c := range text {
+		if !isDigit(c) {
+			return false
+		}
+	}
+	return true
+}
+
+// parseISO reads a date, then perhaps a time of day, then perhaps a zone, with or
+// without hyphens and colons. time.Parse would need a layout for each spelling,
+// and allocates for each one that fails.
+func parseISO(text []byte) (time.Time, error) {
+	r := timeReader{text: text}
+	year := r.pair(99)*100 + r.pair(99)
+	hyphens := r.take('-')
+	month := r.pair(12)
+	r.bad = r.take('-') != hyphens || r.bad
+	day := r.pair(31)
+	var seconds, nanos int
+	if r.take('T') || r.take(' ') || r.take('t') {
+		seconds, nanos = r.clock()
+		seconds -= r.zone()
+	}
+	if r.bad || r.at != len(text) || month == 0 || day == 0 {
+		return time.Time{}, errNotTime
+	}
+	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if day > 28 && date.Day() != day {
+		return time.Time{}, errNotTime
+	}
+	return time.Unix(date.Unix()+int64(seconds), int64(nanos)), nil
+}
+
+type timeReader struct {
+	text []byte
+	at   int
+	bad  bool
+}
+
+func (r *timeReader) take(c byte) bool {
+	if r.at < len(r.text) && r.text[r.at] == c {
+		r.at++
+		return true
+	}
+	return false
+}
+
+func (r *timeReader) atDigit() bool { return r.at < len(r.text) && isDigit(r.text[r.at]) }
+
+// pair reads two digits that make at most limit.
+func (r *timeReader) pair(limit int) int {
+	if r.at+2 > len(r.text) {
+		r.bad = true
+		return 0
+	}
+	tens, ones := int(r.text[r.at]-'0'), int(r.text[r.at+1]-'0')
+	r.at += 2
+	if ones > 9 || tens*10+ones > limit {
+		r.bad = true
+	}
+	return tens*10 + ones
+}
+
+// clock reads a time of day. A leap second counts as the next one, as in Unix time.
+func (r *timeReader) clock() (seconds, nanos int) {
+	seconds = r.pair(23) * 3600
+	r.take(':')
+	seconds += r.pair(59) * 60
+	if !r.take(':') && !r.atDigit() {
+		return seconds, 0
+	}
+	seconds += r.pair(60)
+	if r.take('.') || r.take(',') {
+		r.bad = r.bad || !r.atDigit()
+		for unit := int(1e8); r.atDigit(); unit /= 10 {
+			nanos += int(r.text[r.at]-'0') * unit
+			r.at++
+		}
+	}
+	return seconds, nanos
+}
+
+// zone returns the seconds east of UTC.
+func (r *timeReader) zone() int {
+	if r.take('Z') || r.take('z') || r.at >= len(r.text) {
+		return 0
+	}
+	r.take(' ')
+	if string(r.text[r.at:]) == "UTC" {
+		r.at = len(r.text)
+		return 0
+	}
+	sign := 1
+	if r.take('-') {
+		sign = -1
+	} else if !r.take('+') {
+		r.bad = true
+	}
+	seconds := r.pair(23) * 3600
+	if r.take(':') || r.atDigit() {
+		seconds += r.pair(59) * 60
+	}
+	return sign * seconds
+}

@@ -1,0 +1,151 @@
+package format
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Strings and numbers are scanned eight bytes at a time. A test on a word sets the top
+// bit of each byte that it picks. Carries may spoil the bytes after the first one picked.
+const (
+	eachByte = 0x0101010101010101
+	topBits  = 0x80 * eachByte
+)
+
+// notPlain picks quotes, backslashes and control characters.
+func notPlain(word uint64) uint64 {
+	// Flipping bit 1 makes a quote 0x20 and keeps the controls below it.
+	quoteOrControl := word ^ 0x02*eachByte - 0x21*eachByte
+	backslash := word ^ '\\'*eachByte - eachByte
+	return (quoteOrControl | backslash) &^ word & topBits
+}
+
+func notDigit(word uint64) uint64 {
+	word ^= '0' * eachByte
+	return (word + (0x80-10)*eachByte | word) & topBits
+}
+
+func firstPicked(picks uint64) int { return bits.TrailingZeros64(picks) >> 3 }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// string reads the string whose opening quote is at i.
+func (s *scanner) string(i int) (int, class) {
+	text, class := s.text, asciiString
+	var seen uint64
+	for i++; i < s.end; {
+		word := binary.LittleEndian.Uint64(text[i : i+8])
+		picks := notPlain(word)
+		if picks == 0 {
+			seen |= word
+			i += 8
+			continue
+		}
+		seen |= word & (picks - 1)
+		if i += firstPicked(picks); text[i] == '"' {
+			if seen&topBits != 0 {
+				class = max(class, wideString)
+			}
+			return i + 1, class
+		}
+		switch {
+		case text[i] != '\\':
+			return failed, 0
+		case unescaped[text[i+1]] != 0:
+			i += 2
+		case text[i+1] == 'u' && hex4(text[i+2:]) >= 0:
+			i += 6
+		default:
+			return failed, 0
+		}
+		class = escapedString
+	}
+	return failed, 0
+}
+
+// number reads the number that starts at i with a digit or a minus.
+func (s *scanner) number(i int) (int, class) {
+	text, class := s.text, shortInteger
+	if text[i] == '-' {
+		i, class = i+1, otherNumber
+	}
+	start := i
+	if i = s.skipDigits(i); i == start || i >= s.end || text[start] == '0' && i > start+1 {
+		return failed, 0
+	}
+	if i-start > 18 {
+		class = otherNumber
+	}
+	if text[i] == '.' {
+		start = i + 1
+		if i, class = s.skipDigits(start), otherNumber; i == start {
+			return failed, 0
+		}
+	}
+	if text[i]|0x20 == 'e' {
+		if start = i + 1; text[start] == '+' || text[start] == '-' {
+			start++
+		}
+		if i, class = s.skipDigits(start), otherNumber; i == start {
+			return failed, 0
+		}
+	}
+	return i, class
+}
+
+func (s *scanner) skipDigits(i int) int {
+	for ; i < s.end; i += 8 {
+		if picks := notDigit(binary.LittleEndian.Uint64(s.text[i : i+8])); picks != 0 {
+			return i + firstPicked(picks)
+		}
+	}
+	return i
+}
+
+// unescaped maps the letter of each short escape to its byte.
+var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// hex4 reads four hex digits, or returns -1.
+func hex4(text []byte) (r rune) {
+	for _, c := range text[:4] {
+		switch letter := c | 0x20 - 'a'; {
+		case isDigit(c):
+			r = r<<4 | rune(c-'0')
+		case letter < 6:
+			r = r<<4 | rune(letter+10)
+		default:
+			return -1
+		}
+	}
+	return r
+}
+
+// unescape appends the content of a string that has been scanned. It stops at a
+// surrogate that lacks its other half and returns its position; otherwise lone is -1.
+func unescape(dst, content []byte) (out []byte, lone int) {
+	for rest := content; ; {
+		i := bytes.IndexByte(rest, '\\')
+		if i < 0 {
+			return append(dst, rest...), -1
+		}
+		dst, rest = append(dst, rest[:i]...), rest[i:]
+		if rest[1] != 'u' {
+			dst, rest = append(dst, unescaped[rest[1]]), rest[2:]
+			continue
+		}
+		r, size := hex4(rest[2:]), 6
+		if utf16.IsSurrogate(r) {
+			var second rune
+			if bytes.HasPrefix(rest[6:], []byte(`\u`)) {
+				second = hex4(rest[8:])
+			}
+			if r, size = utf16.DecodeRune(r, second), 12; r == utf8.RuneError {
+				return dst, len(content) - len(rest)
+			}
+		}
+		dst, rest = utf8.AppendRune(dst, r), rest[size:]
+	}
+}
