@@ -1,6 +1,10 @@
 package core
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // ackerQueueSize bounds the events that wait for an acker. An acker itself
 // never waits for anything, so its senders cannot be held for long.
@@ -20,8 +24,9 @@ func (e *ackerExecutor) close() { e.box.close() }
 func (e *ackerExecutor) run() {
 	period := e.job.config.MessageTimeout / ticksPerTimeout
 	var (
-		chunk []ackEvent
-		due   <-chan time.Time // nil while there is nothing to time out
+		chunk    []ackEvent
+		verdicts []verdict
+		due      <-chan time.Time // nil while there is nothing to time out
 	)
 	// The only signal that an acker gets is the one to close.
 	for !e.job.aborted() && !e.box.signalled.Load() {
@@ -38,28 +43,30 @@ func (e *ackerExecutor) run() {
 		}
 
 		// Events come first, so that an ack that arrived in time counts.
-		chunk = e.box.take(chunk)
+		chunk, verdicts = e.box.take(chunk), verdicts[:0]
 		for _, event := range chunk {
 			if v, ok := e.acker.apply(event); ok {
-				e.tell(v)
+				verdicts = append(verdicts, v)
 			}
 		}
 		e.box.release(len(chunk))
 
 		if tick {
-			due = nil
-			for _, v := range e.acker.tick() {
-				e.tell(v)
-			}
+			due, verdicts = nil, append(verdicts, e.acker.tick()...)
 		}
+		e.tell(verdicts)
 		if due == nil && period > 0 && len(e.acker.trees) > 0 {
 			due = time.After(period)
 		}
 	}
 }
 
-func (e *ackerExecutor) tell(v verdict) {
-	e.job.transport.sendSignal(signal{kind: signalVerdict, to: v.spout, root: v.root, end: v.end})
+// tell sends each spout task its verdicts in one signal.
+func (e *ackerExecutor) tell(verdicts []verdict) {
+	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(a.spout, b.spout) })
+	for run := range runs(verdicts, func(v verdict) TaskID { return v.spout }) {
+		e.job.transport.sendSignal(signal{kind: signalVerdicts, to: run[0].spout, msg: slices.Clone(run)})
+	}
 }
 
 func fired(c <-chan time.Time) bool {

@@ -11,8 +11,8 @@ import (
 // BenchmarkSpoutToBolt moves 100-byte tuples under the default settings. Each
 // is another string, so the cost of putting it into an interface is included.
 func BenchmarkSpoutToBolt(b *testing.B) {
-	b.Run("acked", func(b *testing.B) { spoutToBolt(b, true, core.Shuffle(), 1) })
-	b.Run("unacked", func(b *testing.B) { spoutToBolt(b, false, core.Shuffle(), 1) })
+	b.Run("acked/shuffle", func(b *testing.B) { spoutToBolt(b, true, core.Shuffle(), 1) })
+	b.Run("unacked/shuffle", func(b *testing.B) { spoutToBolt(b, false, core.Shuffle(), 1) })
 	b.Run("acked/fields", func(b *testing.B) { spoutToBolt(b, true, core.Fields("text"), 4) })
 	b.Run("unacked/fields", func(b *testing.B) { spoutToBolt(b, false, core.Fields("text"), 4) })
 }
@@ -60,4 +60,22 @@ func spoutToBolt(b *testing.B, track bool, g core.Grouping, executors int) {
 	if stats["sink"].Executed != int64(b.N) || track && stats["source"].Acked != int64(b.N) {
 		b.Fatalf("sent %d, but got %+v", b.N, stats)
 	}
+}
+
+// BenchmarkChannel is the yardstick: the same values over a plain channel.
+func BenchmarkChannel(b *testing.B) {
+	text := strings.Repeat("abcdefghijklmnopqrstuvw", 10)
+	queue := make(chan []any, 1024)
+	go func() {
+		defer close(queue)
+		for i := range b.N {
+			queue <- []any{text[i%100:][:100]}
+		}
+	}()
+	for values := range queue {
+		if len(values[0].(string)) != 100 {
+			b.Error("got", values)
+		}
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tuples/s")
 }

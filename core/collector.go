@@ -15,7 +15,9 @@ type Collector struct {
 }
 
 // Emit sends a tuple on the default stream. See [Emitter.Emit].
-func (c *Collector) Emit(values ...any) error { return c.Stream(DefaultStream).Emit(values...) }
+func (c *Collector) Emit(values ...any) error {
+	return c.emit(address{stream: DefaultStream}, nil, nil, values)
+}
 
 // Stream begins an emit on the named stream.
 func (c *Collector) Stream(name string) Emitter {
@@ -38,7 +40,7 @@ func (c *Collector) ResetTimeout(in Tuple) {
 	if in.node == nil || in.node.end != undecided {
 		return
 	}
-	for e := range in.node.edges.all {
+	for e := range in.node.edges {
 		c.router.outbox.tellAcker(ackEvent{kind: eventReset, root: e.root})
 	}
 }
@@ -53,7 +55,7 @@ func (c *Collector) decide(n *node, end outcome) {
 	if end == failed {
 		kind = eventFail
 	}
-	for e := range n.edges.all {
+	for e := range n.edges {
 		c.router.outbox.tellAcker(ackEvent{kind: kind, root: e.root, xor: e.id ^ n.children})
 	}
 }
@@ -99,20 +101,23 @@ func (e Emitter) Anchor(inputs ...Tuple) Emitter {
 // An emit that does not match the declarations sends nothing. Its error is
 // reported and its anchors are failed, even if the caller ignores the result.
 func (e Emitter) Emit(values ...any) error {
-	c := e.collector
+	return e.collector.emit(e.to, e.anchor, e.more, values)
+}
+
+func (c *Collector) emit(to address, anchor *node, more []*node, values []any) error {
 	if c.router.stopped() {
 		return ErrStopped
 	}
 	c.parents = c.parents[:0]
 	late := c.addParent(c.input)
-	late = c.addParent(e.anchor) || late
-	for _, n := range e.more {
+	late = c.addParent(anchor) || late
+	for _, n := range more {
 		late = c.addParent(n) || late
 	}
 
 	err := errAckedAnchor
 	if !late {
-		err = c.router.route(e.to, values)
+		err = c.router.route(to, values)
 	}
 	if err != nil {
 		for _, n := range c.parents {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 )
 
 // A Job is a topology that is running in this process, or has run. Its methods
@@ -26,11 +27,13 @@ type Job struct {
 
 	ctx    context.Context // cancelled by an abort, and after the end
 	cancel context.CancelCauseFunc
+	halted atomic.Bool // set just before ctx is cancelled, and cheaper to read for each tuple
+	detach func() bool // from the context that Start was given
 	done   chan struct{}
 	err    error // set before done is closed
 
-	mu        sync.Mutex
-	endErrors []error // from Close and Cleanup
+	mu        sync.Mutex // also makes setting halted and the cause one step
+	endErrors []error    // from Close and Cleanup
 }
 
 // Run starts the topology and waits for its end.
@@ -48,8 +51,12 @@ func (t *Topology) Run(ctx context.Context, config Config) error {
 func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 	config, err := config.resolve()
 	if err == nil {
+		err = context.Cause(ctx)
+	}
+	if err == nil {
 		j := &Job{topology: t, config: config, activity: activity{quiet: newBell()}, done: make(chan struct{})}
-		j.ctx, j.cancel = context.WithCancelCause(ctx)
+		j.ctx, j.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+		j.detach = context.AfterFunc(ctx, func() { j.Abort(context.Cause(ctx)) })
 		if j.launch() {
 			return j, nil
 		}
@@ -83,6 +90,9 @@ func (j *Job) Abort(cause error) {
 	if cause == nil {
 		cause = ErrAborted
 	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.halted.Store(true)
 	j.cancel(cause)
 }
 
@@ -97,7 +107,7 @@ func (j *Job) Wait() error {
 // Done returns a channel that is closed when Wait would return.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
-func (j *Job) aborted() bool { return j.ctx.Err() != nil }
+func (j *Job) aborted() bool { return j.halted.Load() }
 
 // await blocks until c is ready. It returns false on an abort.
 func (j *Job) await(c <-chan struct{}) bool {
@@ -124,6 +134,9 @@ func (j *Job) noteEndError(s *slot, e *TaskError) {
 
 // finish settles the job's result, once all executors have ended.
 func (j *Job) finish() {
+	j.detach()
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	j.err = context.Cause(j.ctx)
 	if len(j.endErrors) > 0 {
 		j.err = errors.Join(append([]error{j.err}, j.endErrors...)...)

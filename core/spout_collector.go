@@ -17,7 +17,9 @@ type answer struct {
 }
 
 // Emit sends an untracked tuple on the default stream. See [SpoutEmitter.Emit].
-func (c *SpoutCollector) Emit(values ...any) error { return c.Stream(DefaultStream).Emit(values...) }
+func (c *SpoutCollector) Emit(values ...any) error {
+	return c.emit(address{stream: DefaultStream}, false, nil, values)
+}
 
 // Stream begins an emit on the named stream.
 func (c *SpoutCollector) Stream(name string) SpoutEmitter {
@@ -25,7 +27,9 @@ func (c *SpoutCollector) Stream(name string) SpoutEmitter {
 }
 
 // Track begins a tracked emit on the default stream. See [SpoutEmitter.Track].
-func (c *SpoutCollector) Track(id any) SpoutEmitter { return c.Stream(DefaultStream).Track(id) }
+func (c *SpoutCollector) Track(id any) SpoutEmitter {
+	return SpoutEmitter{collector: c, to: address{stream: DefaultStream}, id: id, tracked: true}
+}
 
 // A SpoutEmitter is a spout's emit in the making, as in
 //
@@ -64,25 +68,28 @@ func (e SpoutEmitter) Track(id any) SpoutEmitter {
 // An emit that does not match the declarations sends nothing. Its error is
 // reported and its id is failed, even if the caller ignores the result.
 func (e SpoutEmitter) Emit(values ...any) error {
-	c := e.collector
+	return e.collector.emit(e.to, e.tracked, e.id, values)
+}
+
+func (c *SpoutCollector) emit(to address, tracked bool, id any, values []any) error {
 	if c.router.stopped() {
 		return ErrStopped
 	}
-	if err := c.router.route(e.to, values); err != nil {
-		if e.tracked {
-			c.answers = append(c.answers, answer{e.id, failed})
+	if err := c.router.route(to, values); err != nil {
+		if tracked {
+			c.answers = append(c.answers, answer{id, failed})
 		}
 		return c.router.refuse(err)
 	}
 	c.emits++
 
 	var overdrawn bool
-	if e.tracked && c.executor.job.config.Ackers > 0 {
-		overdrawn = c.sendRoot(e.id)
+	if tracked && c.executor.job.config.Ackers > 0 {
+		overdrawn = c.sendRoot(id)
 	} else {
 		overdrawn = c.router.send(nil)
-		if e.tracked {
-			c.answers = append(c.answers, answer{e.id, acked})
+		if tracked {
+			c.answers = append(c.answers, answer{id, acked})
 		}
 	}
 	if overdrawn {
@@ -94,7 +101,7 @@ func (e SpoutEmitter) Emit(values ...any) error {
 func (c *SpoutCollector) sendRoot(id any) (overdrawn bool) {
 	root := rootID(newID())
 	c.pending[root] = id
-	parent := node{edges: edges{first: edge{root: root}}}
+	parent := node{first: edge{root: root}}
 	overdrawn = c.router.send([]*node{&parent})
 	c.router.outbox.tellAcker(ackEvent{kind: eventStart, root: root, xor: parent.children, spout: c.router.slot.id})
 	return overdrawn

@@ -76,7 +76,9 @@ func (e *spoutExecutor) run() {
 			e.attend()
 		}
 		for _, t := range e.tasks {
-			t.answer()
+			if len(t.out.answers) > 0 {
+				t.answer()
+			}
 		}
 		if e.poll() {
 			e.pause = minPause
@@ -94,8 +96,8 @@ func (e *spoutExecutor) attend() {
 			return
 		}
 		switch t := e.tasks[s.to-e.tasks[0].id]; s.kind {
-		case signalVerdict:
-			t.hear(s.root, s.end)
+		case signalVerdicts:
+			t.hear(s.msg.([]verdict))
 		case signalMessage:
 			t.receive(s.msg)
 		case signalWake:
@@ -114,7 +116,7 @@ func (e *spoutExecutor) attend() {
 // reports whether any emitted.
 func (e *spoutExecutor) poll() (emitted bool) {
 	for range e.tasks {
-		if !e.outbox.clear() || e.job.aborted() {
+		if len(e.outbox.debts) > 0 && !e.outbox.clear() || e.job.aborted() {
 			break
 		}
 		e.overdrawn = 0

@@ -111,7 +111,7 @@ func (t *spoutTask) next() bool {
 	}
 	before := t.out.emits
 	stack, err := guard(func() error { return t.spout.Next(&t.out) })
-	if t.survive("Next", err, stack) {
+	if err == nil || t.survive("Next", err, stack) {
 		t.retry = 0
 	} else {
 		t.retry = min(max(2*t.retry, minRetry), maxRetry)
@@ -130,12 +130,14 @@ func (t *spoutTask) receive(msg any) {
 	t.survive("Receive", err, stack)
 }
 
-// hear passes on an acker's verdict, unless a restart has answered it already.
-func (t *spoutTask) hear(root rootID, end outcome) {
-	if id, ok := t.out.pending[root]; ok {
-		delete(t.out.pending, root)
-		op, stack, err := t.tell(answer{id, end})
-		t.survive(op, err, stack)
+// hear passes on an acker's verdicts, but for those that a restart has forestalled.
+func (t *spoutTask) hear(verdicts []verdict) {
+	for _, v := range verdicts {
+		if id, ok := t.out.pending[v.root]; ok && !t.job.aborted() {
+			delete(t.out.pending, v.root)
+			op, stack, err := t.tell(answer{id, v.end})
+			t.survive(op, err, stack)
+		}
 	}
 }
 

@@ -24,10 +24,11 @@ type Stats struct {
 
 // counters are written by one executor and read by anyone.
 type counters struct {
-	emitted, transferred, executed atomic.Int64
-	acked, failed, timedOut        atomic.Int64
-	errors, restarts               atomic.Int64
-	lastError                      atomic.Pointer[datedError]
+	emitted, executed       atomic.Int64
+	extraCopies             atomic.Int64 // transferred minus emitted, which most emits leave alone
+	acked, failed, timedOut atomic.Int64
+	errors, restarts        atomic.Int64
+	lastError               atomic.Pointer[datedError]
 }
 
 type datedError struct {
@@ -52,8 +53,9 @@ func (j *Job) Stats() map[string]Stats {
 	stats := make(map[string]Stats, len(j.topology.components))
 	for _, slot := range j.slots {
 		s, c := stats[slot.component.ID], &slot.counters
-		s.Emitted += c.emitted.Load()
-		s.Transferred += c.transferred.Load()
+		emitted := c.emitted.Load()
+		s.Emitted += emitted
+		s.Transferred += max(0, emitted+c.extraCopies.Load())
 		s.Executed += c.executed.Load()
 		s.Acked += c.acked.Load()
 		s.Failed += c.failed.Load()

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"iter"
 )
 
 // An executor is the work of one goroutine. close follows open even if that
@@ -96,15 +97,29 @@ func (j *Job) execute(r *runner, begin <-chan struct{}) {
 // all before it have ended.
 func (j *Job) supervise() {
 	j.await(j.activity.quiet)
-	for rest := j.runners; len(rest) > 0; {
-		n := 0
-		for ; n < len(rest) && rest[n].stage == rest[0].stage; n++ {
-			j.transport.sendSignal(signal{kind: signalClose, to: rest[n].address})
+	for stage := range runs(j.runners, func(r *runner) int { return r.stage }) {
+		for _, r := range stage {
+			j.transport.sendSignal(signal{kind: signalClose, to: r.address})
 		}
-		for _, r := range rest[:n] {
+		for _, r := range stage {
 			<-r.ended
 		}
-		rest = rest[n:]
 	}
 	j.finish()
+}
+
+// runs yields the stretches of s whose elements have the same key.
+func runs[T any, K comparable](s []T, key func(T) K) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for rest := s; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && key(rest[n]) == key(rest[0]) {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }

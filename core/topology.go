@@ -18,7 +18,6 @@ type Topology struct {
 	name       string
 	components []*component // in topological order
 	byID       map[string]*component
-	streams    []*stream // by stream.id
 	tasks      int
 }
 
@@ -31,7 +30,6 @@ type component struct {
 
 type stream struct {
 	Stream
-	id          int // what an envelope carries in place of the names
 	source      string
 	subscribers []subscriber
 }
@@ -43,7 +41,7 @@ type subscriber struct {
 	tasks int
 }
 
-// newTopology numbers the tasks and streams of valid, sorted declarations.
+// newTopology numbers the tasks of valid, sorted declarations.
 func newTopology(name string, decls []*Declaration) *Topology {
 	t := &Topology{name: name, byID: make(map[string]*component)}
 	for _, d := range decls {
@@ -56,9 +54,7 @@ func newTopology(name string, decls []*Declaration) *Topology {
 		c.Executors = splitTasks(c.ID, c.Tasks, min(d.executors, len(c.Tasks)))
 		t.tasks += len(c.Tasks)
 		for _, declared := range d.streams {
-			s := &stream{Stream: declared, id: len(t.streams), source: d.id}
-			c.outputs = append(c.outputs, s)
-			t.streams = append(t.streams, s)
+			c.outputs = append(c.outputs, &stream{Stream: declared, source: d.id})
 		}
 		for _, in := range d.inputs {
 			c.Inputs = append(c.Inputs, in.Subscription)

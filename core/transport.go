@@ -13,28 +13,25 @@ type transport interface {
 	admitted(to TaskID, t ticket, b bell) bool
 }
 
-// An envelope is a tuple on its way to one task. Only values is shared.
+// An envelope is a tuple on its way to one task. Its body is immutable, and its
+// node was made for this receiver and is not kept by the sender.
 type envelope struct {
-	from, to TaskID
-	stream   int
-	values   []any
-	edges    edges
+	to    TaskID
+	tuple Tuple
 }
 
 // A signal passes the queues.
 type signal struct {
 	kind signalKind
 	to   TaskID
-	root rootID  // for signalVerdict
-	end  outcome // for signalVerdict
-	msg  any     // for signalMessage
+	msg  any
 }
 
 type signalKind uint8
 
 const (
-	signalMessage signalKind = iota
-	signalVerdict
+	signalMessage  signalKind = iota // msg is the user's
+	signalVerdicts                   // msg is a []verdict that the sender does not keep
 	signalWake
 	signalDeactivate // to a spout executor: stop calling Next
 	signalClose      // to any executor: end once there is nothing left to do

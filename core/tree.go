@@ -7,7 +7,7 @@ import (
 )
 
 // A rootID names one tuple tree. It is random, so that no two spout tasks, and
-// no two lives of one task, need to agree on anything. Zero means no tree.
+// no two lives of one task, need to agree on anything.
 type rootID uint64
 
 // newID returns a root or edge id, which is never zero.
@@ -20,44 +20,41 @@ type edge struct {
 	id   uint64
 }
 
-// edges holds one edge for each tree that a tuple is in. Most tuples are in one
-// tree at most, and need no slice.
-type edges struct {
-	first edge
-	rest  []edge
+// A node is a tuple's place in its trees, with one edge for each. Most tuples
+// are in one tree, and need no slice.
+type node struct {
+	first    edge
+	rest     []edge
+	children uint64  // XOR of the edges to the tuples anchored to this one
+	end      outcome // undecided until the tuple is acked or failed
 }
 
-func (e edges) all(yield func(edge) bool) {
-	if e.first.root == 0 || !yield(e.first) {
+func (n *node) edges(yield func(edge) bool) {
+	if !yield(n.first) {
 		return
 	}
-	for _, next := range e.rest {
-		if !yield(next) {
+	for _, e := range n.rest {
+		if !yield(e) {
 			return
 		}
 	}
 }
 
-// A node is a received tuple's place in its trees. It belongs to the receiver.
-type node struct {
-	edges    edges
-	children uint64  // XOR of the edges to the tuples anchored to this one
-	end      outcome // undecided until the tuple is acked or failed
-}
-
-// adopt returns the edges of a new tuple, for one receiver, below the parents.
-func adopt(parents []*node) edges {
+// adopt returns the node of a new tuple, for one receiver, below the parents.
+func adopt(parents []*node) *node {
 	switch {
 	case len(parents) == 0:
-		return edges{}
-	case len(parents) == 1 && len(parents[0].edges.rest) == 0:
-		return edges{first: edge{parents[0].edges.first.root, parents[0].newChild()}}
+		return nil
+	case len(parents) == 1 && len(parents[0].rest) == 0:
+		child := new(node)
+		child.first = edge{parents[0].first.root, parents[0].newChild()}
+		return child
 	}
 
 	all := make([]edge, 0, len(parents))
 	for _, parent := range parents {
 		id := parent.newChild()
-		for e := range parent.edges.all {
+		for e := range parent.edges {
 			all = append(all, edge{e.root, id})
 		}
 	}
@@ -72,7 +69,7 @@ func adopt(parents []*node) edges {
 			merged = append(merged, e)
 		}
 	}
-	return edges{merged[0], merged[1:]}
+	return &node{first: merged[0], rest: merged[1:]}
 }
 
 func (n *node) newChild() uint64 {

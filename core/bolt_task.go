@@ -1,0 +1,75 @@
+package core
+
+// A boltTask takes one bolt instance after another through its life.
+type boltTask struct {
+	*slot
+	basic bool
+	out   Collector
+
+	bolt     Bolt
+	receiver Receiver
+	cleaner  Cleaner
+}
+
+func (t *boltTask) prepare() error {
+	return t.begin("Prepare", func(task *Task) error {
+		t.bolt = t.component.newBolt()
+		f, err := newHookFinder(t.bolt)
+		if err != nil {
+			return err
+		}
+		preparer := hook[Preparer](f, exists(f.methods.MethodByName("Prepare")))
+		t.receiver = hook[Receiver](f, exists(f.methods.MethodByName("Receive")))
+		t.cleaner = hook[Cleaner](f, exists(f.methods.MethodByName("Cleanup")))
+		if f.err != nil || preparer == nil {
+			return f.err
+		}
+		return preparer.Prepare(task)
+	})
+}
+
+func (t *boltTask) cleanup() *TaskError {
+	return t.end("Cleanup", func() error {
+		if t.cleaner == nil {
+			return nil
+		}
+		return t.cleaner.Cleanup()
+	})
+}
+
+func (t *boltTask) execute(in Tuple) {
+	if t.basic {
+		t.out.input = in.node
+	}
+	stack, err := guard(func() error { return t.bolt.Execute(in, &t.out) })
+	t.out.input = nil
+	t.counters.executed.Add(1)
+	if err != nil {
+		t.out.Fail(in)
+		t.survive("Execute", err, stack)
+	} else if t.basic {
+		t.out.Ack(in)
+	}
+}
+
+func (t *boltTask) receive(msg any) {
+	if t.receiver == nil {
+		t.job.Abort(t.wrap("Receive", errNoReceive(t.bolt, msg), nil))
+		return
+	}
+	stack, err := guard(func() error { return t.receiver.Receive(msg, &t.out) })
+	t.survive("Receive", err, stack)
+}
+
+// survive reports a call's error and, after a panic, replaces the instance.
+func (t *boltTask) survive(op string, err error, stack []byte) {
+	t.report(op, err, stack)
+	if stack == nil || t.job.aborted() {
+		return
+	}
+	t.counters.restarts.Add(1)
+	t.record(t.cleanup())
+	if err := t.prepare(); err != nil {
+		t.job.Abort(err)
+	}
+}

@@ -1,0 +1,48 @@
+package core
+
+// An outbox is where one executor waits for room in other executors' queues.
+type outbox struct {
+	job   *Job
+	room  bell
+	debts []debt
+}
+
+// A debt is an item that was put into a full queue and is not yet admitted.
+type debt struct {
+	to     TaskID
+	ticket ticket
+}
+
+func newOutbox(j *Job) *outbox { return &outbox{job: j, room: newBell()} }
+
+// clear reports whether there are no debts. If there are, room will ring.
+func (o *outbox) clear() bool {
+	for len(o.debts) > 0 {
+		last := len(o.debts) - 1
+		if d := o.debts[last]; !o.job.transport.admitted(d.to, d.ticket, o.room) {
+			return false
+		}
+		o.debts = o.debts[:last]
+	}
+	return true
+}
+
+// wait blocks until there are no debts, or the topology is aborted.
+func (o *outbox) wait() error {
+	for !o.clear() {
+		if !o.job.await(o.room) {
+			return ErrStopped
+		}
+	}
+	return nil
+}
+
+// tellAcker sends an event to the acker of its tree.
+func (o *outbox) tellAcker(e ackEvent) {
+	j := o.job
+	to := TaskID(j.topology.tasks + 1 + int(uint64(e.root)%uint64(j.config.Ackers)))
+	if t := j.transport.sendAck(to, e); t != 0 {
+		for !j.transport.admitted(to, t, o.room) && j.await(o.room) {
+		}
+	}
+}
