@@ -1,0 +1,11 @@
+// Package kafka connects Gale to Apache Kafka 3.1 or later.
+//
+// [Topic] is a source that reads a topic's committed records, from the earliest
+// offset. The job stores the offsets together with its state, so each record
+// counts exactly once. They are also mirrored to a consumer group, for lag tools;
+// nothing is ever read back from it.
+//
+// The source rides out broker restarts and leader moves, and finds new
+// partitions. It stops the job rather than give a wrong answer: when records
+// were deleted before it read them, or when the topic is not the one it began on.
+package kafka

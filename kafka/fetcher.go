@@ -1,0 +1,209 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/kafka/internal/wire"
+)
+
+const (
+	// fetchBytes leaves room for the framing within a buffer of 4 MiB.
+	fetchBytes = 4<<20 - 64<<10
+	// partitionBytes is the least that is asked of a partition. It is about
+	// Kafka's default limit on a batch, so that few batches are cut off.
+	partitionBytes = 1 << 20
+	// longPoll is how long a broker holds a fetch for which it has no records.
+	longPoll = 500 * time.Millisecond
+	// pace is the least time between the fetches of a fetcher that has caught up.
+	// Without it, a steady trickle would cost a request for each record.
+	pace = 2 * time.Millisecond
+)
+
+// fetcher fetches the partitions of one leader. While it runs, it alone changes
+// their fetched, end and located, so it reads those without the lock.
+type fetcher struct {
+	*reader
+	// addr is empty for the partitions that have no leader.
+	addr string
+	// served is in the order of the next request: who was served last comes last.
+	served []*served
+}
+
+type served struct {
+	*partition
+	epoch int32
+	// failures counts those in a row. The partition is left out until retryAt, as
+	// its error would make the broker answer at once for the others too.
+	failures int
+	retryAt  time.Time
+}
+
+// run returns nil when ctx ends or a bounded reader has all it wants, and else
+// the error that ends the reader.
+func (f *fetcher) run(ctx context.Context) error {
+	for {
+		if f.served = slices.DeleteFunc(f.served, f.finished); len(f.served) == 0 {
+			return nil
+		}
+		began := time.Now()
+		err := f.round(ctx, began)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(f.served, func(p *served) bool { return p.failures == 0 && p.fetched < p.end }) {
+			sleep(ctx, pace-time.Since(began))
+		}
+	}
+}
+
+func (f *fetcher) finished(p *served) bool { return f.bounded && p.located && p.fetched >= p.end }
+
+// round makes one request for the partitions that are due.
+func (f *fetcher) round(ctx context.Context, now time.Time) error {
+	var located, strayed []*served
+	wait := longPoll
+	for _, p := range f.served {
+		switch {
+		case p.retryAt.After(now):
+			wait = min(wait, p.retryAt.Sub(now))
+		case p.located:
+			located = append(located, p)
+		default:
+			strayed = append(strayed, p)
+		}
+	}
+	switch {
+	case len(located)+len(strayed) == 0:
+		sleep(ctx, wait)
+		return nil
+	case f.addr == "":
+		return f.setback(ctx, kafkago.LeaderNotAvailable, append(located, strayed...)...)
+	case len(strayed) > 0:
+		return f.locate(ctx, strayed)
+	}
+	return f.fetch(ctx, located, wait)
+}
+
+func places(partitions []*served) []wire.Place {
+	places := make([]wire.Place, len(partitions))
+	for i, p := range partitions {
+		places[i] = wire.Place{Partition: p.number, Epoch: p.epoch, Offset: p.fetched}
+	}
+	return places
+}
+
+// delivery is one partition's part of a response.
+type delivery struct {
+	*served
+	batches *recordbatch.Reader
+	from    int64
+}
+
+func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Duration) error {
+	response, err := f.client.Fetch(ctx, f.addr, wire.FetchRequest{
+		Topic: f.id, From: places(partitions), Wait: wait,
+		MaxBytes: fetchBytes, PartitionBytes: int32(max(partitionBytes, fetchBytes/len(partitions))),
+	})
+	if err != nil {
+		return f.setback(ctx, err, partitions...)
+	}
+	defer response.Buffer.Release()
+
+	var deliveries []delivery
+	for _, p := range partitions {
+		fetched := response.Partitions[p.number]
+		if fetched.Err != nil {
+			f.update(func() { p.located = !errors.Is(fetched.Err, kafkago.OffsetOutOfRange) })
+			if err := f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, fetched.Err), p); err != nil {
+				return err
+			}
+			continue
+		}
+		end := int64(math.MaxInt64)
+		if f.bounded {
+			end = p.end
+		} else if fetched.End > p.end {
+			f.update(func() { p.end = fetched.End })
+		}
+		deliveries = append(deliveries, delivery{p, recordbatch.NewReader(response.Buffer, fetched.Batches, fetched.Aborted, p.fetched, end), p.fetched})
+	}
+	if err := f.deliver(ctx, deliveries); err != nil {
+		return err
+	}
+	return f.settle(ctx, deliveries, response.Throttled)
+}
+
+// deliver queues the partitions' chunks in turns.
+func (f *fetcher) deliver(ctx context.Context, deliveries []delivery) error {
+	done := func(d delivery) bool { return d.batches.Done() }
+	for left := slices.DeleteFunc(slices.Clone(deliveries), done); len(left) > 0; left = slices.DeleteFunc(left, done) {
+		for _, d := range left {
+			if err := d.batches.Step(func(c *recordbatch.Chunk) error { return f.push(ctx, d.partition, c) }); err != nil {
+				return fmt.Errorf("partition %d: %w", d.number, err)
+			}
+		}
+	}
+	return nil
+}
+
+// settle sends the partitions that moved to the back of the line. If none did,
+// nothing crowded out the others, so those with a backlog are stuck.
+func (f *fetcher) settle(ctx context.Context, deliveries []delivery, throttled bool) error {
+	moved := map[*served]bool{}
+	for _, d := range deliveries {
+		if d.fetched > d.from {
+			moved[d.served] = true
+		}
+	}
+	f.served = slices.DeleteFunc(f.served, func(p *served) bool { return moved[p] })
+	for _, d := range deliveries {
+		switch {
+		case moved[d.served]:
+			f.served = append(f.served, d.served)
+			f.healed(d.served)
+		case d.fetched >= d.end || throttled:
+			f.healed(d.served)
+		case len(moved) == 0:
+			err := fmt.Errorf("partition %d: broker %s sends nothing from offset %d, though the partition reaches %d", d.number, f.addr, d.fetched, d.end)
+			if err := f.setback(ctx, err, d.served); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setback notes that partitions failed, and returns an error if the reader must end.
+func (f *fetcher) setback(ctx context.Context, err error, partitions ...*served) error {
+	if ctx.Err() != nil || coordinator.IsPermanent(err) {
+		return err
+	}
+	f.update(func() { f.troubled = true })
+	f.resurvey.notify()
+	now := time.Now()
+	for _, p := range partitions {
+		p.retryAt = now.Add(backoff(p.failures))
+		p.failures++
+		if err := f.health.failed(p.number, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *fetcher) healed(p *served) {
+	p.failures = 0
+	f.health.healed(p.number)
+}

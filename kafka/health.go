@@ -1,0 +1,74 @@
+package kafka
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// logEvery is the least time between two log lines about the same trouble.
+const logEvery = 30 * time.Second
+
+// wholeTopic stands in for a partition when the topic cannot be looked up.
+const wholeTopic = -1
+
+// health keeps track of a reader's outages, and logs them.
+type health struct {
+	config   *config
+	log      *slog.Logger
+	warnings rate.Sometimes
+
+	mu sync.Mutex
+	// since has the first failure of each partition that is still failing.
+	since map[int32]time.Time
+	// warned is set from a warning until everything has healed.
+	warned bool
+}
+
+func newHealth(c *config, log *slog.Logger) *health {
+	return &health{config: c, log: log, warnings: rate.Sometimes{Interval: logEvery}, since: map[int32]time.Time{}}
+}
+
+// failed notes a failure, and returns an error if it is time to give up.
+func (h *health) failed(partition int32, cause error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if _, failing := h.since[partition]; !failing {
+		h.since[partition] = time.Now()
+	}
+	lasted := time.Since(h.since[partition])
+	if h.config.bounded && lasted >= h.config.giveUp {
+		return fmt.Errorf("gave up after trying for %v: %w", h.config.giveUp, cause)
+	}
+	if lasted >= h.config.quiet {
+		h.warnings.Do(func() {
+			h.warned = true
+			h.log.Warn("cannot read from Kafka; still trying", "for", lasted.Round(time.Second), "error", cause)
+		})
+	}
+	return nil
+}
+
+func (h *health) healed(partition int32) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.since, partition)
+	if h.warned && len(h.since) == 0 {
+		h.warned = false
+		h.log.Info("reading from Kafka again")
+	}
+}
+
+// backoff returns the wait after the given number of earlier failures in a row:
+// none at first, as most are a stale connection or leader, and then up to a second.
+func backoff(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	wait := time.Second >> max(0, 6-failures)
+	return wait - rand.N(wait/4)
+}

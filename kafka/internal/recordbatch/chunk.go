@@ -1,0 +1,88 @@
+package recordbatch
+
+import (
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/kafka/internal/pool"
+)
+
+const (
+	// ChunkSize is about how many bytes of records a chunk has, given enough.
+	ChunkSize = 256 << 10
+	// keptOfRefused is how much of a record past batch.MaxRecordSize is handed over.
+	keptOfRefused = 64 << 10
+	itemSize      = 32
+)
+
+var itemPool pool.Pool[batch.Record]
+
+// Chunk is a run of one partition's records, in offset order. It may be empty,
+// and then only moves the offset.
+type Chunk struct {
+	// Next is the offset to read from after the chunk.
+	Next int64
+	// Cost is about how much memory the chunk keeps from being used again.
+	Cost int
+
+	buffer *pool.Slice[byte]
+	// data is the part of buffer that the items' spans index.
+	data  []byte
+	items *pool.Slice[batch.Record]
+	// taken counts the items that have been handed over.
+	taken int
+	// refused is indexed like items, and has none that were handed over.
+	refused []batch.Refusal
+}
+
+// Gap returns an empty chunk that moves the offset to next.
+func Gap(next int64) *Chunk {
+	return &Chunk{Next: next, buffer: pool.Bytes.Get(0), items: itemPool.Get(0)}
+}
+
+// Len returns the number of records that have not been taken.
+func (c *Chunk) Len() int { return len(c.items.S) - c.taken }
+
+// Offset returns where reading must resume to get all that has not been taken.
+func (c *Chunk) Offset() int64 {
+	if c.Len() == 0 {
+		return c.Next
+	}
+	return c.items.S[c.taken].Offset
+}
+
+// Take hands over the next records: at most rows, and no more once their keys
+// and values have reached bytes. It also returns their size. The records stay
+// valid until their own Release.
+func (c *Chunk) Take(rows, bytes int) (*batch.Records, int) {
+	items := c.items.S[c.taken:][:min(rows, c.Len())]
+	n, size := 0, 0
+	for ; n < len(items) && size < bytes; n++ {
+		size += int(max(items[n].Key.Len, 0)) + int(max(items[n].Value.Len, 0))
+	}
+	buffer, lent := c.buffer.Hold(), c.items.Hold()
+	records := &batch.Records{Data: c.data, Items: items[:n:n], Release: func() {
+		buffer.Release()
+		lent.Release()
+	}}
+	for ; len(c.refused) > 0 && c.refused[0].Index < c.taken+n; c.refused = c.refused[1:] {
+		records.Refused = append(records.Refused, batch.Refusal{Index: c.refused[0].Index - c.taken, Cause: c.refused[0].Cause})
+	}
+	c.taken += n
+	return records, size
+}
+
+// Release gives up the chunk. Records that were taken from it are not affected.
+func (c *Chunk) Release() {
+	c.buffer.Release()
+	c.items.Release()
+}
+
+// oversized cuts down a record that is past the limit, and says why.
+func oversized(item *batch.Record) error {
+	cause := fmt.Errorf("the record's key or value has %d bytes, past the limit of %d MiB",
+		max(item.Key.Len, item.Value.Len), batch.MaxRecordSize>>20)
+	item.Key.Len = min(item.Key.Len, keptOfRefused)
+	item.Value.Len = min(item.Value.Len, keptOfRefused)
+	return cause
+}

@@ -1,0 +1,69 @@
+package recordbatch
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/galestream/gale/batch"
+)
+
+var errRecord = errors.New("a record does not fit its stated lengths or offsets")
+
+// readRecord reads the record at data[at:] into item, with spans that index
+// data, and returns where it ends. Record headers are passed over.
+func readRecord(data []byte, at int, h *header, item *batch.Record) (end int, ok bool) {
+	length, at := varint(data, at)
+	if at < 0 || length < 1 || length > int64(len(data)-at) {
+		return 0, false
+	}
+	end = at + int(length)
+	data = data[:end]
+
+	timeDelta, at := varint(data, at+1) // after the unused attributes
+	offsetDelta, at := varint(data, at)
+	item.Key, at = span(data, at)
+	item.Value, at = span(data, at)
+	if at < 0 || offsetDelta < 0 || offsetDelta > h.last-h.first {
+		return 0, false
+	}
+	item.Offset = h.first + offsetDelta
+	if h.is(logAppendTime) {
+		timeDelta = 0
+	}
+	item.Time = nanoseconds(h.time + timeDelta)
+	return end, true
+}
+
+// nanoseconds converts Kafka's time, in which a negative number means none. A
+// time past the year 2262 stays in the far future instead of wrapping round.
+func nanoseconds(millis int64) int64 {
+	return min(max(millis, 0), math.MaxInt64/1_000_000) * 1_000_000
+}
+
+// varint returns the number at data[at:] and where it ends. An end of -1 is a
+// failure, which further calls pass on.
+func varint(data []byte, at int) (int64, int) {
+	if uint(at) >= uint(len(data)) {
+		return 0, -1
+	}
+	u, n := uint64(data[at]), 1
+	if u >= 0x80 {
+		if u, n = binary.Uvarint(data[at:]); n <= 0 {
+			return 0, -1
+		}
+	}
+	return int64(u>>1) ^ -int64(u&1), at + n
+}
+
+// span is like varint for bytes that follow their length.
+func span(data []byte, at int) (batch.Span, int) {
+	length, at := varint(data, at)
+	switch {
+	case at < 0 || length > int64(len(data)-at):
+		return batch.Null, -1
+	case length < 0:
+		return batch.Null, at
+	}
+	return batch.Span{Start: int32(at), Len: int32(length)}, at + int(length)
+}

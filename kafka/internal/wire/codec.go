@@ -1,0 +1,166 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+
+	"github.com/galestream/gale/kafka/internal/pool"
+)
+
+// maxResponse is far above what Gale asks for, because a broker always sends at
+// least one whole record batch.
+const maxResponse = 1 << 30
+
+// api is a version of a request that kafka-go cannot encode. All are of Kafka's
+// "flexible" kind: lengths are varints, and each structure ends in tagged fields.
+type api struct {
+	key     protocol.ApiKey
+	version int16
+}
+
+var (
+	// fetchAPI is the first version that names a topic by its id, so that a topic
+	// that was made again can never be read at the old one's offsets.
+	fetchAPI    = api{protocol.Fetch, 13}
+	metadataAPI = api{protocol.Metadata, 12}
+)
+
+func (a api) offered(o apiversions.ApiKeyResponse) bool {
+	return o.ApiKey == int16(a.key) && o.MinVersion <= a.version && a.version <= o.MaxVersion
+}
+
+// correlationID can be fixed, as a connection carries one request at a time and
+// is closed when one fails. kafka-go counts its own up from 1.
+const correlationID = 0
+
+// request returns an encoder that holds the header of a request.
+func (a api) request() *encoder {
+	e := new(encoder)
+	e.int32(0) // the length, which roundTrip fills in
+	e.int16(int16(a.key))
+	e.int16(a.version)
+	e.int32(correlationID)
+	e.int16(int16(len(clientID)))
+	e.b = append(e.b, clientID...)
+	e.noTags()
+	return e
+}
+
+// roundTrip sends a request, and returns the response with a decoder of its body.
+func roundTrip(conn io.ReadWriter, request *encoder) (*pool.Slice[byte], *decoder, error) {
+	binary.BigEndian.PutUint32(request.b, uint32(len(request.b)-4))
+	if _, err := conn.Write(request.b); err != nil {
+		return nil, nil, err
+	}
+	var header [8]byte
+	if _, err := io.ReadFull(conn, header[:]); err != nil {
+		return nil, nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size < 4 || binary.BigEndian.Uint32(header[4:]) != correlationID {
+		return nil, nil, errMalformed
+	}
+	if size > maxResponse {
+		return nil, nil, fmt.Errorf("a response of %d bytes is past the limit of %d", size, maxResponse)
+	}
+	buffer := pool.Bytes.Get(int(size) - 4)
+	if _, err := io.ReadFull(conn, buffer.S); err != nil {
+		return nil, nil, err
+	}
+	d := &decoder{b: buffer.S}
+	d.skipTags()
+	return buffer, d, nil
+}
+
+type encoder struct{ b []byte }
+
+func (e *encoder) int8(v int8)     { e.b = append(e.b, byte(v)) }
+func (e *encoder) int16(v int16)   { e.b = binary.BigEndian.AppendUint16(e.b, uint16(v)) }
+func (e *encoder) int32(v int32)   { e.b = binary.BigEndian.AppendUint32(e.b, uint32(v)) }
+func (e *encoder) int64(v int64)   { e.b = binary.BigEndian.AppendUint64(e.b, uint64(v)) }
+func (e *encoder) id(v TopicID)    { e.b = append(e.b, v[:]...) }
+func (e *encoder) noTags()         { e.b = append(e.b, 0) }
+func (e *encoder) string(v string) { e.length(len(v)); e.b = append(e.b, v...) }
+
+// length starts an array or a string; -1 is null.
+func (e *encoder) length(n int) { e.b = binary.AppendUvarint(e.b, uint64(n+1)) }
+
+var errMalformed = errors.New("its response is malformed")
+
+// decoder reads a response. After its first error it yields only zeros.
+type decoder struct {
+	b   []byte
+	err error
+}
+
+func (d *decoder) fail() { d.b, d.err = nil, errMalformed }
+
+// fixed returns the next n bytes, at most 16.
+func (d *decoder) fixed(n int) []byte {
+	if n > len(d.b) {
+		d.fail()
+		return make([]byte, n)
+	}
+	return d.take(n)
+}
+
+func (d *decoder) take(n int) []byte {
+	taken := d.b[:n:n]
+	d.b = d.b[n:]
+	return taken
+}
+
+func (d *decoder) bool() bool     { return d.fixed(1)[0] != 0 }
+func (d *decoder) int16() int16   { return int16(binary.BigEndian.Uint16(d.fixed(2))) }
+func (d *decoder) int32() int32   { return int32(binary.BigEndian.Uint32(d.fixed(4))) }
+func (d *decoder) int64() int64   { return int64(binary.BigEndian.Uint64(d.fixed(8))) }
+func (d *decoder) id() TopicID    { return TopicID(d.fixed(16)) }
+func (d *decoder) bytes() []byte  { return d.take(d.length()) }
+func (d *decoder) string() string { return string(d.bytes()) }
+
+// count reads a varint less bias, as a number of things that follow. It is never
+// more than the bytes that are left.
+func (d *decoder) count(bias uint64) int {
+	v, n := binary.Uvarint(d.b)
+	v -= min(v, bias)
+	if n <= 0 || v > uint64(len(d.b)-n) {
+		d.fail()
+		return 0
+	}
+	d.b = d.b[n:]
+	return int(v)
+}
+
+// length starts an array or a string. Null counts as empty.
+func (d *decoder) length() int { return d.count(1) }
+
+// structs calls read for each element of an array of structures.
+func (d *decoder) structs(read func()) {
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		read()
+		d.skipTags()
+	}
+}
+
+func (d *decoder) skipInt32s() {
+	for range d.length() {
+		d.int32()
+	}
+}
+
+func (d *decoder) skipTags() {
+	for range d.count(0) {
+		_, n := binary.Uvarint(d.b)
+		if n <= 0 {
+			d.fail()
+			return
+		}
+		d.take(n)
+		d.take(d.count(0))
+	}
+}

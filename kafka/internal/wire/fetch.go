@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"context"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/galestream/gale/kafka/internal/pool"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
+)
+
+const (
+	// consumer stands where a replica would give its broker id.
+	consumer      = -1
+	readCommitted = 1
+)
+
+// Place is an offset in a partition, with the epoch of the leader that is asked.
+type Place struct {
+	Partition, Epoch int32
+	Offset           int64
+}
+
+// FetchRequest asks one broker for the record batches below the last stable offsets.
+type FetchRequest struct {
+	Topic TopicID
+	// From is served in order until MaxBytes is reached. Only the first partition
+	// that has data is sure to get a whole batch, whatever the limits.
+	From                     []Place
+	MaxBytes, PartitionBytes int32
+	// Wait is how long the broker holds the request while it has nothing to send.
+	Wait time.Duration
+}
+
+// FetchResponse may lack partitions that were asked for.
+type FetchResponse struct {
+	// Buffer holds every partition's Batches. The caller releases it.
+	Buffer     *pool.Slice[byte]
+	Partitions map[int32]Fetched
+	// Throttled is set when a quota held data back.
+	Throttled bool
+}
+
+// Fetched is one partition's part of a response.
+type Fetched struct {
+	Err error
+	// End is the last stable offset: no transaction below it is still open.
+	End     int64
+	Aborted []recordbatch.Aborted
+	Batches []byte
+}
+
+// Fetch sends a request to the broker at addr.
+func (c *Client) Fetch(ctx context.Context, addr string, request FetchRequest) (FetchResponse, error) {
+	e := request.encode()
+	return call(ctx, c, addr, func(conn *protocol.Conn) (FetchResponse, error) {
+		buffer, d, err := roundTrip(conn, e)
+		if err != nil {
+			return FetchResponse{}, err
+		}
+		response, err := decodeFetch(d, request.Topic)
+		response.Buffer = buffer
+		return response, err
+	})
+}
+
+func (r FetchRequest) encode() *encoder {
+	e := fetchAPI.request()
+	e.int32(consumer)
+	e.int32(int32(r.Wait.Milliseconds()))
+	e.int32(1) // answer as soon as there is one byte
+	e.int32(r.MaxBytes)
+	e.int8(readCommitted)
+	e.int32(0)  // no session
+	e.int32(-1) // and none wanted
+	e.length(1)
+	e.id(r.Topic)
+	e.length(len(r.From))
+	for _, from := range r.From {
+		e.int32(from.Partition)
+		e.int32(from.Epoch)
+		e.int64(from.Offset)
+		e.int32(-1) // the epoch of the last batch is not known
+		e.int64(-1) // only a replica has a log start
+		e.int32(r.PartitionBytes)
+		e.noTags()
+	}
+	e.noTags()
+	e.length(0)  // topics to drop from the session
+	e.string("") // rack
+	e.noTags()
+	return e
+}
+
+func decodeFetch(d *decoder, topic TopicID) (FetchResponse, error) {
+	response := FetchResponse{Partitions: map[int32]Fetched{}, Throttled: d.int32() > 0}
+	if err := codeError(d.int16()); err != nil {
+		return response, err
+	}
+	d.int32() // session
+	d.structs(func() {
+		if d.id() != topic {
+			d.fail()
+		}
+		d.structs(func() {
+			partition := d.int32()
+			f := Fetched{Err: codeError(d.int16())}
+			d.int64() // high watermark
+			f.End = d.int64()
+			d.int64() // log start
+			d.structs(func() {
+				f.Aborted = append(f.Aborted, recordbatch.Aborted{Producer: d.int64(), First: d.int64()})
+			})
+			d.int32() // preferred replica
+			f.Batches = d.bytes()
+			response.Partitions[partition] = f
+		})
+	})
+	return response, d.err
+}

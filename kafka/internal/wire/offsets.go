@@ -1,0 +1,98 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/segmentio/kafka-go/protocol/findcoordinator"
+	"github.com/segmentio/kafka-go/protocol/listoffsets"
+	"github.com/segmentio/kafka-go/protocol/offsetcommit"
+)
+
+// Extent is the part of a partition that can be read.
+type Extent struct {
+	// Start is the earliest offset, and End the last stable offset.
+	Start, End int64
+	Err        error
+}
+
+// Extents asks the broker at addr about partitions that it leads, and returns
+// their extents in the same order. The places' offsets are ignored.
+func (c *Client) Extents(ctx context.Context, addr, topic string, places []Place) ([]Extent, error) {
+	const latest, earliest = -1, -2
+	starts, err := c.listOffsets(ctx, addr, topic, places, earliest)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.listOffsets(ctx, addr, topic, places, latest)
+	if err != nil {
+		return nil, err
+	}
+	extents := make([]Extent, len(places))
+	for i, place := range places {
+		start, hasStart := starts[place.Partition]
+		end, hasEnd := ends[place.Partition]
+		err := codeError(cmp.Or(start.ErrorCode, end.ErrorCode))
+		if err == nil && (!hasStart || !hasEnd || start.Offset < 0 || end.Offset < 0) {
+			err = errMalformed
+		}
+		extents[i] = Extent{Start: start.Offset, End: max(start.Offset, end.Offset), Err: err}
+	}
+	return extents, nil
+}
+
+func (c *Client) listOffsets(ctx context.Context, addr, topic string, places []Place, which int64) (map[int32]listoffsets.ResponsePartition, error) {
+	asked := listoffsets.RequestTopic{Topic: topic}
+	for _, place := range places {
+		asked.Partitions = append(asked.Partitions, listoffsets.RequestPartition{
+			Partition: place.Partition, CurrentLeaderEpoch: place.Epoch, Timestamp: which,
+		})
+	}
+	response, err := Send[*listoffsets.Response](ctx, c, addr, &listoffsets.Request{
+		ReplicaID: consumer, IsolationLevel: readCommitted, Topics: []listoffsets.RequestTopic{asked},
+	})
+	if err != nil {
+		return nil, err
+	}
+	answers := map[int32]listoffsets.ResponsePartition{}
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			answers[p.Partition] = p
+		}
+	}
+	return answers, nil
+}
+
+// Commit stores each partition's next offset in a consumer group, without
+// joining it. Kafka refuses that while the group has members.
+func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[int32]int64) error {
+	found, err := First(ctx, c.candidates(), func(ctx context.Context, addr string) (*findcoordinator.Response, error) {
+		return Send[*findcoordinator.Response](ctx, c, addr, &findcoordinator.Request{Key: group})
+	})
+	if err != nil {
+		return err
+	}
+	if err := codeError(found.ErrorCode); err != nil {
+		return err
+	}
+	stored := offsetcommit.RequestTopic{Name: topic}
+	for partition, offset := range offsets {
+		stored.Partitions = append(stored.Partitions, offsetcommit.RequestPartition{
+			PartitionIndex: partition, CommittedOffset: offset, CommittedLeaderEpoch: -1,
+		})
+	}
+	response, err := Send[*offsetcommit.Response](ctx, c, hostPort(found.Host, found.Port), &offsetcommit.Request{
+		GroupID: group, GenerationID: -1, Topics: []offsetcommit.RequestTopic{stored},
+	})
+	if err != nil {
+		return err
+	}
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			if err := codeError(p.ErrorCode); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,274 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/kafka/internal/wire"
+)
+
+const (
+	// prefetchBytes bounds the queue between the fetchers and Read.
+	prefetchBytes = 16 << 20
+	// chunkOverhead is added to each chunk's cost, so that empty ones are bounded too.
+	chunkOverhead = 512
+)
+
+// reader reads one task's partitions. In the background a surveyor watches the
+// topic and keeps one fetcher running for each leader. The fetchers fill a queue
+// of chunks, and Read empties it.
+type reader struct {
+	*config
+	share  coordinator.Share
+	client *wire.Client
+	log    *slog.Logger
+	health *health
+	// mirror is nil for a temporary job.
+	mirror *mirror
+	// room is what is left of prefetchBytes. It serves waiting fetchers in turn.
+	room *semaphore.Weighted
+	// changed wakes whoever waits for the fields below, and resurvey the surveyor.
+	changed, resurvey signal
+	stop              context.CancelFunc
+	background        sync.WaitGroup
+
+	mu sync.Mutex
+	// id is the topic's. It and partitions are known once surveyed is set.
+	id         wire.TopicID
+	surveyed   bool
+	partitions []*partition
+	queue      []queued
+	// troubled is set by the first failure of any kind.
+	troubled bool
+	// err ends the reader, once the records fetched before it have been read.
+	err error
+}
+
+// partition is the state of one partition, under reader.mu. The offsets rise in
+// the order stored, read, fetched, and none ever falls.
+type partition struct {
+	number int32
+	name   string
+	// stored is the position that the job has been told of, or unknown.
+	stored int64
+	// read is the position after what Read has handed over, and fetched the one
+	// after what has been queued. In a new job both start as unknown.
+	read, fetched int64
+	// end is the highest last stable offset seen; in a bounded reader, the first.
+	end int64
+	// located is set while fetched is believed to lie within the partition's log.
+	located bool
+}
+
+const unknown = -1
+
+type queued struct {
+	*recordbatch.Chunk
+	partition *partition
+}
+
+func cost(c *recordbatch.Chunk) int64 { return int64(min(c.Cost+chunkOverhead, prefetchBytes)) }
+
+// signal wakes one waiter, now or at its next wait.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) notify() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func openReader(ctx context.Context, c *config, share coordinator.Share) (*reader, error) {
+	from, err := decodePositions(c.topic, share.From)
+	if err != nil {
+		return nil, err
+	}
+	log := cmp.Or(share.Logger, slog.Default()).With("topic", c.topic)
+	life, stop := context.WithCancel(context.Background())
+	r := &reader{
+		config: c, share: share, client: wire.New(c.client), log: log, health: newHealth(c, log),
+		room: semaphore.NewWeighted(prefetchBytes), changed: newSignal(), resurvey: newSignal(), stop: stop,
+	}
+	if !share.Temporary {
+		r.mirror = newMirror(r.client, c, share, log)
+		r.mirror.set(from)
+		r.background.Go(func() { r.mirror.run(life) })
+	}
+	r.background.Go(func() { r.fail((&surveyor{reader: r, from: from}).run(life)) })
+
+	// A new job must learn where its partitions start before it commits anything,
+	// and a bounded one where they end. Any other can wait out an outage later.
+	patient := c.bounded || len(from) == 0
+	err = r.await(ctx, func() (bool, error) {
+		located := r.surveyed && !slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.end == unknown })
+		if located {
+			return true, nil
+		}
+		return r.err != nil || r.troubled && !patient, r.err
+	})
+	if err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// await blocks until ready, which is called under the lock, says so.
+func (r *reader) await(ctx context.Context, ready func() (bool, error)) error {
+	for {
+		r.mu.Lock()
+		done, err := ready()
+		r.mu.Unlock()
+		if done {
+			return err
+		}
+		select {
+		case <-r.changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// update changes the reader's state, and wakes whoever waits for it.
+func (r *reader) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	r.changed.notify()
+}
+
+// fail ends the reader with err, unless that is nil or it has ended already.
+func (r *reader) fail(err error) {
+	if err != nil {
+		r.update(func() { r.err = cmp.Or(r.err, err) })
+		r.stop()
+	}
+}
+
+func (r *reader) Wait(ctx context.Context) error {
+	return r.await(ctx, func() (bool, error) {
+		switch {
+		case len(r.queue) > 0:
+			return true, nil
+		case r.err != nil:
+			return true, r.wrap(r.err)
+		case r.behind():
+			return false, nil
+		// A start of 0 is not worth a batch of its own: a job that has
+		// committed takes a partition without a position to start there.
+		case slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.read > max(p.stored, 0) }):
+			return true, nil
+		}
+		return r.bounded, io.EOF
+	})
+}
+
+// behind reports whether a backlog is known. It needs the lock.
+func (r *reader) behind() bool {
+	return slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.read < p.end })
+}
+
+func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*batch.Records)) (coordinator.Progress, error) {
+	r.mu.Lock()
+	waiting, err := len(r.queue), r.err
+	r.mu.Unlock()
+	if waiting == 0 && err != nil {
+		return coordinator.Progress{}, r.wrap(err)
+	}
+	for limit.Rows > 0 && limit.Bytes > 0 {
+		records, size := r.take(limit)
+		if records == nil {
+			break
+		}
+		limit.Rows -= len(records.Items)
+		limit.Bytes -= size
+		emit(records)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.dropSpent()
+	progress := coordinator.Progress{Moved: coordinator.Positions{}, More: len(r.queue) > 0 || r.behind()}
+	for _, p := range r.partitions {
+		if p.read != p.stored {
+			p.stored = p.read
+			progress.Moved[p.name] = position{next: p.read, topic: r.id}.encode()
+		}
+	}
+	return progress, nil
+}
+
+// take returns the next records of the queue and their size, or nil.
+func (r *reader) take(limit coordinator.Limit) (*batch.Records, int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.dropSpent(); len(r.queue) == 0 {
+		return nil, 0
+	}
+	head := r.queue[0]
+	records, size := head.Take(limit.Rows, limit.Bytes)
+	records.Partition = head.partition.name
+	head.partition.read = head.Offset()
+	return records, size
+}
+
+// dropSpent moves past the chunks at the head of the queue that have no records
+// left. It needs the lock.
+func (r *reader) dropSpent() {
+	for len(r.queue) > 0 && r.queue[0].Len() == 0 {
+		head := r.queue[0]
+		r.queue[0], r.queue = queued{}, r.queue[1:]
+		head.partition.read = head.Next
+		r.room.Release(cost(head.Chunk))
+		head.Release()
+	}
+}
+
+// push queues a partition's next chunk, when there is room.
+func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) error {
+	if err := r.room.Acquire(ctx, cost(c)); err != nil {
+		c.Release()
+		return err
+	}
+	r.update(func() {
+		p.fetched = c.Next
+		r.queue = append(r.queue, queued{c, p})
+	})
+	return nil
+}
+
+// Committed implements coordinator.Mirror.
+func (r *reader) Committed(committed coordinator.Positions) {
+	if r.mirror == nil {
+		return
+	}
+	positions, err := decodePositions(r.topic, committed)
+	if err != nil {
+		r.mirror.warn(err)
+		return
+	}
+	r.mirror.set(positions)
+}
+
+func (r *reader) Close() error {
+	r.stop()
+	r.background.Wait()
+	if r.mirror != nil {
+		r.mirror.flush()
+	}
+	r.client.Close()
+	return nil
+}

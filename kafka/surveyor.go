@@ -1,0 +1,173 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/wire"
+)
+
+// surveyor watches the topic's identity, partitions and leaders for a reader, and
+// runs the fetchers that they call for.
+type surveyor struct {
+	*reader
+	// from has the committed positions of all tasks.
+	from map[int32]position
+	// last is the topic as the running fetchers know it.
+	last wire.Topic
+	// missingSince is zero unless the last answer was that there is no such topic.
+	missingSince time.Time
+	fetchers     sync.WaitGroup
+	stopFetchers context.CancelFunc
+}
+
+// run returns nil when ctx ends, and else the error that ends the reader.
+func (s *surveyor) run(ctx context.Context) error {
+	s.stopFetchers = func() {}
+	defer s.dismiss()
+	// hurried counts the surveys since the last calm spell. It paces them when
+	// they fail, or when a fetcher keeps asking for one.
+	for hurried := 0; sleep(ctx, backoff(hurried)); hurried++ {
+		err := s.look(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		if err != nil {
+			if err := s.setback(err); err != nil {
+				return err
+			}
+			continue
+		}
+		select {
+		case <-s.resurvey:
+		case <-time.After(s.survey):
+			hurried = -1
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// setback notes a failed survey, and returns an error if the reader must end.
+func (s *surveyor) setback(err error) error {
+	if coordinator.IsPermanent(err) {
+		return err
+	}
+	s.update(func() { s.troubled = true })
+	// Once the fetchers run, only their own failures make a bounded reader give up.
+	if err := s.health.failed(wholeTopic, err); !s.surveyed {
+		return err
+	}
+	return nil
+}
+
+func (s *surveyor) look(ctx context.Context) error {
+	topic, err := s.client.Topic(ctx, s.topic)
+	if errors.Is(err, kafkago.UnknownTopicOrPartition) {
+		return s.notFound(ctx)
+	}
+	s.missingSince = time.Time{}
+	if err != nil {
+		return err
+	}
+	if err := s.recognise(topic); err != nil {
+		return err
+	}
+	s.health.healed(wholeTopic)
+	if !s.surveyed || !slices.Equal(topic.Leaders, s.last.Leaders) {
+		s.dismiss()
+		s.update(func() { s.adopt(topic) })
+		s.hire(ctx)
+	}
+	return nil
+}
+
+func (s *surveyor) notFound(ctx context.Context) error {
+	if !s.surveyed && len(s.from) == 0 {
+		return noSuchTopic(ctx, s.client, s.topic)
+	}
+	if s.missingSince.IsZero() {
+		s.missingSince = time.Now()
+	}
+	err := errors.New("the topic no longer exists; if it was deleted, its records are gone, so start the job with new state")
+	if time.Since(s.missingSince) >= s.missing {
+		return coordinator.Permanent(err)
+	}
+	return err
+}
+
+// recognise checks that the topic is the one that has been read so far.
+func (s *surveyor) recognise(topic wire.Topic) error {
+	if s.surveyed {
+		return sameTopic(topic, s.last.ID, len(s.last.Leaders)-1)
+	}
+	for partition, position := range s.from {
+		if err := sameTopic(topic, position.topic, int(partition)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sameTopic checks that a topic has the id and a partition that are known of it.
+func sameTopic(topic wire.Topic, id wire.TopicID, partition int) error {
+	if topic.ID != id {
+		return coordinator.Permanent(fmt.Errorf("this is not the topic that the job has been reading (its id was %v and is now %v): "+
+			"it was deleted and made again, or this is another cluster; to read it, start the job with new state", id, topic.ID))
+	}
+	// A topic never loses partitions, so the broker that answered is behind.
+	if partition >= len(topic.Leaders) {
+		return fmt.Errorf("the cluster does not list partition %d", partition)
+	}
+	return nil
+}
+
+// adopt adds the task's new partitions. It needs the lock.
+func (s *surveyor) adopt(topic wire.Topic) {
+	for number := int32(len(s.last.Leaders)); int(number) < len(topic.Leaders); number++ {
+		if !owns(s.share, number) || s.bounded && s.surveyed {
+			continue
+		}
+		// A partition that appeared after the job began is owed from offset 0.
+		p := &partition{number: number, name: partitionName(s.topic, number), stored: unknown, end: unknown}
+		if position, ok := s.from[number]; ok {
+			p.stored, p.read = position.next, position.next
+		} else if len(s.from) == 0 && !s.surveyed {
+			p.read = unknown
+		}
+		p.fetched = p.read
+		s.partitions = append(s.partitions, p)
+	}
+	s.id, s.surveyed, s.last = topic.ID, true, topic
+}
+
+// hire starts a fetcher for each leader. The partitions that have none share one
+// too, which reports their outage.
+func (s *surveyor) hire(ctx context.Context) {
+	ctx, s.stopFetchers = context.WithCancel(ctx)
+	fetchers := map[string]*fetcher{}
+	for _, p := range s.partitions {
+		leader := s.last.Leaders[p.number]
+		if fetchers[leader.Addr] == nil {
+			fetchers[leader.Addr] = &fetcher{reader: s.reader, addr: leader.Addr}
+		}
+		f := fetchers[leader.Addr]
+		f.served = append(f.served, &served{partition: p, epoch: leader.Epoch})
+	}
+	for _, f := range fetchers {
+		s.fetchers.Go(func() { s.fail(f.run(ctx)) })
+	}
+}
+
+// dismiss stops the fetchers. What they have not queued is fetched again.
+func (s *surveyor) dismiss() {
+	s.stopFetchers()
+	s.fetchers.Wait()
+}
