@@ -65,10 +65,10 @@ func named(name string, f Function) Function {
 	return func(in batch.Schema) (Step, error) {
 		step, err := f(in)
 		if err != nil {
-			return Step{}, fmt.Errorf("%s: %w", name, err)
+			err = fmt.Errorf("%s: %w", name, err)
 		}
 		step.Name = name
-		return step, nil
+		return step, err
 	}
 }
 
@@ -77,7 +77,8 @@ func onColumn(name, columnName string, f Function, kinds ...batch.Kind) Function
 	return named(name, func(in batch.Schema) (Step, error) {
 		i, err := column(in, columnName, kinds...)
 		if err != nil {
-			return Step{}, err
+			step, _ := f(nil) // for its Adds
+			return step, err
 		}
 		step, err := f(in[i : i+1])
 		step.Reads = []int{i}
@@ -123,13 +124,13 @@ func filterStep[T any](in batch.Schema, keep func(T) bool) (Step, error) {
 func rowStep[In, Out any](in batch.Schema, to string, f func(context.Context, In, func(Out)) error) (Step, error) {
 	reader, reads, readErr := narrowReader[In](in)
 	writer, writeErr := batch.NewWriter[Out](to)
-	if err := errors.Join(readErr, writeErr); err != nil {
-		return Step{}, err
+	if writeErr != nil {
+		return Step{}, errors.Join(readErr, writeErr)
 	}
 	return Step{Reads: reads, Adds: writer.Schema(), NewRunner: func() Runner {
 		r := &rowRunner[In, Out]{f: f, reader: reader, writer: lo.Must(batch.NewWriter[Out](to))}
 		return r.run
-	}}, nil
+	}}, readErr
 }
 
 // rowRunner holds the row's input and output in fields, so that neither escapes

@@ -10,7 +10,8 @@ import (
 
 // Function turns each row into zero or more rows, which keep its columns and
 // may gain some. It is given the stream's schema when the pipeline is built,
-// and reports then any name or type that does not fit.
+// and reports then any name or type that does not fit. With an error it still
+// returns Step.Adds if it can, so that the steps after it are checked too.
 type Function func(in batch.Schema) (Step, error)
 
 // Step is a Function that has been checked against its input.

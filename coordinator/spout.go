@@ -1,0 +1,133 @@
+package coordinator
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/galestream/gale/core"
+)
+
+// ID is the coordinator's component id. Tasks answer it with core's Task.Send,
+// so an event never waits behind data.
+const ID = "coordinator"
+
+// The coordinator's streams. A tuple's one value is an Action.
+const (
+	ReadStream    = "read"    // Open and Read
+	PrepareStream = "prepare" // Prepare
+	PublishStream = "publish" // Publish
+)
+
+// Spout runs a Machine as a core spout, for one run of a topology. Stopping the
+// topology gracefully drains the job; a job that fails aborts the topology.
+type Spout struct {
+	Config Config
+	// Commit stores a record, with a compare-and-swap on the epoch and the previous
+	// txid. It succeeds if that very record is already stored.
+	Commit func(Record) error
+
+	task     *core.Task
+	machine  *Machine
+	timer    *time.Timer
+	finished bool
+}
+
+// Declare adds the spout to a topology.
+func (s *Spout) Declare(b *core.Builder) {
+	b.Spout(ID, func() core.Spout { return s }).
+		Stream(ReadStream, "action").Stream(PrepareStream, "action").Stream(PublishStream, "action")
+}
+
+// Finished reports, once the topology has ended, whether all input was read and committed.
+func (s *Spout) Finished() bool { return s.finished }
+
+// Open implements core.Opener.
+func (s *Spout) Open(task *core.Task) error {
+	if s.task != nil {
+		// A second machine would use the first one's attempts again.
+		return errors.New("the coordinator cannot restart within an epoch")
+	}
+	s.task = task
+	return nil
+}
+
+// Next implements core.Spout. After the first call, events alone drive the spout.
+func (s *Spout) Next(out *core.SpoutCollector) error {
+	if err := s.start(out); err != nil {
+		return err
+	}
+	return core.ErrIdle
+}
+
+func (s *Spout) start(out *core.SpoutCollector) error {
+	if s.machine != nil {
+		return nil
+	}
+	var actions []Action
+	s.machine, actions = NewMachine(s.Config)
+	return s.carryOut(actions, out)
+}
+
+// Receive implements core.SpoutReceiver.
+func (s *Spout) Receive(msg any, out *core.SpoutCollector) error {
+	if err := s.start(out); err != nil {
+		return err
+	}
+	return s.carryOut(s.machine.Step(msg.(Event)), out)
+}
+
+// Deactivate implements core.Deactivator.
+func (s *Spout) Deactivate() error {
+	s.tell(Drain{})
+	return nil
+}
+
+// Close implements io.Closer.
+func (s *Spout) Close() error {
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	return nil
+}
+
+func (s *Spout) tell(e Event) { s.task.Send(s.task.ID(), e) }
+
+func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error) {
+	var commit *Commit
+	for _, action := range actions {
+		switch a := action.(type) {
+		case Open, Read:
+			err = out.Stream(ReadStream).Emit(a)
+		case Prepare:
+			err = out.Stream(PrepareStream).Emit(a)
+		case Publish:
+			err = out.Stream(PublishStream).Emit(a)
+		case Commit:
+			commit = &a // last, so that the other tasks work while this one waits for the disk
+		case Backoff:
+			s.backOff(a)
+		case Stop:
+			if s.finished = a.Finished; a.Err != nil {
+				s.task.Abort(a.Err)
+			}
+			return io.EOF
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if commit == nil {
+		return nil
+	}
+	return s.Receive(Committed{Batch: commit.Record.Batch, Err: s.Commit(commit.Record)}, out)
+}
+
+func (s *Spout) backOff(b Backoff) {
+	s.task.Logger().Warn("a batch failed and will be retried",
+		"retry", b.Retry, "of", s.Config.Retries, "in", b.Wait, "cause", b.Cause)
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	s.timer = time.AfterFunc(b.Wait, func() { s.tell(Woke{}) })
+}

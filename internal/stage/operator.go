@@ -1,0 +1,93 @@
+package stage
+
+import (
+	"fmt"
+
+	"github.com/galestream/gale/ops"
+)
+
+// Operator is one of the steps that are fused into a bolt. It is a description,
+// shared by all the bolt's tasks.
+type Operator interface {
+	// start returns one task's instance.
+	start() operator
+}
+
+type operator interface {
+	// push takes in some rows of a batch. Rows of several batches may alternate.
+	push(w *work, r rows) error
+	// finish is called when the batch has no more rows.
+	finish(w *work) error
+}
+
+// fork gives the same rows to several operators.
+type fork []operator
+
+func startAll(operators []Operator) fork {
+	f := make(fork, len(operators))
+	for i, o := range operators {
+		f[i] = o.start()
+	}
+	return f
+}
+
+func (f fork) push(w *work, r rows) error {
+	if r.n == 0 {
+		return nil
+	}
+	if len(f) == 0 {
+		w.passed(r)
+	}
+	for _, o := range f {
+		if err := o.push(w, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f fork) finish(w *work) error {
+	for _, o := range f {
+		if err := o.finish(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Each runs a function.
+type Each struct {
+	Step ops.Step
+	// Name is the step's name and its place in the user's source.
+	Name string
+	// Keeps has the input columns that later operators need.
+	Reads, Keeps, Adds Columns
+	Next               []Operator
+}
+
+func (e *Each) start() operator {
+	return &each{Each: e, run: e.Step.NewRunner(), fork: startAll(e.Next)}
+}
+
+type each struct {
+	*Each
+	fork
+	run     ops.Runner
+	origins []int32
+}
+
+func (e *each) push(w *work, in rows) error {
+	result, err := e.run(w.ctx, in.batch(e.Reads))
+	if err != nil {
+		return fmt.Errorf("%s: %w", e.Name, err)
+	}
+	for _, refusal := range result.Rejected {
+		w.reject(e.Name, int(in.origins[refusal.Index]), refusal.Cause)
+	}
+	if len(result.Rows) == 0 {
+		return nil
+	}
+	out := in.gather(e.Keeps, result.Rows, &e.origins)
+	out.add(e.Adds, result.Columns)
+	return e.fork.push(w, out)
+}

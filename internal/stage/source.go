@@ -1,0 +1,148 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
+)
+
+// Source describes the bolt that reads a stream's records.
+type Source struct {
+	Source coordinator.Source
+	// Share is what all the tasks' shares have in common.
+	Share coordinator.Share
+	// FirstReader is the coordinator's number for the first task.
+	FirstReader int
+	// To is the Decode bolt.
+	To string
+}
+
+// NewBolt returns one task.
+func (s *Source) NewBolt() core.Bolt { return &sourceBolt{Source: s} }
+
+type sourceBolt struct {
+	*Source
+	task
+	number int
+	reader coordinator.Reader
+	// stopWaiting ends the goroutine that is in the reader's Wait, and waits for it.
+	stopWaiting func()
+	// next is the decoding task whose turn it is.
+	next int
+}
+
+func (b *sourceBolt) Prepare(t *core.Task) error {
+	b.prepare(t)
+	b.number, b.next, b.stopWaiting = b.FirstReader+t.Index(), t.Index(), func() {}
+	return nil
+}
+
+func (b *sourceBolt) Execute(in core.Tuple, out *core.Collector) error {
+	b.out = out
+	if err := contain(func() error { return b.handle(in.Value(0)) }); err != nil {
+		b.fail(b.number, b.blame(err))
+	}
+	return nil
+}
+
+func (b *sourceBolt) blame(err error) error { return fmt.Errorf("stream %s: %w", b.Share.Stream, err) }
+
+func (b *sourceBolt) handle(action any) error {
+	switch a := action.(type) {
+	case coordinator.Open:
+		b.enter(a.Attempt)
+		return b.open(a.Streams[b.Share.Stream].Positions)
+	case coordinator.Read:
+		if live, _ := b.enter(a.Batch.Attempt); live {
+			return b.read(a)
+		}
+	case coordinator.Publish:
+		if mirror, ok := b.reader.(coordinator.Mirror); ok && !b.failed {
+			mirror.Committed(a.Record.Streams[b.Share.Stream].Positions)
+		}
+	}
+	return nil
+}
+
+func (b *sourceBolt) open(from coordinator.Positions) error {
+	if err := b.Cleanup(); err != nil {
+		b.Logger().Warn("closing a reader failed", "cause", err)
+	}
+	share := b.Share
+	share.Task, share.From, share.Logger = b.Index(), from, b.Logger()
+	reader, err := b.Source.Source.Open(b.Context(), share)
+	if err != nil {
+		return err
+	}
+	b.reader = reader
+	b.wait()
+	return nil
+}
+
+func (b *sourceBolt) read(r coordinator.Read) error {
+	w := b.newWork(r.Batch)
+	limit := r.Limits[b.number]
+	if limit.Rows == 0 {
+		w.end()
+		return nil
+	}
+	b.stopWaiting()
+	done := coordinator.ReadDone{Batch: r.Batch, Reader: b.number}
+	w.place.Task = b.number
+	progress, err := b.reader.Read(b.Context(), limit, func(records *batch.Records) {
+		done.Records += len(records.Items)
+		done.Bytes += len(records.Data)
+		b.next = (b.next + 1) % len(b.to[b.To])
+		w.send(b.To, b.next, data{Records: records, Trial: r.Trial})
+		w.place.Seq++
+	})
+	if err = errors.Join(err, failpoint.Hit("source/read")); err != nil {
+		return err
+	}
+	done.Progress = progress
+	b.tell(done)
+	w.end()
+	if !done.Eager() {
+		b.wait()
+	}
+	return nil
+}
+
+// wait tells the coordinator when the reader has more. The task goes on taking
+// part in other readers' batches meanwhile.
+func (b *sourceBolt) wait() {
+	ctx, cancel := context.WithCancel(b.Context())
+	done := make(chan struct{})
+	b.stopWaiting = func() {
+		cancel()
+		<-done
+	}
+	reader, attempt := b.reader, b.attempt
+	go func() {
+		defer close(done)
+		switch err := contain(func() error { return reader.Wait(ctx) }); {
+		case ctx.Err() != nil:
+		case err == nil:
+			b.tell(coordinator.Ready{Attempt: attempt, Reader: b.number})
+		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection, not the end of the input
+			b.tell(coordinator.Ended{Attempt: attempt, Reader: b.number})
+		default:
+			b.tell(coordinator.Failed{Attempt: attempt, Reader: b.number, Err: b.blame(err)})
+		}
+	}()
+}
+
+func (b *sourceBolt) Cleanup() error {
+	b.stopWaiting()
+	reader := b.reader
+	if b.reader = nil; reader == nil {
+		return nil
+	}
+	return reader.Close()
+}

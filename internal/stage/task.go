@@ -1,0 +1,96 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
+)
+
+// task is what every bolt here has: its neighbours, and the attempt that it is in.
+type task struct {
+	*core.Task
+	out         *core.Collector
+	coordinator core.TaskID
+	// to has the tasks of each downstream bolt; upstream counts those that send to this one.
+	to       map[string][]core.TaskID
+	upstream int
+
+	attempt coordinator.Attempt
+	// failed is set when this task has failed the attempt, and ignores the rest of it.
+	failed bool
+}
+
+// prepare finds the task's neighbours in the topology.
+func (t *task) prepare(ct *core.Task) {
+	t.Task, t.coordinator, t.to = ct, ct.Tasks(coordinator.ID)[0], map[string][]core.TaskID{}
+	for _, component := range ct.Topology().Describe().Components {
+		if component.ID != ct.Component() {
+			continue
+		}
+		for _, stream := range component.Streams {
+			t.to[stream.Name] = ct.Tasks(stream.Name)
+		}
+		for _, input := range component.Inputs {
+			if input.Source != coordinator.ID {
+				t.upstream += len(ct.Tasks(input.Source))
+			}
+		}
+	}
+}
+
+// enter reports whether a tuple of an attempt still matters, and whether it is
+// the first of that attempt.
+func (t *task) enter(a coordinator.Attempt) (live, first bool) {
+	order := a.Compare(t.attempt)
+	if order > 0 {
+		t.attempt, t.failed = a, false
+	}
+	return order >= 0 && !t.failed, order > 0
+}
+
+func (t *task) newWork(id coordinator.BatchID) *work {
+	return &work{id: id, ctx: t.Context(), task: t, place: place{Task: t.Index()}, sent: map[core.TaskID]int{}}
+}
+
+func (t *task) emit(bolt string, to core.TaskID, value any) {
+	if err := t.out.Stream(bolt).Direct(to).Emit(value); err != nil {
+		t.Abort(err) // which changes nothing if an abort is what stopped the emit
+	}
+}
+
+func (t *task) tell(e coordinator.Event) { t.Send(t.coordinator, e) }
+
+func (t *task) fail(reader int, err error) {
+	t.failed = true
+	t.tell(coordinator.Failed{Attempt: t.attempt, Reader: reader, Err: Classify(err)})
+}
+
+// Classify marks the errors of a store that no retry can mend as permanent.
+func Classify(err error) error {
+	for _, class := range []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFenced, state.ErrClosed} {
+		if errors.Is(err, class) {
+			return coordinator.Permanent(err)
+		}
+	}
+	return err
+}
+
+// contain turns a panic into an error, so that it fails the batch. Left to core,
+// it would restart the task with nobody told that the batch is lost.
+func contain(f func() error) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+		}
+	}()
+	return f()
+}
+
+// StateID converts a batch's id for the store.
+func StateID(id coordinator.BatchID) state.BatchID {
+	return state.BatchID{Txid: id.Txid, Attempt: state.Attempt(id.Attempt)}
+}

@@ -1,0 +1,95 @@
+package stage
+
+import (
+	"context"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+)
+
+// work is one task's part of one batch. It is dropped whole if the attempt fails.
+type work struct {
+	id   coordinator.BatchID
+	ctx  context.Context
+	task *task
+
+	// ends counts the upstream tasks that are done; missing is their counts less
+	// the data received.
+	ends, missing int
+	// prepare is set once the coordinator's Prepare has come.
+	prepare *coordinator.Prepare
+	// parts holds the data of a task that needs the whole batch at once.
+	parts []data
+	// decoded is a decoding task's answer so far.
+	decoded coordinator.Decoded
+
+	// place and origin are those of the rows that are going through the operators.
+	place  place
+	origin func(index int) DeadLetter
+	// fates is set only on trial, and has one entry for each record.
+	fates   []fate
+	letters *batch.Writer[DeadLetter]
+
+	sent map[core.TaskID]int
+}
+
+// fate is what the trial needs to know of a record.
+type fate struct {
+	decoded bool
+	// passed is set when a row of it reached the end of any branch.
+	passed bool
+	// cause is that of its first dead letter.
+	cause string
+}
+
+func (w *work) send(bolt string, index int, d data) {
+	d.Batch, d.Place = w.id, w.place
+	to := w.task.to[bolt][index]
+	w.sent[to]++
+	w.task.emit(bolt, to, d)
+}
+
+// end tells every downstream task its count, zero included.
+func (w *work) end() {
+	for bolt, tasks := range w.task.to {
+		for _, to := range tasks {
+			w.task.emit(bolt, to, end{Batch: w.id, Count: w.sent[to]})
+		}
+	}
+}
+
+// reject makes a dead letter of the record or row at an origin.
+func (w *work) reject(step string, origin int, cause error) {
+	letter := w.origin(origin)
+	letter.Txid, letter.Step, letter.Cause = w.id.Txid, step, cause.Error()
+	for _, text := range []*string{&letter.Step, &letter.Cause, &letter.Partition, &letter.Row} {
+		*text = strings.ToValidUTF8(*text, "\uFFFD")
+	}
+	if w.letters == nil {
+		w.letters = lo.Must(batch.NewWriter[DeadLetter](""))
+	}
+	lo.Must0(w.letters.Write(&letter))
+	if w.fates != nil && w.fates[origin].cause == "" {
+		w.fates[origin].cause = letter.summary()
+	}
+}
+
+// passed notes rows that came to the end of a branch.
+func (w *work) passed(r rows) {
+	if w.fates == nil {
+		return
+	}
+	for _, origin := range r.origins {
+		w.fates[origin].passed = true
+	}
+}
+
+func (w *work) sendLetters() {
+	if w.letters != nil && w.letters.Len() > 0 {
+		w.send(DeadLettersID, 0, data{Rows: w.letters.Finish()})
+	}
+}

@@ -1,0 +1,77 @@
+package trident
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+
+	"github.com/galestream/gale/state"
+)
+
+// Config says where a job keeps its state and how it is tuned. Set Dir or
+// Temporary; every other field has a default. Tuning never changes a table,
+// and may differ from one run to the next.
+type Config struct {
+	// Dir is the folder that holds the job's state. A job resumes from what it finds there.
+	Dir string
+	// Temporary, in place of Dir, makes a one-off run whose state is removed by Job.Close.
+	Temporary bool
+
+	// Parallelism is the number of tasks in each stage, at most 256. The default is GOMAXPROCS.
+	Parallelism int
+	// BatchRows and BatchBytes cap the records that one batch reads. The defaults
+	// are 262,144 and 32 MiB. A batch never waits to fill up.
+	BatchRows, BatchBytes int
+	// Memory is the budget in bytes for the tables' keys and values; what does not
+	// fit stays on disk. The default is 512 MiB.
+	Memory int64
+
+	// Retries is how many failures in a row the job outlives. It waits 100 ms
+	// before the first retry and twice as long each time, up to 10 s. The default
+	// is 10; a negative number means none.
+	Retries int
+	// SkipTrial lets a new job go on although its first 1,000 records, or its whole
+	// bounded input, all became dead letters.
+	SkipTrial bool
+
+	// Logger gets retries, a sample of the dead letters, and sources' troubles.
+	// The default is slog.Default().
+	Logger *slog.Logger
+}
+
+const (
+	// maxBatchBytes keeps a batch's columns far below Arrow's 2 GiB.
+	maxBatchBytes   = 512 << 20
+	batchesInFlight = 3
+	trialRecords    = 1000
+)
+
+// tuned checks the tuning and fills in its defaults.
+func (c Config) tuned() (Config, error) {
+	var errs []error
+	inRange := func(name string, value, most int64) {
+		if value < 0 || value > most {
+			errs = append(errs, fmt.Errorf("Config.%s is %d; want 1 to %d, or 0 for the default", name, value, most))
+		}
+	}
+	inRange("Parallelism", int64(c.Parallelism), state.Shards)
+	inRange("BatchRows", int64(c.BatchRows), 1<<30)
+	inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes)
+	inRange("Memory", c.Memory, 1<<50)
+
+	c.Parallelism = cmp.Or(c.Parallelism, min(runtime.GOMAXPROCS(0), state.Shards))
+	c.BatchRows = cmp.Or(c.BatchRows, 1<<18)
+	c.BatchBytes = cmp.Or(c.BatchBytes, 32<<20)
+	c.Retries = max(0, cmp.Or(c.Retries, 10))
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c, errors.Join(errs...)
+}
+
+func (c Config) checkPlace() error {
+	if c.Temporary == (c.Dir != "") {
+		return errors.New("set either Config.Dir, to keep the job's state, or Config.Temporary, for a one-off run")
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package trident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/state"
+)
+
+// drainTimeout is how long a stopping job waits for its batches in flight.
+const drainTimeout = 30 * time.Second
+
+// Job is a running topology. Its methods may be called from any goroutine.
+type Job struct {
+	topology *Topology
+	store    *state.Store
+	// temporary is the folder of a one-off run.
+	temporary string
+
+	before Stats
+	stats  atomic.Pointer[Stats]
+
+	stop context.CancelFunc
+	// err is set before done is closed.
+	err  error
+	done chan struct{}
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Wait blocks until the job stops. It returns nil if the job read bounded input
+// to its end, or if its input has no end and it was asked to stop. A bounded job
+// that was stopped early returns an error that wraps the context's: its tables
+// are exact for what it has read, and the next run reads the rest.
+func (j *Job) Wait() error {
+	<-j.done
+	return j.err
+}
+
+// Done returns a channel that is closed when Wait would return.
+func (j *Job) Done() <-chan struct{} { return j.done }
+
+// Close stops the job as the end of its context would, and lets go of its state.
+// Tables cannot be read afterwards.
+func (j *Job) Close() error {
+	j.closeOnce.Do(func() {
+		j.stop()
+		<-j.done
+		j.closeErr = j.release()
+	})
+	return j.closeErr
+}
+
+// Stats accounts for all that the job has committed, in this run and earlier ones.
+func (j *Job) Stats() Stats { return *j.stats.Load() }
+
+// RunStats is like Stats, but counts this run alone.
+func (j *Job) RunStats() Stats {
+	s := j.Stats()
+	s.Records -= j.before.Records
+	s.Skipped -= j.before.Skipped
+	s.DeadLetters -= j.before.DeadLetters
+	return s
+}
+
+// DeadLetters passes every committed dead letter to f, oldest first.
+func (j *Job) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
+	return readDeadLetters(ctx, j.store, f)
+}
+
+func (j *Job) watch(ctx context.Context, running *core.Job, spout *coordinator.Spout) {
+	defer close(j.done)
+	select {
+	case <-running.Done():
+		j.err = running.Wait()
+	case <-ctx.Done():
+		drain, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), drainTimeout,
+			fmt.Errorf("the batches in flight did not finish within %v and were dropped", drainTimeout))
+		defer cancel()
+		j.err = running.Stop(drain)
+	}
+	if j.err == nil && spout.Config.Bounded && !spout.Finished() {
+		j.err = fmt.Errorf("stopped before the end of the input: %w", ctx.Err())
+	}
+}
+
+func (j *Job) commit(record coordinator.Record) error {
+	encoded, err := record.Encode()
+	if err = errors.Join(err, failpoint.Hit("commit/before")); err != nil {
+		return err
+	}
+	deltas := lo.Map(record.Deltas, func(d coordinator.Delta, _ int) state.Delta { return state.Delta(d) })
+	if err := j.store.Commit(stage.StateID(record.Batch), deltas, encoded); err != nil {
+		return stage.Classify(err)
+	}
+	j.stats.Store(new(statsOf(record)))
+	return failpoint.Hit("commit/after")
+}
+
+func (j *Job) release() (err error) {
+	if j.store != nil {
+		err = j.store.Close()
+	}
+	if j.temporary != "" {
+		err = errors.Join(err, os.RemoveAll(j.temporary))
+	}
+	j.topology.running.Store(false)
+	return err
+}

@@ -1,0 +1,120 @@
+package trident
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/suggest"
+	"github.com/galestream/gale/state"
+)
+
+// ErrNoState is what [Inspect] returns for a folder that no job has run in.
+var ErrNoState = state.ErrNoStore
+
+// Stored is the state that a job has left in a folder. It can be read without
+// the program that wrote it.
+type Stored struct {
+	store   *state.Store
+	last    coordinator.Record
+	catalog catalog
+}
+
+// Inspect opens a job's folder for reading. It fails while the job is running.
+func Inspect(dir string) (*Stored, error) {
+	store, err := state.Open(dir, state.Options{MustExist: true})
+	if err != nil {
+		return nil, err
+	}
+	s := &Stored{store: store}
+	if s.last, err = lastRecord(store); err == nil {
+		s.catalog, err = decodeCatalog(s.last)
+	}
+	if err != nil {
+		_ = store.Close() // the first error is the one that matters
+		return nil, fmt.Errorf("state in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func lastRecord(store *state.Store) (coordinator.Record, error) {
+	head := store.Head()
+	if head.Batch.Txid == 0 {
+		return coordinator.Record{}, nil
+	}
+	return coordinator.DecodeRecord(head.Record)
+}
+
+// Tables returns the names of all stored tables, with those that the pipeline no longer has.
+func (s *Stored) Tables() []string { return slices.Sorted(maps.Keys(s.catalog.Tables)) }
+
+// Table returns a stored table, which can only be read.
+func (s *Stored) Table(name string) (*Table, error) {
+	entry, ok := s.catalog.Tables[name]
+	switch {
+	case s.last.Batch.Txid == 0:
+		return nil, fmt.Errorf("no table %q: the job has not committed a batch yet", name)
+	case !ok:
+		return nil, fmt.Errorf("no table %q%s", name, suggest.Hint(name, s.Tables()))
+	}
+	t := &Table{name: name, layout: entry.Layout}
+	t.attach(s.store, entry.gapsAt(s.last))
+	return t, nil
+}
+
+// Stats accounts for all that the job has committed.
+func (s *Stored) Stats() Stats { return statsOf(s.last) }
+
+// DeadLetters passes every dead letter to f, oldest first.
+func (s *Stored) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
+	return readDeadLetters(ctx, s.store, f)
+}
+
+// Close lets go of the folder.
+func (s *Stored) Close() error { return s.store.Close() }
+
+// Stats accounts for a job's input, over all its runs. Every record was skipped,
+// became a dead letter, or went through the pipeline.
+type Stats struct {
+	// Txid is the last committed batch.
+	Txid uint64
+	// Records counts what the sources yielded. Skipped counts those with nothing in
+	// them, such as blank lines and tombstones.
+	Records, Skipped int64
+	// DeadLetters counts the records and rows that were set aside.
+	DeadLetters int64
+}
+
+func statsOf(r coordinator.Record) Stats {
+	return Stats{Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters}
+}
+
+// DeadLetter is a record or a row that was set aside, and why. It commits with
+// its batch, so there is exactly one for each refusal.
+type DeadLetter struct {
+	Txid uint64
+	// Step names the decoder or function that refused it.
+	Step  string
+	Cause string
+
+	// Stream, Partition and Offset give the record's place. An offset is a Kafka
+	// offset or a line number. Key and Value are the record's own bytes.
+	Stream, Partition string
+	Offset            int64
+	Key, Value        []byte
+
+	// Row is set in place of those for a row that came out of an aggregate. It is a JSON object.
+	Row string
+}
+
+func readDeadLetters(ctx context.Context, store *state.Store, f func(DeadLetter) error) error {
+	return stage.ReadDeadLetters(store, func(letter stage.DeadLetter) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return f(DeadLetter(letter))
+	})
+}
