@@ -110,14 +110,21 @@ func (b *Builder) AppendDecimal(v decimal128.Num) {
 }
 
 // AppendBytes appends a copy of v to a string or bytes column.
-func (b *Builder) AppendBytes(v []byte) {
-	b.col.data = append(b.col.data, v...)
-	b.endValue()
-}
+func (b *Builder) AppendBytes(v []byte) { appendContent(b, v) }
 
 // AppendString appends to a string or bytes column.
-func (b *Builder) AppendString(v string) {
-	b.col.data = append(b.col.data, v...)
+func (b *Builder) AppendString(v string) { appendContent(b, v) }
+
+// appendContent stores no pointer unless it grows, as append would for every
+// value. While the garbage collector runs, each such store is costly.
+func appendContent[S string | []byte](b *Builder, v S) {
+	c := &b.col
+	at := len(c.data)
+	if cap(c.data)-at < len(v) {
+		c.data = slices.Grow(c.data, max(len(v), at/2))
+	}
+	c.data = c.data[:at+len(v)]
+	copy(c.data[at:], v)
 	b.endValue()
 }
 

@@ -65,11 +65,16 @@ func (c *column) finish() *batch.Column {
 // convert checks the value found in a record, and appends it if it is wanted.
 func (c *column) convert(record []byte) error {
 	v := c.found
-	text := record[v.start:v.end]
-	switch v.class {
-	case 0, null:
+	if v.class <= null {
 		c.appendNull()
 		return nil
+	}
+	text := record[v.start:v.end]
+	switch v.class {
+	case shortInteger:
+		if c.convertShort(parseShortInteger(record[v.start:], len(text))) {
+			return nil
+		}
 	case asciiString:
 		text = text[1 : len(text)-1]
 	case wideString, escapedString:
@@ -139,6 +144,28 @@ func (c *column) unquote(quoted []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s at byte %d is half of a surrogate pair, and no character", content[lone:lone+6], offset+lone+1)
 	}
 	return c.unescaped, nil
+}
+
+// convertShort reports whether it could take a short integer without further checks.
+func (c *column) convertShort(n uint64) bool {
+	switch kind := c.Type.Kind; {
+	case kind == batch.KindTime:
+		if !plainMillis(n) {
+			return false
+		}
+		if c.out != nil {
+			c.out.AppendInt(int64(n) * 1e6)
+		}
+	case c.out == nil:
+		return false
+	case kind == batch.KindInt:
+		c.out.AppendInt(int64(n))
+	case kind == batch.KindDecimal:
+		c.out.AppendDecimal(exact.Whole(n, c.Type.Scale))
+	default:
+		return false
+	}
+	return true
 }
 
 func (c *column) convertExact(text []byte) error {

@@ -21,7 +21,7 @@ type member struct {
 	next, first *member
 	step        *step
 	// These repeat what step.to says, to spare the scanner two loads.
-	slots  []int
+	found  []*value
 	exact  bool
 	parent bool
 }
@@ -34,7 +34,7 @@ const (
 )
 
 func newMember(text string, s *step) member {
-	m := member{text: text, step: s, slots: s.to.slots, exact: s.to.exact, parent: len(s.to.steps) > 0}
+	m := member{text: text, step: s, found: s.to.found, exact: s.to.exact, parent: len(s.to.steps) > 0}
 	var head, mask [headSize]byte
 	copy(head[:], text)
 	copy(mask[:], strings.Repeat("\xff", min(len(text), headSize)))

@@ -11,8 +11,8 @@ import (
 // node is a place in a record: the keys that lead to it, joined by dots, are a
 // declared path or the start of one, exactly or ignoring case.
 type node struct {
-	// slots has the indexes of the paths that end here, and exact is how they matched.
-	slots []int
+	// found has the values of the paths that end here, and exact is how they matched.
+	found []*value
 	exact bool
 	// steps are the keys that lead on. Exact ones come first.
 	steps []*step
@@ -52,6 +52,7 @@ func (n *node) follow(key []byte) *step {
 // graph builds the nodes for a set of distinct paths.
 type graph struct {
 	paths [][]string
+	found []value
 	nodes map[nodeID]*node
 	// nowhere is every place from which no path can be reached.
 	nowhere *node
@@ -63,9 +64,10 @@ type nodeID struct {
 	exact  bool
 }
 
-func newGraph(paths []string) (root, nowhere *node) {
+func newGraph(paths []string, found []value) (root, nowhere *node) {
 	g := graph{
 		paths:   lo.Map(paths, func(p string, _ int) []string { return strings.Split(p, ".") }),
+		found:   found,
 		nodes:   map[nodeID]*node{},
 		nowhere: &node{},
 	}
@@ -89,9 +91,9 @@ func (g *graph) node(prefix []string, exact bool) *node {
 		switch {
 		case len(path) == len(prefix) && same:
 			// With both "e" and "E" declared, neither key may fill the other's column.
-			n.slots, n.exact = []int{slot}, true
+			n.found, n.exact = []*value{&g.found[slot]}, true
 		case len(path) == len(prefix) && !n.exact:
-			n.slots = append(n.slots, slot)
+			n.found = append(n.found, &g.found[slot])
 		}
 		for end := len(prefix) + 1; end <= len(path); end++ {
 			key := strings.Join(path[len(prefix):end], ".")

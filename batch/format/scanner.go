@@ -37,6 +37,7 @@ const (
 
 // value locates a JSON value in a record.
 type value struct {
+	// start and end mean nothing without a class.
 	start, end int32
 	class      class
 	// exact is whether its keys matched the path in case too.
@@ -49,7 +50,7 @@ type class uint16
 const (
 	null class = 1 << iota
 	boolean
-	shortInteger // digits that are sure to fit an int64, with no sign
+	shortInteger // up to 16 digits, with no sign
 	otherNumber
 	asciiString
 	wideString    // it may have bytes past ASCII, but has no escapes
@@ -73,9 +74,10 @@ const (
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
 func newScanner(paths []string) *scanner {
-	root, nowhere := newGraph(paths)
+	found := make([]value, len(paths))
+	root, nowhere := newGraph(paths, found)
 	return &scanner{
-		found:   make([]value, len(paths)),
+		found:   found,
 		root:    &newStep("", false, root).unknown,
 		element: &newStep("", false, nowhere).unknown,
 	}
@@ -98,7 +100,11 @@ func (s *scanner) scan(data []byte, record batch.Span) verdict {
 	if s.text[i] != '{' {
 		return notObject
 	}
-	clear(s.found)
+	// Unlike clear, this stores what object will load at the same width, which does not stall.
+	found := s.found
+	for slot := range found {
+		found[slot].class, found[slot].exact = 0, false
+	}
 	s.record++
 	s.tooDeep = false
 	if i = s.object(i, s.root, 1); i <= s.end && s.skipSpace(i) == s.end {
@@ -122,10 +128,11 @@ func trimScratch(scratch []byte) []byte {
 	return scratch
 }
 
-// object reads the object at i, which is the value of the member owner.
+// object reads the object at i, which is the value of the member owner. A guessed
+// member with a plain string or a short integer, the usual case, makes no call.
 func (s *scanner) object(i int, owner *member, depth int) int {
-	text, link := s.text, &owner.first
-	for first := true; ; first = false {
+	text, end, link := s.text, s.end, &owner.first
+	for {
 		m := *link
 		switch {
 		case text[i] == '}':
@@ -133,30 +140,38 @@ func (s *scanner) object(i int, owner *member, depth int) int {
 		case m != nil && m.at(text[i:]):
 			i += len(m.text)
 		default:
-			if m, i = s.member(i, owner.step.to, link, first); m == nil {
+			if m, i = s.member(i, owner.step.to, link, link == &owner.first); m == nil {
 				return i
 			}
 		}
-		if i >= s.end {
+		if i >= end {
 			return failed
 		}
-		var class class
-		start := s.skipSpace(i)
-		switch c := text[start]; {
+		start, class := i, class(0)
+		switch c := text[i]; {
 		case m.parent:
-			i, class = s.parent(start, m, depth)
 		case c == '"':
-			i, class = s.string(start)
-		case isDigit(c):
-			i, class = s.number(start)
-		default:
-			i, class = s.value(start, m, depth)
+			if i = skipASCII(text, i+1, end); text[i] == '"' {
+				i, class = i+1, asciiString
+			}
+		case c-'1' <= '9'-'1':
+			if i = skipShortDigits(text, i); text[i] == ',' || text[i] == '}' {
+				class = shortInteger
+			}
 		}
-		if i > s.end {
+		if class == 0 {
+			start = s.skipSpace(start)
+			if m.parent {
+				i, class = s.parent(start, m, depth)
+			} else {
+				i, class = s.value(start, m, depth)
+			}
+		}
+		if i > end {
 			return failed
 		}
-		for _, slot := range m.slots {
-			if v := &s.found[slot]; m.exact || !v.exact {
+		for _, v := range m.found {
+			if m.exact || !v.exact {
 				*v = value{start: int32(start), end: int32(i), class: class, exact: m.exact}
 			}
 		}

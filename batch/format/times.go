@@ -33,6 +33,9 @@ func parseTime(text []byte, quoted bool) (time.Time, error) {
 	return time.Unix(0, nanos), nil
 }
 
+// plainMillis reports whether n is epoch milliseconds that pass every check: the years 1971 to 2255.
+func plainMillis(n uint64) bool { return 4e10 <= n && n < 9e12 }
+
 func allDigits(text []byte) bool {
 	for _, c := range text {
 		if !isDigit(c) {

@@ -16,11 +16,9 @@ const (
 )
 
 // notPlain picks quotes, backslashes and control characters.
+// Flipping bit 1 makes a quote 0x20 and keeps the controls below it.
 func notPlain(word uint64) uint64 {
-	// Flipping bit 1 makes a quote 0x20 and keeps the controls below it.
-	quoteOrControl := word ^ 0x02*eachByte - 0x21*eachByte
-	backslash := word ^ '\\'*eachByte - eachByte
-	return (quoteOrControl | backslash) &^ word & topBits
+	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & topBits
 }
 
 func notDigit(word uint64) uint64 {
@@ -31,6 +29,43 @@ func notDigit(word uint64) uint64 {
 func firstPicked(picks uint64) int { return bits.TrailingZeros64(picks) >> 3 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// skipASCII passes over characters that stand for themselves in a string. It stops soon after end.
+func skipASCII(text []byte, i, end int) int {
+	for ; i < end; i += 8 {
+		word := binary.LittleEndian.Uint64(text[i : i+8])
+		if picks := notPlain(word) | word&topBits; picks != 0 {
+			return i + firstPicked(picks)
+		}
+	}
+	return i
+}
+
+// skipShortDigits passes over up to 16 digits.
+func skipShortDigits(text []byte, i int) int {
+	picks := notDigit(binary.LittleEndian.Uint64(text[i:]))
+	if picks == 0 {
+		i += 8
+		picks = notDigit(binary.LittleEndian.Uint64(text[i:]))
+	}
+	return i + firstPicked(picks)
+}
+
+// parseShortInteger converts n digits, 16 at most, at the start of text, which is padded.
+func parseShortInteger(text []byte, n int) uint64 {
+	if n <= 8 {
+		return parseWord(binary.LittleEndian.Uint64(text), n)
+	}
+	return parseWord(binary.LittleEndian.Uint64(text), n-8)*1e8 + parseWord(binary.LittleEndian.Uint64(text[n-8:]), 8)
+}
+
+// parseWord converts the first n bytes of a word. It joins digits in twos, then fours, then eights.
+func parseWord(word uint64, n int) uint64 {
+	word = word << ((64 - 8*n) & 63) & (0x0f * eachByte)
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return word * (10000<<32 + 1) >> 32
+}
 
 // string reads the string whose opening quote is at i.
 func (s *scanner) string(i int) (int, class) {
@@ -76,7 +111,7 @@ func (s *scanner) number(i int) (int, class) {
 	if i = s.skipDigits(i); i == start || i >= s.end || text[start] == '0' && i > start+1 {
 		return failed, 0
 	}
-	if i-start > 18 {
+	if i-start > 16 {
 		class = otherNumber
 	}
 	if text[i] == '.' {

@@ -116,7 +116,7 @@ func (n Number) AsWritten() (unscaled decimal128.Num, scale int, err error) {
 	return unscaled, scale, err
 }
 
-// ParseAt returns the number in text × 10^scale, for a scale of at most 19.
+// ParseAt returns the number in text × 10^scale, for a scale of at most 18.
 func ParseAt(text []byte, scale int) (decimal128.Num, error) {
 	if n, ok := parseShort(text, scale); ok {
 		return n, nil
@@ -126,6 +126,12 @@ func ParseAt(text []byte, scale int) (decimal128.Num, error) {
 		return decimal128.Num{}, err
 	}
 	return n.At(scale)
+}
+
+// Whole returns n × 10^scale, for a scale of at most 18.
+func Whole(n uint64, scale int) decimal128.Num {
+	hi, lo := bits.Mul64(n, powers[scale])
+	return decimal128.New(int64(hi), lo)
 }
 
 // parseShort takes the usual case: no exponent, no spare places, and digits that fit 64 bits.
@@ -149,6 +155,8 @@ func parseShort(text []byte, scale int) (n decimal128.Num, ok bool) {
 	if places > scale {
 		return n, false
 	}
-	hi, lo := bits.Mul64(digits, powers[scale-places])
-	return magnitude{hi, lo}.signed(negative), true
+	if n = Whole(digits, scale-places); negative {
+		n = n.Negate()
+	}
+	return n, true
 }

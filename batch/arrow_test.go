@@ -1,0 +1,152 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/samber/lo"
+)
+
+func arrowArray(t arrow.DataType, json string) arrow.Array {
+	a, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(json))
+	return lo.Must(a, err)
+}
+
+func recordOf(a arrow.Array, rows int) arrow.Record {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: a.DataType(), Nullable: true}}, nil)
+	return array.NewRecord(schema, []arrow.Array{a}, int64(rows))
+}
+
+func TestArrowReadsABatch(t *testing.T) {
+	for json, b := range map[string]*Batch{
+		`[true, null, false]`:            single(Bool, true, nil, false),
+		`[-1, null]`:                     single(Int, -1, nil),
+		`[7]`:                            single(Uint, uint64(7)),
+		`[0.5]`:                          single(Float, 0.5),
+		`["-19.99", null]`:               single(DecimalType(2), decimal128.FromI64(-1999), nil),
+		`["a", null, ""]`:                single(String, "a", nil, ""),
+		`["/w=="]`:                       single(Bytes, "\xff"),
+		`["1970-01-01T00:00:00.000001"]`: single(Time, 1000),
+	} {
+		got := b.Arrow().Column(0)
+		if !array.Equal(got, arrowArray(got.DataType(), json)) {
+			t.Errorf("got %v, want %s", got, json)
+		}
+	}
+	b := single(Int, 1)
+	if &b.Arrow().Column(0).(*array.Int64).Int64Values()[0] != &b.Column(0).Ints()[0] {
+		t.Error("Arrow copied the values")
+	}
+}
+
+func TestFromArrowHonoursSlices(t *testing.T) {
+	r := seeded()
+	for range 1000 {
+		b := randomBatch(r)
+		from := r.IntN(b.Len() + 1)
+		n := r.IntN(b.Len() - from + 1)
+		record := b.Arrow()
+		slice := record.NewSlice(int64(from), int64(from+n))
+		got := lo.Must(FromArrow(slice))
+		slice.Release()
+		record.Release()
+		checkBatch(t, got, b.Gather(lo.RangeFrom(int32(from), n)))
+	}
+}
+
+func TestFromArrowClearsNullsAndCopies(t *testing.T) {
+	r := seeded()
+	for _, f := range everyType {
+		values := lo.Times(8, func(int) any { return randomValue(r, f.Type) })
+		buffers := single(f.Type, values...).Arrow().Column(0).Data().Buffers()
+		buffers = lo.Map(buffers[1:], func(b *memory.Buffer, _ int) *memory.Buffer { return memory.NewBufferBytes(slices.Clone(b.Bytes())) })
+		buffers = slices.Insert(buffers, 0, memory.NewBufferBytes([]byte{0b1001}))
+		a := array.MakeFromData(array.NewData(f.Type.arrow(), 8, buffers, nil, array.UnknownNullCount, 0))
+		got := lo.Must(FromArrow(recordOf(a, 7)))
+		for _, b := range buffers {
+			clear(b.Bytes())
+		}
+		checkColumn(t, got.Column(0), []any{values[0], nil, nil, values[3], nil, nil, nil})
+	}
+}
+
+func TestFromArrowConverts(t *testing.T) {
+	from := func(t arrow.DataType, json string) (*Batch, error) {
+		return FromArrow(recordOf(arrowArray(t, json), 1))
+	}
+	checkBatch(t, lo.Must(from(arrow.PrimitiveTypes.Int8, "[-1]")), single(Int, -1))
+	checkBatch(t, lo.Must(from(arrow.PrimitiveTypes.Uint32, "[1]")), single(Uint, uint64(1)))
+	checkBatch(t, lo.Must(from(arrow.PrimitiveTypes.Float32, "[0.5]")), single(Float, 0.5))
+	checkBatch(t, lo.Must(from(arrow.BinaryTypes.LargeString, `["a"]`)), single(String, "a"))
+	checkBatch(t, lo.Must(from(arrow.FixedWidthTypes.Timestamp_ms, `[2]`)), single(Time, 2_000_000))
+
+	_, err := from(arrow.FixedWidthTypes.Timestamp_s, `["3000-01-01"]`)
+	checkError(t, err, `column "v"`, "1678 to 2261")
+	_, err = from(arrow.ListOf(arrow.PrimitiveTypes.Int8), `[[1]]`)
+	checkError(t, err, `column "v"`, "list")
+	_, err = from(&arrow.Decimal128Type{Precision: 38, Scale: 20}, `["1"]`)
+	checkError(t, err, "scale")
+	_, err = FromArrow(single(String, "\xc3", "\xa9").Arrow())
+	checkError(t, err, "row 0 is not UTF-8")
+}
+
+func TestFramesRoundTrip(t *testing.T) {
+	r := seeded()
+	batches := lo.Times(300, func(int) *Batch { return randomBatch(r) })
+	var stream []byte
+	for _, b := range batches {
+		stream = lo.Must(AppendFrame(stream, b))
+	}
+	for _, want := range batches {
+		got, rest, err := ReadFrame(stream)
+		if err != nil {
+			t.Fatalf("%d rows of %v: %v", want.Len(), want.Schema(), err)
+		}
+		clear(stream[:len(stream)-len(rest)])
+		checkBatch(t, got, want)
+		stream = rest
+	}
+	if len(stream) > 0 {
+		t.Errorf("%d bytes are left", len(stream))
+	}
+}
+
+func TestEveryFlipAndCutOfAFrameIsCorrupt(t *testing.T) {
+	frame := lo.Must(AppendFrame(nil, written(t, sampleOrder)))
+	twice := bytes.Repeat(frame, 2)
+	for i := range frame {
+		if _, _, err := ReadFrame(frame[:i]); !errors.Is(err, ErrCorrupt) {
+			t.Fatalf("cut at %d: got %v", i, err)
+		}
+		for bit := range 8 {
+			twice[i] ^= 1 << bit
+			if _, _, err := ReadFrame(twice); !errors.Is(err, ErrCorrupt) {
+				t.Fatalf("bit %d of byte %d: got %v", bit, i, err)
+			}
+			twice[i] ^= 1 << bit
+		}
+	}
+}
+
+func TestWellSealedFramesThatCannotBeRead(t *testing.T) {
+	sealed := func(text string) []byte {
+		return binary.LittleEndian.AppendUint32([]byte(text), crc32.Checksum([]byte(text), crc32.MakeTable(crc32.Castagnoli)))
+	}
+	_, _, err := ReadFrame(sealed("GALB\x02\x00\x00\x00\x03\x00\x00\x00new"))
+	checkError(t, err, "version 2", "upgrade")
+	if errors.Is(err, ErrCorrupt) {
+		t.Error("a newer frame was taken for damage")
+	}
+	if _, _, err = ReadFrame(sealed("GALB\x01\x00\x00\x00\x00\x00\x00\x00")); !errors.Is(err, ErrCorrupt) {
+		t.Errorf("an empty body: got %v", err)
+	}
+}

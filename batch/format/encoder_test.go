@@ -1,0 +1,45 @@
+package format_test
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+)
+
+func TestEncoderWritesEveryType(t *testing.T) {
+	const record = `{"t":"2026-01-31T12:00:00.25Z","s":"<é>","w":null,"i":-3,"u":18446744073709551615,"f":1e-07,"d":3045299,` +
+		`"y":"AP8=","b":false,"o.i":0,"o.a key that is longer than two words.w":""}`
+	rows := decode(t, everyType, recordsOf(record)).Rows
+	line := []byte("kept ")
+	allocs := testing.AllocsPerRun(10, func() { line, _ = format.JSONEncoder().AppendRow(line[:5], rows, 0) })
+	if string(line) != "kept "+record || allocs > 0 {
+		t.Errorf("got %s with %v allocations", line, allocs)
+	}
+	if got := encode(t, rows.Select(nil)); got[0] != "{}" {
+		t.Errorf("no columns: got %s", got)
+	}
+}
+
+func TestEncoderGivesOneValidLineForAnyText(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(7, 8))}
+	for range 5000 {
+		var text string
+		for range g.IntN(8) {
+			text += g.pick(string([]byte{byte(g.IntN(256))}), string(rune(g.IntN(0x200))), "\u2028", "😀", `"`, `\`, "plain")
+		}
+		b := batch.NewBuilder(batch.String)
+		b.AppendString(text)
+		line := encode(t, batch.New(batch.Schema{{Name: text, Type: batch.String}}, []*batch.Column{b.Finish()}, 1))[0]
+		var got map[string]string
+		want := string([]rune(text))
+		if err := json.Unmarshal([]byte(line), &got); err != nil || len(got) != 1 || got[want] != want ||
+			!utf8.ValidString(line) || strings.ContainsAny(line, "\n\r\x1b\u0085\u009b\u2028") {
+			t.Fatalf("%q gave %q (%v)", text, line, err)
+		}
+	}
+}

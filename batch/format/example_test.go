@@ -1,0 +1,44 @@
+package format_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+)
+
+func ExampleJSON() {
+	type Order struct {
+		City   *string       `gale:"geo.city"`
+		Amount batch.Decimal `gale:"amount,scale=2"`
+	}
+	orders := format.JSON[Order]()
+	if _, err := orders.Schema(); err != nil {
+		log.Fatal(err)
+	}
+	decoded, err := orders.NewDecoder([]int{0, 1}).Decode(recordsOf(
+		`{"geo": {"city": "Oslo"}, "amount": "19.90"}`,
+		`{"amount": 5}`,
+		`{"amount": 0.125}`,
+	))
+	if err != nil {
+		log.Fatal(err)
+	}
+	for row := range decoded.Rows.Len() {
+		line, _ := format.JSONEncoder().AppendRow(nil, decoded.Rows, row)
+		fmt.Println(string(line))
+	}
+	fmt.Println(decoded.Refused[0].Cause)
+	// Output:
+	// {"geo.city":"Oslo","amount":19.9}
+	// {"geo.city":null,"amount":5}
+	// field "amount": found the number 0.125 at byte 12, want a number with at most 2 decimal places, the column's scale
+}
+
+func ExampleSurvey() {
+	survey := format.NewSurvey("usr", "geo.city")
+	survey.Add(recordsOf(`{"user": "a", "geo": {"city": null}}`))
+	fmt.Println("missing", survey.Missing(), "seen", survey.Seen())
+	// Output: missing [usr] seen [geo.city user]
+}

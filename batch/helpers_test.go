@@ -1,0 +1,157 @@
+package batch
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
+)
+
+var everyType = Schema{
+	{"bool", Bool}, {"int", Int}, {"uint", Uint}, {"float", Float},
+	{"decimal", DecimalType(2)}, {"string", String}, {"bytes", Bytes}, {"time", Time},
+}
+
+func columnOf(t Type, values ...any) *Column {
+	b := NewBuilder(t)
+	for _, v := range values {
+		appendAny(b, v)
+	}
+	return b.Finish()
+}
+
+func appendAny(b *Builder, value any) {
+	switch v := value.(type) {
+	case nil:
+		b.AppendNull()
+	case bool:
+		b.AppendBool(v)
+	case int:
+		b.AppendInt(int64(v))
+	case int64:
+		b.AppendInt(v)
+	case uint64:
+		b.AppendUint(v)
+	case float64:
+		b.AppendFloat(v)
+	case decimal128.Num:
+		b.AppendDecimal(v)
+	case string:
+		b.AppendString(v)
+	default:
+		panic(fmt.Sprintf("no column holds %T", v))
+	}
+}
+
+func single(t Type, values ...any) *Batch {
+	return New(Schema{{"v", t}}, []*Column{columnOf(t, values...)}, len(values))
+}
+
+func slot(c *Column, i int) any {
+	switch c.Type().Kind {
+	case KindBool:
+		return c.Bool(i)
+	case KindInt, KindTime:
+		return c.Ints()[i]
+	case KindUint:
+		return c.Uints()[i]
+	case KindFloat:
+		return c.Floats()[i]
+	case KindDecimal:
+		return c.Decimals()[i]
+	default:
+		return c.Text(i)
+	}
+}
+
+// valuesOf also checks the invariants of a column.
+func valuesOf(t *testing.T, c *Column) []any {
+	t.Helper()
+	zero := slot(columnOf(c.typ, nil), 0)
+	values := lo.Times(c.Len(), func(i int) any {
+		if !c.IsNull(i) {
+			return slot(c, i)
+		}
+		if slot(c, i) != zero {
+			t.Fatalf("the null at %d of a %v column holds %v", i, c.typ, slot(c, i))
+		}
+		return nil
+	})
+	if c.HasNulls() != lo.Contains(values, nil) {
+		t.Fatalf("HasNulls is %v for %v", c.HasNulls(), values)
+	}
+	if c.offsets != nil && (len(c.offsets) != c.n+1 || c.offsets[0] != 0 || int(c.offsets[c.n]) != len(c.data)) {
+		t.Fatalf("offsets %v for %d values in %d bytes", c.offsets, c.n, len(c.data))
+	}
+	if c.typ == Bool && len(Filter(nil, c)) != lo.Count(values, true) {
+		t.Fatalf("stray bits in %08b for %v", c.data, values)
+	}
+	return values
+}
+
+func checkColumn(t *testing.T, got *Column, want []any) {
+	t.Helper()
+	if diff := cmp.Diff(append([]any{}, want...), valuesOf(t, got), cmp.AllowUnexported(decimal128.Num{})); diff != "" {
+		t.Fatalf("%v column (-want +got):\n%s", got.typ, diff)
+	}
+}
+
+func checkBatch(t *testing.T, got, want *Batch) {
+	t.Helper()
+	if got.Len() != want.Len() || got.Schema().String() != want.Schema().String() {
+		t.Fatalf("got %d rows of %v, want %d of %v", got.Len(), got.Schema(), want.Len(), want.Schema())
+	}
+	for i, c := range want.Columns() {
+		checkColumn(t, got.Column(i), valuesOf(t, c))
+	}
+}
+
+func checkError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error %v, want %q in it", err, part)
+		}
+	}
+}
+
+// randomBits has every width equally often, and all ones as often as any other pattern.
+func randomBits(r *rand.Rand) uint64 {
+	return []uint64{r.Uint64(), math.MaxUint64}[r.IntN(2)] >> r.IntN(65)
+}
+
+func randomValue(r *rand.Rand, t Type) any {
+	sign := -r.Uint64N(2)
+	switch t.Kind {
+	case KindBool:
+		return sign == 0
+	case KindInt, KindTime:
+		return int64(randomBits(r) ^ sign)
+	case KindUint:
+		return randomBits(r)
+	case KindFloat:
+		return r.NormFloat64()
+	case KindDecimal:
+		return decimal128.New(int64(randomBits(r)*r.Uint64N(2)^sign), randomBits(r)^sign)
+	default:
+		return strings.Repeat(string(rune('a'+r.IntN(200))), r.IntN(1<<r.IntN(9)))
+	}
+}
+
+func randomValues(r *rand.Rand, t Type, n int) []any {
+	nulls := []float64{0, 0, 0.2, 1}[r.IntN(4)]
+	return lo.Times(n, func(int) any { return lo.Ternary(r.Float64() < nulls, nil, randomValue(r, t)) })
+}
+
+// randomBatch has up to four columns and 40 rows.
+func randomBatch(r *rand.Rand) *Batch {
+	schema, rows := everyType.Select(r.Perm(len(everyType))[:r.IntN(5)]), r.IntN(41)
+	return New(schema, lo.Map(schema, func(f Field, _ int) *Column { return columnOf(f.Type, randomValues(r, f.Type, rows)...) }), rows)
+}
+
+func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
