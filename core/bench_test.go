@@ -79,3 +79,29 @@ func BenchmarkChannel(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tuples/s")
 }
+
+// BenchmarkLoneTuple times one tuple's way to an idle bolt, and a message's way
+// back to the idle spout.
+func BenchmarkLoneTuple(b *testing.B) {
+	builder := core.NewBuilder("bench")
+	numbers(builder, spout{
+		open: func(s *spout) error { s.task.Send(s.task.ID(), 0); return nil },
+		receive: func(n any, out *core.SpoutCollector) error {
+			if n == b.N {
+				return io.EOF
+			}
+			return out.Emit(n)
+		},
+	})
+	builder.Bolt("back", executing(func(b *bolt, in core.Tuple) error {
+		b.task.Send(in.SourceTask(), in.Value(0).(int)+1)
+		return nil
+	})).From("numbers", core.Shuffle())
+	topology, err := builder.Build()
+	if err != nil {
+		b.Fatal(err)
+	}
+	if err := topology.Run(b.Context(), core.Config{}); err != nil {
+		b.Fatal(err)
+	}
+}

@@ -50,6 +50,8 @@ type mailbox[T any] struct {
 	parked   bool // the executor is waiting for the bell
 	resting  bool // and is not counted in activity
 	closed   bool
+
+	_ [cacheLine]byte // and from the next mailbox
 }
 
 const cacheLine = 64

@@ -27,6 +27,8 @@ type slot struct {
 	task     *Task // of the current instance; nil if there is none
 	loggedAt time.Time
 	unlogged int
+
+	_ [cacheLine]byte // slots are allocated side by side, and each is written for every tuple
 }
 
 func (j *Job) newSlot(c *component, id TaskID) *slot {
