@@ -56,7 +56,7 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range c.links {
-		l.close()
+		l.close(net.ErrClosed)
 	}
 	c.links = nil
 }
@@ -89,7 +89,7 @@ func call[T any](ctx context.Context, c *Client, addr string, talk func(*protoco
 	}
 	// The link's other connections are likely to be as dead as this one.
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		c.drop(l)
+		c.drop(l, err)
 	}
 	return none, fmt.Errorf("broker %s: %w", addr, err)
 }
@@ -103,13 +103,13 @@ func (c *Client) link(addr string) *link {
 	return c.links[addr]
 }
 
-func (c *Client) drop(l *link) {
+func (c *Client) drop(l *link, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.links[l.addr] == l {
 		delete(c.links, l.addr)
 	}
-	l.close()
+	l.close(cause)
 }
 
 // candidates returns the brokers that may answer a question about the cluster.

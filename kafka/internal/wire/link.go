@@ -26,7 +26,7 @@ type link struct {
 	config    Config
 	transport *kafkago.Transport
 	life      context.Context
-	end       context.CancelFunc
+	end       context.CancelCauseFunc
 	// stage is the furthest that any connection has come.
 	stage atomic.Int32
 }
@@ -43,7 +43,7 @@ const (
 
 func newLink(addr string, config Config) *link {
 	l := &link{addr: addr, config: config}
-	l.life, l.end = context.WithCancel(context.Background())
+	l.life, l.end = context.WithCancelCause(context.Background())
 	l.transport = &kafkago.Transport{
 		Dial:        l.dial,
 		DialTimeout: dialTimeout,
@@ -57,19 +57,22 @@ func newLink(addr string, config Config) *link {
 	return l
 }
 
-func (l *link) close() {
-	l.end()
+// close fails the requests in flight with cause.
+func (l *link) close(cause error) {
+	l.end(cause)
 	l.transport.CloseIdleConnections()
 }
 
-func (l *link) call(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+func (l *link) call(ctx context.Context, request protocol.Message) (response protocol.Message, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
 	defer func() {
-		// A request that races with close makes Transport start a new pool.
-		if l.life.Err() != nil {
-			l.close()
+		if cause := context.Cause(l.life); cause != nil {
+			l.close(cause) // a request that races with close makes Transport start a new pool
+			if err != nil {
+				err = cause
+			}
 		}
 	}()
 	if l.stage.Load() < ready {
@@ -77,7 +80,7 @@ func (l *link) call(ctx context.Context, request protocol.Message) (protocol.Mes
 			return nil, l.explain(err)
 		}
 	}
-	response, err := l.transport.RoundTrip(ctx, kafkago.TCP(l.addr), request)
+	response, err = l.transport.RoundTrip(ctx, kafkago.TCP(l.addr), request)
 	return response, l.explain(err)
 }
 

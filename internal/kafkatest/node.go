@@ -1,0 +1,144 @@
+package kafkatest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+)
+
+// The login that a node with SASL takes, by the mechanism PLAIN.
+const (
+	User     = "gale"
+	Password = "test-password"
+)
+
+// Security says what a node demands of its clients.
+type Security struct{ TLS, SASL bool }
+
+// Node is a broker of one test's own, which it may stop and start.
+type Node struct {
+	*Broker
+	// Certificate is nil without TLS.
+	Certificate *Certificate
+
+	security Security
+	dir      string
+	// ports are for clients and, on a real node, the broker's and the controller's own use.
+	ports   [3]int
+	running bool
+}
+
+// Private starts a node. A real one takes several seconds, so prefer New.
+func Private(t testing.TB, security Security) *Node {
+	t.Helper()
+	n := &Node{Broker: &Broker{t: t}, security: security, dir: t.TempDir(), ports: freePorts(t)}
+	n.Addr = loopback(n.ports[0])
+	if security.TLS {
+		n.Certificate = newCertificate(t)
+		n.access = append(n.access, kgo.DialTLSConfig(n.Certificate.Trust()))
+	}
+	if security.SASL {
+		n.access = append(n.access, kgo.SASL(plain.Auth{User: User, Pass: Password}.AsMechanism()))
+	}
+	t.Cleanup(n.Stop)
+	n.Start()
+	return n
+}
+
+// Start starts a stopped node again, with the same address and topics.
+func (n *Node) Start() {
+	n.t.Helper()
+	n.running = true
+	if Real() {
+		n.script(append(n.settings(), "start")...)
+		return
+	}
+	opts := []kfake.Opt{kfake.Ports(n.ports[0]), kfake.DataDir(n.dir)}
+	if n.security.TLS {
+		opts = append(opts, kfake.TLS(n.Certificate.serve()))
+	}
+	if n.security.SASL {
+		opts = append(opts, kfake.EnableSASL(), kfake.Superuser("PLAIN", User, Password))
+	}
+	n.startFake(opts)
+}
+
+// Stop shuts the node down, and waits until it is gone.
+func (n *Node) Stop() {
+	n.t.Helper()
+	switch {
+	case n.running && Real():
+		n.script("stop")
+	case n.running && n.Cluster != nil:
+		n.Cluster.Close()
+	}
+	n.running = false
+}
+
+func (n *Node) script(args ...string) {
+	n.t.Helper()
+	_, source, _, _ := runtime.Caller(0)
+	args = append([]string{
+		filepath.Join(filepath.Dir(source), "..", "..", ".ci", "kafka"),
+		"--dir", n.dir, "--port", strconv.Itoa(n.ports[1]), "--controller-port", strconv.Itoa(n.ports[2]),
+	}, args...)
+	if output, err := exec.Command("bash", args...).CombinedOutput(); err != nil {
+		n.t.Fatalf("kafkatest: .ci/kafka %s: %v\n%s", args[len(args)-1], err, output)
+	}
+}
+
+// settings returns the script's options for a listener with the node's security.
+func (n *Node) settings() []string {
+	protocol := "PLAINTEXT"
+	var settings []string
+	if n.security.TLS {
+		protocol = "SSL"
+		keystore := filepath.Join(n.dir, "keystore.pem")
+		n.must(os.WriteFile(keystore, n.Certificate.pem, 0o600))
+		settings = append(settings, "ssl.keystore.type=PEM", "ssl.keystore.location="+keystore)
+	}
+	if n.security.SASL {
+		protocol = "SASL_" + protocol
+		settings = append(settings, "listener.name.client.sasl.enabled.mechanisms=PLAIN", fmt.Sprintf(
+			"listener.name.client.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;",
+			User, Password))
+	}
+	settings = append(settings,
+		fmt.Sprintf("listeners=CLIENT://%s,PLAINTEXT://%s,CONTROLLER://%s", n.Addr, loopback(n.ports[1]), loopback(n.ports[2])),
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,CLIENT:"+protocol)
+	var args []string
+	for _, setting := range settings {
+		args = append(args, "--set", setting)
+	}
+	return args
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+func freePorts(t testing.TB) (ports [3]int) {
+	t.Helper()
+	for i := range ports {
+		listener, err := net.Listen("tcp", loopback(0))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = listener.Close() }() // not sooner, or a port could come twice
+		ports[i] = listener.Addr().(*net.TCPAddr).Port
+	}
+	return ports
+}
+
+// DeadAddr returns a loopback address at which nothing listens.
+func DeadAddr(t testing.TB) string {
+	t.Helper()
+	return loopback(freePorts(t)[0])
+}
