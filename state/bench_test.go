@@ -1,0 +1,112 @@
+package state
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/galestream/gale/batch"
+)
+
+// randomBatch returns rows of keys drawn evenly from a number of keys, in chunks.
+func randomBatch(rng *rand.Rand, rows, keys int) (chunks []Keys) {
+	for ; rows > 0; rows -= 25_000 {
+		chunk := make([]string, min(rows, 25_000))
+		for i := range chunk {
+			chunk[i] = fmt.Sprintf("user-%07d", rng.IntN(keys))
+		}
+		chunks = append(chunks, keysOf(chunk...))
+	}
+	return chunks
+}
+
+// count commits one batch that adds each key's rows to a count, in a value as large as a count and a 128-bit sum.
+func (j *job) count(chunks []Keys) {
+	id := j.nextID()
+	touched, err := j.part.Load(id, j.store.Head().Batch, chunks)
+	must(j.t, err)
+	counts := make([]uint64, touched.Keys.Len())
+	for _, groups := range touched.Groups {
+		for _, g := range groups {
+			counts[g]++
+		}
+	}
+	values := batch.NewBuilder(batch.Bytes)
+	values.Grow(len(counts), 24*len(counts))
+	var value [24]byte
+	for i, n := range counts {
+		if !touched.Values.IsNull(i) {
+			n += binary.LittleEndian.Uint64(touched.Values.Bytes(i))
+		}
+		binary.LittleEndian.PutUint64(value[:], n)
+		values.AppendBytes(value[:])
+	}
+	delta, err := j.part.Prepare(values.Finish())
+	must(j.t, err)
+	must(j.t, j.store.Commit(id, []Delta{delta}, nil))
+	must(j.t, j.part.Publish(id))
+}
+
+func (j *job) total() (sum uint64) {
+	pin, err := j.store.Pin()
+	must(j.t, err)
+	defer pin.Release()
+	must(j.t, pin.Scan("t", func(_, values *batch.Column) error {
+		for i := range values.Len() {
+			sum += binary.LittleEndian.Uint64(values.Bytes(i))
+		}
+		return nil
+	}))
+	return sum
+}
+
+// BenchmarkJob is a whole run: open, 5 million rows in 20 batches, a scan, and close.
+func BenchmarkJob(b *testing.B) {
+	const batches, rows = 20, 250_000
+	for _, c := range []struct{ keys, mib int }{{1000, 512}, {1_000_000, 512}, {1_000_000, 16}} {
+		b.Run(fmt.Sprintf("keys=%d/MiB=%d", c.keys, c.mib), func(b *testing.B) {
+			rng := rand.New(rand.NewPCG(1, 1))
+			var input [batches][]Keys
+			for i := range input {
+				input[i] = randomBatch(rng, rows, c.keys)
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				j := newJob(b, int64(c.mib)<<20)
+				for _, chunks := range input {
+					j.count(chunks)
+				}
+				if sum := j.total(); sum != batches*rows {
+					b.Fatalf("counted %d rows of %d", sum, batches*rows)
+				}
+				must(b, j.store.Close())
+				j.store.tables, j.store.byName, j.part = nil, nil, nil // the clean-up keeps the job
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*batches*rows), "ns/row")
+		})
+	}
+}
+
+func BenchmarkGet(b *testing.B) {
+	for _, keys := range []int{1000, 1_000_000} {
+		for _, where := range []string{"hot", "evicted"} {
+			b.Run(fmt.Sprintf("keys=%d/%s", keys, where), func(b *testing.B) {
+				j := newJob(b, 0)
+				chunks := randomBatch(rand.New(rand.NewPCG(1, 1)), keys, keys)
+				j.count(chunks)
+				if where == "evicted" {
+					j.foldAll()
+					j.store.limits.memory = 1
+				}
+				column := chunks[0].Keys
+				b.ReportAllocs()
+				for i := 0; b.Loop(); i++ {
+					if _, found, _, err := j.part.table.Get(column.Bytes(i % column.Len())); !found {
+						b.Fatal("not found:", err)
+					}
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,27 @@
+package state
+
+import (
+	"errors"
+
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+// The classes of error, for errors.Is.
+var (
+	// ErrLocked means that another process, or another Store, has the folder open.
+	ErrLocked = errors.New("the state is in use")
+	// ErrNoStore means that the folder holds something else, or nothing when it must hold a store.
+	ErrNoStore = errors.New("no state store")
+	// ErrFormat means that the store is in a format that this release cannot read.
+	ErrFormat = errors.New("unsupported state format")
+	// ErrCorrupt means that something the store needs is missing or altered. Retrying does not help.
+	ErrCorrupt = kv.ErrCorrupt
+	// ErrNoSpace means that bytes, inodes or file descriptors are about to run out. Nothing committed is lost.
+	ErrNoSpace = kv.ErrNoSpace
+	// ErrClosed means that the store is closed, or the pin released.
+	ErrClosed = kv.ErrClosed
+	// ErrFenced means that the attempt can no longer commit, because another has taken its place.
+	ErrFenced = errors.New("the attempt is fenced")
+)
+
+func (s *Store) corrupt(format string, args ...any) error { return kv.Corrupt(s.dir, format, args...) }

@@ -1,0 +1,184 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+const (
+	markerFile = "GALE"
+	lockFile   = ".lock"
+	badgerDir  = "badger"
+
+	markerVersions = "gale state\nformat %d\nrows %d\n"
+)
+
+// folder is a locked state folder. Its marker file is a witness outside
+// Badger: it proves that a store was made here, and how far its head had come.
+// Without it, a lost file could pass for a new store or an older one.
+type folder struct {
+	lock   *flock.Flock
+	marker *os.File
+	// serial is a head that was durable. Zero means that the store is still being created.
+	serial uint64
+}
+
+func openFolder(dir string, mustExist bool) (_ *folder, err error) {
+	// Looking before locking leaves a folder that is refused untouched.
+	if _, err := hasMarker(dir, mustExist); err != nil {
+		return nil, err
+	}
+	if err := makeDir(dir); err != nil {
+		return nil, fmt.Errorf("create the state folder: %w", err)
+	}
+	f := &folder{lock: flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o600))}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the state folder %s: %w", dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%w: another job has %s open; stop that job, or use another folder", ErrLocked, dir)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, f.lock.Unlock())
+		}
+	}()
+	path := filepath.Join(dir, markerFile)
+	if marked, err := hasMarker(dir, mustExist); err != nil {
+		return nil, err
+	} else if !marked {
+		if err := createMarker(dir); err != nil {
+			return nil, fmt.Errorf("create the state in %s: %w", dir, err)
+		}
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if f.serial, err = parseMarker(dir, string(text)); err != nil {
+		return nil, err
+	}
+	if f.serial == 0 && mustExist {
+		return nil, errNothingStored(dir)
+	}
+	f.marker, err = os.OpenFile(path, os.O_WRONLY, 0)
+	return f, err
+}
+
+// hasMarker reports whether dir holds a store, and fails unless it does or may be given one.
+func hasMarker(dir string, mustExist bool) (bool, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("read the state folder: %w", err)
+	}
+	var names []string
+	for _, file := range files {
+		if name := file.Name(); name != "lost+found" && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	switch {
+	case slices.Contains(names, markerFile):
+		return true, nil
+	case slices.Contains(names, badgerDir):
+		return false, kv.Corrupt(dir, "the file %s is missing", markerFile)
+	case len(names) > 0:
+		return false, fmt.Errorf("%w in %s: it holds other files, such as %q; name a state folder or an empty one", ErrNoStore, dir, names[0])
+	case mustExist:
+		return false, errNothingStored(dir)
+	}
+	return false, nil
+}
+
+func errNothingStored(dir string) error {
+	return fmt.Errorf("%w in %s: no job has kept state there; check the path", ErrNoStore, dir)
+}
+
+// markerText has the same length for every serial, so that it can be overwritten in place.
+func markerText(serial uint64) string {
+	text := fmt.Sprintf(markerVersions+"head %020d\n", formatVersion, batch.RowEncodingVersion, serial)
+	return fmt.Sprintf("%schecksum %016x\n", text, xxh3.HashString(text))
+}
+
+func parseMarker(dir, text string) (serial uint64, err error) {
+	var format, rows int
+	r := strings.NewReader(text)
+	_, err = fmt.Fscanf(r, markerVersions, &format, &rows)
+	if err == nil && (format != formatVersion || rows != batch.RowEncodingVersion) {
+		return 0, fmt.Errorf("%w: %s has format %d with row encoding %d, and this release reads format %d with row encoding %d; use the release that wrote it",
+			ErrFormat, dir, format, rows, formatVersion, batch.RowEncodingVersion)
+	}
+	if _, err := fmt.Fscanf(r, "head %d\n", &serial); err != nil || text != markerText(serial) {
+		return 0, kv.Corrupt(dir, "the file %s fails its checksum", markerFile)
+	}
+	return serial, nil
+}
+
+func createMarker(dir string) error {
+	draft := filepath.Join(dir, "."+markerFile)
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(markerText(0))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := failpoint.Hit("state/create-marker"); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, filepath.Join(dir, markerFile)); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+// witness records that a head is durable. It needs no sync: the write lies
+// within one sector, and losing it leaves an older serial, which is still true.
+func (f *folder) witness(serial uint64) error {
+	_, err := f.marker.WriteAt([]byte(markerText(serial)), 0)
+	return err
+}
+
+func (f *folder) close() error {
+	return errors.Join(f.marker.Sync(), f.marker.Close(), f.lock.Unlock())
+}
+
+// makeDir creates dir and its missing parents so that they outlast a power cut.
+func makeDir(dir string) error {
+	dir = filepath.Clean(dir)
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeDir(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it cannot sync a folder
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

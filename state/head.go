@@ -1,0 +1,140 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+// head is the root of everything stored. It never changes once it is in place.
+type head struct {
+	serial uint64 // counts the heads written
+	epoch  uint64
+	batch  BatchID
+	listed uint64 // a digest of the batch's deltas, to recognise a repeated commit
+	record []byte
+	logs   map[string]span
+}
+
+// span describes the log of one table or journal. The log has an entry for
+// each commit that changed it, and an entry's number is its seq. Since each log
+// is retired by itself, a table that no task owns holds nothing else back.
+type span struct {
+	// Entries floor+1 to last are stored, and every shard is folded up to floor at least.
+	floor, last uint64
+	logged      int64 // the bytes of those entries' deltas
+	live        int64 // the bytes of the table's pairs as of last
+	folded      int64 // the bytes of the table's pages when the floor last rose
+}
+
+func (h *head) public() Head {
+	return Head{Epoch: h.epoch, Batch: h.batch, Record: bytes.Clone(h.record)}
+}
+
+func (h *head) successor() *head {
+	next := *h
+	next.serial++
+	next.logs = make(map[string]span, len(h.logs))
+	maps.Copy(next.logs, h.logs)
+	return &next
+}
+
+func (h *head) encode() []byte {
+	b := appendNumbers(nil, h.epoch, h.listed)
+	b = appendBytes(appendBatchID(b, h.batch), h.record)
+	for _, name := range slices.Sorted(maps.Keys(h.logs)) {
+		l := h.logs[name]
+		b = appendNumbers(appendBytes(b, []byte(name)), l.floor, l.last, uint64(l.logged), uint64(l.live), uint64(l.folded))
+	}
+	return b
+}
+
+func decodeHead(serial uint64, body []byte) (_ *head, ok bool) {
+	d := decoder{rest: body}
+	h := &head{serial: serial, epoch: d.number(), listed: d.number(), batch: d.batchID(), logs: map[string]span{}}
+	if record := d.bytes(); len(record) > 0 {
+		h.record = record
+	}
+	for d.more() {
+		name := string(d.bytes())
+		h.logs[name] = span{d.number(), d.number(), int64(d.number()), int64(d.number()), int64(d.number())}
+	}
+	return h, !d.failed
+}
+
+// A head may be too large for one transaction, so its body goes in the place
+// that the current head does not use, and a small value switches to it.
+func headKey() []byte              { return []byte{kindHead} }
+func bodyKey(serial uint64) []byte { return []byte{kindBody, byte(serial & 1)} }
+
+// writeHead flushes w and makes h the head. What together writes lands
+// atomically with the head. The caller holds s.writing.
+func (s *Store) writeHead(w *kv.Writer, h *head, together func()) error {
+	body := h.encode()
+	if err := w.SetBlob(bodyKey(h.serial), body); err != nil {
+		return err
+	}
+	if together != nil {
+		together()
+	}
+	w.Set(headKey(), seal(headKey(), appendNumbers(nil, h.serial, uint64(len(body)), xxh3.Hash(body))))
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.head.Store(h)
+	s.mu.Unlock()
+	if err := s.folder.witness(h.serial); err != nil {
+		return fmt.Errorf("update the state's marker: %w", err)
+	}
+	return nil
+}
+
+func (s *Store) readHead() error {
+	r := s.db.Reader()
+	defer r.Close()
+	sealed, found, err := r.Get(nil, headKey())
+	if err != nil {
+		return err
+	} else if !found {
+		return s.corrupt("the head is missing")
+	}
+	d := unseal(headKey(), sealed)
+	serial, size, checksum := d.number(), d.number(), d.number()
+	if d.failed {
+		return s.corrupt("the head fails its checksum")
+	}
+	if serial < s.folder.serial {
+		return s.corrupt("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.serial)
+	}
+	body, err := s.readBlob(r, nil, bodyKey(serial), int64(size), checksum, func() string { return "the commit record" })
+	if err != nil {
+		return err
+	}
+	h, ok := decodeHead(serial, body)
+	if !ok {
+		return s.corrupt("the commit record is malformed")
+	}
+	s.head.Store(h)
+	return nil
+}
+
+// readBlob appends to dst a blob that must exist and match its checksum.
+func (s *Store) readBlob(r *kv.Reader, dst, key []byte, size int64, checksum uint64, what func() string) ([]byte, error) {
+	start := len(dst)
+	dst, found, err := r.Blob(dst, key, size)
+	switch {
+	case err != nil:
+		return nil, err
+	case !found:
+		return nil, s.corrupt("%s is missing", what())
+	case xxh3.Hash(dst[start:]) != checksum:
+		return nil, s.corrupt("%s fails its checksum", what())
+	}
+	return dst, nil
+}

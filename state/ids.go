@@ -1,0 +1,49 @@
+package state
+
+import "fmt"
+
+// Shards is the number of shards in every table.
+const Shards = 256
+
+// ShardOf returns the shard of the key that has this batch.HashKey.
+func ShardOf(hash uint64) int { return int(hash >> 56) }
+
+// Owner returns the task that owns a shard. Tasks own contiguous ranges whose sizes differ by at most one.
+func Owner(shard, tasks int) int { return shard * tasks / Shards }
+
+// Attempt names one try at a batch. The epoch rises at every start.
+type Attempt struct{ Epoch, Counter uint64 }
+
+// BatchID names one attempt at one batch. Txids start at 1.
+type BatchID struct {
+	Txid    uint64
+	Attempt Attempt
+}
+
+// String returns the id as errors print it.
+func (id BatchID) String() string {
+	return fmt.Sprintf("batch %d (attempt %d.%d)", id.Txid, id.Attempt.Epoch, id.Attempt.Counter)
+}
+
+// Delta is the receipt for what one task wrote for one batch. It is passed to Commit unchanged.
+type Delta struct {
+	// Name is "table " or "journal ", then the table's or journal's name.
+	Name string
+	Task int
+	// Size is in bytes. It is zero when nothing was written.
+	Size     int64
+	Checksum uint64
+}
+
+// A table and a journal may share a name, so their logs' names differ by a prefix.
+func tableLog(name string) string   { return "table " + name }
+func journalLog(name string) string { return "journal " + name }
+
+// Head is the newest durable state of the commit protocol.
+type Head struct {
+	Epoch uint64
+	// Batch is the last committed attempt, or zero when there is none.
+	Batch BatchID
+	// Record is what was committed with Batch.
+	Record []byte
+}

@@ -1,0 +1,180 @@
+// Package kv is Badger as the state package needs it: every write synced,
+// values of any size kept out of the value log, a clean stop before the disk
+// runs out, and damage reported as an error.
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+)
+
+// The classes of error, which the state package exports.
+var (
+	ErrCorrupt = errors.New("the stored state is damaged")
+	ErrNoSpace = errors.New("no room to write state")
+	ErrClosed  = errors.New("the state store is closed")
+)
+
+// These sizes never follow a setting: Badger ends the process when it replays
+// its log into a smaller memtable than the one that wrote it.
+const (
+	memtableSize = 16 << 20
+	tableSize    = 8 << 20
+	blockSize    = 16 << 10
+)
+
+// Corrupt returns an ErrCorrupt that says what is wrong with the state in dir.
+func Corrupt(dir, format string, args ...any) error {
+	return fmt.Errorf("%w in %s: %s; restore the folder from a backup, or remove it to start again",
+		ErrCorrupt, dir, fmt.Sprintf(format, args...))
+}
+
+// DB is an open Badger database. It is safe for concurrent use.
+type DB struct {
+	dir string
+	// mu is held shared for each call into Badger, and exclusively to close or reclaim.
+	mu     sync.RWMutex
+	badger *badger.DB // nil once closed
+	// failed is the first write that Badger refused. Its outcome is unknown
+	// until Badger replays its log, so no write may follow it.
+	failed atomic.Pointer[error]
+}
+
+// Open opens the database in dir, which the caller has locked. Unless create
+// is set, a database that is not there is ErrCorrupt.
+func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
+	size, err := inspect(dir, create)
+	if err != nil {
+		return nil, err
+	}
+	// Half the margin, so that a store that stopped for lack of room can still be read.
+	if err := checkRoom(dir, margin(size)/2); err != nil {
+		return nil, err
+	}
+	o := badger.DefaultOptions(dir)
+	o.Logger, o.MetricsEnabled = logger{log}, false
+	o.SyncWrites, o.DetectConflicts = true, false
+	o.MemTableSize, o.NumMemtables = memtableSize, 1
+	o.BaseTableSize, o.TableSizeMultiplier, o.BaseLevelSize = tableSize, 1, 8*tableSize
+	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 8, 24
+	o.BlockSize, o.ChecksumVerificationMode = blockSize, options.OnBlockRead
+	o.Compression, o.BlockCacheSize = options.None, 0
+	o.ValueLogFileSize, o.VerifyValueChecksum = memtableSize, true
+	b, err := badger.Open(o)
+	if err != nil {
+		if create || isSystemError(err) {
+			return nil, fmt.Errorf("open the state in %s: %w", dir, err)
+		}
+		return nil, Corrupt(dir, "%v", err)
+	}
+	return &DB{dir: dir, badger: b}, nil
+}
+
+// isSystemError tells a refusal by the operating system from damage. Badger
+// flattens the errors it wraps, so only their text is left to go by.
+func isSystemError(err error) bool {
+	for _, cause := range []error{fs.ErrPermission, syscall.EROFS, syscall.ENOMEM, syscall.EMFILE, syscall.ENOSPC} {
+		if strings.Contains(err.Error(), cause.Error()) {
+			return true
+		}
+	}
+	return false
+}
+
+// Close waits for the calls in progress. Later ones return ErrClosed.
+func (db *DB) Close() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	b := db.badger
+	if b == nil {
+		return nil
+	}
+	db.badger = nil
+	if err := b.Close(); err != nil {
+		return fmt.Errorf("close the state in %s: %w", db.dir, err)
+	}
+	return nil
+}
+
+// use runs fn while the database is sure to stay open.
+func (db *DB) use(fn func() error) error {
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	if db.badger == nil {
+		return ErrClosed
+	}
+	return fn()
+}
+
+// size returns the bytes in Badger's tables. The caller holds mu.
+func (db *DB) size() (n int64) {
+	for _, level := range db.badger.Levels() {
+		n += level.Size
+	}
+	return n
+}
+
+// write runs fn, which writes to Badger, if that is safe. The caller holds mu.
+func (db *DB) write(fn func() error) error {
+	if failed := db.failed.Load(); failed != nil {
+		return *failed
+	}
+	if err := checkRoom(db.dir, margin(db.size())); err != nil {
+		return err
+	}
+	if err := fn(); err != nil {
+		err = fmt.Errorf("write to the state in %s: %w; start the job again to recover", db.dir, err)
+		db.failed.CompareAndSwap(nil, &err)
+		return err
+	}
+	return nil
+}
+
+// Reclaim gives back the space of deleted values if the tables take more than
+// limit bytes. Badger compacts only as new writes push it, so by itself it
+// keeps that space after the data has shrunk. Reads and writes wait meanwhile.
+func (db *DB) Reclaim(limit int64) error {
+	var size int64
+	if err := db.use(func() error { size = db.size(); return nil }); err != nil || size <= limit {
+		return err
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.badger == nil {
+		return ErrClosed
+	}
+	return db.write(func() error {
+		// Dropping a key that exists is Badger's only way to flush the
+		// memtable, where the newest tombstones are, and to compact level 0.
+		key := []byte("\x00reclaim")
+		if err := db.badger.Update(func(txn *badger.Txn) error { return txn.Set(key, nil) }); err != nil {
+			return err
+		}
+		if err := db.badger.DropPrefix(key); err != nil {
+			return err
+		}
+		return db.badger.Flatten(1)
+	})
+}
+
+// logger passes on Badger's warnings and errors, and drops its chatter.
+type logger struct{ log *slog.Logger }
+
+func (l logger) Errorf(format string, args ...any)   { l.printf(slog.LevelError, format, args) }
+func (l logger) Warningf(format string, args ...any) { l.printf(slog.LevelWarn, format, args) }
+func (logger) Infof(string, ...any)                  {}
+func (logger) Debugf(string, ...any)                 {}
+
+func (l logger) printf(level slog.Level, format string, args []any) {
+	l.log.Log(context.Background(), level, strings.TrimSpace(fmt.Sprintf(format, args...)), "from", "badger")
+}

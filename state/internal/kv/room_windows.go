@@ -1,0 +1,14 @@
+package kv
+
+import "golang.org/x/sys/windows"
+
+// freeRoom measures the room in dir. Windows limits only bytes.
+func freeRoom(dir string, _ int64) (room, error) {
+	path, err := windows.UTF16PtrFromString(dir)
+	if err != nil {
+		return room{}, err
+	}
+	var free uint64
+	err = windows.GetDiskFreeSpaceEx(path, &free, nil, nil)
+	return room{bytes: int64(free), inodes: unlimited, descriptors: unlimited}, err
+}

@@ -1,0 +1,127 @@
+package kv
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4"
+)
+
+const (
+	// ChunkSize is the size of the pieces of a blob. One fills a block; a larger
+	// one would be copied twice as Badger builds a table.
+	ChunkSize = blockSize - 128
+	// spillSize leaves about 1 MiB of Badger's largest transaction, 15% of the
+	// memtable, for the writes that follow a Spill.
+	spillSize = 1 << 20
+	// entryCost is what an entry takes in a memtable beyond its key and value.
+	entryCost = 128
+)
+
+// Writer gathers writes into few synced transactions, which land in order.
+// The writes between two calls of Spill or Flush land together or not at all,
+// and must stay under 1 MiB. Keys and values are kept until they have landed.
+type Writer struct {
+	db      *DB
+	entries []entry
+	size    int
+	then    []func()
+}
+
+type entry struct {
+	key, value []byte
+	deleted    bool
+}
+
+// Writer returns an empty writer, for use by one goroutine.
+func (db *DB) Writer() *Writer { return &Writer{db: db} }
+
+// Set writes a small value.
+func (w *Writer) Set(key, value []byte) { w.add(entry{key: key, value: value}) }
+
+// Delete removes a small value.
+func (w *Writer) Delete(key []byte) { w.add(entry{key: key, deleted: true}) }
+
+func (w *Writer) add(e entry) {
+	w.entries = append(w.entries, e)
+	w.size += len(e.key) + len(e.value) + entryCost
+}
+
+// SetBlob writes a value of any size as numbered chunks, and may spill before each.
+func (w *Writer) SetBlob(key, data []byte) error {
+	for i := range chunks(int64(len(data))) {
+		if err := w.SetChunk(key, data, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SetChunk writes only chunk i of a blob, and may spill first.
+func (w *Writer) SetChunk(key, data []byte, i int) error {
+	if err := w.Spill(); err != nil {
+		return err
+	}
+	data = data[i*ChunkSize:]
+	w.Set(chunkKey(key, i), data[:min(len(data), ChunkSize)])
+	return nil
+}
+
+// DeleteBlob removes a blob of the given size, and may spill before each chunk.
+func (w *Writer) DeleteBlob(key []byte, size int64) error {
+	for i := range chunks(size) {
+		if err := w.Spill(); err != nil {
+			return err
+		}
+		w.Delete(chunkKey(key, i))
+	}
+	return nil
+}
+
+// Then has fn called as soon as the writes so far are durable, and never if they fail.
+func (w *Writer) Then(fn func()) { w.then = append(w.then, fn) }
+
+// Spill flushes if enough has gathered.
+func (w *Writer) Spill() error {
+	if w.size < spillSize {
+		return nil
+	}
+	return w.Flush()
+}
+
+// Flush makes the writes so far durable. After an error the writer must not be used.
+func (w *Writer) Flush() error {
+	if len(w.entries) > 0 {
+		err := w.db.use(func() error {
+			return w.db.write(func() error { return w.db.badger.Update(w.fill) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, fn := range w.then {
+		fn()
+	}
+	*w = Writer{db: w.db, entries: w.entries[:0]}
+	return nil
+}
+
+func (w *Writer) fill(txn *badger.Txn) (err error) {
+	for _, e := range w.entries {
+		if e.deleted {
+			err = txn.Delete(e.key)
+		} else {
+			err = txn.Set(e.key, e.value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func chunks(size int64) int { return int((size + ChunkSize - 1) / ChunkSize) }
+
+func chunkKey(key []byte, i int) []byte {
+	return binary.BigEndian.AppendUint32(slices.Clip(key), uint32(i))
+}

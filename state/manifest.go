@@ -1,0 +1,149 @@
+package state
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+// maxPageBits keeps a manifest within one Badger transaction. Past it, pages grow instead.
+const maxPageBits = 15
+
+// manifest lists the pages that hold a shard as of one log entry. It never
+// changes, and nor does a page: a fold writes new pages, then a new manifest.
+type manifest struct {
+	mark       uint64 // the pages include every log entry up to this seq
+	generation uint32 // counts the folds, and keeps the keys of their pages apart
+	pages      []page // a power of two of them, split by the high bits of the tag
+
+	count, bytes int // the sums over pages
+}
+
+// page refers to a run of pairs. An empty page is not stored.
+type page struct {
+	checksum          uint64
+	size              int64
+	count, generation uint32
+}
+
+func (m *manifest) bits() int        { return bits.TrailingZeros(uint(len(m.pages))) }
+func (m *manifest) pageOf(t tag) int { return int(uint64(t) >> (32 - m.bits())) }
+
+// tagRange is the tags from start up to, and without, end.
+type tagRange struct{ start, end uint64 }
+
+const tagLimit = 1 << 32
+
+func (r tagRange) has(t tag) bool { return r.start <= uint64(t) && uint64(t) < r.end }
+
+func (m *manifest) tagsOf(page int) tagRange {
+	shift := 32 - m.bits()
+	return tagRange{uint64(page) << shift, uint64(page+1) << shift}
+}
+
+func (m *manifest) setPage(i int, p page) {
+	m.count += int(p.count) - int(m.pages[i].count)
+	m.bytes += int(p.size - m.pages[i].size)
+	m.pages[i] = p
+}
+
+func newPage(data []byte, count int, generation uint32) page {
+	if len(data) == 0 {
+		return page{}
+	}
+	return page{checksum: xxh3.Hash(data), size: int64(len(data)), count: uint32(count), generation: generation}
+}
+
+func (sh *shard) key(kind byte) []byte {
+	return append(appendName(append(make([]byte, 0, 32), kind), sh.table.log), byte(sh.number))
+}
+
+func (sh *shard) pageKey(i int, p page) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(sh.key(kindPage), uint16(i)), p.generation)
+}
+
+// lists reports whether a page key, without its shard's prefix, is in use.
+func (m *manifest) lists(suffix []byte) bool {
+	i := int(binary.BigEndian.Uint16(suffix))
+	return i < len(m.pages) && m.pages[i].generation == binary.BigEndian.Uint32(suffix[2:])
+}
+
+func (m *manifest) encode(key []byte) []byte {
+	b := appendNumbers(nil, m.mark, uint64(m.generation))
+	for _, p := range m.pages {
+		b = appendNumbers(b, p.checksum, uint64(p.size), uint64(p.count), uint64(p.generation))
+	}
+	return seal(key, b)
+}
+
+func decodeManifest(key, sealed []byte) (_ *manifest, ok bool) {
+	d := unseal(key, sealed)
+	m := &manifest{mark: d.number(), generation: uint32(d.number())}
+	for i := 0; d.more(); i++ {
+		m.pages = append(m.pages, page{})
+		m.setPage(i, page{d.number(), int64(d.number()), uint32(d.number()), uint32(d.number())})
+	}
+	return m, !d.failed && bits.OnesCount(uint(len(m.pages))) == 1
+}
+
+// open reads the shard's manifest and checks that the log runs on from it.
+func (sh *shard) open(r *kv.Reader, log span) error {
+	s, key := sh.table.store, sh.key(kindManifest)
+	sealed, found, err := r.Get(nil, key)
+	if err != nil {
+		return err
+	}
+	m, ok := &manifest{pages: make([]page, 1)}, true
+	if found {
+		m, ok = decodeManifest(key, sealed)
+	}
+	switch {
+	case !ok:
+		return s.corrupt("the manifest of %v fails its checksum", sh)
+	case !found && log.floor > 0:
+		return s.corrupt("the manifest of %v is missing", sh)
+	case m.mark < log.floor || m.mark > log.last:
+		return s.corrupt("the manifest of %v is as of log entry %d, and the log runs from %d to %d", sh, m.mark, log.floor, log.last)
+	}
+	_, untidy, err := r.Get(nil, sh.key(kindUntidy))
+	if err != nil {
+		return err
+	}
+	sh.disk.Lock()
+	defer sh.disk.Unlock()
+	sh.lock()
+	defer sh.unlock()
+	sh.untidy, sh.whole, sh.seq = untidy, m.count == 0, m.mark
+	sh.base.Store(m)
+	return nil
+}
+
+// readPage appends a page to dst. The caller has held disk since before r first read.
+func (sh *shard) readPage(r *kv.Reader, dst []byte, i int) ([]byte, error) {
+	p := sh.base.Load().pages[i]
+	if p.size == 0 {
+		return dst, nil
+	}
+	return sh.table.store.readBlob(r, dst, sh.pageKey(i, p), p.size, p.checksum, func() string {
+		return fmt.Sprintf("page %d of %v", i, sh)
+	})
+}
+
+// readRange appends the pages that hold a range of tags, and perhaps others, to dst.
+func (sh *shard) readRange(r *kv.Reader, dst []byte, tags tagRange) (_ []byte, err error) {
+	base := sh.base.Load()
+	for i := base.pageOf(tag(tags.start)); i <= base.pageOf(tag(tags.end-1)) && err == nil; i++ {
+		dst, err = sh.readPage(r, dst, i)
+	}
+	return dst, err
+}
+
+// eachStored calls fn for the pairs of pages, which matched their checksums and so are well formed.
+func eachStored(pages []byte, fn func(t tag, key, value []byte)) {
+	eachPair(pages, func(key, value []byte, _ bool) { fn(tag(batch.HashKey(key)), key, value) })
+}

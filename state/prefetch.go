@@ -1,0 +1,46 @@
+package state
+
+// Go has no prefetch instruction, but the processor overlaps the cache misses
+// of loads that do not depend on each other. So these functions load what a run
+// of lookups is about to need. They return a sum and are not inlined, or the
+// compiler would drop the loads.
+
+// prefetchRun is how many lookups are prefetched together.
+const prefetchRun = 64
+
+//go:noinline
+func (h *hot) prefetchEntries(refs []ref) (sum byte) {
+	for _, r := range refs {
+		sum += h.touch(r)
+	}
+	return sum
+}
+
+//go:noinline
+func (h *hot) prefetchLookups(rows []row, keys [][]byte) (sum byte) {
+	if len(h.index) == 0 {
+		return 0
+	}
+	mask := len(h.index) - 1
+	for i, r := range rows {
+		sum += byte(h.index[int(r.tag)&mask])
+		if len(keys[i]) > 0 {
+			sum += keys[i][0]
+		}
+	}
+	var refs [prefetchRun]ref
+	for i, r := range rows {
+		at := int(r.tag) & mask
+		for h.index[at] != 0 && tag(h.index[at]>>32) != r.tag {
+			at = (at + 1) & mask
+		}
+		refs[i] = ref(h.index[at])
+	}
+	return sum + h.prefetchEntries(refs[:len(rows)])
+}
+
+// touch loads both cache lines that a small entry may lie in.
+func (h *hot) touch(r ref) byte {
+	start := int(r) * entryAlign
+	return h.arena[start] + h.arena[min(start+48, len(h.arena)-1)]
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+// Options are the settings of a Store. They may differ on every run.
+type Options struct {
+	// Memory is the budget in bytes that the hot tables share. The default is 512 MiB.
+	Memory int64
+	// Logger gets Badger's warnings and errors. The default is slog.Default().
+	Logger *slog.Logger
+	// MustExist makes a folder without a store ErrNoStore, and creates nothing.
+	MustExist bool
+}
+
+// Store is an open state folder. It is safe for concurrent use.
+type Store struct {
+	dir    string
+	folder *folder
+	db     *kv.DB
+	limits limits
+	closed atomic.Bool
+
+	// memory is the bytes that the hot tables take, and hand the next shard to evict from.
+	memory atomic.Int64
+	hand   atomic.Uint64
+
+	// writing is held from reading the head until its successor is in place.
+	writing sync.Mutex
+
+	// mu guards what follows, and is never held across I/O. The atomic fields
+	// are read without it, and what they point to never changes.
+	mu     sync.Mutex
+	head   atomic.Pointer[head]
+	pins   atomic.Pointer[[]*Pin]
+	tables []*Table // only appended to
+	byName map[string]*Table
+	staged map[stagedID]staged
+}
+
+// Open opens the store in dir, and creates one if dir is missing or empty.
+// It reads no table: each is recovered when it is first used.
+func Open(dir string, o Options) (*Store, error) {
+	if dir == "" {
+		return nil, errors.New("open state: no folder is named")
+	}
+	if o.Memory < 0 {
+		return nil, fmt.Errorf("open state: the memory budget is %d bytes; give a positive size", o.Memory)
+	}
+	f, err := openFolder(dir, o.MustExist)
+	if err != nil {
+		return nil, err
+	}
+	db, err := kv.Open(filepath.Join(dir, badgerDir), f.serial == 0, cmp.Or(o.Logger, slog.Default()))
+	if err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	s := &Store{
+		dir: dir, folder: f, db: db, limits: defaultLimits(cmp.Or(o.Memory, 512<<20)),
+		byName: map[string]*Table{}, staged: map[stagedID]staged{},
+	}
+	s.pins.Store(new([]*Pin))
+	if f.serial == 0 {
+		err = s.create()
+	} else {
+		err = s.readHead()
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close(), f.close())
+	}
+	return s, nil
+}
+
+// create writes the first head. Until the marker says so, nobody has used the store.
+func (s *Store) create() error {
+	if err := failpoint.Hit("state/create-head"); err != nil {
+		return err
+	}
+	if err := syncDir(s.dir); err != nil {
+		return err
+	}
+	if err := s.writeHead(s.db.Writer(), new(head).successor(), nil); err != nil {
+		return err
+	}
+	return s.folder.marker.Sync()
+}
+
+// Head returns the current epoch and the last commit.
+func (s *Store) Head() Head { return s.head.Load().public() }
+
+// Close releases the folder. Everything committed is already durable. Calls
+// that are in progress either finish or return ErrClosed, as later ones do.
+func (s *Store) Close() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.closed.Swap(true) {
+		return nil
+	}
+	err := s.reclaim(s.limits.slackAtClose)
+	if errors.Is(err, ErrNoSpace) {
+		err = nil // whoever tried to write has been told
+	}
+	return errors.Join(err, s.db.Close(), s.folder.close())
+}
