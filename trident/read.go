@@ -45,6 +45,14 @@ func (t *Table) attach(store *state.Store, gaps []Gap) {
 	t.view.Store(&view{store: store, table: store.Table(t.name), gaps: gaps})
 }
 
+// Gaps returns the batches whose input the table has missed, once its job has started.
+func (t *Table) Gaps() []Gap {
+	if v := t.view.Load(); v != nil {
+		return slices.Clone(v.gaps)
+	}
+	return nil
+}
+
 func (t *Table) open(ctx context.Context) (*view, error) {
 	v := t.view.Load()
 	if v == nil {

@@ -14,6 +14,10 @@ import (
 	"github.com/galestream/gale/state"
 )
 
+// ErrWrongSchema stops a new job whose first 1,000 records, or whole bounded
+// input, all became dead letters. See Config.SkipTrial.
+var ErrWrongSchema = coordinator.ErrWrongSchema
+
 // Start runs the job in this process, from where its state left off. A mistake
 // in the pipeline, an input that cannot be read, or state that does not match
 // ([ErrMismatch]) is an error that changes nothing.

@@ -1,0 +1,104 @@
+// Gale is the command line of the Gale stream processor. Run "gale --help".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Scripts rely on these exit codes.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitDeadLetters = 3
+)
+
+// exitError is an error with an exit code. Any other error comes from cobra's
+// parsing, and so is a usage mistake.
+type exitError struct {
+	code int
+	error
+}
+
+func usageError(format string, args ...any) error {
+	return exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "gale",
+		Short: "Exactly-once stream processing in one binary",
+		Long: `Gale aggregates files and Kafka topics, and its totals are exact after any crash.
+
+Results go to standard output as JSON Lines, and all else to standard error.
+The exit code is 0 on success, 1 on failure, 2 on a usage mistake, and 3 when a
+run finished but set records aside as dead letters.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(aggregateCommand(), stateCommand(), versionCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	code := exitUsage
+	if exit, ok := errors.AsType[exitError](err); ok {
+		code = exit.code
+	}
+	root.PrintErrln("gale:", err)
+	if code == exitUsage {
+		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	return code
+}
+
+// action makes a command's errors failures, unless they have a code of their own.
+func action(do func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		err := do(cmd, args)
+		if _, coded := errors.AsType[exitError](err); err == nil || coded {
+			return err
+		}
+		return exitError{exitFailure, err}
+	}
+}
+
+func logger(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: action(func(cmd *cobra.Command, _ []string) error {
+			version := "(devel)"
+			if info, ok := debug.ReadBuildInfo(); ok {
+				version = info.Main.Version
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "gale %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		}),
+	}
+}

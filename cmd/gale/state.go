@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/trident"
+)
+
+func stateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "state",
+		Short: "Read the state that a stopped job left in a folder",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return usageError("name a subcommand") },
+	}
+	dir := cmd.PersistentFlags().String("state", "", "the job's state folder")
+	lo.Must0(cmd.MarkPersistentFlagDirname("state"))
+	inspect := func(do func(*cobra.Command, *trident.Stored, []string) error) func(*cobra.Command, []string) error {
+		return action(func(cmd *cobra.Command, args []string) error {
+			if *dir == "" {
+				return usageError("name the job's folder with --state")
+			}
+			stored, err := trident.Inspect(*dir)
+			if err != nil {
+				return err
+			}
+			return errors.Join(do(cmd, stored, args), stored.Close())
+		})
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:     "dump TABLE --state DIR",
+		Short:   "Print a table as JSON Lines",
+		Example: "  gale state dump aggregate --state data",
+		Args:    cobra.ExactArgs(1),
+		RunE:    inspect(dump),
+	}, &cobra.Command{
+		Use:     "dead-letters --state DIR",
+		Short:   "Print the records that were set aside, with their positions and causes, as JSON Lines",
+		Example: "  gale state dead-letters --state data",
+		Args:    cobra.NoArgs,
+		RunE:    inspect(printDeadLetters),
+	})
+	return cmd
+}
+
+func dump(cmd *cobra.Command, stored *trident.Stored, args []string) error {
+	table, err := stored.Table(args[0])
+	if err != nil {
+		return err
+	}
+	for _, gap := range table.Gaps() {
+		cmd.PrintErrf("gale: table %s is partial: it has missed the input of %v\n", table.Name(), gap)
+	}
+	return printTable(cmd.Context(), cmd.OutOrStdout(), table)
+}
+
+// deadLetterLine shows bytes as text where they are text, and otherwise as base64.
+type deadLetterLine struct {
+	Txid         uint64          `json:"txid"`
+	Stream       string          `json:"stream,omitempty"`
+	Partition    string          `json:"partition,omitempty"`
+	Offset       *int64          `json:"offset,omitempty"`
+	Step         string          `json:"step"`
+	Cause        string          `json:"cause"`
+	Key          string          `json:"key,omitempty"`
+	KeyBase64    []byte          `json:"key_base64,omitempty"`
+	Record       string          `json:"record,omitempty"`
+	RecordBase64 []byte          `json:"record_base64,omitempty"`
+	Row          json.RawMessage `json:"row,omitempty"`
+}
+
+func printDeadLetters(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	err := stored.DeadLetters(cmd.Context(), func(l trident.DeadLetter) error {
+		line := deadLetterLine{
+			Txid: l.Txid, Stream: l.Stream, Partition: l.Partition, Step: l.Step, Cause: l.Cause,
+			Offset: lo.Ternary(l.Row == "", &l.Offset, nil), Row: json.RawMessage(l.Row),
+		}
+		line.Key, line.KeyBase64 = textOrBytes(l.Key)
+		line.Record, line.RecordBase64 = textOrBytes(l.Value)
+		return encoder.Encode(line)
+	})
+	return errors.Join(err, out.Flush())
+}
+
+func textOrBytes(b []byte) (string, []byte) {
+	if utf8.Valid(b) {
+		return string(b), nil
+	}
+	return "", b
+}
