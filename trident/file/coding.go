@@ -1,0 +1,161 @@
+package file
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const (
+	gzipMagic  = "\x1f\x8b"
+	utf8Mark   = "\xef\xbb\xbf"
+	utf16LMark = "\xff\xfe"
+	utf16BMark = "\xfe\xff"
+)
+
+// coding says how a file's bytes become its text.
+type coding struct {
+	gzip, utf16 bool
+	mark        int64 // the length of a UTF-8 byte-order mark
+}
+
+// seekable files hold their text as it is.
+func (c coding) seekable() bool { return !c.gzip && !c.utf16 }
+
+// decoder yields the text of a coded file.
+type decoder struct {
+	text    io.Reader
+	members members
+	mark    int64 // still to be dropped
+}
+
+// decode reads src, which starts at the first byte of the file at path.
+func (c coding) decode(path string, src io.Reader) *decoder {
+	buffered := bufio.NewReaderSize(src, 32<<10)
+	d := &decoder{text: buffered, members: members{path: path, src: buffered}, mark: c.mark}
+	if c.gzip {
+		d.text = &d.members
+	}
+	if c.utf16 {
+		d.text = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(d.text)
+	}
+	return d
+}
+
+func (d *decoder) Read(p []byte) (int, error) {
+	if d.mark > 0 {
+		n, err := io.CopyN(io.Discard, d.text, d.mark)
+		if d.mark -= n; err != nil {
+			return 0, err
+		}
+	}
+	return d.text.Read(p)
+}
+
+// foreign lists files that would pass for lines of garbage. Each signature is
+// long or odd enough that no text starts with it.
+var foreign = []struct {
+	at          int
+	magic, what string
+}{
+	{0, "PK\x03\x04", "a zip archive (or a spreadsheet)"},
+	{0, "PK\x05\x06", "a zip archive"},
+	{0, "\x28\xb5\x2f\xfd", "a zstd archive"},
+	{0, "\x50\x2a\x4d\x18", "a zstd archive"},
+	{4, "1AY&SY", "a bzip2 archive"},
+	{4, "\x17rE8P\x90", "a bzip2 archive"},
+	{0, "\xfd7zXZ\x00", "an xz archive"},
+	{0, "\x04\x22\x4d\x18", "an lz4 archive"},
+	{0, "7z\xbc\xaf\x27\x1c", "a 7z archive"},
+	{257, "ustar\x00", "a tar archive"},
+	{257, "ustar  \x00", "a tar archive"},
+	{0, "PAR1\x15", "a Parquet file"},
+	{0, gzipMagic, "gzipped twice"},
+	{0, "\xff\xfe\x00\x00", "UTF-32 text"},
+	{0, "\x00\x00\xfe\xff", "UTF-32 text"},
+}
+
+// sniff looks at the first bytes of a file, after gzip has been undone.
+func (c *coding) sniff(path string, start []byte) error {
+	for _, f := range foreign {
+		if hasPrefix(start[min(f.at, len(start)):], f.magic) {
+			return refuse("%s is %s, and only plain or gzipped lines can be read: "+
+				"unpack or convert it, or keep it out of the pattern", path, f.what)
+		}
+	}
+	c.utf16 = hasPrefix(start, utf16LMark) || hasPrefix(start, utf16BMark)
+	if hasPrefix(start, utf8Mark) {
+		c.mark = int64(len(utf8Mark))
+	}
+	return nil
+}
+
+// undecided reports whether all that a file holds is a part of a signature.
+func undecided(start []byte) bool {
+	for _, magic := range []string{gzipMagic, utf8Mark, utf16LMark, utf16BMark} {
+		if 0 < len(start) && len(start) < len(magic) && string(start) == magic[:len(start)] {
+			return true
+		}
+	}
+	return false
+}
+
+func hasPrefix(b []byte, prefix string) bool { return bytes.HasPrefix(b, []byte(prefix)) }
+
+// errCutOff is gzip data that ends inside a member.
+var errCutOff = errors.New("unfinished gzip member")
+
+// members reads gzip members one by one, so that it is known whether the data
+// stops between two of them.
+type members struct {
+	path   string
+	src    *bufio.Reader
+	z      gzip.Reader
+	inside bool
+}
+
+func (m *members) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil {
+		if !m.inside {
+			if err := m.next(); err != nil {
+				return 0, err
+			}
+		}
+		if n, err = m.z.Read(p); errors.Is(err, io.EOF) {
+			m.inside, err = false, nil
+		}
+	}
+	return n, m.explain(err)
+}
+
+func (m *members) next() error {
+	// Like gzip itself, accept the zeros that pad a file to a block.
+	for b := byte(0); b == 0; {
+		var err error
+		if b, err = m.src.ReadByte(); err != nil {
+			return err
+		}
+	}
+	m.inside = true
+	if err := errors.Join(m.src.UnreadByte(), m.z.Reset(m.src)); err != nil {
+		return m.explain(err)
+	}
+	m.z.Multistream(false)
+	return nil
+}
+
+func (m *members) explain(err error) error {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errCutOff
+	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
+		return damaged(m.path, err)
+	}
+	return err
+}

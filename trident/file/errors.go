@@ -1,0 +1,76 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/galestream/gale/coordinator"
+)
+
+// These never reach the user. They send the reader to look for the file again,
+// and a refusal is worded only if it cannot be found.
+var (
+	errChanged = errors.New("the file has changed")
+	errShorter = fmt.Errorf("%w: it is shorter", errChanged)
+)
+
+const orStartOver = "or start over with new state"
+
+func refuse(format string, args ...any) error {
+	return coordinator.Permanent(fmt.Errorf(format, args...))
+}
+
+func unreadable(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return refuse("cannot read %s: %w; give this user read access to it", path, err)
+	}
+	return fmt.Errorf("cannot read %s: %w", path, err)
+}
+
+func cutOff(path string) error {
+	return refuse("%s is cut off in the middle of its gzip data or byte-order mark: "+
+		"let its writer finish, or replace it with a whole copy", path)
+}
+
+func damaged(path string, err error) error {
+	return refuse("%s is a damaged gzip file (%w): replace it with a sound copy", path, err)
+}
+
+func bareCR(path string) error {
+	return refuse(`%s ends its lines with a bare carriage return (CR): `+
+		`convert them to LF or CRLF, for example with tr '\r' '\n'`, path)
+}
+
+func continued(e *entry) error {
+	return refuse("line %d of %s was counted when it was the last and had no line end, and has grown since: "+
+		"put a line end where it stopped (after byte %d of the text), %s; "+
+		"follow a file that is still being written", e.lines, e.path, e.offset, orStartOver)
+}
+
+func vanished(e *entry) error {
+	wayOn := orStartOver
+	if e.offset == 0 {
+		wayOn = "or run once without following to go on without it"
+	}
+	return refuse("%s is gone, and had more to read after line %d: put it back, %s", e.path, e.lines, wayOn)
+}
+
+func overwritten(e *entry, cause error) error {
+	what := "was replaced or edited"
+	if errors.Is(cause, errShorter) {
+		what = "was cut short or replaced"
+	}
+	return refuse("%[1]s %[2]s after %[3]d of its lines were counted, so it is unclear which lines are new: "+
+		"restore it; or, if it was rotated, put the old file beside it as %[1]s.1; %[4]s",
+		e.path, what, e.lines, orStartOver)
+}
+
+func skippedRotation(home, missed string) error {
+	return refuse("%s was rotated to %s, which is outside the pattern, before any of it was read: "+
+		"append its lines to a file in the pattern and remove it, or move it out of the folder to go on without them",
+		home, missed)
+}

@@ -1,0 +1,133 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+)
+
+// refusedPrefix is how much is kept of a line that is too long.
+const refusedPrefix = 1 << 10
+
+var errTooLong = fmt.Errorf("the line is longer than the limit of %d MiB", batch.MaxRecordSize>>20)
+
+// ready reads until cut has a line to take, or the text runs dry. If final, a
+// last line needs no line end.
+func (c *cursor) ready(ctx context.Context, final bool) (bool, error) {
+	if c.skipper != nil {
+		if err := c.catchUp(ctx); err != nil || c.skipper != nil {
+			return false, err
+		}
+	}
+	for {
+		if err := c.finishLine(); err != nil {
+			return false, err
+		}
+		if i := bytes.IndexByte(c.block.buf[c.scanned:c.filled], '\n'); i >= 0 {
+			c.scanned += i
+			return true, nil
+		}
+		c.scanned = c.filled
+		if line := c.pending(); c.dry || len(line) >= maxLine {
+			if c.entry.lines == 0 && bytes.IndexByte(trimCR(line), '\r') >= 0 {
+				return false, bareCR(c.entry.path)
+			}
+			return len(line) >= maxLine || len(line) > 0 && final && !c.unfinished() && !c.torn(), nil
+		}
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+		if err := c.fill(); err != nil {
+			return false, err
+		}
+	}
+}
+
+// torn reports whether the pending line is seen to go on past the end that this
+// run stops at. It is then no last line, and is left whole for the next run.
+func (c *cursor) torn() bool {
+	var next [1]byte
+	return !c.entry.coded && readAt(c.raw.file, next[:], c.raw.end) == nil && next[0] != '\n' && next[0] != '\r'
+}
+
+// finishLine passes over the rest of a line that has already been handed over.
+func (c *cursor) finishLine() error {
+	e := c.entry
+	if e.skipping {
+		n := len(c.pending())
+		if i := bytes.IndexByte(c.pending(), '\n'); i >= 0 {
+			n, e.skipping = i+1, false
+		}
+		c.consume(n)
+	}
+	for e.open && c.start < c.filled {
+		switch c.pending()[0] {
+		case '\n':
+			e.open = false
+		case '\r':
+		default:
+			return continued(e)
+		}
+		c.consume(1)
+	}
+	return nil
+}
+
+// cut takes at least one line, after ready has returned true, and lowers limit by what it took.
+func (c *cursor) cut(limit *coordinator.Limit) *batch.Records {
+	e, data := c.entry, c.pending()
+	records := &batch.Records{Partition: e.path}
+	// Only the first line of a block can be too long: the block has grown for its sake.
+	first := trimCR(data[:c.scanned-c.start])
+	used := c.scanned - c.start
+	if len(first) > batch.MaxRecordSize {
+		records.Data = bytes.Clone(first[:refusedPrefix])
+		records.Items = []batch.Record{record(e.lines+1, 0, refusedPrefix)}
+		records.Refused = []batch.Refusal{{Cause: errTooLong}}
+		e.skipping = true
+	} else {
+		rows := min(limit.Rows, chunkRows)
+		ch := newChunk(c.block, min(rows, len(data)/64+1))
+		if e.open = used == len(data); e.open {
+			ch.items = append(ch.items[:0], record(e.lines+1, 0, len(first)))
+		} else {
+			ch.items, used = split(ch.items[:0], data, e.lines, rows, min(limit.Bytes, chunkSize))
+		}
+		records.Data, records.Items, records.Release = data[:used:used], ch.items, ch.release
+	}
+	e.lines += int64(len(records.Items))
+	c.consume(used)
+	limit.Rows -= len(records.Items)
+	limit.Bytes -= used
+	return records
+}
+
+// split appends the whole lines at the start of data, until it has the given
+// rows or size, and says how many bytes they took.
+func split(items []batch.Record, data []byte, line int64, rows, size int) ([]batch.Record, int) {
+	at := 0
+	for len(items) < rows && at < size {
+		n := bytes.IndexByte(data[at:], '\n')
+		if n < 0 {
+			break
+		}
+		line++
+		items = append(items, record(line, at, len(trimCR(data[at:at+n]))))
+		at += n + 1
+	}
+	return items, at
+}
+
+func record(line int64, start, length int) batch.Record {
+	return batch.Record{Offset: line, Key: batch.Null, Value: batch.Span{Start: int32(start), Len: int32(length)}}
+}
+
+func trimCR(line []byte) []byte {
+	if n := len(line); n > 0 && line[n-1] == '\r' {
+		return line[:n-1]
+	}
+	return line
+}

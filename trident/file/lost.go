@@ -1,0 +1,99 @@
+package file
+
+import (
+	"errors"
+	"strings"
+)
+
+// usurper returns the unknown file that has taken the name of e's.
+func (m *matcher) usurper(e *entry) *node {
+	if n := m.byPath[e.path]; n != nil && n.inside && e.home == "" && (n.owner == nil || n.owner.blank()) {
+		return n
+	}
+	return nil
+}
+
+// adrift claims e's own descriptor, if its file was deleted or moved out of sight.
+func (m *matcher) adrift(e *entry) bool {
+	n := m.byID(e.stat.fileID)
+	backup := n != nil && !n.inside && isBackup(n.path)
+	if e.file == nil || e.blank() || n != nil && !backup {
+		return false
+	}
+	v, err := newView(e.file, e.path)
+	if !m.ok(err) || (v.unlinked || backup) && m.usurper(e) != nil ||
+		!m.ok(v.continues(m.ctx, &e.position, !e.suspect)) {
+		return false
+	}
+	seen := v.look
+	m.found[e] = match{look: &seen, backup: backup}
+	return true
+}
+
+// judge refuses to go on without a lost file, if lines could be missed or counted twice.
+func (r *reader) judge(m *matcher, e *entry) error {
+	if e.blank() || e.offset == 0 && !r.follow && !r.running {
+		return nil
+	}
+	n := m.usurper(e)
+	if n == nil {
+		if e.unread {
+			return vanished(e)
+		}
+		return nil
+	}
+	v, err := n.open()
+	if err == nil {
+		defer v.close()
+		err = v.continues(m.ctx, &e.position, false)
+	}
+	if err != nil && !errors.Is(err, errChanged) {
+		return err
+	}
+	return overwritten(e, err)
+}
+
+// checkGenerations looks for a file that came and was rotated out of the pattern
+// with no reader there to see it.
+func (r *reader) checkGenerations(m *matcher) error {
+	type series struct{ home, shape string }
+	newerThan := map[series]int64{}
+	for _, e := range r.entries {
+		n := m.found[e].node
+		switch {
+		case n != nil && !n.inside && n.path != e.path && rotationOf(n.path, e.homePath):
+			key := series{e.homePath, shape(n.path)}
+			if since, ok := newerThan[key]; !ok || n.modified < since {
+				newerThan[key] = n.modified
+			}
+		case e.blank() && e.home == "" && (!r.running || n == nil || n.fileID != e.stat.fileID) && e.saved.name != "":
+			m.addSiblings(e.path)
+			newerThan[series{home: e.path}] = e.emptyAt
+		}
+	}
+	for _, n := range m.outside {
+		plain := m.byPath[strings.TrimSuffix(n.path, ".gz")]
+		if n.owner != nil || plain != nil && plain != n {
+			continue
+		}
+		for origin, rotation := range origins(n.path) {
+			since, ok := newerThan[series{origin, shape(n.path)}]
+			if !ok && strings.HasPrefix(n.path, origin) {
+				since, ok = newerThan[series{home: origin}]
+			}
+			if rotation && ok && n.modified > since && !n.empty() {
+				return skippedRotation(origin, n.path)
+			}
+		}
+	}
+	return nil
+}
+
+func (n *node) empty() bool {
+	v, err := n.open()
+	if err != nil {
+		return false
+	}
+	defer v.close()
+	return v.headLen == 0
+}

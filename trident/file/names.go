@@ -1,0 +1,77 @@
+package file
+
+import (
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Names are only hints: they say where to look first, and which files outside
+// the pattern are worth a look. Content decides.
+
+const separators = ".-_ ~"
+
+// origins yields the paths that path may be a copy of, nearest first, and for each
+// whether the difference is what rotation makes: a number or date, or gzip.
+// So app.log.1.gz comes from app.log.1 or app.log, and app-2.log from app.log.
+func origins(path string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		plain, zipped := strings.CutSuffix(path, ".gz")
+		if zipped && !yield(plain, true) {
+			return
+		}
+		ext := filepath.Ext(plain)
+		stem := strings.TrimSuffix(plain, ext)
+		for i, first := len(plain)-1, len(plain)-len(filepath.Base(plain)); i > first; i-- {
+			if !strings.ContainsRune(separators, rune(plain[i])) {
+				continue
+			}
+			if !yield(plain[:i], isSerial(plain[i:])) {
+				return
+			}
+			if i < len(stem) && isSerial(stem[i:]) && !yield(stem[:i]+ext, true) {
+				return
+			}
+		}
+	}
+}
+
+func isSerial(s string) bool {
+	return strings.Trim(s, "0123456789.-_:TZ") == "" && strings.ContainsAny(s, "0123456789")
+}
+
+func rotationOf(path, origin string) bool {
+	for o, rotation := range origins(path) {
+		if rotation && o == origin {
+			return true
+		}
+	}
+	return false
+}
+
+// family is the same for app.log, app.log.1 and app.log.2.gz.
+func family(path string) string {
+	for o, rotation := range origins(path) {
+		if rotation && strings.HasPrefix(path, o) && len(o) < len(path) {
+			return family(o)
+		}
+	}
+	return path
+}
+
+// shape is the same for two generations that one scheme has named.
+func shape(path string) string {
+	return strings.Map(func(r rune) rune {
+		if '0' <= r && r <= '9' {
+			return -1
+		}
+		return r
+	}, strings.TrimSuffix(path, ".gz"))
+}
+
+// isBackup recognises what editors and sed leave behind. The file that takes the
+// old name is then an edit, and must not be counted as a new generation.
+func isBackup(path string) bool {
+	return strings.HasSuffix(path, "~") || slices.Contains([]string{".bak", ".backup", ".orig"}, filepath.Ext(path))
+}

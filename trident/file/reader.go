@@ -1,0 +1,253 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+)
+
+// keyBase spells partition keys, which are serial numbers: names change.
+const keyBase = 36
+
+// reader takes files in turns. A turn reads one file to the end that it had when
+// the turn began. Apart from a scan, no step costs more for there being more files.
+type reader struct {
+	pattern pattern
+	follow  bool
+	log     *slog.Logger
+
+	entries []*entry // oldest first
+	serial  uint64   // the highest key so far
+	queue   []*entry // those that may have something to read
+	dirty   []*entry // those whose position may differ from the last one reported
+	hot     []*entry // those with an open descriptor
+
+	running bool // start has returned
+	watch
+}
+
+func newReader(p pattern, follow bool, share coordinator.Share) (*reader, error) {
+	r := &reader{pattern: p, follow: follow, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler))}
+	keys := slices.SortedFunc(maps.Keys(share.From), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	})
+	for _, key := range keys {
+		pos, err := decodePosition(share.From[key])
+		if err == nil {
+			if r.serial, err = strconv.ParseUint(key, keyBase, 64); err != nil {
+				err = errPosition
+			}
+		}
+		if err != nil {
+			return nil, refuse("cannot resume %s from stored position %q: %w", p.text, key, err)
+		}
+		r.entries = append(r.entries, &entry{
+			position: pos, saved: pos, key: key,
+			path: filepath.Join(p.root, pos.name), homePath: filepath.Join(p.root, cmp.Or(pos.home, pos.name)),
+		})
+	}
+	return r, nil
+}
+
+// start matches positions with files. A bounded run also fixes its set of files here.
+func (r *reader) start(ctx context.Context) error {
+	for {
+		if err := r.rescan(ctx); err != nil {
+			return err
+		}
+		if !r.doubt && (r.follow || !r.unsettled) {
+			break
+		}
+		if err := pause(ctx, max(pollEvery, r.scanGap())); err != nil {
+			return err
+		}
+	}
+	if !r.follow && len(r.entries) == 0 {
+		return r.pattern.nothingFound()
+	}
+	r.running = true
+	return nil
+}
+
+func (r *reader) Wait(ctx context.Context) error {
+	for {
+		if err := r.poll(ctx); err != nil {
+			return err
+		}
+		if e, err := r.next(ctx); err != nil || e != nil || r.moved() {
+			return err
+		}
+		if !r.follow && len(r.queue) == 0 {
+			return io.EOF
+		}
+		if err := pause(ctx, pollEvery); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *reader) Read(ctx context.Context, limit coordinator.Limit, emit func(*batch.Records)) (coordinator.Progress, error) {
+	if err := r.poll(ctx); err != nil {
+		return coordinator.Progress{}, err
+	}
+	for {
+		// This runs once more after the limit, so that a file whose last line has
+		// been taken is stored as read to its end.
+		e, err := r.next(ctx)
+		if err != nil {
+			return coordinator.Progress{}, err
+		}
+		if e == nil || limit.Rows <= 0 || limit.Bytes <= 0 {
+			return coordinator.Progress{Moved: r.report(), More: len(r.queue) > 0}, nil
+		}
+		emit(e.cursor.cut(&limit))
+	}
+}
+
+func (r *reader) Close() error {
+	for len(r.hot) > 0 {
+		r.cool(r.hot[0])
+	}
+	return nil
+}
+
+// next returns the entry whose cursor has a line ready, if there is one.
+func (r *reader) next(ctx context.Context) (*entry, error) {
+	for len(r.queue) > 0 && !r.doubt {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		e := r.queue[0]
+		r.touch(e)
+		switch ready, err := r.advance(ctx, e); {
+		case errors.Is(err, errChanged):
+			e.dropCursor()
+			e.suspect, r.doubt = true, true
+		case errors.Is(err, errCutOff):
+			return nil, cutOff(e.path)
+		case err != nil:
+			return nil, err
+		case ready:
+			return e, nil
+		default:
+			r.queue, e.queued, e.started = r.queue[1:], false, false
+		}
+	}
+	return nil, nil
+}
+
+func (r *reader) advance(ctx context.Context, e *entry) (bool, error) {
+	if e.gone || e.dropped {
+		return false, nil
+	}
+	if !e.started {
+		if err := r.beginTurn(ctx, e); err != nil || !e.started {
+			return false, err
+		}
+	}
+	ready, err := e.cursor.ready(ctx, !r.follow || e.final)
+	if err == nil && !ready {
+		r.endTurn(e)
+	}
+	return ready, err
+}
+
+func (r *reader) beginTurn(ctx context.Context, e *entry) error {
+	if err := r.warm(e); err != nil {
+		return err
+	}
+	v, err := newView(e.file, e.path)
+	if coordinator.IsPermanent(err) {
+		return errChanged // It was readable once, so this is other content.
+	}
+	if err != nil {
+		return err
+	}
+	if err := v.continues(ctx, &e.position, true); err != nil {
+		return err
+	}
+	if r.follow {
+		e.note(&v.look)
+	}
+	if !e.unread {
+		return nil
+	}
+	if c := e.cursor; c != nil && c.raw.check() == nil {
+		c.raw.end, c.dry = e.end, false
+	} else {
+		e.dropCursor()
+		if e.cursor, err = newCursor(e, v, r.follow); err != nil {
+			return err
+		}
+	}
+	e.started = true
+	return nil
+}
+
+func (r *reader) endTurn(e *entry) {
+	c := e.cursor
+	e.unread = c.unfinished() || len(c.pending()) > 0
+	if !e.coded {
+		e.size = e.offset
+	}
+	if r.follow {
+		c.rest()
+	} else {
+		r.cool(e)
+	}
+}
+
+func (r *reader) enqueue(e *entry) {
+	if !e.queued {
+		r.queue, e.queued = append(r.queue, e), true
+	}
+}
+
+func (r *reader) touch(e *entry) {
+	if !e.dirty {
+		r.dirty, e.dirty = append(r.dirty, e), true
+	}
+}
+
+func (e *entry) moved() bool {
+	if e.dropped {
+		return e.saved != position{}
+	}
+	return e.position != e.saved
+}
+
+func (r *reader) moved() bool {
+	r.dirty = slices.DeleteFunc(r.dirty, func(e *entry) bool {
+		e.dirty = e.moved()
+		return !e.dirty
+	})
+	return len(r.dirty) > 0
+}
+
+// report hands over every change at once, so that the two halves of a rotation
+// are committed together.
+func (r *reader) report() coordinator.Positions {
+	if !r.moved() {
+		return nil
+	}
+	moved := make(coordinator.Positions, len(r.dirty))
+	for _, e := range r.dirty {
+		if e.dirty = false; e.dropped {
+			moved[e.key], e.saved = nil, position{}
+		} else {
+			moved[e.key], e.saved = e.encode(), e.position
+		}
+	}
+	clear(r.dirty)
+	r.dirty = r.dirty[:0]
+	return moved
+}

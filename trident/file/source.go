@@ -1,0 +1,103 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/galestream/gale/coordinator"
+)
+
+// Option changes how [Lines] reads.
+type Option func(*source)
+
+// Follow keeps reading as files grow and as new ones match the pattern.
+// A last line with no line end then waits for one.
+func Follow() Option { return func(s *source) { s.follow = true } }
+
+// Lines returns a source of the lines in the files that pattern names. The
+// pattern is a path, or a glob in the syntax of [filepath.Match]. A relative one
+// starts from the working directory at the time of this call.
+//
+// Without [Follow], a run stops at the end that each file had when it started.
+func Lines(pattern string, opts ...Option) coordinator.Source {
+	s := &source{}
+	if s.pattern, s.err = filepath.Abs(pattern); pattern == "" {
+		s.err = errors.New("no file was named: give a path or a glob")
+	}
+	for _, opt := range opts {
+		opt(s)
+	}
+	return s
+}
+
+type source struct {
+	pattern string
+	follow  bool
+	err     error // from Lines, which cannot return one
+}
+
+func (s *source) Info() coordinator.SourceInfo {
+	return coordinator.SourceInfo{Input: "file " + s.pattern, Bounded: !s.follow, MaxReaders: 1}
+}
+
+func (s *source) Check(ctx context.Context) error {
+	p, err := s.parse()
+	if err != nil {
+		return err
+	}
+	l, err := p.list()
+	if err != nil {
+		return err
+	}
+	if len(l.inside) == 0 && !(s.follow && p.glob) {
+		return p.nothingFound()
+	}
+	for _, n := range l.inside {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := s.checkFile(n); err != nil && !errors.Is(err, errChanged) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) checkFile(n *node) error {
+	v, err := n.open()
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	if v.unfinished && !s.follow {
+		return cutOff(n.path)
+	}
+	return nil
+}
+
+func (s *source) Open(ctx context.Context, share coordinator.Share) (coordinator.Reader, error) {
+	if share.Task > 0 {
+		return nil, coordinator.Permanent(fmt.Errorf("%s is read by one task, not by %d", s.pattern, share.Tasks))
+	}
+	p, err := s.parse()
+	if err != nil {
+		return nil, err
+	}
+	r, err := newReader(p, s.follow, share)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.start(ctx); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (s *source) parse() (pattern, error) {
+	if s.err != nil {
+		return pattern{}, coordinator.Permanent(s.err)
+	}
+	return parsePattern(s.pattern)
+}

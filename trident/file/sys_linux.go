@@ -1,0 +1,34 @@
+package file
+
+import (
+	"io/fs"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func (st *stat) identify(_ string, info fs.FileInfo) {
+	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
+		st.fileID = fileID{uint64(sys.Dev), sys.Ino} //nolint:unconvert // Dev is narrower on some architectures.
+		st.changed, st.unlinked = sys.Ctim.Nano(), sys.Nlink == 0
+	}
+}
+
+// birth tells apart files that had the same inode number in turn, which on ext4
+// is the rule. It is zero where the file system keeps no such time.
+func birth(f *os.File) uint32 {
+	var sx unix.Statx_t
+	err := unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &sx)
+	if err != nil || sx.Mask&unix.STATX_BTIME == 0 {
+		return 0
+	}
+	return uint32(sx.Btime.Sec) ^ sx.Btime.Nsec
+}
+
+// currentPath says where an open file has been moved to, if the system knows.
+func currentPath(f *os.File) (string, bool) {
+	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
+	return path, err == nil
+}
