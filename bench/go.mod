@@ -1,0 +1,3 @@
+module github.com/galestream/gale/bench
+
+go 1.26.0
