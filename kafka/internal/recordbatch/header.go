@@ -55,8 +55,9 @@ type header struct {
 func (h *header) is(flag uint16) bool { return h.attributes&flag != 0 }
 
 // malformed reports a batch whose checksum holds, so that it was written this way.
+// The cause is not wrapped, as a decompressor's may be io.EOF.
 func (h *header) malformed(cause error) error {
-	return coordinator.Permanent(fmt.Errorf("the record batch at offset %d is malformed: %w", h.first, cause))
+	return coordinator.Permanent(fmt.Errorf("the record batch at offset %d is malformed: %s", h.first, cause.Error()))
 }
 
 // readHeader checks the batch at the start of data.

@@ -60,7 +60,8 @@ func (l *link) explain(err error) error {
 	case stage == greeted:
 		what += " during the login; check the user and password"
 	}
-	return fmt.Errorf("%s (%w)", what, err)
+	// The cause is not wrapped: to a reader's caller, io.EOF is the end of the input.
+	return fmt.Errorf("%s (%s)", what, err.Error())
 }
 
 // refusal returns the advice for an error by which one side turned the other

@@ -140,9 +140,14 @@ type conn struct {
 	link    *link
 	detach  func() bool
 	greeted bool
+	// stranger is the verdict on another protocol. kafka-go reads on after an error.
+	stranger error
 }
 
 func (c *conn) Read(p []byte) (int, error) {
+	if c.stranger != nil {
+		return 0, c.stranger
+	}
 	n, err := c.Conn.Read(p)
 	if n == 0 || c.greeted {
 		return n, err
@@ -154,10 +159,11 @@ func (c *conn) Read(p []byte) (int, error) {
 		c.link.reach(greeted)
 		return n, err
 	case tlsAlert:
-		return 0, coordinator.Permanent(errors.New("it expects TLS; turn TLS on, or use a plain port"))
+		c.stranger = coordinator.Permanent(errors.New("it expects TLS; turn TLS on, or use a plain port"))
 	default:
-		return 0, errors.New("it does not answer like Kafka; check the port")
+		c.stranger = errors.New("it does not answer like Kafka; check the port")
 	}
+	return 0, c.stranger
 }
 
 func (c *conn) Close() error {
