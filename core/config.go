@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	// NoAckers, as [Config.Ackers], turns tracking off: a tuple emitted with an
+	// NoAckers in [Config.Ackers] turns tracking off: a tuple emitted with an
 	// id is acked as soon as the call that emitted it returns.
 	NoAckers = -1
 
-	// NoTimeout, as [Config.MessageTimeout], lets a tree take any time.
+	// NoTimeout in [Config.MessageTimeout] lets a tree take any time.
 	NoTimeout time.Duration = -1
 )
 
@@ -57,7 +57,7 @@ func (c Config) resolve() (Config, error) {
 	var errs []error
 	check := func(ok bool, name string, value any, remedy string) {
 		if !ok {
-			errs = append(errs, fmt.Errorf("Config.%s is %v; use a positive value, %s", name, value, remedy))
+			errs = append(errs, fmt.Errorf("the setting Config.%s is %v; use a positive value, %s", name, value, remedy))
 		}
 	}
 	check(c.Ackers >= NoAckers, "Ackers", c.Ackers, "0 for the default, or NoAckers")
@@ -65,7 +65,7 @@ func (c Config) resolve() (Config, error) {
 	check(c.MaxSpoutPending >= 0, "MaxSpoutPending", c.MaxSpoutPending, "or 0 for no limit")
 	check(c.QueueSize >= 0, "QueueSize", c.QueueSize, "or 0 for the default")
 	if c.MessageTimeout > 0 && c.MessageTimeout < time.Millisecond {
-		errs = append(errs, fmt.Errorf("Config.MessageTimeout is %v, which is under a millisecond; give it a unit, as in 30*time.Second", c.MessageTimeout))
+		errs = append(errs, fmt.Errorf("the setting Config.MessageTimeout is %v, which is under a millisecond; give it a unit, as in 30*time.Second", c.MessageTimeout))
 	}
 
 	c.Ackers = max(0, cmp.Or(c.Ackers, defaultAckers))

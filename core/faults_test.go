@@ -116,6 +116,16 @@ func TestFailedRestartAborts(t *testing.T) {
 	})
 }
 
+type unwilling struct{ core.Spout }
+
+func (unwilling) Activate() error { return errors.New("no lease") }
+
+func TestFailedActivateAborts(t *testing.T) {
+	b := core.NewBuilder("test")
+	b.Spout("s", func() core.Spout { return unwilling{} })
+	mentions(t, build(t, b).Run(t.Context(), core.Config{}), "s (task 1): Activate: no lease")
+}
+
 func TestGoexitAborts(t *testing.T) {
 	simulated(t, func(t *testing.T, b *core.Builder) {
 		var cleanups journal

@@ -107,7 +107,15 @@ func (j *Job) Wait() error {
 // Done returns a channel that is closed when Wait would return.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
-func (j *Job) aborted() bool { return j.halted.Load() }
+// aborted is true only once every task's context has been cancelled too.
+func (j *Job) aborted() bool { return j.halted.Load() && j.cause() != nil }
+
+// cause waits for an Abort that is under way, and returns its cause or nil.
+func (j *Job) cause() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return context.Cause(j.ctx)
+}
 
 // await blocks until c is ready. It returns false on an abort.
 func (j *Job) await(c <-chan struct{}) bool {
@@ -135,9 +143,7 @@ func (j *Job) noteEndError(s *slot, e *TaskError) {
 // finish settles the job's result, once all executors have ended.
 func (j *Job) finish() {
 	j.detach()
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.err = context.Cause(j.ctx)
+	j.err = j.cause()
 	if len(j.endErrors) > 0 {
 		j.err = errors.Join(append([]error{j.err}, j.endErrors...)...)
 	}

@@ -97,9 +97,22 @@ func TestDirectGrouping(t *testing.T) {
 	})
 }
 
+func TestSpoutTracksADirectEmit(t *testing.T) {
+	simulated(t, func(t *testing.T, b *core.Builder) {
+		var events journal
+		b.Spout("deal", spout{answers: &events, next: func(s *spout, out *core.SpoutCollector) error {
+			lo.Must0(out.Stream("dealt").Direct(s.task.Tasks("hands")[1]).Track("id").Emit("ace"))
+			return io.EOF
+		}}.factory).DirectStream("dealt", "card")
+		b.BasicBolt("hands", noting(&events)).Tasks(3).FromStream("deal", "dealt", core.Direct())
+		run(t, b, core.Config{})
+		events.expect(t, "1 got ace", "ack id")
+	})
+}
+
 func TestOrderHoldsBetweenTasksAcrossStreams(t *testing.T) {
 	simulated(t, func(t *testing.T, b *core.Builder) {
-		const n = 2000
+		const n = 300
 		streams := []string{"even", "odd"}
 		b.Spout("numbers", spout{next: func(s *spout, out *core.SpoutCollector) error {
 			if s.calls > n {

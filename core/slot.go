@@ -54,7 +54,11 @@ func (s *slot) begin(op string, setUp func(*Task) error) error {
 
 // end cancels the current instance's context and runs its tearDown.
 func (s *slot) end(op string, tearDown func() error) *TaskError {
-	s.task.cancel(ErrStopped)
+	cause := s.job.cause()
+	if cause == nil {
+		cause = ErrStopped
+	}
+	s.task.cancel(cause)
 	s.task = nil
 	if stack, err := guard(tearDown); err != nil {
 		return s.wrap(op, err, stack)

@@ -81,6 +81,28 @@ func TestAnchoringTwiceGivesOneAck(t *testing.T) {
 	})
 }
 
+func TestOneTupleHoldsManyTrees(t *testing.T) {
+	simulated(t, func(t *testing.T, b *core.Builder) {
+		const n = 30_000 // several times what an acker's queue holds
+		gate := make(chan struct{})
+		numbers(b, spout{next: upTo(n)})
+		b.Bolt("gather", executing(func(b *bolt, in core.Tuple) error {
+			if b.held = append(b.held, in); len(b.held) == n {
+				lo.Must0(b.out.Anchor(b.held...).Emit(n))
+				for _, held := range b.held {
+					b.out.Ack(held)
+				}
+			}
+			return nil
+		})).From("numbers", core.Shuffle()).Output("n")
+		b.BasicBolt("write", executing(behind(gate))).From("gather", core.Shuffle())
+		job := start(t, b, core.Config{})
+		equal(t, "acked before the write", job.Stats()["numbers"].Acked, 0)
+		close(gate)
+		equal(t, "acked after it", finish(t, job)["numbers"].Acked, n)
+	})
+}
+
 func TestUnanchoredTupleIsNotTracked(t *testing.T) {
 	simulated(t, func(t *testing.T, b *core.Builder) {
 		var answers journal

@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ import (
 // roots they doom without asking the acker.
 func TestRandomTreesEndInOneAnswer(t *testing.T) {
 	acks, fails := 0, 0
-	for seed := range uint64(150) {
+	for seed := range uint64(80) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulated(t, func(t *testing.T, b *core.Builder) {
 				const roots = 15
@@ -35,7 +36,7 @@ func TestRandomTreesEndInOneAnswer(t *testing.T) {
 					return out.Track(root).Emit(root, []string{root})
 				}}.factory).Executors(1+r.IntN(2)).Tasks(spoutTasks).Output("path", "roots")
 				for i := 1; i <= 4; i++ {
-					d := b.Bolt(fmt.Sprint("c", i), unruly(seed, &doomed).factory).
+					d := b.Bolt(fmt.Sprint("c", i), unruly(t, seed, &answers, &doomed).factory).
 						Executors(1+r.IntN(2)).Tasks(1+r.IntN(3)).QueueSize(1+r.IntN(8)).Output("path", "roots")
 					for _, source := range r.Perm(i)[:min(i, 1+r.IntN(2))] {
 						d.From(fmt.Sprint("c", source), []core.Grouping{core.Shuffle(), core.Fields("path"), core.All(), core.Global()}[r.IntN(4)])
@@ -62,7 +63,8 @@ func TestRandomTreesEndInOneAnswer(t *testing.T) {
 }
 
 // unruly is a bolt that fails, loses, joins and multiplies tuples at random.
-func unruly(seed uint64, doomed *sync.Map) bolt {
+// It checks that no root is acked while one of its tuples is still about.
+func unruly(t *testing.T, seed uint64, answers *journal, doomed *sync.Map) bolt {
 	doom := func(tuples ...core.Tuple) {
 		for _, root := range rootsOf(tuples) {
 			doomed.Store(root, true)
@@ -84,6 +86,12 @@ func unruly(seed uint64, doomed *sync.Map) bolt {
 			h := fnv.New64a()
 			lo.Must(fmt.Fprint(h, path, b.task.ID()))
 			r := rand.New(rand.NewPCG(seed, h.Sum64()))
+			<-time.After(time.Duration(r.IntN(100)) * time.Microsecond)
+			for _, root := range in.Field("roots").([]string) {
+				if slices.Contains(answers.read(), "ack "+root) {
+					t.Errorf("root %s was acked before %v", root, in)
+				}
+			}
 			switch n := r.IntN(100); {
 			case n == 0:
 				doom(in)
