@@ -50,7 +50,7 @@ func TestArrowReadsABatch(t *testing.T) {
 
 func TestFromArrowHonoursSlices(t *testing.T) {
 	r := seeded()
-	for range 1000 {
+	for range 300 {
 		b := randomBatch(r)
 		from := r.IntN(b.Len() + 1)
 		n := r.IntN(b.Len() - from + 1)

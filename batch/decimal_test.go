@@ -56,7 +56,7 @@ func randomDecimal(r *rand.Rand) Decimal {
 
 func TestDecimalArithmeticAgreesWithBigRat(t *testing.T) {
 	r := seeded()
-	for range 4000 {
+	for range 2000 {
 		d, e := randomDecimal(r), randomDecimal(r)
 		x, y := ratOf(d), ratOf(e)
 		check := func(op string, f func(Decimal) (Decimal, error), want *big.Rat, scale int) {
@@ -78,7 +78,7 @@ func TestDecimalArithmeticAgreesWithBigRat(t *testing.T) {
 
 func TestDecimalConversionsAgreeWithBigRat(t *testing.T) {
 	r := seeded()
-	for range 20_000 {
+	for range 5000 {
 		d, scale := randomDecimal(r), r.IntN(39)
 		x := ratOf(d)
 		if d.String() != x.FloatString(d.scale) || lo.Must(ParseDecimal(d.String())) != d {

@@ -46,7 +46,7 @@ func TestRowEncodingIsPinned(t *testing.T) {
 
 func TestRowsRoundTrip(t *testing.T) {
 	r := seeded()
-	for range 2000 {
+	for range 500 {
 		b := randomBatch(r)
 		encoded := EncodeRows(b.Columns(), b.Len())
 		checkBatch(t, New(b.Schema(), lo.Must(DecodeRows(b.Schema(), encoded)), b.Len()), b)

@@ -15,6 +15,9 @@ type Writer[T any] struct {
 	bindings []binding
 	builders []*Builder
 	rows     int
+	// The last batch's rows, and each column's content, are the guess for the next.
+	lastRows  int
+	lastSizes []int
 }
 
 // NewWriter returns an empty writer. A struct T gives the columns of SchemaOf,
@@ -25,7 +28,7 @@ func NewWriter[T any](name string) (*Writer[T], error) {
 		return nil, err
 	}
 	builders := lo.Map(bindings, func(b binding, _ int) *Builder { return NewBuilder(b.Type) })
-	return &Writer[T]{schema: schemaOf(bindings), bindings: bindings, builders: builders}, nil
+	return &Writer[T]{schema: schemaOf(bindings), bindings: bindings, builders: builders, lastSizes: make([]int, len(builders))}, nil
 }
 
 // Schema returns the schema of the writer's batches.
@@ -38,6 +41,11 @@ func (w *Writer[T]) Len() int { return w.rows }
 // A nil pointer and the zero time.Time are null. It refuses a Decimal that does
 // not fit its column's scale, a time out of range, and a string that is not UTF-8.
 func (w *Writer[T]) Write(v *T) error {
+	if w.rows == 0 {
+		for i, b := range w.builders {
+			b.Grow(w.lastRows, w.lastSizes[i])
+		}
+	}
 	for i := range w.bindings {
 		b := &w.bindings[i]
 		if err := b.write(w.builders[i], placeOf(v, b)); err != nil {
@@ -121,8 +129,8 @@ func (w *Writer[T]) Finish() *Batch {
 	columns := make([]*Column, len(w.builders))
 	for i, b := range w.builders {
 		columns[i] = b.Finish()
+		w.lastSizes[i] = len(columns[i].data)
 	}
-	rows := w.rows
-	w.rows = 0
-	return &Batch{schema: w.schema, columns: columns, rows: rows}
+	w.lastRows, w.rows = w.rows, 0
+	return &Batch{schema: w.schema, columns: columns, rows: w.lastRows}
 }
