@@ -21,7 +21,8 @@ func randomBatch(rng *rand.Rand, rows, keys int) (chunks []Keys) {
 	return chunks
 }
 
-// count commits one batch that adds each key's rows to a count, in a value as large as a count and a 128-bit sum.
+// count commits one batch that adds each key's rows to a count. The value has
+// the count and a sum as varints, as an aggregate's row has, so it grows now and then.
 func (j *job) count(chunks []Keys) {
 	id := j.nextID()
 	touched, err := j.part.Load(id, j.store.Head().Batch, chunks)
@@ -33,14 +34,14 @@ func (j *job) count(chunks []Keys) {
 		}
 	}
 	values := batch.NewBuilder(batch.Bytes)
-	values.Grow(len(counts), 24*len(counts))
-	var value [24]byte
+	values.Grow(len(counts), 8*len(counts))
+	var value [2 * binary.MaxVarintLen64]byte
 	for i, n := range counts {
 		if !touched.Values.IsNull(i) {
-			n += binary.LittleEndian.Uint64(touched.Values.Bytes(i))
+			old, _ := binary.Uvarint(touched.Values.Bytes(i))
+			n += old
 		}
-		binary.LittleEndian.PutUint64(value[:], n)
-		values.AppendBytes(value[:])
+		values.AppendBytes(appendNumbers(value[:0], n, n*500_000))
 	}
 	delta, err := j.part.Prepare(values.Finish())
 	must(j.t, err)
@@ -54,7 +55,8 @@ func (j *job) total() (sum uint64) {
 	defer pin.Release()
 	must(j.t, pin.Scan("t", func(_, values *batch.Column) error {
 		for i := range values.Len() {
-			sum += binary.LittleEndian.Uint64(values.Bytes(i))
+			n, _ := binary.Uvarint(values.Bytes(i))
+			sum += n
 		}
 		return nil
 	}))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/kv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -215,6 +216,16 @@ func (j *job) check() {
 	got, err := j.dump()
 	must(j.t, err)
 	wantEqual(j.t, "the table", got, j.want)
+}
+
+// pageChunks returns how many keys in Badger the table's manifests account for.
+func (j *job) pageChunks() (n int) {
+	for i := range Shards {
+		for _, p := range j.part.table.shards[i].base.Load().pages {
+			n += int(p.size+kv.ChunkSize-1) / kv.ChunkSize
+		}
+	}
+	return n
 }
 
 // storedKeys lists the keys of one kind in Badger.

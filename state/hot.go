@@ -202,6 +202,7 @@ func (h *hot) growArena(size int) {
 // all yields every entry. The table must not grow meanwhile.
 func (h *hot) all() iter.Seq2[tag, entry] {
 	return func(yield func(tag, entry) bool) {
+		h.prefetchArena()
 		for _, slot := range h.index {
 			if slot != 0 && !yield(tag(slot>>32), h.at(ref(slot))) {
 				return
@@ -229,6 +230,7 @@ func (h *hot) tidy() {
 
 // compact keeps the dirty entries and those present ones that keep accepts, in the least memory.
 func (h *hot) compact(keep func(entry) bool) {
+	h.prefetchArena()
 	kept, size := h.index[:0], 0
 	for _, slot := range h.index {
 		if slot == 0 {

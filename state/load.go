@@ -23,12 +23,6 @@ type Touched struct {
 	Keys, Values *batch.Column
 }
 
-// row is an incoming row, sorted by shard.
-type row struct {
-	tag          tag
-	chunk, index uint32
-}
-
 // Load starts an attempt at a batch and finds its keys, which must be in the
 // part's shards. previous is the last committed attempt, zero at first; Load
 // publishes it if that is still to do, and gives up whatever else the part had
@@ -51,13 +45,13 @@ func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	if err := t.store.relieve(); err != nil {
 		return nil, err
 	}
-	starts, err := p.sort(chunks)
+	sorted, err := p.sort(chunks)
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", t.log, err)
 	}
-	l := p.newLoader(id, chunks)
+	l := p.newLoader(id)
 	for i := p.first; i < p.end; i++ {
-		if rows := p.rows[starts[i]:starts[i+1]]; len(rows) > 0 {
+		if rows := sorted[i]; len(rows) > 0 {
 			if err := l.load(&t.shards[i], rows); err != nil {
 				return nil, err
 			}
@@ -66,58 +60,18 @@ func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	c := l.change
 	c.keys, c.old = l.keys.Finish(), l.values.Finish()
 	p.loaded, p.keys, p.keyBytes, p.valueBytes = c, len(c.refs), l.keyBytes, l.valueBytes
-	return &Touched{Groups: l.groups, Keys: c.keys, Values: c.old}, nil
-}
-
-// sort puts the chunks' rows in p.rows by shard, and returns where each shard's start.
-// Working shard by shard keeps each lock hold short and each hot table in the cache.
-func (p *Part) sort(chunks []Keys) (starts [Shards + 1]int, err error) {
-	for _, chunk := range chunks {
-		if err := checkKeys(chunk); err != nil {
-			return starts, fmt.Errorf("the keys: %w", err)
-		}
-		for _, hash := range chunk.Hashes {
-			starts[ShardOf(hash)+1]++
-		}
+	groups := make([][]uint32, len(chunks))
+	for i, chunk := range chunks {
+		n := len(chunk.Hashes)
+		groups[i], l.groups = l.groups[:n:n], l.groups[n:]
 	}
-	for i := range Shards {
-		if starts[i+1] > 0 && (i < p.first || i >= p.end) {
-			return starts, fmt.Errorf("task %d of %d was given a key of shard %d, which it does not own", p.task, p.tasks, i)
-		}
-		starts[i+1] += starts[i]
-	}
-	total := starts[Shards]
-	if total > maxWork {
-		return starts, fmt.Errorf("the batch has %d rows, and the limit is %d", total, maxWork)
-	}
-	p.rows = slices.Grow(p.rows[:0], total)[:total]
-	rows, next := p.rows, starts
-	for c, chunk := range chunks {
-		for i, hash := range chunk.Hashes {
-			at := &next[ShardOf(hash)]
-			rows[*at] = row{tag(hash), uint32(c), uint32(i)}
-			*at++
-		}
-	}
-	return starts, nil
-}
-
-func checkKeys(chunk Keys) error {
-	if err := checkColumn(chunk.Keys, len(chunk.Hashes)); err != nil || !chunk.Keys.HasNulls() {
-		return err
-	}
-	for i := range chunk.Hashes {
-		if chunk.Keys.IsNull(i) {
-			return fmt.Errorf("row %d is null", i)
-		}
-	}
-	return nil
+	return &Touched{Groups: groups, Keys: c.keys, Values: c.old}, nil
 }
 
 // loader is the work of one call of Load.
 type loader struct {
-	chunks               []Keys
-	groups               [][]uint32
+	sortedKeys           []byte
+	groups               []uint32 // of all chunks together
 	change               *change
 	keys, values         *batch.Builder
 	keyBytes, valueBytes int
@@ -125,15 +79,10 @@ type loader struct {
 	room int
 }
 
-func (p *Part) newLoader(id BatchID, chunks []Keys) *loader {
+func (p *Part) newLoader(id BatchID) *loader {
 	l := &loader{
-		chunks: chunks, groups: make([][]uint32, len(chunks)), room: p.room,
+		sortedKeys: p.scratch, groups: make([]uint32, len(p.rows)), room: p.room,
 		keys: batch.NewBuilder(batch.Bytes), values: batch.NewBuilder(batch.Bytes),
-	}
-	groups := make([]uint32, len(p.rows))
-	for i, chunk := range chunks {
-		n := len(chunk.Hashes)
-		l.groups[i], groups = groups[:n:n], groups[n:]
 	}
 	keys := min(p.keys+p.keys/16, len(p.rows))
 	scale := float64(keys) / float64(max(p.keys, 1))
@@ -143,7 +92,7 @@ func (p *Part) newLoader(id BatchID, chunks []Keys) *loader {
 	return l
 }
 
-func (l *loader) key(r row) []byte { return l.chunks[r.chunk].Keys.Bytes(int(r.index)) }
+func (l *loader) key(r row) []byte { return l.sortedKeys[r.start:r.end] }
 
 func (l *loader) load(sh *shard, rows []row) error {
 	sh.disk.Lock()
@@ -186,18 +135,14 @@ func (l *loader) findMisses(sh *shard, rows []row, misses *hot) {
 // group gives each row the index of its key. The shard's keys begin at start.
 func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 	h, c := &sh.hot, l.change
-	var keys [prefetchRun][]byte
-	for i, r := range rows {
-		keys[i] = l.key(r)
-	}
-	h.prefetchLookups(rows, keys[:])
-	for i, r := range rows {
-		key, used := keys[i], uint32(flagUsed)
+	h.prefetchLookups(rows)
+	for _, r := range rows {
+		key, used := l.key(r), uint32(flagUsed)
 		at := h.find(r.tag, key)
 		if at == 0 {
 			// A key filed under a wrong hash would never be found again.
-			if batch.HashKey(key) != l.chunks[r.chunk].Hashes[r.index] {
-				return fmt.Errorf("the hash of row %d in chunk %d is not its key's batch.HashKey", r.index, r.chunk)
+			if hash := batch.HashKey(key); tag(hash) != r.tag || ShardOf(hash) != sh.number {
+				return fmt.Errorf("the hash of row %d is not its key's batch.HashKey", r.index)
 			}
 			at, used = l.admit(h, r.tag, key, stored), 0
 		}
@@ -211,7 +156,7 @@ func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 				return err
 			}
 		}
-		l.groups[r.chunk][r.index] = uint32(work)
+		l.groups[r.index] = uint32(work)
 	}
 	return nil
 }
@@ -233,8 +178,8 @@ func (l *loader) emit(e entry) error {
 	if e.present() {
 		l.valueBytes += e.valueLen()
 	}
-	if uint(max(l.keyBytes, l.valueBytes)) > math.MaxInt32 {
-		return fmt.Errorf("%w; use smaller batches or more tasks", batch.ErrTooLarge)
+	if uint(l.valueBytes) > math.MaxInt32 {
+		return errBatchSize
 	}
 	l.keys.AppendBytes(e.key())
 	if e.present() {

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
-
-	"github.com/galestream/gale/state/internal/kv"
 )
 
 // loadAndCheck loads the part's share of the changed keys, some of them twice, and compares what it gets with old.
@@ -40,6 +39,7 @@ func loadAndCheck(part *Part, id, previous BatchID, changes, old pairs) (*Touche
 func (m *model) read(ctx context.Context, s *Store, rng *rand.Rand) error {
 	for ctx.Err() == nil {
 		var err error
+		runtime.Gosched() // or it would starve the batches on a small machine
 		if rng.IntN(3000) > 0 {
 			err = m.checkGet(s, pick(rng, modelTables...), modelKey(rng.IntN(modelKeys)))
 		} else if pin, pinErr := s.Pin(); pinErr != nil {
@@ -110,11 +110,7 @@ func (m *model) checkNothingIsStranded() {
 		j := &job{t: m.t, store: m.store, part: m.store.Table(name).Part(0, 1)}
 		must(m.t, j.part.table.ready())
 		j.foldAll()
-		for i := range Shards {
-			for _, p := range j.part.table.shards[i].base.Load().pages {
-				pages += int(p.size+kv.ChunkSize-1) / kv.ChunkSize
-			}
-		}
+		pages += j.pageChunks()
 	}
 	want := map[byte]int{
 		kindPage: pages, kindUntidy: 0, kindDelta: len(m.versions[len(m.versions)-1].journal),

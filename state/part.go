@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 
 	"github.com/galestream/gale/batch"
 )
@@ -24,7 +22,10 @@ type Part struct {
 	// What the last batch was like, to size memory for the next.
 	keys, keyBytes, valueBytes int
 	room                       int // the length of a typical value
-	rows                       []row
+
+	// Memory that serves batch after batch. scratch has Load's sorted keys, then Prepare's delta.
+	rows    []row
+	scratch []byte
 }
 
 // Part returns the shards that Owner gives to a task. The number of tasks may
@@ -40,8 +41,13 @@ func (t *Table) Part(task, tasks int) *Part {
 	return p
 }
 
-// deltaBuffers holds *[]byte. A pool lets go of what one huge batch needed.
-var deltaBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// reuse returns n elements, in the memory of s unless that is too small or was left by a far larger batch.
+func reuse[T any](s []T, n int) []T {
+	if cap(s) < n || cap(s) > 8*n+1<<16 {
+		return make([]T, n, n+n/4)
+	}
+	return s[:n]
+}
 
 // Prepare takes the new value of each key of the last Load, where null deletes
 // the key, and durably writes those that differ. Committed values stay as they are.
@@ -58,12 +64,11 @@ func (p *Part) Prepare(values *batch.Column) (Delta, error) {
 	}
 	p.loaded, c.values = nil, values
 	if n := values.Len(); n > 0 {
-		p.room = min(len(values.Bytes(0)), len(values.Bytes(n/2)), len(values.Bytes(n-1)), 256)
+		p.room = min(max(len(values.Bytes(0)), len(values.Bytes(n/2))), 256)
 	}
-	buffer := deltaBuffers.Get().(*[]byte)
-	defer deltaBuffers.Put(buffer)
-	*buffer = c.encode((*buffer)[:0])
-	delta, err := p.table.store.stage(p.table.log, p.task, c.id, *buffer, c)
+	// The columns' sizes include four bytes a row, which is ample for a pair's lengths.
+	p.scratch = reuse(p.scratch, c.keys.Size()+values.Size()+sectionHeader*len(c.sections))
+	delta, err := p.table.store.stage(p.table.log, p.task, c.id, c.encode(p.scratch[:0]), c)
 	p.prepared = stagedID{c.id, delta}
 	return delta, err
 }
@@ -86,8 +91,6 @@ const sectionHeader = 1 + 8
 
 // encode appends the change's delta to dst, and drops from the change what stays the same.
 func (c *change) encode(dst []byte) []byte {
-	// The columns' sizes include four bytes a row, which is ample for a pair's lengths.
-	dst = slices.Grow(dst, c.keys.Size()+c.values.Size()+sectionHeader*len(c.sections))
 	changed := c.sections[:0]
 	for _, sec := range c.sections {
 		dst = appendFixed(append(dst, byte(sec.shard.number)), 0)

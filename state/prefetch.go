@@ -17,16 +17,13 @@ func (h *hot) prefetchEntries(refs []ref) (sum byte) {
 }
 
 //go:noinline
-func (h *hot) prefetchLookups(rows []row, keys [][]byte) (sum byte) {
+func (h *hot) prefetchLookups(rows []row) (sum byte) {
 	if len(h.index) == 0 {
 		return 0
 	}
 	mask := len(h.index) - 1
-	for i, r := range rows {
+	for _, r := range rows {
 		sum += byte(h.index[int(r.tag)&mask])
-		if len(keys[i]) > 0 {
-			sum += keys[i][0]
-		}
 	}
 	var refs [prefetchRun]ref
 	for i, r := range rows {
@@ -37,6 +34,19 @@ func (h *hot) prefetchLookups(rows []row, keys [][]byte) (sum byte) {
 		refs[i] = ref(h.index[at])
 	}
 	return sum + h.prefetchEntries(refs[:len(rows)])
+}
+
+// prefetchArena streams an arena into the cache, if it can fit, ahead of a walk in the index's order.
+//
+//go:noinline
+func (h *hot) prefetchArena() (sum byte) {
+	if len(h.arena) > 4<<20 {
+		return 0
+	}
+	for i := 0; i < len(h.arena); i += 64 {
+		sum += h.arena[i]
+	}
+	return sum
 }
 
 // touch loads both cache lines that a small entry may lie in.

@@ -133,7 +133,11 @@ func (sh *shard) evict(all bool) {
 // eviction. Misses then need no I/O. The caller holds disk.
 func (sh *shard) fill() error {
 	s, base := sh.table.store, sh.base.Load()
-	if sh.whole || s.memory.Load()+memoryFor(base.count, base.bytes) > s.limits.memory/4*3 {
+	limit := s.limits.memory / 4 * 3
+	if s.hand.Load() > 0 {
+		limit = s.limits.memory / 2 // or it would take back what eviction has just freed
+	}
+	if sh.whole || s.memory.Load()+memoryFor(base.count, base.bytes) > limit {
 		return nil
 	}
 	r := s.db.Reader()

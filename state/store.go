@@ -31,7 +31,7 @@ type Store struct {
 	limits limits
 	closed atomic.Bool
 
-	// memory is the bytes that the hot tables take, and hand the next shard to evict from.
+	// memory is the bytes that the hot tables take. hand counts the shards that eviction has come to.
 	memory atomic.Int64
 	hand   atomic.Uint64
 

@@ -1,0 +1,86 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/galestream/gale/internal/failpoint"
+)
+
+const (
+	crashBatches = 6
+	crashStatus  = 86
+)
+
+// crashChanges is large enough for a delta and a fold to span several of Badger's transactions.
+func crashChanges(txid uint64) pairs {
+	n := int(txid) * 100
+	changes := numbered(n, n+400, strings.Repeat(fmt.Sprint(txid), 3000))
+	maps.Copy(changes, numbered(n-150, n-50, deleted))
+	return changes
+}
+
+// resume runs the batches that the store in dir lacks, and checks the table before and after.
+func resume(t *testing.T, dir string, memory int64) {
+	j := &job{t: t, dir: dir, memory: memory}
+	j.open()
+	defer j.store.Close()
+	txid := uint64(1)
+	for ; txid <= j.store.Head().Batch.Txid; txid++ {
+		j.want = j.want.with(crashChanges(txid))
+	}
+	for j.check(); txid <= crashBatches; txid++ {
+		j.run(crashChanges(txid))
+	}
+	j.foldAll()
+	j.check()
+	if pages, deltas := len(storedKeys(t, j.store, kindPage)), len(storedKeys(t, j.store, kindDelta)); deltas != 0 || pages != j.pageChunks() {
+		t.Errorf("Badger has %d chunks of deltas and %d of pages, want none and %d", deltas, pages, j.pageChunks())
+	}
+}
+
+func TestAProcessMayDieAtEveryStep(t *testing.T) {
+	if order := os.Getenv("GALE_TEST_CRASH"); order != "" {
+		dieDuring(t, order)
+	}
+	// Each process takes over the folder that the last one died in.
+	for _, deaths := range [][]string{
+		{"create-marker 1", "create-head 1", "epoch-raised 1", "delta-chunk 70", "delta-written 1", "before-commit 1", "after-commit 1", "recover 1"},
+		{"fold-page 250", "fold-manifest 200", "fold-drop 100", "retire 1", "retired 1"},
+	} {
+		dir := t.TempDir()
+		for _, death := range deaths {
+			cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+			cmd.Env = append(os.Environ(), fmt.Sprintf("GALE_TEST_CRASH=state/%s %q", death, dir))
+			out, err := cmd.CombinedOutput()
+			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != crashStatus {
+				t.Fatalf("the process did not die at %s: %v\n%s", death, err, out)
+			}
+		}
+		resume(t, dir, 0)
+	}
+}
+
+func dieDuring(t *testing.T, order string) {
+	var (
+		step, dir string
+		hits      int
+	)
+	_, err := fmt.Sscanf(order, "%s %d %q", &step, &hits, &dir)
+	must(t, err)
+	failpoint.Set(func(hit string) error {
+		if hit == step {
+			if hits--; hits == 0 {
+				os.Exit(crashStatus)
+			}
+		}
+		return nil
+	})
+	resume(t, dir, 200<<10)
+	t.Fatal("the step was not reached")
+}

@@ -1,0 +1,171 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// damageable returns a job whose store has pages, unfolded deltas and a journal.
+func damageable(t *testing.T) *job {
+	j := newJob(t, 0)
+	j.run(numbered(0, 3000, "folded"))
+	j.foldAll()
+	j.run(numbered(1000, 2000, "logged"))
+	id, delta := j.prepare(numbered(0, 100, deleted))
+	entry, err := j.store.Append("j", 0, id, []byte("entry"))
+	must(t, err)
+	must(t, j.store.Commit(id, []Delta{delta, entry}, []byte("record")))
+	j.want = j.want.with(numbered(0, 100, deleted))
+	return j
+}
+
+// readAll opens a copy of a damageable store, and fails the test if anything it reads is wrong.
+func readAll(t *testing.T, dir string, want pairs) error {
+	s, err := Open(dir, Options{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	pin, err := s.Pin()
+	must(t, err)
+	got, err := scan(pin, "t")
+	if err != nil {
+		return err
+	}
+	wantEqual(t, "the table", got, want)
+	entries, err := journal(pin, "j")
+	if err == nil && (fmt.Sprint(entries) != "[3:entry]" || string(s.Head().Record) != "record") {
+		t.Fatalf("the journal is %q and the head %+v", entries, s.Head())
+	}
+	return err
+}
+
+func copyDir(t *testing.T, dir string) string {
+	to := t.TempDir()
+	must(t, os.CopyFS(to, os.DirFS(dir)))
+	return to
+}
+
+func TestALostOrAlteredValueIsNamed(t *testing.T) {
+	j := damageable(t)
+	must(t, j.store.Close())
+	for _, c := range []struct {
+		kind  byte
+		which int
+		name  string
+	}{
+		{kindHead, 0, "the head"},
+		{kindBody, int(j.store.head.Load().serial & 1), "the commit record"},
+		{kindManifest, 9, "the manifest of shard 9 of table t"},
+		{kindPage, 9, "page 0 of shard 9 of table t"},
+		{kindDelta, 0, "the delta of table t from task 0 for batch 2"},
+		{kindDelta, -1, "the delta of journal j"},
+		{kindLog, -1, "entry 1 in the log of journal j"},
+		{kindLog, -2, "in the log of table t"},
+	} {
+		for _, harm := range []string{"is missing", "fails its checksum"} {
+			dir := copyDir(t, j.dir)
+			s, err := Open(dir, Options{})
+			must(t, err)
+			keys := storedKeys(t, s, c.kind)
+			key := keys[max(c.which, 0)]
+			for _, k := range keys {
+				inJournal := strings.Contains(string(k), string(appendName(nil, journalLog("j"))))
+				if c.which == -1 && inJournal || c.which == -2 && !inJournal {
+					key = k
+				}
+			}
+			r, w := s.db.Reader(), s.db.Writer()
+			value, _, err := r.Get(nil, key)
+			must(t, err)
+			r.Close()
+			value[len(value)/2] ^= 1
+			if w.Set(key, value); harm == "is missing" {
+				w.Delete(key)
+			}
+			must(t, errors.Join(w.Flush(), s.Close()))
+
+			err = readAll(t, dir, j.want)
+			if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), c.name) || !strings.Contains(err.Error(), harm) {
+				t.Errorf("got %v, want that %s %s", err, c.name, harm)
+			}
+		}
+	}
+}
+
+// A compaction that loses a value uncovers the one before it.
+func TestAnOutdatedValueIsNoticed(t *testing.T) {
+	for _, kind := range []byte{kindHead, kindManifest} {
+		j := damageable(t)
+		key := storedKeys(t, j.store, kind)[0]
+		r := j.store.db.Reader()
+		old, _, err := r.Get(nil, key)
+		must(t, err)
+		r.Close()
+		j.foldAll()
+		w := j.store.db.Writer()
+		w.Set(key, old)
+		must(t, errors.Join(w.Flush(), j.store.Close()))
+		wantError(t, readAll(t, j.dir, j.want), ErrCorrupt)
+	}
+}
+
+func TestALostPageFailsEveryWayOfReadingIt(t *testing.T) {
+	for _, memory := range []int64{0, 1} {
+		j := newJob(t, memory)
+		j.run(pairs{"a": "1"})
+		j.foldAll()
+		w := j.store.db.Writer()
+		w.Delete(storedKeys(t, j.store, kindPage)[0])
+		must(t, w.Flush())
+		_, _, _, getErr := j.part.table.Get([]byte("a"))
+		_, _, loadErr := j.tryPrepare(pairs{"a": "2"})
+		_, scanErr := j.dump()
+		for _, err := range []error{getErr, loadErr, scanErr} {
+			wantError(t, err, ErrCorrupt)
+		}
+	}
+}
+
+func TestADamagedFileGivesARefusalOrTheExactAnswer(t *testing.T) {
+	j := damageable(t)
+	must(t, j.store.Close())
+	files, err := filepath.Glob(filepath.Join(j.dir, badgerDir, "*"))
+	must(t, err)
+	rng, refused := rand.New(rand.NewPCG(1, 1)), 0
+	for _, file := range append(files, filepath.Join(j.dir, markerFile)) {
+		data, err := os.ReadFile(file)
+		must(t, err)
+		flip := func(at int) []byte {
+			flipped := []byte(string(data))
+			flipped[at] ^= 0x40
+			return flipped
+		}
+		harms := map[string][]byte{
+			"deleted": nil, "emptied": {}, "halved": data[:len(data)/2],
+			"flipped at the start": flip(0), "flipped at the end": flip(len(data) - 4), "flipped": flip(rng.IntN(len(data))),
+		}
+		for harm, content := range harms {
+			t.Run(filepath.Base(file)+" "+harm, func(t *testing.T) {
+				dir := copyDir(t, j.dir)
+				path := dir + strings.TrimPrefix(file, j.dir)
+				if must(t, os.Remove(path)); content != nil {
+					must(t, os.WriteFile(path, content, 0o600))
+				}
+				if err := readAll(t, dir, j.want); err != nil {
+					wantError(t, err, ErrCorrupt)
+					refused++
+				}
+			})
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage mattered")
+	}
+}

@@ -1,0 +1,85 @@
+package kv
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T) *DB {
+	db, err := Open(t.TempDir(), true, slog.Default())
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	return db
+}
+
+func TestBlobsOfAnySize(t *testing.T) {
+	db, key := open(t), []byte("blob")
+	for _, size := range []int{1, ChunkSize - 1, ChunkSize, ChunkSize + 1, 5 << 20} {
+		data := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+		r, w := db.Reader(), db.Writer()
+		must(t, errors.Join(w.SetBlob(key, data), w.Flush()))
+		if got, found, err := r.Blob(nil, key, int64(size)); !found || !bytes.Equal(got, data) {
+			t.Errorf("a blob of %d bytes came back as %d: %v, %v", size, len(got), found, err)
+		}
+		r.Close()
+		must(t, errors.Join(w.DeleteBlob(key, int64(size)), w.Flush()))
+		must(t, w.Sweep(key, key, func(left []byte) bool { t.Errorf("%q is left", left); return false }))
+	}
+}
+
+func TestEveryWriteIsSynced(t *testing.T) {
+	if !open(t).badger.Opts().SyncWrites {
+		t.Error("a power cut could keep a later write and lose an earlier one")
+	}
+}
+
+func TestAGroupAtItsLimitFitsAfterASpill(t *testing.T) {
+	db := open(t)
+	for _, size := range []int{0, ChunkSize, 1<<20 - 1024} {
+		w := db.Writer()
+		w.Set([]byte("before"), make([]byte, spillSize-1024))
+		for i := range max((1<<20)/(size+entryCost+8), 1) {
+			w.Set(chunkKey([]byte("key-"), i), make([]byte, size))
+		}
+		must(t, w.Flush())
+	}
+}
+
+func TestNoWriteFollowsOneThatFailed(t *testing.T) {
+	db := open(t)
+	w := db.Writer()
+	w.Set(nil, nil) // Badger refuses an empty key
+	w.Then(func() { t.Error("a failed write was reported durable") })
+	first := w.Flush()
+	w = db.Writer()
+	w.Set([]byte("key"), nil)
+	if err := w.Flush(); first == nil || !errors.Is(err, first) {
+		t.Errorf("got %v, then %v", first, err)
+	}
+}
+
+func TestLackOfRoomIsNamed(t *testing.T) {
+	need := room{100, 100, 100}
+	must(t, need.covers(need, "dir"))
+	for want, free := range map[string]room{"MiB free": {99, 100, 100}, "99 inodes": {100, 99, 100}, "99 more files": {100, 100, 99}} {
+		if err := free.covers(need, "dir"); !errors.Is(err, ErrNoSpace) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
