@@ -1,14 +1,10 @@
 package file
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"time"
-
-	"github.com/zeebo/xxh3"
 )
 
 // copied finds entries whose content is now in another file, as after gzip or
@@ -54,82 +50,6 @@ func (m *matcher) copied(lost []*entry) []*entry {
 func (m *matcher) placed(e *entry) bool {
 	_, ok := m.found[e]
 	return ok
-}
-
-type headKey struct {
-	length int64
-	hash   uint64
-}
-
-// contentIndex holds entries by head, offset and tail, so that a file is compared
-// with all of them at the cost of one reading.
-type contentIndex struct {
-	lengths map[int64]bool
-	entries map[headKey]map[int64]map[uint64][]*entry
-}
-
-func newContentIndex(entries []*entry) contentIndex {
-	index := contentIndex{map[int64]bool{}, map[headKey]map[int64]map[uint64][]*entry{}}
-	for _, e := range entries {
-		head := headKey{e.headLen, e.head}
-		if index.entries[head] == nil {
-			index.lengths[e.headLen], index.entries[head] = true, map[int64]map[uint64][]*entry{}
-		}
-		byOffset := index.entries[head]
-		if byOffset[e.offset] == nil {
-			byOffset[e.offset] = map[uint64][]*entry{}
-		}
-		byOffset[e.offset][e.tail] = append(byOffset[e.offset][e.tail], e)
-	}
-	return index
-}
-
-// sharingHead returns, by offset, the tails of the entries whose head starts text.
-func (x contentIndex) sharingHead(text []byte) map[int64][]map[uint64][]*entry {
-	found := map[int64][]map[uint64][]*entry{}
-	firstEnd := int64(bytes.IndexByte(text, '\n'))
-	for length := int64(1); length <= int64(len(text)); length++ {
-		// A head ends with a line, unless it has no line end at all.
-		if (firstEnd < 0 || length <= firstEnd || text[length-1] == '\n') && x.lengths[length] {
-			for offset, tails := range x.entries[headKey{length, xxh3.Hash(text[:length])}] {
-				found[offset] = append(found[offset], tails)
-			}
-		}
-	}
-	return found
-}
-
-// byContent gives n to the entry that has counted most of it.
-func (m *matcher) byContent(index contentIndex, n *node) {
-	v, err := n.open()
-	if !m.ok(err) {
-		return
-	}
-	defer v.close()
-	var fits [][]*entry
-	byOffset := index.sharingHead(v.text)
-	for _, offset := range slices.Sorted(maps.Keys(byOffset)) {
-		tail, err := v.tailAt(m.ctx, offset)
-		if !m.ok(err) {
-			break
-		}
-		for _, tails := range byOffset[offset] {
-			if tails[tail] = slices.DeleteFunc(tails[tail], m.placed); len(tails[tail]) > 0 {
-				fits = append(fits, tails[tail])
-			} else {
-				delete(tails, tail)
-			}
-		}
-	}
-	kin := family(n.path)
-	for _, entries := range slices.Backward(fits) {
-		for _, e := range entries {
-			// Under a strange name, only a file that was in the pattern until now is recognised.
-			if (n.inside && e.home == "" && !e.weak() || family(e.homePath) == kin) && m.try(e, n, false) {
-				return
-			}
-		}
-	}
 }
 
 // tryShortCopy handles copy-truncate of a busy file: lines written after the copy

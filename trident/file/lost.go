@@ -81,7 +81,7 @@ func (r *reader) checkGenerations(m *matcher) error {
 			if !ok && strings.HasPrefix(n.path, origin) {
 				since, ok = newerThan[series{home: origin}]
 			}
-			if rotation && ok && n.modified > since && !n.empty() {
+			if rotation && ok && n.modified > since && m.hasOwnLines(n, m.byPath[origin]) {
 				return skippedRotation(origin, n.path)
 			}
 		}
@@ -89,11 +89,25 @@ func (r *reader) checkGenerations(m *matcher) error {
 	return nil
 }
 
-func (n *node) empty() bool {
+// hasOwnLines reports whether n is more than an empty file or a copy of live,
+// which copy-truncate has yet to empty.
+func (m *matcher) hasOwnLines(n, live *node) bool {
 	v, err := n.open()
 	if err != nil {
-		return false
+		return true
 	}
 	defer v.close()
-	return v.headLen == 0
+	if v.headLen == 0 || live == nil {
+		return v.headLen > 0
+	}
+	original, err := live.open()
+	if err != nil {
+		return true
+	}
+	defer original.close()
+	copied := position{headLen: v.headLen, head: v.head}
+	if copied.offset, err = v.measure(m.ctx); err == nil || errors.Is(err, errCutOff) {
+		copied.tail, err = v.tailAt(m.ctx, copied.offset)
+	}
+	return err != nil || original.continues(m.ctx, &copied, false) != nil
 }

@@ -79,7 +79,7 @@ func (r *reader) start(ctx context.Context) error {
 }
 
 func (r *reader) Wait(ctx context.Context) error {
-	for {
+	for polls := 0; ; polls++ {
 		if err := r.poll(ctx); err != nil {
 			return err
 		}
@@ -89,7 +89,11 @@ func (r *reader) Wait(ctx context.Context) error {
 		if !r.follow && len(r.queue) == 0 {
 			return io.EOF
 		}
-		if err := pause(ctx, pollEvery); err != nil {
+		interval := pollEvery
+		if polls >= idleAfter {
+			interval = idlePollEvery
+		}
+		if err := pause(ctx, interval); err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,7 @@ func (s *source) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(l.inside) == 0 && !(s.follow && p.glob) {
+	if len(l.inside) == 0 && (!s.follow || !p.glob) {
 		return p.nothingFound()
 	}
 	for _, n := range l.inside {

@@ -6,7 +6,10 @@ import (
 )
 
 const (
-	pollEvery = 25 * time.Millisecond
+	pollEvery     = 25 * time.Millisecond
+	idlePollEvery = 50 * time.Millisecond
+	idleAfter     = 40 // polls that found nothing
+
 	// pollSweep is how many folders, and how many closed files, one poll looks at.
 	pollSweep = 64
 
