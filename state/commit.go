@@ -10,11 +10,11 @@ import (
 	"github.com/galestream/gale/internal/failpoint"
 )
 
-// maxDeltas keeps a commit's log entries within one Badger transaction.
-const maxDeltas = 1 << 15
-
-// maxLogs does the same for the number of tables and journals that one commit changes.
-const maxLogs = 1 << 10
+// These keep a commit's log entries within one Badger transaction.
+const (
+	maxDeltas = 8192
+	maxLogs   = 512 // the tables and journals that it changes
+)
 
 // RaiseEpoch durably starts a new epoch, which fences every attempt made so
 // far, and returns it. A job calls it once at its start.

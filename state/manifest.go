@@ -12,7 +12,7 @@ import (
 )
 
 // maxPageBits keeps a manifest within one Badger transaction. Past it, pages grow instead.
-const maxPageBits = 15
+const maxPageBits = 14
 
 // manifest lists the pages that hold a shard as of one log entry. It never
 // changes, and nor does a page: a fold writes new pages, then a new manifest.

@@ -170,8 +170,11 @@ func (sh *shard) fill() error {
 func (sh *shard) fetch(wanted *hot) error {
 	base := sh.base.Load()
 	needed := make([]bool, len(base.pages))
+	// Most keys in a page are not wanted, and a bit says so faster than a probe.
+	var maybe [1 << 16 / 64]uint64
 	for t := range wanted.all() {
 		needed[base.pageOf(t)] = true
+		maybe[uint16(t)/64] |= 1 << (t % 64)
 	}
 	r := sh.table.store.db.Reader()
 	defer r.Close()
@@ -185,6 +188,9 @@ func (sh *shard) fetch(wanted *hot) error {
 			return err
 		}
 		eachStored(data, func(t tag, key, value []byte) {
+			if maybe[uint16(t)/64]&(1<<(t%64)) == 0 {
+				return
+			}
 			if found := wanted.find(t, key); found != 0 {
 				wanted.set(found, value, flagPresent)
 			}

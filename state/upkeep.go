@@ -99,7 +99,7 @@ func (p *Part) foldOldest() error {
 }
 
 // maxRetired keeps the log entries that one step deletes within one Badger transaction.
-const maxRetired = 2048
+const maxRetired = 1500
 
 // retire deletes the log entries that every shard is folded past, and their
 // deltas. The deltas go first: recovery starts at the lowest mark and does not

@@ -14,7 +14,8 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
-// inspect readies dir for Badger and returns the size of its tables.
+// inspect readies dir for Badger and returns the size of its tables. It finds
+// what damage it can, since an Open that fails leaves two of Badger's goroutines behind.
 func inspect(dir string, create bool) (size int64, err error) {
 	if create {
 		err = os.MkdirAll(dir, 0o700)
@@ -24,11 +25,26 @@ func inspect(dir string, create bool) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return size, removeEmptyLogs(dir)
+	registry, err := badger.OpenKeyRegistry(badger.KeyRegistryOptions{Dir: dir, ReadOnly: true})
+	if err != nil {
+		return 0, blame(dir, badger.KeyRegistryFileName, err)
+	}
+	return size, errors.Join(registry.Close(), removeEmptyLogs(dir))
 }
 
-// removeEmptyLogs removes the files that a crash leaves while Badger creates
-// or deletes a log. They hold nothing, and Badger refuses to open beside them.
+// blame returns the error for a file that Badger cannot use.
+func blame(dir, file string, err error) error {
+	if isSystemError(err) {
+		return fmt.Errorf("open the state in %s: %w", dir, err)
+	}
+	return Corrupt(dir, "the file %s: %v", file, err)
+}
+
+// logHeaderSize is the size of a Badger log that has no entries.
+const logHeaderSize = 20
+
+// removeEmptyLogs removes the logs that hold nothing. A crash while Badger
+// creates or deletes one leaves it without its header, and Badger then refuses to open.
 func removeEmptyLogs(dir string) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {
@@ -39,7 +55,7 @@ func removeEmptyLogs(dir string) error {
 			continue
 		}
 		info, err := file.Info()
-		if err == nil && info.Size() == 0 {
+		if err == nil && info.Size() <= logHeaderSize {
 			err = os.Remove(filepath.Join(dir, file.Name()))
 		}
 		if err != nil {
@@ -62,16 +78,13 @@ func checkTables(dir string) (size int64, err error) {
 	defer func() { err = errors.Join(err, file.Close()) }()
 	manifest, _, err := badger.ReplayManifestFile(file, 0, badger.Options{Logger: logger{slog.New(slog.DiscardHandler)}})
 	if err != nil {
-		return 0, Corrupt(dir, "the file %s: %v", badger.ManifestFilename, err)
+		return 0, blame(dir, badger.ManifestFilename, err)
 	}
 	for id := range manifest.Tables {
 		path := table.NewFilename(id, dir)
 		n, err := checkTable(path)
 		if err != nil {
-			if isSystemError(err) {
-				return 0, err
-			}
-			return 0, Corrupt(dir, "the file %s: %v", filepath.Base(path), err)
+			return 0, blame(dir, filepath.Base(path), err)
 		}
 		size += n
 	}

@@ -27,9 +27,13 @@ var (
 
 // These sizes never follow a setting: Badger ends the process when it replays
 // its log into a smaller memtable than the one that wrote it.
+//
+// Badger keeps up to eight table builders. Each starts with twice the table
+// size, rounded up to a power of two, and triples if a table or a flush does
+// not fit. With these sizes both fit in 8 MiB.
 const (
-	memtableSize = 16 << 20
-	tableSize    = 8 << 20
+	memtableSize = 5 << 20
+	tableSize    = 3 << 20
 	blockSize    = 16 << 10
 )
 
@@ -64,9 +68,11 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	o := badger.DefaultOptions(dir)
 	o.Logger, o.MetricsEnabled = logger{log}, false
 	o.SyncWrites, o.DetectConflicts = true, false
-	o.MemTableSize, o.NumMemtables = memtableSize, 1
-	o.BaseTableSize, o.TableSizeMultiplier, o.BaseLevelSize = tableSize, 1, 8*tableSize
-	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 8, 24
+	o.MemTableSize, o.NumMemtables = memtableSize, 2
+	o.BaseTableSize, o.BaseLevelSize = tableSize, 64<<20
+	// Most deltas are retired while they wait in a deep level 0, and so are never copied.
+	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 20, 50
+	o.ValueThreshold = maxGroup
 	o.BlockSize, o.ChecksumVerificationMode = blockSize, options.OnBlockRead
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.ValueLogFileSize, o.VerifyValueChecksum = memtableSize, true

@@ -51,10 +51,10 @@ func TestEveryWriteIsSynced(t *testing.T) {
 
 func TestAGroupAtItsLimitFitsAfterASpill(t *testing.T) {
 	db := open(t)
-	for _, size := range []int{0, ChunkSize, 1<<20 - 1024} {
+	for _, size := range []int{0, ChunkSize, maxGroup - 1024} {
 		w := db.Writer()
-		w.Set([]byte("before"), make([]byte, spillSize-1024))
-		for i := range max((1<<20)/(size+entryCost+8), 1) {
+		must(t, w.SetBlob([]byte("before"), make([]byte, spillSize-ChunkSize/2)))
+		for i := range maxGroup / (size + entryCost + 8) {
 			w.Set(chunkKey([]byte("key-"), i), make([]byte, size))
 		}
 		must(t, w.Flush())

@@ -13,13 +13,13 @@ const unlimited = math.MaxInt64
 
 // margin returns the free bytes that Badger may need without being asked: its
 // logs and their flushes, and the output of the compactions that can be running.
-func margin(size int64) int64 { return 6*memtableSize + min(size, 1<<30) }
+func margin(size int64) int64 { return 64<<20 + min(size, 1<<30) }
 
 // checkRoom refuses to go on unless dir can take that many more bytes. Badger
 // dies of SIGBUS on a full disk, and a compaction that cannot create its
 // output drops the data with no error.
 func checkRoom(dir string, bytes int64) error {
-	files := 32 + bytes/tableSize
+	files := 32 + min(bytes/tableSize, 96)
 	need := room{bytes: bytes, inodes: files, descriptors: files}
 	free, err := freeRoom(dir, need.descriptors)
 	if err != nil {

@@ -11,16 +11,17 @@ const (
 	// ChunkSize is the size of the pieces of a blob. One fills a block; a larger
 	// one would be copied twice as Badger builds a table.
 	ChunkSize = blockSize - 128
-	// spillSize leaves about 1 MiB of Badger's largest transaction, 15% of the
-	// memtable, for the writes that follow a Spill.
-	spillSize = 1 << 20
+	// maxGroup is the most that may be written between two calls of Spill.
+	// With spillSize it fits Badger's largest transaction, 15% of the memtable.
+	maxGroup  = 320 << 10
+	spillSize = 440 << 10
 	// entryCost is what an entry takes in a memtable beyond its key and value.
 	entryCost = 128
 )
 
 // Writer gathers writes into few synced transactions, which land in order.
 // The writes between two calls of Spill or Flush land together or not at all,
-// and must stay under 1 MiB. Keys and values are kept until they have landed.
+// and must stay under 320 KiB. Keys and values are kept until they have landed.
 type Writer struct {
 	db      *DB
 	entries []entry
