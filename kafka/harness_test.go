@@ -261,7 +261,7 @@ func must(t testing.TB, err error) {
 func same[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s (-want +got):\n%.3000s", what, cmp.Diff(want, got, cmpopts.EquateErrors()))
+		t.Fatalf("%s (-want +got):\n%.3000s", what, cmp.Diff(want, got, cmpopts.EquateErrors(), cmp.AllowUnexported(position{})))
 	}
 }
 

@@ -4,10 +4,52 @@ import (
 	"context"
 	"fmt"
 
+	kafkago "github.com/segmentio/kafka-go"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
+
+// earliest returns the position at which a new job starts in each partition.
+func earliest(ctx context.Context, client *wire.Client, topic wire.Topic) (map[int32]position, error) {
+	led := byLeader(topic)
+	if len(led[""]) > 0 || len(led) == 0 {
+		return nil, kafkago.LeaderNotAvailable
+	}
+	starts := make([]int64, len(topic.Leaders))
+	var asking errgroup.Group
+	for addr, places := range led {
+		asking.Go(func() error {
+			extents, err := client.Extents(ctx, addr, topic.Name, places)
+			for i, extent := range extents {
+				if extent.Err != nil {
+					return fmt.Errorf("partition %d: %w", places[i].Partition, extent.Err)
+				}
+				starts[places[i].Partition] = extent.Start
+			}
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return nil, err
+	}
+	positions := map[int32]position{}
+	for partition, start := range starts {
+		positions[int32(partition)] = position{next: start, topic: topic.ID}
+	}
+	return positions, nil
+}
+
+// byLeader groups a topic's partitions by their leader's address.
+func byLeader(topic wire.Topic) map[string][]wire.Place {
+	led := map[string][]wire.Place{}
+	for partition, leader := range topic.Leaders {
+		led[leader.Addr] = append(led[leader.Addr], wire.Place{Partition: int32(partition), Epoch: leader.Epoch})
+	}
+	return led
+}
 
 // locate checks the partitions' offsets against what their logs hold: when
 // reading begins, and again when a fetch finds one out of range.
@@ -43,8 +85,6 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 		end = p.end
 	}
 	switch {
-	case p.fetched == unknown:
-		f.update(func() { p.read, p.fetched = extent.Start, extent.Start })
 	case p.fetched > extent.End:
 		return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but now ends at %d: the cluster has lost records "+
 			"that the job has counted; restore the partition, or start the job with new state", p.number, p.fetched, extent.End))

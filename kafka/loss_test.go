@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/kafkatest"
 )
 
@@ -17,16 +16,16 @@ func TestNewJobStartsAtTheEarliestOffset(t *testing.T) {
 	b.ProduceTo(topic, 0, numbered("a", 10)...)
 	b.ProduceTo(topic, 1, numbered("b", 10)...)
 	b.Trim(topic, 0, 7)
-	b.Trim(topic, 1, 10)
+	b.Trim(topic, 1, 8)
 
 	j := newJob(t, b, topic)
-	busy, idle := j.openTask(0, 2, StopAtEnd()), j.openTask(1, 2, StopAtEnd())
-	same(t, "records", values(busy.drain()), numbered("a", 10)[7:])
-	same(t, "records of the emptied partition", values(idle.drain()), nil)
-	busy.commit()
-	idle.commit()
-	same(t, "positions", j.offsets(), map[int32]int64{0: 10, 1: 10})
-	same(t, "the next run", values(j.run()), nil)
+	// The job commits and stops before its other task has read anything.
+	k := j.openTask(0, 2, StopAtEnd())
+	same(t, "records", values(k.drain()), numbered("a", 10)[7:])
+	k.commit()
+	k.close()
+	same(t, "positions", j.offsets(), map[int32]int64{0: 10, 1: 8})
+	same(t, "the next run", values(j.run()), numbered("b", 10)[8:])
 }
 
 func TestRecordsLostWhileStopped(t *testing.T) {
@@ -77,8 +76,8 @@ func TestRecordsLostInAPartitionNotYetRead(t *testing.T) {
 	b.ProduceTo(topic, 1, numbered("", 3)...)
 	b.Trim(topic, 1, 3)
 	j := newJob(t, b, topic)
-	k := j.open()
-	k.next(coordinator.Limit{Rows: 1, Bytes: 1})
+	k := j.openTask(0, 2)
+	k.take(1)
 	k.commit()
 	k.close()
 

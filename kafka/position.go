@@ -3,6 +3,7 @@ package kafka
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ type position struct {
 
 const (
 	positionVersion = 1
-	positionSize    = 1 + 8 + len(wire.TopicID{})
+	idSize          = len(wire.TopicID{})
 )
 
 func partitionName(topic string, partition int32) string {
@@ -33,24 +34,71 @@ func owns(share coordinator.Share, partition int32) bool {
 }
 
 func (p position) encode() []byte {
-	b := append(make([]byte, 0, positionSize), positionVersion)
+	b := append(make([]byte, 0, 1+8+idSize), positionVersion)
 	return append(binary.BigEndian.AppendUint64(b, uint64(p.next)), p.topic[:]...)
 }
 
+// startsKey is where a job stores the offset at which it found each partition
+// when it was new. Whichever task reads first reports them all, since the job may
+// commit and stop before another has had its turn. Without them, records that the
+// job lost could not be told from those that were gone before it began.
+func startsKey(topic string) string { return topic + "/starts" }
+
+// encodeStarts writes the version, the id and a varint for each partition in turn.
+func encodeStarts(starts map[int32]position) []byte {
+	id := starts[0].topic
+	b := append([]byte{positionVersion}, id[:]...)
+	for partition := range int32(len(starts)) {
+		b = binary.AppendUvarint(b, uint64(starts[partition].next))
+	}
+	return b
+}
+
+// decodePositions returns each partition's own position, or else its start.
 func decodePositions(topic string, stored coordinator.Positions) (map[int32]position, error) {
-	positions := make(map[int32]position, len(stored))
+	positions, starts := make(map[int32]position, len(stored)), map[int32]position{}
 	for name, b := range stored {
 		number, ours := strings.CutPrefix(name, topic+"/")
 		partition, err := strconv.ParseUint(number, 10, 31)
+		whole := len(b) > 0 && b[0] == positionVersion
 		switch {
-		case !ours || err != nil:
-			return nil, coordinator.Permanent(fmt.Errorf("the stored position of %q is not one of this topic's; use new state for a new input", name))
+		case !ours || err != nil && name != startsKey(topic):
+			return nil, coordinator.Permanent(fmt.Errorf("the stored position %q is not one of this topic's; use new state for a new input", name))
 		case len(b) > 0 && b[0] > positionVersion:
-			return nil, coordinator.Permanent(fmt.Errorf("the stored position of %s has version %d; use the later Gale that wrote it", name, b[0]))
-		case len(b) != positionSize || b[0] != positionVersion || int64(binary.BigEndian.Uint64(b[1:])) < 0:
-			return nil, coordinator.Permanent(fmt.Errorf("the stored position of %s is damaged; restore the state from a backup", name))
+			return nil, coordinator.Permanent(fmt.Errorf("the stored position %s has version %d; use the later Gale that wrote it", name, b[0]))
+		case whole && name == startsKey(topic):
+			starts, whole = decodeStarts(b[1:])
+		case whole:
+			positions[int32(partition)], whole = decodePosition(b[1:])
 		}
-		positions[int32(partition)] = position{next: int64(binary.BigEndian.Uint64(b[1:])), topic: wire.TopicID(b[9:])}
+		if !whole {
+			return nil, coordinator.Permanent(fmt.Errorf("the stored position %s is damaged; restore the state from a backup", name))
+		}
 	}
-	return positions, nil
+	maps.Copy(starts, positions)
+	return starts, nil
+}
+
+func decodePosition(b []byte) (position, bool) {
+	if len(b) != 8+idSize {
+		return position{}, false
+	}
+	p := position{next: int64(binary.BigEndian.Uint64(b)), topic: wire.TopicID(b[8:])}
+	return p, p.next >= 0
+}
+
+func decodeStarts(b []byte) (map[int32]position, bool) {
+	if len(b) <= idSize {
+		return nil, false
+	}
+	id, starts := wire.TopicID(b), map[int32]position{}
+	for b = b[idSize:]; len(b) > 0; {
+		start, n := binary.Uvarint(b)
+		if n <= 0 || int64(start) < 0 {
+			return nil, false
+		}
+		starts[int32(len(starts))] = position{next: int64(start), topic: id}
+		b = b[n:]
+	}
+	return starts, true
 }

@@ -47,6 +47,8 @@ type reader struct {
 	surveyed   bool
 	partitions []*partition
 	queue      []queued
+	// starts is a new job's value for startsKey, until Read has reported it.
+	starts []byte
 	// troubled is set by the first failure of any kind.
 	troubled bool
 	// err ends the reader, once the records fetched before it have been read.
@@ -58,12 +60,13 @@ type reader struct {
 type partition struct {
 	number int32
 	name   string
-	// stored is the position that the job has been told of, or unknown.
+	// stored is the position that the job has been told of.
 	stored int64
 	// read is the position after what Read has handed over, and fetched the one
-	// after what has been queued. In a new job both start as unknown.
+	// after what has been queued.
 	read, fetched int64
 	// end is the highest last stable offset seen; in a bounded reader, the first.
+	// Until then it is unknown.
 	end int64
 	// located is set while fetched is believed to lie within the partition's log.
 	located bool
@@ -165,14 +168,8 @@ func (r *reader) Wait(ctx context.Context) error {
 			return true, nil
 		case r.err != nil:
 			return true, r.wrap(r.err)
-		case r.behind():
-			return false, nil
-		// A start of 0 is not worth a batch of its own: a job that has
-		// committed takes a partition without a position to start there.
-		case slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.read > max(p.stored, 0) }):
-			return true, nil
 		}
-		return r.bounded, io.EOF
+		return r.bounded && !r.behind(), io.EOF
 	})
 }
 
@@ -207,6 +204,9 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 			p.stored = p.read
 			progress.Moved[p.name] = position{next: p.read, topic: r.id}.encode()
 		}
+	}
+	if r.starts != nil {
+		progress.Moved[startsKey(r.topic)], r.starts = r.starts, nil
 	}
 	return progress, nil
 }

@@ -218,5 +218,5 @@ func TestRecordPastTheLimitIsRefused(t *testing.T) {
 	same(t, "records", len(got), 4)
 	says(t, got[1].Refused, "16777217 bytes", "16 MiB")
 	same(t, "the others' refusals", []error{got[0].Refused, got[2].Refused, got[3].Refused}, []error{nil, nil, nil})
-	same(t, "sizes", []int{len(got[0].Value), len(got[1].Value), len(got[2].Value), len(got[3].Value)}, []int{6, 64 << 10, len(largest), 5})
+	same(t, "sizes", []int{len(got[0].Value), len(got[1].Value), len(got[2].Value), len(got[3].Value)}, []int{6, 1 << 10, len(largest), 5})
 }

@@ -70,22 +70,19 @@ func (s source) Check(ctx context.Context) error {
 // probe makes sure that some leader can be reached at the address it advertises,
 // and lets this user read. It asks from past the end, so no record is sent.
 func probe(ctx context.Context, client *wire.Client, topic wire.Topic) error {
-	places := map[string]wire.Place{}
-	for partition, leader := range topic.Leaders {
-		if leader.Addr != "" {
-			places[leader.Addr] = wire.Place{Partition: int32(partition), Epoch: leader.Epoch, Offset: math.MaxInt64}
-		}
-	}
-	if len(places) == 0 {
+	led := byLeader(topic)
+	if delete(led, ""); len(led) == 0 {
 		return kafkago.LeaderNotAvailable
 	}
-	_, err := wire.First(ctx, slices.Sorted(maps.Keys(places)), func(ctx context.Context, addr string) (struct{}, error) {
-		response, err := client.Fetch(ctx, addr, wire.FetchRequest{Topic: topic.ID, From: []wire.Place{places[addr]}, MaxBytes: 1, PartitionBytes: 1})
+	_, err := wire.First(ctx, slices.Sorted(maps.Keys(led)), func(ctx context.Context, addr string) (struct{}, error) {
+		place := led[addr][0]
+		place.Offset = math.MaxInt64
+		response, err := client.Fetch(ctx, addr, wire.FetchRequest{Topic: topic.ID, From: []wire.Place{place}, MaxBytes: 1, PartitionBytes: 1})
 		if err != nil {
 			return struct{}{}, fmt.Errorf("the cluster sends readers to the address in its advertised.listeners, which fails: %w", err)
 		}
 		defer response.Buffer.Release()
-		if err = response.Partitions[places[addr].Partition].Err; errors.Is(err, kafkago.OffsetOutOfRange) {
+		if err = response.Partitions[place.Partition].Err; errors.Is(err, kafkago.OffsetOutOfRange) {
 			err = nil
 		}
 		return struct{}{}, err

@@ -18,7 +18,7 @@ import (
 // runs the fetchers that they call for.
 type surveyor struct {
 	*reader
-	// from has the committed positions of all tasks.
+	// from has the positions of all tasks at opening. A new job has none until the first survey.
 	from map[int32]position
 	// last is the topic as the running fetchers know it.
 	last wire.Topic
@@ -80,6 +80,12 @@ func (s *surveyor) look(ctx context.Context) error {
 	if err := s.recognise(topic); err != nil {
 		return err
 	}
+	if len(s.from) == 0 {
+		if s.from, err = earliest(ctx, s.client, topic); err != nil {
+			return err
+		}
+		s.update(func() { s.starts = encodeStarts(s.from) })
+	}
 	s.health.healed(wholeTopic)
 	if !s.surveyed || !slices.Equal(topic.Leaders, s.last.Leaders) {
 		s.dismiss()
@@ -90,7 +96,7 @@ func (s *surveyor) look(ctx context.Context) error {
 }
 
 func (s *surveyor) notFound(ctx context.Context) error {
-	if !s.surveyed && len(s.from) == 0 {
+	if len(s.from) == 0 {
 		return noSuchTopic(ctx, s.client, s.topic)
 	}
 	if s.missingSince.IsZero() {
@@ -136,14 +142,10 @@ func (s *surveyor) adopt(topic wire.Topic) {
 			continue
 		}
 		// A partition that appeared after the job began is owed from offset 0.
-		p := &partition{number: number, name: partitionName(s.topic, number), stored: unknown, end: unknown}
-		if position, ok := s.from[number]; ok {
-			p.stored, p.read = position.next, position.next
-		} else if len(s.from) == 0 && !s.surveyed {
-			p.read = unknown
-		}
-		p.fetched = p.read
-		s.partitions = append(s.partitions, p)
+		next := s.from[number].next
+		s.partitions = append(s.partitions, &partition{
+			number: number, name: partitionName(s.topic, number), stored: next, read: next, fetched: next, end: unknown,
+		})
 	}
 	s.id, s.surveyed, s.last = topic.ID, true, topic
 }

@@ -53,7 +53,7 @@ func TestRecordsAreNeitherCopiedNorAllocated(t *testing.T) {
 		t.Errorf("%v allocations for %d records", allocations, benchRecords)
 	}
 	err := NewReader(pool.Adopt(data), data, nil, 0, noEnd).Step(func(c *Chunk) error {
-		if records, _ := c.Take(1, 1); &records.Data[0] != &data[0] {
+		if records, _ := c.Take(math.MaxInt, math.MaxInt); &records.Data[0] != &data[0] {
 			t.Error("the records do not point into the fetch buffer")
 		}
 		return nil

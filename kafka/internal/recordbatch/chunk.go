@@ -11,7 +11,7 @@ const (
 	// ChunkSize is about how many bytes of records a chunk has, given enough.
 	ChunkSize = 256 << 10
 	// keptOfRefused is how much of a record past batch.MaxRecordSize is handed over.
-	keptOfRefused = 64 << 10
+	keptOfRefused = 1 << 10
 	itemSize      = 32
 )
 
@@ -60,8 +60,12 @@ func (c *Chunk) Take(rows, bytes int) (*batch.Records, int) {
 	for ; n < len(items) && size < bytes; n++ {
 		size += int(max(items[n].Key.Len, 0)) + int(max(items[n].Value.Len, 0))
 	}
+	data := c.data
+	if n < len(c.items.S) {
+		data = narrow(data, items[:n])
+	}
 	buffer, lent := c.buffer.Hold(), c.items.Hold()
-	records := &batch.Records{Data: c.data, Items: items[:n:n], Release: func() {
+	records := &batch.Records{Data: data, Items: items[:n:n], Release: func() {
 		buffer.Release()
 		lent.Release()
 	}}
@@ -70,6 +74,26 @@ func (c *Chunk) Take(rows, bytes int) (*batch.Records, int) {
 	}
 	c.taken += n
 	return records, size
+}
+
+// narrow returns the part of data that the items use, and makes their spans index
+// it. A job takes the length of the data for the size of the records.
+func narrow(data []byte, items []batch.Record) []byte {
+	start, end := int32(-1), int32(0)
+	for i := range items {
+		for _, span := range [...]*batch.Span{&items[i].Key, &items[i].Value} {
+			if span.Len <= 0 {
+				span.Start = 0
+				continue
+			}
+			if start < 0 {
+				start = span.Start
+			}
+			end = span.Start + span.Len
+			span.Start -= start
+		}
+	}
+	return data[max(start, 0):end:end]
 }
 
 // Release gives up the chunk. Records that were taken from it are not affected.

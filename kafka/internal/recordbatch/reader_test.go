@@ -17,6 +17,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/pool"
 )
 
 func TestWhatIsRead(t *testing.T) {
@@ -172,6 +173,20 @@ func TestOversizedKeyIsRefused(t *testing.T) {
 		if (r.refused != nil) != (i == 4) {
 			t.Errorf("record %d: refusal %v", i, r.refused)
 		}
+	}
+}
+
+func TestPartOfAChunkHasOnlyItsOwnData(t *testing.T) {
+	data := plain(0, "one", "two", "three")
+	err := NewReader(pool.Adopt(data), data, nil, 0, noEnd).Step(func(c *Chunk) error {
+		c.Take(1, math.MaxInt)
+		if records, size := c.Take(5, 1); string(records.Data) != "two" || string(records.Value(0)) != "two" || size != 3 {
+			t.Errorf("got %+v, of size %d", records, size)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
