@@ -169,17 +169,16 @@ func (f *fetcher) settle(ctx context.Context, deliveries []delivery, throttled b
 	}
 	f.served = slices.DeleteFunc(f.served, func(p *served) bool { return moved[p] })
 	for _, d := range deliveries {
-		switch {
-		case moved[d.served]:
+		if moved[d.served] {
 			f.served = append(f.served, d.served)
+		}
+		if len(moved) > 0 || throttled || d.fetched >= d.end {
 			f.healed(d.served)
-		case d.fetched >= d.end || throttled:
-			f.healed(d.served)
-		case len(moved) == 0:
-			err := fmt.Errorf("partition %d: broker %s sends nothing from offset %d, though the partition reaches %d", d.number, f.addr, d.fetched, d.end)
-			if err := f.setback(ctx, err, d.served); err != nil {
-				return err
-			}
+			continue
+		}
+		err := fmt.Errorf("partition %d: broker %s sends nothing from offset %d, though the partition reaches %d", d.number, f.addr, d.fetched, d.end)
+		if err := f.setback(ctx, err, d.served); err != nil {
+			return err
 		}
 	}
 	return nil

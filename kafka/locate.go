@@ -90,7 +90,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 			"that the job has counted; restore the partition, or start the job with new state", p.number, p.fetched, extent.End))
 	case p.fetched < extent.Start && !f.skipLost:
 		return coordinator.Permanent(fmt.Errorf("offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
-			"to go on without them use the option SkipLost, or start the job with new state", p.fetched, extent.Start-1, p.number))
+			"to go on without them use kafka.SkipLost (--skip-lost), or start the job with new state", p.fetched, extent.Start-1, p.number))
 	case p.fetched < extent.Start:
 		first := p.fetched
 		// The jump takes its turn in the queue, behind the records before it.

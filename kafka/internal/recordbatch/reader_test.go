@@ -219,6 +219,9 @@ func randomLog(random *rand.Rand, batches, largest int) (data []byte, want []rec
 
 func TestRandomLogs(t *testing.T) {
 	for seed := range uint64(10) {
+		if testing.Short() && seed == 2 {
+			break
+		}
 		random := rand.New(rand.NewPCG(seed, 0))
 		data, want := randomLog(random, 30, 5000)
 		want = want[random.IntN(len(want)):]

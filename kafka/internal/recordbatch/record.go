@@ -1,7 +1,6 @@
 package recordbatch
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
 
@@ -22,8 +21,10 @@ func readRecord(data []byte, at int, h *header, item *batch.Record) (end int, ok
 
 	timeDelta, at := varint(data, at+1) // after the unused attributes
 	offsetDelta, at := varint(data, at)
-	item.Key, at = span(data, at)
-	item.Value, at = span(data, at)
+	length, at = varint(data, at)
+	item.Key, at = span(data, length, at)
+	length, at = varint(data, at)
+	item.Value, at = span(data, length, at)
 	if at < 0 || offsetDelta < 0 || offsetDelta > h.last-h.first {
 		return 0, false
 	}
@@ -42,23 +43,22 @@ func nanoseconds(millis int64) int64 {
 }
 
 // varint returns the number at data[at:] and where it ends. An end of -1 is a
-// failure, which further calls pass on.
+// failure, which further calls pass on. Unlike binary.Varint, it is inlined.
 func varint(data []byte, at int) (int64, int) {
-	if uint(at) >= uint(len(data)) {
-		return 0, -1
-	}
-	u, n := uint64(data[at]), 1
-	if u >= 0x80 {
-		if u, n = binary.Uvarint(data[at:]); n <= 0 {
-			return 0, -1
+	var u uint64
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
+		b := data[at]
+		at++
+		u |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
-	return int64(u>>1) ^ -int64(u&1), at + n
+	return 0, -1
 }
 
-// span is like varint for bytes that follow their length.
-func span(data []byte, at int) (batch.Span, int) {
-	length, at := varint(data, at)
+// span locates the length bytes at data[at:], and returns their end like varint.
+func span(data []byte, length int64, at int) (batch.Span, int) {
 	switch {
 	case at < 0 || length > int64(len(data)-at):
 		return batch.Null, -1
