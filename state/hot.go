@@ -24,7 +24,8 @@ type entry []byte
 
 const (
 	entryHeader = 12
-	entryAlign  = 4
+	// entryAlign also leaves most values a little room to grow in place.
+	entryAlign = 8
 
 	// flagPresent is clear when the key is known to have no value. The value's
 	// length is then only the room kept for one.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -60,18 +61,12 @@ func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	c := l.change
 	c.keys, c.old = l.keys.Finish(), l.values.Finish()
 	p.loaded, p.keys, p.keyBytes, p.valueBytes = c, len(c.refs), l.keyBytes, l.valueBytes
-	groups := make([][]uint32, len(chunks))
-	for i, chunk := range chunks {
-		n := len(chunk.Hashes)
-		groups[i], l.groups = l.groups[:n:n], l.groups[n:]
-	}
-	return &Touched{Groups: groups, Keys: c.keys, Values: c.old}, nil
+	return &Touched{Groups: unsort(chunks, &sorted), Keys: c.keys, Values: c.old}, nil
 }
 
 // loader is the work of one call of Load.
 type loader struct {
 	sortedKeys           []byte
-	groups               []uint32 // of all chunks together
 	change               *change
 	keys, values         *batch.Builder
 	keyBytes, valueBytes int
@@ -81,7 +76,7 @@ type loader struct {
 
 func (p *Part) newLoader(id BatchID) *loader {
 	l := &loader{
-		sortedKeys: p.scratch, groups: make([]uint32, len(p.rows)), room: p.room,
+		sortedKeys: p.scratch, room: p.room,
 		keys: batch.NewBuilder(batch.Bytes), values: batch.NewBuilder(batch.Bytes),
 	}
 	keys := min(p.keys+p.keys/16, len(p.rows))
@@ -135,14 +130,17 @@ func (l *loader) findMisses(sh *shard, rows []row, misses *hot) {
 // group gives each row the index of its key. The shard's keys begin at start.
 func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 	h, c := &sh.hot, l.change
-	h.prefetchLookups(rows)
-	for _, r := range rows {
-		key, used := l.key(r), uint32(flagUsed)
-		at := h.find(r.tag, key)
+	var likely [prefetchRun]ref
+	h.prefetchLookups(rows, likely[:])
+	for i, r := range rows {
+		key, used, at := l.key(r), uint32(flagUsed), likely[i]
+		if at == 0 || !bytes.Equal(h.at(at).key(), key) {
+			at = h.find(r.tag, key)
+		}
 		if at == 0 {
 			// A key filed under a wrong hash would never be found again.
 			if hash := batch.HashKey(key); tag(hash) != r.tag || ShardOf(hash) != sh.number {
-				return fmt.Errorf("the hash of row %d is not its key's batch.HashKey", r.index)
+				return fmt.Errorf("the hash given for %.40q is not its key's batch.HashKey", key)
 			}
 			at, used = l.admit(h, r.tag, key, stored), 0
 		}
@@ -156,7 +154,7 @@ func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 				return err
 			}
 		}
-		l.groups[r.index] = uint32(work)
+		rows[i].group = uint32(work)
 	}
 	return nil
 }

@@ -167,8 +167,11 @@ func (sh *shard) chunkFrom(start uint64, undo *hot) tagRange {
 	size := sh.hot.bytes + undo.bytes
 	// Each chunk walks the whole index, so a very large hot table takes larger chunks.
 	chunk := max(sh.table.store.limits.scanChunk, size/32)
-	if !sh.whole {
-		size += sh.base.Load().bytes
+	last := func(size int) uint64 { return min(start+tagLimit/uint64(size/chunk+1), tagLimit-1) }
+	if sh.whole {
+		return tagRange{start, last(size) + 1}
 	}
-	return tagRange{start, min(start+tagLimit/uint64(size/chunk+1)+1, tagLimit)}
+	// Ending with a page means that none is read twice.
+	base := sh.base.Load()
+	return tagRange{start, base.tagsOf(base.pageOf(tag(last(size + base.bytes)))).end}
 }

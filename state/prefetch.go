@@ -16,8 +16,10 @@ func (h *hot) prefetchEntries(refs []ref) (sum byte) {
 	return sum
 }
 
+// prefetchLookups also sets each of refs to the first entry that has its row's tag, if any.
+//
 //go:noinline
-func (h *hot) prefetchLookups(rows []row) (sum byte) {
+func (h *hot) prefetchLookups(rows []row, refs []ref) (sum byte) {
 	if len(h.index) == 0 {
 		return 0
 	}
@@ -25,7 +27,6 @@ func (h *hot) prefetchLookups(rows []row) (sum byte) {
 	for _, r := range rows {
 		sum += byte(h.index[int(r.tag)&mask])
 	}
-	var refs [prefetchRun]ref
 	for i, r := range rows {
 		at := int(r.tag) & mask
 		for h.index[at] != 0 && tag(h.index[at]>>32) != r.tag {

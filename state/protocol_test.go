@@ -178,12 +178,12 @@ func TestExtremeSizes(t *testing.T) {
 	id, delta := j.prepare(changes)
 	record := []byte(huge[:5<<20])
 	must(t, j.store.Commit(id, []Delta{delta}, record))
-	j.want = changes
 	j.reopen()
 	if !slices.Equal(j.store.Head().Record, record) {
 		t.Error("the record changed")
 	}
 	j.run(pairs{huge: "again"})
+	j.want, changes[huge] = changes, "again"
 	j.foldAll()
 	j.check()
 }
@@ -232,7 +232,7 @@ func TestAJournalMayBeWrittenAheadOfTheHead(t *testing.T) {
 
 func TestAScanStaysAtItsPinWhileBatchesCommitInsideIt(t *testing.T) {
 	j := newJob(t, 0)
-	j.store.limits.scanChunk = 200
+	j.store.limits.scanChunk, j.store.limits.pageSize = 200, 64
 	j.run(numbered(0, 10_000, "old"))
 	want, got, chunks := j.want, pairs{}, 0
 	pin, err := j.store.Pin()

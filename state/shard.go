@@ -151,7 +151,7 @@ func (sh *shard) fill() error {
 		sh.lock()
 		if page == 0 {
 			missing := max(base.count-sh.hot.count, 0)
-			sh.hot.reserve(missing, max(base.bytes-sh.hot.bytes, 0)+missing*entryHeader)
+			sh.hot.reserve(missing, max(base.bytes-sh.hot.bytes, 0)+missing*(entryHeader+entryAlign/2))
 		}
 		eachStored(data, func(t tag, key, value []byte) {
 			if sh.hot.find(t, key) == 0 {

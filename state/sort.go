@@ -10,7 +10,7 @@ import (
 // row is an incoming row.
 type row struct {
 	tag        tag
-	index      uint32 // among the rows of all chunks
+	group      uint32 // the index of its key among the distinct ones
 	start, end uint32 // its key in Part.scratch
 }
 
@@ -40,13 +40,13 @@ func (p *Part) sort(chunks []Keys) (sorted [Shards][]row, err error) {
 		return sorted, fmt.Errorf("%d rows with %d bytes of keys: %w", total.row, total.key, errBatchSize)
 	}
 	p.rows, p.scratch = reuse(p.rows, total.row), reuse(p.scratch, total.key)
-	rows, keys, index := p.rows, p.scratch, uint32(0)
+	rows, keys := p.rows, p.scratch
 	for _, chunk := range chunks {
 		for i, hash := range chunk.Hashes {
 			at := &next[ShardOf(hash)]
 			end := at.key + copy(keys[at.key:], chunk.Keys.Bytes(i))
-			rows[at.row] = row{tag(hash), index, uint32(at.key), uint32(end)}
-			*at, index = place{at.row + 1, end}, index+1
+			rows[at.row] = row{tag: tag(hash), start: uint32(at.key), end: uint32(end)}
+			*at = place{at.row + 1, end}
 		}
 	}
 	start := 0
@@ -54,6 +54,21 @@ func (p *Part) sort(chunks []Keys) (sorted [Shards][]row, err error) {
 		sorted[i], start = rows[start:end.row], end.row
 	}
 	return sorted, nil
+}
+
+// unsort returns the rows' groups in the order in which the rows came.
+func unsort(chunks []Keys, sorted *[Shards][]row) [][]uint32 {
+	var next [Shards]int
+	groups := make([][]uint32, len(chunks))
+	for c, chunk := range chunks {
+		groups[c] = make([]uint32, len(chunk.Hashes))
+		for i, hash := range chunk.Hashes {
+			shard := ShardOf(hash)
+			groups[c][i] = sorted[shard][next[shard]].group
+			next[shard]++
+		}
+	}
+	return groups
 }
 
 var errBatchSize = fmt.Errorf("%w; use smaller batches or more tasks", batch.ErrTooLarge)

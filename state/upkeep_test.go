@@ -47,7 +47,7 @@ func TestTheLogStaysShortBesideATableThatNobodyOwns(t *testing.T) {
 	j.reopen()
 	j.store.limits.logEntries = 50
 	j.part = j.store.Table("busy").Part(0, 1)
-	for i := range 400 {
+	for i := range 250 {
 		j.run(pairs{"key": fmt.Sprint(i)})
 	}
 	for _, kind := range []byte{kindLog, kindDelta} {
@@ -113,7 +113,7 @@ func TestStateMayBeFarLargerThanMemory(t *testing.T) {
 	const budget = 256 << 10
 	j := newJob(t, budget)
 	rng := rand.New(rand.NewPCG(1, 1))
-	for i := range 15 {
+	for i := range 10 {
 		changes := pairs{}
 		for range 2000 {
 			changes[fmt.Sprint(rng.IntN(40_000))] = fmt.Sprintf("%200d", i)

@@ -32,7 +32,7 @@ func (r room) covers(need room, dir string) error {
 	switch {
 	case r.bytes < need.bytes:
 		return fmt.Errorf("%w in %s: the disk has %d MiB free and the store needs %d MiB; free some space and start again",
-			ErrNoSpace, dir, r.bytes>>20, need.bytes>>20)
+			ErrNoSpace, dir, r.bytes>>20, need.bytes>>20+1)
 	case r.inodes < need.inodes:
 		return fmt.Errorf("%w in %s: the disk has %d inodes free and the store needs %d; remove some files and start again",
 			ErrNoSpace, dir, r.inodes, need.inodes)
