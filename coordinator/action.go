@@ -16,8 +16,8 @@ type Open struct {
 type Read struct {
 	Batch  BatchID
 	Limits []Limit // by reader
-	// Trial asks the decoding tasks for their Runs.
-	Trial bool
+	// Trial, by reader, asks the decoding tasks for their Runs.
+	Trial []bool
 }
 
 // Prepare tells every stateful task to write its deltas once it has the whole batch.

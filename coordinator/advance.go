@@ -3,6 +3,8 @@ package coordinator
 import (
 	"fmt"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // The steps in this file run after every event, in the order in which they
@@ -16,8 +18,7 @@ func (m *Machine) open() {
 	}
 	m.opened = true
 	m.readers = make([]readerState, len(m.config.Readers))
-	m.trial = trial{Trial: m.last.Trial, limit: m.config.TrialRecords}
-	m.trial.Passed = m.trial.Passed || m.config.TrialRecords == 0
+	m.startTrials()
 	m.out = append(m.out, Open{m.attempt, m.last.Streams})
 }
 
@@ -30,23 +31,12 @@ func (m *Machine) judge() {
 		if !f.read() || len(f.decoded) < m.config.Decoders {
 			return
 		}
-		if err := m.trial.judge(f.runs()); err != nil {
+		if err := m.try(f); err != nil {
 			m.stop(Stop{Err: err})
 			return
 		}
-		f.phase, f.trial = judged, m.trial.Trial
+		f.phase = judged
 	}
-}
-
-// held reports whether the trial keeps the batches from committing. A job that
-// has caught up with an endless input has nothing to wait for: one broken
-// record on a quiet topic is just a dead letter.
-func (m *Machine) held() bool {
-	if !m.trial.holds() {
-		return false
-	}
-	backlog := slices.ContainsFunc(m.readers, func(r readerState) bool { return r.ready || r.more })
-	return m.config.Bounded || backlog || !m.allJudged()
 }
 
 func (m *Machine) allJudged() bool {
@@ -85,7 +75,7 @@ func (m *Machine) admit() {
 	var asked []int
 	for i := range m.readers {
 		reader := (m.turn + i) % len(m.readers)
-		if m.readers[reader].ready && len(asked) < m.config.Batch.Rows {
+		if m.readers[reader].ready && (!m.stuck() || m.trials[reader].holds()) && len(asked) < m.config.Batch.Rows {
 			asked = append(asked, reader)
 		}
 	}
@@ -100,7 +90,8 @@ func (m *Machine) admit() {
 	}
 	id := BatchID{m.last.Batch.Txid + uint64(len(m.flights)) + 1, m.attempt}
 	m.flights = append(m.flights, newFlight(id, asked))
-	m.out = append(m.out, Read{Batch: id, Limits: limits, Trial: !m.trial.Passed})
+	onTrial := lo.Map(m.trials, func(t *trial, _ int) bool { return !t.Passed })
+	m.out = append(m.out, Read{Batch: id, Limits: limits, Trial: onTrial})
 }
 
 func (m *Machine) hasRoom() bool {
@@ -110,10 +101,10 @@ func (m *Machine) hasRoom() bool {
 	case !m.flights[n-1].read():
 		// Only when all readers have answered is it known among whom to split the cap.
 		return false
-	case m.trial.holds() && m.allJudged() && m.flights[0].phase == judged:
+	case m.stuck():
 		// The trial needs more records. It bounds the memory itself.
 		return true
-	case m.retry.count > 0:
+	case m.retry.careful:
 		// One batch at a time, so that those before a poisoned one commit.
 		return false
 	default:
@@ -123,11 +114,10 @@ func (m *Machine) hasRoom() bool {
 
 func (m *Machine) finish() {
 	ended := m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
-	stuck := len(m.flights) > 0 && m.flights[0].phase == judged && m.allJudged()
 	switch {
-	case stuck && ended:
-		m.stop(Stop{Err: m.trial.verdict(fmt.Sprintf("every record failed (%d in all)", m.trial.Failed))})
-	case stuck && m.draining:
+	case m.stuck() && m.exhausted() != nil:
+		m.stop(Stop{Err: m.exhausted()})
+	case m.stuck() && m.draining:
 		m.stop(Stop{})
 	case len(m.flights) > 0:
 	case ended:

@@ -25,8 +25,8 @@ type flight struct {
 	reads    map[int]ReadDone
 	decoded  map[int]Decoded
 	prepared map[int]Prepared
-	// trial is the state of the trial after this batch. It is set when judged.
-	trial Trial
+	// trials has each stream's trial after this batch. It is set when judged.
+	trials map[string]Trial
 	// record is set when committing, and never changes: an unknown outcome is
 	// settled by repeating the same write.
 	record Record
@@ -41,31 +41,23 @@ func newFlight(id BatchID, asked []int) *flight {
 
 func (f *flight) read() bool { return len(f.reads) == len(f.asked) }
 
-func (f *flight) runs() (runs []Run, bytes int) {
-	for _, d := range f.decoded {
-		runs = append(runs, d.Runs...)
-	}
-	for _, r := range f.reads {
-		bytes += r.Bytes
-	}
-	return runs, bytes
-}
-
-// after returns the commit record that follows last. streamOf names each reader's stream.
-func (f *flight) after(last Record, streamOf []string) Record {
+// after returns the commit record that follows last.
+func (f *flight) after(last Record, readers []ReaderConfig) Record {
 	next := last
-	next.Batch, next.Trial, next.Deltas = f.id, f.trial, nil
+	next.Batch, next.Deltas = f.id, nil
 	next.Streams = map[string]Stream{}
 	maps.Copy(next.Streams, last.Streams)
 	for _, reader := range f.asked {
-		read, stream := f.reads[reader], next.Streams[streamOf[reader]]
+		name := readers[reader].Stream
+		read, stream := f.reads[reader], next.Streams[name]
+		stream.Trial = f.trials[name]
 		if len(read.Progress.Moved) > 0 {
 			stream.Positions = stream.Positions.with(read.Progress.Moved)
 		}
 		if read.Records > 0 {
 			stream.LastRead = f.id.Txid
 		}
-		next.Streams[streamOf[reader]] = stream
+		next.Streams[name] = stream
 		next.Totals = next.Totals.plus(Totals{Records: int64(read.Records)})
 	}
 	for _, d := range f.decoded {

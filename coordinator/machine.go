@@ -5,31 +5,6 @@ import (
 	"slices"
 )
 
-// Config is what a Machine needs to know of a job. It has no defaults.
-type Config struct {
-	// Epoch has been raised durably for this run.
-	Epoch uint64
-	// Last is the last commit record. For a new job its Batch is zero. Later
-	// records carry its Incarnation and Catalog on.
-	Last Record
-	// Readers names the stream of each source task.
-	Readers []string
-	// Bounded is set when every source has an end.
-	Bounded bool
-	// Decoders and Writers count the tasks that answer each batch with Decoded
-	// and with Prepared.
-	Decoders, Writers int
-	// Batch caps a batch over all its readers.
-	Batch Limit
-	// InFlight caps the uncommitted batches, and with them the job's memory.
-	InFlight int
-	// Retries is how many failures in a row the job outlives.
-	Retries int
-	// TrialRecords is how many failed records stop a job that has never had a
-	// good one. Zero means no trial.
-	TrialRecords int
-}
-
 // readerState is what the machine knows of one reader in the current attempt.
 type readerState struct {
 	ready bool // a Read would make progress
@@ -50,9 +25,9 @@ type Machine struct {
 	// opened is set while the readers are open under the current attempt.
 	opened bool
 	// turn is the reader that is served first when there are more readers than rows.
-	turn  int
-	trial trial
-	retry retry
+	turn   int
+	trials []*trial // by reader; those of one stream share one
+	retry  retry
 	// rewrite is set while the first flight's commit has to be repeated.
 	rewrite bool
 
@@ -163,12 +138,11 @@ func (m *Machine) failed(e Failed) {
 	if len(m.flights) > 0 && m.flights[0].phase == committing {
 		keep = 1
 	}
+	var dropped []int
 	for _, f := range m.flights[keep:] {
-		m.retry.suspect(f.asked...)
+		dropped = append(dropped, f.asked...)
 	}
-	if e.Reader != NoReader {
-		m.retry.suspect(e.Reader)
-	}
+	m.retry.fail(dropped, e.Reader, m.config.Now())
 	m.flights, m.opened = m.flights[:keep], false
 	m.attempt.Counter++
 	m.backOff(e.Err)

@@ -60,6 +60,7 @@ type Stream struct {
 	Positions Positions `json:"positions"`
 	// LastRead is the last txid that held records of this source.
 	LastRead uint64 `json:"last_read"`
+	Trial    Trial  `json:"trial"`
 }
 
 // Record is the commit record: storing it is what commits a batch. Its maps and
@@ -74,7 +75,6 @@ type Record struct {
 	Deltas  []Delta           `json:"deltas"`
 	// Totals covers every batch up to this one.
 	Totals Totals `json:"totals"`
-	Trial  Trial  `json:"trial"`
 	// Catalog describes the pipeline. It belongs to the layer above.
 	Catalog json.RawMessage `json:"catalog,omitempty"`
 }

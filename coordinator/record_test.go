@@ -11,10 +11,9 @@ func TestRecordRoundTrip(t *testing.T) {
 	want := Record{
 		Incarnation: "x",
 		Batch:       BatchID{1<<63 + 1, Attempt{2, 3}},
-		Streams:     map[string]Stream{"s": {Positions{"caf\xe9.log": {0, 0xff}, "": {}}, 7}},
+		Streams:     map[string]Stream{"s": {Positions{"caf\xe9.log": {0, 0xff}, "": {}}, 7, Trial{true, 4}}},
 		Deltas:      []Delta{{"t", 1, 99, 1<<64 - 1}},
 		Totals:      Totals{3, 2, 1},
-		Trial:       Trial{true, 4},
 		Catalog:     []byte(`{"a":1}`),
 	}
 	data, err := want.Encode()

@@ -10,10 +10,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // A script is a list of events, each followed by the actions that it must cause,
-// indented. "start" begins a new machine.
+// indented. "start" begins a new machine, and "after=n" first lets n seconds pass.
 func TestScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(paths) == 0 {
@@ -32,6 +33,7 @@ func TestScripts(t *testing.T) {
 
 func runScript(t *testing.T, lines []string) {
 	var m *Machine
+	var now int64
 	for i, line := range lines {
 		if line == "" || line[0] == '#' || line[0] == ' ' {
 			continue
@@ -44,8 +46,12 @@ func runScript(t *testing.T, lines []string) {
 			want = append(want, strings.TrimSpace(next))
 		}
 		var actions []Action
-		if w := words(strings.Fields(line)); w[0] == "start" {
-			m, actions = NewMachine(w.config())
+		w := words(strings.Fields(line))
+		now += int64(w.number("after", 0)) * int64(time.Second)
+		if w[0] == "start" {
+			config := w.config()
+			now, config.Now = 0, func() int64 { return now }
+			m, actions = NewMachine(config)
 		} else {
 			actions = m.Step(w.event())
 		}
@@ -79,14 +85,16 @@ func (w words) number(key string, otherwise int) int {
 
 func (w words) config() Config {
 	c := Config{
-		Epoch: uint64(w.number("epoch", 1)), Readers: strings.Split(w.text("readers", "a"), ","),
-		Bounded: slices.Contains(w, "bounded"), Decoders: w.number("decoders", 0), Writers: w.number("writers", 1),
+		Epoch:    uint64(w.number("epoch", 1)),
+		Decoders: w.number("decoders", 0), Writers: w.number("writers", 1),
 		Batch: Limit{w.number("rows", 10), 1000}, InFlight: w.number("inflight", 2),
 		Retries: w.number("retries", 2), TrialRecords: w.number("trial", 0),
 	}
+	for stream := range strings.SplitSeq(w.text("readers", "a"), ",") {
+		c.Readers = append(c.Readers, ReaderConfig{Stream: stream, Bounded: slices.Contains(w, "bounded")})
+	}
 	if last := w.text("last", ""); last != "" {
-		c.Last = Record{Batch: parseBatch(last), Streams: map[string]Stream{"a": {Positions: w.positions()}}}
-		c.Last.Trial.Failed = w.number("failed", 0)
+		c.Last = Record{Batch: parseBatch(last), Streams: map[string]Stream{"a": {Positions: w.positions(), Trial: Trial{Failed: w.number("failed", 0)}}}}
 	}
 	return c
 }
@@ -139,7 +147,7 @@ func (w words) event() Event {
 	case "read":
 		return ReadDone{id, reader, Progress{w.positions(), slices.Contains(w, "more")}, w.number("records", 1), w.number("bytes", 1)}
 	case "decoded":
-		run := Run{Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
+		run := Run{Reader: reader, Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
 		return Decoded{id, task, w.number("skipped", 0), []Run{run}}
 	case "prepared":
 		return Prepared{id, task, []Delta{{Name: "t", Task: task}}, w.number("dead", 0)}
@@ -160,7 +168,7 @@ func describe(a Action) string {
 		for i, limit := range a.Limits {
 			rows[i] = limit.Rows
 		}
-		return fmt.Sprintf("read %v rows=%v%s", a.Batch, rows, map[bool]string{true: " trial"}[a.Trial])
+		return fmt.Sprintf("read %v rows=%v%s", a.Batch, rows, map[bool]string{true: " trial"}[slices.Contains(a.Trial, true)])
 	case Prepare:
 		return fmt.Sprintf("prepare %v after %v", a.Batch, a.Previous)
 	case Commit:

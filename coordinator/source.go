@@ -48,8 +48,10 @@ type Share struct {
 	// pure function of these two.
 	Task, Tasks int
 	// From has the committed positions of all tasks' partitions. It is read-only.
-	From   Positions
-	Logger *slog.Logger
+	From Positions
+	// Refuses, if set, reports whether the stream's decoder makes a dead letter of a record.
+	Refuses func(value []byte) bool
+	Logger  *slog.Logger
 }
 
 // Reader reads one share. Wait and Read are never called at the same time.

@@ -19,8 +19,8 @@ const (
 	PublishStream = "publish" // Publish
 )
 
-// Spout runs a Machine as a core spout, for one run of a topology. Stopping the
-// topology gracefully drains the job; a job that fails aborts the topology.
+// Spout runs a Machine as a core spout, for one run of a topology. It ends the
+// topology when the machine stops: gracefully, or by an abort with the cause.
 type Spout struct {
 	Config Config
 	// Commit stores a record, with a compare-and-swap on the epoch and the previous
@@ -49,6 +49,7 @@ func (s *Spout) Open(task *core.Task) error {
 		return errors.New("the coordinator cannot restart within an epoch")
 	}
 	s.task = task
+	s.Config.Now = func() int64 { return time.Now().UnixNano() }
 	return nil
 }
 
@@ -77,12 +78,6 @@ func (s *Spout) Receive(msg any, out *core.SpoutCollector) error {
 	return s.carryOut(s.machine.Step(msg.(Event)), out)
 }
 
-// Deactivate implements core.Deactivator.
-func (s *Spout) Deactivate() error {
-	s.tell(Drain{})
-	return nil
-}
-
 // Close implements io.Closer.
 func (s *Spout) Close() error {
 	if s.timer != nil {
@@ -91,7 +86,8 @@ func (s *Spout) Close() error {
 	return nil
 }
 
-func (s *Spout) tell(e Event) { s.task.Send(s.task.ID(), e) }
+// Tell gives the machine an event, from any goroutine, once the topology has started.
+func (s *Spout) Tell(e Event) { s.task.Send(s.task.ID(), e) }
 
 func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error) {
 	var commit *Commit
@@ -129,5 +125,5 @@ func (s *Spout) backOff(b Backoff) {
 	if s.timer != nil {
 		s.timer.Stop()
 	}
-	s.timer = time.AfterFunc(b.Wait, func() { s.tell(Woke{}) })
+	s.timer = time.AfterFunc(b.Wait, func() { s.Tell(Woke{}) })
 }

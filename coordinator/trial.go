@@ -7,14 +7,14 @@ import (
 	"slices"
 )
 
-// ErrWrongSchema stops a new job none of whose first records could be used.
+// ErrWrongSchema stops a job when none of a new stream's first records could be used.
 var ErrWrongSchema = errors.New("the input does not fit the pipeline")
 
 // maxTrialBytes ends a trial early, because its batches wait in memory.
 const maxTrialBytes = 256 << 20
 
-// Trial is a new job's search for its first good record. Until it finds one, its
-// batches are held back, so that a job with the wrong schema commits nothing.
+// Trial is a new stream's search for its first good record. Until it finds one,
+// batches are held back, so that nothing of a stream with the wrong schema commits.
 type Trial struct {
 	Passed bool `json:"passed"`
 	// Failed counts the records that failed before the first good one.
@@ -36,9 +36,10 @@ type Run struct {
 // trial is a Trial in progress.
 type trial struct {
 	Trial
-	limit int
-	cause string
-	bytes int
+	stream string
+	limit  int
+	cause  string
+	bytes  int
 }
 
 // judge takes in the next batch.
@@ -70,5 +71,74 @@ func (t *trial) judge(runs []Run, bytes int) error {
 func (t *trial) holds() bool { return !t.Passed && t.cause != "" }
 
 func (t *trial) verdict(what string) error {
-	return fmt.Errorf("%w: %s, starting with %s", ErrWrongSchema, what, t.cause)
+	return fmt.Errorf("%w: in stream %s %s, starting with %s", ErrWrongSchema, t.stream, what, t.cause)
+}
+
+func (m *Machine) startTrials() {
+	m.trials = nil
+	byStream := map[string]*trial{}
+	for _, reader := range m.config.Readers {
+		t := byStream[reader.Stream]
+		if t == nil {
+			t = &trial{Trial: m.last.Streams[reader.Stream].Trial, stream: reader.Stream, limit: m.config.TrialRecords}
+			t.Passed = t.Passed || t.limit == 0
+			byStream[reader.Stream] = t
+		}
+		m.trials = append(m.trials, t)
+	}
+}
+
+// try puts a whole batch through its streams' trials.
+func (m *Machine) try(f *flight) error {
+	runs, bytes := map[*trial][]Run{}, map[*trial]int{}
+	for _, d := range f.decoded {
+		for _, run := range d.Runs {
+			runs[m.trials[run.Reader]] = append(runs[m.trials[run.Reader]], run)
+		}
+	}
+	for reader, read := range f.reads {
+		bytes[m.trials[reader]] += read.Bytes
+	}
+	f.trials = map[string]Trial{}
+	for _, t := range m.trials {
+		if _, done := f.trials[t.stream]; done {
+			continue
+		}
+		if err := t.judge(runs[t], bytes[t]); err != nil {
+			return err
+		}
+		f.trials[t.stream] = t.Trial
+	}
+	return nil
+}
+
+// held reports whether a trial keeps the batches from committing. A stream that
+// has caught up with an endless input has nothing to wait for: one broken
+// record on a quiet topic is just a dead letter.
+func (m *Machine) held() bool {
+	for reader, t := range m.trials {
+		if r := m.readers[reader]; t.holds() && (m.config.Readers[reader].Bounded || r.ready || r.more || !m.allJudged()) {
+			return true
+		}
+	}
+	return false
+}
+
+// stuck reports whether nothing can happen until a trial has more records.
+func (m *Machine) stuck() bool {
+	return len(m.flights) > 0 && m.flights[0].phase == judged && m.allJudged()
+}
+
+// exhausted returns the verdict on a stream that has ended without a good record.
+func (m *Machine) exhausted() error {
+	unread := map[*trial]bool{}
+	for reader, t := range m.trials {
+		unread[t] = unread[t] || !m.readers[reader].ended
+	}
+	for _, t := range m.trials {
+		if t.holds() && !unread[t] {
+			return t.verdict(fmt.Sprintf("every record failed (%d in all)", t.Failed))
+		}
+	}
+	return nil
 }

@@ -69,7 +69,7 @@ func overColumn(name, columnName string, bind func(batch.Field) Aggregation, kin
 			return Aggregation{}, fmt.Errorf("%s(%s): %w", name, columnName, err)
 		}
 		a := bind(in[i])
-		a.Signature, a.Reads = fmt.Sprintf("%s(%v)", name, in[i]), []int{i}
+		a.Signature, a.Reads = fmt.Sprintf("%s(%s %v)", name, columnName, in[i].Type), []int{i}
 		return a, nil
 	}}
 }

@@ -27,6 +27,7 @@ func TestAllMistakesAreReportedWithTheirLines(t *testing.T) {
 	s.GroupBy("user").PersistentAggregate("a", ops.Sum("page"))
 	s.PersistentAggregate("b c", ops.Count(), ops.Count())
 	topology.Stream("events", nil, nil)
+	s.Each(ops.Apply("user", "user", strings.ToLower))
 
 	dir := filepath.Join(t.TempDir(), "state")
 	_, err := topology.Start(t.Context(), trident.Config{Dir: dir})
@@ -41,6 +42,7 @@ func TestAllMistakesAreReportedWithTheirLines(t *testing.T) {
 		{A: 6, B: `two columns are named "count"`},
 		{A: 7, B: `already a stream "events"`},
 		{A: 7, B: `needs a source and a format`},
+		{A: 8, B: `"user" differs from "User" only in case`},
 	}
 	if len(got) != len(want) {
 		t.Fatal(err)
@@ -89,7 +91,7 @@ bolt decode:events x3
   |   shuffle to table:words
 bolt table:users x3
   from decode:events
-  | count() by (User string)
+  | count() by (user string)
   | combine
   | shuffle to aggregate:1
 bolt aggregate:1 x1

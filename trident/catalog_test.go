@@ -43,8 +43,8 @@ func TestChangedPipelineIsRefusedWithTheDifference(t *testing.T) {
 		"the job's name: stored test, now other":                                      {"other", "events", log, "user", ops.Sum("bytes")},
 		"input of table users: stored stream events, now stream renamed":              {"test", "renamed", log, "user", ops.Sum("bytes")},
 		"input of stream events: stored log a, now log b":                             {"test", "events", memlog.New("b", 1), "user", ops.Sum("bytes")},
-		"key of table users: stored (User string), now (Page string)":                 {"test", "events", log, "page", ops.Sum("bytes")},
-		"of table users: stored count(), sum(Bytes int), now count(), max(Bytes int)": {"test", "events", log, "user", ops.Max("bytes")},
+		"key of table users: stored (user string), now (page string)":                 {"test", "events", log, "page", ops.Sum("bytes")},
+		"of table users: stored count(), sum(bytes int), now count(), max(bytes int)": {"test", "events", log, "user", ops.Max("bytes")},
 	} {
 		topology := trident.New(p.job)
 		topology.Stream(p.stream, p.log.Bounded(), format.JSON[event]()).GroupBy(p.key).PersistentAggregate("users", ops.Count(), p.second)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/stage"
@@ -22,7 +23,6 @@ func (p *plan) compile(store *state.Store, spout *coordinator.Spout) (*core.Topo
 	c.protocol.Batch = coordinator.Limit{Rows: p.config.BatchRows, Bytes: p.config.BatchBytes}
 	c.protocol.InFlight, c.protocol.Retries = batchesInFlight, p.config.Retries
 	c.protocol.TrialRecords = lo.Ternary(p.config.SkipTrial, 0, trialRecords)
-	c.protocol.Bounded = true
 	spout.Declare(c.builder)
 
 	bolts := map[*node]*core.Declaration{}
@@ -76,8 +76,13 @@ func (c compiler) source(n *node) *core.Declaration {
 		Source: n.source, FirstReader: len(c.protocol.Readers), To: c.boltID(n),
 		Share: coordinator.Share{Job: c.topology.name, Stream: n.name, Temporary: c.config.Temporary, Tasks: tasks},
 	}
-	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]string{n.name}, tasks)...)
-	c.protocol.Bounded = c.protocol.Bounded && n.source.Info().Bounded
+	source.Share.Refuses = func(value []byte) bool {
+		record := batch.Record{Key: batch.Null, Value: batch.Span{Len: int32(len(value))}}
+		decoded, err := n.format.NewDecoder(nil).Decode(&batch.Records{Data: value, Items: []batch.Record{record}})
+		return err == nil && len(decoded.Refused) > 0
+	}
+	reader := coordinator.ReaderConfig{Stream: n.name, Bounded: n.source.Info().Bounded}
+	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
 	return c.builder.Bolt(sourceID(n), source.NewBolt).Executors(tasks).
 		FromStream(coordinator.ID, coordinator.ReadStream, core.All()).
 		FromStream(coordinator.ID, coordinator.PublishStream, core.All())

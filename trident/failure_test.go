@@ -43,7 +43,9 @@ func (r oneAtATime) Read(ctx context.Context, limit coordinator.Limit, emit func
 }
 
 func TestRecordThatMovesToTheNextBatchCountsOnce(t *testing.T) {
-	watchSteps(t, func(step string, n int) error { return lo.Ternary(step == "table/prepared" && n == 1, errInjected, nil) })
+	watchSteps(t, func(step string, n int) error {
+		return lo.Ternary(step == "table/prepared" && n == 1, errInjected, nil)
+	})
 	log, dir := memlog.New("a", 1).Append(0, line("a", 1), line("b", 2)), t.TempDir()
 	topology, users := byUser(shrinking{log.Bounded(), new(atomic.Int32)})
 	for range 2 { // the second run recovers from a disk that has the failed attempt's delta
@@ -200,5 +202,5 @@ func TestDeadLettersAfterAnAggregateAndFromOne(t *testing.T) {
 
 	equal(t, len(letters), 2)
 	contains(t, letters[`{"user":"a","amount":1e25}`].Cause, "too large to sum")
-	contains(t, letters[`{"User":"a","count":1,"sum":1.5}`].Step, "Filter(sum) at failure_test.go:")
+	contains(t, letters[`{"user":"a","count":1,"sum":1.5}`].Step, "Filter(sum) at failure_test.go:")
 }

@@ -18,8 +18,12 @@ import (
 	"github.com/galestream/gale/state"
 )
 
-// drainTimeout is how long a stopping job waits for its batches in flight.
-const drainTimeout = 30 * time.Second
+const (
+	// drainTimeout is how long a stopping job waits for its batches in flight.
+	drainTimeout = 30 * time.Second
+	// abortTimeout is how long it then waits for its tasks. Nothing can end a function that never returns.
+	abortTimeout = 2 * time.Second
+)
 
 // Job is a running topology. Its methods may be called from any goroutine.
 type Job struct {
@@ -84,15 +88,28 @@ func (j *Job) watch(ctx context.Context, running *core.Job, spout *coordinator.S
 	defer close(j.done)
 	select {
 	case <-running.Done():
-		j.err = running.Wait()
 	case <-ctx.Done():
-		drain, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), drainTimeout,
-			fmt.Errorf("the batches in flight did not finish within %v and were dropped", drainTimeout))
-		defer cancel()
-		j.err = running.Stop(drain)
+		spout.Tell(coordinator.Drain{})
 	}
-	if j.err == nil && spout.Config.Bounded && !spout.Finished() {
+	j.err = awaitEnd(running)
+	if j.err == nil && spout.Config.Bounded() && !spout.Finished() {
 		j.err = fmt.Errorf("stopped before the end of the input: %w", ctx.Err())
+	}
+}
+
+func awaitEnd(running *core.Job) error {
+	select {
+	case <-running.Done():
+		return running.Wait()
+	case <-time.After(drainTimeout):
+	}
+	dropped := fmt.Errorf("the batches in flight did not finish within %v and were dropped", drainTimeout)
+	running.Abort(dropped)
+	select {
+	case <-running.Done():
+		return running.Wait()
+	case <-time.After(abortTimeout):
+		return fmt.Errorf("%w; a function or a source has still not returned", dropped)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
@@ -252,5 +254,28 @@ func TestEveryReadIsOfOneBatch(t *testing.T) {
 		default:
 		}
 		txid = at.Txid
+	}
+}
+
+func TestLongLineIsNotHeldOnceForEachWord(t *testing.T) {
+	const words = 3000
+	var most atomic.Int64
+	topology := trident.New("test")
+	counts := topology.Stream("lines", memlog.New("a", 1).Append(0, "a b", strings.Repeat("word ", words)).Bounded(), format.Text("line")).
+		Each(ops.Split("line", "word")).
+		Each(ops.Arrow([]string{"line"}, nil, func(_ context.Context, in arrow.Record) (arrow.Record, error) {
+			most.Store(max(most.Load(), int64(len(in.Column(0).(*array.String).ValueBytes()))))
+			return array.NewRecord(arrow.NewSchema(nil, nil), nil, in.NumRows()), nil
+		})).
+		GroupBy("word").PersistentAggregate("counts", ops.Count())
+	run(t, topology, trident.Config{})
+
+	type count struct {
+		Word  string
+		Count int
+	}
+	equal(t, lo.Keyify(rows[count](t, counts)), lo.Keyify([]count{{"a", 1}, {"b", 1}, {"word", words}}))
+	if most.Load() > 5<<20 {
+		t.Errorf("a step was given %d bytes at once", most.Load())
 	}
 }

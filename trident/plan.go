@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/samber/lo"
@@ -19,10 +20,7 @@ type plan struct {
 
 func (t *Topology) plan(config Config) (*plan, error) {
 	config, err := config.tuned()
-	if err != nil {
-		return nil, err
-	}
-	if err := t.Err(); err != nil {
+	if err = errors.Join(t.Err(), err); err != nil {
 		return nil, err
 	}
 	p := &plan{topology: t, config: config, live: map[*node]map[int]bool{}}

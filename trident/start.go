@@ -14,8 +14,8 @@ import (
 	"github.com/galestream/gale/state"
 )
 
-// ErrWrongSchema stops a new job whose first 1,000 records, or whole bounded
-// input, all became dead letters. See Config.SkipTrial.
+// ErrWrongSchema stops a job when a new stream's first 1,000 records, or its
+// whole bounded input, all became dead letters. See Config.SkipTrial.
 var ErrWrongSchema = coordinator.ErrWrongSchema
 
 // Start runs the job in this process, from where its state left off. A mistake

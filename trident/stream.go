@@ -33,6 +33,12 @@ func (s *Stream) Each(f ops.Function) *Stream {
 	} else {
 		n.reads = s.node.columns.Select(n.step.Reads)
 	}
+	for _, added := range n.step.Adds {
+		// Names are found ignoring case, so the two could not be told apart.
+		if i, err := s.Schema().Index(added.Name); err == nil && s.node.columns[i].Name != added.Name {
+			t.fail(n, fmt.Errorf("the new column %q differs from %q only in case; give it another name", added.Name, s.node.columns[i].Name))
+		}
+	}
 	n.adds = t.newColumns(n.step.Adds)
 	n.columns = slices.Concat(s.node.columns, n.adds)
 	return t.add(n)
@@ -64,7 +70,7 @@ func (s *Stream) PersistentAggregate(table string, aggregators ...ops.Aggregator
 	return (&Grouped{stream: s}).persistentAggregate(callSite(), table, aggregators)
 }
 
-// find looks up columns for the node n.
+// find looks up columns for the node n. They take the spelling that is given.
 func (s *Stream) find(n *node, method string, names []string) (found stage.Columns) {
 	for _, name := range names {
 		i, err := s.Schema().Index(name)
@@ -72,7 +78,9 @@ func (s *Stream) find(n *node, method string, names []string) (found stage.Colum
 			s.topology.fail(n, fmt.Errorf("%s: %w", method, err))
 			continue
 		}
-		found = append(found, s.node.columns[i])
+		column := s.node.columns[i]
+		column.Name = name
+		found = append(found, column)
 	}
 	return found
 }

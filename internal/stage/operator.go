@@ -3,6 +3,9 @@ package stage
 import (
 	"fmt"
 
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/ops"
 )
 
@@ -84,10 +87,39 @@ func (e *each) push(w *work, in rows) error {
 	for _, refusal := range result.Rejected {
 		w.reject(e.Name, int(in.origins[refusal.Index]), refusal.Cause)
 	}
-	if len(result.Rows) == 0 {
-		return nil
+	for start := 0; start < len(result.Rows); {
+		n := e.sliceLength(in, result.Rows[start:])
+		out, adds := in.gather(e.Keeps, result.Rows[start:start+n], &e.origins), result.Columns
+		if n < len(result.Rows) {
+			adds = batch.New(e.Step.Adds, adds, len(result.Rows)).Gather(lo.RangeFrom(int32(start), n)).Columns()
+		}
+		out.add(e.Adds, adds)
+		if err := e.fork.push(w, out); err != nil {
+			return err
+		}
+		start += n
 	}
-	out := in.gather(e.Keeps, result.Rows, &e.origins)
-	out.add(e.Adds, result.Columns)
-	return e.fork.push(w, out)
+	return nil
+}
+
+// maxCopied bounds the text that is copied at once when a row becomes many.
+// Without it, splitting a long line would hold one copy of the line for each word.
+const maxCopied = 4 << 20
+
+// sliceLength returns how many of the picked rows to pass on together.
+func (e *each) sliceLength(in rows, picked []int32) int {
+	n := len(picked)
+	for _, c := range in.values(e.Keeps) {
+		if c.Type() != batch.String && c.Type() != batch.Bytes {
+			continue
+		}
+		size := 0
+		for i, row := range picked[:n] {
+			if size += len(c.Bytes(int(row))); size > maxCopied {
+				n = i + 1
+				break
+			}
+		}
+	}
+	return n
 }

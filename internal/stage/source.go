@@ -99,7 +99,7 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 		done.Records += len(records.Items)
 		done.Bytes += len(records.Data)
 		b.next = (b.next + 1) % len(b.to[b.To])
-		w.send(b.To, b.next, data{Records: records, Trial: r.Trial})
+		w.send(b.To, b.next, data{Records: records, Trial: r.Trial[b.number]})
 		w.place.Seq++
 	})
 	if err = errors.Join(err, failpoint.Hit("source/read")); err != nil {

@@ -1,0 +1,39 @@
+package coordinator
+
+import "slices"
+
+// Config is what a Machine needs to know of a job. It has no defaults.
+type Config struct {
+	// Epoch has been raised durably for this run.
+	Epoch uint64
+	// Last is the last commit record. For a new job its Batch is zero. Later
+	// records carry its Incarnation and Catalog on.
+	Last Record
+	// Readers describes each source task.
+	Readers []ReaderConfig
+	// Decoders and Writers count the tasks that answer each batch with Decoded
+	// and with Prepared.
+	Decoders, Writers int
+	// Batch caps a batch over all its readers.
+	Batch Limit
+	// InFlight caps the uncommitted batches, and with them the job's memory.
+	InFlight int
+	// Retries is how many failures in a row the job outlives.
+	Retries int
+	// TrialRecords is how many failed records stop a job when their stream has never
+	// had a good one. Zero means no trial.
+	TrialRecords int
+	// Now reads the clock, in nanoseconds since the Unix epoch.
+	Now func() int64
+}
+
+// ReaderConfig describes one source task.
+type ReaderConfig struct {
+	Stream  string
+	Bounded bool
+}
+
+// Bounded reports whether every source has an end.
+func (c Config) Bounded() bool {
+	return !slices.ContainsFunc(c.Readers, func(r ReaderConfig) bool { return !r.Bounded })
+}
