@@ -171,7 +171,13 @@ func (c *column) convertShort(n uint64) bool {
 func (c *column) convertExact(text []byte) error {
 	n, err := exact.ParseAt(text, c.Type.Scale)
 	if err != nil {
-		return err
+		rounded := false
+		if c.RoundFloats {
+			n, rounded = exact.RoundFloat(text, c.Type.Scale)
+		}
+		if !rounded {
+			return err
+		}
 	}
 	signed, isInt := exact.Int64(n)
 	unsigned, isUint := exact.Uint64(n)

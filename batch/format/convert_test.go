@@ -62,6 +62,23 @@ func TestDecimals(t *testing.T) {
 	})
 }
 
+func TestRoundFloats(t *testing.T) {
+	const refused = "!at most 9 decimal places"
+	checkValues(t, format.Field{Type: batch.DecimalType(9), RoundFloats: true}, map[string]string{
+		"54.900000000000006": "54.9", "0.3333333333333333": "0.333333333", `"-0.6666666666666666"`: "-0.666666667",
+		"0.9999999999999999": "1", "-5.551115123125783e-17": "0", "1.2345678901234567e-99999999999999999999": "0",
+		"0.00123456789012345": "0.001234568", "-12345.0000000005": "-12345.000000001", "1.2345678912000000e+00": "1.234567891",
+		"12345678.123456789": "12345678.123456789", "9223372036854775807": "9223372036854775807",
+		"0.12345678901234": refused, "0.123456789012345678": refused, "54.9000000000000060": refused, "1e-10": refused,
+		"0." + strings.Repeat("3", 50): refused, "1.234567890123456e40": "!digits before the point", `"x"`: "!want a number",
+	})
+	checkValues(t, format.Field{Type: batch.DecimalType(9)}, map[string]string{"54.900000000000006": refused})
+	_, err := format.JSONFields(format.Field{Name: "v", Type: batch.Int, RoundFloats: true}).Schema()
+	if err == nil || !strings.Contains(err.Error(), "RoundFloats") {
+		t.Errorf("on an int field: got %v", err)
+	}
+}
+
 func TestFloats(t *testing.T) {
 	checkValues(t, format.Field{Type: batch.Float}, map[string]string{
 		"0.1": "0.1", "3": "3", `"-2.5e-9"`: "-2.5e-09", "1e21": "1e+21",

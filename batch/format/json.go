@@ -26,14 +26,19 @@ type Field struct {
 	Type batch.Type
 	// AsWritten lets a string field take a number or a boolean, as the record spells it.
 	AsWritten bool
+	// RoundFloats lets a decimal field take what a binary float prints, such as
+	// 54.900000000000006. A number with 15 to 17 significant digits and more places
+	// than the scale is rounded to it, halves away from zero. No other number is.
+	RoundFloats bool
 }
 
 // JSONFields returns the format in which each record is one JSON object.
 //
 // A missing or null value is null. Keys match exactly or else ignoring case, and
-// of equal matches the last wins. Numbers are exact or refused. Blank records and
-// tombstones are skipped. A record is refused if any part of it is not JSON or
-// any field has a wrong value, whichever columns are in use.
+// of equal matches the last wins. Numbers are exact or refused, apart from
+// Field.RoundFloats. Blank records and tombstones are skipped. A record is refused
+// if any part of it is not JSON or any field has a wrong value, whichever columns
+// are in use.
 func JSONFields(fields ...Field) batch.Format {
 	return &jsonFormat{fields: lo.Map(fields, func(f Field, _ int) Field {
 		f.Path = cmp.Or(f.Path, f.Name)
@@ -86,6 +91,8 @@ func (f Field) check(earlier []Field) error {
 		return errors.New("it needs a type")
 	case f.AsWritten && f.Type != batch.String:
 		return fmt.Errorf("AsWritten is for string fields, not %v", f.Type)
+	case f.RoundFloats && f.Type.Kind != batch.KindDecimal:
+		return fmt.Errorf("RoundFloats is for decimal fields, not %v", f.Type)
 	default:
 		return f.Type.Check()
 	}

@@ -128,6 +128,20 @@ func ParseAt(text []byte, scale int) (decimal128.Num, error) {
 	return n.At(scale)
 }
 
+// RoundFloat returns the number in text × 10^scale, rounded, if it has more places
+// than that and is written as a 64-bit float prints: with 15 to 17 significant digits.
+func RoundFloat(text []byte, scale int) (decimal128.Num, bool) {
+	n, err := Parse(text)
+	if err != nil || n.long || n.needs <= int64(scale) {
+		return decimal128.Num{}, false
+	}
+	written, ok := n.digits.up(n.written - n.needs)
+	if !ok || written.hi != 0 || written.lo < 1e14 || written.lo >= 1e17 {
+		return decimal128.Num{}, false
+	}
+	return Round(n.digits.signed(n.negative), int(min(n.needs-int64(scale), MaxDigits))), true
+}
+
 // Whole returns n × 10^scale, for a scale of at most 18.
 func Whole(n uint64, scale int) decimal128.Num {
 	hi, lo := bits.Mul64(n, powers[scale])
