@@ -18,6 +18,8 @@ var (
 	ErrCorrupt = kv.ErrCorrupt
 	// ErrNoSpace means that bytes, inodes or file descriptors are about to run out. Nothing committed is lost.
 	ErrNoSpace = kv.ErrNoSpace
+	// ErrFailed means that a write failed, and the store takes no more until it is opened again.
+	ErrFailed = kv.ErrFailed
 	// ErrClosed means that the store is closed, or the pin released.
 	ErrClosed = kv.ErrClosed
 	// ErrFenced means that the attempt can no longer commit, because another has taken its place.

@@ -71,7 +71,7 @@ func (t *task) fail(reader int, err error) {
 
 // Classify marks the errors of a store that no retry can mend as permanent.
 func Classify(err error) error {
-	for _, class := range []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFenced, state.ErrClosed} {
+	for _, class := range []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFailed, state.ErrFenced, state.ErrClosed} {
 		if errors.Is(err, class) {
 			return coordinator.Permanent(err)
 		}

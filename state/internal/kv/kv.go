@@ -23,6 +23,7 @@ var (
 	ErrCorrupt = errors.New("the stored state is damaged")
 	ErrNoSpace = errors.New("no room to write state")
 	ErrClosed  = errors.New("the state store is closed")
+	ErrFailed  = errors.New("a write to the state failed")
 )
 
 // These sizes never follow a setting: Badger ends the process when it replays
@@ -139,7 +140,7 @@ func (db *DB) write(fn func() error) error {
 		return err
 	}
 	if err := fn(); err != nil {
-		err = fmt.Errorf("write to the state in %s: %w; start the job again to recover", db.dir, err)
+		err = fmt.Errorf("%w in %s: %w; start the job again to recover", ErrFailed, db.dir, err)
 		db.failed.CompareAndSwap(nil, &err)
 		return err
 	}

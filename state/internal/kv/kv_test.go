@@ -69,7 +69,7 @@ func TestNoWriteFollowsOneThatFailed(t *testing.T) {
 	first := w.Flush()
 	w = db.Writer()
 	w.Set([]byte("key"), nil)
-	if err := w.Flush(); first == nil || !errors.Is(err, first) {
+	if err := w.Flush(); !errors.Is(first, ErrFailed) || !errors.Is(err, first) {
 		t.Errorf("got %v, then %v", first, err)
 	}
 }
