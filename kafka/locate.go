@@ -89,8 +89,8 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 		return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but now ends at %d: the cluster has lost records "+
 			"that the job has counted; restore the partition, or start the job with new state", p.number, p.fetched, extent.End))
 	case p.fetched < extent.Start && !f.skipLost:
-		return coordinator.Permanent(fmt.Errorf("offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
-			"to go on without them use kafka.SkipLost (--skip-lost), or start the job with new state", p.fetched, extent.Start-1, p.number))
+		return coordinator.Permanent(fmt.Errorf("%w: offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
+			"to go on without them use kafka.SkipLost, or start the job with new state", ErrLost, p.fetched, extent.Start-1, p.number))
 	case p.fetched < extent.Start:
 		first := p.fetched
 		// The jump takes its turn in the queue, behind the records before it.

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,6 +43,7 @@ func TestRecordsLostWhileStopped(t *testing.T) {
 	b.Trim(topic, 0, 12)
 	permanent(t, j.refusal(), topic, "offsets 5 to 11 of partition 0", "SkipLost")
 	permanent(t, j.refusal(StopAtEnd()), "offsets 5 to 11 of partition 0")
+	same(t, "is ErrLost", errors.Is(j.refusal(), ErrLost), true)
 	same(t, "with SkipLost", values(j.run(SkipLost())), numbered("b", 10)[7:])
 	j.log.await(t, "partition=0 first=5 last=11")
 

@@ -39,6 +39,9 @@ func SASL(mechanism sasl.Mechanism) Option {
 // default is gale.JOB.STREAM. No consumer may be a member of it.
 func Group(name string) Option { return func(c *config) { c.wantGroup, c.group = true, name } }
 
+// ErrLost stops a job when records were deleted before it read them. See [SkipLost].
+var ErrLost = errors.New("records are lost")
+
 // SkipLost lets the job go on, with a warning in the log, when records were
 // deleted before it read them. Without it the job stops.
 func SkipLost() Option { return func(c *config) { c.skipLost = true } }
