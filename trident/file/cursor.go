@@ -112,7 +112,7 @@ func (c *cursor) consume(n int) {
 	c.start += n
 	c.scanned = max(c.scanned, c.start)
 	e.offset += int64(n)
-	e.tail = xxh3.Hash(c.block.buf[max(0, c.start-tailSize):c.start])
+	e.tail = hashTail(c.block.buf[:c.start])
 }
 
 // fill reads as much as the block has room for.

@@ -15,6 +15,18 @@ var (
 	errShorter = fmt.Errorf("%w: it is shorter", errChanged)
 )
 
+// ErrLost stops a job when a file is gone with lines unread, was replaced, edited
+// or cut short, or was rotated out of the pattern unseen. See [SkipLost].
+var ErrLost = errors.New("lines are lost")
+
+// lossError is an ErrLost. Its advice is for a job that stops, and is left out of a warning.
+type lossError struct{ what, advice string }
+
+func (e lossError) Error() string {
+	return e.what + ": " + e.advice + "; file.SkipLost goes on regardless"
+}
+func (lossError) Unwrap() error { return coordinator.Permanent(ErrLost) }
+
 const orStartOver = "or start over with new state"
 
 func refuse(format string, args ...any) error {
@@ -56,7 +68,7 @@ func vanished(e *entry) error {
 	if e.offset == 0 {
 		wayOn = "or run once without following to go on without it"
 	}
-	return refuse("%s is gone, and had more to read after line %d: put it back, %s", e.path, e.lines, wayOn)
+	return lossError{fmt.Sprintf("%s is gone, and had more to read after line %d", e.path, e.lines), "put it back, " + wayOn}
 }
 
 func overwritten(e *entry, cause error) error {
@@ -64,13 +76,15 @@ func overwritten(e *entry, cause error) error {
 	if errors.Is(cause, errShorter) {
 		what = "was cut short or replaced"
 	}
-	return refuse("%[1]s %[2]s after %[3]d of its lines were counted, so it is unclear which lines are new: "+
-		"restore it; or, if it was rotated, put the old file beside it as %[1]s.1; %[4]s",
-		e.path, what, e.lines, orStartOver)
+	return lossError{
+		fmt.Sprintf("%s %s after %d of its lines were counted, so it is unclear which lines are new", e.path, what, e.lines),
+		fmt.Sprintf("restore it; or, if it was rotated, put the old file beside it as %s.1; %s", e.path, orStartOver),
+	}
 }
 
-func skippedRotation(home, missed string) error {
-	return refuse("%s was rotated to %s, which is outside the pattern, before any of it was read: "+
+func skippedRotation(home, missed string) lossError {
+	return lossError{
+		fmt.Sprintf("%s was rotated to %s, which is outside the pattern, before any of it was read", home, missed),
 		"append its lines to a file in the pattern and remove it, or move it out of the folder to go on without them",
-		home, missed)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,11 +45,14 @@ type line struct {
 
 // job plays the engine's part: it commits lines together with positions, or drops both.
 type job struct {
-	t       testing.TB
-	dir     string
-	pattern string
-	follow  bool
-	limit   coordinator.Limit
+	t        testing.TB
+	dir      string
+	pattern  string
+	follow   bool
+	limit    coordinator.Limit
+	skipLost bool
+	refuses  func([]byte) bool
+	log      strings.Builder
 
 	reader    coordinator.Reader
 	positions coordinator.Positions
@@ -78,15 +82,21 @@ func (j *job) must(err error) {
 }
 
 func (j *job) source() coordinator.Source {
+	var options []file.Option
 	if j.follow {
-		return file.Lines(j.path(j.pattern), file.Follow())
+		options = append(options, file.Follow())
 	}
-	return file.Lines(j.path(j.pattern))
+	if j.skipLost {
+		options = append(options, file.SkipLost())
+	}
+	return file.Lines(j.path(j.pattern), options...)
 }
 
 func (j *job) open() (err error) {
 	if j.reader == nil {
-		j.reader, err = j.source().Open(j.t.Context(), coordinator.Share{Tasks: 1, From: maps.Clone(j.positions)})
+		j.reader, err = j.source().Open(j.t.Context(), coordinator.Share{
+			Tasks: 1, From: maps.Clone(j.positions), Refuses: j.refuses, Logger: slog.New(slog.NewTextHandler(&j.log, nil)),
+		})
 	}
 	return err
 }

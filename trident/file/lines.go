@@ -69,7 +69,7 @@ func (c *cursor) finishLine() error {
 			e.open = false
 		case '\r':
 		default:
-			return continued(e)
+			return errContinued
 		}
 		c.consume(1)
 	}

@@ -1,8 +1,10 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"strings"
+	"time"
 )
 
 // usurper returns the unknown file that has taken the name of e's.
@@ -53,9 +55,48 @@ func (r *reader) judge(m *matcher, e *entry) error {
 	return overwritten(e, err)
 }
 
-// checkGenerations looks for a file that came and was rotated out of the pattern
-// with no reader there to see it.
-func (r *reader) checkGenerations(m *matcher) error {
+// settleLosses returns an error unless nothing is lost, or all that is may be given
+// up. It then lets go of those entries, and returns the rest of the lost ones.
+func (r *reader) settleLosses(m *matcher, lost []*entry) (harmless []*entry, err error) {
+	var losses []lossError
+	var forfeit []*entry
+	for _, e := range lost {
+		err := r.judge(m, e)
+		switch loss, isLoss := errors.AsType[lossError](err); {
+		case isLoss:
+			losses, forfeit = append(losses, loss), append(forfeit, e)
+		case err != nil:
+			return nil, err
+		default:
+			harmless = append(harmless, e)
+		}
+	}
+	losses = append(losses, r.missedGenerations(m)...)
+
+	// Each loss waits out a grace of its own: a rotation under way looks like one,
+	// and giving up on it would count its lines twice.
+	before, now := r.lostSince, time.Now()
+	r.lostSince = make(map[lossError]time.Time, len(losses))
+	for _, loss := range losses {
+		r.lostSince[loss] = cmp.Or(before[loss], now)
+	}
+	for _, loss := range losses {
+		if !r.skipLost || now.Sub(r.lostSince[loss]) < r.grace() {
+			return nil, loss
+		}
+	}
+	for _, loss := range losses {
+		r.log.Warn("giving up on lost lines; a file that was replaced or cut is read as a new one", "cause", loss.what)
+	}
+	for _, e := range forfeit {
+		r.bury(e)
+	}
+	return harmless, nil
+}
+
+// missedGenerations looks for files that came and were rotated out of the pattern
+// with no reader there to see them.
+func (r *reader) missedGenerations(m *matcher) (missed []lossError) {
 	type series struct{ home, shape string }
 	newerThan := map[series]int64{}
 	for _, e := range r.entries {
@@ -82,11 +123,12 @@ func (r *reader) checkGenerations(m *matcher) error {
 				since, ok = newerThan[series{home: origin}]
 			}
 			if rotation && ok && n.modified > since && m.hasOwnLines(n, m.byPath[origin]) {
-				return skippedRotation(origin, n.path)
+				missed = append(missed, skippedRotation(origin, n.path))
+				break
 			}
 		}
 	}
-	return nil
+	return missed
 }
 
 // hasOwnLines reports whether n is more than an empty file or a copy of live,

@@ -41,7 +41,7 @@ type position struct {
 	coded    bool
 	summed   bool
 	rotated  bool // the writer has moved on to another file
-	gone     bool // read to its end and then deleted
+	gone     bool // deleted when read to its end, or given up
 }
 
 // blank positions have seen no text, so only a name and an inode tie them to a file.

@@ -21,9 +21,11 @@ const keyBase = 36
 // reader takes files in turns. A turn reads one file to the end that it had when
 // the turn began. Apart from a scan, no step costs more for there being more files.
 type reader struct {
-	pattern pattern
-	follow  bool
-	log     *slog.Logger
+	pattern  pattern
+	follow   bool
+	skipLost bool
+	refuses  func(value []byte) bool // may be nil
+	log      *slog.Logger
 
 	entries []*entry // oldest first
 	serial  uint64   // the highest key so far
@@ -35,8 +37,11 @@ type reader struct {
 	watch
 }
 
-func newReader(p pattern, follow bool, share coordinator.Share) (*reader, error) {
-	r := &reader{pattern: p, follow: follow, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler))}
+func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
+	r := &reader{
+		pattern: p, follow: s.follow, skipLost: s.skipLost,
+		refuses: share.Refuses, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
+	}
 	keys := slices.SortedFunc(maps.Keys(share.From), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 	})
@@ -159,6 +164,12 @@ func (r *reader) advance(ctx context.Context, e *entry) (bool, error) {
 		}
 	}
 	ready, err := e.cursor.ready(ctx, !r.follow || e.final)
+	if errors.Is(err, errContinued) {
+		if err := r.takeBack(ctx, e); err != nil {
+			return false, err
+		}
+		return r.advance(ctx, e)
+	}
 	if err == nil && !ready {
 		r.endTurn(e)
 	}

@@ -28,12 +28,7 @@ func (r *reader) scan(ctx context.Context) error {
 	if m.err != nil {
 		return m.err
 	}
-	for _, e := range lost {
-		if err := r.judge(m, e); err != nil {
-			return err
-		}
-	}
-	if err := r.checkGenerations(m); err != nil {
+	if lost, err = r.settleLosses(m, lost); err != nil {
 		return err
 	}
 

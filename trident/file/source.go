@@ -16,6 +16,11 @@ type Option func(*source)
 // A last line with no line end then waits for one.
 func Follow() Option { return func(s *source) { s.follow = true } }
 
+// SkipLost lets the job go on, with a warning in the log, where it would stop with
+// [ErrLost]. It gives up on lines that are gone, and reads a file that was replaced
+// or cut short as a new one, so any counted lines that it repeats count again.
+func SkipLost() Option { return func(s *source) { s.skipLost = true } }
+
 // Lines returns a source of the lines in the files that pattern names. The
 // pattern is a path, or a glob in the syntax of [filepath.Match]. A relative one
 // starts from the working directory at the time of this call.
@@ -33,9 +38,10 @@ func Lines(pattern string, opts ...Option) coordinator.Source {
 }
 
 type source struct {
-	pattern string
-	follow  bool
-	err     error // from Lines, which cannot return one
+	pattern  string
+	follow   bool
+	skipLost bool
+	err      error // from Lines, which cannot return one
 }
 
 func (s *source) Info() coordinator.SourceInfo {
@@ -85,7 +91,7 @@ func (s *source) Open(ctx context.Context, share coordinator.Share) (coordinator
 	if err != nil {
 		return nil, err
 	}
-	r, err := newReader(p, s.follow, share)
+	r, err := newReader(p, s, share)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -40,6 +41,7 @@ type watch struct {
 	// what fell within one tick of a folder's clock, and end the holding of copies.
 	backoff      time.Duration
 	failingSince time.Time
+	lostSince    map[lossError]time.Time // what the last scan found lost
 
 	stale     bool // something has changed that only a scan can sort out
 	doubt     bool // and nothing may be read until one has
@@ -127,6 +129,13 @@ func (r *reader) pollFile(e *entry) {
 	}
 }
 
+func (r *reader) grace() time.Duration {
+	if r.follow {
+		return followedGrace
+	}
+	return boundedGrace
+}
+
 // rescan returns a scan's error only once the grace has passed.
 func (r *reader) rescan(ctx context.Context) error {
 	if r.stale || r.doubt || r.backoff == 0 {
@@ -135,18 +144,15 @@ func (r *reader) rescan(ctx context.Context) error {
 	r.backoff = min(2*r.backoff, max(idleGap, time.Duration(r.cost)*idleGapPerName))
 	err := r.scan(ctx)
 	r.scannedAt, r.stale, r.doubt = time.Now(), false, err != nil
-	grace := boundedGrace
-	if r.follow {
-		grace = followedGrace
-	}
 	switch {
 	case err == nil:
 		r.failingSince = time.Time{}
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case r.skipLost && errors.Is(err, ErrLost): // a later scan gives it up
 	case r.failingSince.IsZero():
 		r.failingSince = r.scannedAt
-	case r.scannedAt.Sub(r.failingSince) >= grace:
+	case r.scannedAt.Sub(r.failingSince) >= r.grace():
 		return err
 	}
 	return nil
