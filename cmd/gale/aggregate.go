@@ -13,8 +13,10 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
+	"github.com/galestream/gale/trident/file"
 )
 
 // aggregateName names both the job and its table.
@@ -33,11 +35,18 @@ crash. SIGTERM or Ctrl-C commits the batches in flight and exits.`,
 		Example: `  gale aggregate --input edits.json.gz --by channel --sum added
   gale aggregate --input 'logs/*.jsonl' --by status,request.method --state data
   gale aggregate --input kafka://localhost:9092/edits --by page --state data --follow`,
-		Args: cobra.NoArgs,
+		Args: noGlobArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error { return aggregate(cmd, &flags) }),
 	}
 	flags.declare(cmd)
 	return cmd
+}
+
+func noGlobArgs(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError("unexpected argument %q; to read several files, quote the glob, as in --input 'logs/*.jsonl'", args[0])
+	}
+	return nil
 }
 
 func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
@@ -50,17 +59,17 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 	ctx, config := cmd.Context(), flags.config(logger(cmd))
 	topology, table := flags.pipeline(source)
-	fields := fieldCheck{source: source, fields: flags.fields(), config: config}
+	fields := fieldCheck{source: source, fields: flags.fields(), sum: flags.sum, config: config}
 	if !flags.follow {
 		if err := fields.require(ctx); err != nil {
-			return err
+			return notStarted(cmd, flags, err)
 		}
 	}
 
 	began := time.Now()
 	job, err := topology.Start(ctx, config)
 	if err != nil {
-		return err
+		return notStarted(cmd, flags, err)
 	}
 	if flags.follow {
 		config.Logger.Info("following", "input", source.Info().Input, "state", flags.state, "txid", job.Stats().Txid)
@@ -71,26 +80,67 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 		defer stop()
 	}
 	err = job.Wait()
+	// The table is that of all runs, so it lacks the dead letters of all runs.
+	deadLetters, quiet := job.Stats().DeadLetters, false
 	if err == nil && !flags.follow {
-		err = printTable(ctx, cmd.OutOrStdout(), table)
+		if err = printTable(ctx, cmd.OutOrStdout(), table, flags.emptyResult()); outputClosed(err) {
+			err, quiet = nil, deadLetters == 0
+		}
 	}
-	if err == nil || job.RunStats().Records > 0 {
+	err = withAdvice(ctx, err)
+	if !quiet && (err == nil || job.RunStats().Records > 0) {
 		err = errors.Join(err, summarize(cmd, job, flags.state, time.Since(began)))
 	}
-	if err = errors.Join(withAdvice(err), job.Close()); err != nil {
+	if err = errors.Join(err, job.Close()); err != nil {
 		return err
 	}
-	if n := job.RunStats().DeadLetters; n > 0 && !flags.follow {
-		return exitError{exitDeadLetters, fmt.Errorf("the table leaves out %s", plural(n, "dead letter"))}
+	if deadLetters > 0 && !flags.follow {
+		return exitError{exitDeadLetters, fmt.Errorf("the table leaves out %s", plural(deadLetters, "dead letter"))}
 	}
 	return nil
 }
 
-func withAdvice(err error) error {
-	if errors.Is(err, trident.ErrWrongSchema) {
-		return fmt.Errorf("%w\nCheck the input and the flags, or pass --skip-trial to go on regardless", err)
+// notStarted words the end of a run that never began, if a signal was the cause.
+func notStarted(cmd *cobra.Command, flags *aggregateFlags, err error) error {
+	const interrupted = "interrupted while starting; nothing was counted"
+	switch {
+	case cmd.Context().Err() == nil:
+		return err
+	case flags.follow: // a signal is how it is meant to end
+		cmd.PrintErrln("gale:", interrupted)
+		return nil
+	default:
+		return errors.New(interrupted)
 	}
-	return err
+}
+
+func withAdvice(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return errors.New("interrupted before the table was printed in full")
+	case errors.Is(err, trident.ErrWrongSchema) && exceedsScale(err.Error()):
+		return fmt.Errorf("%w\n%s", err, scaleAdvice)
+	case errors.Is(err, trident.ErrWrongSchema):
+		return fmt.Errorf("%w\nCheck the input and the flags, or pass --skip-trial to go on regardless", err)
+	case errors.Is(err, kafka.ErrLost):
+		return fmt.Errorf("%w\nPass --skip-lost to go on without those records", err)
+	case errors.Is(err, file.ErrLost):
+		return fmt.Errorf("%w\nPass --skip-lost to give up on what is gone, and to read a replaced or cut file as a new one", err)
+	default:
+		return err
+	}
+}
+
+// emptyResult is what a table without rows prints. With no keys there is always one total.
+func (f *aggregateFlags) emptyResult() string {
+	switch {
+	case len(f.by) > 0:
+		return ""
+	case f.sum != "":
+		return `{"count":0,"sum":null}` + "\n"
+	default:
+		return `{"count":0}` + "\n"
+	}
 }
 
 func (f *aggregateFlags) pipeline(source coordinator.Source) (*trident.Topology, *trident.Table) {
@@ -104,7 +154,7 @@ func (f *aggregateFlags) pipeline(source coordinator.Source) (*trident.Topology,
 		if slices.Contains(f.by, column) {
 			column += " as a number"
 		}
-		fields = append(fields, format.Field{Name: column, Path: f.sum, Type: batch.DecimalType(f.scale)})
+		fields = append(fields, format.Field{Name: column, Path: f.sum, Type: batch.DecimalType(f.scale), RoundFloats: true})
 		aggregators = append(aggregators, ops.Sum(column))
 	}
 	t := trident.New(aggregateName)

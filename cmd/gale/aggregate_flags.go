@@ -24,7 +24,7 @@ type aggregateFlags struct {
 	by            []string
 	sum           string
 	scale         int
-	state         string
+	state, group  string
 	follow        bool
 
 	skipLost, skipTrial    bool
@@ -40,10 +40,11 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.format, "format", "", "json, one object a line or record (default: from the file's name)")
 	flags.StringSliceVar(&f.by, "by", nil, "fields to group by, with dots for nested ones; keys are text, and a missing one is null")
 	flags.StringVar(&f.sum, "sum", "", "a numeric field to add up exactly")
-	flags.IntVar(&f.scale, "scale", batch.DefaultScale, "decimal places that --sum keeps; a number with more is a dead letter")
+	flags.IntVar(&f.scale, "scale", batch.DefaultScale, "decimal places that --sum keeps; a float's 15 to 17 digits are rounded, and any other number with more is a dead letter")
 	flags.StringVar(&f.state, "state", "", "keep state in this folder and resume from it (default: a one-off run)")
 	flags.BoolVar(&f.follow, "follow", false, "keep reading as the input grows; needs --state")
-	flags.BoolVar(&f.skipLost, "skip-lost", false, "go on when Kafka has deleted records that were never read")
+	flags.StringVar(&f.group, "group", "", "the Kafka consumer group that offsets are mirrored to; give each job its own (default gale.aggregate.input)")
+	flags.BoolVar(&f.skipLost, "skip-lost", false, "go on when unread records are gone, and read a replaced or cut file as a new one")
 	flags.BoolVar(&f.skipTrial, "skip-trial", false, "go on although a new job's first 1,000 records all fail")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "tasks in each stage (default: the number of cores)")
 	flags.IntVar(&f.batchRows, "batch-rows", 0, "the most records in one batch (default 262144)")
@@ -55,8 +56,10 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 func (f *aggregateFlags) check() error {
 	f.by = lo.Map(f.by, func(key string, _ int) string { return strings.TrimSpace(key) })
 	switch {
-	case f.input == "":
-		return usageError("--input is empty")
+	case f.input == "-":
+		return usageError("--input cannot be standard input, because a pipe cannot be read again after a crash; save it to a file first")
+	case f.group != "" && (f.state == "" || !strings.HasPrefix(f.input, "kafka://")):
+		return usageError("--group needs a Kafka input and --state; no other run mirrors offsets")
 	case f.follow && f.state == "":
 		return usageError("--follow needs --state, or the counts would end with the process")
 	case slices.Contains(f.by, ""):
@@ -101,11 +104,8 @@ func (f *aggregateFlags) config(logger *slog.Logger) trident.Config {
 
 func (f *aggregateFlags) source() (coordinator.Source, error) {
 	scheme, address, isURL := strings.Cut(f.input, "://")
-	if !isURL && f.follow {
-		return file.Lines(f.input, file.Follow()), nil
-	}
 	if !isURL {
-		return file.Lines(f.input), nil
+		return f.files(), nil
 	}
 	hosts, topic, _ := strings.Cut(address, "/")
 	brokers := strings.Split(hosts, ",")
@@ -123,7 +123,21 @@ func (f *aggregateFlags) source() (coordinator.Source, error) {
 	if f.skipLost {
 		options = append(options, kafka.SkipLost())
 	}
+	if f.group != "" {
+		options = append(options, kafka.Group(f.group))
+	}
 	return kafka.Topic(brokers, topic, options...), nil
+}
+
+func (f *aggregateFlags) files() coordinator.Source {
+	var options []file.Option
+	if f.follow {
+		options = append(options, file.Follow())
+	}
+	if f.skipLost {
+		options = append(options, file.SkipLost())
+	}
+	return file.Lines(f.input, options...)
 }
 
 // byteSize is a flag such as 512MiB.

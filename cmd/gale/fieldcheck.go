@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
@@ -23,6 +25,7 @@ const sampleRecords = 1000
 type fieldCheck struct {
 	source coordinator.Source
 	fields []string
+	sum    string // the one among them that is summed, if any
 	config trident.Config
 }
 
@@ -32,12 +35,15 @@ func (c fieldCheck) require(ctx context.Context) error {
 		return err
 	}
 	s := c.survey(ctx, func(s *format.Survey, records int, _ bool) bool { return records >= sampleRecords })
-	// A job with state is past this check, and the records that had the field may be gone.
-	if s == nil || c.hasState() {
-		return nil
+	if s == nil {
+		return ctx.Err()
+	}
+	// The records that had a field may be gone since an earlier run counted them.
+	if c.fields = c.unproven(ctx, s.Missing()); len(c.fields) == 0 {
+		return ctx.Err()
 	}
 	if s = c.survey(ctx, func(*format.Survey, int, bool) bool { return false }); s == nil {
-		return nil
+		return ctx.Err()
 	}
 	return fmt.Errorf("no record has the field %s; the fields seen are %s", quoted(s.Missing()), quoted(s.Seen()))
 }
@@ -52,16 +58,44 @@ func (c fieldCheck) warn(ctx context.Context) {
 	}
 }
 
-func (c fieldCheck) hasState() bool {
+// unproven returns those of the fields that no stored key or sum shows a record to
+// have had. Trouble with the state is left for the job to report.
+func (c fieldCheck) unproven(ctx context.Context, fields []string) []string {
 	if c.config.Temporary {
-		return false
+		return fields
 	}
 	stored, err := trident.Inspect(c.config.Dir)
 	if err != nil {
-		return !errors.Is(err, trident.ErrNoState) // the job reports any other error
+		return lo.Ternary(errors.Is(err, trident.ErrNoState), fields, nil)
 	}
-	committed := stored.Stats().Txid > 0
-	return stored.Close() != nil || committed
+	defer func() { _ = stored.Close() }() // it has only read
+	if stored.Stats().Txid == 0 {
+		return fields
+	}
+	table, err := stored.Table(aggregateName)
+	if err != nil {
+		return nil
+	}
+	keys := len(table.Keys())
+	_, err = table.Scan(ctx, func(rows *batch.Batch) error {
+		for i, column := range rows.Schema() {
+			isSum := i >= keys && column.Name == "sum"
+			if (i < keys || isSum) && hasValue(rows.Column(i)) {
+				fields = lo.Without(fields, lo.Ternary(isSum, c.sum, column.Name))
+			}
+		}
+		return lo.Ternary(len(fields) == 0, errEnough, nil)
+	})
+	return lo.Ternary(err == nil, fields, nil)
+}
+
+func hasValue(c *batch.Column) bool {
+	for i := range c.Len() {
+		if !c.IsNull(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // survey returns nil unless it read JSON objects and a field was in none of

@@ -35,7 +35,14 @@ func usageError(format string, args ...any) error {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A closed pipe or terminal must not end the process before it has removed its temporary state.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx := context.Background()
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		// It stays caught, because a closing terminal may send it twice.
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
@@ -48,11 +55,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 Results go to standard output as JSON Lines, and all else to standard error.
 The exit code is 0 on success, 1 on failure, 2 on a usage mistake, and 3 when a
-run finished but set records aside as dead letters.`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+run finished but its job has set records aside as dead letters.`,
+		PersistentPreRunE: checkFlags,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.AddCommand(aggregateCommand(), stateCommand(), versionCommand())
+	recordFlags(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

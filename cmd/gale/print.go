@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"slices"
+	"syscall"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
@@ -16,8 +18,9 @@ import (
 const maxSorted = 8 << 20
 
 // printTable writes a table as JSON Lines. The keys come first in a line, so
-// sorting the lines sorts by key. A large table is streamed unsorted.
-func printTable(ctx context.Context, w io.Writer, table *trident.Table) error {
+// sorting the lines sorts by key. A large table is streamed unsorted, and
+// one without rows prints ifEmpty.
+func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty string) error {
 	out, encoder := bufio.NewWriterSize(w, 1<<16), format.JSONEncoder()
 	var text []byte
 	streaming := false
@@ -37,8 +40,14 @@ func printTable(ctx context.Context, w io.Writer, table *trident.Table) error {
 	if err != nil {
 		return err
 	}
+	if !streaming && len(text) == 0 {
+		text = []byte(ifEmpty)
+	}
 	for _, line := range slices.SortedFunc(bytes.Lines(text), bytes.Compare) {
 		_, _ = out.Write(line) // Flush reports the error
 	}
 	return out.Flush()
 }
+
+// outputClosed reports whether printing failed because its reader, such as head, has had enough.
+func outputClosed(err error) bool { return errors.Is(err, syscall.EPIPE) }

@@ -30,7 +30,10 @@ func stateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return errors.Join(do(cmd, stored, args), stored.Close())
+			if err = do(cmd, stored, args); outputClosed(err) {
+				err = nil
+			}
+			return errors.Join(err, stored.Close())
 		})
 	}
 	cmd.AddCommand(&cobra.Command{
@@ -57,7 +60,7 @@ func dump(cmd *cobra.Command, stored *trident.Stored, args []string) error {
 	for _, gap := range table.Gaps() {
 		cmd.PrintErrf("gale: table %s is partial: it has missed the input of %v\n", table.Name(), gap)
 	}
-	return printTable(cmd.Context(), cmd.OutOrStdout(), table)
+	return printTable(cmd.Context(), cmd.OutOrStdout(), table, "")
 }
 
 // deadLetterLine shows bytes as text where they are text, and otherwise as base64.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,6 +15,11 @@ import (
 // maxListed is how many dead letters a one-off run lists.
 const maxListed = 20
 
+const scaleAdvice = "Some numbers have more decimal places than --sum keeps. To count them, start afresh with a larger --scale"
+
+// errEnough ends a scan early.
+var errEnough = errors.New("enough")
+
 // summarize accounts for every record of the run.
 func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Duration) error {
 	run, all := job.RunStats(), job.Stats()
@@ -23,27 +29,40 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 	if all.Records > run.Records {
 		cmd.PrintErrf("With earlier runs: %s, %s.\n", plural(all.Records, "record"), plural(all.DeadLetters, "dead letter"))
 	}
-	switch {
-	case all.DeadLetters == 0:
-		return nil
-	case dir != "":
-		cmd.PrintErrf("To see the dead letters, run 'gale state dead-letters' with --state %q.\n", dir)
+	if all.DeadLetters == 0 {
 		return nil
 	}
-	listed, enough := int64(0), errors.New("enough")
+	toList := int64(0)
+	if dir == "" {
+		toList = maxListed
+	}
+	listed, tooFine := int64(0), false
 	err := job.DeadLetters(context.WithoutCancel(cmd.Context()), func(l trident.DeadLetter) error {
-		if listed == maxListed {
-			return enough
+		if tooFine = tooFine || exceedsScale(l.Cause); listed < toList {
+			listed++
+			cmd.PrintErrf("  %s:%d: %s\n", l.Partition, l.Offset, l.Cause)
+		} else if tooFine {
+			return errEnough
 		}
-		listed++
-		cmd.PrintErrf("  %s:%d: %s\n", l.Partition, l.Offset, l.Cause)
 		return nil
 	})
-	if errors.Is(err, enough) {
-		cmd.PrintErrf("  and %s more; run with --state to keep them all\n", humanize.Comma(all.DeadLetters-listed))
-		return nil
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
 	}
-	return err
+	if dir != "" {
+		cmd.PrintErrf("To see the dead letters, run 'gale state dead-letters' with --state %q.\n", dir)
+	} else if listed < all.DeadLetters {
+		cmd.PrintErrf("  and %s more; run with --state to keep them all\n", humanize.Comma(all.DeadLetters-listed))
+	}
+	if tooFine {
+		cmd.PrintErrln(scaleAdvice + ".")
+	}
+	return nil
+}
+
+// exceedsScale goes by the words, which are all that is stored of a cause.
+func exceedsScale(cause string) bool {
+	return strings.Contains(cause, "decimal places, the column's scale")
 }
 
 func plural(n int64, noun string) string {
