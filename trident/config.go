@@ -53,7 +53,7 @@ func (c Config) tuned() (Config, error) {
 	var errs []error
 	inRange := func(name string, value, most int64) {
 		if value < 0 || value > most {
-			errs = append(errs, fmt.Errorf("Config.%s is %d; want 1 to %d, or 0 for the default", name, value, most))
+			errs = append(errs, fmt.Errorf("the setting Config.%s is %d; want 1 to %d, or 0 for the default", name, value, most))
 		}
 	}
 	inRange("Parallelism", int64(c.Parallelism), state.Shards)

@@ -127,7 +127,7 @@ func TestStopCommitsTheBatchInFlight(t *testing.T) {
 	equal(t, job.Stats().Records, seen.Load())
 	closeJob(t, job)
 
-	job = run(t, topology, trident.Config{Dir: dir})
+	run(t, topology, trident.Config{Dir: dir})
 	equal(t, totals(t, users), want)
 	equal(t, seen.Load(), 10_000)
 }

@@ -223,6 +223,9 @@ func TestLongLines(t *testing.T) {
 		j.expect(x[:1<<10], "b")
 	})
 	scenario(t, "memory", "in", false, func(j *job) {
+		if testing.Short() {
+			j.t.Skip("short runs are for the race detector, under which growing a slice allocates twice")
+		}
 		j.write("in", strings.Repeat(zipped(x[:1<<20]), 256)+zipped("\nb\n"))
 		if got := allocated(func() { j.expect(x[:1<<10], "b") }); got > 4*most {
 			j.t.Fatalf("a line of 256 MiB took %d MiB", got>>20)
