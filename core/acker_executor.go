@@ -63,6 +63,7 @@ func (e *ackerExecutor) run() {
 
 // tell sends each spout task its verdicts in one signal.
 func (e *ackerExecutor) tell(verdicts []verdict) {
+	e.job.dropBatches(verdicts)
 	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(a.spout, b.spout) })
 	for run := range runs(verdicts, func(v verdict) TaskID { return v.spout }) {
 		e.job.transport.sendSignal(signal{kind: signalVerdicts, to: run[0].spout, msg: slices.Clone(run)})

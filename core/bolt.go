@@ -7,8 +7,8 @@ type Bolt interface {
 	// fail each input, now or in a later call; one declared with
 	// [Builder.BasicBolt] need not. An error is reported and fails the input.
 	//
-	// Tuples that an instance still holds when it panics fail at the message
-	// timeout.
+	// Tuples that an instance still holds when it panics or is restarted are
+	// failed after its Cleanup.
 	Execute(in Tuple, out *Collector) error
 }
 

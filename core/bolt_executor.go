@@ -9,6 +9,8 @@ type boltExecutor struct {
 	tasks   []*boltTask
 	signals []signal
 	closing bool
+	ticker  *ticker // nil if the bolt gets no ticks
+	fed     bool    // there has been input since the last tick
 }
 
 func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *boltExecutor {
@@ -16,7 +18,11 @@ func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope])
 	outbox := newOutbox(j)
 	for _, id := range ids {
 		s := j.newSlot(c, id)
-		e.tasks = append(e.tasks, &boltTask{slot: s, basic: c.Kind == KindBasicBolt, out: Collector{router: newRouter(s, outbox)}})
+		t := &boltTask{slot: s, basic: c.Kind == KindBasicBolt, out: Collector{router: newRouter(s, outbox)}}
+		if c.Kind == KindBatchBolt {
+			t.batches = &batchRunner{t, make(map[uint64]*openBatch)}
+		}
+		e.tasks = append(e.tasks, t)
 	}
 	return e
 }
@@ -43,6 +49,10 @@ func (e *boltExecutor) close() {
 }
 
 func (e *boltExecutor) run() {
+	if first := e.tasks[0]; first.component.Tick > 0 {
+		e.ticker = newTicker(e.job, first.id, first.component.Tick)
+		defer e.ticker.timer.Stop()
+	}
 	var chunk []envelope
 	for e.attend() {
 		// The order to close comes after the last tuple, so an empty queue that is
@@ -65,6 +75,7 @@ func (e *boltExecutor) execute(chunk []envelope) {
 			if !e.attend() {
 				return
 			}
+			e.fed = true
 			e.task(part[i].to).execute(part[i].tuple)
 			part[i] = envelope{}
 		}
@@ -77,15 +88,30 @@ func (e *boltExecutor) attend() bool {
 	if e.box.signalled.Load() {
 		e.signals = e.box.takeSignals(e.signals)
 		for _, s := range e.signals {
-			switch {
-			case e.job.aborted():
-			case s.kind == signalClose:
-				e.closing = true
-			default:
-				e.task(s.to).receive(s.msg)
+			if !e.job.aborted() {
+				e.obey(s)
 			}
 		}
 		clear(e.signals)
 	}
 	return !e.job.aborted()
+}
+
+func (e *boltExecutor) obey(s signal) {
+	switch t := e.task(s.to); s.kind {
+	case signalMessage:
+		t.receive(s.msg)
+	case signalRestart:
+		if t.accept(s.msg.(restartOrder)) {
+			t.restart()
+		}
+	case signalTick:
+		e.tick()
+	case signalDrop:
+		for _, t := range e.tasks {
+			t.batches.dropFailed(s.msg.(map[rootID]bool))
+		}
+	case signalClose:
+		e.closing = true
+	}
 }

@@ -3,8 +3,10 @@ package core
 // A boltTask takes one bolt instance after another through its life.
 type boltTask struct {
 	*slot
-	basic bool
-	out   Collector
+	basic   bool
+	out     Collector
+	held    heldTuples
+	batches *batchRunner // nil unless it is a batch bolt
 
 	bolt     Bolt
 	receiver Receiver
@@ -13,6 +15,10 @@ type boltTask struct {
 
 func (t *boltTask) prepare() error {
 	return t.begin("Prepare", func(task *Task) error {
+		if t.batches != nil {
+			t.cleaner = t.batches
+			return nil
+		}
 		t.bolt = t.component.newBolt()
 		f, err := newHookFinder(t.bolt)
 		if err != nil {
@@ -38,17 +44,30 @@ func (t *boltTask) cleanup() *TaskError {
 }
 
 func (t *boltTask) execute(in Tuple) {
+	if t.batches != nil {
+		t.batches.handle(in)
+	} else {
+		t.call(in)
+	}
+	if in.body.mark == noMark {
+		t.counters.executed.Add(1)
+	}
+}
+
+func (t *boltTask) call(in Tuple) {
 	if t.basic {
 		t.out.input = in.node
 	}
 	stack, err := guard(func() error { return t.bolt.Execute(in, &t.out) })
 	t.out.input = nil
-	t.counters.executed.Add(1)
-	if err != nil {
+	switch {
+	case err != nil:
 		t.out.Fail(in)
 		t.survive("Execute", err, stack)
-	} else if t.basic {
+	case t.basic:
 		t.out.Ack(in)
+	case in.node != nil && in.node.end == undecided:
+		t.held.add(in.node, t.job.config.MessageTimeout)
 	}
 }
 
@@ -64,11 +83,15 @@ func (t *boltTask) receive(msg any) {
 // survive reports a call's error and, after a panic, replaces the instance.
 func (t *boltTask) survive(op string, err error, stack []byte) {
 	t.report(op, err, stack)
-	if stack == nil || t.job.aborted() {
-		return
+	if stack != nil && !t.job.aborted() {
+		t.restart()
 	}
+}
+
+func (t *boltTask) restart() {
 	t.counters.restarts.Add(1)
 	t.record(t.cleanup())
+	t.held.fail(&t.out)
 	if err := t.prepare(); err != nil {
 		t.job.Abort(err)
 	}

@@ -42,19 +42,19 @@ func (b *Builder) check(d *Declaration, byID map[string]*Declaration) []error {
 	} else if first := byID[d.id]; first != d {
 		mistakes = append(mistakes, d.mistake(d.at, "the id is already used at %s", first.at))
 	}
-	if d.newSpout == nil && d.newBolt == nil {
+	if d.newSpout == nil && d.newBolt == nil && d.newBatchBolt == nil {
 		mistakes = append(mistakes, d.mistake(d.at, "the factory is nil"))
 	}
 	mistakes = append(mistakes, d.mistakes...)
 	for _, in := range d.inputs {
-		for _, problem := range b.checkInput(in.Subscription, byID[in.Source]) {
+		for _, problem := range b.checkInput(d, in.Subscription, byID[in.Source]) {
 			mistakes = append(mistakes, d.mistake(in.at, "%s", problem))
 		}
 	}
 	return mistakes
 }
 
-func (b *Builder) checkInput(in Subscription, source *Declaration) []string {
+func (b *Builder) checkInput(d *Declaration, in Subscription, source *Declaration) []string {
 	if source == nil {
 		ids := lo.UniqMap(b.decls, func(d *Declaration, _ int) string { return d.id })
 		return []string{fmt.Sprintf("no component %q%s", in.Source, suggest.Hint(in.Source, ids))}
@@ -77,6 +77,9 @@ func (b *Builder) checkInput(in Subscription, source *Declaration) []string {
 		add("is not direct; declare it with DirectStream or choose another grouping")
 	case g.kind == fieldsGrouping && len(g.fields) == 0:
 		add("is grouped by no fields; name some, or use Global()")
+	}
+	if d.kind == KindBatchBolt && len(s.Fields) == 0 {
+		add("has no fields, but a batch bolt takes the first as the batch's id")
 	}
 	for _, field := range lo.Without(in.Grouping.fields, s.Fields...) {
 		add("has no field %q%s", field, suggest.Hint(field, s.Fields))

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 )
 
 // DefaultStream is the stream that [Declaration.Output] declares, and that
@@ -39,6 +40,12 @@ func (b *Builder) BasicBolt(id string, factory func() Bolt) *Declaration {
 	return b.add(&Declaration{id: id, kind: KindBasicBolt, newBolt: factory, at: callSite()})
 }
 
+// BatchBolt declares a bolt that is told when a batch is whole. The factory is
+// called once for each batch on each task.
+func (b *Builder) BatchBolt(id string, factory func() BatchBolt) *Declaration {
+	return b.add(&Declaration{id: id, kind: KindBatchBolt, newBatchBolt: factory, at: callSite()})
+}
+
 func (b *Builder) add(d *Declaration) *Declaration {
 	d.executors = 1
 	b.decls = append(b.decls, d)
@@ -47,14 +54,16 @@ func (b *Builder) add(d *Declaration) *Declaration {
 
 // A Declaration configures one spout or bolt. Its methods return it, to chain.
 type Declaration struct {
-	id       string
-	kind     Kind
-	at       string
-	newSpout func() Spout
-	newBolt  func() Bolt
+	id           string
+	kind         Kind
+	at           string
+	newSpout     func() Spout
+	newBolt      func() Bolt
+	newBatchBolt func() BatchBolt
 
 	executors, tasks      int
 	queueSize, maxPending int
+	tick                  time.Duration
 	streams               []Stream
 	inputs                []declaredInput
 	mistakes              []error // those that show without seeing the other components
@@ -93,6 +102,21 @@ func (d *Declaration) MaxPending(roots int) *Declaration {
 		return d.refuse(at, "MaxPending is for spouts; limit a bolt with QueueSize")
 	}
 	return d.set(&d.maxPending, "MaxPending", roots, at)
+}
+
+// Tick has each task of a bolt execute a tuple for which [Tuple.IsTick] is true,
+// once in every period. A tick passes the queued tuples, and those that fall due
+// while one is waiting or being executed are left out. Ticks go on while any tree
+// is pending, but do not keep a job from ending.
+func (d *Declaration) Tick(every time.Duration) *Declaration {
+	switch at := callSite(); {
+	case d.kind == KindSpout || d.kind == KindBatchBolt:
+		return d.refuse(at, "Tick is for bolts and basic bolts")
+	case every < time.Millisecond:
+		return d.refuse(at, "Tick is %v, which is under a millisecond; give it a unit, as in 5*time.Second", every)
+	}
+	d.tick = every
+	return d
 }
 
 // Output declares the default stream and its fields.

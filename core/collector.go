@@ -12,6 +12,7 @@ type Collector struct {
 	router  router
 	input   *node   // what a basic bolt is executing
 	parents []*node // scratch
+	spoiled bool    // something has been failed; a batch's runner clears and reads it
 }
 
 // Emit sends a tuple on the default stream. See [Emitter.Emit].
@@ -32,7 +33,10 @@ func (c *Collector) Anchor(inputs ...Tuple) Emitter { return c.Stream(DefaultStr
 func (c *Collector) Ack(in Tuple) { c.decide(in.node, acked) }
 
 // Fail fails every tree that an input belongs to, at once.
-func (c *Collector) Fail(in Tuple) { c.decide(in.node, failed) }
+func (c *Collector) Fail(in Tuple) {
+	c.spoiled = true
+	c.decide(in.node, failed)
+}
 
 // ResetTimeout starts the message timeout again for every tree that an input
 // belongs to.
@@ -46,11 +50,18 @@ func (c *Collector) ResetTimeout(in Tuple) {
 }
 
 func (c *Collector) decide(n *node, end outcome) {
+	if n != nil && n.end == undecided {
+		c.router.slot.counters.count(end)
+		c.settle(n, end)
+	}
+}
+
+// settle is decide without the statistics.
+func (c *Collector) settle(n *node, end outcome) {
 	if n == nil || n.end != undecided {
 		return
 	}
 	n.end = end
-	c.router.slot.counters.count(end)
 	kind := eventAck
 	if end == failed {
 		kind = eventFail
@@ -104,6 +115,11 @@ func (e Emitter) Emit(values ...any) error {
 	return e.collector.emit(e.to, e.anchor, e.more, values)
 }
 
+// EmitTasks is Emit, and also returns the tasks that were sent the tuple.
+func (e Emitter) EmitTasks(values ...any) ([]TaskID, error) {
+	return e.collector.router.receivers(e.Emit(values...))
+}
+
 func (c *Collector) emit(to address, anchor *node, more []*node, values []any) error {
 	if c.router.stopped() {
 		return ErrStopped
@@ -120,6 +136,7 @@ func (c *Collector) emit(to address, anchor *node, more []*node, values []any) e
 		err = c.router.route(to, values)
 	}
 	if err != nil {
+		c.spoiled = true
 		for _, n := range c.parents {
 			c.decide(n, failed)
 		}

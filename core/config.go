@@ -48,7 +48,8 @@ type Config struct {
 	Logger *slog.Logger
 
 	// OnError, if set, is called with every error and panic that the topology
-	// survives. It runs on the failing task's executor, so calls may overlap.
+	// survives. It runs on the failing task's executor, or on the goroutine that
+	// called [Task.Report], so calls may overlap.
 	OnError func(*TaskError)
 }
 

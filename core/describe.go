@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 )
@@ -22,6 +23,7 @@ const (
 	KindSpout     Kind = "spout"
 	KindBolt      Kind = "bolt"
 	KindBasicBolt Kind = "basic bolt"
+	KindBatchBolt Kind = "batch bolt"
 )
 
 // A Component describes a spout or a bolt.
@@ -32,8 +34,9 @@ type Component struct {
 	Executors  []Executor
 	Streams    []Stream
 	Inputs     []Subscription
-	QueueSize  int // 0 if it is left to the Config
-	MaxPending int // 0 if it is left to the Config
+	QueueSize  int           // 0 if it is left to the Config
+	MaxPending int           // 0 if it is left to the Config
+	Tick       time.Duration // 0 if it gets no ticks
 }
 
 // An Executor describes one goroutine and the tasks that it runs.
@@ -83,6 +86,9 @@ func (d Description) String() string {
 		}
 		if c.MaxPending > 0 {
 			head += fmt.Sprintf(", max pending %d", c.MaxPending)
+		}
+		if c.Tick > 0 {
+			head += fmt.Sprintf(", tick %v", c.Tick)
 		}
 		lines = append(lines, head)
 		for _, in := range c.Inputs {

@@ -25,6 +25,8 @@ type Job struct {
 	slots     []*slot
 	runners   []*runner // in topological order, ackers last
 
+	busySpouts atomic.Int64 // spout executors that are not merely waiting for the end
+
 	ctx    context.Context // cancelled by an abort, and after the end
 	cancel context.CancelCauseFunc
 	halted atomic.Bool // set just before ctx is cancelled, and cheaper to read for each tuple
@@ -65,15 +67,31 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 	return nil, fmt.Errorf("start topology %q: %w", t.name, err)
 }
 
+// Deactivate pauses the topology, and returns at once. Each spout is deactivated
+// when its current call returns, and Next is not called again until Activate.
+// Tuples in flight, acks, messages and ticks go on, and the job does not end
+// unless every spout had finished.
+func (j *Job) Deactivate() { j.tellSpouts(signalDeactivate) }
+
+// Activate undoes Deactivate, and returns at once. It does nothing after Stop.
+func (j *Job) Activate() { j.tellSpouts(signalActivate) }
+
+// tellSpouts holds mu so that all spouts get rival orders in the same sequence.
+func (j *Job) tellSpouts(kind signalKind) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, r := range j.runners {
+		if r.spout {
+			j.transport.sendSignal(signal{kind: kind, to: r.address})
+		}
+	}
+}
+
 // Stop ends the topology gracefully: it deactivates the spouts and lets all
 // that is in flight finish. If ctx ends first, the topology is aborted. Either
 // way Stop then returns what [Job.Wait] returns.
 func (j *Job) Stop(ctx context.Context) error {
-	for _, r := range j.runners {
-		if r.spout {
-			j.transport.sendSignal(signal{kind: signalDeactivate, to: r.address})
-		}
-	}
+	j.tellSpouts(signalStop)
 	select {
 	case <-j.done:
 	case <-ctx.Done():
@@ -133,7 +151,7 @@ func (j *Job) noteEndError(s *slot, e *TaskError) {
 		return
 	}
 	if e.Stack != nil {
-		s.log(e)
+		s.log(e, 0)
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()

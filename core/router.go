@@ -25,6 +25,7 @@ type router struct {
 	closed  bool     // emits are refused
 	outputs []output // in the order of the component's
 	hasher  keyHasher
+	batch   *batchTag // that a batch bolt is handling
 
 	// The tuple that route last accepted.
 	body    *body
@@ -39,7 +40,7 @@ type output struct {
 func newRouter(s *slot, o *outbox) router {
 	// Each sender starts at another task, so that many short streams spread too.
 	outputs := lo.Map(s.component.outputs, func(out *stream, _ int) output {
-		return output{&origin{out, s.id}, lo.Map(out.subscribers, func(sub subscriber, _ int) int { return s.index() % sub.tasks })}
+		return output{&origin{stream: out, task: s.id}, lo.Map(out.subscribers, func(sub subscriber, _ int) int { return s.index() % sub.tasks })}
 	})
 	return router{slot: s, outbox: o, outputs: outputs}
 }
@@ -74,7 +75,14 @@ func (r *router) route(to address, values []any) error {
 	if to.direct && len(r.targets) == 0 {
 		return fmt.Errorf("task %d does not subscribe to stream %q", to.task, s.Name)
 	}
-	r.body = newBody(out.origin, values)
+	from := out.origin
+	if len(s.batchTasks) > 0 {
+		var err error
+		if from, err = r.tag(s, values[0]); err != nil {
+			return fmt.Errorf("stream %q: %w", s.Name, err)
+		}
+	}
+	r.body = newBody(from, values)
 	return nil
 }
 
@@ -113,14 +121,31 @@ func (r *router) send(parents []*node) (overdrawn bool) {
 	if n := len(r.targets); n != 1 {
 		s.counters.extraCopies.Add(int64(n - 1))
 	}
-	for _, to := range r.targets {
-		if t := s.job.transport.sendTuple(envelope{to, Tuple{r.body, adopt(parents)}}); t != 0 {
+	b := r.body
+	r.body = nil
+	overdrawn = r.deliver(r.targets, b, parents)
+	if b.batch != nil && r.batch == nil { // the tuple begins a batch, and is all that this task adds
+		overdrawn = r.sendMarks(b.stream.batchTasks, b.batch, markWhole, parents) || overdrawn
+	}
+	return overdrawn
+}
+
+func (r *router) deliver(targets []TaskID, b *body, parents []*node) (overdrawn bool) {
+	for _, to := range targets {
+		if t := r.slot.job.transport.sendTuple(envelope{to, Tuple{b, adopt(parents)}}); t != 0 {
 			r.outbox.debts = append(r.outbox.debts, debt{to, t})
 			overdrawn = true
 		}
 	}
-	r.body = nil
 	return overdrawn
+}
+
+// receivers returns the tasks that were sent the last emit, given its result.
+func (r *router) receivers(err error) ([]TaskID, error) {
+	if err != nil {
+		return nil, err
+	}
+	return append([]TaskID{}, r.targets...), nil
 }
 
 // refuse reports a bad emit at once, since the task may ignore the result.

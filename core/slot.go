@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -23,8 +24,9 @@ type slot struct {
 	counters  counters
 	waking    atomic.Bool // a signalWake is on its way
 
-	// The rest belongs to the executor.
-	task     *Task // of the current instance; nil if there is none
+	task *Task // of the current instance, or nil; it belongs to the executor
+
+	logMu    sync.Mutex
 	loggedAt time.Time
 	unlogged int
 
@@ -75,7 +77,7 @@ func (s *slot) wrap(op string, err error, stack []byte) *TaskError {
 func (s *slot) fatal(op string, err error, stack []byte) *TaskError {
 	e := s.wrap(op, err, stack)
 	if stack != nil {
-		s.log(e)
+		s.log(e, 0)
 	}
 	return e
 }
@@ -103,17 +105,20 @@ func (s *slot) record(e *TaskError) {
 	}
 	s.counters.errors.Add(1)
 	s.counters.lastError.Store(&datedError{e, time.Now()})
-	if time.Since(s.loggedAt) >= logInterval {
-		s.log(e)
-	} else {
-		s.unlogged++
-	}
+	s.log(e, logInterval)
 	if onError := s.job.config.OnError; onError != nil {
 		onError(e)
 	}
 }
 
-func (s *slot) log(e *TaskError) {
+// log logs e, or only counts it if the last was logged less than gap ago.
+func (s *slot) log(e *TaskError, gap time.Duration) {
+	s.logMu.Lock()
+	defer s.logMu.Unlock()
+	if time.Since(s.loggedAt) < gap {
+		s.unlogged++
+		return
+	}
 	attrs := []any{"op", e.Op, "error", e.Err}
 	if s.unlogged > 0 {
 		attrs = append(attrs, "unlogged", s.unlogged)
@@ -123,6 +128,21 @@ func (s *slot) log(e *TaskError) {
 	}
 	s.logger.Error("task error", attrs...)
 	s.loggedAt, s.unlogged = time.Now(), 0
+}
+
+// A restartOrder asks for one instance to be replaced.
+type restartOrder struct {
+	task  *Task
+	cause error
+}
+
+// accept reports the order's cause, unless its instance has already gone.
+func (s *slot) accept(o restartOrder) bool {
+	if o.task != s.task {
+		return false
+	}
+	s.record(s.wrap("Restart", o.cause, nil))
+	return true
 }
 
 // errNoReceive is fatal because a protocol that loses its messages just hangs.

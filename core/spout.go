@@ -33,14 +33,15 @@ type Opener interface {
 }
 
 // An Activator is a spout that is told when every task of the topology is
-// ready, before the first call of Next. An error aborts the topology.
+// ready, before the first call of Next, and again at each [Job.Activate]. An
+// error aborts the topology.
 type Activator interface {
 	Activate() error
 }
 
-// A Deactivator is a spout that is told when Next will not be called again.
-// During a graceful stop it still gets acks, fails and messages, and may emit
-// from them.
+// A Deactivator is a spout that is told when Next will not be called again,
+// or not until [Job.Activate]. It still gets acks, fails and messages, and may
+// emit from them.
 type Deactivator interface {
 	Deactivate() error
 }

@@ -71,6 +71,11 @@ func (e SpoutEmitter) Emit(values ...any) error {
 	return e.collector.emit(e.to, e.tracked, e.id, values)
 }
 
+// EmitTasks is Emit, and also returns the tasks that were sent the tuple.
+func (e SpoutEmitter) EmitTasks(values ...any) ([]TaskID, error) {
+	return e.collector.router.receivers(e.Emit(values...))
+}
+
 func (c *SpoutCollector) emit(to address, tracked bool, id any, values []any) error {
 	if c.router.stopped() {
 		return ErrStopped

@@ -3,6 +3,8 @@ package core
 import (
 	"cmp"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // The pause before polling spouts that had nothing. It grows slowly, so that
@@ -21,12 +23,14 @@ const (
 
 // A spoutExecutor runs consecutive tasks of one spout.
 type spoutExecutor struct {
-	job     *Job
-	box     *mailbox[envelope] // gets signals only
-	outbox  *outbox
-	tasks   []*spoutTask
-	signals []signal
-	closing bool
+	job      *Job
+	box      *mailbox[envelope] // gets signals only
+	outbox   *outbox
+	tasks    []*spoutTask
+	signals  []signal
+	stopping bool // the tasks are deactivated for good
+	closing  bool
+	busy     bool // counted in the job's busySpouts
 
 	turn      int // the task to poll next
 	overdrawn int // emits that found a queue full since the outbox was last clear
@@ -44,7 +48,15 @@ func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]
 			maxPending: cmp.Or(c.MaxPending, j.config.MaxSpoutPending),
 		})
 	}
+	e.setBusy(true)
 	return e
+}
+
+func (e *spoutExecutor) setBusy(busy bool) {
+	if busy != e.busy {
+		e.busy = busy
+		e.job.busySpouts.Add(lo.Ternary[int64](busy, 1, -1))
+	}
 }
 
 func (e *spoutExecutor) open() error {
@@ -91,6 +103,7 @@ func (e *spoutExecutor) run() {
 func (e *spoutExecutor) attend() {
 	e.signals = e.box.takeSignals(e.signals)
 	defer clear(e.signals)
+	e.setBusy(true)
 	for _, s := range e.signals {
 		if e.job.aborted() {
 			return
@@ -103,9 +116,21 @@ func (e *spoutExecutor) attend() {
 		case signalWake:
 			t.waking.Store(false)
 			t.idle = false
-		case signalDeactivate, signalClose:
-			e.closing = e.closing || s.kind == signalClose
+		case signalRestart:
+			if t.accept(s.msg.(restartOrder)) {
+				t.backOff()
+				t.restart()
+			}
+		case signalActivate, signalDeactivate:
 			for _, t := range e.tasks {
+				if !e.stopping {
+					t.setPaused(s.kind == signalDeactivate)
+				}
+			}
+		case signalStop, signalClose:
+			e.stopping, e.closing = true, e.closing || s.kind == signalClose
+			for _, t := range e.tasks {
+				t.paused = false
 				t.deactivate()
 			}
 		}
@@ -152,6 +177,7 @@ func (e *spoutExecutor) wait(timer *time.Timer) bool {
 		settled = settled && t.settled()
 		polling = polling || t.wantsNext()
 	}
+	e.setBusy(!settled)
 	if settled && e.closing {
 		return false
 	}

@@ -21,6 +21,7 @@ type spoutTask struct {
 	spout Spout
 	spoutHooks
 	active   bool // between Activate and Deactivate
+	paused   bool // by Job.Deactivate, so it may be activated again
 	idle     bool // Next returned ErrIdle, and nothing has woken the task since
 	finished bool // the spout returned io.EOF, and nothing has failed since
 
@@ -74,13 +75,27 @@ func (t *spoutTask) activate() {
 	t.active = true
 }
 
-// deactivate does not restart after a panic, as the instance is on its way out.
-func (t *spoutTask) deactivate() {
+func (t *spoutTask) setPaused(paused bool) {
+	if paused == t.paused {
+		return
+	}
+	if t.paused = paused; !paused {
+		t.idle = false
+		t.activate()
+	} else if t.deactivate() && !t.job.aborted() {
+		t.restart()
+	}
+}
+
+// deactivate leaves a restart to the caller, as the instance may be on its way out.
+func (t *spoutTask) deactivate() (panicked bool) {
 	if t.active && t.deactivator != nil {
 		stack, err := guard(t.deactivator.Deactivate)
 		t.report("Deactivate", err, stack)
+		panicked = stack != nil
 	}
 	t.active = false
+	return panicked
 }
 
 func (t *spoutTask) close() *TaskError {
@@ -101,7 +116,7 @@ func (t *spoutTask) wantsNext() bool {
 
 // settled reports whether the task will do nothing more unless it gets a message.
 func (t *spoutTask) settled() bool {
-	return (t.finished || !t.active) && len(t.out.pending) == 0 && len(t.out.answers) == 0
+	return (t.finished || !t.active && !t.paused) && len(t.out.pending) == 0 && len(t.out.answers) == 0
 }
 
 // next calls Next, unless it is backing off, and reports whether it emitted.
@@ -114,10 +129,14 @@ func (t *spoutTask) next() bool {
 	if err == nil || t.survive("Next", err, stack) {
 		t.retry = 0
 	} else {
-		t.retry = min(max(2*t.retry, minRetry), maxRetry)
-		t.retryAt = time.Now().Add(t.retry)
+		t.backOff()
 	}
 	return t.out.emits != before
+}
+
+func (t *spoutTask) backOff() {
+	t.retry = min(max(2*t.retry, minRetry), maxRetry)
+	t.retryAt = time.Now().Add(t.retry)
 }
 
 func (t *spoutTask) receive(msg any) {

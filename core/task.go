@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 )
@@ -30,12 +32,20 @@ func (t *Task) Tasks(component string) []TaskID { return t.Topology().Tasks(comp
 // Topology returns the topology that the task is part of.
 func (t *Task) Topology() *Topology { return t.slot.job.topology }
 
+// Config returns the settings of the run with the defaults filled in. Tracking
+// and the timeout, if they are off, read [NoAckers] and [NoTimeout].
+func (t *Task) Config() Config {
+	c := t.slot.job.config
+	c.Ackers, c.MessageTimeout = cmp.Or(c.Ackers, NoAckers), cmp.Or(c.MessageTimeout, NoTimeout)
+	return c
+}
+
 // Logger returns a logger that names the topology, component and task.
 func (t *Task) Logger() *slog.Logger { return t.slot.logger }
 
-// Context returns a context that is cancelled when the topology is aborted, and
-// otherwise just before this instance's Close or Cleanup, with the cause
-// [ErrStopped]. It stays alive while a graceful stop drains.
+// Context returns a context that is cancelled when the topology is aborted or
+// Restart is called, and otherwise just before this instance's Close or Cleanup,
+// with the cause [ErrStopped]. It stays alive while a graceful stop drains.
 func (t *Task) Context() context.Context { return t.ctx }
 
 // Send gives msg to the Receive method of any task, this one included. It never
@@ -60,6 +70,27 @@ func (t *Task) Wake() {
 	if s := t.slot; s.component.Kind == KindSpout && !s.waking.Swap(true) {
 		s.job.transport.sendSignal(signal{kind: signalWake, to: s.id})
 	}
+}
+
+// Report counts and logs an error and gives it to [Config.OnError], without
+// failing any tuple. It does nothing with nil.
+func (t *Task) Report(err error) {
+	if err != nil {
+		t.slot.record(t.slot.wrap("Report", err, nil))
+	}
+}
+
+// Restart treats this instance as if it had panicked, and returns at once. Its
+// context is cancelled now. When its current call has returned, cause is
+// reported, the tuples or roots that it holds are failed, and the factory makes
+// another. Restart does nothing to an instance that has already been replaced.
+func (t *Task) Restart(cause error) {
+	if cause == nil {
+		cause = errors.New("no cause was given")
+	}
+	// The order goes first, so that a call which the context ends is the last.
+	t.slot.job.transport.sendSignal(signal{kind: signalRestart, to: t.slot.id, msg: restartOrder{t, cause}})
+	t.cancel(cause)
 }
 
 // Abort ends the whole topology with a fatal error, as [Job.Abort] does.

@@ -19,6 +19,8 @@ type Topology struct {
 	components []*component // in topological order
 	byID       map[string]*component
 	tasks      int
+
+	batchExecutors []TaskID // the first task of each
 }
 
 type component struct {
@@ -26,12 +28,18 @@ type component struct {
 	newSpout func() Spout
 	newBolt  func() Bolt
 	outputs  []*stream
+
+	// For a batch bolt.
+	newBatchBolt func() BatchBolt
+	batchTasks   []TaskID        // of the batch bolts that subscribe to any output
+	marks        map[*stream]int // how many end a batch, by the stream that began it
 }
 
 type stream struct {
 	Stream
 	source      string
 	subscribers []subscriber
+	batchTasks  []TaskID // of the subscribers that are batch bolts
 }
 
 type subscriber struct {
@@ -46,9 +54,11 @@ func newTopology(name string, decls []*Declaration) *Topology {
 	t := &Topology{name: name, byID: make(map[string]*component)}
 	for _, d := range decls {
 		c := &component{
-			Component: Component{ID: d.id, Kind: d.kind, Streams: slices.Clone(d.streams), QueueSize: d.queueSize, MaxPending: d.maxPending},
+			Component: Component{ID: d.id, Kind: d.kind, Streams: slices.Clone(d.streams), QueueSize: d.queueSize, MaxPending: d.maxPending, Tick: d.tick},
 			newSpout:  d.newSpout,
 			newBolt:   d.newBolt,
+
+			newBatchBolt: d.newBatchBolt,
 		}
 		c.Tasks = lo.RangeFrom(TaskID(t.tasks+1), cmp.Or(d.tasks, d.executors))
 		c.Executors = splitTasks(c.ID, c.Tasks, min(d.executors, len(c.Tasks)))
@@ -66,6 +76,7 @@ func newTopology(name string, decls []*Declaration) *Topology {
 		t.components = append(t.components, c)
 		t.byID[c.ID] = c
 	}
+	t.planBatches()
 	return t
 }
 

@@ -33,7 +33,12 @@ const (
 	signalMessage  signalKind = iota // msg is the user's
 	signalVerdicts                   // msg is a []verdict that the sender does not keep
 	signalWake
-	signalDeactivate // to a spout executor: stop calling Next
+	signalRestart    // msg is a restartOrder
+	signalTick       // to a bolt executor
+	signalDrop       // to a batch bolt's executor; msg is a map[rootID]bool of failed trees
+	signalActivate   // to a spout executor: undo signalDeactivate
+	signalDeactivate // to a spout executor: stop calling Next for now
+	signalStop       // to a spout executor: stop calling Next for good
 	signalClose      // to any executor: end once there is nothing left to do
 )
 

@@ -22,10 +22,12 @@ type body struct {
 	values []any
 }
 
-// An origin is one stream of one task.
+// An origin is one stream of one task, and for a batch bolt's input, one batch.
 type origin struct {
-	stream *stream
+	stream *stream // nil for a mark
 	task   TaskID
+	batch  *batchTag
+	mark   mark
 }
 
 // newBody copies values, so that callers may reuse their slice and a variadic
