@@ -36,7 +36,7 @@ type Component struct {
 	Inputs     []Subscription
 	QueueSize  int           // 0 if it is left to the Config
 	MaxPending int           // 0 if it is left to the Config
-	Tick       time.Duration // 0 if it gets no ticks
+	Tick       time.Duration `json:",omitempty"` // 0 if it gets no ticks
 }
 
 // An Executor describes one goroutine and the tasks that it runs.
