@@ -46,7 +46,7 @@ type verdict struct {
 // An acker follows tuple trees in constant space each, and gives exactly one
 // verdict for each that a spout started. It has no clock and does no I/O.
 type acker struct {
-	trees map[rootID]tree
+	trees rootTable[tree]
 	now   uint32 // in ticks
 }
 
@@ -58,12 +58,14 @@ type tree struct {
 	decided bool // the verdict has been given
 }
 
-func newAcker() *acker { return &acker{trees: make(map[rootID]tree)} }
+func newAcker() *acker { return new(acker) }
 
 // apply takes one event and returns the verdict that it brings about, if any.
 func (a *acker) apply(e ackEvent) (v verdict, ok bool) {
-	t, known := a.trees[e.root]
+	i, known := a.trees.at(e.root)
+	t := &a.trees.cells[i].value
 	if !known && e.kind == eventReset {
+		a.trees.remove(i)
 		return verdict{}, false
 	}
 	if !known || e.kind == eventStart || e.kind == eventReset {
@@ -86,9 +88,7 @@ func (a *acker) apply(e ackEvent) (v verdict, ok bool) {
 	// A failed tree stays until its other tuples have reported. Were it dropped
 	// now, they would make an entry that only a timeout could remove.
 	if started && t.xor == 0 {
-		delete(a.trees, e.root)
-	} else {
-		a.trees[e.root] = t
+		a.trees.remove(i)
 	}
 	return v, ok
 }
@@ -98,15 +98,13 @@ func (a *acker) apply(e ackEvent) (v verdict, ok bool) {
 func (a *acker) tick() []verdict {
 	a.now++
 	var verdicts []verdict
-	for root, t := range a.trees {
-		if a.now-t.since <= ticksPerTimeout {
-			continue
-		}
-		delete(a.trees, root)
-		if t.spout != 0 && !t.decided {
+	a.trees.rebuild(func(root rootID, t tree) bool {
+		young := a.now-t.since <= ticksPerTimeout
+		if !young && t.spout != 0 && !t.decided {
 			verdicts = append(verdicts, verdict{t.spout, root, timedOut})
 		}
-	}
+		return young
+	})
 	slices.SortFunc(verdicts, func(a, b verdict) int { return cmp.Compare(a.root, b.root) })
 	return verdicts
 }

@@ -55,7 +55,7 @@ func (e *ackerExecutor) run() {
 			due, verdicts = nil, append(verdicts, e.acker.tick()...)
 		}
 		e.tell(verdicts)
-		if due == nil && period > 0 && len(e.acker.trees) > 0 {
+		if due == nil && period > 0 && e.acker.trees.len > 0 {
 			due = time.After(period)
 		}
 	}

@@ -114,8 +114,8 @@ func playAckerEvent(t *testing.T, a *acker, event string) (verdicts []verdict) {
 			verdicts = append(verdicts, a.tick()...)
 		}
 	case "holds":
-		if len(a.trees) != n {
-			t.Fatalf("%s: it holds %d", event, len(a.trees))
+		if a.trees.len != n {
+			t.Fatalf("%s: it holds %d", event, a.trees.len)
 		}
 	default:
 		kind, known := map[string]ackKind{"start": eventStart, "ack": eventAck, "fail": eventFail, "reset": eventReset}[words[0]]

@@ -84,15 +84,27 @@ func (r *router) tag(s *stream, id any) (*origin, error) {
 		tag = &batchTag{attempt: newID(), start: s, id: id}
 	case tag == nil:
 		return nil, errors.New("a batch bolt can add to a batch only from Execute and Finish")
-	case !reflect.DeepEqual(id, tag.id):
+	case !r.sameID(id, tag.id):
 		return nil, fmt.Errorf("field %q is %#v, but the first field must be the batch's id, %#v", s.Fields[0], id, tag.id)
 	}
 	return &origin{stream: s, task: r.slot.id, batch: tag}, nil
 }
 
+// sameID compares as a fields grouping does where it can, since an id that has
+// been serialized, such as a time, may be equal to its original in no other way.
+func (r *router) sameID(a, b any) bool {
+	if reflect.DeepEqual(a, b) {
+		return true
+	}
+	hashA, errA := r.hasher.hash([]any{a}, []int{0})
+	hashB, errB := r.hasher.hash([]any{b}, []int{0})
+	return errA == nil && errB == nil && hashA == hashB
+}
+
 // sendMarks is send for the end of a batch.
 func (r *router) sendMarks(tasks []TaskID, tag *batchTag, m mark, parents []*node) (overdrawn bool) {
-	return r.deliver(tasks, &body{origin: &origin{task: r.slot.id, batch: tag, mark: m}}, parents)
+	r.next.tuple = Tuple{from: &origin{task: r.slot.id, batch: tag, mark: m}}
+	return r.deliver(tasks, parents)
 }
 
 // dropBatches tells the batch bolts of trees that have failed.

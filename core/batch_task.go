@@ -17,13 +17,13 @@ type openBatch struct {
 }
 
 func (r *batchRunner) handle(in Tuple) {
-	tag := in.body.batch
+	tag := in.from.batch
 	b := r.open[tag.attempt]
 	if b == nil {
 		b = &openBatch{marks: r.component.marks[tag.start], trees: in.node}
 		r.open[tag.attempt] = b
 	}
-	switch in.body.mark {
+	switch in.from.mark {
 	case noMark:
 		r.step(b, in, "Execute", func() error { return b.bolt.Execute(in, &r.out) })
 		if b.dropped {
@@ -49,7 +49,7 @@ func (r *batchRunner) handle(in Tuple) {
 // finish anchors to the last mark. Until that arrived, the trees were held open
 // by its sender.
 func (r *batchRunner) finish(b *openBatch, last Tuple) {
-	tag := last.body.batch
+	tag := last.from.batch
 	r.step(b, last, "Finish", func() error { return b.bolt.Finish(tag.id, &r.out) })
 	r.release(b)
 
@@ -73,7 +73,7 @@ func (r *batchRunner) step(b *openBatch, in Tuple, op string, call func() error)
 	if b.dropped {
 		return
 	}
-	r.out.input, r.out.router.batch = in.node, in.body.batch
+	r.out.input, r.out.router.batch = in.node, in.from.batch
 	r.try(b, op, call)
 	r.out.input, r.out.router.batch = nil, nil
 }

@@ -76,7 +76,7 @@ func (e *boltExecutor) execute(chunk []envelope) {
 				return
 			}
 			e.fed = true
-			e.task(part[i].to).execute(part[i].tuple)
+			e.task(part[i].to).execute(&part[i].tuple)
 			part[i] = envelope{}
 		}
 		e.box.release(len(part))

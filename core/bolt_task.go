@@ -43,29 +43,38 @@ func (t *boltTask) cleanup() *TaskError {
 	})
 }
 
-func (t *boltTask) execute(in Tuple) {
+func (t *boltTask) execute(in *Tuple) {
+	began := t.sampler.start(t.job)
+	if began != 0 && in.node != nil {
+		in.node.began = began
+	}
 	if t.batches != nil {
-		t.batches.handle(in)
+		t.batches.handle(*in)
 	} else {
 		t.call(in)
 	}
-	if in.body.mark == noMark {
+	if in.from.mark == noMark {
 		t.counters.executed.Add(1)
+	} else {
+		t.counters.marks.Add(1)
+	}
+	if began != 0 {
+		t.counters.execute.add(t.job, began)
 	}
 }
 
-func (t *boltTask) call(in Tuple) {
+func (t *boltTask) call(in *Tuple) {
 	if t.basic {
 		t.out.input = in.node
 	}
-	stack, err := guard(func() error { return t.bolt.Execute(in, &t.out) })
+	stack, err := guard(func() error { return t.bolt.Execute(*in, &t.out) })
 	t.out.input = nil
 	switch {
 	case err != nil:
-		t.out.Fail(in)
+		t.out.decide(in.node, failed)
 		t.survive("Execute", err, stack)
 	case t.basic:
-		t.out.Ack(in)
+		t.out.decide(in.node, acked)
 	case in.node != nil && in.node.end == undecided:
 		t.held.add(in.node, t.job.config.MessageTimeout)
 	}

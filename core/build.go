@@ -3,6 +3,8 @@ package core
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -14,7 +16,7 @@ import (
 // Build checks the graph and returns it as a topology. The error lists every
 // mistake, one a line, each with the file and line that made it.
 func (b *Builder) Build() (*Topology, error) {
-	var mistakes []error
+	mistakes := slices.Clone(b.mistakes)
 	if b.name == "" {
 		mistakes = append(mistakes, errors.New("the topology needs a name"))
 	}
@@ -32,7 +34,9 @@ func (b *Builder) Build() (*Topology, error) {
 	if err := errors.Join(append(mistakes, cycles...)...); err != nil {
 		return nil, fmt.Errorf("cannot build topology %q:\n%w", b.name, err)
 	}
-	return newTopology(b.name, order), nil
+	copies := lo.Map(order, func(d *Declaration, _ int) *Declaration { return new(*d) })
+	codecs := codecSet{maps.Clone(b.codecs.byType), maps.Clone(b.codecs.byName)}
+	return newTopology(b.name, copies, codecs, math.MaxInt), nil
 }
 
 func (b *Builder) check(d *Declaration, byID map[string]*Declaration) []error {
@@ -75,7 +79,9 @@ func (b *Builder) checkInput(d *Declaration, in Subscription, source *Declaratio
 		add("is direct, so its grouping must be Direct(), not %s", g)
 	case !s.Direct && g.kind == directGrouping:
 		add("is not direct; declare it with DirectStream or choose another grouping")
-	case g.kind == fieldsGrouping && len(g.fields) == 0:
+	case g.kind == customGrouping && *g.custom == nil:
+		add("has a custom grouping whose factory is nil")
+	case g.keyed() && len(g.fields) == 0:
 		add("is grouped by no fields; name some, or use Global()")
 	}
 	if d.kind == KindBatchBolt && len(s.Fields) == 0 {

@@ -15,8 +15,10 @@ const DefaultStream = "default"
 // A Builder collects the components of a topology, in any order. Mistakes are
 // reported by [Builder.Build].
 type Builder struct {
-	name  string
-	decls []*Declaration
+	name     string
+	decls    []*Declaration
+	codecs   codecSet
+	mistakes []error // in the codecs
 }
 
 // NewBuilder returns a builder for a topology with the given name.

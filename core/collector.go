@@ -50,10 +50,15 @@ func (c *Collector) ResetTimeout(in Tuple) {
 }
 
 func (c *Collector) decide(n *node, end outcome) {
-	if n != nil && n.end == undecided {
-		c.router.slot.counters.count(end)
-		c.settle(n, end)
+	if n == nil || n.end != undecided {
+		return
 	}
+	s := c.router.slot
+	s.counters.count(end)
+	if n.began != 0 && end == acked {
+		s.counters.process.add(s.job, n.began)
+	}
+	c.settle(n, end)
 }
 
 // settle is decide without the statistics.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 )
 
@@ -21,6 +22,7 @@ const (
 	defaultAckers         = 1
 	defaultMessageTimeout = 30 * time.Second
 	defaultQueueSize      = 1024
+	defaultSampleEvery    = 20
 )
 
 // Config holds the settings of one run. The zero value works, and tracks tuples.
@@ -42,6 +44,21 @@ type Config struct {
 	// being executed included, before its senders wait: 1024 by default.
 	// [Declaration.QueueSize] overrides it.
 	QueueSize int
+
+	// MaxTaskParallelism caps the tasks, and so the executors, of every component,
+	// to try a large topology on a small machine. By default there is no cap.
+	MaxTaskParallelism int
+
+	// SampleEvery is the mean number of tuples for each one that is timed for
+	// [Stats]: 20 by default. Counts are always exact.
+	SampleEvery int
+
+	// Serialize encodes and decodes every emitted tuple, as if its receivers were
+	// in another process. A value without a [Codec] then makes its emit an error.
+	Serialize bool
+
+	// Debug logs every emit, with its values and receivers, at level Info.
+	Debug bool
 
 	// Logger gets the tasks' errors, at most one a second from each, and is the
 	// parent of [Task.Logger]. The default is [slog.Default].
@@ -65,6 +82,8 @@ func (c Config) resolve() (Config, error) {
 	check(c.MessageTimeout >= NoTimeout, "MessageTimeout", c.MessageTimeout, "0 for the default, or NoTimeout")
 	check(c.MaxSpoutPending >= 0, "MaxSpoutPending", c.MaxSpoutPending, "or 0 for no limit")
 	check(c.QueueSize >= 0, "QueueSize", c.QueueSize, "or 0 for the default")
+	check(c.MaxTaskParallelism >= 0, "MaxTaskParallelism", c.MaxTaskParallelism, "or 0 for no cap")
+	check(c.SampleEvery >= 0, "SampleEvery", c.SampleEvery, "or 0 for the default")
 	if c.MessageTimeout > 0 && c.MessageTimeout < time.Millisecond {
 		errs = append(errs, fmt.Errorf("the setting Config.MessageTimeout is %v, which is under a millisecond; give it a unit, as in 30*time.Second", c.MessageTimeout))
 	}
@@ -72,6 +91,7 @@ func (c Config) resolve() (Config, error) {
 	c.Ackers = max(0, cmp.Or(c.Ackers, defaultAckers))
 	c.MessageTimeout = max(0, cmp.Or(c.MessageTimeout, defaultMessageTimeout))
 	c.QueueSize = cmp.Or(c.QueueSize, defaultQueueSize)
+	c.SampleEvery = min(cmp.Or(c.SampleEvery, defaultSampleEvery), math.MaxInt/2)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c, errors.Join(errs...)
 }

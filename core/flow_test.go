@@ -130,8 +130,8 @@ func TestEmittingFromFailIntoFullQueues(t *testing.T) {
 			return lo.Validate(tries[in.Value(0)] == 3, "not yet")
 		})).From("numbers", core.Shuffle())
 		b.BasicBolt("slow", executing(slow)).From("numbers", core.Shuffle())
-		stats := run(t, b, core.Config{QueueSize: 8})
-		equal(t, "stats", stats["numbers"], core.Stats{Emitted: 3 * n, Transferred: 6 * n, Acked: n, Failed: 2 * n})
+		s := run(t, b, core.Config{QueueSize: 8})["numbers"]
+		equal(t, "emitted, transferred, acked, failed", []int64{s.Emitted, s.Transferred, s.Acked, s.Failed}, []int64{3 * n, 6 * n, n, 2 * n})
 	})
 }
 

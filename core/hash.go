@@ -28,13 +28,16 @@ const (
 )
 
 // A keyHasher hashes chosen values of tuples, reusing one buffer.
-type keyHasher struct{ buf []byte }
+type keyHasher struct {
+	buf    []byte
+	codecs codecSet
+}
 
 func (h *keyHasher) hash(values []any, positions []int) (uint64, error) {
 	b := h.buf[:0]
 	for _, i := range positions {
 		var err error
-		if b, err = appendKey(b, values[i]); err != nil {
+		if b, err = h.appendKey(b, values[i]); err != nil {
 			return 0, err
 		}
 	}
@@ -42,7 +45,7 @@ func (h *keyHasher) hash(values []any, positions []int) (uint64, error) {
 	return xxh3.Hash(b), nil
 }
 
-func appendKey(b []byte, value any) ([]byte, error) {
+func (h *keyHasher) appendKey(b []byte, value any) ([]byte, error) {
 	v := reflect.ValueOf(value)
 	if value == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return append(b, tagNil), nil
@@ -70,15 +73,22 @@ func appendKey(b []byte, value any) ([]byte, error) {
 		b = appendWord(b, tagTime, uint64(value.Unix()))
 		return binary.LittleEndian.AppendUint32(b, uint32(value.Nanosecond())), nil
 	case *time.Time:
-		return appendKey(b, *value)
+		return h.appendKey(b, *value)
 	case encoding.BinaryMarshaler:
 		data, err := value.MarshalBinary()
 		if err != nil {
 			return nil, fmt.Errorf("cannot group by this %T: %w", value, err)
 		}
-		return appendKey(b, data)
+		return h.appendKey(b, data)
 	}
-	return nil, fmt.Errorf("cannot group by a %T; emit a number, string or byte slice, or give the type a MarshalBinary method", value)
+	if c, ok := h.codecs.byType[v.Type()]; ok {
+		data, err := c.encode(value)
+		if err != nil {
+			return nil, fmt.Errorf("codec %q cannot encode this %T: %w", c.name, value, err)
+		}
+		return h.appendKey(b, data)
+	}
+	return nil, fmt.Errorf("cannot group by a %T; emit a number, string or byte slice, or give the type a codec or a MarshalBinary method", value)
 }
 
 func appendWord(b []byte, tag byte, word uint64) []byte {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A Job is a topology that is running in this process, or has run. Its methods
@@ -25,6 +26,8 @@ type Job struct {
 	slots     []*slot
 	runners   []*runner // in topological order, ackers last
 
+	began      time.Time
+	ended      atomic.Int64 // a stamp; zero while the job runs
 	busySpouts atomic.Int64 // spout executors that are not merely waiting for the end
 
 	ctx    context.Context // cancelled by an abort, and after the end
@@ -56,7 +59,7 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 		err = context.Cause(ctx)
 	}
 	if err == nil {
-		j := &Job{topology: t, config: config, activity: activity{quiet: newBell()}, done: make(chan struct{})}
+		j := &Job{topology: t.capped(config.MaxTaskParallelism), config: config, began: time.Now(), activity: activity{quiet: newBell()}, done: make(chan struct{})}
 		j.ctx, j.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 		j.detach = context.AfterFunc(ctx, func() { j.Abort(context.Cause(ctx)) })
 		if j.launch() {
@@ -122,6 +125,9 @@ func (j *Job) Wait() error {
 	return j.err
 }
 
+// Topology returns the topology as it runs, after [Config.MaxTaskParallelism].
+func (j *Job) Topology() *Topology { return j.topology }
+
 // Done returns a channel that is closed when Wait would return.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
@@ -161,6 +167,7 @@ func (j *Job) noteEndError(s *slot, e *TaskError) {
 // finish settles the job's result, once all executors have ended.
 func (j *Job) finish() {
 	j.detach()
+	j.ended.Store(int64(j.now()))
 	j.err = j.cause()
 	if len(j.endErrors) > 0 {
 		j.err = errors.Join(append([]error{j.err}, j.endErrors...)...)

@@ -66,10 +66,10 @@ func newMailbox[T any](size int, a *activity) *mailbox[T] {
 	return &mailbox[T]{size: uint64(size), bell: newBell(), activity: a}
 }
 
-func (m *mailbox[T]) put(item T) (t ticket) {
+func (m *mailbox[T]) put(item *T) (t ticket) {
 	m.mu.Lock()
 	if !m.closed {
-		m.items = append(m.items, item)
+		m.items = append(m.items, *item)
 		if m.puts++; !m.fits(ticket(m.puts)) {
 			t = ticket(m.puts)
 		}

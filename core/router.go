@@ -27,22 +27,25 @@ type router struct {
 	hasher  keyHasher
 	batch   *batchTag // that a batch bolt is handling
 
+	wire []byte // scratch
+
 	// The tuple that route last accepted.
-	body    *body
+	next    envelope
 	targets []TaskID
 }
 
 type output struct {
-	origin *origin
-	turns  []int // for each subscriber, a shuffle's next task
+	origin  *origin
+	pickers []picker
 }
 
 func newRouter(s *slot, o *outbox) router {
 	// Each sender starts at another task, so that many short streams spread too.
 	outputs := lo.Map(s.component.outputs, func(out *stream, _ int) output {
-		return output{&origin{stream: out, task: s.id}, lo.Map(out.subscribers, func(sub subscriber, _ int) int { return s.index() % sub.tasks })}
+		pickers := lo.Map(out.subscribers, func(sub subscriber, _ int) picker { return picker{subscriber: sub, turn: s.index() % sub.tasks} })
+		return output{&origin{stream: out, task: s.id}, pickers}
 	})
-	return router{slot: s, outbox: o, outputs: outputs}
+	return router{slot: s, outbox: o, outputs: outputs, hasher: keyHasher{codecs: s.job.topology.codecs}}
 }
 
 func (r *router) stopped() bool { return r.closed || r.slot.job.aborted() }
@@ -66,77 +69,79 @@ func (r *router) route(to address, values []any) error {
 		return fmt.Errorf("stream %q is not direct; declare it with DirectStream", s.Name)
 	}
 
-	r.targets = r.targets[:0]
-	for i := range s.subscribers {
-		if err := r.pick(&s.subscribers[i], &out.turns[i], to.task, values); err != nil {
-			return fmt.Errorf("stream %q: %w", s.Name, err)
-		}
+	r.next.tuple = Tuple{from: out.origin}
+	r.next.tuple.fill(values)
+	if err := r.address(out, to.task); err != nil {
+		return fmt.Errorf("stream %q: %w", s.Name, err)
 	}
 	if to.direct && len(r.targets) == 0 {
 		return fmt.Errorf("task %d does not subscribe to stream %q", to.task, s.Name)
 	}
-	from := out.origin
-	if len(s.batchTasks) > 0 {
-		var err error
-		if from, err = r.tag(s, values[0]); err != nil {
-			return fmt.Errorf("stream %q: %w", s.Name, err)
-		}
-	}
-	r.body = newBody(from, values)
 	return nil
 }
 
-func (r *router) pick(sub *subscriber, turn *int, direct TaskID, values []any) error {
-	switch sub.kind {
-	case shuffleGrouping:
-		r.targets = append(r.targets, sub.first+TaskID(*turn))
-		if *turn++; *turn == sub.tasks {
-			*turn = 0
-		}
-	case fieldsGrouping:
-		hash, err := r.hasher.hash(values, sub.key)
-		if err != nil {
+// address gives the next tuple its receivers, and its batch if it has one.
+func (r *router) address(out *output, direct TaskID) (err error) {
+	r.targets = r.targets[:0]
+	for i := range out.pickers {
+		if err := r.pick(&out.pickers[i], direct); err != nil {
 			return err
 		}
-		r.targets = append(r.targets, sub.first+TaskID(hash%uint64(sub.tasks)))
-	case allGrouping:
-		for i := range TaskID(sub.tasks) {
-			r.targets = append(r.targets, sub.first+i)
-		}
-	case globalGrouping:
-		r.targets = append(r.targets, sub.first)
-	case directGrouping:
-		if direct >= sub.first && direct < sub.first+TaskID(sub.tasks) {
-			r.targets = append(r.targets, direct)
+	}
+	t, s := &r.next.tuple, out.origin.stream
+	if len(s.batchTasks) > 0 {
+		if t.from, err = r.tag(s, t.values()[0]); err != nil {
+			return err
 		}
 	}
+	if r.slot.job.config.Serialize {
+		return r.serialize()
+	}
 	return nil
+}
+
+// serialize replaces the next tuple's values by what another process would get.
+func (r *router) serialize() (err error) {
+	topology := r.slot.job.topology
+	if r.wire, err = topology.appendTuple(r.wire[:0], &r.next.tuple); err != nil {
+		return err
+	}
+	decoded, err := topology.decodeTuple(r.wire)
+	r.next.tuple.few = decoded.few
+	return err
 }
 
 // send queues the routed tuple for each receiver, anchored to the parents. It
 // reports whether any queue was full, which leaves the outbox in debt.
 func (r *router) send(parents []*node) (overdrawn bool) {
-	s := r.slot
+	s, from := r.slot, r.next.tuple.from
 	s.counters.emitted.Add(1)
 	if n := len(r.targets); n != 1 {
 		s.counters.extraCopies.Add(int64(n - 1))
 	}
-	b := r.body
-	r.body = nil
-	overdrawn = r.deliver(r.targets, b, parents)
-	if b.batch != nil && r.batch == nil { // the tuple begins a batch, and is all that this task adds
-		overdrawn = r.sendMarks(b.stream.batchTasks, b.batch, markWhole, parents) || overdrawn
+	if s.job.config.Debug {
+		s.logger.Info("emit", "stream", from.stream.Name, "values", fmt.Sprint(r.next.tuple.values()),
+			"to", fmt.Sprint(r.targets), "tracked", len(parents) > 0)
+	}
+	overdrawn = r.deliver(r.targets, parents)
+	if from.batch != nil && r.batch == nil { // the tuple begins a batch, and is all that this task adds
+		overdrawn = r.sendMarks(from.stream.batchTasks, from.batch, markWhole, parents) || overdrawn
 	}
 	return overdrawn
 }
 
-func (r *router) deliver(targets []TaskID, b *body, parents []*node) (overdrawn bool) {
+func (r *router) deliver(targets []TaskID, parents []*node) (overdrawn bool) {
 	for _, to := range targets {
-		if t := r.slot.job.transport.sendTuple(envelope{to, Tuple{b, adopt(parents)}}); t != 0 {
+		r.next.to = to
+		if len(parents) > 0 {
+			r.next.tuple.node = adopt(parents)
+		}
+		if t := r.slot.job.transport.sendTuple(&r.next); t != 0 {
 			r.outbox.debts = append(r.outbox.debts, debt{to, t})
 			overdrawn = true
 		}
 	}
+	r.next.tuple = Tuple{}
 	return overdrawn
 }
 

@@ -24,7 +24,8 @@ type slot struct {
 	counters  counters
 	waking    atomic.Bool // a signalWake is on its way
 
-	task *Task // of the current instance, or nil; it belongs to the executor
+	task    *Task   // of the current instance, or nil; it belongs to the executor
+	sampler sampler // so does this
 
 	logMu    sync.Mutex
 	loggedAt time.Time
@@ -36,7 +37,7 @@ type slot struct {
 func (j *Job) newSlot(c *component, id TaskID) *slot {
 	s := &slot{job: j, component: c, id: id}
 	s.logger = j.config.Logger.With("topology", j.topology.name, "component", c.ID, "task", int(id))
-	j.slots = append(j.slots, s)
+	j.slots = append(j.slots, s) // in the order of their ids
 	return s
 }
 

@@ -7,8 +7,13 @@ type SpoutCollector struct {
 	router   router
 	executor *spoutExecutor
 	emits    uint64
-	pending  map[rootID]any // the ids of the trees that an acker follows
-	answers  []answer       // for ids that no acker follows, until the spout can be called
+	pending  rootTable[pendingRoot] // the trees that an acker follows
+	answers  []answer               // for ids that no acker follows, until the spout can be called
+}
+
+type pendingRoot struct {
+	id    any
+	began stamp // if it is in the sample
 }
 
 type answer struct {
@@ -105,9 +110,11 @@ func (c *SpoutCollector) emit(to address, tracked bool, id any, values []any) er
 
 func (c *SpoutCollector) sendRoot(id any) (overdrawn bool) {
 	root := rootID(newID())
-	c.pending[root] = id
+	s := c.router.slot
+	i, _ := c.pending.at(root)
+	c.pending.cells[i].value = pendingRoot{id, s.sampler.start(s.job)}
 	parent := node{first: edge{root: root}}
 	overdrawn = c.router.send([]*node{&parent})
-	c.router.outbox.tellAcker(ackEvent{kind: eventStart, root: root, xor: parent.children, spout: c.router.slot.id})
+	c.router.outbox.tellAcker(ackEvent{kind: eventStart, root: root, xor: parent.children, spout: s.id})
 	return overdrawn
 }

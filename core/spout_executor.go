@@ -44,7 +44,7 @@ func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]
 		s := j.newSlot(c, id)
 		e.tasks = append(e.tasks, &spoutTask{
 			slot:       s,
-			out:        SpoutCollector{router: newRouter(s, e.outbox), executor: e, pending: make(map[rootID]any)},
+			out:        SpoutCollector{router: newRouter(s, e.outbox), executor: e},
 			maxPending: cmp.Or(c.MaxPending, j.config.MaxSpoutPending),
 		})
 	}

@@ -111,12 +111,12 @@ func (t *spoutTask) close() *TaskError {
 
 // wantsNext reports whether anything but time keeps Next from being called.
 func (t *spoutTask) wantsNext() bool {
-	return t.active && !t.idle && !t.finished && (t.maxPending == 0 || len(t.out.pending) < t.maxPending)
+	return t.active && !t.idle && !t.finished && (t.maxPending == 0 || t.out.pending.len < t.maxPending)
 }
 
 // settled reports whether the task will do nothing more unless it gets a message.
 func (t *spoutTask) settled() bool {
-	return (t.finished || !t.active && !t.paused) && len(t.out.pending) == 0 && len(t.out.answers) == 0
+	return (t.finished || !t.active && !t.paused) && t.out.pending.len == 0 && len(t.out.answers) == 0
 }
 
 // next calls Next, unless it is backing off, and reports whether it emitted.
@@ -152,11 +152,17 @@ func (t *spoutTask) receive(msg any) {
 // hear passes on an acker's verdicts, but for those that a restart has forestalled.
 func (t *spoutTask) hear(verdicts []verdict) {
 	for _, v := range verdicts {
-		if id, ok := t.out.pending[v.root]; ok && !t.job.aborted() {
-			delete(t.out.pending, v.root)
-			op, stack, err := t.tell(answer{id, v.end})
-			t.survive(op, err, stack)
+		i, ok := t.out.pending.find(v.root)
+		if !ok || t.job.aborted() {
+			continue
 		}
+		root := t.out.pending.cells[i].value
+		t.out.pending.remove(i)
+		if root.began != 0 && v.end == acked {
+			t.counters.complete.add(t.job, root.began)
+		}
+		op, stack, err := t.tell(answer{root.id, v.end})
+		t.survive(op, err, stack)
 	}
 }
 
@@ -220,10 +226,10 @@ func (t *spoutTask) restart() {
 	t.counters.restarts.Add(1)
 	wasActive := t.active
 	t.out.router.closed = true
-	for _, id := range t.out.pending {
-		t.out.answers = append(t.out.answers, answer{id, failed})
-	}
-	clear(t.out.pending)
+	t.out.pending.rebuild(func(_ rootID, root pendingRoot) bool {
+		t.out.answers = append(t.out.answers, answer{root.id, failed})
+		return false
+	})
 	for len(t.out.answers) > 0 {
 		op, stack, err := t.tell(t.popAnswer())
 		t.report(op, err, stack)

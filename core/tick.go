@@ -11,7 +11,7 @@ var tickOrigin = &origin{
 // IsTick reports whether t is a tick that [Declaration.Tick] asked for. A tick
 // comes from task -1 of "__system" on the stream "__tick", and its one value is
 // the period. It belongs to no tree, so it need not be acked.
-func (t Tuple) IsTick() bool { return t.body != nil && t.body.origin == tickOrigin }
+func (t Tuple) IsTick() bool { return t.from == tickOrigin }
 
 // A ticker signals one bolt executor at whole periods from its start. It is set
 // again only when a tick has been handled, so ticks cannot pile up.
@@ -27,7 +27,7 @@ func newTicker(j *Job, to TaskID, every time.Duration) *ticker {
 		every: every,
 		start: time.Now(),
 		timer: time.AfterFunc(every, func() { j.transport.sendSignal(signal{kind: signalTick, to: to}) }),
-		tuple: Tuple{body: &body{tickOrigin, []any{every}}},
+		tuple: Tuple{from: tickOrigin, few: [narrow]any{every}},
 	}
 }
 
@@ -40,7 +40,7 @@ func (e *boltExecutor) tick() {
 	if e.fed || e.job.busySpouts.Load() > 0 {
 		for _, t := range e.tasks {
 			if !e.job.aborted() {
-				t.call(e.ticker.tuple)
+				t.call(&e.ticker.tuple)
 			}
 		}
 	}

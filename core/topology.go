@@ -8,8 +8,8 @@ import (
 )
 
 // A TaskID names one task in the whole topology. Ids start at 1, are
-// consecutive within a component, and depend on the declarations alone, so
-// every process that builds the topology agrees on them.
+// consecutive within a component, and depend only on the declarations and on
+// [Config.MaxTaskParallelism], so every process agrees on them.
 type TaskID int
 
 // A Topology is a checked graph of spouts and bolts. It never changes, and may
@@ -19,6 +19,8 @@ type Topology struct {
 	components []*component // in topological order
 	byID       map[string]*component
 	tasks      int
+	decls      []*Declaration // copies, which the builder cannot change
+	codecs     codecSet
 
 	batchExecutors []TaskID // the first task of each
 }
@@ -43,15 +45,16 @@ type stream struct {
 }
 
 type subscriber struct {
-	kind  groupingKind
+	Grouping
+	bolt  string
 	key   []int // positions of a fields grouping's values
 	first TaskID
 	tasks int
 }
 
 // newTopology numbers the tasks of valid, sorted declarations.
-func newTopology(name string, decls []*Declaration) *Topology {
-	t := &Topology{name: name, byID: make(map[string]*component)}
+func newTopology(name string, decls []*Declaration, codecs codecSet, maxTasks int) *Topology {
+	t := &Topology{name: name, byID: make(map[string]*component), decls: decls, codecs: codecs}
 	for _, d := range decls {
 		c := &component{
 			Component: Component{ID: d.id, Kind: d.kind, Streams: slices.Clone(d.streams), QueueSize: d.queueSize, MaxPending: d.maxPending, Tick: d.tick},
@@ -60,7 +63,7 @@ func newTopology(name string, decls []*Declaration) *Topology {
 
 			newBatchBolt: d.newBatchBolt,
 		}
-		c.Tasks = lo.RangeFrom(TaskID(t.tasks+1), cmp.Or(d.tasks, d.executors))
+		c.Tasks = lo.RangeFrom(TaskID(t.tasks+1), min(cmp.Or(d.tasks, d.executors), maxTasks))
 		c.Executors = splitTasks(c.ID, c.Tasks, min(d.executors, len(c.Tasks)))
 		t.tasks += len(c.Tasks)
 		for _, declared := range d.streams {
@@ -71,13 +74,21 @@ func newTopology(name string, decls []*Declaration) *Topology {
 			source := t.byID[in.Source]
 			s := source.outputs[source.streamIndex(in.Stream)]
 			key := lo.Map(in.Grouping.fields, func(field string, _ int) int { return slices.Index(s.Fields, field) })
-			s.subscribers = append(s.subscribers, subscriber{in.Grouping.kind, key, c.Tasks[0], len(c.Tasks)})
+			s.subscribers = append(s.subscribers, subscriber{in.Grouping, c.ID, key, c.Tasks[0], len(c.Tasks)})
 		}
 		t.components = append(t.components, c)
 		t.byID[c.ID] = c
 	}
 	t.planBatches()
 	return t
+}
+
+// capped returns the topology with at most n tasks in a component, or t for 0.
+func (t *Topology) capped(n int) *Topology {
+	if n == 0 {
+		return t
+	}
+	return newTopology(t.name, t.decls, t.codecs, n)
 }
 
 // splitTasks cuts tasks into n runs whose lengths differ by one at most.

@@ -4,7 +4,7 @@ package core
 // id alone. No call blocks, and each keeps the order of one goroutine's calls
 // to one task. Tasks that live in other processes need only another transport.
 type transport interface {
-	sendTuple(e envelope) ticket
+	sendTuple(e *envelope) ticket // copies e
 	sendAck(to TaskID, e ackEvent) ticket
 	sendSignal(s signal)
 
@@ -13,7 +13,7 @@ type transport interface {
 	admitted(to TaskID, t ticket, b bell) bool
 }
 
-// An envelope is a tuple on its way to one task. Its body is immutable, and its
+// An envelope is a tuple on its way to one task. Its values are immutable, and its
 // node was made for this receiver and is not kept by the sender.
 type envelope struct {
 	to    TaskID
@@ -49,9 +49,9 @@ type localTransport struct {
 	acks   []*mailbox[ackEvent]
 }
 
-func (l *localTransport) sendTuple(e envelope) ticket { return l.tuples[e.to].put(e) }
+func (l *localTransport) sendTuple(e *envelope) ticket { return l.tuples[e.to].put(e) }
 
-func (l *localTransport) sendAck(to TaskID, e ackEvent) ticket { return l.acks[to].put(e) }
+func (l *localTransport) sendAck(to TaskID, e ackEvent) ticket { return l.acks[to].put(&e) }
 
 func (l *localTransport) sendSignal(s signal) {
 	if box := l.tuples[s.to]; box != nil {

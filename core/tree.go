@@ -26,6 +26,7 @@ type node struct {
 	first    edge
 	rest     []edge
 	children uint64  // XOR of the edges to the tuples anchored to this one
+	began    stamp   // when Execute was called, if the tuple is in the sample
 	end      outcome // undecided until the tuple is acked or failed
 }
 
@@ -40,12 +41,10 @@ func (n *node) edges(yield func(edge) bool) {
 	}
 }
 
-// adopt returns the node of a new tuple, for one receiver, below the parents.
+// adopt returns the node of a new tuple, for one receiver, below one or
+// more parents.
 func adopt(parents []*node) *node {
-	switch {
-	case len(parents) == 0:
-		return nil
-	case len(parents) == 1 && len(parents[0].rest) == 0:
+	if len(parents) == 1 && len(parents[0].rest) == 0 {
 		child := new(node)
 		child.first = edge{parents[0].first.root, parents[0].newChild()}
 		return child

@@ -1,0 +1,48 @@
+package core
+
+import (
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+)
+
+// A stamp is a time since the job began, plus one so that zero can mean that a
+// tuple is not in the sample. Taking one reads only the monotonic clock.
+type stamp time.Duration
+
+func (j *Job) now() stamp { return stamp(time.Since(j.began)) + 1 }
+
+// A sampler picks the tuples to time: the first, and then at random gaps, so
+// that a pattern in the input cannot line up with the sample.
+type sampler struct{ skip int }
+
+func (s *sampler) start(j *Job) stamp {
+	if s.skip > 0 {
+		s.skip--
+		return 0
+	}
+	return s.take(j)
+}
+
+func (s *sampler) take(j *Job) stamp {
+	s.skip = rand.N(2*j.config.SampleEvery - 1)
+	return j.now()
+}
+
+// A latency sums the sampled times of one task.
+type latency struct{ total, samples atomic.Int64 }
+
+func (l *latency) add(j *Job, began stamp) {
+	l.total.Add(int64(j.now() - began))
+	l.samples.Add(1)
+}
+
+// A mean combines the latencies of tasks.
+type mean struct{ total, samples float64 }
+
+func (m *mean) add(l *latency) {
+	m.total += float64(l.total.Load())
+	m.samples += float64(l.samples.Load())
+}
+
+func (m *mean) value() time.Duration { return time.Duration(m.total / max(1, m.samples)) }

@@ -1,0 +1,138 @@
+package core
+
+import (
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// An encoded tuple is its source task, its stream's position among that task's
+// outputs, and a value for each field. A value is one of these tags and a
+// payload, and comes back with the Go type that it had. Whole numbers are
+// varints, and a length or count goes before what it measures. New tags go last.
+const (
+	wireNil byte = iota
+	wireFalse
+	wireTrue
+	wireInt
+	wireInt8
+	wireInt16
+	wireInt32
+	wireInt64
+	wireUint
+	wireUint8
+	wireUint16
+	wireUint32
+	wireUint64
+	wireFloat32 // 4 bytes, little-endian
+	wireFloat64 // 8 bytes
+	wireString
+	wireBytes
+	wireStrings
+	wireTime // as time.Time marshals it: the instant and the zone's offset
+	wireDuration
+	wireTaskID
+	wireList
+	wireMap  // keys and values in turn, in the order of the keys
+	wireUser // the codec's name, then its bytes
+)
+
+// maxNesting bounds lists and maps within each other, and so stops at a cycle.
+const maxNesting = 100
+
+var errTooDeep = fmt.Errorf("lists and maps are nested more than %d deep", maxNesting)
+
+// appendTuple encodes a tuple, apart from its place in trees and batches.
+func (t *Topology) appendTuple(b []byte, tuple *Tuple) ([]byte, error) {
+	s := tuple.from.stream
+	b = binary.AppendUvarint(b, uint64(tuple.from.task))
+	b = binary.AppendUvarint(b, uint64(t.byID[s.source].streamIndex(s.Name)))
+	for i, v := range tuple.values() {
+		var err error
+		if b, err = t.codecs.appendValue(b, v, 0); err != nil {
+			return nil, fmt.Errorf("field %q: %w", s.Fields[i], err)
+		}
+	}
+	return b, nil
+}
+
+var wireNumbers = map[reflect.Type]byte{
+	reflect.TypeFor[int](): wireInt, reflect.TypeFor[uint](): wireUint,
+	reflect.TypeFor[int8](): wireInt8, reflect.TypeFor[uint8](): wireUint8,
+	reflect.TypeFor[int16](): wireInt16, reflect.TypeFor[uint16](): wireUint16,
+	reflect.TypeFor[int32](): wireInt32, reflect.TypeFor[uint32](): wireUint32,
+	reflect.TypeFor[int64](): wireInt64, reflect.TypeFor[uint64](): wireUint64,
+	reflect.TypeFor[time.Duration](): wireDuration, reflect.TypeFor[TaskID](): wireTaskID,
+}
+
+func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err error) {
+	if depth > maxNesting {
+		return nil, errTooDeep
+	}
+	switch v := value.(type) {
+	case nil:
+		return append(b, wireNil), nil
+	case bool:
+		if v {
+			return append(b, wireTrue), nil
+		}
+		return append(b, wireFalse), nil
+	case float32:
+		return binary.LittleEndian.AppendUint32(append(b, wireFloat32), math.Float32bits(v)), nil
+	case float64:
+		return binary.LittleEndian.AppendUint64(append(b, wireFloat64), math.Float64bits(v)), nil
+	case string:
+		return appendSized(append(b, wireString), v), nil
+	case []byte:
+		return appendSized(append(b, wireBytes), v), nil
+	case time.Time:
+		data, err := v.MarshalBinary()
+		return appendSized(append(b, wireTime), data), err
+	case []string:
+		b = binary.AppendUvarint(append(b, wireStrings), uint64(len(v)))
+		for _, item := range v {
+			b = appendSized(b, item)
+		}
+		return b, nil
+	case []any:
+		b = binary.AppendUvarint(append(b, wireList), uint64(len(v)))
+		for _, item := range v {
+			if b, err = s.appendValue(b, item, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return b, nil
+	case map[string]any:
+		b = binary.AppendUvarint(append(b, wireMap), uint64(len(v)))
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if b, err = s.appendValue(appendSized(b, key), v[key], depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return b, nil
+	}
+
+	v := reflect.ValueOf(value)
+	if tag, ok := wireNumbers[v.Type()]; ok && v.CanInt() {
+		return binary.AppendVarint(append(b, tag), v.Int()), nil
+	} else if ok {
+		return binary.AppendUvarint(append(b, tag), v.Uint()), nil
+	}
+	c, ok := s.byType[v.Type()]
+	if !ok {
+		return nil, fmt.Errorf("there is no codec for %T; register one with Builder.Codec", value)
+	}
+	data, err := c.encode(value)
+	if err != nil {
+		return nil, fmt.Errorf("codec %q cannot encode this %T: %w", c.name, value, err)
+	}
+	return appendSized(appendSized(append(b, wireUser), c.name), data), nil
+}
+
+func appendSized[S string | []byte](b []byte, s S) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
