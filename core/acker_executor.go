@@ -8,7 +8,7 @@ import (
 
 // ackerQueueSize bounds the events that wait for an acker. An acker itself
 // never waits for anything, so its senders cannot be held for long.
-const ackerQueueSize = 8192
+const ackerQueueSize = 2048
 
 // An ackerExecutor connects one acker to the transport and the clock.
 type ackerExecutor struct {

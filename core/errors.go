@@ -40,7 +40,11 @@ func (e *TaskError) Unwrap() error { return e.Err }
 
 // guard runs user code. It turns a panic into an error and returns its stack.
 func guard(f func() error) (stack []byte, err error) {
+	returned := false
 	defer func() {
+		if returned {
+			return // recover is a call into the runtime, and this runs for every tuple
+		}
 		switch v := recover().(type) {
 		case nil:
 		case error:
@@ -49,5 +53,7 @@ func guard(f func() error) (stack []byte, err error) {
 			stack, err = debug.Stack(), fmt.Errorf("panic: %v", v)
 		}
 	}()
-	return nil, f()
+	err = f()
+	returned = true
+	return nil, err
 }

@@ -74,7 +74,11 @@ func (m *mailbox[T]) put(item *T) (t ticket) {
 			t = ticket(m.puts)
 		}
 	}
-	m.unlockAndWake()
+	if m.parked {
+		m.unlockAndWake()
+	} else {
+		m.mu.Unlock()
+	}
 	return t
 }
 
@@ -182,7 +186,9 @@ func (m *mailbox[T]) close() {
 // activity counts the executors that have work or may yet find some. At zero
 // nothing is queued, running or pending anywhere in the worker.
 type activity struct {
+	_     [cacheLine]byte // n is often written, and the job's other fields are read for each tuple
 	n     atomic.Int64
+	_     [cacheLine]byte
 	quiet bell
 }
 

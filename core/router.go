@@ -22,19 +22,22 @@ type address struct {
 type router struct {
 	slot    *slot
 	outbox  *outbox
+	config  *Config
 	closed  bool     // emits are refused
 	outputs []output // in the order of the component's
 	hasher  keyHasher
+	nodes   nodeSlab
 	batch   *batchTag // that a batch bolt is handling
 
 	wire []byte // scratch
 
-	// The tuple that route last accepted.
+	// The tuple that route last accepted, until it is sent.
 	next    envelope
 	targets []TaskID
 }
 
 type output struct {
+	*stream
 	origin  *origin
 	pickers []picker
 }
@@ -43,9 +46,9 @@ func newRouter(s *slot, o *outbox) router {
 	// Each sender starts at another task, so that many short streams spread too.
 	outputs := lo.Map(s.component.outputs, func(out *stream, _ int) output {
 		pickers := lo.Map(out.subscribers, func(sub subscriber, _ int) picker { return picker{subscriber: sub, turn: s.index() % sub.tasks} })
-		return output{&origin{stream: out, task: s.id}, pickers}
+		return output{out, &origin{stream: out, task: s.id}, pickers}
 	})
-	return router{slot: s, outbox: o, outputs: outputs, hasher: keyHasher{codecs: s.job.topology.codecs}}
+	return router{slot: s, outbox: o, config: &s.job.config, outputs: outputs, hasher: keyHasher{codecs: s.job.topology.codecs}}
 }
 
 func (r *router) stopped() bool { return r.closed || r.slot.job.aborted() }
@@ -53,51 +56,55 @@ func (r *router) stopped() bool { return r.closed || r.slot.job.aborted() }
 // route finds every receiver of a tuple before any is sent a copy, so that an
 // emit takes effect wholly or not at all.
 func (r *router) route(to address, values []any) error {
-	c := r.slot.component
-	index := c.streamIndex(to.stream)
-	if index < 0 {
-		return fmt.Errorf("stream %q is not declared%s", to.stream, suggest.Hint(to.stream, streamNames(c.Streams)))
+	out := r.output(to.stream)
+	if out == nil || len(values) != len(out.Fields) || to.direct != out.Direct {
+		return r.mismatch(out, to, len(values))
 	}
-	s, out := c.outputs[index], &r.outputs[index]
-	switch {
-	case len(values) != len(s.Fields):
-		return fmt.Errorf("stream %q has %s (%s) but got %s",
-			s.Name, plural(len(s.Fields), "field"), strings.Join(s.Fields, ", "), plural(len(values), "value"))
-	case s.Direct && !to.direct:
-		return fmt.Errorf("stream %q is direct; name the receiving task with Direct", s.Name)
-	case to.direct && !s.Direct:
-		return fmt.Errorf("stream %q is not direct; declare it with DirectStream", s.Name)
-	}
+	t := &r.next.tuple
+	t.from = out.origin
+	t.fill(values)
 
-	r.next.tuple = Tuple{from: out.origin}
-	r.next.tuple.fill(values)
-	if err := r.address(out, to.task); err != nil {
-		return fmt.Errorf("stream %q: %w", s.Name, err)
+	var err error
+	r.targets = r.targets[:0]
+	for i := 0; i < len(out.pickers) && err == nil; i++ {
+		err = r.pick(&out.pickers[i], to.task)
+	}
+	if err == nil && len(out.batchTasks) > 0 {
+		t.from, err = r.tag(out.stream, t.values()[0])
+	}
+	if err == nil && r.config.Serialize {
+		err = r.serialize()
+	}
+	if err != nil {
+		return fmt.Errorf("stream %q: %w", out.Name, err)
 	}
 	if to.direct && len(r.targets) == 0 {
-		return fmt.Errorf("task %d does not subscribe to stream %q", to.task, s.Name)
+		return fmt.Errorf("task %d does not subscribe to stream %q", to.task, out.Name)
 	}
 	return nil
 }
 
-// address gives the next tuple its receivers, and its batch if it has one.
-func (r *router) address(out *output, direct TaskID) (err error) {
-	r.targets = r.targets[:0]
-	for i := range out.pickers {
-		if err := r.pick(&out.pickers[i], direct); err != nil {
-			return err
+func (r *router) output(name string) *output {
+	for i := range r.outputs {
+		if out := &r.outputs[i]; out.Name == name {
+			return out
 		}
-	}
-	t, s := &r.next.tuple, out.origin.stream
-	if len(s.batchTasks) > 0 {
-		if t.from, err = r.tag(s, t.values()[0]); err != nil {
-			return err
-		}
-	}
-	if r.slot.job.config.Serialize {
-		return r.serialize()
 	}
 	return nil
+}
+
+// mismatch explains how an emit differs from the declarations.
+func (r *router) mismatch(out *output, to address, values int) error {
+	switch {
+	case out == nil:
+		return fmt.Errorf("stream %q is not declared%s", to.stream, suggest.Hint(to.stream, streamNames(r.slot.component.Streams)))
+	case values != len(out.Fields):
+		return fmt.Errorf("stream %q has %s (%s) but got %s",
+			out.Name, plural(len(out.Fields), "field"), strings.Join(out.Fields, ", "), plural(values, "value"))
+	case out.Direct:
+		return fmt.Errorf("stream %q is direct; name the receiving task with Direct", out.Name)
+	}
+	return fmt.Errorf("stream %q is not direct; declare it with DirectStream", out.Name)
 }
 
 // serialize replaces the next tuple's values by what another process would get.
@@ -119,9 +126,8 @@ func (r *router) send(parents []*node) (overdrawn bool) {
 	if n := len(r.targets); n != 1 {
 		s.counters.extraCopies.Add(int64(n - 1))
 	}
-	if s.job.config.Debug {
-		s.logger.Info("emit", "stream", from.stream.Name, "values", fmt.Sprint(r.next.tuple.values()),
-			"to", fmt.Sprint(r.targets), "tracked", len(parents) > 0)
+	if r.config.Debug {
+		r.logEmit(len(parents) > 0)
 	}
 	overdrawn = r.deliver(r.targets, parents)
 	if from.batch != nil && r.batch == nil { // the tuple begins a batch, and is all that this task adds
@@ -130,11 +136,16 @@ func (r *router) send(parents []*node) (overdrawn bool) {
 	return overdrawn
 }
 
+func (r *router) logEmit(tracked bool) {
+	t := &r.next.tuple
+	r.slot.logger.Info("emit", "stream", t.Stream(), "values", fmt.Sprint(t.values()), "to", fmt.Sprint(r.targets), "tracked", tracked)
+}
+
 func (r *router) deliver(targets []TaskID, parents []*node) (overdrawn bool) {
 	for _, to := range targets {
 		r.next.to = to
 		if len(parents) > 0 {
-			r.next.tuple.node = adopt(parents)
+			r.next.tuple.node = r.nodes.adopt(parents)
 		}
 		if t := r.slot.job.transport.sendTuple(&r.next); t != 0 {
 			r.outbox.debts = append(r.outbox.debts, debt{to, t})
@@ -155,6 +166,7 @@ func (r *router) receivers(err error) ([]TaskID, error) {
 
 // refuse reports a bad emit at once, since the task may ignore the result.
 func (r *router) refuse(err error) error {
+	r.next.tuple = Tuple{}
 	e := r.slot.wrap(opEmit, err, nil)
 	r.slot.record(e)
 	return e

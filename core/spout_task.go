@@ -12,6 +12,9 @@ const (
 	maxRetry = time.Second
 )
 
+// maxBurst is the most calls of Next before the executor's next task has a turn.
+const maxBurst = 64
+
 // A spoutTask takes one spout instance after another through its life.
 type spoutTask struct {
 	*slot
@@ -125,13 +128,31 @@ func (t *spoutTask) next() bool {
 		return false
 	}
 	before := t.out.emits
-	stack, err := guard(func() error { return t.spout.Next(&t.out) })
-	if err == nil || t.survive("Next", err, stack) {
+	stack, err := guard(t.burst)
+	if t.survive("Next", err, stack) {
 		t.retry = 0
 	} else {
 		t.backOff()
 	}
 	return t.out.emits != before
+}
+
+// burst calls Next for as long as it emits and nothing else needs the executor,
+// which spares a busy spout most of the cost of a turn.
+func (t *spoutTask) burst() error {
+	out, e := &t.out, t.out.executor
+	for range maxBurst {
+		before := out.emits
+		if err := t.spout.Next(out); err != nil {
+			return err
+		}
+		t.retry = 0
+		if out.emits == before || len(e.outbox.debts) > 0 || len(out.answers) > 0 ||
+			e.box.signalled.Load() || t.job.halted.Load() || !t.wantsNext() {
+			break
+		}
+	}
+	return nil
 }
 
 func (t *spoutTask) backOff() {

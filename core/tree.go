@@ -24,28 +24,43 @@ type edge struct {
 // are in one tree, and need no slice.
 type node struct {
 	first    edge
-	rest     []edge
+	rest     *[]edge
 	children uint64  // XOR of the edges to the tuples anchored to this one
 	began    stamp   // when Execute was called, if the tuple is in the sample
 	end      outcome // undecided until the tuple is acked or failed
 }
 
 func (n *node) edges(yield func(edge) bool) {
-	if !yield(n.first) {
+	if !yield(n.first) || n.rest == nil {
 		return
 	}
-	for _, e := range n.rest {
+	for _, e := range *n.rest {
 		if !yield(e) {
 			return
 		}
 	}
 }
 
+// A nodeSlab allocates nodes several at a time. They refer to no values, so one
+// that is held for long keeps little else alive.
+type nodeSlab struct {
+	nodes *[10]node // the most that fit the allocator's small, headerless classes
+	used  int
+}
+
+func (s *nodeSlab) next() *node {
+	if s.nodes == nil || s.used == len(s.nodes) {
+		*s = nodeSlab{nodes: new([10]node)}
+	}
+	s.used++
+	return &s.nodes[s.used-1]
+}
+
 // adopt returns the node of a new tuple, for one receiver, below one or
 // more parents.
-func adopt(parents []*node) *node {
-	if len(parents) == 1 && len(parents[0].rest) == 0 {
-		child := new(node)
+func (s *nodeSlab) adopt(parents []*node) *node {
+	if len(parents) == 1 && parents[0].rest == nil {
+		child := s.next()
 		child.first = edge{parents[0].first.root, parents[0].newChild()}
 		return child
 	}
@@ -68,7 +83,11 @@ func adopt(parents []*node) *node {
 			merged = append(merged, e)
 		}
 	}
-	return &node{first: merged[0], rest: merged[1:]}
+	child := &node{first: merged[0]}
+	if len(merged) > 1 {
+		child.rest = new(merged[1:])
+	}
+	return child
 }
 
 func (n *node) newChild() uint64 {
