@@ -1,0 +1,73 @@
+package patterns
+
+import (
+	"math"
+	"time"
+
+	"github.com/galestream/gale/core"
+)
+
+// A sender is one stream of one upstream task.
+type sender struct {
+	task   core.TaskID
+	stream string
+}
+
+// A watermark follows the event time of all senders. It has no clock.
+type watermark struct {
+	at       int64 // never falls
+	lateness int64
+	idle     time.Duration // or Never
+	index    map[sender]int
+	senders  []progress
+	heard    time.Time // from any sender
+}
+
+type progress struct {
+	at    int64 // the latest time less the lateness
+	heard time.Time
+}
+
+func newWatermark(senders []sender, lateness, idle time.Duration) watermark {
+	w := watermark{at: math.MinInt64, lateness: int64(lateness), idle: idle, index: make(map[sender]int)}
+	for i, s := range senders {
+		w.index[s] = i
+		w.senders = append(w.senders, progress{at: math.MinInt64})
+	}
+	return w
+}
+
+func (w *watermark) silent(since, now time.Time) bool {
+	return w.idle != Never && now.Sub(since) >= w.idle
+}
+
+// observe notes a tuple's time, and reports whether it is in time.
+func (w *watermark) observe(from sender, at int64, now time.Time) bool {
+	// After a silence of all, the first to speak must not leave the others behind.
+	if w.silent(w.heard, now) {
+		for i := range w.senders {
+			w.senders[i].heard = now
+		}
+	}
+	s := &w.senders[w.index[from]]
+	s.at, s.heard, w.heard = max(s.at, at-w.lateness), now, now
+	return at >= w.at
+}
+
+// advance raises the watermark to the slowest sender that is not idle or, if all
+// are, to the fastest. It returns when a sender may next fall idle, or zero.
+func (w *watermark) advance(now time.Time) (recheck time.Time) {
+	slowest, fastest := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, s := range w.senders {
+		fastest = max(fastest, s.at)
+		if w.silent(s.heard, now) {
+			continue
+		}
+		slowest = min(slowest, s.at)
+		if due := s.heard.Add(w.idle); w.idle != Never && (recheck.IsZero() || due.Before(recheck)) {
+			recheck = due
+		}
+	}
+	w.at = max(w.at, min(slowest, fastest))
+	return recheck
+}
