@@ -1,0 +1,116 @@
+package drpc
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale/core"
+)
+
+// Spout adds a function to the server and declares the spout that emits its
+// calls. The spout's id is the function's name, and its fields are "id", a
+// uint64, and "args", a string. Bolts pass the id on as their first field.
+//
+// Calls are refused with [ErrUnavailable] while no topology with the spout is
+// running. A graceful stop answers those that have been emitted.
+func (s *Server) Spout(b *core.Builder, name string) *core.Declaration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.functions[name]
+	if f == nil {
+		f = &function{spouts: make(map[*spout]struct{})}
+		s.functions[name] = f
+	}
+	return b.Spout(name, func() core.Spout { return &spout{server: s, function: f} }).Output("id", "args")
+}
+
+type spout struct {
+	server   *Server
+	function *function
+	task     *core.Task
+	tracked  bool
+}
+
+// Open takes calls already, since Topology.Start may return before Activate.
+func (p *spout) Open(task *core.Task) error {
+	p.task, p.tracked = task, task.Config().Ackers > 0
+	return p.Activate()
+}
+
+func (p *spout) Activate() error {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	p.function.spouts[p] = struct{}{}
+	return nil
+}
+
+func (p *spout) Next(out *core.SpoutCollector) error {
+	c := p.take()
+	switch {
+	case c == nil:
+		return core.ErrIdle
+	case !p.tracked:
+		return out.Emit(c.id, c.args)
+	}
+	return out.Track(c).Emit(c.id, c.args)
+}
+
+func (p *spout) take() *call {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	first := p.function.queue.Front()
+	if first == nil {
+		return nil
+	}
+	c := p.function.queue.Remove(first).(*call)
+	c.spout, c.emitted = p, time.Now()
+	return c
+}
+
+func (p *spout) Ack(id any, _ *core.SpoutCollector) error {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	c := id.(*call)
+	var err error
+	if c.result == nil {
+		err = fmt.Errorf("%w: its tree ended with no result; emit (id, result) to the return bolt, and anchor every tuple on the way", ErrFailed)
+	}
+	p.server.finish(c, err)
+	return nil
+}
+
+func (p *spout) Fail(id any, _ *core.SpoutCollector) error {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	c := id.(*call)
+	err := fmt.Errorf("%w: a bolt failed one of its tuples; see the topology's log", ErrFailed)
+	if timeout := p.task.Config().MessageTimeout; timeout > 0 && time.Since(c.emitted) >= timeout {
+		err = fmt.Errorf("%w: its tree was not complete within the message timeout of %v", ErrTimeout, timeout)
+	}
+	p.server.finish(c, err)
+	return nil
+}
+
+func (p *spout) Deactivate() error {
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	f := p.function
+	delete(f.spouts, p)
+	for len(f.spouts) == 0 && f.queue.Len() > 0 {
+		p.server.finish(f.queue.Remove(f.queue.Front()).(*call), ErrUnavailable)
+	}
+	return nil
+}
+
+// Close answers the calls that an abort has left open.
+func (p *spout) Close() error {
+	err := p.Deactivate()
+	p.server.mu.Lock()
+	defer p.server.mu.Unlock()
+	for _, c := range p.server.calls {
+		if c.spout == p {
+			p.server.finish(c, ErrUnavailable)
+		}
+	}
+	return err
+}
