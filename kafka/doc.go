@@ -8,4 +8,8 @@
 // The source rides out broker restarts and leader moves, and finds new
 // partitions. It stops the job rather than give a wrong answer: when records
 // were deleted before it read them, or when the topic is not the one it began on.
+//
+// [Spout] and [Bolt] are for topologies of package core, and work at least once.
+// The spout reads as the source does, but keeps its offsets in the consumer
+// group. The bolt acks a tuple when every in-sync replica has its record.
 package kafka

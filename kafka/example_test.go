@@ -3,10 +3,12 @@ package kafka_test
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 
 	"github.com/segmentio/kafka-go/sasl/plain"
 
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka"
 )
 
@@ -25,4 +27,23 @@ func ExampleTopic() {
 func ExampleTopic_mistake() {
 	fmt.Println(kafka.Topic([]string{"localhost"}, "orders").Check(context.Background()))
 	// Output: kafka topic orders: broker "localhost" is not one host:port, such as localhost:9092
+}
+
+// This topology copies one topic to another, keeping the keys.
+func ExampleSpout() {
+	brokers := []string{"localhost:9092"}
+	b := core.NewBuilder("copy")
+	b.Spout("in", kafka.Spout(brokers, "orders")).Output(kafka.SpoutFields()...)
+	b.Bolt("out", kafka.Bolt(brokers, "orders-copy")).From("in", core.Fields("partition"))
+	topology, err := b.Build()
+	fmt.Println(topology.Name(), err)
+	// Output: copy <nil>
+}
+
+func ExampleEncode() {
+	counts := kafka.Bolt([]string{"localhost:9092"}, "counts", kafka.Encode(func(in core.Tuple) (key, value []byte, err error) {
+		value, err = json.Marshal(in.Field("count"))
+		return []byte(in.Field("word").(string)), value, err
+	}))
+	core.NewBuilder("words").Bolt("out", counts).From("count", core.Fields("word"))
 }

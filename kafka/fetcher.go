@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -63,7 +64,7 @@ func (f *fetcher) run(ctx context.Context) error {
 			return err
 		}
 		if !slices.ContainsFunc(f.served, func(p *served) bool { return p.failures == 0 && p.fetched < p.end }) {
-			sleep(ctx, pace-time.Since(began))
+			retry.Sleep(ctx, pace-time.Since(began))
 		}
 	}
 }
@@ -86,7 +87,7 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 	}
 	switch {
 	case len(located)+len(strayed) == 0:
-		sleep(ctx, wait)
+		retry.Sleep(ctx, wait)
 		return nil
 	case f.addr == "":
 		return f.setback(ctx, kafkago.LeaderNotAvailable, append(located, strayed...)...)
@@ -193,7 +194,7 @@ func (f *fetcher) setback(ctx context.Context, err error, partitions ...*served)
 	f.resurvey.notify()
 	now := time.Now()
 	for _, p := range partitions {
-		p.retryAt = now.Add(backoff(p.failures))
+		p.retryAt = now.Add(retry.Backoff(p.failures))
 		p.failures++
 		if err := f.health.failed(p.number, err); err != nil {
 			return err

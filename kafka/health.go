@@ -3,7 +3,6 @@ package kafka
 import (
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -61,14 +60,4 @@ func (h *health) healed(partition int32) {
 		h.warned = false
 		h.log.Info("reading from Kafka again")
 	}
-}
-
-// backoff returns the wait after the given number of earlier failures in a row:
-// none at first, as most are a stale connection or leader, and then up to a second.
-func backoff(failures int) time.Duration {
-	if failures == 0 {
-		return 0
-	}
-	wait := time.Second >> max(0, 6-failures)
-	return wait - rand.N(wait/4)
 }

@@ -61,7 +61,7 @@ func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
 	// Kafka lists offsets by the topic's name, which may have passed to a new topic.
 	topic, err := f.client.Topic(ctx, f.topic)
 	if err == nil {
-		err = sameTopic(topic, f.id, 0)
+		err = f.sameTopic(topic, f.id, 0)
 	}
 	if err != nil {
 		return f.setback(ctx, err, partitions...)
@@ -87,10 +87,10 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 	switch {
 	case p.fetched > extent.End:
 		return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but now ends at %d: the cluster has lost records "+
-			"that the job has counted; restore the partition, or start the job with new state", p.number, p.fetched, extent.End))
+			"that the job has counted; restore the partition, or %s", p.number, p.fetched, extent.End, f.afresh()))
 	case p.fetched < extent.Start && !f.skipLost:
 		return coordinator.Permanent(fmt.Errorf("%w: offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
-			"to go on without them use kafka.SkipLost, or start the job with new state", ErrLost, p.fetched, extent.Start-1, p.number))
+			"to go on without them use kafka.SkipLost, or %s", ErrLost, p.fetched, extent.Start-1, p.number, f.afresh()))
 	case p.fetched < extent.Start:
 		first := p.fetched
 		// The jump takes its turn in the queue, behind the records before it.

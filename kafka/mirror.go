@@ -11,9 +11,11 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -25,27 +27,35 @@ const (
 	flushTimeout  = 2 * time.Second
 )
 
-// mirror copies the committed offsets of one task's partitions to a consumer
-// group. The job never depends on them, so a failure is only logged.
+// mirror copies the offsets of one task's partitions to a consumer group, in the
+// background. Offsets that do not arrive lose no record, so a failure is only logged.
 type mirror struct {
 	client       *wire.Client
 	topic, group string
 	share        coordinator.Share
 	log          *slog.Logger
-	warnings     rate.Sometimes
-	changed      signal
-	// sent is what the group is known to have. Only run, and then flush, use it.
-	sent map[int32]position
+	// trouble is the warning, which says what a failure costs.
+	trouble  string
+	warnings rate.Sometimes
+	changed  signal
+	// turn is held through a commit, so that none overtakes another. It guards
+	// sent, which the group was known to have at sentAt.
+	turn   *semaphore.Weighted
+	sent   map[int32]position
+	sentAt time.Time
 
-	mu sync.Mutex
-	// latest is replaced, never changed.
+	mu     sync.Mutex
 	latest map[int32]position
 }
 
 func newMirror(client *wire.Client, c *config, share coordinator.Share, log *slog.Logger) *mirror {
+	trouble := "cannot mirror offsets to Kafka; only lag tools are affected"
+	if c.role == asSpout {
+		trouble = "cannot commit offsets to Kafka; a restart would emit acked records again"
+	}
 	return &mirror{
 		client: client, topic: c.topic, group: cmp.Or(c.group, "gale."+share.Job+"."+share.Stream), share: share,
-		log: log, warnings: rate.Sometimes{Interval: logEvery}, changed: newSignal(),
+		log: log, trouble: trouble, warnings: rate.Sometimes{Interval: logEvery}, changed: newSignal(), turn: semaphore.NewWeighted(1),
 	}
 }
 
@@ -56,6 +66,14 @@ func (m *mirror) set(positions map[int32]position) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.latest = positions
+	m.changed.notify()
+}
+
+// move changes the position of one of the task's partitions, after set.
+func (m *mirror) move(partition int32, to position) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.latest[partition] = to
 	m.changed.notify()
 }
 
@@ -70,42 +88,44 @@ func (m *mirror) run(ctx context.Context) {
 		} else {
 			failures = 0
 		}
-		if !sleep(ctx, mirrorEvery) {
+		if !retry.Sleep(ctx, mirrorEvery) {
 			return
 		}
 		select {
 		case <-m.changed:
 		case <-time.After(mirrorRefresh):
-			m.sent = nil
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// flush makes a last try, once run has returned. It repeats only what a broker
-// has asked it to, so that closing during an outage is quick.
-func (m *mirror) flush() {
+// flush commits now. It repeats only what a broker has asked it to, so that
+// closing during an outage is quick.
+func (m *mirror) flush() error {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	for failures := 0; ; failures++ {
 		err := m.send(ctx)
 		if err == nil {
-			return
+			return nil
 		}
 		code, _ := errors.AsType[kafkago.Error](err)
-		if failures > 0 && !code.Temporary() || !sleep(ctx, min(backoff(failures), 100*time.Millisecond)) {
-			m.warn(err)
-			return
+		if failures > 0 && !code.Temporary() || !retry.Sleep(ctx, min(retry.Backoff(failures), 100*time.Millisecond)) {
+			return err
 		}
 	}
 }
 
 func (m *mirror) send(ctx context.Context) error {
+	if err := m.turn.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("an earlier commit has had no answer: %w", err)
+	}
+	defer m.turn.Release(1)
 	m.mu.Lock()
-	latest := m.latest
+	latest := maps.Clone(m.latest)
 	m.mu.Unlock()
-	if len(latest) == 0 || maps.Equal(latest, m.sent) {
+	if len(latest) == 0 || maps.Equal(latest, m.sent) && time.Since(m.sentAt) < mirrorRefresh {
 		return nil
 	}
 	// A group's offsets go by the topic's name, and mean nothing in a new topic.
@@ -123,16 +143,16 @@ func (m *mirror) send(ctx context.Context) error {
 		err = m.client.Commit(ctx, m.group, m.topic, offsets)
 	}
 	if errors.Is(err, kafkago.UnknownMemberId) {
-		return fmt.Errorf("consumers are using the group; name another with the option Group: %w", err)
+		return coordinator.Permanent(fmt.Errorf("consumers are using the group; name another with the option Group: %w", err))
 	}
 	if err == nil {
-		m.sent = latest
+		m.sent, m.sentAt = latest, time.Now()
 	}
 	return err
 }
 
 func (m *mirror) warn(err error) {
 	m.warnings.Do(func() {
-		m.log.Warn("cannot mirror offsets to Kafka; only lag tools are affected", "group", m.group, "error", err)
+		m.log.Warn(m.trouble, "group", m.group, "error", err)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,16 +14,20 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
-// Option changes how a topic is read. A mistake in one is reported when the job starts.
+// Option changes how a topic is read or written. A mistake in one is reported
+// when the job starts, and so is one that does not apply.
 type Option func(*config)
 
-// StopAtEnd makes the source bounded: it ends at the last stable offsets that the
-// topic has when reading begins. Records behind a transaction that is still open
-// then are left for the next run.
-func StopAtEnd() Option { return func(c *config) { c.bounded = true } }
+// StopAtEnd makes a source or spout bounded: it ends at the last stable offsets
+// that the topic has when reading begins. Records behind a transaction that is
+// still open then are left for the next run.
+func StopAtEnd() Option {
+	return only("StopAtEnd", func(c *config) { c.bounded = true }, asSource, asSpout)
+}
 
 // TLS encrypts the connections. An empty config trusts the system's root certificates.
 func TLS(settings *tls.Config) Option {
@@ -35,23 +40,72 @@ func SASL(mechanism sasl.Mechanism) Option {
 	return func(c *config) { c.wantSASL, c.client.SASL = true, mechanism }
 }
 
-// Group names the consumer group that committed offsets are mirrored to. The
-// default is gale.JOB.STREAM. No consumer may be a member of it.
-func Group(name string) Option { return func(c *config) { c.wantGroup, c.group = true, name } }
+// Group names the consumer group that a source mirrors its offsets to, or that a
+// spout keeps them in. The default is gale.JOB.STREAM or gale.TOPOLOGY.SPOUT. No
+// consumer may be a member of it.
+func Group(name string) Option {
+	return only("Group", func(c *config) { c.wantGroup, c.group = true, name }, asSource, asSpout)
+}
 
 // ErrLost stops a job when records were deleted before it read them. See [SkipLost].
 var ErrLost = errors.New("records are lost")
 
 // SkipLost lets the job go on, with a warning in the log, when records were
-// deleted before it read them. Without it the job stops.
-func SkipLost() Option { return func(c *config) { c.skipLost = true } }
+// deleted before it read them, or are too large for a spout to read. Without it
+// the job stops.
+func SkipLost() Option {
+	return only("SkipLost", func(c *config) { c.skipLost = true }, asSource, asSpout)
+}
+
+// MaxUncommitted bounds how many records a spout task reads from the oldest
+// unacked one of each partition on, over all its partitions. A restart emits
+// those again. The default is 1,000,000.
+func MaxUncommitted(records int) Option {
+	return only("MaxUncommitted", func(c *config) { c.maxUncommitted = records }, asSpout)
+}
+
+// Encode has a bolt make each record with a function, in place of taking the
+// fields "key" and "value". A nil key is none, and a nil value is a tombstone.
+// An error fails the tuple. The bolt copies the slices, and its tasks may call
+// the function at the same time.
+func Encode(record func(core.Tuple) (key, value []byte, err error)) Option {
+	return only("Encode", func(c *config) { c.wantEncode, c.encode = true, record }, asBolt)
+}
+
+// WriteTimeout is how long a bolt keeps trying to write a tuple before it fails
+// it. The default is 25 s, which is within core's default message timeout.
+func WriteTimeout(d time.Duration) Option {
+	return only("WriteTimeout", func(c *config) { c.writeTimeout = d }, asBolt)
+}
+
+// role is the function that a config was given to.
+type role string
+
+const (
+	asSource role = "Topic"
+	asSpout  role = "Spout"
+	asBolt   role = "Bolt"
+)
+
+// only makes an option that is a mistake in any other role.
+func only(name string, set Option, roles ...role) Option {
+	return func(c *config) {
+		if set(c); !slices.Contains(roles, c.role) {
+			c.misplaced = append(c.misplaced, name)
+		}
+	}
+}
 
 type config struct {
+	role              role
 	client            wire.Config
 	topic, group      string
 	bounded, skipLost bool
+	maxUncommitted    int
+	encode            func(core.Tuple) (key, value []byte, err error)
 	// These tell an option that was given nothing from one that was not given.
-	wantTLS, wantSASL, wantGroup bool
+	wantTLS, wantSASL, wantGroup, wantEncode bool
+	misplaced                                []string
 	timing
 }
 
@@ -68,14 +122,18 @@ type timing struct {
 	giveUp time.Duration
 	// quiet is how long an outage lasts before it is logged.
 	quiet time.Duration
+	// A failed record is emitted again after firstReplay, which doubles up to lastReplay.
+	firstReplay, lastReplay time.Duration
+	writeTimeout            time.Duration
 }
 
 var defaultTiming = timing{
 	check: 5 * time.Second, survey: 5 * time.Second, missing: 10 * time.Second, giveUp: time.Minute, quiet: time.Second,
+	firstReplay: 50 * time.Millisecond, lastReplay: 10 * time.Second, writeTimeout: 25 * time.Second,
 }
 
-func newConfig(brokers []string, topic string, opts []Option) *config {
-	c := &config{topic: topic, timing: defaultTiming}
+func newConfig(as role, brokers []string, topic string, opts []Option) *config {
+	c := &config{role: as, topic: topic, maxUncommitted: 1_000_000, timing: defaultTiming}
 	for _, broker := range brokers {
 		c.client.Seeds = append(c.client.Seeds, strings.TrimSpace(broker))
 	}
@@ -107,6 +165,12 @@ func (c *config) validate() error {
 	note(c.wantSASL && c.client.SASL == nil, "SASL was given no mechanism")
 	const longestGroup = 1<<15 - 1
 	note(c.wantGroup && (c.group == "" || len(c.group) > longestGroup), "Group needs a name of 1 to %d bytes", longestGroup)
+	note(c.maxUncommitted < 1, "MaxUncommitted needs at least 1 record, not %d", c.maxUncommitted)
+	note(c.wantEncode && c.encode == nil, "Encode was given no function")
+	note(c.writeTimeout <= 0, "WriteTimeout needs a positive time, not %v", c.writeTimeout)
+	for _, name := range c.misplaced {
+		note(true, "the option %s does not apply to kafka.%s; leave it out", name, c.role)
+	}
 	return coordinator.Permanent(errors.Join(mistakes...))
 }
 
@@ -114,6 +178,14 @@ func isHostPort(addr string) bool {
 	host, port, err := net.SplitHostPort(addr)
 	number, portErr := strconv.ParseUint(port, 10, 16)
 	return err == nil && portErr == nil && number != 0 && host != "" && !strings.ContainsAny(host, ",/@ ")
+}
+
+// afresh says how to make a job forget its offsets.
+func (c *config) afresh() string {
+	if c.role == asSpout {
+		return "reset the group's offsets or name a new Group"
+	}
+	return "start the job with new state"
 }
 
 // wrap says which topic an error is about.

@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/kafka/internal/retry"
 )
 
 func impatient(c *config) { c.giveUp = 300 * time.Millisecond }
@@ -157,7 +158,7 @@ func TestBrokerThatSendsWhatCannotBeRead(t *testing.T) {
 }
 
 func TestBackoff(t *testing.T) {
-	waits := []time.Duration{backoff(0), backoff(1), backoff(3), backoff(1 << 30)}
+	waits := []time.Duration{retry.Backoff(0), retry.Backoff(1), retry.Backoff(3), retry.Backoff(1 << 30)}
 	if !slices.IsSorted(waits) || waits[0] != 0 || waits[1] == 0 || waits[3] < time.Second/2 || waits[3] > time.Second {
 		t.Errorf("waits are %v", waits)
 	}

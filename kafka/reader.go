@@ -145,6 +145,21 @@ func (r *reader) await(ctx context.Context, ready func() (bool, error)) error {
 	}
 }
 
+// watch calls wake whenever Read may have something new, until ctx ends. It takes the place of Wait.
+func (r *reader) watch(ctx context.Context, wake func()) {
+	_ = r.await(ctx, func() (bool, error) {
+		wake()
+		return false, nil
+	})
+}
+
+// number returns the number of a partition that Read has named.
+func (r *reader) number(name string) int32 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.partitions[slices.IndexFunc(r.partitions, func(p *partition) bool { return p.name == name })].number
+}
+
 // update changes the reader's state, and wakes whoever waits for it.
 func (r *reader) update(change func()) {
 	r.mu.Lock()
@@ -267,7 +282,9 @@ func (r *reader) Close() error {
 	r.stop()
 	r.background.Wait()
 	if r.mirror != nil {
-		r.mirror.flush()
+		if err := r.mirror.flush(); err != nil {
+			r.mirror.warn(err)
+		}
 	}
 	r.client.Close()
 	return nil

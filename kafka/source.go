@@ -16,6 +16,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/suggest"
+	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -23,7 +24,7 @@ import (
 // host:port, and one that answers is enough to find the rest. A new job starts at
 // the earliest offsets, and follows the topic for ever unless given [StopAtEnd].
 func Topic(brokers []string, topic string, opts ...Option) coordinator.Source {
-	return source{newConfig(brokers, topic, opts)}
+	return source{newConfig(asSource, brokers, topic, opts)}
 }
 
 type source struct{ *config }
@@ -44,50 +45,65 @@ func (s source) Open(ctx context.Context, share coordinator.Share) (coordinator.
 }
 
 func (s source) Check(ctx context.Context) error {
-	if err := s.validate(); err != nil {
-		return s.wrap(err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.check)
-	defer cancel()
 	client := wire.New(s.client)
 	defer client.Close()
+	return s.wrap(s.examine(ctx, client, probe))
+}
 
+// examine makes sure that the options are sound, and that the topic exists and passes a test.
+func (c *config) examine(ctx context.Context, client *wire.Client, test func(context.Context, *wire.Client, wire.Topic) error) error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.check)
+	defer cancel()
 	for {
-		topic, err := client.Topic(ctx, s.topic)
+		topic, err := client.Topic(ctx, c.topic)
 		if errors.Is(err, kafkago.UnknownTopicOrPartition) {
-			err = noSuchTopic(ctx, client, s.topic)
+			err = noSuchTopic(ctx, client, c.topic)
 		} else if err == nil {
-			err = probe(ctx, client, topic)
+			err = test(ctx, client, topic)
 		}
 		// An error code from a broker that does answer is worth another try: the
 		// topic may be new, or its leaders changing.
-		if _, answered := errors.AsType[kafkago.Error](err); !answered || coordinator.IsPermanent(err) || !sleep(ctx, 200*time.Millisecond) {
-			return s.wrap(err)
+		if _, answered := errors.AsType[kafkago.Error](err); !answered || coordinator.IsPermanent(err) || !retry.Sleep(ctx, 200*time.Millisecond) {
+			return err
 		}
 	}
 }
 
-// probe makes sure that some leader can be reached at the address it advertises,
-// and lets this user read. It asks from past the end, so no record is sent.
+// probe makes sure that some leader lets this user read. It asks from past the
+// end, so no record is sent.
 func probe(ctx context.Context, client *wire.Client, topic wire.Topic) error {
-	led := byLeader(topic)
-	if delete(led, ""); len(led) == 0 {
-		return kafkago.LeaderNotAvailable
-	}
-	_, err := wire.First(ctx, slices.Sorted(maps.Keys(led)), func(ctx context.Context, addr string) (struct{}, error) {
-		place := led[addr][0]
+	return anyLeader(ctx, topic, func(ctx context.Context, addr string, place wire.Place) error {
 		place.Offset = math.MaxInt64
 		response, err := client.Fetch(ctx, addr, wire.FetchRequest{Topic: topic.ID, From: []wire.Place{place}, MaxBytes: 1, PartitionBytes: 1})
 		if err != nil {
-			return struct{}{}, fmt.Errorf("the cluster sends readers to the address in its advertised.listeners, which fails: %w", err)
+			return misadvertised(err)
 		}
 		defer response.Buffer.Release()
 		if err = response.Partitions[place.Partition].Err; errors.Is(err, kafkago.OffsetOutOfRange) {
 			err = nil
 		}
-		return struct{}{}, err
+		return err
+	})
+}
+
+// anyLeader tries the topic's leaders, each with one of its partitions, until one passes.
+func anyLeader(ctx context.Context, topic wire.Topic, try func(ctx context.Context, addr string, place wire.Place) error) error {
+	led := byLeader(topic)
+	if delete(led, ""); len(led) == 0 {
+		return kafkago.LeaderNotAvailable
+	}
+	_, err := wire.First(ctx, slices.Sorted(maps.Keys(led)), func(ctx context.Context, addr string) (struct{}, error) {
+		return struct{}{}, try(ctx, addr, led[addr][0])
 	})
 	return err
+}
+
+// misadvertised explains why a leader cannot be reached though the cluster can.
+func misadvertised(err error) error {
+	return fmt.Errorf("the cluster sends clients to the address in its advertised.listeners, which fails: %w", err)
 }
 
 func noSuchTopic(ctx context.Context, client *wire.Client, topic string) error {
@@ -110,15 +126,4 @@ func hint(ctx context.Context, client *wire.Client, topic string) string {
 		return fmt.Sprintf("%s and %d more", suggest.Hint(topic, names[:shown]), len(names)-shown)
 	}
 	return suggest.Hint(topic, names)
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

@@ -11,6 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -34,7 +35,7 @@ func (s *surveyor) run(ctx context.Context) error {
 	defer s.dismiss()
 	// hurried counts the surveys since the last calm spell. It paces them when
 	// they fail, or when a fetcher keeps asking for one.
-	for hurried := 0; sleep(ctx, backoff(hurried)); hurried++ {
+	for hurried := 0; retry.Sleep(ctx, retry.Backoff(hurried)); hurried++ {
 		err := s.look(ctx)
 		if ctx.Err() != nil {
 			break
@@ -102,7 +103,7 @@ func (s *surveyor) notFound(ctx context.Context) error {
 	if s.missingSince.IsZero() {
 		s.missingSince = time.Now()
 	}
-	err := errors.New("the topic no longer exists; if it was deleted, its records are gone, so start the job with new state")
+	err := fmt.Errorf("the topic no longer exists; if it was deleted, its records are gone, so %s", s.afresh())
 	if time.Since(s.missingSince) >= s.missing {
 		return coordinator.Permanent(err)
 	}
@@ -112,10 +113,10 @@ func (s *surveyor) notFound(ctx context.Context) error {
 // recognise checks that the topic is the one that has been read so far.
 func (s *surveyor) recognise(topic wire.Topic) error {
 	if s.surveyed {
-		return sameTopic(topic, s.last.ID, len(s.last.Leaders)-1)
+		return s.sameTopic(topic, s.last.ID, len(s.last.Leaders)-1)
 	}
 	for partition, position := range s.from {
-		if err := sameTopic(topic, position.topic, int(partition)); err != nil {
+		if err := s.sameTopic(topic, position.topic, int(partition)); err != nil {
 			return err
 		}
 	}
@@ -123,10 +124,10 @@ func (s *surveyor) recognise(topic wire.Topic) error {
 }
 
 // sameTopic checks that a topic has the id and a partition that are known of it.
-func sameTopic(topic wire.Topic, id wire.TopicID, partition int) error {
+func (c *config) sameTopic(topic wire.Topic, id wire.TopicID, partition int) error {
 	if topic.ID != id {
 		return coordinator.Permanent(fmt.Errorf("this is not the topic that the job has been reading (its id was %v and is now %v): "+
-			"it was deleted and made again, or this is another cluster; to read it, start the job with new state", id, topic.ID))
+			"it was deleted and made again, or this is another cluster; to read it, %s", id, topic.ID, c.afresh()))
 	}
 	// A topic never loses partitions, so the broker that answered is behind.
 	if partition >= len(topic.Leaders) {

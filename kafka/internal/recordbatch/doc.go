@@ -1,7 +1,8 @@
 // Package recordbatch reads the committed records out of the record batches
-// that a fetch returned for one partition.
+// that a fetch returned for one partition, and builds the batches that a writer
+// sends.
 //
-// It checks every length and checksum, passes over transaction markers and
+// The reader checks every length and checksum, passes over transaction markers and
 // aborted batches, decompresses, and cuts the records into chunks that point
 // into the fetch buffer or, if they were compressed, into a pooled one.
 package recordbatch

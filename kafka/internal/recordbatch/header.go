@@ -20,6 +20,8 @@ const (
 	atFirstTime  = 27
 	atMaxTime    = 35
 	atProducer   = 43
+	atEpoch      = 51
+	atSequence   = 53
 	atCount      = 57
 	headerSize   = 61
 )

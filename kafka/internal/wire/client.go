@@ -67,6 +67,13 @@ func Send[Response protocol.Message](ctx context.Context, c *Client, addr string
 	return call(ctx, c, addr, encoded[Response](request))
 }
 
+// askAny sends a request that any broker can answer.
+func askAny[Response protocol.Message](ctx context.Context, c *Client, request protocol.Message) (Response, error) {
+	return First(ctx, c.candidates(), func(ctx context.Context, addr string) (Response, error) {
+		return Send[Response](ctx, c, addr, request)
+	})
+}
+
 func encoded[Response protocol.Message](request protocol.Message) func(*protocol.Conn) (Response, error) {
 	return func(conn *protocol.Conn) (Response, error) {
 		message, err := conn.RoundTrip(request)

@@ -21,8 +21,12 @@ func codeError(code int16) error {
 	}
 	switch err := kafkago.Error(code); err {
 	case kafkago.TopicAuthorizationFailed:
-		return coordinator.Permanent(fmt.Errorf("this user needs permission to describe and read the topic: %w", err))
-	case kafkago.InvalidTopic, kafkago.UnsupportedVersion, kafkago.UnsupportedCompressionType:
+		return coordinator.Permanent(fmt.Errorf("this user needs permission to describe the topic, and to read or write it: %w", err))
+	case kafkago.GroupAuthorizationFailed:
+		return coordinator.Permanent(fmt.Errorf("this user needs permission to read the group: %w", err))
+	case kafkago.ClusterAuthorizationFailed, kafkago.TransactionalIDAuthorizationFailed:
+		return coordinator.Permanent(fmt.Errorf("this user needs permission to write: %w", err))
+	case kafkago.InvalidTopic, kafkago.UnsupportedVersion, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat:
 		return coordinator.Permanent(err)
 	default:
 		return err

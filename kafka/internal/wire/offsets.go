@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/samber/lo"
+	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/findcoordinator"
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
 	"github.com/segmentio/kafka-go/protocol/offsetcommit"
+	"github.com/segmentio/kafka-go/protocol/offsetfetch"
 )
 
 // Extent is the part of a partition that can be read.
@@ -63,16 +66,46 @@ func (c *Client) listOffsets(ctx context.Context, addr, topic string, places []P
 	return answers, nil
 }
 
+// groupCoordinator returns the address of the broker that keeps a group's offsets.
+func (c *Client) groupCoordinator(ctx context.Context, group string) (string, error) {
+	found, err := askAny[*findcoordinator.Response](ctx, c, &findcoordinator.Request{Key: group})
+	if err != nil {
+		return "", err
+	}
+	return hostPort(found.Host, found.Port), codeError(found.ErrorCode)
+}
+
+// Committed returns the offsets that a consumer group has in a topic's
+// partitions. Those in which it has none are left out.
+func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[int32]int64, error) {
+	addr, err := c.groupCoordinator(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	asked := offsetfetch.RequestTopic{Name: topic.Name, PartitionIndexes: lo.RangeFrom(int32(0), len(topic.Leaders))}
+	response, err := Send[*offsetfetch.Response](ctx, c, addr, &offsetfetch.Request{GroupID: group, Topics: []offsetfetch.RequestTopic{asked}})
+	if err != nil {
+		return nil, err
+	}
+	offsets, code := map[int32]int64{}, response.ErrorCode
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			if code = cmp.Or(code, p.ErrorCode); p.CommittedOffset >= 0 {
+				offsets[p.PartitionIndex] = p.CommittedOffset
+			}
+		}
+	}
+	if kafkago.Error(code) == kafkago.GroupIdNotFound {
+		return offsets, nil
+	}
+	return offsets, codeError(code)
+}
+
 // Commit stores each partition's next offset in a consumer group, without
 // joining it. Kafka refuses that while the group has members.
 func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[int32]int64) error {
-	found, err := First(ctx, c.candidates(), func(ctx context.Context, addr string) (*findcoordinator.Response, error) {
-		return Send[*findcoordinator.Response](ctx, c, addr, &findcoordinator.Request{Key: group})
-	})
+	addr, err := c.groupCoordinator(ctx, group)
 	if err != nil {
-		return err
-	}
-	if err := codeError(found.ErrorCode); err != nil {
 		return err
 	}
 	stored := offsetcommit.RequestTopic{Name: topic}
@@ -81,7 +114,7 @@ func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[in
 			PartitionIndex: partition, CommittedOffset: offset, CommittedLeaderEpoch: -1,
 		})
 	}
-	response, err := Send[*offsetcommit.Response](ctx, c, hostPort(found.Host, found.Port), &offsetcommit.Request{
+	response, err := Send[*offsetcommit.Response](ctx, c, addr, &offsetcommit.Request{
 		GroupID: group, GenerationID: -1, Topics: []offsetcommit.RequestTopic{stored},
 	})
 	if err != nil {

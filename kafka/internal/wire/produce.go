@@ -1,0 +1,104 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/describeconfigs"
+	"github.com/segmentio/kafka-go/protocol/initproducerid"
+	"github.com/segmentio/kafka-go/protocol/produce"
+	"github.com/segmentio/kafka-go/protocol/rawproduce"
+
+	"github.com/galestream/gale/kafka/internal/recordbatch"
+)
+
+// ProduceRequest gives one broker a record batch for each of some partitions that it leads.
+type ProduceRequest struct {
+	Topic string
+	// TransactionalID is empty outside a transaction.
+	TransactionalID string
+	// Batches must never change, as a cancelled request may still be reading them.
+	Batches map[int32][]byte
+	// Wait is how long the broker waits for its replicas.
+	Wait time.Duration
+}
+
+// Produced is the answer to one batch.
+type Produced struct {
+	// Err is nil if every in-sync replica has the batch.
+	Err error
+	// Culprits has the broker's objection to each record that it blames, by its index in the batch.
+	Culprits map[int]string
+}
+
+// Produce sends a request to the broker at addr, and returns an answer for every batch.
+func (c *Client) Produce(ctx context.Context, addr string, request ProduceRequest) (map[int32]Produced, error) {
+	const allReplicas = -1
+	topic := rawproduce.RequestTopic{Topic: request.Topic}
+	answers := map[int32]Produced{}
+	for partition, batch := range request.Batches {
+		size := binary.BigEndian.AppendUint32(nil, uint32(len(batch)))
+		topic.Partitions = append(topic.Partitions, rawproduce.RequestPartition{
+			Partition: partition, RecordSet: protocol.RawRecordSet{Reader: io.MultiReader(bytes.NewReader(size), bytes.NewReader(batch))},
+		})
+		answers[partition] = Produced{Err: errMalformed}
+	}
+	response, err := Send[*produce.Response](ctx, c, addr, &rawproduce.Request{
+		TransactionalID: request.TransactionalID, Acks: allReplicas, Timeout: int32(request.Wait.Milliseconds()),
+		Topics: []rawproduce.RequestTopic{topic},
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			answer := Produced{Err: codeError(p.ErrorCode), Culprits: map[int]string{}}
+			if answer.Err != nil && p.ErrorMessage != "" && len(p.RecordErrors) == 0 {
+				answer.Err = fmt.Errorf("%w (%s)", answer.Err, p.ErrorMessage)
+			}
+			for _, culprit := range p.RecordErrors {
+				answer.Culprits[int(culprit.BatchIndex)] = culprit.BatchIndexErrorMessage
+			}
+			answers[p.Partition] = answer
+		}
+	}
+	return answers, nil
+}
+
+// NewProducer returns an identity that no writer has had, for use outside transactions.
+func (c *Client) NewProducer(ctx context.Context) (recordbatch.Producer, error) {
+	response, err := askAny[*initproducerid.Response](ctx, c, &initproducerid.Request{ProducerID: -1, ProducerEpoch: -1})
+	if err != nil {
+		return recordbatch.Producer{}, err
+	}
+	return recordbatch.Producer{ID: response.ProducerID, Epoch: response.ProducerEpoch}, codeError(response.ErrorCode)
+}
+
+// BatchLimit returns the size of the largest record batch that a topic takes.
+// It needs the permission DescribeConfigs.
+func (c *Client) BatchLimit(ctx context.Context, topic string) (int, error) {
+	const topicResource, setting = 2, "max.message.bytes"
+	response, err := askAny[*describeconfigs.Response](ctx, c, &describeconfigs.Request{
+		Resources: []describeconfigs.RequestResource{{ResourceType: topicResource, ResourceName: topic, ConfigNames: []string{setting}}},
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, resource := range response.Resources {
+		if err := codeError(resource.ErrorCode); err != nil {
+			return 0, err
+		}
+		for _, entry := range resource.ConfigEntries {
+			if entry.ConfigName == setting {
+				return strconv.Atoi(entry.ConfigValue)
+			}
+		}
+	}
+	return 0, errMalformed
+}

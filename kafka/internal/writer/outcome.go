@@ -1,0 +1,92 @@
+package writer
+
+import (
+	"errors"
+	"fmt"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/galestream/gale/kafka/internal/wire"
+)
+
+// settle acts on the answer to a queue's batch. It returns an error unless the
+// queue has come closer to its end.
+func (d *delivery) settle(q *queue, answer wire.Produced) error {
+	code, _ := errors.AsType[kafkago.Error](answer.Err)
+	if answer.Err == nil || code == kafkago.DuplicateSequenceNumber {
+		d.advance(q.partition, q.count)
+		q.left, q.batch, q.most = q.left[q.count:], nil, max(q.most, 2*q.count)
+		return nil
+	}
+	switch code {
+	case kafkago.MessageSizeTooLarge, kafkago.RecordListTooLarge:
+		if q.count == 1 {
+			d.refuse(q.left[0], fmt.Errorf("it takes %d bytes, which is more than the topic allows; raise its max.message.bytes: %w", len(q.batch), code))
+			q.left = q.left[1:]
+		} else {
+			d.limit = min(d.limit, len(q.batch)/2)
+		}
+	case kafkago.InvalidRecord, kafkago.InvalidTimestamp, kafkago.PolicyViolation:
+		d.weed(q, answer)
+	case kafkago.OutOfOrderSequenceNumber, kafkago.UnknownProducerId, kafkago.InvalidProducerEpoch,
+		kafkago.InvalidProducerIDMapping, kafkago.InvalidTransactionState, kafkago.ProducerFenced:
+		d.forfeit(q.partition, answer.Err)
+		q.batch = nil
+		return answer.Err
+	default:
+		// Even a broker that says it is not the leader may have been when it took the batch.
+		q.doubtful = true
+		return answer.Err
+	}
+	d.discard(q, answer.Err)
+	return nil
+}
+
+// weed takes the records that the broker objects to out of a queue, or narrows the search for them.
+func (d *delivery) weed(q *queue, answer wire.Produced) {
+	kept := q.left[:0]
+	for at, i := range q.left {
+		switch objection, blamed := answer.Culprits[at]; {
+		case blamed && at < q.count:
+			d.refuse(i, fmt.Errorf("%s (%w)", objection, answer.Err))
+		case at == 0 && q.count == 1:
+			d.refuse(i, answer.Err)
+		default:
+			kept = append(kept, i)
+		}
+	}
+	if len(kept) == len(q.left) {
+		q.most = q.count / 2
+	}
+	q.left = kept
+}
+
+// discard drops a batch that will not be sent again.
+func (d *delivery) discard(q *queue, cause error) {
+	if q.batch != nil && q.doubtful {
+		d.forfeit(q.partition, cause)
+	}
+	q.batch = nil
+}
+
+// abandon fails all that is left.
+func (d *delivery) abandon(cause error) {
+	for _, q := range d.queues {
+		d.discard(q, cause)
+		for _, i := range q.left {
+			d.fail(i, cause)
+		}
+	}
+	d.queues = nil
+}
+
+func (d *delivery) refuse(i int, cause error) {
+	d.fail(i, &Refusal{Record: d.records[i], Cause: cause})
+}
+
+func (d *delivery) fail(i int, err error) {
+	if d.errs == nil {
+		d.errs = make([]error, len(d.records))
+	}
+	d.errs[i] = err
+}

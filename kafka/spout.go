@@ -1,0 +1,170 @@
+package kafka
+
+import (
+	"container/heap"
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/kafka/internal/wire"
+)
+
+const (
+	// unackedBytes bounds the weight of a spout task's unacked records.
+	unackedBytes = 32 << 20
+	// readRows is how many records a spout takes from its reader at a time.
+	readRows = 256
+)
+
+// Spout returns the factory of a spout that emits each of a topic's committed
+// records at least once. Declare it with the fields of [SpoutFields].
+//
+// It resumes from the offsets of its consumer group (see [Group]), or else from
+// the earliest. It commits an offset when every record before it has been acked,
+// and emits a failed record again, with back-off, until it is acked.
+func Spout(brokers []string, topic string, opts ...Option) func() core.Spout {
+	c := newConfig(asSpout, brokers, topic, opts)
+	return func() core.Spout { return &spout{config: c, accounts: map[string]*account{}} }
+}
+
+// SpoutFields returns the fields of a [Spout]'s tuples: topic (string), partition
+// (int), offset (int64), key and value ([]byte, nil for null) and time
+// (time.Time, zero for none). Their memory never changes, so they may be kept.
+func SpoutFields() []string { return []string{"topic", "partition", "offset", "key", "value", "time"} }
+
+type spout struct {
+	*config
+	task       *core.Task
+	reader     *reader
+	commits    *mirror
+	id         wire.TopicID
+	stop       context.CancelFunc
+	background sync.WaitGroup
+
+	ledger
+	// accounts is keyed by the partitions' names.
+	accounts map[string]*account
+	// fresh has the records that have been read; the first emitted of them have gone out.
+	fresh   []*flight
+	emitted int
+	replays replays
+	// alarm wakes the task for the first replay.
+	alarm *time.Timer
+	// exhausted is set when a bounded reader has handed over its last record.
+	exhausted bool
+}
+
+// Next emits one tuple at most, so that a limit on pending tuples holds exactly.
+func (s *spout) Next(out *core.SpoutCollector) error {
+	if len(s.replays) > 0 && !time.Now().Before(s.replays[0].due) {
+		return s.emit(heap.Pop(&s.replays).(*flight), out)
+	}
+	if s.emitted == len(s.fresh) {
+		if err := s.refill(); err != nil {
+			s.task.Abort(err)
+			return core.ErrIdle
+		}
+	}
+	switch {
+	case s.emitted < len(s.fresh):
+		f := s.fresh[s.emitted]
+		s.fresh[s.emitted] = nil
+		s.emitted++
+		return s.emit(f, out)
+	case len(s.replays) > 0:
+		s.alarm.Reset(time.Until(s.replays[0].due))
+	case s.exhausted:
+		return io.EOF
+	}
+	return core.ErrIdle
+}
+
+func (s *spout) emit(f *flight, out *core.SpoutCollector) error {
+	var stamp time.Time
+	if f.time != 0 {
+		stamp = time.Unix(0, f.time).UTC()
+	}
+	return out.Track(f).Emit(s.topic, int(f.account.partition), f.offset, f.key, f.value, stamp)
+}
+
+// refill takes what the reader has ready, as far as the bounds allow. It does not wait.
+func (s *spout) refill() error {
+	s.fresh, s.emitted = s.fresh[:0], 0
+	limit := coordinator.Limit{Rows: min(readRows, s.maxUncommitted-s.uncommitted), Bytes: unackedBytes - s.held}
+	var unreadable error
+	progress, err := s.reader.Read(s.task.Context(), limit, func(records *batch.Records) {
+		defer records.Release()
+		if unreadable == nil {
+			unreadable = s.admit(records)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if unreadable != nil {
+		return s.wrap(unreadable)
+	}
+	for name, moved := range progress.Moved {
+		to, _ := decodePosition(moved[1:])
+		a := s.account(name)
+		a.read = to.next
+		s.publish(a)
+	}
+	if len(progress.Moved) > 0 && len(s.fresh) == 0 {
+		s.task.Wake() // the reader's error, if it has one, comes with the next read
+	}
+	s.exhausted = s.bounded && !progress.More
+	return nil
+}
+
+// admit enters records in the ledger. They are copied, as the reader uses its memory again.
+func (s *spout) admit(records *batch.Records) error {
+	a, refused := s.account(records.Partition), records.Refused
+	for i, item := range records.Items {
+		if len(refused) > 0 && refused[0].Index == i {
+			if !s.skipLost {
+				return fmt.Errorf("offset %d of partition %d cannot be read: %w; to go on without it use kafka.SkipLost", item.Offset, a.partition, refused[0].Cause)
+			}
+			s.reader.log.Warn("skipping a Kafka record that is too large to read", "partition", a.partition, "offset", item.Offset, "error", refused[0].Cause)
+			refused = refused[1:]
+			continue
+		}
+		f := &flight{account: a, offset: item.Offset, time: item.Time}
+		f.key, f.value = detach(records.Key(i), records.Value(i))
+		s.add(f)
+		s.fresh = append(s.fresh, f)
+		a.read = item.Offset + 1
+	}
+	return nil
+}
+
+func (s *spout) account(name string) *account {
+	if s.accounts[name] == nil {
+		s.accounts[name] = &account{partition: s.reader.number(name)}
+	}
+	return s.accounts[name]
+}
+
+func (s *spout) publish(a *account) {
+	s.commits.move(a.partition, position{next: a.committable(), topic: s.id})
+}
+
+func (s *spout) Ack(id any, _ *core.SpoutCollector) error {
+	if f := id.(*flight); s.ack(f) {
+		s.publish(f.account)
+	}
+	return nil
+}
+
+func (s *spout) Fail(id any, _ *core.SpoutCollector) error {
+	f := id.(*flight)
+	f.wait = min(max(2*f.wait, s.firstReplay), s.lastReplay)
+	f.due = time.Now().Add(f.wait)
+	heap.Push(&s.replays, f)
+	return nil
+}
