@@ -9,7 +9,8 @@
 // A task is one instance of a spout or bolt, made by its factory. An executor
 // is a goroutine that runs one or more tasks of one component. Every method
 // of a task is called on its executor, one at a time, so a task needs no locks.
-// [Spout] and [Bolt] have one method each and list the optional ones.
+// [Spout] and [Bolt] have one method each and list the optional ones. A
+// [BatchBolt] is also told when it has all its tuples of a batch.
 //
 // # Delivery
 //
@@ -32,6 +33,7 @@
 // An error that a running task returns is reported: logged, counted in
 // [Job.Stats] and given to [Config.OnError]. If it came from Execute, the input
 // is failed. A panic is treated the same way, with its stack, and then the task
-// is restarted: the instance is cleaned up and the factory makes another. If
-// that one cannot be opened or prepared, the topology is aborted.
+// is restarted: the instance is cleaned up, the tuples that it holds are failed,
+// and the factory makes another. If that one cannot be opened or prepared,
+// the topology is aborted.
 package core
