@@ -27,9 +27,10 @@ type head struct {
 type span struct {
 	// Entries floor+1 to last are stored, and every shard is folded up to floor at least.
 	floor, last uint64
-	logged      int64 // the bytes of those entries' deltas
-	live        int64 // the bytes of the table's pairs as of last
-	folded      int64 // the bytes of the table's pages when the floor last rose
+	logged      int64  // the bytes of those entries' deltas
+	live        int64  // the bytes of the table's pairs as of last
+	folded      int64  // the bytes of the table's pages when the floor last rose
+	trimmed     uint64 // the txid of a journal's entry at the floor
 }
 
 func (h *head) public() Head {
@@ -49,7 +50,7 @@ func (h *head) encode() []byte {
 	b = appendBytes(appendBatchID(b, h.batch), h.record)
 	for _, name := range slices.Sorted(maps.Keys(h.logs)) {
 		l := h.logs[name]
-		b = appendNumbers(appendBytes(b, []byte(name)), l.floor, l.last, uint64(l.logged), uint64(l.live), uint64(l.folded))
+		b = appendNumbers(appendBytes(b, []byte(name)), l.floor, l.last, uint64(l.logged), uint64(l.live), uint64(l.folded), l.trimmed)
 	}
 	return b
 }
@@ -62,7 +63,7 @@ func decodeHead(serial uint64, body []byte) (_ *head, ok bool) {
 	}
 	for d.more() {
 		name := string(d.bytes())
-		h.logs[name] = span{d.number(), d.number(), int64(d.number()), int64(d.number()), int64(d.number())}
+		h.logs[name] = span{d.number(), d.number(), int64(d.number()), int64(d.number()), int64(d.number()), d.number()}
 	}
 	return h, !d.failed
 }

@@ -1,6 +1,10 @@
 package state
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+)
 
 // Shards is the number of shards in every table.
 const Shards = 256
@@ -47,3 +51,7 @@ type Head struct {
 	// Record is what was committed with Batch.
 	Record []byte
 }
+
+// HashIn is a key's hash for Load when the key is to live in a given shard,
+// beside others that it belongs with. A key must always be given the same shard.
+func HashIn(shard int, key []byte) uint64 { return uint64(shard)<<56 | batch.HashKey(key)&(1<<56-1) }

@@ -12,7 +12,7 @@ import (
 // Keys is the keys of one chunk of incoming rows. They may repeat, and none is null.
 type Keys struct {
 	Keys *batch.Column
-	// Hashes has each key's batch.HashKey.
+	// Hashes has each key's batch.HashKey, or its HashIn to choose its shard.
 	Hashes []uint64
 }
 
@@ -139,7 +139,7 @@ func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 		}
 		if at == 0 {
 			// A key filed under a wrong hash would never be found again.
-			if hash := batch.HashKey(key); tag(hash) != r.tag || ShardOf(hash) != sh.number {
+			if tagOf(key) != r.tag {
 				return fmt.Errorf("the hash given for %.40q is not its key's batch.HashKey", key)
 			}
 			at, used = l.admit(h, r.tag, key, stored), 0

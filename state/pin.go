@@ -89,14 +89,44 @@ func (p *Pin) preserve(sec *section) {
 	}
 }
 
+// GetIn is Table.GetIn as of the pin.
+func (p *Pin) GetIn(table string, shard int, key []byte) (value []byte, found bool, err error) {
+	t := p.store.Table(table)
+	// The newest value comes first: if a later batch wrote it, the one it replaced is preserved by now.
+	if value, found, _, err = t.GetIn(shard, key); err != nil {
+		return nil, false, err
+	}
+	sh := &t.shards[shard]
+	undo := p.undoOf(sh)
+	if undo == nil {
+		return nil, false, errReleased
+	}
+	sh.lock()
+	defer sh.unlock()
+	if r := undo.find(tagOf(key), key); r != 0 {
+		if value, found = nil, undo.at(r).present(); found {
+			value = slices.Clone(undo.at(r).value())
+		}
+	}
+	return value, found, p.check()
+}
+
 // Scan calls fn with every entry of a table, shard by shard, in chunks of about
 // 1 MiB. fn runs with no lock held and may keep the columns. Its error ends the scan.
 func (p *Pin) Scan(table string, fn func(keys, values *batch.Column) error) error {
+	return p.ScanPart(table, 0, 1, fn)
+}
+
+// ScanPart is Scan over the shards that Owner gives to a task.
+func (p *Pin) ScanPart(table string, task, tasks int, fn func(keys, values *batch.Column) error) error {
 	if err := p.check(); err != nil || p.head.logs[tableLog(table)].live == 0 {
 		return err
 	}
 	t := p.store.Table(table)
 	for i := range t.shards {
+		if Owner(i, tasks) != task {
+			continue
+		}
 		// The place in a shard is a tag, which stays valid through folds and evictions.
 		for start := uint64(0); start < tagLimit; {
 			if err := t.ready(); err != nil {

@@ -101,6 +101,8 @@ func (s *Store) Head() Head { return s.head.Load().public() }
 // Close releases the folder. Everything committed is already durable. Calls
 // that are in progress either finish or return ErrClosed, as later ones do.
 func (s *Store) Close() error {
+	// Nothing is lost if this fails: the next run folds what is left.
+	_ = s.foldShrunken()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.closed.Swap(true) {

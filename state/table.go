@@ -39,14 +39,18 @@ func (s *Store) Table(name string) *Table {
 
 // Get returns a copy of the key's value as of the head batch, and that batch's txid.
 func (t *Table) Get(key []byte) (value []byte, found bool, txid uint64, err error) {
+	return t.GetIn(ShardOf(batch.HashKey(key)), key)
+}
+
+// GetIn is Get for a key whose shard was chosen with HashIn.
+func (t *Table) GetIn(shard int, key []byte) (value []byte, found bool, txid uint64, err error) {
 	if err := t.ready(); err != nil {
 		return nil, false, 0, err
 	}
-	hash := batch.HashKey(key)
-	sh := &t.shards[ShardOf(hash)]
-	value, known, txid := sh.peek(tag(hash), key)
+	sh, tag := &t.shards[shard], tagOf(key)
+	value, known, txid := sh.peek(tag, key)
 	if !known {
-		value, txid, err = sh.read(tag(hash), key)
+		value, txid, err = sh.read(tag, key)
 	}
 	return value, value != nil, txid, err
 }

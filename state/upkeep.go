@@ -98,6 +98,33 @@ func (p *Part) foldOldest() error {
 	})
 }
 
+// foldShrunken folds the small tables whose logs are far larger than they are.
+// That takes moments, and an idle or stopped job has no Publish to do it.
+func (s *Store) foldShrunken() error {
+	s.mu.Lock()
+	tables := s.tables
+	s.mu.Unlock()
+	for _, t := range tables {
+		log := s.head.Load().logs[t.log]
+		if s.closed.Load() || !t.recovered.Load() || log.live > s.limits.minWaste || log.logged+log.folded <= 4*log.live+s.limits.minWaste/8 {
+			continue
+		}
+		err := s.withFolding(func(f *folding) (err error) {
+			for i := 0; i < Shards && err == nil; i++ {
+				err = f.fold(&t.shards[i], func() {})
+			}
+			return err
+		})
+		if err == nil {
+			err = t.retire()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // maxRetired keeps the log entries that one step deletes within one Badger transaction.
 const maxRetired = 1500
 

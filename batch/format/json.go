@@ -59,6 +59,12 @@ func JSON[T any]() batch.Format {
 	})...)
 }
 
+// JSONKeys returns the key that JSON reads for each column of the struct T.
+func JSONKeys[T any]() ([]string, error) {
+	f := JSON[T]().(*jsonFormat)
+	return lo.Map(f.fields, func(f Field, _ int) string { return f.Path }), f.err
+}
+
 type jsonFormat struct {
 	fields []Field
 	err    error
