@@ -42,8 +42,8 @@ type Aggregation struct {
 type Accumulator interface {
 	// Init adds empty groups until there are n.
 	Init(n int)
-	// Load replaces all groups with what State once returned. A row of nulls is
-	// an empty group.
+	// Load gives an accumulator without groups those that State once returned. A
+	// row of nulls is an empty group.
 	Load(state []*batch.Column) error
 	// Add adds row i to group groups[i]. An accumulator that is not a Merger gets
 	// each source partition's rows in order.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 )
 
 // aggregate takes the rows by the longest way: half are added, stored and loaded
-// again, and the other half are added elsewhere and merged in.
+// again, and the other half are added elsewhere and merged in, if there is a merge.
 func aggregate(a ops.Aggregator, n int, groups []uint32, in *batch.Batch) *batch.Column {
 	bound := lo.Must(a.Bind(in.Schema()))
 	add := func(from, to int) []*batch.Column {
@@ -25,9 +26,13 @@ func aggregate(a ops.Aggregator, n int, groups []uint32, in *batch.Batch) *batch
 		lo.Must0(acc.Add(groups[from:to], in.Select(bound.Reads).Gather(lo.RangeFrom(int32(from), to-from))))
 		return lo.Must(acc.State())
 	}
-	acc := bound.NewAccumulator().(ops.Merger)
-	lo.Must0(acc.Load(add(0, in.Len()/2)))
-	lo.Must0(acc.Merge(lo.RangeFrom(uint32(0), n), add(in.Len()/2, in.Len())))
+	acc, half := bound.NewAccumulator(), in.Len()/2
+	lo.Must0(acc.Load(add(0, half)))
+	if merger, ok := acc.(ops.Merger); ok {
+		lo.Must0(merger.Merge(lo.RangeFrom(uint32(0), n), add(half, in.Len())))
+	} else {
+		lo.Must0(acc.Add(groups[half:], in.Select(bound.Reads).Gather(lo.RangeFrom(int32(half), in.Len()-half))))
+	}
 	return lo.Must(acc.State())[0]
 }
 
@@ -104,4 +109,62 @@ func TestSumOfTextIsRefused(t *testing.T) {
 	if _, err := ops.Sum("v").Bind(batchOf("").Schema()); err == nil || !strings.Contains(err.Error(), "of type string") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestMeanFirstLastAndBy(t *testing.T) {
+	equal(t, valuesOf[float64](one(ops.Mean("v"), new(math.MaxInt64), nil, new(math.MaxInt64))), []float64{math.MaxInt64})
+	equal(t, valuesOf[float64](one(ops.Mean("v"), batch.NewDecimal(1, 1), batch.NewDecimal(2, 1), batch.NewDecimal(12, 1))), []float64{0.5})
+	equal(t, valuesOf[*float64](one[*int](ops.Mean("v"), nil, nil)), []*float64{nil})
+	values := []*string{nil, new("b"), new("c"), new("a"), nil}
+	equal(t, valuesOf[string](one(ops.First("v"), values...)), []string{"b"})
+	equal(t, valuesOf[string](one(ops.Last("v"), values...)), []string{"a"})
+
+	type visit struct {
+		Page *string
+		At   *int
+	}
+	visits := []visit{{new("z"), new(1)}, {nil, new(0)}, {new("m"), new(9)}, {new("y"), new(1)}, {new("a"), nil}, {new("b"), new(5)}}
+	equal(t, valuesOf[string](one(ops.MinBy("page", "at"), visits...)), []string{"y"})
+	equal(t, valuesOf[string](one(ops.MaxBy("page", "at"), visits...)), []string{"m"})
+	equal(t, valuesOf[*string](one(ops.MaxBy("page", "at"), visit{}, visit{})), []*string{nil})
+}
+
+func TestSketchesAreCloseAndIgnoreOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for _, n := range []int{2, 1024, 1500, 2100, 100_000} {
+		values := slices.Concat(lo.RangeFrom(1, n), lo.RangeFrom(1, n))
+		var distinct, p90 []float64
+		for range 3 {
+			distinct = append(distinct, valuesOf[float64](one(ops.ApproxDistinct("v"), values...))[0])
+			p90 = append(p90, valuesOf[float64](one(ops.ApproxQuantile("v", 0.9), values...))[0])
+			rng.Shuffle(len(values), func(i, j int) { values[i], values[j] = values[j], values[i] })
+		}
+		if len(lo.Uniq(distinct)) != 1 || math.Abs(distinct[0]/float64(n)-1) > lo.Ternary(n <= 1024, 0, 0.03) {
+			t.Errorf("%d distinct values were counted as %v", n, distinct)
+		}
+		slices.Sort(values)
+		if want := float64(values[(len(values)-1)*9/10]); len(lo.Uniq(p90)) != 1 || math.Abs(p90[0]/want-1) > 0.0101 {
+			t.Errorf("the 90th percentile is %v, and came out as %v", want, p90)
+		}
+	}
+	in := batchOf(1, math.NaN(), math.Inf(-1))
+	equal(t, rejectedRows(ops.Output{Rejected: lo.Must(ops.ApproxQuantile("v", 0.5).Bind(in.Schema())).Check(in)}), []int{1, 2})
+	if _, err := ops.ApproxQuantile("v", 99).Bind(in.Schema()); err == nil {
+		t.Error("the quantile 99 was taken")
+	}
+}
+
+func TestOwnAggregators(t *testing.T) {
+	type row struct{ V int }
+	type weights struct{ Sum, N int }
+	digits := ops.Reducer("digits", func(s *int, r row) { *s = *s*10 + 12/r.V }, func(s int) string { return strings.Repeat("x", s%10) + "!" })
+	equal(t, valuesOf[string](one(digits, 12, 6, 4)), []string{"xxx!"})
+	in := batchOf(new(1), new(0), nil)
+	equal(t, rejectedRows(ops.Output{Rejected: lo.Must(digits.Bind(in.Schema())).Check(in)}), []int{1, 2})
+
+	squares := ops.Combiner("squares",
+		func(s *weights, r row) { s.Sum, s.N = s.Sum+r.V*r.V, s.N+1 },
+		func(s *weights, from weights) { s.Sum, s.N = s.Sum+from.Sum, s.N+from.N },
+		func(s weights) float64 { return float64(s.Sum) / float64(s.N) })
+	equal(t, valuesOf[float64](one(squares, 1, 2, 3, 4)), []float64{7.5})
 }

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 )
@@ -40,8 +41,7 @@ type cells[T any] struct {
 }
 
 func (c *cells[T]) Init(n int) {
-	c.values = append(c.values, make([]T, n-len(c.values))...)
-	c.set = append(c.set, make([]bool, n-len(c.set))...)
+	c.values, c.set = grown(c.values, n), grown(c.set, n)
 }
 
 func (c *cells[T]) Load(state []*batch.Column) error {
@@ -66,3 +66,28 @@ func (c *cells[T]) State() ([]*batch.Column, error) {
 	c.values, c.set = c.values[:0], c.set[:0]
 	return []*batch.Column{b.Finish()}, nil
 }
+
+// grown returns s with zero values added up to the length n.
+func grown[T any](s []T, n int) []T { return append(s, make([]T, n-len(s))...) }
+
+// loadByMerge is Load for a merger that has no groups, as after State.
+func loadByMerge(m Merger, state []*batch.Column) error {
+	m.Init(state[0].Len())
+	return m.Merge(lo.RangeFrom(uint32(0), state[0].Len()), state)
+}
+
+// floatAt returns a value of any numeric column as a float.
+func floatAt(c *batch.Column, row int) float64 {
+	switch c.Type().Kind {
+	case batch.KindInt:
+		return float64(c.Ints()[row])
+	case batch.KindUint:
+		return float64(c.Uints()[row])
+	case batch.KindDecimal:
+		return batch.DecimalOf(c.Decimals()[row], c.Type().Scale).Float64()
+	default:
+		return c.Floats()[row]
+	}
+}
+
+var numeric = []batch.Kind{batch.KindInt, batch.KindUint, batch.KindFloat, batch.KindDecimal}

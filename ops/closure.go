@@ -28,6 +28,20 @@ func Where[T any](keep func(T) bool) Function {
 	})
 }
 
+// Peek calls f for each row, as a struct of the columns that it needs, and
+// passes the row on. After a failure f may see a row again.
+func Peek[T any](f func(T)) Function {
+	return named("Peek("+typeName[T]()+")", func(in batch.Schema) (Step, error) {
+		if f == nil {
+			return Step{}, errNilFunc
+		}
+		return filterStep(in, func(v T) bool {
+			f(v)
+			return true
+		})
+	})
+}
+
 // Apply appends the column to, computed from the column from.
 func Apply[In, Out any](from, to string, f func(In) Out) Function {
 	return onColumn("Apply("+from+" -> "+to+")", from, func(in batch.Schema) (Step, error) {
@@ -51,6 +65,7 @@ func Row[In, Out any](f func(ctx context.Context, in In, emit func(Out)) error) 
 			return Step{}, errNilFunc
 		}
 		step, err := rowStep(in, "", f)
+		step.Repeats = true
 		if err == nil && len(step.Adds) == 1 && step.Adds[0].Name == "" {
 			err = fmt.Errorf("it emits %s; emit a struct, whose fields name the new columns", typeName[Out]())
 		}

@@ -15,7 +15,7 @@ func Count() Aggregator {
 
 type counter struct{ counts []int64 }
 
-func (c *counter) Init(n int) { c.counts = append(c.counts, make([]int64, n-len(c.counts))...) }
+func (c *counter) Init(n int) { c.counts = grown(c.counts, n) }
 
 func (c *counter) Load(state []*batch.Column) error {
 	c.counts = append(c.counts[:0], state[0].Ints()...)

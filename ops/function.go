@@ -23,6 +23,8 @@ type Step struct {
 	Reads []int
 	// Adds has the columns that it appends.
 	Adds batch.Schema
+	// Repeats is set when one row can become several.
+	Repeats bool
 	// NewRunner is called once in each task.
 	NewRunner func() Runner
 }

@@ -19,6 +19,12 @@ func Reject(cause error) error {
 	return rejection{cause}
 }
 
+// IsReject reports whether err, or an error that it wraps, came from Reject.
+func IsReject(err error) bool {
+	_, ok := errors.AsType[rejection](err)
+	return ok
+}
+
 type rejection struct{ error }
 
 func (r rejection) Unwrap() error { return r.error }
@@ -33,7 +39,7 @@ func eachRow(n int, do func(row int) error, undo func(row int)) ([]batch.Refusal
 			return rejected, nil
 		}
 		undo(row)
-		if _, ok := errors.AsType[rejection](err); !ok {
+		if !IsReject(err) {
 			return nil, err
 		}
 		rejected = append(rejected, batch.Refusal{Index: row, Cause: err})

@@ -17,22 +17,22 @@ import (
 // [batch.Decimal], or into a Go integer where it fits. A decimal of 2^96 units
 // of its scale or more is a dead letter, so that no few rows can fill the sum.
 // A sum of floats is a float, and its rounding depends on the batching.
-func Sum(name string) Aggregator {
-	return overColumn("sum", name, func(in batch.Field) Aggregation {
-		if in.Type.Kind == batch.KindFloat {
-			return Aggregation{State: []batch.Type{batch.Float}, NewAccumulator: func() Accumulator {
-				return &floatSum{cells[float64]{access: floats, typ: batch.Float}}
-			}}
-		}
-		typ := batch.DecimalType(in.Type.Scale)
-		a := Aggregation{State: []batch.Type{typ}, NewAccumulator: func() Accumulator {
-			return &exactSum{cells[decimal128.Num]{access: decimals, typ: typ}}
+func Sum(name string) Aggregator { return overColumn("sum", name, sumOf, numeric...) }
+
+func sumOf(in batch.Field) Aggregation {
+	if in.Type.Kind == batch.KindFloat {
+		return Aggregation{State: []batch.Type{batch.Float}, NewAccumulator: func() Accumulator {
+			return &floatSum{cells[float64]{access: floats, typ: batch.Float}}
 		}}
-		if in.Type.Kind == batch.KindDecimal {
-			a.Check = tooLargeToSum
-		}
-		return a
-	}, batch.KindInt, batch.KindUint, batch.KindFloat, batch.KindDecimal)
+	}
+	typ := batch.DecimalType(in.Type.Scale)
+	a := Aggregation{State: []batch.Type{typ}, NewAccumulator: func() Accumulator {
+		return &exactSum{cells[decimal128.Num]{access: decimals, typ: typ}}
+	}}
+	if in.Type.Kind == batch.KindDecimal {
+		a.Check = tooLargeToSum
+	}
+	return a
 }
 
 func tooLargeToSum(in *batch.Batch) (refused []batch.Refusal) {

@@ -1,0 +1,140 @@
+package ops
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Reducer makes an aggregator of plain Go. A group's State, which is a column's
+// type or a struct of columns, starts at its zero value. add gets each row as a
+// struct of the columns that it needs, in the order of the row's source partition.
+// result gives the value of the column with the given name.
+//
+// The functions must have no effects outside the state, since they are also called
+// for trial: a row for which add panics on an empty state is a dead letter. Any
+// other panic fails the batch.
+func Reducer[State, In, Result any](name string, add func(*State, In), result func(State) Result) Aggregator {
+	return customOf(name, custom[State, In, Result]{add: add, result: result})
+}
+
+// Combiner is a [Reducer] with a merge, which adds one group's state to another's.
+// The result must not depend on the order of the rows or of the merges. Rows are
+// then combined before the shuffle, and the aggregator can be used in sessions.
+func Combiner[State, In, Result any](name string, add func(*State, In), merge func(into *State, from State), result func(State) Result) Aggregator {
+	if merge == nil {
+		add = nil
+	}
+	return customOf(name, custom[State, In, Result]{add: add, merge: merge, result: result})
+}
+
+func customOf[State, In, Result any](name string, c custom[State, In, Result]) Aggregator {
+	return Aggregator{Name: name, Bind: func(in batch.Schema) (Aggregation, error) {
+		c := c
+		rows, reads, readErr := narrowReader[In](in)
+		states, stateErr := batch.NewWriter[State]("state")
+		results, resultErr := batch.NewWriter[Result](name)
+		err := errors.Join(lo.Ternary(c.add == nil || c.result == nil, errNilFunc, nil), readErr, stateErr, resultErr)
+		if err == nil && len(results.Schema()) != 1 {
+			err = fmt.Errorf("its result is %v; want one column's type", results.Schema())
+		}
+		if err != nil {
+			return Aggregation{}, fmt.Errorf("aggregator %s: %w", name, err)
+		}
+		c.rows, c.schema, c.stored = rows, states.Schema(), lo.Must(batch.NewReader[State](states.Schema()))
+		// The last column is null for a group that has had no rows, whose other columns may be null too.
+		types := append([]batch.Type{results.Schema()[0].Type}, lo.Map(c.schema, func(f batch.Field, _ int) batch.Type { return f.Type })...)
+		return Aggregation{
+			Signature: fmt.Sprintf("%s%v with state %v", name, in.Select(reads), c.schema),
+			Reads:     reads, State: append(types, batch.Bool), Check: c.check,
+			NewAccumulator: func() Accumulator {
+				if c.merge == nil {
+					return new(c)
+				}
+				return &mergingCustom[State, In, Result]{c}
+			},
+		}, nil
+	}}
+}
+
+type custom[State, In, Result any] struct {
+	add    func(*State, In)
+	merge  func(*State, State)
+	result func(State) Result
+
+	rows   *batch.Reader[In]
+	schema batch.Schema
+	stored *batch.Reader[State]
+	states []State
+}
+
+func (c *custom[State, In, Result]) check(in *batch.Batch) []batch.Refusal {
+	var row In
+	var state State
+	refused, _ := eachRow(in.Len(), func(i int) error { // every error here is a rejection
+		if err := c.rows.Read(in, i, &row); err != nil {
+			return Reject(err)
+		}
+		state = *new(State)
+		c.add(&state, row)
+		return nil
+	}, func(int) {})
+	return refused
+}
+
+func (c *custom[State, In, Result]) Init(n int) { c.states = grown(c.states, n) }
+
+func (c *custom[State, In, Result]) Load(state []*batch.Column) error {
+	c.states = make([]State, state[0].Len())
+	return c.eachStored(state, func(row int, s State) { c.states[row] = s })
+}
+
+func (c *custom[State, In, Result]) eachStored(state []*batch.Column, f func(row int, s State)) error {
+	last := len(state) - 1
+	stored := batch.New(c.schema, state[1:last], state[last].Len())
+	var s State
+	for row := range stored.Len() {
+		if state[last].IsNull(row) {
+			continue
+		}
+		if err := c.stored.Read(stored, row, &s); err != nil {
+			return err
+		}
+		f(row, s)
+	}
+	return nil
+}
+
+func (c *custom[State, In, Result]) Add(groups []uint32, in *batch.Batch) error {
+	var row In
+	for i, g := range groups {
+		if err := c.rows.Read(in, i, &row); err != nil {
+			return err
+		}
+		c.add(&c.states[g], row)
+	}
+	return nil
+}
+
+func (c *custom[State, In, Result]) State() ([]*batch.Column, error) {
+	states, results, present := lo.Must(batch.NewWriter[State]("state")), lo.Must(batch.NewWriter[Result]("result")), batch.NewBuilder(batch.Bool)
+	var result Result
+	for i := range c.states {
+		result = c.result(c.states[i])
+		if err := errors.Join(results.Write(&result), states.Write(&c.states[i])); err != nil {
+			return nil, err
+		}
+		present.AppendBool(true)
+	}
+	c.states = nil
+	return append(append(results.Finish().Columns()[:1:1], states.Finish().Columns()...), present.Finish()), nil
+}
+
+type mergingCustom[State, In, Result any] struct{ custom[State, In, Result] }
+
+func (c *mergingCustom[State, In, Result]) Merge(groups []uint32, state []*batch.Column) error {
+	return c.eachStored(state, func(row int, s State) { c.merge(&c.states[groups[row]], s) })
+}

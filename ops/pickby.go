@@ -1,0 +1,89 @@
+package ops
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+)
+
+// MinBy keeps a column's value in the row where another column, by, is smallest,
+// into a column named "min_by". With the event time as by, that is the first value
+// in time. Of tied rows it keeps the smallest value. Rows with a null in either are skipped.
+func MinBy(name, by string) Aggregator { return pickBy("min_by", name, by, false) }
+
+// MaxBy is like [MinBy] for the largest, into a column named "max_by".
+func MaxBy(name, by string) Aggregator { return pickBy("max_by", name, by, true) }
+
+func pickBy(what, name, by string, largest bool) Aggregator {
+	return Aggregator{Name: what, Bind: func(in batch.Schema) (Aggregation, error) {
+		value, valueErr := in.Index(name)
+		order, orderErr := in.Index(by)
+		if err := errors.Join(valueErr, orderErr); err != nil {
+			return Aggregation{}, fmt.Errorf("%s(%s, %s): %w", what, name, by, err)
+		}
+		return Aggregation{
+			Signature: fmt.Sprintf("%s(%s %v, %s %v)", what, name, in[value].Type, by, in[order].Type),
+			Reads:     []int{value, order}, State: []batch.Type{in[value].Type, batch.Bytes},
+			NewAccumulator: func() Accumulator { return &byPicker{schema: in[value : value+1], largest: largest} },
+		}, nil
+	}}
+}
+
+// byPicker keeps, for each group, an encoded value and bytes that sort the best row first.
+type byPicker struct {
+	schema        batch.Schema
+	largest       bool
+	values, ranks [][]byte
+}
+
+func (p *byPicker) Init(n int) {
+	p.values, p.ranks = grown(p.values, n), grown(p.ranks, n)
+}
+
+func (p *byPicker) Load(state []*batch.Column) error { return loadByMerge(p, state) }
+
+func (p *byPicker) Add(groups []uint32, in *batch.Batch) error {
+	value, by, ranks := in.Column(0), in.Column(1), batch.NewBuilder(batch.Bytes)
+	var rank []byte
+	for row := range groups {
+		if value.IsNull(row) || by.IsNull(row) {
+			ranks.AppendNull()
+			continue
+		}
+		rank = value.AppendOrdered(by.AppendOrdered(rank[:0], row, p.largest), row, p.largest)
+		ranks.AppendBytes(rank)
+	}
+	return p.Merge(groups, []*batch.Column{value, ranks.Finish()})
+}
+
+func (p *byPicker) Merge(groups []uint32, state []*batch.Column) error {
+	values, ranks := batch.EncodeRows(state[:1], len(groups)), state[1]
+	for row, g := range groups {
+		if !ranks.IsNull(row) && (p.ranks[g] == nil || bytes.Compare(ranks.Bytes(row), p.ranks[g]) < 0) {
+			p.values[g], p.ranks[g] = values.Bytes(row), ranks.Bytes(row)
+		}
+	}
+	return nil
+}
+
+func (p *byPicker) State() ([]*batch.Column, error) {
+	values, err := batch.DecodeRows(p.schema, nullable(p.values))
+	ranks := nullable(p.ranks)
+	p.values, p.ranks = nil, nil
+	return append(values, ranks), err
+}
+
+// nullable makes a column in which nil is null.
+func nullable(values [][]byte) *batch.Column {
+	b := batch.NewBuilder(batch.Bytes)
+	for _, v := range values {
+		if v == nil {
+			b.AppendNull()
+		} else {
+			b.AppendBytes(v)
+		}
+	}
+	return b.Finish()
+}

@@ -1,0 +1,207 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Key is one key's state and timers, during one call of a [Stateful] function.
+// All that the call does to it commits with the batch, or is taken back if the
+// call panics or rejects its row. For that, replace a pointer or slice in State
+// rather than change what it points to.
+type Key[State, Out any] struct {
+	// State is a struct of columns. It is zero for a new key.
+	State State
+
+	exists, cleared, inTimer, atEnd bool
+	now                             int64
+	timers                          []int64
+	emit                            func(Out)
+	err                             error
+}
+
+// IsNew reports whether the key had no state before this call.
+func (k *Key[State, Out]) IsNew() bool { return !k.exists }
+
+// Now returns the row's or the timer's time. That is event time on a stream
+// with a lateness, and otherwise the clock's time when the batch began.
+func (k *Key[State, Out]) Now() time.Time { return time.Unix(0, k.now).UTC() }
+
+// Emit makes an output row: the key's columns, then Out's fields.
+func (k *Key[State, Out]) Emit(out Out) { k.emit(out) }
+
+// SetTimer has the timer function called once for this key when time reaches t.
+// A timer can only set a later one.
+func (k *Key[State, Out]) SetTimer(t time.Time) {
+	at, ok := batch.Nanos(t)
+	if !ok || k.inTimer && at <= k.now {
+		k.err = fmt.Errorf("cannot set a timer for %v at %v", t, k.Now())
+		return
+	}
+	at = max(at, k.now)
+	if i, set := slices.BinarySearch(k.timers, at); !set && (!k.inTimer || !k.atEnd) {
+		k.timers = slices.Insert(k.timers, i, at)
+	}
+}
+
+// CancelTimer takes back the timer for t, if there is one.
+func (k *Key[State, Out]) CancelTimer(t time.Time) {
+	at, _ := batch.Nanos(t)
+	if i, set := slices.BinarySearch(k.timers, at); set {
+		k.timers = slices.Delete(k.timers, i, i+1)
+	}
+}
+
+// Clear forgets the key, with its timers, when the call returns.
+func (k *Key[State, Out]) Clear() { k.cleared = true }
+
+// Stateful calls onRow for each row, as a struct of the columns that it needs,
+// and onTimer for each timer. onTimer may be nil if no timer is set. Calls for one
+// key never overlap. Errors and panics are treated as in [Row].
+func Stateful[State, In, Out any](
+	onRow func(ctx context.Context, key *Key[State, Out], in In) error,
+	onTimer func(ctx context.Context, key *Key[State, Out]) error,
+) Processor {
+	name := fmt.Sprintf("Stateful(%s, %s -> %s)", typeName[State](), typeName[In](), typeName[Out]())
+	return func(in batch.Schema) (Process, error) {
+		reader, reads, readErr := narrowReader[In](in)
+		state, stateErr := batch.SchemaOf[State]()
+		emits, emitErr := batch.SchemaOf[Out]()
+		if err := errors.Join(lo.Ternary(onRow == nil, errNilFunc, nil), readErr, stateErr, emitErr); err != nil {
+			return Process{}, fmt.Errorf("%s: %w", name, err)
+		}
+		return Process{Name: name, Reads: reads, State: state, Emits: emits, NewRunner: func() KeyRunner {
+			r := &keyRunner[State, In, Out]{
+				onRow: onRow, onTimer: onTimer, rows: reader,
+				load: lo.Must(batch.NewReader[State](state)), save: lo.Must(batch.NewWriter[State]("")),
+				writer: lo.Must(batch.NewWriter[Out]("")),
+			}
+			r.key.emit = r.emit
+			return r.run
+		}}, nil
+	}
+}
+
+type keyRunner[State, In, Out any] struct {
+	onRow   func(context.Context, *Key[State, Out], In) error
+	onTimer func(context.Context, *Key[State, Out]) error
+	rows    *batch.Reader[In]
+	load    *batch.Reader[State]
+	save    *batch.Writer[State]
+	writer  *batch.Writer[Out]
+
+	input  KeyedInput
+	output KeyedOutput
+	states []State
+
+	// The call in progress. kept counts the output of those before it.
+	key         Key[State, Out]
+	group, kept int
+	in          In
+	out         Out
+}
+
+func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (KeyedOutput, error) {
+	r.input, r.output, r.states = input, KeyedOutput{}, make([]State, len(input.Keys))
+	for g, key := range input.Keys {
+		if !key.Exists {
+			continue
+		}
+		if err := r.load.Read(input.State, g, &r.states[g]); err != nil {
+			return KeyedOutput{}, fmt.Errorf("the stored state does not fit %s: %w", typeName[State](), err)
+		}
+	}
+	rejected, err := eachRow(input.Rows.Len(), func(row int) error {
+		g, now := int(input.Groups[row]), input.Times[row]
+		if err := r.fire(ctx, g, now); err != nil {
+			return err
+		}
+		if err := r.rows.Read(input.Rows, row, &r.in); err != nil {
+			return Reject(err)
+		}
+		r.begin(g, now, false)
+		return r.end(r.onRow(ctx, &r.key, r.in))
+	}, r.undo)
+	for g := 0; err == nil && g < len(input.Keys); g++ {
+		err = r.fire(ctx, g, input.Until)
+	}
+	for g, key := range input.Keys {
+		if key.Exists && err == nil {
+			err = r.save.Write(&r.states[g])
+		}
+	}
+	r.output.State, r.output.Emitted, r.output.Rejected = r.save.Finish(), r.writer.Finish(), rejected
+	r.kept = 0
+	return r.output, err
+}
+
+// fire calls a key's timers up to a time, in order.
+func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64) error {
+	for key := &r.input.Keys[g]; len(key.Timers) > 0 && key.Timers[0] <= until; {
+		at := key.Timers[0]
+		key.Timers = key.Timers[1:]
+		rejected, err := eachRow(1, func(int) error {
+			if r.onTimer == nil {
+				return Reject(errors.New("a timer fired, and there is no timer function"))
+			}
+			r.begin(g, at, true)
+			return r.end(r.onTimer(ctx, &r.key))
+		}, r.undo)
+		if err != nil {
+			return err
+		}
+		for _, refusal := range rejected {
+			cause := fmt.Errorf("the timer for %v: %w", time.Unix(0, at).UTC(), refusal.Cause)
+			r.output.RejectedTimers = append(r.output.RejectedTimers, batch.Refusal{Index: g, Cause: cause})
+		}
+	}
+	return nil
+}
+
+func (r *keyRunner[State, In, Out]) begin(g int, now int64, inTimer bool) {
+	k, stored := &r.key, r.input.Keys[g]
+	r.group = g
+	k.State, k.exists, k.timers = r.states[g], stored.Exists, append(k.timers[:0], stored.Timers...)
+	k.now, k.inTimer, k.atEnd, k.cleared, k.err = now, inTimer, r.input.Until == math.MaxInt64, false, nil
+}
+
+// end keeps what the call did, unless it failed.
+func (r *keyRunner[State, In, Out]) end(err error) error {
+	k, stored := &r.key, &r.input.Keys[r.group]
+	if err == nil && k.err == nil && !k.cleared {
+		// A state that cannot be stored is found now, while there is a row to blame.
+		k.err = r.save.Write(&k.State)
+		r.save.Truncate(0)
+	}
+	if err != nil || k.err != nil {
+		return lo.CoalesceOrEmpty(err, Reject(k.err))
+	}
+	if k.cleared {
+		k.State, k.timers = *new(State), k.timers[:0]
+	}
+	r.states[r.group], stored.Exists, stored.Timers = k.State, !k.cleared, append(stored.Timers[:0], k.timers...)
+	r.kept = r.writer.Len()
+	return nil
+}
+
+func (r *keyRunner[State, In, Out]) emit(out Out) {
+	r.out = out
+	if err := r.writer.Write(&r.out); err != nil {
+		r.key.err = err
+		return
+	}
+	r.output.Groups, r.output.Times = append(r.output.Groups, int32(r.group)), append(r.output.Times, r.key.now)
+}
+
+func (r *keyRunner[State, In, Out]) undo(int) {
+	r.writer.Truncate(r.kept)
+	r.output.Groups, r.output.Times = r.output.Groups[:r.kept], r.output.Times[:r.kept]
+}
