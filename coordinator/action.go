@@ -18,7 +18,22 @@ type Read struct {
 	Limits []Limit // by reader
 	// Trial, by reader, asks the decoding tasks for their Runs.
 	Trial []bool
+	// Now is the batch's time on the clock.
+	Now int64
 }
+
+// Gate tells the clock tasks what came before a batch, which they need to find its late rows.
+type Gate struct {
+	Batch     BatchID
+	Watermark int64
+	Streams   map[string]Stream
+}
+
+// Alarm asks for a Rang event at a time on the clock. It replaces any earlier one.
+type Alarm struct{ At int64 }
+
+// Synced answers a Sync.
+type Synced struct{ Done chan<- struct{} }
 
 // Prepare tells every stateful task to write its deltas once it has the whole batch.
 type Prepare struct {
@@ -26,6 +41,9 @@ type Prepare struct {
 	// Previous is the last committed batch, which the task applies first if its
 	// Publish has not come yet.
 	Previous BatchID
+	// Before is the previous batch's watermark.
+	Before int64
+	Time
 }
 
 // Commit asks for the record to be stored, and for a Committed event in answer.
@@ -49,6 +67,9 @@ type Stop struct {
 	Err      error
 }
 
+func (Gate) action()    {}
+func (Alarm) action()   {}
+func (Synced) action()  {}
 func (Open) action()    {}
 func (Read) action()    {}
 func (Prepare) action() {}

@@ -3,12 +3,9 @@ package coordinator
 import (
 	"fmt"
 	"slices"
-
-	"github.com/samber/lo"
 )
 
-// The steps in this file run after every event, in the order in which they
-// stand. Each does what has become possible and nothing else.
+// Step runs these after every event. Each does what has become possible and nothing else.
 
 // open starts an attempt. It waits for a commit that is under way, since that
 // decides the positions.
@@ -19,6 +16,8 @@ func (m *Machine) open() {
 	m.opened = true
 	m.readers = make([]readerState, len(m.config.Readers))
 	m.startTrials()
+	m.tick = m.config.Tick && m.last.Batch.Attempt.Epoch != m.config.Epoch
+	m.restartSyncs()
 	m.out = append(m.out, Open{m.attempt, m.last.Streams})
 }
 
@@ -28,7 +27,7 @@ func (m *Machine) judge() {
 		if f.phase > reading {
 			continue
 		}
-		if !f.read() || len(f.decoded) < m.config.Decoders {
+		if f.streams == nil || len(f.decoded) < m.config.Decoders {
 			return
 		}
 		if err := m.try(f); err != nil {
@@ -47,8 +46,9 @@ func (m *Machine) prepare() {
 	if len(m.flights) == 0 || m.flights[0].phase != judged || m.held() {
 		return
 	}
-	m.flights[0].phase = preparing
-	m.out = append(m.out, Prepare{Batch: m.flights[0].id, Previous: m.last.Batch})
+	f := m.flights[0]
+	f.phase = preparing
+	m.out = append(m.out, Prepare{Batch: f.id, Previous: m.last.Batch, Before: m.last.Time.Watermark, Time: f.time})
 }
 
 func (m *Machine) commit() {
@@ -58,7 +58,7 @@ func (m *Machine) commit() {
 	f := m.flights[0]
 	switch {
 	case f.phase == preparing && len(f.prepared) == m.config.Writers:
-		f.phase, f.record = committing, f.after(m.last, m.config.Readers)
+		f.phase, f.record = committing, f.after(m.last)
 	case m.rewrite && !m.retry.waiting:
 		m.rewrite = false
 	default:
@@ -67,64 +67,23 @@ func (m *Machine) commit() {
 	m.out = append(m.out, Commit{f.record})
 }
 
-// admit starts a batch when there is input and room for it.
-func (m *Machine) admit() {
-	if !m.opened || m.draining || !m.hasRoom() {
-		return
-	}
-	var asked []int
-	for i := range m.readers {
-		reader := (m.turn + i) % len(m.readers)
-		if m.readers[reader].ready && (!m.stuck() || m.trials[reader].holds()) && len(asked) < m.config.Batch.Rows {
-			asked = append(asked, reader)
-		}
-	}
-	if len(asked) == 0 {
-		return
-	}
-	m.turn = asked[len(asked)-1] + 1
-	limits := make([]Limit, len(m.readers))
-	for _, reader := range asked {
-		m.readers[reader].ready = false
-		limits[reader] = Limit{m.config.Batch.Rows / len(asked), max(1, m.config.Batch.Bytes/len(asked))}
-	}
-	id := BatchID{m.last.Batch.Txid + uint64(len(m.flights)) + 1, m.attempt}
-	m.flights = append(m.flights, newFlight(id, asked))
-	onTrial := lo.Map(m.trials, func(t *trial, _ int) bool { return !t.Passed })
-	m.out = append(m.out, Read{Batch: id, Limits: limits, Trial: onTrial})
-}
-
-func (m *Machine) hasRoom() bool {
-	switch n := len(m.flights); {
-	case n == 0:
-		return true
-	case !m.flights[n-1].read():
-		// Only when all readers have answered is it known among whom to split the cap.
-		return false
-	case m.stuck():
-		// The trial needs more records. It bounds the memory itself.
-		return true
-	case m.retry.careful:
-		// One batch at a time, so that those before a poisoned one commit.
-		return false
-	default:
-		return n < m.config.InFlight
-	}
-}
-
 func (m *Machine) finish() {
-	ended := m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
+	// A job that is asked to stop does not wait for a sink that is down: the outbox is durable.
+	delivering := m.sinksAre(func(o Outbox) bool { return !m.delivered(o) && (!m.draining || !o.Failing) })
 	switch {
 	case m.stuck() && m.exhausted() != nil:
 		m.stop(Stop{Err: m.exhausted()})
 	case m.stuck() && m.draining:
 		m.stop(Stop{})
-	case len(m.flights) > 0:
-	case ended:
-		m.stop(Stop{Finished: true})
+	case len(m.flights) > 0 || delivering:
 	case m.draining && !m.opened:
 		m.stop(Stop{Err: fmt.Errorf("stopped while retrying: %w", m.retry.cause)})
-	case m.draining:
-		m.stop(Stop{})
+	case m.draining || m.ended():
+		whole := !m.tick && (!m.config.Finish || m.finished()) && !m.sinksAre(func(o Outbox) bool { return !m.delivered(o) })
+		m.stop(Stop{Finished: m.ended() && whole})
 	}
 }
+
+func (m *Machine) sinksAre(f func(Outbox) bool) bool { return slices.ContainsFunc(m.outboxes, f) }
+
+func (m *Machine) delivered(o Outbox) bool { return o.Through >= m.last.Batch.Txid }

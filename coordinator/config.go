@@ -14,6 +14,8 @@ type Config struct {
 	// Decoders and Writers count the tasks that answer each batch with Decoded
 	// and with Prepared.
 	Decoders, Writers int
+	// Sinks counts the tasks that send Outbox events.
+	Sinks int
 	// Batch caps a batch over all its readers.
 	Batch Limit
 	// InFlight caps the uncommitted batches, and with them the job's memory.
@@ -23,6 +25,10 @@ type Config struct {
 	// TrialRecords is how many failed records stop a job when their stream has never
 	// had a good one. Zero means no trial.
 	TrialRecords int
+	// Tick asks for a first batch even if there is no input.
+	Tick bool
+	// Finish asks for a last batch, after the input has ended, that moves the watermark to EndOfTime.
+	Finish bool
 	// Now reads the clock, in nanoseconds since the Unix epoch.
 	Now func() int64
 }
@@ -31,6 +37,11 @@ type Config struct {
 type ReaderConfig struct {
 	Stream  string
 	Bounded bool
+	// Preload keeps other streams unread until this one has reached the end that it had at the start.
+	Preload bool
+	// Timing is nil unless the stream has a lateness. Such a reader answers every
+	// Read, and has a clock task that answers every Gate.
+	Timing *Timing
 }
 
 // Bounded reports whether every source has an end.

@@ -4,6 +4,13 @@ package coordinator
 // those of an older attempt, and repeats, are ignored.
 type Event interface{ event() }
 
+// Opened answers an Open.
+type Opened struct {
+	Attempt    Attempt
+	Reader     int
+	Partitions []Partition
+}
+
 // Ready says that a reader has something to read.
 type Ready struct {
 	Attempt Attempt
@@ -16,24 +23,36 @@ type Ended struct {
 	Reader  int
 }
 
-// ReadDone answers a Read that gave this reader a limit. Unless it is Eager,
-// the reader follows it with Ready or Ended when the time comes.
+// ReadDone answers a Read that gave this reader a limit, and every Read if the
+// reader has a Timing. Unless it is Eager, the reader follows it with Ready or
+// Ended when the time comes.
 type ReadDone struct {
 	Batch          BatchID
 	Reader         int
 	Progress       Progress
 	Records, Bytes int
+	// Partitions is filled for a reader that has a Timing or is preloaded.
+	Partitions []Partition
 }
 
 // Eager reports whether the reader is to be read again without a Ready. A read
 // that got nothing is never eager, or an outage would spin out empty batches.
 func (r ReadDone) Eager() bool { return r.Progress.More && r.Records > 0 }
 
+// Clocked answers a Gate, once a reader's clock task has the whole batch.
+type Clocked struct {
+	Batch  BatchID
+	Reader int
+	// Largest has the partitions whose largest time rose.
+	Largest Largest
+}
+
 // Decoded says that a decoding task has seen its whole part of a batch.
 type Decoded struct {
 	Batch   BatchID
 	Task    int
 	Skipped int
+	Late    int
 	// Runs is filled only for a batch that was read on trial.
 	Runs []Run
 }
@@ -44,7 +63,25 @@ type Prepared struct {
 	Task        int
 	Deltas      []Delta
 	DeadLetters int
+	// Due is when the task's next timer on the clock falls due, or zero.
+	Due int64
 }
+
+// Outbox says how a sink is doing. Its task sends one whenever that changes.
+type Outbox struct {
+	Sink int
+	// Through is a txid up to which every row has been delivered.
+	Through uint64
+	// Full holds back new batches.
+	Full    bool
+	Failing bool
+}
+
+// Sync asks for a Synced once all input that is at hand has been committed and delivered.
+type Sync struct{ Done chan<- struct{} }
+
+// Rang says that the time of an Alarm has come.
+type Rang struct{}
 
 // Committed is the outcome of a Commit. After an error that is not permanent
 // the outcome is unknown, and the Machine settles it by repeating the write.
@@ -69,6 +106,11 @@ type Woke struct{}
 // Drain asks the job to finish the batches in flight and stop.
 type Drain struct{}
 
+func (Opened) event()    {}
+func (Clocked) event()   {}
+func (Outbox) event()    {}
+func (Sync) event()      {}
+func (Rang) event()      {}
 func (Ready) event()     {}
 func (Ended) event()     {}
 func (ReadDone) event()  {}

@@ -20,11 +20,20 @@ const (
 type flight struct {
 	id    BatchID
 	phase phase
-	// asked has the readers that were given a limit; reads has their answers.
-	asked    []int
-	reads    map[int]ReadDone
-	decoded  map[int]Decoded
-	prepared map[int]Prepared
+	// final is set for the empty batch that finishes a job.
+	final bool
+
+	// asked has the readers that were given a limit, and answering those that send a ReadDone.
+	asked, answering []int
+	reads            map[int]ReadDone
+	clocked          map[int]Clocked
+	decoded          map[int]Decoded
+	prepared         map[int]Prepared
+
+	gated bool
+	// streams is set, and time has its watermark, once the batch is read and clocked.
+	streams map[string]Stream
+	time    Time
 	// trials has each stream's trial after this batch. It is set when judged.
 	trials map[string]Trial
 	// record is set when committing, and never changes: an unknown outcome is
@@ -32,40 +41,76 @@ type flight struct {
 	record Record
 }
 
-func newFlight(id BatchID, asked []int) *flight {
+func newFlight(id BatchID, now int64) *flight {
 	return &flight{
-		id: id, asked: asked,
-		reads: map[int]ReadDone{}, decoded: map[int]Decoded{}, prepared: map[int]Prepared{},
+		id: id, time: Time{Clock: now},
+		reads: map[int]ReadDone{}, clocked: map[int]Clocked{}, decoded: map[int]Decoded{}, prepared: map[int]Prepared{},
 	}
 }
 
-func (f *flight) read() bool { return len(f.reads) == len(f.asked) }
+func (f *flight) read() bool { return len(f.reads) == len(f.answering) }
 
-// after returns the commit record that follows last.
-func (f *flight) after(last Record, readers []ReaderConfig) Record {
-	next := last
-	next.Batch, next.Deltas = f.id, nil
-	next.Streams = map[string]Stream{}
-	maps.Copy(next.Streams, last.Streams)
-	for _, reader := range f.asked {
-		name := readers[reader].Stream
-		read, stream := f.reads[reader], next.Streams[name]
-		stream.Trial = f.trials[name]
+// settle works out the streams and the watermark after the batch, from those before it.
+func (f *flight) settle(readers []ReaderConfig, previous Time, before map[string]Stream) {
+	f.streams = map[string]Stream{}
+	maps.Copy(f.streams, before)
+	marks, largest := newWatermarks(f.time.Clock), map[string]Largest{}
+	for _, number := range f.answering {
+		reader, read := readers[number], f.reads[number]
+		stream := f.streams[reader.Stream]
 		if len(read.Progress.Moved) > 0 {
 			stream.Positions = stream.Positions.with(read.Progress.Moved)
 		}
 		if read.Records > 0 {
 			stream.LastRead = f.id.Txid
 		}
+		if reader.Timing != nil {
+			// Partitions that are gone drop out, so that rotated files do not pile up.
+			if largest[reader.Stream] == nil {
+				largest[reader.Stream] = Largest{}
+			}
+			stream.Largest = largest[reader.Stream]
+			for _, p := range read.Partitions {
+				for _, known := range []Largest{before[reader.Stream].Largest, f.clocked[number].Largest} {
+					if t, ok := known[p.Name]; ok {
+						stream.Largest[p.Name] = t
+					}
+				}
+				marks.add(reader, p, stream.Largest)
+			}
+		}
+		f.streams[reader.Stream] = stream
+	}
+	if f.time = marks.after(previous.Watermark); f.final {
+		f.time.Watermark = EndOfTime
+	}
+	if f.time.Reached = f.time.Watermark; f.time.Watermark == EndOfTime {
+		f.time.Reached = previous.Reached
+	}
+}
+
+// after returns the commit record that follows last.
+func (f *flight) after(last Record) Record {
+	next := last
+	next.Batch, next.Streams, next.Time, next.Deltas = f.id, maps.Clone(f.streams), f.time, nil
+	for name, trial := range f.trials {
+		stream := next.Streams[name]
+		stream.Trial = trial
 		next.Streams[name] = stream
-		next.Totals = next.Totals.plus(Totals{Records: int64(read.Records)})
+	}
+	for _, r := range f.reads {
+		next.Totals.Records += int64(r.Records)
 	}
 	for _, d := range f.decoded {
-		next.Totals = next.Totals.plus(Totals{Skipped: int64(d.Skipped)})
+		next.Totals.Skipped += int64(d.Skipped)
+		next.Totals.Late += int64(d.Late)
 	}
 	for _, p := range f.prepared {
 		next.Deltas = append(next.Deltas, p.Deltas...)
-		next.Totals = next.Totals.plus(Totals{DeadLetters: int64(p.DeadLetters)})
+		next.Totals.DeadLetters += int64(p.DeadLetters)
+		if p.Due != 0 {
+			next.Time.Due = min(next.Time.Due, p.Due)
+		}
 	}
 	slices.SortFunc(next.Deltas, func(a, b Delta) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Task, b.Task))

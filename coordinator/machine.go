@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -10,7 +11,15 @@ type readerState struct {
 	ready bool // a Read would make progress
 	more  bool // it knows of a backlog, whether or not that is at hand
 	ended bool
+	// loaded is set once no partition is behind the end that it had at the
+	// opening, and seenLoaded once a batch has found it so.
+	loaded, seenLoaded bool
+	// owed is set while a Sync waits for this reader to run out of input.
+	owed bool
 }
+
+// ErrFinished stops a job that has been finished and whose input has grown since.
+var ErrFinished = errors.New("the job was finished, which closed its windows, and it takes no more input; use a new state folder")
 
 // Machine runs the commit protocol. It is deterministic and does no I/O: the
 // caller feeds it events and carries out the actions that it returns.
@@ -31,6 +40,17 @@ type Machine struct {
 	// rewrite is set while the first flight's commit has to be repeated.
 	rewrite bool
 
+	// clocks counts the clock tasks.
+	clocks int
+	// clock is the latest batch's, and alarm the time of the last Alarm.
+	clock, alarm int64
+	// tick is set when a batch must start even without input.
+	tick     bool
+	outboxes []Outbox // by sink
+	syncs    []pendingSync
+	// syncFrom is the first txid that was admitted after the newest Sync.
+	syncFrom uint64
+
 	draining, stopped bool
 	out               []Action
 }
@@ -38,6 +58,15 @@ type Machine struct {
 // NewMachine returns a machine and its first actions.
 func NewMachine(config Config) (*Machine, []Action) {
 	m := &Machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last}
+	if m.last.Batch.Txid == 0 {
+		m.last.Time = Time{Watermark: NoTime, Reached: NoTime, Due: EndOfTime}
+	}
+	m.clock, m.outboxes = m.last.Time.Clock, make([]Outbox, config.Sinks)
+	for _, reader := range config.Readers {
+		if reader.Timing != nil {
+			m.clocks++
+		}
+	}
 	return m, m.Step(Woke{})
 }
 
@@ -47,7 +76,7 @@ func (m *Machine) Step(e Event) []Action {
 	if !m.stopped {
 		m.apply(e)
 	}
-	for _, step := range []func(){m.open, m.judge, m.prepare, m.commit, m.admit, m.finish} {
+	for _, step := range []func(){m.open, m.keepTime, m.judge, m.prepare, m.commit, m.admit, m.keepTime, m.setAlarm, m.answerSyncs, m.finish} {
 		if !m.stopped {
 			step()
 		}
@@ -58,13 +87,32 @@ func (m *Machine) Step(e Event) []Action {
 func (m *Machine) apply(e Event) {
 	switch e := e.(type) {
 	case Ready:
-		if m.current(e.Attempt) && !m.readers[e.Reader].ended {
+		if m.current(e.Attempt) && m.finished() {
+			m.stop(Stop{Err: ErrFinished})
+		} else if m.current(e.Attempt) && !m.readers[e.Reader].ended {
 			m.readers[e.Reader].ready = true
+		}
+	case Opened:
+		if m.current(e.Attempt) {
+			m.readers[e.Reader].loaded = noneBehind(e.Partitions)
 		}
 	case Ended:
 		if m.current(e.Attempt) {
-			m.readers[e.Reader] = readerState{ended: true}
+			// Its partitions hold the watermark back until a batch has seen them finished.
+			m.tick = m.tick || m.config.Readers[e.Reader].Timing != nil && !m.readers[e.Reader].seenLoaded && !m.finished()
+			m.readers[e.Reader] = readerState{ended: true, loaded: true, seenLoaded: true}
 		}
+	case Clocked:
+		if f := m.find(e.Batch); f != nil {
+			f.clocked[e.Reader] = e
+		}
+	case Outbox:
+		m.outboxes[e.Sink] = e
+	case Sync:
+		m.syncs = append(m.syncs, pendingSync{Sync: e})
+		m.restartSyncs()
+	case Rang:
+		m.alarm = 0
 	case ReadDone:
 		m.readDone(e)
 	case Decoded:
@@ -97,16 +145,23 @@ func (m *Machine) find(id BatchID) *flight {
 
 func (m *Machine) readDone(e ReadDone) {
 	f := m.find(e.Batch)
-	if f == nil || !slices.Contains(f.asked, e.Reader) {
+	if f == nil || !slices.Contains(f.answering, e.Reader) {
 		return
 	}
 	if _, repeat := f.reads[e.Reader]; repeat {
 		return
 	}
 	f.reads[e.Reader] = e
-	if r := &m.readers[e.Reader]; !r.ended {
+	if r := &m.readers[e.Reader]; !r.ended && slices.Contains(f.asked, e.Reader) {
 		r.ready, r.more = r.ready || e.Eager(), e.Progress.More
+		r.seenLoaded = noneBehind(e.Partitions)
+		r.loaded = r.loaded || r.seenLoaded
+		r.owed = r.owed && (e.Eager() || f.id.Txid < m.syncFrom)
 	}
+}
+
+func noneBehind(partitions []Partition) bool {
+	return !slices.ContainsFunc(partitions, func(p Partition) bool { return p.Behind })
 }
 
 func (m *Machine) committed(e Committed) {

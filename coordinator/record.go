@@ -49,18 +49,17 @@ type Totals struct {
 	Skipped int64 `json:"skipped"`
 	// DeadLetters counts the records and rows that were set aside.
 	DeadLetters int64 `json:"dead_letters"`
-}
-
-func (t Totals) plus(u Totals) Totals {
-	return Totals{t.Records + u.Records, t.Skipped + u.Skipped, t.DeadLetters + u.DeadLetters}
+	// Late counts the rows that came behind the watermark.
+	Late int64 `json:"late"`
 }
 
 // Stream is what the job has committed of one source.
 type Stream struct {
 	Positions Positions `json:"positions"`
 	// LastRead is the last txid that held records of this source.
-	LastRead uint64 `json:"last_read"`
-	Trial    Trial  `json:"trial"`
+	LastRead uint64  `json:"last_read"`
+	Trial    Trial   `json:"trial"`
+	Largest  Largest `json:"largest,omitempty"`
 }
 
 // Record is the commit record: storing it is what commits a batch. Its maps and
@@ -75,6 +74,7 @@ type Record struct {
 	Deltas  []Delta           `json:"deltas"`
 	// Totals covers every batch up to this one.
 	Totals Totals `json:"totals"`
+	Time   Time   `json:"time"`
 	// Catalog describes the pipeline. It belongs to the layer above.
 	Catalog json.RawMessage `json:"catalog,omitempty"`
 }

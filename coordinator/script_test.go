@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,7 +48,7 @@ func runScript(t *testing.T, lines []string) {
 		}
 		var actions []Action
 		w := words(strings.Fields(line))
-		now += int64(w.number("after", 0)) * int64(time.Second)
+		now += w.seconds("after")
 		if w[0] == "start" {
 			config := w.config()
 			now, config.Now = 0, func() int64 { return now }
@@ -89,12 +90,18 @@ func (w words) config() Config {
 		Decoders: w.number("decoders", 0), Writers: w.number("writers", 1),
 		Batch: Limit{w.number("rows", 10), 1000}, InFlight: w.number("inflight", 2),
 		Retries: w.number("retries", 2), TrialRecords: w.number("trial", 0),
+		Sinks: w.number("sinks", 0), Finish: slices.Contains(w, "finish"), Tick: slices.Contains(w, "tick"),
 	}
 	for stream := range strings.SplitSeq(w.text("readers", "a"), ",") {
-		c.Readers = append(c.Readers, ReaderConfig{Stream: stream, Bounded: slices.Contains(w, "bounded")})
+		reader := ReaderConfig{Stream: stream, Bounded: slices.Contains(w, "bounded"), Preload: w.text("preload", "") == stream}
+		if w.text("lateness", "") != "" {
+			reader.Timing = &Timing{time.Duration(w.seconds("lateness")), 10 * time.Second, slices.Contains(w, "followclock")}
+		}
+		c.Readers = append(c.Readers, reader)
 	}
 	if last := w.text("last", ""); last != "" {
 		c.Last = Record{Batch: parseBatch(last), Streams: map[string]Stream{"a": {Positions: w.positions(), Trial: Trial{Failed: w.number("failed", 0)}}}}
+		c.Last.Time = Time{Watermark: map[bool]int64{true: EndOfTime, false: NoTime}[slices.Contains(w, "finished")], Due: EndOfTime}
 	}
 	return c
 }
@@ -109,6 +116,30 @@ func (w words) positions() Positions {
 		}
 	}
 	return p
+}
+
+func (w words) seconds(key string) int64 { return int64(w.number(key, 0)) * int64(time.Second) }
+
+func (w words) pairs(key string) map[string]int64 {
+	pairs := map[string]int64{}
+	for pair := range strings.SplitSeq(w.text(key, ""), ",") {
+		if name, number, ok := strings.Cut(pair, ":"); ok {
+			pairs[name] = int64(words{"n=" + number}.number("n", 0))
+		}
+	}
+	return pairs
+}
+
+// partitions reads "quiet=p:3,q:-1", in seconds, where -1 is a partition that is behind.
+func (w words) partitions() (partitions []Partition) {
+	for name, quiet := range w.pairs("quiet") {
+		partitions = append(partitions, Partition{name, quiet < 0, time.Duration(max(quiet, 0)) * time.Second})
+	}
+	return partitions
+}
+
+func describeTime(t int64) string {
+	return cmp.Or(map[int64]string{NoTime: "none", EndOfTime: "end"}[t], time.Duration(t).String())
 }
 
 func parseBatch(s string) (id BatchID) {
@@ -137,20 +168,34 @@ func (w words) event() Event {
 		return Woke{}
 	case "drain":
 		return Drain{}
+	case "rang":
+		return Rang{}
+	case "sync":
+		return Sync{}
+	case "outbox":
+		return Outbox{0, uint64(w.number("through", 0)), slices.Contains(w, "full"), slices.Contains(w, "failing")}
 	}
 	id, reader, task := parseBatch(w[1]), w.number("reader", 0), w.number("task", 0)
 	switch w[0] {
 	case "ready":
 		return Ready{id.Attempt, reader}
+	case "opened":
+		return Opened{id.Attempt, reader, w.partitions()}
+	case "clocked":
+		largest := Largest{}
+		for partition, t := range w.pairs("largest") {
+			largest[partition] = t * int64(time.Second)
+		}
+		return Clocked{id, reader, largest}
 	case "ended":
 		return Ended{id.Attempt, reader}
 	case "read":
-		return ReadDone{id, reader, Progress{w.positions(), slices.Contains(w, "more")}, w.number("records", 1), w.number("bytes", 1)}
+		return ReadDone{id, reader, Progress{w.positions(), slices.Contains(w, "more")}, w.number("records", 1), w.number("bytes", 1), w.partitions()}
 	case "decoded":
 		run := Run{Reader: reader, Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
-		return Decoded{id, task, w.number("skipped", 0), []Run{run}}
+		return Decoded{id, task, w.number("skipped", 0), 0, []Run{run}}
 	case "prepared":
-		return Prepared{id, task, []Delta{{Name: "t", Task: task}}, w.number("dead", 0)}
+		return Prepared{id, task, []Delta{{Name: "t", Task: task}}, w.number("dead", 0), w.seconds("due")}
 	case "committed":
 		return Committed{id, w.err()}
 	case "failed":
@@ -170,10 +215,18 @@ func describe(a Action) string {
 		}
 		return fmt.Sprintf("read %v rows=%v%s", a.Batch, rows, map[bool]string{true: " trial"}[slices.Contains(a.Trial, true)])
 	case Prepare:
-		return fmt.Sprintf("prepare %v after %v", a.Batch, a.Previous)
+		moves := fmt.Sprintf(" watermark %s to %s", describeTime(a.Before), describeTime(a.Watermark))
+		return fmt.Sprintf("prepare %v after %v%s", a.Batch, a.Previous, map[bool]string{true: moves}[a.Watermark != NoTime])
+	case Gate:
+		return fmt.Sprintf("gate %v watermark %s", a.Batch, describeTime(a.Watermark))
+	case Alarm:
+		return "alarm at " + describeTime(a.At)
+	case Synced:
+		return "synced"
 	case Commit:
 		r := a.Record
-		return fmt.Sprintf("commit %v%s deltas=%d totals=%v", r.Batch, describeStreams(r.Streams), len(r.Deltas), r.Totals)
+		return fmt.Sprintf("commit %v%s deltas=%d totals={%d %d %d}", r.Batch, describeStreams(r.Streams), len(r.Deltas),
+			r.Totals.Records, r.Totals.Skipped, r.Totals.DeadLetters)
 	case Publish:
 		return fmt.Sprintf("publish %v", a.Record.Batch)
 	case Backoff:

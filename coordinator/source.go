@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/galestream/gale/batch"
 )
@@ -65,6 +66,27 @@ type Reader interface {
 	// unit that is spread over the decoding tasks.
 	Read(ctx context.Context, limit Limit, emit func(*batch.Records)) (Progress, error)
 	Close() error
+}
+
+// Lister is a Reader that can say where its partitions stand. A stream needs one
+// to have a lateness or to be preloaded.
+type Lister interface {
+	// Partitions lists all of the share's partitions, read or not, as of the last
+	// Read. It is called from Open on, never during Wait or Read, and does no I/O.
+	Partitions() []Partition
+}
+
+// Partition is where one partition stands.
+type Partition struct {
+	// Name is the Partition of its records.
+	Name string
+	// Behind is set until Reads have handed over all that it had when the reader
+	// opened, or when the reader found it.
+	Behind bool
+	// Quiet is for how long the reader has kept finding it at its end with nothing
+	// new. It is zero while there is a backlog, and does not grow while the input
+	// cannot be reached.
+	Quiet time.Duration
 }
 
 // Mirror is a Reader that wants to know what has been committed.

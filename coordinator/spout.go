@@ -15,9 +15,17 @@ const ID = "coordinator"
 // The coordinator's streams. A tuple's one value is an Action.
 const (
 	ReadStream    = "read"    // Open and Read
+	GateStream    = "gate"    // Gate
 	PrepareStream = "prepare" // Prepare
 	PublishStream = "publish" // Publish
 )
+
+// Clock is the time that expiry, timers and idleness go by.
+type Clock interface {
+	Now() time.Time
+	// AfterFunc calls f once d has passed, unless stop is called first.
+	AfterFunc(d time.Duration, f func()) (stop func() bool)
+}
 
 // Spout runs a Machine as a core spout, for one run of a topology. It ends the
 // topology when the machine stops: gracefully, or by an abort with the cause.
@@ -26,17 +34,20 @@ type Spout struct {
 	// Commit stores a record, with a compare-and-swap on the epoch and the previous
 	// txid. It succeeds if that very record is already stored.
 	Commit func(Record) error
+	// Clock stands in for Config.Now.
+	Clock Clock
 
-	task     *core.Task
-	machine  *Machine
-	timer    *time.Timer
-	finished bool
+	task                   *core.Task
+	machine                *Machine
+	stopBackoff, stopAlarm func() bool
+	finished               bool
 }
 
 // Declare adds the spout to a topology.
 func (s *Spout) Declare(b *core.Builder) {
 	b.Spout(ID, func() core.Spout { return s }).
-		Stream(ReadStream, "action").Stream(PrepareStream, "action").Stream(PublishStream, "action")
+		Stream(ReadStream, "action").Stream(GateStream, "action").
+		Stream(PrepareStream, "action").Stream(PublishStream, "action")
 }
 
 // Finished reports, once the topology has ended, whether all input was read and committed.
@@ -49,7 +60,9 @@ func (s *Spout) Open(task *core.Task) error {
 		return errors.New("the coordinator cannot restart within an epoch")
 	}
 	s.task = task
-	s.Config.Now = func() int64 { return time.Now().UnixNano() }
+	s.Config.Now = func() int64 { return s.Clock.Now().UnixNano() }
+	s.stopBackoff = func() bool { return false }
+	s.stopAlarm = s.stopBackoff
 	return nil
 }
 
@@ -80,9 +93,8 @@ func (s *Spout) Receive(msg any, out *core.SpoutCollector) error {
 
 // Close implements io.Closer.
 func (s *Spout) Close() error {
-	if s.timer != nil {
-		s.timer.Stop()
-	}
+	s.stopBackoff()
+	s.stopAlarm()
 	return nil
 }
 
@@ -95,6 +107,13 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 		switch a := action.(type) {
 		case Open, Read:
 			err = out.Stream(ReadStream).Emit(a)
+		case Gate:
+			err = out.Stream(GateStream).Emit(a)
+		case Alarm:
+			s.stopAlarm()
+			s.stopAlarm = s.Clock.AfterFunc(time.Unix(0, a.At).Sub(s.Clock.Now()), func() { s.Tell(Rang{}) })
+		case Synced:
+			close(a.Done)
 		case Prepare:
 			err = out.Stream(PrepareStream).Emit(a)
 		case Publish:
@@ -122,8 +141,6 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 func (s *Spout) backOff(b Backoff) {
 	s.task.Logger().Warn("a batch failed and will be retried",
 		"retry", b.Retry, "of", s.Config.Retries, "in", b.Wait, "cause", b.Cause)
-	if s.timer != nil {
-		s.timer.Stop()
-	}
-	s.timer = time.AfterFunc(b.Wait, func() { s.Tell(Woke{}) })
+	s.stopBackoff()
+	s.stopBackoff = time.AfterFunc(b.Wait, func() { s.Tell(Woke{}) }).Stop
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/ops"
 )
 
 // ErrMismatch is the class of errors that refuse a start because the stored
@@ -24,11 +25,25 @@ type catalog struct {
 	// Streams has each source's input.
 	Streams map[string]string     `json:"streams"`
 	Tables  map[string]tableEntry `json:"tables"`
+	Sinks   map[string]sinkEntry  `json:"sinks,omitempty"`
+}
+
+type sinkEntry struct {
+	Output string       `json:"output"`
+	Schema batch.Schema `json:"schema"`
+	// SetAside has the rows in its outbox that have been made dead letters.
+	SetAside []stage.RowID `json:"set_aside,omitempty"`
 }
 
 type tableEntry struct {
 	Layout      stage.Layout `json:"layout"`
 	Aggregators []string     `json:"aggregators"`
+	// Window also says whether windows close as the job runs.
+	Window string `json:"window"`
+	// Derived describes the timers and, for a ranking, the rows. Both are made again when it changes.
+	Derived string `json:"derived,omitempty"`
+	// Hidden is set for state that has no rows to show.
+	Hidden bool `json:"hidden,omitempty"`
 	// Input names where the rows come from, leaving out functions and filters,
 	// which may change. Streams has the sources among that.
 	Input   string   `json:"input"`
@@ -42,7 +57,11 @@ type tableEntry struct {
 // gapsAt returns the batches that the table has missed, up to a commit.
 func (e tableEntry) gapsAt(record coordinator.Record) []Gap {
 	missed := func(stream string) bool { return record.Streams[stream].LastRead > *e.LeftOutAfter }
-	if e.LeftOutAfter == nil || !slices.ContainsFunc(e.Streams, missed) {
+	if e.LeftOutAfter == nil || *e.LeftOutAfter == record.Batch.Txid {
+		return e.Gaps
+	}
+	// Windows may have been due to close in any batch, whatever it read.
+	if open := e.Layout.Window != nil && *e.LeftOutAfter > 0; !open && !slices.ContainsFunc(e.Streams, missed) {
 		return e.Gaps
 	}
 	return append(slices.Clip(e.Gaps), Gap{From: *e.LeftOutAfter + 1, To: record.Batch.Txid})
@@ -58,90 +77,19 @@ func decodeCatalog(record coordinator.Record) (c catalog, _ error) {
 	return c, nil
 }
 
-func describeTable(n *node) tableEntry {
-	return tableEntry{
-		Layout:      n.table.layout,
-		Aggregators: signatures(n.grouping),
-		Input:       describeInput(n.input.head()),
-		Streams:     []string{n.root().name},
+func (t *Table) entry() tableEntry {
+	e := tableEntry{
+		Layout: t.layout, Aggregators: t.signature, Window: "none", Hidden: t.hidden, Input: t.input,
+		Streams: lo.Map(t.node.sources(), func(s *source, _ int) string { return s.name }),
 	}
-}
-
-func signatures(g *stage.Grouping) []string {
-	return lo.Map(g.Aggregations, func(a stage.Aggregation, _ int) string { return a.Signature })
-}
-
-func describeInput(head *node) string {
-	switch head.kind {
-	case sourceNode:
-		return "stream " + head.name
-	case tableNode:
-		return "new values of table " + head.name
-	default:
-		return fmt.Sprintf("%s by %v in each batch of %s",
-			strings.Join(signatures(head.grouping), ", "), head.grouping.Keys.Schema(), describeInput(head.input.head()))
+	if t.window != (ops.Window{}) {
+		e.Window = t.window.String() + lo.Ternary(t.timed, " with a lateness", " with no lateness")
 	}
-}
-
-// reconcile returns the catalog for running t after the commit last, or all
-// the differences that forbid it.
-func (t *Topology) reconcile(last coordinator.Record) (catalog, error) {
-	stored, err := decodeCatalog(last)
-	if err != nil {
-		return catalog{}, err
+	if t.layout.Window != nil {
+		e.Derived = fmt.Sprintf("closed %v, keep %v", len(t.closed.node.next) > 0, t.layout.Keep)
 	}
-	var differences []string
-	same := func(what, was, now string) {
-		if was != now {
-			differences = append(differences, fmt.Sprintf("%s: stored %s, now %s", what, was, now))
-		}
+	if r := t.ranking; r != nil {
+		e.Derived += fmt.Sprintf(" %d by %d, descending %v", r.n, r.by, r.order)
 	}
-	next := catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Tables: map[string]tableEntry{}}
-	if last.Batch.Txid > 0 {
-		same("the job's name", stored.Job, t.name)
-	}
-	for _, n := range t.nodesOf(sourceNode) {
-		next.Streams[n.name] = n.source.Info().Input
-		if was, ok := stored.Streams[n.name]; ok {
-			same("the input of stream "+n.name, was, next.Streams[n.name])
-		}
-	}
-	for name, entry := range stored.Tables {
-		entry.LeftOutAfter = lo.CoalesceOrEmpty(entry.LeftOutAfter, &last.Batch.Txid)
-		next.Tables[name] = entry
-	}
-	for _, n := range t.nodesOf(tableNode) {
-		now := describeTable(n)
-		was, ok := next.Tables[n.name]
-		if !ok {
-			was = now
-			was.LeftOutAfter = new(uint64)
-		}
-		same("the key of table "+n.name, was.Layout.Keys.String(), now.Layout.Keys.String())
-		same("the aggregators of table "+n.name, was.describeAggregators(now), now.describeAggregators(was))
-		same("the input of table "+n.name, was.Input, now.Input)
-		if now.Gaps = was.gapsAt(last); len(now.Gaps) > len(was.Gaps) && !n.table.allowGaps {
-			differences = append(differences, fmt.Sprintf(
-				"table %s (%s) has missed the input of %v, which is not read again; call AllowGaps on it to go on with a partial table",
-				n.name, n.site, now.Gaps[len(now.Gaps)-1]))
-		}
-		next.Tables[n.name] = now
-	}
-	if len(differences) > 0 {
-		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or use a new state folder",
-			ErrMismatch, strings.Join(differences, "\n  "))
-	}
-	return next, nil
-}
-
-// describeAggregators adds the stored types where the signatures alone would hide a change.
-func (e tableEntry) describeAggregators(other tableEntry) string {
-	text := strings.Join(e.Aggregators, ", ")
-	if !slices.Equal(e.Aggregators, other.Aggregators) {
-		return text
-	}
-	for _, field := range e.Layout.State {
-		text += " " + field.Type.String()
-	}
-	return text
+	return e
 }

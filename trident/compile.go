@@ -1,115 +1,168 @@
 package trident
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/stage"
-	"github.com/galestream/gale/state"
 )
 
 // recordsQueue is short so that raw records are decoded while they are still in
 // the processor's cache, and a backlog stays in the source.
 const recordsQueue = 8
 
-// compile builds the core topology, and counts its tasks into the coordinator's settings.
-func (p *plan) compile(store *state.Store, spout *coordinator.Spout) (*core.Topology, error) {
-	c := compiler{plan: p, builder: core.NewBuilder(p.topology.name), store: store, protocol: &spout.Config}
+// compiler declares the bolts of one core topology.
+type compiler struct {
+	*plan
+	builder  *core.Builder
+	declared map[string]*core.Declaration
+	linked   map[[2]string]bool
+	// protocol is nil for the topology of the DRPC functions.
+	protocol *coordinator.Config
+}
+
+func (p *plan) compiler(name string, protocol *coordinator.Config) compiler {
+	return compiler{p, core.NewBuilder(name), map[string]*core.Declaration{}, map[[2]string]bool{}, protocol}
+}
+
+// compile builds the topology that runs the batches, and counts its tasks into the coordinator's settings.
+func (p *plan) compile(spout *coordinator.Spout) (*core.Topology, error) {
+	t, c := p.topology, p.compiler(p.topology.name, &spout.Config)
 	c.protocol.Batch = coordinator.Limit{Rows: p.config.BatchRows, Bytes: p.config.BatchBytes}
-	c.protocol.InFlight, c.protocol.Retries = batchesInFlight, p.config.Retries
+	c.protocol.InFlight, c.protocol.Retries, c.protocol.Sinks = batchesInFlight, p.config.Retries, len(t.sinks())
 	c.protocol.TrialRecords = lo.Ternary(p.config.SkipTrial, 0, trialRecords)
+	c.protocol.Tick = len(p.stale) > 0
+	c.protocol.Finish = p.config.Finish || p.config.Temporary && t.bounded() &&
+		slices.ContainsFunc(t.sources(), func(n *node) bool { return n.bolt.source.time != nil })
+	spout.Clock = p.config.Clock
 	spout.Declare(c.builder)
 
-	bolts := map[*node]*core.Declaration{}
-	for _, head := range p.heads() {
-		bolts[head] = c.bolt(head)
-		if head.input != nil {
-			from := head.input.head()
-			link(bolts[from], p.boltID(from), bolts[head], p.boltID(head))
+	heads := lo.Filter(t.nodes, func(n *node, _ int) bool { return n.bolt != nil && n.function == "" })
+	c.declareAll(heads)
+	for _, n := range t.sources() {
+		c.source(n.bolt.source)
+	}
+	for _, n := range t.tables() {
+		for _, query := range p.watchers(n.bolt.table) {
+			c.link(p.id(n), p.id(query))
 		}
 	}
-	deadLetters := c.writer(c.builder.Bolt(stage.DeadLettersID, (&stage.DeadLetters{Store: store}).NewBolt), 1)
-	for _, head := range p.heads() {
-		// An Aggregate does not answer the coordinator, so this link is also what
-		// keeps a batch from committing before that bolt is through with it.
-		if head.kind != tableNode || len(head.next) > 0 {
-			link(bolts[head], p.boltID(head), deadLetters, stage.DeadLettersID)
+	c.deadLetters(heads)
+	return c.builder.Build()
+}
+
+// compileFunctions builds the topology that serves DRPC calls, or returns nil if there are no functions.
+func (p *plan) compileFunctions() (*core.Topology, error) {
+	c, returns := p.compiler(p.topology.name+"-drpc", nil), p.topology.functions()
+	heads := lo.Filter(p.topology.nodes, func(n *node, _ int) bool { return n.bolt != nil && n.function != "" })
+	if len(heads) == 0 {
+		return nil, nil
+	}
+	c.declareAll(heads)
+	for _, n := range heads {
+		if n.bolt.kind == callKind {
+			id := "drpc:" + n.function
+			c.declared[id] = c.builder.Spout(id, func() core.Spout { return p.calls.NewSpout(n.function, p.id(n)) })
+			c.link(id, p.id(n))
+		}
+		if n.bolt.kind != returnKind {
+			c.link(p.id(n), p.id(returns[n.function]))
 		}
 	}
 	return c.builder.Build()
 }
 
-type compiler struct {
-	*plan
-	builder  *core.Builder
-	store    *state.Store
-	protocol *coordinator.Config
+func (c compiler) declareAll(heads []*node) {
+	for _, n := range heads {
+		c.declare(c.id(n), n.bolt.factory(c.plan), c.tasks(n), n.bolt.role)
+		for _, in := range n.inputs {
+			c.link(c.id(in.head()), c.id(n))
+		}
+	}
 }
 
-func (c compiler) bolt(head *node) *core.Declaration {
-	id, tasks, next := c.boltID(head), c.tasks(head), c.operators(head)
-	switch head.kind {
-	case sourceNode:
-		source := c.source(head)
-		decode := &stage.Decode{Stream: head.name, Format: head.format, Fills: c.liveAfter(head, head.columns), Next: next}
-		decode.Indexes = lo.Map(decode.Fills, func(column stage.Column, _ int) int { return slices.Index(head.columns, column) })
-		bolt := c.builder.Bolt(id, decode.NewBolt).Executors(tasks).QueueSize(recordsQueue)
-		link(source, sourceID(head), bolt, id)
+func (c compiler) declare(id string, factory func() core.Bolt, tasks int, r role) *core.Declaration {
+	d := c.builder.Bolt(id, factory).Executors(tasks)
+	c.declared[id] = d
+	switch {
+	case c.protocol == nil:
+	case r == decodes:
 		c.protocol.Decoders += tasks
-		return bolt
-	case tableNode:
-		table := &stage.Table{Name: head.name, Store: c.store, Grouping: head.grouping, Next: next}
-		return c.writer(c.builder.Bolt(id, table.NewBolt), tasks)
-	default:
-		return c.builder.Bolt(id, (&stage.Aggregate{Grouping: head.grouping, Next: next}).NewBolt).Executors(tasks)
+		d.QueueSize(recordsQueue)
+	case r == awaits:
+		listen(d, coordinator.PrepareStream)
+	case r == writes:
+		c.protocol.Writers += tasks
+		listen(d, coordinator.PrepareStream, coordinator.PublishStream)
 	}
+	return d
 }
 
-func (c compiler) source(n *node) *core.Declaration {
-	tasks := c.readers(n)
-	source := &stage.Source{
-		Source: n.source, FirstReader: len(c.protocol.Readers), To: c.boltID(n),
-		Share: coordinator.Share{Job: c.topology.name, Stream: n.name, Temporary: c.config.Temporary, Tasks: tasks},
+func listen(d *core.Declaration, streams ...string) {
+	for _, stream := range streams {
+		d.FromStream(coordinator.ID, stream, core.All())
 	}
-	source.Share.Refuses = func(value []byte) bool {
-		record := batch.Record{Key: batch.Null, Value: batch.Span{Len: int32(len(value))}}
-		decoded, err := n.format.NewDecoder(nil).Decode(&batch.Records{Data: value, Items: []batch.Record{record}})
-		return err == nil && len(decoded.Refused) > 0
-	}
-	reader := coordinator.ReaderConfig{Stream: n.name, Bounded: n.source.Info().Bounded}
-	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
-	return c.builder.Bolt(sourceID(n), source.NewBolt).Executors(tasks).
-		FromStream(coordinator.ID, coordinator.ReadStream, core.All()).
-		FromStream(coordinator.ID, coordinator.PublishStream, core.All())
-}
-
-func (c compiler) writer(bolt *core.Declaration, tasks int) *core.Declaration {
-	c.protocol.Writers += tasks
-	return bolt.Executors(tasks).
-		FromStream(coordinator.ID, coordinator.PrepareStream, core.All()).
-		FromStream(coordinator.ID, coordinator.PublishStream, core.All())
 }
 
 // link joins two stages by a direct stream that is named after the receiver.
-func link(from *core.Declaration, fromID string, to *core.Declaration, toID string) {
-	from.DirectStream(toID, "part")
-	to.FromStream(fromID, toID, core.Direct())
+func (c compiler) link(from, to string) {
+	if edge := [2]string{from, to}; !c.linked[edge] {
+		c.linked[edge] = true
+		c.declared[from].DirectStream(to, "part")
+		c.declared[to].FromStream(from, to, core.Direct())
+	}
 }
 
-func sourceID(n *node) string { return "read:" + n.name }
-
-func (p *plan) boltID(head *node) string {
-	switch head.kind {
-	case sourceNode:
-		return "decode:" + head.name
-	case tableNode:
-		return "table:" + head.name
-	default:
-		return fmt.Sprintf("aggregate:%d", slices.Index(p.topology.nodesOf(aggregateNode), head)+1)
+// source declares the bolts that come before a stream's decode bolt.
+func (c compiler) source(s *source) {
+	tasks, first, to := c.readers(s), len(c.protocol.Readers), c.id(s.node)
+	reader := coordinator.ReaderConfig{Stream: s.name, Bounded: s.source.Info().Bounded, Preload: s.preload}
+	if s.hasLateness() {
+		reader.Timing = &s.time.Timing
+		decode, parse, clock := c.decode(s), "parse:"+s.name, "clock:"+s.name
+		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes), coordinator.GateStream)
+		c.declare(parse, (&stage.Parse{Decode: decode, FirstReader: first, To: clock}).NewBolt, c.tasks(s.node), passes).QueueSize(recordsQueue)
+		c.link(clock, to)
+		c.link(parse, clock)
+		to = parse
 	}
+	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
+	read := &stage.Source{
+		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload,
+		Share: coordinator.Share{Job: c.topology.name, Stream: s.name, Temporary: c.config.Temporary, Tasks: tasks, Refuses: s.refuses},
+	}
+	listen(c.declare(readID(s), read.NewBolt, tasks, passes), coordinator.ReadStream, coordinator.PublishStream)
+	c.link(readID(s), to)
+}
+
+func readID(s *source) string { return "read:" + s.name }
+
+func (c compiler) deadLetters(heads []*node) {
+	spec := &stage.DeadLetters{Store: c.store}
+	c.declare(stage.DeadLettersID, spec.NewBolt, 1, writes)
+	if to := c.topology.deadLetters; to != nil {
+		spec.To = c.id(to)
+		c.link(stage.DeadLettersID, spec.To)
+	}
+	for _, n := range heads {
+		// For a bolt that does not answer the coordinator, this link is also what
+		// keeps a batch from committing before the bolt is through with it.
+		if n.bolt.role != writes || n.bolt.kind == "process" || len(c.fused(n)) > 0 {
+			c.link(c.id(n), stage.DeadLettersID)
+		}
+	}
+}
+
+// fused returns the operators of all of a bolt's outputs.
+func (p *plan) fused(head *node) []stage.Operator {
+	operators := p.operators(head)
+	for _, next := range head.next {
+		if next.operators == nil && next.bolt == nil {
+			operators = append(operators, p.operators(next)...)
+		}
+	}
+	return operators
 }

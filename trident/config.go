@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"time"
 
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/state"
 )
 
@@ -18,6 +20,11 @@ type Config struct {
 	Dir string
 	// Temporary, in place of Dir, makes a one-off run whose state is removed by Job.Close.
 	Temporary bool
+
+	// Finish closes all windows when the input, which must be bounded, has been read.
+	// The job then takes no more input. Without it, the end of the input is a pause
+	// and open windows stay open, except in a one-off run.
+	Finish bool
 
 	// Parallelism is the number of tasks in each stage, at most 256. The default is GOMAXPROCS.
 	Parallelism int
@@ -32,18 +39,28 @@ type Config struct {
 	// before the first retry and twice as long each time, up to 10 s. The default
 	// is 10; a negative number means none.
 	Retries int
-	// SkipTrial lets a new job go on although its first 1,000 records, or its whole
+	// SkipTrial lets a job go on although a new stream's first 1,000 records, or its whole
 	// bounded input, all became dead letters.
 	SkipTrial bool
 
 	// Logger gets retries, a sample of the dead letters, and sources' troubles.
 	// The default is slog.Default().
 	Logger *slog.Logger
+	// Clock stands in for the system's clock in expiry, timers and the check for
+	// times in the future. It is for tests: see package tridenttest.
+	Clock coordinator.Clock
 }
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time { return time.Now() }
+
+func (systemClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
 
 const (
 	// maxBatchBytes keeps a batch's columns far below Arrow's 2 GiB.
 	maxBatchBytes   = 512 << 20
+	maxTasks        = state.Shards
 	batchesInFlight = 3
 	trialRecords    = 1000
 )
@@ -56,16 +73,17 @@ func (c Config) tuned() (Config, error) {
 			errs = append(errs, fmt.Errorf("the setting Config.%s is %d; want 1 to %d, or 0 for the default", name, value, most))
 		}
 	}
-	inRange("Parallelism", int64(c.Parallelism), state.Shards)
+	inRange("Parallelism", int64(c.Parallelism), maxTasks)
 	inRange("BatchRows", int64(c.BatchRows), 1<<30)
 	inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes)
 	inRange("Memory", c.Memory, 1<<50)
 
-	c.Parallelism = cmp.Or(c.Parallelism, min(runtime.GOMAXPROCS(0), state.Shards))
+	c.Parallelism = cmp.Or(c.Parallelism, min(runtime.GOMAXPROCS(0), maxTasks))
 	c.BatchRows = cmp.Or(c.BatchRows, 1<<18)
 	c.BatchBytes = cmp.Or(c.BatchBytes, 32<<20)
 	c.Retries = max(0, cmp.Or(c.Retries, 10))
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Clock = cmp.Or[coordinator.Clock](c.Clock, systemClock{})
 	return c, errors.Join(errs...)
 }
 

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/ops"
 )
 
 // Explain returns the core topology that the job compiles to under a
@@ -16,19 +19,19 @@ func (t *Topology) Explain(config Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	compiled, err := p.compile(nil, new(coordinator.Spout))
+	batches, err := p.compile(new(coordinator.Spout))
 	if err != nil {
 		return "", err
 	}
-	steps := map[string][]string{}
-	for _, head := range p.heads() {
-		if head.kind == sourceNode {
-			steps[sourceID(head)] = []string{head.source.Info().Input}
-		}
-		steps[p.boltID(head)] = append([]string{p.explainHead(head)}, explainOperators(p.operators(head))...)
+	components := batches.Describe().Components
+	if functions, err := p.compileFunctions(); err != nil {
+		return "", err
+	} else if functions != nil {
+		components = append(components, functions.Describe().Components...)
 	}
+	steps := p.explainSteps()
 	var text strings.Builder
-	for _, component := range compiled.Describe().Components {
+	for _, component := range components {
 		fmt.Fprintf(&text, "%s %s x%d\n", component.Kind, component.ID, len(component.Tasks))
 		for _, input := range component.Inputs {
 			if input.Source != coordinator.ID {
@@ -42,11 +45,20 @@ func (t *Topology) Explain(config Config) (string, error) {
 	return text.String(), nil
 }
 
-func (p *plan) explainHead(head *node) string {
-	if head.kind == sourceNode {
-		return "decode " + p.liveAfter(head, head.columns).Schema().String()
+// explainSteps returns what each bolt does.
+func (p *plan) explainSteps() map[string][]string {
+	steps := map[string][]string{}
+	for _, n := range p.topology.heads(func(*bolt) bool { return true }) {
+		does := n.bolt.does
+		if s := n.bolt.source; s != nil {
+			steps[readID(s)], does = []string{s.source.Info().Input}, "decode "+p.fills(s).Schema().String()
+		}
+		if t := n.bolt.table; t != nil && t.window != (ops.Window{}) {
+			does = strings.TrimSpace(does + " in " + t.window.String())
+		}
+		steps[p.id(n)] = append(lo.Compact([]string{does}), explainOperators(p.fused(n))...)
 	}
-	return fmt.Sprintf("%s by %v", strings.Join(signatures(head.grouping), ", "), head.grouping.Keys.Schema())
+	return steps
 }
 
 // explainOperators indents the branches of a fork, and keeps a plain chain flat.
@@ -56,8 +68,12 @@ func explainOperators(operators []stage.Operator) (lines []string) {
 		switch o := operator.(type) {
 		case *stage.Each:
 			branch = append([]string{o.Step.Name}, explainOperators(o.Next)...)
+		case *stage.PartitionAggregate:
+			branch = append([]string{describe(o.Grouping) + " in this task"}, explainOperators(o.Output.Next)...)
+		case *stage.Exchange:
+			branch = []string{fmt.Sprintf("send %v to %s", o.Route, o.To)}
 		case *stage.Shuffle:
-			if o.Grouping.Combines() {
+			if o.Grouping.Order.ID == 0 {
 				branch = append(branch, "combine")
 			}
 			branch = append(branch, "shuffle to "+o.To)

@@ -3,8 +3,13 @@ package trident
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
 )
@@ -16,6 +21,18 @@ type Grouped struct {
 	unknown bool
 }
 
+// GroupBy groups rows by the named columns. Null is a key of its own.
+func (s *Stream) GroupBy(keys ...string) *Grouped {
+	at := s.topology.node(callSite(), s)
+	return &Grouped{stream: s, keys: s.find(at, "GroupBy", keys), unknown: at.unknown}
+}
+
+// Aggregate works within one batch: it makes one row of each batch's rows, even
+// of none. See [Grouped.Aggregate].
+func (s *Stream) Aggregate(aggregators ...ops.Aggregator) *Stream {
+	return (&Grouped{stream: s}).aggregate(callSite(), aggregators)
+}
+
 // Aggregate works within one batch: it makes one row, the keys and then the
 // results, for each key in each batch, and remembers nothing. What a batch holds
 // depends on timing and settings. For totals across batches, use
@@ -24,30 +41,61 @@ func (g *Grouped) Aggregate(aggregators ...ops.Aggregator) *Stream {
 	return g.aggregate(callSite(), aggregators)
 }
 
-// PersistentAggregate keeps each key's aggregates in the named table, over the
-// job's whole life. A row of the table is the keys, then the results.
-func (g *Grouped) PersistentAggregate(table string, aggregators ...ops.Aggregator) *Table {
-	return g.persistentAggregate(callSite(), table, aggregators)
+// PartitionAggregate works within one batch and one task: it makes one row of
+// the rows that each task has of each batch, even of none.
+func (s *Stream) PartitionAggregate(aggregators ...ops.Aggregator) *Stream {
+	return (&Grouped{stream: s}).partitionAggregate(callSite(), aggregators)
+}
+
+// PartitionAggregate works within one batch and one task: it is [Grouped.Aggregate]
+// without the shuffle, so a key has a row from each task that saw it.
+func (g *Grouped) PartitionAggregate(aggregators ...ops.Aggregator) *Stream {
+	return g.partitionAggregate(callSite(), aggregators)
 }
 
 func (g *Grouped) aggregate(site string, aggregators []ops.Aggregator) *Stream {
-	return g.stream.topology.add(g.node(aggregateNode, site, "Aggregate", aggregators))
+	n, grouping := g.group(site, "Aggregate", aggregators)
+	g.perBatch(n, grouping)
+	n.shuffle(func() *stage.Grouping { return grouping })
+	n.bolt = &bolt{kind: "aggregate", single: len(g.keys) == 0, does: describe(grouping), factory: func(p *plan) func() core.Bolt {
+		return (&stage.Aggregate{Grouping: grouping, Output: p.output(n)}).NewBolt
+	}}
+	return g.stream.topology.add(n)
 }
 
-func (g *Grouped) persistentAggregate(site, name string, aggregators []ops.Aggregator) *Table {
-	t := g.stream.topology
-	t.checkName(site, "table", name, t.nodesOf(tableNode))
-	n := g.node(tableNode, site, "PersistentAggregate("+name+")", aggregators)
-	n.name = name
-	n.table = &Table{name: name, layout: n.grouping.Layout(), changes: t.add(n)}
-	return n.table
+func (g *Grouped) partitionAggregate(site string, aggregators []ops.Aggregator) *Stream {
+	n, grouping := g.group(site, "PartitionAggregate", aggregators)
+	grouping.Order = stage.Column{} // one task sees its rows in the order that they come
+	g.perBatch(n, grouping)
+	n.needs = func(*plan, int) stage.Columns { return grouping.Reads() }
+	n.operators = func(p *plan, _ int) []stage.Operator {
+		return []stage.Operator{&stage.PartitionAggregate{Grouping: grouping, Output: p.output(n)}}
+	}
+	return g.stream.topology.add(n)
 }
 
-func (g *Grouped) node(kind nodeKind, site, method string, aggregators []ops.Aggregator) *node {
-	t, in := g.stream.topology, g.stream.node
-	n := in.follow(kind, site)
+func (g *Grouped) perBatch(n *node, grouping *stage.Grouping) {
+	g.stream.topology.anew(n, slices.Concat(g.keys, grouping.Results()), describe(grouping)+" in each batch of "+n.origin)
+}
+
+// shuffle has n's input send its rows to n's bolt for a grouping.
+func (n *node) shuffle(grouping func() *stage.Grouping) {
+	n.needs = func(*plan, int) stage.Columns { return grouping().Reads() }
+	n.operators = func(p *plan, _ int) []stage.Operator {
+		return []stage.Operator{&stage.Shuffle{Grouping: grouping(), To: p.id(n)}}
+	}
+}
+
+func (g *Grouped) node(site string) *node {
+	n := g.stream.topology.node(site, g.stream)
 	n.unknown = n.unknown || g.unknown
-	n.grouping = &stage.Grouping{Name: method + " at " + site, Keys: g.keys}
+	return n
+}
+
+// group starts a node that aggregates.
+func (g *Grouped) group(site, method string, aggregators []ops.Aggregator) (*node, *stage.Grouping) {
+	t, in, n := g.stream.topology, g.stream.node, g.node(site)
+	grouping := &stage.Grouping{Name: method + " at " + site, Keys: g.keys}
 	if len(aggregators) == 0 {
 		t.fail(n, fmt.Errorf("%s needs an aggregator, such as ops.Count()", method))
 	}
@@ -57,14 +105,16 @@ func (g *Grouped) node(kind nodeKind, site, method string, aggregators []ops.Agg
 			t.fail(n, fmt.Errorf("%s: %w", method, err))
 			continue
 		}
-		n.grouping.Aggregations = append(n.grouping.Aggregations, stage.Aggregation{
+		grouping.Aggregations = append(grouping.Aggregations, stage.Aggregation{
 			Aggregation: bound,
 			Inputs:      in.columns.Select(bound.Reads),
 			Result:      t.newColumns(batch.Schema{{Name: aggregator.Name, Type: bound.State[0]}})[0],
 		})
 	}
-	n.columns = n.grouping.Outputs()
-	return n
+	if !grouping.Merges() {
+		grouping.Order = in.order
+	}
+	return n, grouping
 }
 
 func bind(a ops.Aggregator, in batch.Schema) (ops.Aggregation, error) {
@@ -76,4 +126,12 @@ func bind(a ops.Aggregator, in batch.Schema) (ops.Aggregation, error) {
 		err = fmt.Errorf("aggregator %q has no State or no NewAccumulator", a.Name)
 	}
 	return bound, err
+}
+
+func signatures(g *stage.Grouping) []string {
+	return lo.Map(g.Aggregations, func(a stage.Aggregation, _ int) string { return a.Signature })
+}
+
+func describe(g *stage.Grouping) string {
+	return fmt.Sprintf("%s by %v", strings.Join(signatures(g), ", "), g.Keys.Schema())
 }

@@ -32,6 +32,16 @@ type Job struct {
 	// temporary is the folder of a one-off run.
 	temporary string
 
+	pins *pins
+
+	spout   *coordinator.Spout
+	running *core.Job
+	// serving runs the DRPC functions, if there are any. functions has each one's gaps.
+	serving   *core.Job
+	calls     *stage.Calls
+	functions map[string][]Gap
+	outboxes  []*stage.Outbox
+
 	before Stats
 	stats  atomic.Pointer[Stats]
 
@@ -67,6 +77,29 @@ func (j *Job) Close() error {
 	return j.closeErr
 }
 
+// Abort stops the job at once, as a crash would: the batches in flight are
+// dropped, and the next run reads them again. It must still be closed.
+func (j *Job) Abort() {
+	j.running.Abort(nil)
+	j.stop()
+}
+
+// Sync waits until all input that the sources have at hand has been committed and
+// delivered to the sinks, and the timers that are due have fired. It commits a
+// batch even if there is no input.
+func (j *Job) Sync(ctx context.Context) error {
+	synced := make(chan struct{})
+	j.spout.Tell(coordinator.Sync{Done: synced})
+	select {
+	case <-synced:
+		return nil
+	case <-j.done:
+		return j.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // Stats accounts for all that the job has committed, in this run and earlier ones.
 func (j *Job) Stats() Stats { return *j.stats.Load() }
 
@@ -76,6 +109,7 @@ func (j *Job) RunStats() Stats {
 	s.Records -= j.before.Records
 	s.Skipped -= j.before.Skipped
 	s.DeadLetters -= j.before.DeadLetters
+	s.Late -= j.before.Late
 	return s
 }
 
@@ -84,8 +118,9 @@ func (j *Job) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
 	return readDeadLetters(ctx, j.store, f)
 }
 
-func (j *Job) watch(ctx context.Context, running *core.Job, spout *coordinator.Spout) {
+func (j *Job) watch(ctx context.Context) {
 	defer close(j.done)
+	running, spout := j.running, j.spout
 	select {
 	case <-running.Done():
 	case <-ctx.Done():
@@ -98,37 +133,63 @@ func (j *Job) watch(ctx context.Context, running *core.Job, spout *coordinator.S
 }
 
 func awaitEnd(running *core.Job) error {
-	select {
-	case <-running.Done():
+	if ended(running, drainTimeout) {
 		return running.Wait()
-	case <-time.After(drainTimeout):
 	}
 	dropped := fmt.Errorf("the batches in flight did not finish within %v and were dropped", drainTimeout)
-	running.Abort(dropped)
+	if running.Abort(dropped); ended(running, abortTimeout) {
+		return running.Wait()
+	}
+	return fmt.Errorf("%w; a function, a source or a sink has still not returned", dropped)
+}
+
+func ended(running *core.Job, within time.Duration) bool {
 	select {
 	case <-running.Done():
-		return running.Wait()
-	case <-time.After(abortTimeout):
-		return fmt.Errorf("%w; a function or a source has still not returned", dropped)
+	case <-time.After(within):
+	}
+	select {
+	case <-running.Done():
+		return true
+	default:
+		return false
 	}
 }
 
 func (j *Job) commit(record coordinator.Record) error {
-	encoded, err := record.Encode()
-	if err = errors.Join(err, failpoint.Hit("commit/before")); err != nil {
+	if err := failpoint.Hit("commit/before"); err != nil {
 		return err
 	}
-	deltas := lo.Map(record.Deltas, func(d coordinator.Delta, _ int) state.Delta { return state.Delta(d) })
-	if err := j.store.Commit(stage.StateID(record.Batch), deltas, encoded); err != nil {
-		return stage.Classify(err)
+	if err := commit(j.store, record); err != nil {
+		return err
 	}
+	j.pins.last.Store(&record)
 	j.stats.Store(new(statsOf(record)))
 	return failpoint.Hit("commit/after")
 }
 
+func commit(store *state.Store, record coordinator.Record) error {
+	encoded, err := record.Encode()
+	if err != nil {
+		return err
+	}
+	deltas := lo.Map(record.Deltas, func(d coordinator.Delta, _ int) state.Delta { return state.Delta(d) })
+	return stage.Classify(store.Commit(stage.StateID(record.Batch), deltas, encoded))
+}
+
 func (j *Job) release() (err error) {
+	if j.serving != nil {
+		j.serving.Abort(nil)
+		ended(j.serving, abortTimeout)
+	}
+	// A courier that has not returned still has its writer.
+	if j.running == nil || ended(j.running, 0) {
+		for _, o := range j.outboxes {
+			err = errors.Join(err, o.Close())
+		}
+	}
 	if j.store != nil {
-		err = j.store.Close()
+		err = errors.Join(err, j.store.Close())
 	}
 	if j.temporary != "" {
 		err = errors.Join(err, os.RemoveAll(j.temporary))

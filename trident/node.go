@@ -1,67 +1,104 @@
 package trident
 
 import (
-	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/stage"
-	"github.com/galestream/gale/ops"
 )
 
-type nodeKind int
+// node is one step of the pipeline as the user wrote it. The method that makes a
+// node also says, in its three functions, what the step compiles to.
+type node struct {
+	// site is the user's file and line.
+	site   string
+	inputs []*node
+	next   []*node
+	flow
+
+	// needs returns the columns that the step takes from one of its inputs.
+	needs func(p *plan, side int) stage.Columns
+	// operators returns what it runs in the tasks of that input. It is nil for a
+	// port: a further output of a bolt, such as a table's closed windows.
+	operators func(p *plan, side int) []stage.Operator
+	// bolt is nil for a step that is fused into its input's bolt.
+	bolt *bolt
+}
+
+// flow describes a node's output.
+type flow struct {
+	columns stage.Columns
+	// time is unset for rows without an event time. It may be one of columns.
+	time stage.Column
+	// order is a hidden column that rises along each source partition.
+	order stage.Column
+	// keyed is set when a row replaces any earlier one with the same key.
+	keyed bool
+	key   stage.Columns
+	// origin says where the rows come from, leaving out the steps that may change between runs.
+	origin string
+	// function is set on a DRPC stream.
+	function string
+	// unknown is set when a mistake here or upstream has left the columns in doubt.
+	unknown bool
+}
+
+// all returns the visible and the hidden columns.
+func (f flow) all() stage.Columns {
+	all := append(slices.Clip(f.columns), f.time, f.order)
+	return lo.UniqBy(slices.DeleteFunc(all, func(c stage.Column) bool { return c.ID == 0 }), func(c stage.Column) int { return c.ID })
+}
+
+// role is a bolt's part in the commit protocol.
+type role int
 
 const (
-	sourceNode nodeKind = iota
-	eachNode
-	projectNode
-	aggregateNode
-	tableNode
+	passes  role = iota
+	decodes      // and answers with Decoded
+	awaits       // Prepare, and answers nothing
+	writes       // and answers with Prepared
 )
 
-// node is one step of the pipeline as the user wrote it.
-type node struct {
-	kind nodeKind
-	// site is the user's file and line.
-	site string
-	// name is set for sources and tables.
-	name  string
-	input *node
-	next  []*node
-	// columns is the node's output.
-	columns stage.Columns
-	// unknown is set when a mistake here or upstream has left columns in doubt.
-	unknown bool
+// bolt is what a node that begins a bolt adds.
+type bolt struct {
+	// kind and name make its id. Without a name, bolts of a kind are numbered.
+	kind, name string
+	// alias and hint are the user's name for it and number of tasks.
+	alias string
+	hint  int
+	// single is set if it must have one task.
+	single bool
+	role   role
+	// does is the first line of its explanation.
+	does    string
+	factory func(p *plan) func() core.Bolt
 
-	source coordinator.Source // sourceNode
-	format batch.Format
-
-	step        ops.Step // eachNode
-	reads, adds stage.Columns
-
-	grouping *stage.Grouping // aggregateNode, tableNode
-	table    *Table          // tableNode
+	// At most one of these is set.
+	source *source
+	table  *Table
+	query  *query
+	sink   *sink
 }
-
-// follow starts a node after n.
-func (n *node) follow(kind nodeKind, site string) *node {
-	return &node{kind: kind, site: site, input: n, unknown: n.unknown}
-}
-
-// headsBolt reports whether the node's rows come from outside a task, so that it
-// cannot be fused with the node before it.
-func (n *node) headsBolt() bool { return n.kind == sourceNode || n.grouping != nil }
 
 // head returns the first node of the bolt that n is fused into.
 func (n *node) head() *node {
-	for !n.headsBolt() {
-		n = n.input
+	for n.bolt == nil {
+		n = n.inputs[0]
 	}
 	return n
 }
 
-// root returns the source that n's rows come from.
-func (n *node) root() *node {
-	for n.input != nil {
-		n = n.input
+// sources returns the sources that n's rows come from.
+func (n *node) sources() []*source {
+	if n.bolt != nil && n.bolt.source != nil {
+		return []*source{n.bolt.source}
 	}
-	return n
+	return lo.Uniq(lo.FlatMap(n.inputs, func(in *node, _ int) []*source { return in.sources() }))
+}
+
+// timed reports whether a watermark bounds the times of n's rows.
+func (n *node) timed() bool {
+	return n.time.ID != 0 && lo.EveryBy(n.sources(), (*source).hasLateness)
 }

@@ -1,12 +1,15 @@
 package trident
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/state"
 )
 
 // plan holds the decisions that turn a pipeline into bolts: which columns are
@@ -16,6 +19,13 @@ type plan struct {
 	config   Config
 	// live has, for each node, the IDs of the output columns that anything later reads.
 	live map[*node]map[int]bool
+
+	// The rest is set only for a run.
+	store    *state.Store
+	calls    *stage.Calls
+	outboxes map[*node]*stage.Outbox
+	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
+	stale map[*Table]bool
 }
 
 func (t *Topology) plan(config Config) (*plan, error) {
@@ -23,64 +33,84 @@ func (t *Topology) plan(config Config) (*plan, error) {
 	if err = errors.Join(t.Err(), err); err != nil {
 		return nil, err
 	}
+	if config.Finish && !t.bounded() {
+		return nil, errors.New("a job whose input has no end cannot be finished")
+	}
 	p := &plan{topology: t, config: config, live: map[*node]map[int]bool{}}
 	for _, n := range slices.Backward(t.nodes) {
 		p.live[n] = map[int]bool{}
 		for _, next := range n.next {
-			for _, c := range p.needs(next) {
-				p.live[n][c.ID] = true
+			for _, side := range next.sidesOf(n) {
+				for _, c := range next.needs(p, side) {
+					p.live[n][c.ID] = true
+				}
 			}
 		}
 	}
 	return p, nil
 }
 
-// needs returns the input columns that a node reads or passes on to a reader.
-func (p *plan) needs(n *node) stage.Columns {
-	if n.grouping != nil {
-		return slices.Concat(n.grouping.Keys, n.grouping.Inputs())
-	}
-	return slices.Concat(n.reads, p.liveAfter(n, n.input.columns))
+// sidesOf returns where among n's inputs a node is.
+func (n *node) sidesOf(in *node) []int {
+	return lo.FilterMap(n.inputs, func(other *node, side int) (int, bool) { return side, other == in })
 }
 
 func (p *plan) liveAfter(n *node, columns stage.Columns) stage.Columns {
 	return lo.Filter(columns, func(c stage.Column, _ int) bool { return p.live[n][c.ID] })
 }
 
+func (p *plan) ifLive(n *node, c stage.Column) stage.Column {
+	return lo.Ternary(p.live[n][c.ID], c, stage.Column{})
+}
+
+// carried returns the input columns that n passes on to a reader.
+func (p *plan) carried(n *node) stage.Columns { return p.liveAfter(n, n.inputs[0].all()) }
+
 // operators returns the steps after n that run in n's task.
 func (p *plan) operators(n *node) (operators []stage.Operator) {
 	for _, next := range n.next {
-		switch next.kind {
-		case projectNode:
-			operators = append(operators, p.operators(next)...)
-		case eachNode:
-			operators = append(operators, &stage.Each{
-				Step: next.step, Name: next.step.Name + " at " + next.site,
-				Reads: next.reads, Keeps: p.liveAfter(next, n.columns), Adds: next.adds,
-				Next: p.operators(next),
-			})
-		default:
-			operators = append(operators, &stage.Shuffle{Grouping: next.grouping, To: p.boltID(next), Tasks: p.tasks(next)})
+		for _, side := range next.sidesOf(n) {
+			if next.operators != nil {
+				operators = append(operators, next.operators(p, side)...)
+			}
 		}
 	}
 	return operators
 }
 
-// heads returns the first node of each bolt that runs operators.
-func (p *plan) heads() []*node {
-	return lo.Filter(p.topology.nodes, func(n *node, _ int) bool { return n.headsBolt() })
+// output plans the rows that a node makes anew.
+func (p *plan) output(n *node) stage.Output {
+	out := stage.Output{Columns: n.columns, Order: p.ifLive(n, n.order), Next: p.operators(n)}
+	if p.live[n][n.time.ID] || out.Order.ID != 0 {
+		out.Time = n.time
+	}
+	return out
+}
+
+// passOn plans rows that bring their hidden columns with them.
+func (p *plan) passOn(n *node, columns stage.Columns) stage.Output {
+	return stage.Output{Columns: columns, Next: p.operators(n)}
 }
 
 func (p *plan) tasks(head *node) int {
-	if head.grouping != nil && len(head.grouping.Keys) == 0 {
+	if head.bolt.single {
 		return 1
 	}
-	return p.config.Parallelism
+	return cmp.Or(head.bolt.hint, p.config.Parallelism)
 }
 
-func (p *plan) readers(source *node) int {
-	if most := source.source.Info().MaxReaders; most > 0 {
-		return min(most, p.config.Parallelism)
+func (p *plan) readers(s *source) int {
+	if most := s.source.Info().MaxReaders; most > 0 {
+		return min(most, p.tasks(s.node))
 	}
-	return p.config.Parallelism
+	return p.tasks(s.node)
+}
+
+// id returns the id of the bolt that a node begins.
+func (p *plan) id(head *node) string {
+	b := head.bolt
+	if name := cmp.Or(b.alias, b.name); name != "" {
+		return b.kind + ":" + name
+	}
+	return fmt.Sprintf("%s:%d", b.kind, slices.Index(p.topology.heads(func(other *bolt) bool { return other.kind == b.kind }), head)+1)
 }

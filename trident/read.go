@@ -1,12 +1,16 @@
 package trident
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"sync"
+	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/state"
@@ -35,14 +39,14 @@ func (g Gap) String() string { return fmt.Sprintf("batches %d to %d", g.From, g.
 
 // view ties a Table to an open store.
 type view struct {
-	store   *state.Store
+	pins    *pins
 	table   *state.Table
 	gaps    []Gap
 	readers sync.Map // reflect.Type to *batch.Reader
 }
 
-func (t *Table) attach(store *state.Store, gaps []Gap) {
-	t.view.Store(&view{store: store, table: store.Table(t.name), gaps: gaps})
+func (t *Table) attach(pins *pins, gaps []Gap) {
+	t.view.Store(&view{pins: pins, table: pins.store.Table(t.name), gaps: gaps})
 }
 
 // Gaps returns the batches whose input the table has missed, once its job has started.
@@ -75,7 +79,8 @@ func readerOf[T any](t *Table, v *view) (*batch.Reader[T], error) {
 }
 
 // Get reads one key's row into T, a struct of the columns wanted. Give one value
-// for each key column, and nil for a null. With [ErrNotFound], At is still set.
+// for each key column, and nil for a null, and then for a table of windows the
+// time.Time at which the window starts. With [ErrNotFound], At is still set.
 func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, err error) {
 	defer table.blame(&err)
 	v, err := table.open(ctx)
@@ -86,32 +91,54 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	if err != nil {
 		return row, at, err
 	}
-	encoded, err := batch.KeyOf(table.layout.Keys, key...)
+	rows, txid, err := lo.Ternary(table.layout.Window == nil, table.findKey, table.findWindow)(v, key)
 	if err != nil {
 		return row, at, err
 	}
-	value, found, txid, err := v.table.Get(encoded)
-	if err != nil {
-		return row, at, err
-	}
-	if at = v.at(txid); !found {
+	if at = v.at(txid); rows == nil {
 		return row, at, ErrNotFound
 	}
-	rows, err := table.layout.Decode(oneValue(encoded), oneValue(value))
-	if err == nil {
-		err = reader.Read(rows, 0, &row)
-	}
+	err = reader.Read(rows, 0, &row)
 	return row, at, err
 }
 
-func oneValue(value []byte) *batch.Column {
-	b := batch.NewBuilder(batch.Bytes)
-	b.AppendBytes(value)
-	return b.Finish()
+var errRanking = errors.New("a ranking is read whole, with Rows")
+
+func (t *Table) findKey(v *view, key []any) (rows *batch.Batch, txid uint64, _ error) {
+	encoded, err := batch.KeyOf(t.layout.Keys, key...)
+	if err != nil || t.layout.Ranked {
+		return nil, 0, lo.Ternary(t.layout.Ranked, errRanking, err)
+	}
+	rows, err = t.layout.Find(encoded, 0, 0, func(shard int, key []byte) (value []byte, found bool, err error) {
+		value, found, txid, err = v.table.GetIn(shard, key)
+		return value, found, err
+	})
+	return rows, txid, err
 }
 
-// Rows reads a whole table, in no particular order, into structs of the columns
-// wanted. For a table that may not fit in memory, use [Table.Scan].
+func (t *Table) findWindow(v *view, key []any) (*batch.Batch, uint64, error) {
+	start, ok := lo.LastOrEmpty(key).(time.Time)
+	if !ok || t.layout.Ranked {
+		return nil, 0, lo.Ternary(t.layout.Ranked, errRanking, errors.New("after the key, give the time.Time at which the window starts"))
+	}
+	encoded, err := batch.KeyOf(t.layout.Keys, key[:len(key)-1]...)
+	if err != nil {
+		return nil, 0, err
+	}
+	pin, reached, err := v.pins.pin()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer pin.Release()
+	rows, err := t.layout.Find(encoded, start.UnixNano(), reached, func(shard int, key []byte) ([]byte, bool, error) {
+		return pin.GetIn(t.name, shard, key)
+	})
+	return rows, pin.Head().Batch.Txid, err
+}
+
+// Rows reads a whole table into structs of the columns wanted. Windows come in
+// the order of their starts, and a ranking's rows by rank; keys come in no
+// particular order. For a table that may not fit in memory, use [Table.Scan].
 func Rows[T any](ctx context.Context, table *Table) ([]T, At, error) {
 	reader, err := batch.NewReader[T](table.Schema())
 	if err != nil {
@@ -119,40 +146,54 @@ func Rows[T any](ctx context.Context, table *Table) ([]T, At, error) {
 		return nil, At{}, err
 	}
 	var all []T
-	at, err := table.Scan(ctx, func(rows *batch.Batch) error {
-		for i := range rows.Len() {
-			all = append(all, *new(T))
-			if err := reader.Read(rows, i, &all[len(all)-1]); err != nil {
-				return err
-			}
+	var starts []int64
+	at, err := table.Scan(ctx, func(rows *batch.Batch) (err error) {
+		if table.layout.Window != nil {
+			starts = append(starts, rows.Column(len(table.Keys())).Ints()...)
 		}
-		return nil
+		all, err = appendRows(all, reader, rows)
+		return err
 	})
 	if err != nil {
 		return nil, At{}, err
 	}
-	return all, at, nil
+	if starts == nil {
+		return all, at, nil
+	}
+	order := lo.Range(len(all))
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(starts[a], starts[b]), cmp.Compare(a, b)) })
+	return lo.Map(order, func(i, _ int) T { return all[i] }), at, nil
+}
+
+func appendRows[T any](all []T, reader *batch.Reader[T], rows *batch.Batch) ([]T, error) {
+	for i := range rows.Len() {
+		all = append(all, *new(T))
+		if err := reader.Read(rows, i, &all[len(all)-1]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // Scan passes all of the table's rows to f, some at a time and in no particular
-// order. They are all of one batch, however many commit meanwhile.
+// order, but for a ranking's rows in one window, which come by rank. They are all
+// of one batch, however many commit meanwhile.
 func (t *Table) Scan(ctx context.Context, f func(*batch.Batch) error) (_ At, err error) {
 	defer t.blame(&err)
 	v, err := t.open(ctx)
 	if err != nil {
 		return At{}, err
 	}
-	pin, err := v.store.Pin()
+	pin, reached, err := v.pins.pin()
 	if err != nil {
 		return At{}, err
 	}
 	defer pin.Release()
 	return v.at(pin.Head().Batch.Txid), pin.Scan(t.name, func(keys, values *batch.Column) error {
-		rows, err := t.layout.Decode(keys, values)
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return f(rows)
+		return t.layout.Rows(keys, values, reached, f)
 	})
 }
 

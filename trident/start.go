@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
 )
 
@@ -18,9 +19,12 @@ import (
 // whole bounded input, all became dead letters. See Config.SkipTrial.
 var ErrWrongSchema = coordinator.ErrWrongSchema
 
+// ErrFinished stops a job that has been finished and whose input has grown since. See Config.Finish.
+var ErrFinished = coordinator.ErrFinished
+
 // Start runs the job in this process, from where its state left off. A mistake
-// in the pipeline, an input that cannot be read, or state that does not match
-// ([ErrMismatch]) is an error that changes nothing.
+// in the pipeline, an input or a sink that cannot be reached, or state that does
+// not match ([ErrMismatch], [ErrMarker]) is an error that changes nothing.
 //
 // When ctx ends, the job commits the batches in flight and stops. The caller
 // must close the job.
@@ -29,9 +33,9 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 	if err = errors.Join(err, config.checkPlace()); err != nil {
 		return nil, err
 	}
-	for _, n := range t.nodesOf(sourceNode) {
-		if err := n.source.Check(ctx); err != nil {
-			return nil, fmt.Errorf("stream %s: %w", n.name, err)
+	for _, n := range t.sources() {
+		if err := n.bolt.source.source.Check(ctx); err != nil {
+			return nil, fmt.Errorf("stream %s: %w", n.bolt.name, err)
 		}
 	}
 	if !t.running.CompareAndSwap(false, true) {
@@ -67,43 +71,70 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	if j.store, err = state.Open(dir, state.Options{Memory: p.config.Memory, Logger: p.config.Logger}); err != nil {
 		return err
 	}
-	spout := &coordinator.Spout{Commit: j.commit}
-	if spout.Config.Last, err = j.resume(); err != nil {
+	j.pins, j.spout = &pins{store: j.store}, &coordinator.Spout{Commit: j.commit}
+	j.calls = stage.NewCalls()
+	p.store, p.calls = j.store, j.calls
+	last, catalog, err := j.resume(p)
+	if err != nil {
 		return fmt.Errorf("state in %s: %w", dir, err)
 	}
-	compiled, err := p.compile(j.store, spout)
-	if err != nil {
+	if err := j.openSinks(ctx, p, last, catalog); err != nil {
 		return err
 	}
-	if spout.Config.Epoch, err = j.store.RaiseEpoch(); err != nil {
+	batches, batchesErr := p.compile(j.spout)
+	functions, functionsErr := p.compileFunctions()
+	if err := errors.Join(batchesErr, functionsErr); err != nil {
 		return err
 	}
+	if j.spout.Config.Epoch, err = j.store.RaiseEpoch(); err != nil {
+		return err
+	}
+	j.spout.Config.Last = last
 	// The batch protocol does its own tracking, and ctx must drain the job, not abort it.
-	running, err := compiled.Start(context.WithoutCancel(ctx), core.Config{Ackers: core.NoAckers, Logger: p.config.Logger})
-	if err != nil {
+	lasting, settings := context.WithoutCancel(ctx), core.Config{Ackers: core.NoAckers, Logger: p.config.Logger}
+	if functions != nil {
+		if j.serving, err = functions.Start(lasting, settings); err != nil {
+			return err
+		}
+	}
+	if j.running, err = batches.Start(lasting, settings); err != nil {
 		return err
 	}
 	ctx, j.stop = context.WithCancel(ctx)
-	go j.watch(ctx, running, spout)
+	go j.watch(ctx)
 	return nil
 }
 
 // resume checks the store against the pipeline, and returns the record that this run builds on.
-func (j *Job) resume() (coordinator.Record, error) {
-	last, err := lastRecord(j.store)
+func (j *Job) resume(p *plan) (last coordinator.Record, c catalog, err error) {
+	if last, err = lastRecord(j.store); err == nil {
+		c, err = p.reconcile(last)
+	}
 	if err != nil {
-		return last, err
+		return last, c, err
 	}
-	catalog, err := j.topology.reconcile(last)
-	if err != nil {
-		return last, err
+	for _, n := range j.topology.tables() {
+		n.bolt.table.attach(j.pins, c.Tables[n.bolt.name].Gaps)
 	}
-	for _, n := range j.topology.nodesOf(tableNode) {
-		n.table.attach(j.store, catalog.Tables[n.name].Gaps)
-	}
-	j.stats.Store(new(statsOf(last)))
-	j.before = statsOf(last)
+	j.functions, j.before = j.topology.gapsByFunction(c), statsOf(last)
+	j.stats.Store(new(j.before))
 	last.Incarnation = cmp.Or(last.Incarnation, rand.Text())
-	last.Catalog, err = json.Marshal(catalog)
-	return last, err
+	last.Catalog, err = json.Marshal(c)
+	return last, c, err
+}
+
+// openSinks comes before the first commit, so that an older copy of the state
+// cannot catch up with a sink's txid before it is compared with it.
+func (j *Job) openSinks(ctx context.Context, p *plan, last coordinator.Record, c catalog) error {
+	p.outboxes = map[*node]*stage.Outbox{}
+	for _, n := range j.topology.sinks() {
+		s := n.bolt.sink
+		o := &stage.Outbox{Sink: s.sink, Spec: s.spec, Store: j.store, Incarnation: last.Incarnation, SetAside: c.Sinks[s.spec.Name].SetAside}
+		o.Spec.Logger = p.config.Logger
+		p.outboxes[n], j.outboxes = o, append(j.outboxes, o)
+		if err := o.Open(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

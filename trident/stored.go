@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
@@ -49,7 +50,9 @@ func lastRecord(store *state.Store) (coordinator.Record, error) {
 }
 
 // Tables returns the names of all stored tables, with those that the pipeline no longer has.
-func (s *Stored) Tables() []string { return slices.Sorted(maps.Keys(s.catalog.Tables)) }
+func (s *Stored) Tables() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.catalog.Tables)), func(name string) bool { return s.catalog.Tables[name].Hidden })
+}
 
 // Table returns a stored table, which can only be read.
 func (s *Stored) Table(name string) (*Table, error) {
@@ -57,11 +60,11 @@ func (s *Stored) Table(name string) (*Table, error) {
 	switch {
 	case s.last.Batch.Txid == 0:
 		return nil, fmt.Errorf("no table %q: the job has not committed a batch yet", name)
-	case !ok:
+	case !ok || entry.Hidden:
 		return nil, fmt.Errorf("no table %q%s", name, suggest.Hint(name, s.Tables()))
 	}
 	t := &Table{name: name, layout: entry.Layout}
-	t.attach(s.store, entry.gapsAt(s.last))
+	t.attach(&pins{store: s.store}, entry.gapsAt(s.last))
 	return t, nil
 }
 
@@ -86,10 +89,23 @@ type Stats struct {
 	Records, Skipped int64
 	// DeadLetters counts the records and rows that were set aside.
 	DeadLetters int64
+	// Late counts the rows that came behind the watermark. They are among the dead
+	// letters too, unless a pipeline takes them with Stream.Late.
+	Late int64
+	// Watermark is the job's, or zero while it has none. Finished is set once all windows have been closed.
+	Watermark time.Time
+	Finished  bool
 }
 
 func statsOf(r coordinator.Record) Stats {
-	return Stats{Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters}
+	s := Stats{
+		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
+		Late: r.Totals.Late, Finished: r.Time.Watermark == coordinator.EndOfTime,
+	}
+	if s.Txid > 0 && r.Time.Reached != coordinator.NoTime {
+		s.Watermark = time.Unix(0, r.Time.Reached).UTC()
+	}
+	return s
 }
 
 // DeadLetter is a record or a row that was set aside, and why. It commits with
@@ -106,7 +122,7 @@ type DeadLetter struct {
 	Offset            int64
 	Key, Value        []byte
 
-	// Row is set in place of those for a row that came out of an aggregate. It is a JSON object.
+	// Row is set in place of those for a row that has left the task that decoded it. It is a JSON object.
 	Row string
 }
 

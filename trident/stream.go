@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
 )
 
-// Stream is a flow of rows. Its methods return new streams and leave it as it
+// Stream is a flow of rows. A step returns a new stream and leaves this one as it
 // is, so one stream can feed several steps.
 type Stream struct {
 	topology *Topology
@@ -23,51 +25,98 @@ func (s *Stream) Schema() batch.Schema { return s.node.columns.Schema() }
 // Each runs a function on every row. The function may drop the row, repeat it,
 // or append columns to it.
 func (s *Stream) Each(f ops.Function) *Stream {
-	t, n := s.topology, s.node.follow(eachNode, callSite())
-	err := errors.New("the function is nil")
-	if f != nil {
-		n.step, err = f(s.Schema())
-	}
-	if err != nil {
-		t.mistake(n, err)
-	} else {
-		n.reads = s.node.columns.Select(n.step.Reads)
-	}
-	for _, added := range n.step.Adds {
+	t, n := s.topology, s.topology.node(callSite(), s)
+	adds := s.function(n, f)
+	for _, added := range adds {
 		// Names are found ignoring case, so the two could not be told apart.
 		if i, err := s.Schema().Index(added.Name); err == nil && s.node.columns[i].Name != added.Name {
 			t.fail(n, fmt.Errorf("the new column %q differs from %q only in case; give it another name", added.Name, s.node.columns[i].Name))
 		}
 	}
-	n.adds = t.newColumns(n.step.Adds)
-	n.columns = slices.Concat(s.node.columns, n.adds)
+	n.columns = slices.Concat(s.node.columns, adds)
 	return t.add(n)
+}
+
+// Map is like [Stream.Each], but the function's columns replace the row's. With
+// [ops.Row] it is also Trident's flatMap. Rows keep their event time.
+func (s *Stream) Map(f ops.Function) *Stream {
+	n := s.topology.node(callSite(), s)
+	if n.columns, n.keyed = s.function(n, f), false; len(n.columns) == 0 {
+		s.topology.fail(n, errors.New("the function given to Map makes no columns; give a filter to Each"))
+	}
+	return s.topology.add(n)
+}
+
+// function makes n run f, and returns the columns that it adds.
+func (s *Stream) function(n *node, f ops.Function) stage.Columns {
+	var step ops.Step
+	var reads stage.Columns
+	err := errors.New("the function is nil")
+	if f != nil {
+		step, err = f(s.Schema())
+	}
+	if err != nil {
+		s.topology.mistake(n, err)
+	} else {
+		reads = s.node.columns.Select(step.Reads)
+	}
+	adds := s.topology.newColumns(step.Adds)
+	n.keyed = n.keyed && !step.Repeats
+	n.needs = func(p *plan, _ int) stage.Columns { return slices.Concat(reads, p.carried(n)) }
+	n.operators = func(p *plan, _ int) []stage.Operator {
+		return []stage.Operator{&stage.Each{
+			Step: step, Name: step.Name + " at " + n.site, Reads: reads, Keeps: p.carried(n), Adds: adds, Next: p.operators(n),
+		}}
+	}
+	return adds
 }
 
 // Project keeps only the named columns, in that order. It is never needed for
 // speed: columns that nothing reads are dropped anyway.
 func (s *Stream) Project(columns ...string) *Stream {
-	n := s.node.follow(projectNode, callSite())
-	n.columns = s.find(n, "Project", columns)
+	n := s.topology.node(callSite(), s)
+	return s.relabel(n, s.find(n, "Project", columns))
+}
+
+// Rename gives a column another name.
+func (s *Stream) Rename(from, to string) *Stream {
+	n, columns := s.topology.node(callSite(), s), slices.Clone(s.node.columns)
+	if i, err := s.Schema().Index(from); err != nil {
+		s.topology.fail(n, fmt.Errorf("the column to rename: %w", err))
+	} else {
+		columns[i].Name = to
+	}
+	return s.relabel(n, columns)
+}
+
+// relabel finishes a step that only changes what the columns are called.
+func (s *Stream) relabel(n *node, columns stage.Columns) *Stream {
+	n.columns = columns
+	n.keyed = n.keyed && lo.EveryBy(n.key, func(key stage.Column) bool { return indexOf(columns, key) >= 0 })
+	n.needs = func(p *plan, _ int) stage.Columns { return p.carried(n) }
+	n.operators = func(p *plan, _ int) []stage.Operator { return p.operators(n) }
 	return s.topology.add(n)
 }
 
-// GroupBy groups rows by the named columns, for an aggregate. Null is a key of its own.
-func (s *Stream) GroupBy(keys ...string) *Grouped {
-	at := s.node.follow(projectNode, callSite())
-	return &Grouped{stream: s, keys: s.find(at, "GroupBy", keys), unknown: at.unknown}
+func indexOf(columns stage.Columns, c stage.Column) int {
+	return slices.IndexFunc(columns, func(other stage.Column) bool { return other.ID == c.ID })
 }
 
-// Aggregate works within one batch: it makes one row of each batch's rows, even
-// of none. See [Grouped.Aggregate].
-func (s *Stream) Aggregate(aggregators ...ops.Aggregator) *Stream {
-	return (&Grouped{stream: s}).aggregate(callSite(), aggregators)
+// Name names the bolt that the stream's last step runs in, for Explain and logs.
+func (s *Stream) Name(name string) *Stream {
+	s.topology.claim(callSite(), "bolt", name)
+	s.node.head().bolt.alias = name
+	return s
 }
 
-// PersistentAggregate keeps the aggregates of all rows in a table with one row
-// and no key. See [Grouped.PersistentAggregate].
-func (s *Stream) PersistentAggregate(table string, aggregators ...ops.Aggregator) *Table {
-	return (&Grouped{stream: s}).persistentAggregate(callSite(), table, aggregators)
+// Parallelism sets the number of tasks of the bolt that the stream's last step
+// runs in, in place of Config.Parallelism. A bolt that needs all rows keeps its one task.
+func (s *Stream) Parallelism(tasks int) *Stream {
+	if tasks < 1 || tasks > maxTasks {
+		s.topology.mistakeAt(callSite(), fmt.Errorf("the parallelism is %d; want 1 to %d", tasks, maxTasks))
+	}
+	s.node.head().bolt.hint = tasks
+	return s
 }
 
 // find looks up columns for the node n. They take the spelling that is given.

@@ -9,59 +9,77 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
 )
 
 // Topology is the description of a job. Build it on one goroutine, before it starts.
 type Topology struct {
 	name string
-	// nodes is in the order of building, so every node follows its input.
-	nodes    []*node
-	columns  int // IDs handed out
+	// nodes is in the order of building, so every node follows its inputs.
+	nodes   []*node
+	columns int // IDs handed out
+	// named has the site of each "what name" that is taken.
+	named    map[string]string
 	mistakes []error
+	// deadLetters is the sink that dead letters go to, if any.
+	deadLetters *node
 	// running is set from Start until the job is closed.
 	running atomic.Bool
 }
 
-// New returns an empty topology. The names of a job, its streams and its tables
-// are how stored state is found again. They are made of letters, digits and
-// the marks "_", "-" and ".".
+// New returns an empty topology. The names of a job, its streams, its tables and
+// its sinks are how stored state is found again. They are made of letters, digits
+// and the marks "_", "-" and ".".
 func New(name string) *Topology {
-	t := &Topology{name: name}
-	t.checkName(callSite(), "job", name, nil)
+	t := &Topology{name: name, named: map[string]string{}}
+	t.claim(callSite(), "job", name)
 	return t
 }
 
-// Stream reads a source, and decodes its records with a format.
-func (t *Topology) Stream(name string, source coordinator.Source, format batch.Format) *Stream {
-	n := &node{kind: sourceNode, site: callSite(), name: name, source: source, format: format}
-	t.checkName(n.site, "stream", name, t.nodesOf(sourceNode))
-	if source == nil || format == nil {
-		t.fail(n, fmt.Errorf("stream %q needs a source and a format", name))
-		return t.add(n)
+// node starts a node. By default its rows are like those of its first input.
+func (t *Topology) node(site string, inputs ...*Stream) *node {
+	n := &node{site: site}
+	for i, in := range inputs {
+		if i == 0 {
+			n.flow = in.node.flow
+		}
+		n.inputs, n.unknown = append(n.inputs, in.node), n.unknown || in.node.unknown
+		if in.topology != t || in.node.function != n.function {
+			t.fail(n, errors.New("the streams must be of one topology, and of one DRPC function or none"))
+		}
 	}
-	schema, err := format.Schema()
-	if err != nil {
-		t.fail(n, fmt.Errorf("stream %q: %w", name, err))
-	}
-	n.columns = t.newColumns(schema)
-	return t.add(n)
+	return n
+}
+
+// anew gives a node rows of its own making.
+func (t *Topology) anew(n *node, columns stage.Columns, origin string) {
+	n.flow = flow{columns: columns, order: t.hidden("order", batch.Uint), origin: origin, function: n.function, unknown: n.unknown}
 }
 
 // add finishes a node.
 func (t *Topology) add(n *node) *Stream {
-	names := n.columns.Schema().Names()
-	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			t.fail(n, fmt.Errorf("two columns are named %q; give the new one another name", name))
-		}
-	}
-	if n.input != nil {
-		n.input.next = append(n.input.next, n)
+	t.checkNames(n)
+	for _, in := range lo.Uniq(n.inputs) {
+		in.next = append(in.next, n)
 	}
 	t.nodes = append(t.nodes, n)
+	return &Stream{topology: t, node: n}
+}
+
+func (t *Topology) checkNames(n *node) {
+	for _, name := range lo.FindDuplicates(n.columns.Schema().Names()) {
+		t.fail(n, fmt.Errorf("two columns are named %q; give one another name", name))
+	}
+}
+
+// port adds a further output to a node's bolt.
+func (t *Topology) port(of *node, f flow) *Stream {
+	n := &node{site: of.site, inputs: []*node{of}, flow: f}
+	n.needs = func(p *plan, _ int) stage.Columns { return p.liveAfter(n, of.all()) }
+	of.next, t.nodes = append(of.next, n), append(t.nodes, n)
 	return &Stream{topology: t, node: n}
 }
 
@@ -74,27 +92,43 @@ func (t *Topology) newColumns(schema batch.Schema) stage.Columns {
 	return columns
 }
 
-func (t *Topology) nodesOf(kind nodeKind) []*node {
-	return slices.DeleteFunc(slices.Clone(t.nodes), func(n *node) bool { return n.kind != kind })
+func (t *Topology) hidden(name string, typ batch.Type) stage.Column {
+	c := t.newColumns(batch.Schema{{Name: "#" + name, Type: typ}})[0]
+	c.Hidden = true
+	return c
 }
+
+// heads returns the nodes that begin bolts and that keep accepts.
+func (t *Topology) heads(keep func(*bolt) bool) []*node {
+	return lo.Filter(t.nodes, func(n *node, _ int) bool { return n.bolt != nil && keep(n.bolt) })
+}
+
+func (t *Topology) sources() []*node { return t.heads(func(b *bolt) bool { return b.source != nil }) }
+func (t *Topology) tables() []*node  { return t.heads(func(b *bolt) bool { return b.table != nil }) }
+func (t *Topology) sinks() []*node   { return t.heads(func(b *bolt) bool { return b.sink != nil }) }
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,199}$`)
 
-func (t *Topology) checkName(site, what, name string, others []*node) {
+func (t *Topology) claim(site, what, name string) {
 	if !validName.MatchString(name) {
 		t.mistakes = append(t.mistakes, fmt.Errorf(
 			`%s: %q cannot name a %s: use up to 200 letters, digits, "_", "-" and ".", starting with a letter or digit`, site, name, what))
 	}
-	if i := slices.IndexFunc(others, func(n *node) bool { return n.name == name }); i >= 0 {
-		t.mistakes = append(t.mistakes, fmt.Errorf("%s: there is already a %s %q, at %s", site, what, name, others[i].site))
+	if other, taken := t.named[what+" "+name]; taken {
+		t.mistakes = append(t.mistakes, fmt.Errorf("%s: there is already a %s %q, at %s", site, what, name, other))
 	}
+	t.named[what+" "+name] = site
 }
 
 // mistake notes an error at a node, unless it may only follow from an earlier one.
 func (t *Topology) mistake(n *node, err error) {
-	if n.input == nil || !n.input.unknown {
-		t.mistakes = append(t.mistakes, fmt.Errorf("%s: %w", n.site, err))
+	if !slices.ContainsFunc(n.inputs, func(in *node) bool { return in.unknown }) {
+		t.mistakeAt(n.site, err)
 	}
+}
+
+func (t *Topology) mistakeAt(site string, err error) {
+	t.mistakes = append(t.mistakes, fmt.Errorf("%s: %w", site, err))
 }
 
 // fail notes a mistake that leaves the node's columns unknown.
@@ -105,10 +139,11 @@ func (t *Topology) fail(n *node, err error) {
 
 // Err returns all the mistakes made in building so far, one to a line.
 func (t *Topology) Err() error {
-	if len(t.nodes) == 0 {
-		return fmt.Errorf("job %q has no streams", t.name)
+	errs := slices.Clone(t.mistakes)
+	if len(t.sources()) == 0 {
+		errs = append(errs, fmt.Errorf("job %q has no streams", t.name))
 	}
-	return errors.Join(t.mistakes...)
+	return errors.Join(slices.Concat(errs, t.checkQueries(), t.checkFunctions(), t.checkTombstones(), t.checkClosing())...)
 }
 
 // callSite names the line that called its caller.

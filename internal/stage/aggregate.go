@@ -2,7 +2,6 @@ package stage
 
 import (
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/core"
 )
 
@@ -10,91 +9,82 @@ import (
 // it must have one task.
 type Aggregate struct {
 	Grouping *Grouping
-	Next     []Operator
+	Output   Output
 }
 
 // NewBolt returns one task.
-func (a *Aggregate) NewBolt() core.Bolt {
-	return &batchBolt{head: &aggregateHead{reducer: reducer{grouping: a.Grouping, operators: a.Next}}}
-}
+func (a *Aggregate) NewBolt() core.Bolt { return &batchBolt{head: &aggregateHead{Aggregate: a}} }
 
 type aggregateHead struct {
-	reducer
+	*Aggregate
+	buffered
 	keys keyIndex
+	accs accumulators
+	out  output
 }
 
 func (h *aggregateHead) begin(*task) {
-	h.reset()
-	h.keys = keyIndex{}
+	h.keys, h.accs, h.out = keyIndex{}, newAccumulators(h.Grouping), h.Output.start()
 }
 
 func (h *aggregateHead) finish(w *work) error {
-	if len(h.grouping.Keys) == 0 {
-		none := batch.EncodeRows(nil, 1)
-		h.keys.assign(nil, none, batch.Hash(nil, none))
-	}
-	sortByPlace(w.parts)
-	groups := make([][]uint32, len(w.parts))
-	for i, part := range w.parts {
-		groups[i] = h.keys.assign(nil, part.Rows.Column(0), part.Rows.Column(1).Uints())
-	}
-	h.accs.init(h.keys.len())
-	keys, _ := h.keys.take()
-	state, err := h.reduce(w.parts, groups)
+	ensureGroup(h.Grouping, &h.keys)
+	state, err := h.accs.reduce(&h.keys, h.Grouping.inOrder(w.parts))
 	if err != nil {
 		return err
 	}
-	return h.pushResults(w, keys, state)
+	keys, _ := h.keys.take()
+	return h.out.pushGroups(w, h.Grouping.Layout(), keys, state)
 }
 
-// reducer is the receiving end of a shuffle.
-type reducer struct {
-	buffered
-	grouping  *Grouping
-	operators []Operator
-
-	layout Layout
-	accs   accumulators
-	next   fork
-}
-
-func (r *reducer) reset() {
-	r.layout, r.accs, r.next = r.grouping.Layout(), newAccumulators(r.grouping), startAll(r.operators)
-}
-
-// reduce adds each part's rows to their groups, and returns the groups' state.
-func (r *reducer) reduce(parts []data, groups [][]uint32) ([]*batch.Column, error) {
-	for i, part := range parts {
-		add := r.accs.add
-		if part.Combined {
-			add = r.accs.merge
-		}
-		if err := add(groups[i], part.Rows.Columns()[len(keyedSchema):]); err != nil {
-			return nil, err
-		}
+// ensureGroup gives an aggregate without keys its one group, even if there are no rows.
+func ensureGroup(g *Grouping, keys *keyIndex) {
+	if len(g.Keys) == 0 {
+		none := batch.EncodeRows(nil, 1)
+		keys.assign(nil, none, batch.Hash(nil, none))
 	}
-	return r.accs.state()
 }
 
-// pushResults runs the operators on each group's key and results.
-func (r *reducer) pushResults(w *work, keys *batch.Column, state []*batch.Column) error {
-	if len(r.next) == 0 {
+// pushGroups ends a batch with each group's key and results.
+func (o *output) pushGroups(w *work, layout Layout, keys *batch.Column, state []*batch.Column) error {
+	if !o.wanted() {
 		return nil
 	}
-	results, err := r.layout.rows(keys, state)
+	columns, err := layout.columns(keys, state)
 	if err != nil {
 		return err
 	}
-	encoder := format.JSONEncoder()
-	w.origin = func(row int) DeadLetter {
-		text, err := encoder.AppendRow(nil, results, row)
-		if err != nil {
-			panic(err) // fails the batch, rather than lose the row
-		}
-		return DeadLetter{Row: string(text)}
-	}
-	if err := r.next.push(w, newRows(r.grouping.Outputs(), results.Columns(), sequence(results.Len()))); err != nil {
+	return o.pushLast(w, columns, keys.Len(), nil)
+}
+
+// PartitionAggregate aggregates the rows that one task has of each batch.
+type PartitionAggregate struct {
+	Grouping *Grouping
+	Output   Output
+}
+
+func (p *PartitionAggregate) start() operator {
+	return &partitionAggregate{grouper: newGrouper(p.Grouping), out: p.Output.start()}
+}
+
+type partitionAggregate struct {
+	grouper
+	out output
+}
+
+func (p *partitionAggregate) push(w *work, r rows) error {
+	r, keys := p.keysOf(w, r)
+	_, err := p.combine(w, r, keys)
+	return err
+}
+
+func (p *partitionAggregate) finish(w *work) error {
+	c := p.combiner(w)
+	ensureGroup(p.grouping, &c.keys)
+	c.accs.init(c.keys.len())
+	keys, _, state, err := p.drain(w)
+	if err != nil {
 		return err
 	}
-	return r.next.finish(w)
+	return p.out.pushGroups(w, p.grouping.Layout(), keys, state)
 }

@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/galestream/gale/coordinator"
@@ -12,15 +14,27 @@ type head interface {
 	// begin starts an attempt afresh: what a failure left half done is not to be trusted.
 	begin(t *task)
 	take(w *work, d data) error
-	// finish is called when the task has the whole batch, and for a writer also the Prepare.
+	// finish is called when the task has the whole batch, and the coordinator's
+	// Prepare or Gate if it subscribes to one.
 	finish(w *work) error
 }
 
-// writer is a head that keeps state, and so takes part in prepare and publish.
+// writer is a head that keeps state, and so answers Prepare and takes Publish.
 type writer interface {
 	head
 	publish(id coordinator.BatchID) error
 }
+
+// receiver is a head that takes messages from other tasks. If its finish returns
+// errPending, it is called again after each message.
+type receiver interface {
+	receive(m message) error
+}
+
+var errPending = errors.New("the task is waiting for a message")
+
+// message goes between tasks out of band, within a batch.
+type message interface{ batch() coordinator.BatchID }
 
 // batchBolt gathers tuples into batches for a head. It never waits, so its
 // queue always drains.
@@ -36,8 +50,12 @@ func (b *batchBolt) Prepare(t *core.Task) error {
 }
 
 func (b *batchBolt) Execute(in core.Tuple, out *core.Collector) error {
+	return b.Receive(in.Value(0), out)
+}
+
+func (b *batchBolt) Receive(value any, out *core.Collector) error {
 	b.out = out
-	if err := contain(func() error { return b.handle(in.Value(0)) }); err != nil {
+	if err := contain(func() error { return b.handle(value) }); err != nil {
 		b.works = nil
 		b.fail(coordinator.NoReader, err)
 	}
@@ -45,30 +63,40 @@ func (b *batchBolt) Execute(in core.Tuple, out *core.Collector) error {
 }
 
 func (b *batchBolt) handle(value any) error {
+	var w *work
 	switch v := value.(type) {
 	case coordinator.Publish:
 		return b.head.(writer).publish(v.Record.Batch)
 	case coordinator.Prepare:
-		if w := b.work(v.Batch); w != nil {
+		if w = b.work(v.Batch); w != nil {
 			w.prepare = &v
-			return b.finishIfWhole(w)
+		}
+	case coordinator.Gate:
+		if w = b.work(v.Batch); w != nil {
+			w.gate = &v
 		}
 	case end:
-		if w := b.work(v.Batch); w != nil {
-			w.ends++
-			w.missing += v.Count
-			return b.finishIfWhole(w)
+		if w = b.work(v.Batch); w != nil {
+			w.ends, w.missing, w.err = w.ends+1, w.missing+v.Count, cmp.Or(w.err, v.Err)
 		}
 	case data:
-		if v.Records != nil && v.Records.Release != nil {
-			defer v.Records.Release()
-		}
-		if w := b.work(v.Batch); w != nil {
+		if w = b.work(v.Batch); w != nil {
 			w.missing--
-			return b.head.take(w, v)
+			return b.run(w, func() error { return b.head.take(w, v) })
 		}
+	case message:
+		if live, _ := b.enter(v.batch().Attempt); !live {
+			return nil
+		}
+		if err := b.head.(receiver).receive(v); err != nil {
+			return err
+		}
+		w = b.works[v.batch().Txid]
 	}
-	return nil
+	if w == nil || !b.whole(w) {
+		return nil
+	}
+	return b.finish(w)
 }
 
 // work returns nil for a batch of a failed attempt.
@@ -87,15 +115,44 @@ func (b *batchBolt) work(id coordinator.BatchID) *work {
 	return b.works[id.Txid]
 }
 
-func (b *batchBolt) finishIfWhole(w *work) error {
-	if _, writes := b.head.(writer); w.ends < b.upstream || writes && w.prepare == nil {
+// run does some of a batch's work. An error in a DRPC call fails that call alone.
+func (b *batchBolt) run(w *work, f func() error) error {
+	if !b.serves() {
+		return f()
+	}
+	if w.err != nil {
 		return nil
 	}
-	if w.missing != 0 {
-		return fmt.Errorf("%s is missing %d tuples of batch %v", b.Component(), w.missing, w.id)
+	if err := contain(f); err != nil {
+		w.err = err
+		b.head.begin(&b.task)
 	}
-	if err := b.head.finish(w); err != nil {
+	return nil
+}
+
+func (b *batchBolt) whole(w *work) bool {
+	return w.ends == b.upstream &&
+		(w.prepare != nil || !b.awaits[coordinator.PrepareStream]) &&
+		(w.gate != nil || !b.awaits[coordinator.GateStream])
+}
+
+func (b *batchBolt) finish(w *work) error {
+	err := b.run(w, func() error {
+		if w.missing != 0 {
+			return fmt.Errorf("%s is missing %d tuples of batch %v", b.Component(), w.missing, w.id)
+		}
+		return b.head.finish(w)
+	})
+	if errors.Is(err, errPending) {
+		return nil
+	} else if err != nil {
 		return err
+	}
+	switch h := b.head.(type) {
+	case writer:
+		b.tell(w.prepared)
+	case *returnHead:
+		h.answer(w)
 	}
 	w.sendLetters()
 	w.end()

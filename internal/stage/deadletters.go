@@ -1,9 +1,11 @@
 package stage
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/batch"
@@ -15,15 +17,17 @@ import (
 // DeadLettersID names both the bolt and the journal that it writes.
 const DeadLettersID = "dead-letters"
 
-// DeadLetter is trident.DeadLetter. Its fields' names are stored.
+// DeadLetter is trident.DeadLetter. Its columns' names are stored.
 type DeadLetter struct {
-	Txid              uint64
-	Step              string
-	Cause             string
-	Stream, Partition string
-	Offset            int64
-	Key, Value        []byte
-	Row               string
+	Txid      uint64 `gale:"txid"`
+	Step      string `gale:"step"`
+	Cause     string `gale:"cause"`
+	Stream    string `gale:"stream"`
+	Partition string `gale:"partition"`
+	Offset    int64  `gale:"offset"`
+	Key       []byte `gale:"key"`
+	Value     []byte `gale:"value"`
+	Row       string `gale:"row"`
 }
 
 func (l DeadLetter) summary() string {
@@ -34,16 +38,20 @@ func (l DeadLetter) summary() string {
 }
 
 // DeadLetters describes the bolt, of one task, that stores what the others set aside.
-type DeadLetters struct{ Store *state.Store }
+type DeadLetters struct {
+	Store *state.Store
+	// To, if set, is the Sink that gets them in place of the store.
+	To string
+}
 
 // NewBolt returns the task.
 func (d *DeadLetters) NewBolt() core.Bolt {
-	return &batchBolt{head: &deadLettersHead{store: d.Store, sometimes: rate.Sometimes{First: 3, Interval: 10 * time.Second}}}
+	return &batchBolt{head: &deadLettersHead{DeadLetters: d, sometimes: rate.Sometimes{First: 3, Interval: 10 * time.Second}}}
 }
 
 type deadLettersHead struct {
 	buffered
-	store     *state.Store
+	*DeadLetters
 	task      *task
 	sometimes rate.Sometimes
 	// last is the last batch prepared. Its letters are logged only once it commits.
@@ -54,27 +62,19 @@ type deadLettersHead struct {
 
 func (h *deadLettersHead) begin(t *task) { h.task = t }
 
-func (h *deadLettersHead) finish(w *work) (err error) {
+func (h *deadLettersHead) finish(w *work) error {
 	sortByPlace(w.parts)
 	h.last, h.first, h.count = w.id, nil, 0
-	var frames []byte
 	for _, part := range w.parts {
-		if frames, err = batch.AppendFrame(frames, part.Rows); err != nil {
-			return err
-		}
-		h.count += part.Rows.Len()
-	}
-	var delta state.Delta
-	if h.count > 0 {
-		h.first = w.parts[0].Rows
-		if delta, err = h.store.Append(DeadLettersID, 0, StateID(w.id), frames); err != nil {
-			return fmt.Errorf("storing dead letters: %w", err)
+		h.first, h.count = cmp.Or(h.first, part.Rows), h.count+part.Rows.Len()
+		if h.To != "" {
+			w.send(h.To, 0, data{Rows: part.Rows})
 		}
 	}
-	answer := prepared(w, delta)
-	answer.DeadLetters = h.count
-	w.task.tell(answer)
-	return nil
+	if w.prepared.DeadLetters = h.count; h.To != "" {
+		return nil
+	}
+	return appendFrames(w, h.Store, DeadLettersID, lo.Map(w.parts, func(d data, _ int) *batch.Batch { return d.Rows }))
 }
 
 func (h *deadLettersHead) publish(id coordinator.BatchID) (err error) {
@@ -98,17 +98,11 @@ func ReadDeadLetters(store *state.Store, f func(DeadLetter) error) error {
 	}
 	defer pin.Release()
 	return pin.Journal(DeadLettersID, func(txid uint64, frames []byte) error {
-		for len(frames) > 0 {
-			letters, rest, err := batch.ReadFrame(frames)
-			if err != nil {
-				return fmt.Errorf("the dead letters of txid %d: %w", txid, err)
-			}
-			if err := eachLetter(letters, f); err != nil {
-				return err
-			}
-			frames = rest
+		batches, err := readFrames(DeadLettersID, txid, frames)
+		for i := 0; err == nil && i < len(batches); i++ {
+			err = eachLetter(batches[i], f)
 		}
-		return nil
+		return err
 	})
 }
 

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/galestream/gale/batch"
@@ -16,7 +17,22 @@ type Decode struct {
 	// Fills has the columns in use, and Indexes their places in the format's schema.
 	Fills   Columns
 	Indexes []int
-	Next    []Operator
+	// Order is set when a later step needs the rows' order.
+	Order Column
+	Next  []Operator
+	// Time is set for a stream with event time. Late gets its late rows, which are otherwise dead letters.
+	Time *EventTime
+	Late []Operator
+	// Tombstones is set when a record without a value deletes a key.
+	Tombstones *Tombstones
+}
+
+func (d *Decode) decode(decoder batch.Decoder, records *batch.Records) (batch.Decoded, error) {
+	decoded, err := decoder.Decode(records)
+	if err != nil {
+		err = fmt.Errorf("decoding stream %s: %w", d.Stream, err)
+	}
+	return decoded, err
 }
 
 // NewBolt returns one task.
@@ -24,19 +40,25 @@ func (d *Decode) NewBolt() core.Bolt { return &batchBolt{head: &decodeHead{Decod
 
 type decodeHead struct {
 	*Decode
-	decoder batch.Decoder
-	next    fork
+	decoder    batch.Decoder
+	next, late fork
 }
 
 func (h *decodeHead) begin(*task) {
-	h.decoder, h.next = h.Format.NewDecoder(h.Indexes), startAll(h.Next)
+	h.decoder, h.next, h.late = h.Format.NewDecoder(h.Indexes), startAll(h.Next), startAll(h.Late)
 }
 
 func (h *decodeHead) take(w *work, d data) error {
-	records := d.Records
-	decoded, err := h.decoder.Decode(records)
-	if err != nil {
-		return fmt.Errorf("decoding stream %s: %w", h.Stream, err)
+	records, decoded := d.Records, d.Decoded
+	if records.Release != nil {
+		defer records.Release()
+	}
+	if decoded == nil {
+		fresh, err := h.decode(h.decoder, records)
+		if err != nil {
+			return err
+		}
+		decoded = &fresh
 	}
 	w.place, w.fates = d.Place, nil
 	w.origin = func(i int) DeadLetter {
@@ -55,10 +77,11 @@ func (h *decodeHead) take(w *work, d data) error {
 		w.reject("decode", refusal.Index, refusal.Cause)
 	}
 	w.decoded.Skipped += len(records.Items) - distinct(decoded.Origins) - len(decoded.Refused)
-	if len(decoded.Origins) > 0 {
-		if err := h.next.push(w, newRows(h.Fills, decoded.Rows.Columns(), decoded.Origins)); err != nil {
-			return err
-		}
+	if h.Tombstones != nil {
+		w.decoded.Skipped -= h.Tombstones.send(w, records)
+	}
+	if err := h.push(w, d, decoded); err != nil {
+		return err
 	}
 	if d.Trial {
 		w.decoded.Runs = append(w.decoded.Runs, runOf(d.Place, w.fates))
@@ -67,8 +90,25 @@ func (h *decodeHead) take(w *work, d data) error {
 	return nil
 }
 
+func (h *decodeHead) push(w *work, d data, decoded *batch.Decoded) (err error) {
+	r := newRows(h.Fills, decoded.Rows.Columns(), decoded.Origins)
+	if h.Order.ID != 0 {
+		order := make([]uint64, r.n)
+		for row, origin := range r.origins {
+			order[row] = d.Place.order(int(origin))
+		}
+		r.columns[h.Order.ID] = uintsColumn(order)
+	}
+	if h.Time != nil {
+		if r, err = h.placeInTime(w, r, d); err != nil {
+			return err
+		}
+	}
+	return h.next.push(w, r)
+}
+
 func (h *decodeHead) finish(w *work) error {
-	if err := h.next.finish(w); err != nil {
+	if err := errors.Join(h.next.finish(w), h.late.finish(w)); err != nil {
 		return err
 	}
 	w.decoded.Batch, w.decoded.Task = w.id, int(w.task.ID())

@@ -40,11 +40,8 @@ func (x *keyIndex) assign(groups []uint32, keys *batch.Column, hashes []uint64) 
 		if 2*len(x.hashes) >= len(x.slots) {
 			x.grow()
 		}
-		key, mask := keys.Bytes(row), uint64(len(x.slots)-1)
-		i := hash & mask
-		for x.slots[i] != 0 && (x.slots[i]&tagMask != tag(hash) || !bytes.Equal(x.key(int(uint32(x.slots[i]))-1), key)) {
-			i = (i + 1) & mask
-		}
+		key := keys.Bytes(row)
+		i := x.slot(key, hash)
 		if x.slots[i] == 0 {
 			x.data = append(x.data, key...)
 			x.hashes, x.ends = append(x.hashes, hash), append(x.ends, len(x.data))
@@ -53,6 +50,29 @@ func (x *keyIndex) assign(groups []uint32, keys *batch.Column, hashes []uint64) 
 		groups = append(groups, uint32(x.slots[i])-1)
 	}
 	return groups
+}
+
+// slot returns the key's slot, or the free one that it would take.
+func (x *keyIndex) slot(key []byte, hash uint64) uint64 {
+	mask := uint64(len(x.slots) - 1)
+	i := hash & mask
+	for x.slots[i] != 0 && (x.slots[i]&tagMask != tag(hash) || !bytes.Equal(x.key(int(uint32(x.slots[i]))-1), key)) {
+		i = (i + 1) & mask
+	}
+	return i
+}
+
+// find returns a key's group, or -1.
+func (x *keyIndex) find(key []byte, hash uint64) int {
+	if x.len() == 0 {
+		return -1
+	}
+	return int(uint32(x.slots[x.slot(key, hash)])) - 1
+}
+
+// assignRows numbers the keys of shuffled rows.
+func (x *keyIndex) assignRows(rows *batch.Batch) []uint32 {
+	return x.assign(make([]uint32, 0, rows.Len()), rows.Column(0), rows.Column(1).Uints())
 }
 
 func (x *keyIndex) grow() {

@@ -1,12 +1,18 @@
 package stage
 
-import "github.com/galestream/gale/batch"
+import (
+	"slices"
+
+	"github.com/galestream/gale/batch"
+)
 
 // Column is a column of the pipeline. It keeps its ID through every step, so
 // that pruning one column moves no other.
 type Column struct {
 	ID int
 	batch.Field
+	// Hidden is set for the columns that carry a row's event time and its order.
+	Hidden bool
 }
 
 // Columns is a list of a pipeline's columns.
@@ -28,6 +34,14 @@ func (cs Columns) Select(indexes []int) Columns {
 		picked[i] = cs[index]
 	}
 	return picked
+}
+
+// with returns the columns and c, unless c is unset.
+func (cs Columns) with(c Column) Columns {
+	if c.ID == 0 {
+		return cs
+	}
+	return append(slices.Clip(cs), c)
 }
 
 // rows is what passes between the operators of one task.
@@ -92,4 +106,61 @@ func sequence(n int) []int32 {
 		s[i] = int32(i)
 	}
 	return s
+}
+
+// without returns the rows that were not refused.
+func (r rows) without(cs Columns, refused []batch.Refusal, scratch *[]int32) rows {
+	kept := sequence(r.n)
+	for _, refusal := range refused {
+		kept[refusal.Index] = -1
+	}
+	return r.gather(cs, slices.DeleteFunc(kept, func(row int32) bool { return row < 0 }), scratch)
+}
+
+// columnOf builds a column of a type from plain values.
+func columnOf[T any](typ batch.Type, values []T, add func(*batch.Builder, T)) *batch.Column {
+	b := batch.NewBuilder(typ)
+	b.Grow(len(values), 0)
+	for _, v := range values {
+		add(b, v)
+	}
+	return b.Finish()
+}
+
+func timesColumn(times []int64) *batch.Column {
+	return columnOf(batch.Time, times, (*batch.Builder).AppendInt)
+}
+
+func uintsColumn(values []uint64) *batch.Column {
+	return columnOf(batch.Uint, values, (*batch.Builder).AppendUint)
+}
+
+// bytesColumn makes nil a null.
+func bytesColumn(values [][]byte) *batch.Column { return columnOf(batch.Bytes, values, appendValue) }
+
+func appendValue(b *batch.Builder, value []byte) {
+	if value == nil {
+		b.AppendNull()
+	} else {
+		b.AppendBytes(value)
+	}
+}
+
+// valueAt returns nil only for a null.
+func valueAt(c *batch.Column, i int) []byte {
+	if c.IsNull(i) {
+		return nil
+	}
+	if value := c.Bytes(i); value != nil {
+		return value
+	}
+	return []byte{}
+}
+
+func gatherAll(columns []*batch.Column, picked []int32) []*batch.Column {
+	gathered := make([]*batch.Column, len(columns))
+	for i, c := range columns {
+		gathered[i] = c.Gather(picked)
+	}
+	return gathered
 }

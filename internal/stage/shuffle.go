@@ -1,10 +1,7 @@
 package stage
 
 import (
-	"slices"
-
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/state"
 )
 
 const (
@@ -16,154 +13,121 @@ const (
 	restFactor = 16
 )
 
-// Shuffle sends rows to the tasks of a Table or an Aggregate, by their keys.
+// Shuffle sends rows by their keys to a bolt that aggregates them.
 type Shuffle struct {
 	Grouping *Grouping
-	// To is the receiving bolt, and Tasks its number of tasks.
-	To    string
-	Tasks int
+	To       string
 }
 
 func (s *Shuffle) start() operator {
-	inputs := s.Grouping.Inputs()
-	return &shuffle{
-		Shuffle: s, inputs: inputs, reads: slices.Concat(s.Grouping.Keys, inputs),
-		combines:    s.Grouping.Combines(),
-		rawSchema:   slices.Concat(keyedSchema, inputs.Schema()),
-		stateSchema: slices.Concat(keyedSchema, s.Grouping.Layout().State),
-		combiners:   map[uint64]*combiner{},
-		byTask:      make([][]int32, s.Tasks),
-	}
+	return &shuffle{Shuffle: s, grouper: newGrouper(s.Grouping), stateSchema: s.Grouping.Layout().State}
 }
-
-// keyedSchema is how shuffled rows begin. The key is hashed once, for the
-// combiner, the shuffle and the table.
-var keyedSchema = batch.Schema{{Name: "key", Type: batch.Bytes}, {Name: "hash", Type: batch.Uint}}
 
 type shuffle struct {
 	*Shuffle
-	inputs, reads          Columns
-	rawSchema, stateSchema batch.Schema
-
-	combines bool
+	grouper
+	stateSchema batch.Schema
 	// rest counts the rows that are still to go around the combiner.
-	rest      int
-	combiners map[uint64]*combiner // by txid
-	spare     *combiner
-
-	hashes  []uint64
-	groups  []uint32
-	origins []int32
-	byTask  [][]int32
-}
-
-// combiner holds the partial results of one batch.
-type combiner struct {
-	keys keyIndex
-	accs accumulators
-	rows int
+	rest int
 }
 
 func (s *shuffle) push(w *work, r rows) error {
-	r = s.check(w, r)
-	w.passed(r)
-	keys := batch.EncodeRows(r.values(s.Grouping.Keys), r.n)
-	s.hashes = batch.Hash(s.hashes[:0], keys)
-	if !s.combines || s.rest > 0 {
+	r, keys := s.keysOf(w, r)
+	if s.Grouping.Order.ID != 0 || s.rest > 0 {
 		s.rest = max(0, s.rest-r.n)
-		s.send(w, false, keys, s.hashes, r.values(s.inputs))
+		w.sendByKey(s.To, data{Rows: keyed(keys, s.hashes, s.sent.Schema(), r.values(s.sent))})
 		return nil
 	}
-	c := s.combiner(w.id.Txid)
-	s.groups = c.keys.assign(s.groups[:0], keys, s.hashes)
-	c.rows += r.n
-	c.accs.init(c.keys.len())
-	if err := c.accs.add(s.groups, r.values(s.inputs)); err != nil {
-		return err
-	}
-	if c.keys.len() >= maxCombined {
+	c, err := s.combine(w, r, keys)
+	if err == nil && c.keys.len() >= maxCombined {
 		return s.finish(w)
 	}
-	return nil
-}
-
-// check takes out the rows that any aggregator refuses, so that a row counts in all or none.
-func (s *shuffle) check(w *work, r rows) rows {
-	for _, a := range s.Grouping.Aggregations {
-		if a.Check == nil {
-			continue
-		}
-		refused := a.Check(r.batch(a.Inputs))
-		if len(refused) == 0 {
-			continue
-		}
-		kept := sequence(r.n)
-		for _, refusal := range refused {
-			w.reject(s.Grouping.Name, int(r.origins[refusal.Index]), refusal.Cause)
-			kept[refusal.Index] = -1
-		}
-		r = r.gather(s.reads, slices.DeleteFunc(kept, func(row int32) bool { return row < 0 }), &s.origins)
-	}
-	return r
-}
-
-func (s *shuffle) combiner(txid uint64) *combiner {
-	c := s.combiners[txid]
-	if c == nil {
-		if c, s.spare = s.spare, nil; c == nil {
-			c = &combiner{accs: newAccumulators(s.Grouping)}
-		}
-		s.combiners[txid] = c
-	}
-	return c
+	return err
 }
 
 func (s *shuffle) finish(w *work) error {
-	c := s.combiners[w.id.Txid]
+	c := w.combiners[s.Grouping]
 	if c == nil {
 		return nil
 	}
 	if c.rows >= minSample && 4*c.keys.len() > 3*c.rows {
 		s.rest = restFactor * c.rows
 	}
-	keys, hashes := c.keys.take()
-	partial, err := c.accs.state()
-	if err != nil {
-		return err
+	keys, hashes, partial, err := s.drain(w)
+	if err == nil {
+		w.sendByKey(s.To, data{Rows: keyed(keys, hashes, s.stateSchema, partial), Combined: true})
 	}
-	s.send(w, true, keys, hashes, partial)
-	delete(s.combiners, w.id.Txid)
-	c.rows, s.spare = 0, c
-	return nil
+	return err
 }
 
-func (s *shuffle) send(w *work, combined bool, keys *batch.Column, hashes []uint64, values []*batch.Column) {
-	for task := range s.byTask {
-		s.byTask[task] = s.byTask[task][:0]
-	}
-	column := batch.NewBuilder(batch.Uint)
-	column.Grow(len(hashes), 0)
-	var owners [state.Shards]int
-	for shard := range owners {
-		owners[shard] = state.Owner(shard, s.Tasks)
-	}
-	for row, hash := range hashes {
-		column.AppendUint(hash)
-		task := owners[state.ShardOf(hash)]
-		s.byTask[task] = append(s.byTask[task], int32(row))
-	}
-	schema := s.rawSchema
-	if combined {
-		schema = s.stateSchema
-	}
-	all := batch.New(schema, append([]*batch.Column{keys, column.Finish()}, values...), len(hashes))
-	for task, picked := range s.byTask {
-		switch len(picked) {
-		case 0:
-		case all.Len():
-			w.send(s.To, task, data{Rows: all, Combined: combined})
-		default:
-			w.send(s.To, task, data{Rows: all.Gather(picked), Combined: combined})
+// combiner holds one task's partial results of one batch.
+type combiner struct {
+	keys keyIndex
+	accs accumulators
+	rows int
+}
+
+// grouper is the part of an operator that turns rows into keys and partial results.
+type grouper struct {
+	grouping    *Grouping
+	reads, sent Columns
+	spare       *combiner
+
+	hashes  []uint64
+	groups  []uint32
+	origins []int32
+}
+
+func newGrouper(g *Grouping) grouper { return grouper{grouping: g, reads: g.Reads(), sent: g.sent()} }
+
+// keysOf takes out the rows that any aggregator refuses, so that a row counts in
+// all or none. It returns the others' keys, and leaves their hashes in g.hashes.
+func (g *grouper) keysOf(w *work, r rows) (rows, *batch.Column) {
+	for _, a := range g.grouping.Aggregations {
+		if a.Check == nil {
+			continue
+		}
+		if refused := a.Check(r.batch(a.Inputs)); len(refused) > 0 {
+			for _, refusal := range refused {
+				w.reject(g.grouping.Name, int(r.origins[refusal.Index]), refusal.Cause)
+			}
+			r = r.without(g.reads, refused, &g.origins)
 		}
 	}
+	w.passed(r)
+	keys := batch.EncodeRows(r.values(g.grouping.Keys), r.n)
+	g.hashes = batch.Hash(g.hashes[:0], keys)
+	if g.grouping.Window != nil {
+		keys = withPanes(*g.grouping.Window, keys, g.hashes, r.columns[g.grouping.Time.ID].Ints())
+	}
+	return r, keys
+}
+
+func (g *grouper) combiner(w *work) *combiner {
+	c := w.combiners[g.grouping]
+	if c == nil {
+		if c, g.spare = g.spare, nil; c == nil {
+			c = &combiner{accs: newAccumulators(g.grouping)}
+		}
+		w.combiners[g.grouping] = c
+	}
+	return c
+}
+
+func (g *grouper) combine(w *work, r rows, keys *batch.Column) (*combiner, error) {
+	c := g.combiner(w)
+	g.groups = c.keys.assign(g.groups[:0], keys, g.hashes)
+	c.rows += r.n
+	c.accs.init(c.keys.len())
+	return c, c.accs.add(g.groups, r.values(g.sent))
+}
+
+// drain empties the batch's combiner. The hashes are valid until the next combine.
+func (g *grouper) drain(w *work) (keys *batch.Column, hashes []uint64, state []*batch.Column, err error) {
+	c := g.combiner(w)
+	keys, hashes = c.keys.take()
+	state, err = c.accs.state()
+	delete(w.combiners, g.grouping)
+	c.rows, g.spare = 0, c
+	return keys, hashes, state, err
 }

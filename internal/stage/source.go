@@ -19,8 +19,11 @@ type Source struct {
 	Share coordinator.Share
 	// FirstReader is the coordinator's number for the first task.
 	FirstReader int
-	// To is the Decode bolt.
+	// To is the Decode or Parse bolt.
 	To string
+	// Lists is set when the coordinator needs to know where the partitions stand,
+	// and Timed when it needs that in every batch.
+	Lists, Timed bool
 }
 
 // NewBolt returns one task.
@@ -31,15 +34,16 @@ type sourceBolt struct {
 	task
 	number int
 	reader coordinator.Reader
-	// stopWaiting ends the goroutine that is in the reader's Wait, and waits for it.
-	stopWaiting func()
+	// stopWaiting ends the goroutine that is in the reader's Wait, and reports
+	// whether that cut the wait short.
+	stopWaiting func() bool
 	// next is the decoding task whose turn it is.
 	next int
 }
 
 func (b *sourceBolt) Prepare(t *core.Task) error {
 	b.prepare(t)
-	b.number, b.next, b.stopWaiting = b.FirstReader+t.Index(), t.Index(), func() {}
+	b.number, b.next, b.stopWaiting = b.FirstReader+t.Index(), t.Index(), func() bool { return false }
 	return nil
 }
 
@@ -81,15 +85,38 @@ func (b *sourceBolt) open(from coordinator.Positions) error {
 		return err
 	}
 	b.reader = reader
+	if _, ok := reader.(coordinator.Lister); b.Lists && !ok {
+		return coordinator.Permanent(errors.New("its reader is no coordinator.Lister, so it can have no lateness and cannot be preloaded"))
+	}
+	b.tell(coordinator.Opened{Attempt: b.attempt, Reader: b.number, Partitions: b.partitions()})
 	b.wait()
 	return nil
+}
+
+func (b *sourceBolt) partitions() []coordinator.Partition {
+	if !b.Lists {
+		return nil
+	}
+	return b.reader.(coordinator.Lister).Partitions()
+}
+
+// pass takes part in a batch without reading.
+func (b *sourceBolt) pass(w *work) {
+	if b.Timed {
+		waiting := b.stopWaiting()
+		b.tell(coordinator.ReadDone{Batch: w.id, Reader: b.number, Partitions: b.partitions()})
+		if waiting {
+			b.wait()
+		}
+	}
+	w.end()
 }
 
 func (b *sourceBolt) read(r coordinator.Read) error {
 	w := b.newWork(r.Batch)
 	limit := r.Limits[b.number]
 	if limit.Rows == 0 {
-		w.end()
+		b.pass(w)
 		return nil
 	}
 	b.stopWaiting()
@@ -99,13 +126,13 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 		done.Records += len(records.Items)
 		done.Bytes += len(records.Data)
 		b.next = (b.next + 1) % len(b.to[b.To])
-		w.send(b.To, b.next, data{Records: records, Trial: r.Trial[b.number]})
+		w.send(b.To, b.next, data{Records: records, Trial: r.Trial[b.number], Now: r.Now})
 		w.place.Seq++
 	})
 	if err = errors.Join(err, failpoint.Hit("source/read")); err != nil {
 		return err
 	}
-	done.Progress = progress
+	done.Progress, done.Partitions = progress, b.partitions()
 	b.tell(done)
 	w.end()
 	if !done.Eager() {
@@ -118,16 +145,17 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 // part in other readers' batches meanwhile.
 func (b *sourceBolt) wait() {
 	ctx, cancel := context.WithCancel(b.Context())
-	done := make(chan struct{})
-	b.stopWaiting = func() {
+	cutShort := make(chan bool, 1)
+	b.stopWaiting = func() bool {
 		cancel()
-		<-done
+		return <-cutShort
 	}
 	reader, attempt := b.reader, b.attempt
 	go func() {
-		defer close(done)
+		defer close(cutShort)
 		switch err := contain(func() error { return reader.Wait(ctx) }); {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil && (err == nil || errors.Is(err, ctx.Err())):
+			cutShort <- true
 		case err == nil:
 			b.tell(coordinator.Ready{Attempt: attempt, Reader: b.number})
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection, not the end of the input

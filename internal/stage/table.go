@@ -1,92 +1,192 @@
 package stage
 
 import (
-	"errors"
-	"fmt"
+	"slices"
+	"time"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
 
-// Table describes the bolt that keeps a persistent aggregate.
+// ExpiresField is the last column in the state of a table whose keys expire.
+var ExpiresField = batch.Field{Name: "#expires", Type: batch.Time}
+
+// Table describes the bolt that keeps a persistent aggregate without windows.
 type Table struct {
-	Name     string
-	Store    *state.Store
+	Kept
 	Grouping *Grouping
-	// Next gets the new values.
-	Next []Operator
+	// Expire, if set, is how long after its last row a key is deleted.
+	Expire time.Duration
 }
 
 // NewBolt returns one task.
 func (t *Table) NewBolt() core.Bolt {
-	return &batchBolt{head: &tableHead{Table: t, reducer: reducer{grouping: t.Grouping, operators: t.Next}}}
+	return &batchBolt{head: &tableHead{spec: t, kept: kept{Kept: &t.Kept}}}
 }
 
 type tableHead struct {
-	*Table
-	reducer
-	// part outlives attempts: it may hold a change that has committed but is not yet published.
-	part *state.Part
+	kept
+	spec *Table
+	accs accumulators
 }
 
 func (h *tableHead) begin(t *task) {
-	h.reset()
-	if h.part == nil {
-		h.part = h.Store.Table(h.Name).Part(t.Index(), len(t.Tasks(t.Component())))
-	}
+	h.kept.begin(t)
+	h.accs = newAccumulators(h.spec.Grouping)
+}
+
+// tableBatch is what a batch does to a Table's task.
+type tableBatch struct {
+	touched *state.Touched
+	// parts has the rows, and groups their keys.
+	parts  []data
+	groups [][]uint32
+	// old is the committed state. wiped, unless it is nil, has the keys that begin anew.
+	old   []*batch.Column
+	wiped []bool
+	// woken has the keys whose timers fired.
+	woken []uint32
 }
 
 func (h *tableHead) finish(w *work) error {
-	sortByPlace(w.parts)
-	chunks := make([]state.Keys, len(w.parts))
-	for i, part := range w.parts {
-		chunks[i] = state.Keys{Keys: part.Rows.Column(0), Hashes: part.Rows.Column(1).Uints()}
-	}
-	touched, err := h.part.Load(StateID(w.id), StateID(w.prepare.Previous), chunks)
-	if err = errors.Join(err, failpoint.Hit("table/loaded")); err != nil {
-		return h.blame(err)
-	}
-	old, err := batch.DecodeRows(h.layout.State, touched.Values)
-	if err != nil {
-		return h.blame(fmt.Errorf("%w: %w", state.ErrCorrupt, err))
-	}
-	if err := h.accs.load(old); err != nil {
-		return err
-	}
-	values, err := h.reduce(w.parts, touched.Groups)
+	b, err := h.load(w)
 	if err != nil {
 		return err
 	}
-	if err := h.pushResults(w, touched.Keys, values); err != nil {
+	start := b.old
+	if b.wiped != nil {
+		if start, err = batch.DecodeRows(h.Layout.State, nullWhere(b.touched.Values, b.wiped)); err != nil {
+			return h.entries.blame(err)
+		}
+	}
+	if err := h.accs.load(start); err != nil {
 		return err
 	}
-	delta, err := h.part.Prepare(batch.EncodeRows(values, touched.Keys.Len()))
-	if err = errors.Join(err, failpoint.Hit("table/prepared")); err != nil {
-		return h.blame(err)
+	if err := h.accs.feedParts(b.parts, b.groups); err != nil {
+		return err
 	}
-	w.task.tell(prepared(w, delta))
-	return nil
+	state, err := h.accs.state()
+	if err != nil {
+		return err
+	}
+	keys := b.touched.Keys
+	if b.wiped == nil && h.spec.Expire == 0 {
+		if err := h.newValues.pushGroups(w, h.Layout, keys, state); err != nil {
+			return err
+		}
+		return h.storeRows(w, keys, batch.EncodeRows(state, keys.Len()), b.old, state)
+	}
+	return h.finishWithDeletes(w, b, state)
 }
 
-func (h *tableHead) publish(id coordinator.BatchID) error {
-	if err := failpoint.Hit("table/publish"); err != nil {
-		return h.blame(err)
+func (h *tableHead) load(w *work) (b tableBatch, err error) {
+	b.parts = h.spec.Grouping.inOrder(onSide(w.parts, rowsSide))
+	var chunks []state.Keys
+	for _, part := range b.parts {
+		chunks = append(chunks, keysOf(part.Rows))
 	}
-	if err := h.part.Publish(StateID(id)); err != nil {
-		return h.blame(err)
+	tombstones, due := join(onSide(w.parts, tombstonesSide), slices.Concat(keyedSchema, tombstoneSchema), true), new(keyList).finish()
+	if h.spec.Expire > 0 {
+		if due, err = h.timers.dueKeys(w.prepare.Clock); err != nil {
+			return b, err
+		}
 	}
-	return nil
+	if b.touched, err = h.entries.load(w, append(chunks, keysOf(tombstones), due)...); err != nil {
+		return b, err
+	}
+	if b.old, err = batch.DecodeRows(h.Layout.State, b.touched.Values); err != nil {
+		return b, h.entries.blame(err)
+	}
+	b.groups, b.woken = b.touched.Groups[:len(chunks)], b.touched.Groups[len(chunks)+1]
+	if tombstones.Len() > 0 {
+		b.bury(b.touched.Groups[len(chunks)], tombstones.Column(len(keyedSchema)).Uints())
+	}
+	for _, g := range b.woken {
+		if expires := b.old[len(b.old)-1]; expires.Ints()[g] <= w.prepare.Clock {
+			b.wipe(g)
+		}
+	}
+	return b, nil
 }
 
-func (h *tableHead) blame(err error) error { return fmt.Errorf("table %s: %w", h.Name, err) }
-
-func prepared(w *work, delta state.Delta) coordinator.Prepared {
-	p := coordinator.Prepared{Batch: w.id, Task: int(w.task.ID())}
-	if delta.Size > 0 {
-		p.Deltas = []coordinator.Delta{coordinator.Delta(delta)}
+func (b *tableBatch) wipe(group uint32) {
+	if b.wiped == nil {
+		b.wiped = make([]bool, b.touched.Keys.Len())
 	}
-	return p
+	b.wiped[group] = true
+}
+
+// bury drops all that came before each key's last tombstone. The rows are in one part, in order.
+func (b *tableBatch) bury(buried []uint32, at []uint64) {
+	last := make([]uint64, b.touched.Keys.Len())
+	for i, g := range buried {
+		last[g] = at[i]
+		b.wipe(g)
+	}
+	rows := b.parts[0].Rows
+	var picked []int32
+	var groups []uint32
+	for row, order := range rows.Column(len(rows.Columns()) - 1).Uints() {
+		if g := b.groups[0][row]; order >= last[g] {
+			picked, groups = append(picked, int32(row)), append(groups, g)
+		}
+	}
+	b.parts, b.groups = []data{{Rows: rows.Gather(picked)}}, [][]uint32{groups}
+}
+
+// finishWithDeletes ends a batch in which some of the loaded keys may have had no rows.
+func (h *tableHead) finishWithDeletes(w *work, b tableBatch, state []*batch.Column) error {
+	keys := b.touched.Keys
+	fed, deleted := marks(keys.Len(), b.groups...), make([]bool, keys.Len())
+	var changed []int32
+	for g := range fed {
+		if deleted[g] = !fed[g] && b.wiped != nil && b.wiped[g]; fed[g] {
+			changed = append(changed, int32(g))
+		}
+	}
+	if err := h.newValues.pushGroups(w, h.Layout, keys.Gather(changed), gatherAll(state, changed)); err != nil {
+		return err
+	}
+	if h.spec.Expire > 0 {
+		old := b.old[len(b.old)-1]
+		expires, woken := slices.Clone(old.Ints()), marks(keys.Len(), b.woken)
+		for g := range expires {
+			if fed[g] {
+				expires[g] = w.prepare.Clock + int64(h.spec.Expire)
+			}
+			// A key has one timer, which is set again when it fires too early.
+			if !deleted[g] && (woken[g] || old.IsNull(g) || expires[g] < old.Ints()[g]) {
+				h.arm(keys.Bytes(g), expires[g])
+			}
+		}
+		if err := h.timers.saveOnClock(w); err != nil {
+			return err
+		}
+		state = append(state, timesColumn(expires))
+	}
+	return h.storeRows(w, keys, nullWhere(batch.EncodeRows(state, keys.Len()), deleted), b.old, state)
+}
+
+// storeRows is store for a table without windows. old and now are the keys' state
+// before and after the batch; now is read only if the table has rankings.
+func (k *kept) storeRows(w *work, keys, values *batch.Column, old, now []*batch.Column) error {
+	if err := k.store(w, keys, values); err != nil || len(k.feeders) == 0 {
+		return err
+	}
+	changed := spans{keys: keys, items: make([]span, values.Len())}
+	for g := range changed.items {
+		changed.items[g] = span{key: int32(g), n: 1, value: valueAt(values, g)}
+	}
+	return k.rank(w, changed, old, now)
+}
+
+func nullWhere(values *batch.Column, null []bool) *batch.Column {
+	all := valuesOf(values)
+	for i := range all {
+		if null[i] {
+			all[i] = nil
+		}
+	}
+	return bytesColumn(all)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
@@ -13,8 +15,11 @@ import (
 // task is what every bolt here has: its neighbours, and the attempt that it is in.
 type task struct {
 	*core.Task
-	out         *core.Collector
+	out *core.Collector
+	// coordinator is zero in the topology that serves DRPC calls.
 	coordinator core.TaskID
+	// awaits has the coordinator's streams that the task subscribes to.
+	awaits map[string]bool
 	// to has the tasks of each downstream bolt; upstream counts those that send to this one.
 	to       map[string][]core.TaskID
 	upstream int
@@ -26,7 +31,8 @@ type task struct {
 
 // prepare finds the task's neighbours in the topology.
 func (t *task) prepare(ct *core.Task) {
-	t.Task, t.coordinator, t.to = ct, ct.Tasks(coordinator.ID)[0], map[string][]core.TaskID{}
+	t.Task, t.to, t.awaits = ct, map[string][]core.TaskID{}, map[string]bool{}
+	t.coordinator = lo.FirstOrEmpty(ct.Tasks(coordinator.ID))
 	for _, component := range ct.Topology().Describe().Components {
 		if component.ID != ct.Component() {
 			continue
@@ -35,12 +41,20 @@ func (t *task) prepare(ct *core.Task) {
 			t.to[stream.Name] = ct.Tasks(stream.Name)
 		}
 		for _, input := range component.Inputs {
-			if input.Source != coordinator.ID {
+			if input.Source == coordinator.ID {
+				t.awaits[input.Stream] = true
+			} else {
 				t.upstream += len(ct.Tasks(input.Source))
 			}
 		}
 	}
 }
+
+// serves reports whether the task's batches are DRPC calls, which fail one by one and commit nothing.
+func (t *task) serves() bool { return t.coordinator == 0 }
+
+// peers returns the number of tasks in this bolt.
+func (t *task) peers() int { return len(t.Tasks(t.Component())) }
 
 // enter reports whether a tuple of an attempt still matters, and whether it is
 // the first of that attempt.
@@ -53,7 +67,11 @@ func (t *task) enter(a coordinator.Attempt) (live, first bool) {
 }
 
 func (t *task) newWork(id coordinator.BatchID) *work {
-	return &work{id: id, ctx: t.Context(), task: t, place: place{Task: t.Index()}, sent: map[core.TaskID]int{}}
+	return &work{
+		id: id, ctx: t.Context(), task: t, place: place{Task: t.Index()},
+		prepared: coordinator.Prepared{Batch: id, Task: int(t.ID())},
+		sent:     map[core.TaskID]int{}, combiners: map[*Grouping]*combiner{},
+	}
 }
 
 func (t *task) emit(bolt string, to core.TaskID, value any) {

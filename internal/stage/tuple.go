@@ -15,10 +15,17 @@ import (
 type data struct {
 	Batch coordinator.BatchID
 	Place place
+	// Side tells the inputs of a bolt that has several apart.
+	Side int
 
 	Records *batch.Records
 	// Trial asks for a coordinator.Run.
 	Trial bool
+	// Now is the batch's time on the clock.
+	Now int64
+	// Decoded and Late are added by a Parse and a Clock, for a stream with a lateness.
+	Decoded *batch.Decoded
+	Late    []lateRow
 
 	Rows *batch.Batch
 	// Combined is set when Rows holds aggregators' state in place of their input.
@@ -29,6 +36,8 @@ type data struct {
 type end struct {
 	Batch coordinator.BatchID
 	Count int
+	// Err is why a DRPC call has failed upstream.
+	Err error
 }
 
 // place is where in its batch some data began. Sorting by it restores each
@@ -38,8 +47,42 @@ type place struct {
 	Task, Seq int
 }
 
+// order numbers a record of the run at p, rising along its partition.
+func (p place) order(record int) uint64 {
+	return uint64(p.Task)<<52 | uint64(p.Seq)<<28 | uint64(record)
+}
+
 func sortByPlace(parts []data) {
 	slices.SortStableFunc(parts, func(a, b data) int {
 		return cmp.Or(cmp.Compare(a.Place.Task, b.Place.Task), cmp.Compare(a.Place.Seq, b.Place.Seq))
 	})
+}
+
+// onSide returns the parts of one input.
+func onSide(parts []data, side int) []data {
+	return slices.DeleteFunc(slices.Clone(parts), func(d data) bool { return d.Side != side })
+}
+
+// join makes one batch of parts that have a schema in common. If ordered, their
+// last column is the order, and the rows are sorted by it.
+func join(parts []data, schema batch.Schema, ordered bool) *batch.Batch {
+	sortByPlace(parts)
+	columns, n := make([]*batch.Column, len(schema)), 0
+	for i, field := range schema {
+		pieces := []*batch.Column{batch.NewBuilder(field.Type).Finish()}
+		for _, part := range parts {
+			pieces = append(pieces, part.Rows.Column(i))
+		}
+		columns[i] = batch.Concat(pieces)
+	}
+	for _, part := range parts {
+		n += part.Rows.Len()
+	}
+	all := batch.New(schema, columns, n)
+	if !ordered || slices.IsSorted(columns[len(columns)-1].Uints()) {
+		return all
+	}
+	order, rows := columns[len(columns)-1].Uints(), sequence(n)
+	slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(order[a], order[b]), cmp.Compare(a, b)) })
+	return all.Gather(rows)
 }

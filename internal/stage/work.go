@@ -1,14 +1,19 @@
 package stage
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
 )
 
 // work is one task's part of one batch. It is dropped whole if the attempt fails.
@@ -20,12 +25,18 @@ type work struct {
 	// ends counts the upstream tasks that are done; missing is their counts less
 	// the data received.
 	ends, missing int
-	// prepare is set once the coordinator's Prepare has come.
+	// prepare and gate are set once they have come from the coordinator.
 	prepare *coordinator.Prepare
+	gate    *coordinator.Gate
 	// parts holds the data of a task that needs the whole batch at once.
 	parts []data
-	// decoded is a decoding task's answer so far.
-	decoded coordinator.Decoded
+	// decoded and prepared are the task's answer so far.
+	decoded  coordinator.Decoded
+	prepared coordinator.Prepared
+	// combiners has the partial results of the task's operators.
+	combiners map[*Grouping]*combiner
+	// err is why a DRPC call has failed.
+	err error
 
 	// place and origin are those of the rows that are going through the operators.
 	place  place
@@ -57,13 +68,17 @@ func (w *work) send(bolt string, index int, d data) {
 func (w *work) end() {
 	for bolt, tasks := range w.task.to {
 		for _, to := range tasks {
-			w.task.emit(bolt, to, end{Batch: w.id, Count: w.sent[to]})
+			w.task.emit(bolt, to, end{Batch: w.id, Count: w.sent[to], Err: w.err})
 		}
 	}
 }
 
 // reject makes a dead letter of the record or row at an origin.
 func (w *work) reject(step string, origin int, cause error) {
+	if w.task.serves() {
+		w.err = cmp.Or(w.err, fmt.Errorf("%s: %w", step, cause))
+		return
+	}
 	letter := w.origin(origin)
 	letter.Txid, letter.Step, letter.Cause = w.id.Txid, step, cause.Error()
 	for _, text := range []*string{&letter.Step, &letter.Cause, &letter.Partition, &letter.Row} {
@@ -75,6 +90,24 @@ func (w *work) reject(step string, origin int, cause error) {
 	lo.Must0(w.letters.Write(&letter))
 	if w.fates != nil && w.fates[origin].cause == "" {
 		w.fates[origin].cause = letter.summary()
+	}
+}
+
+// blameRows has dead letters show the rows of a batch, by their index.
+func (w *work) blameRows(rows func() *batch.Batch) {
+	rows, encoder := sync.OnceValue(rows), format.JSONEncoder()
+	w.origin = func(row int) DeadLetter {
+		// A panic fails the batch, rather than lose the row.
+		return DeadLetter{Row: string(lo.Must(encoder.AppendRow(nil, rows(), row)))}
+	}
+}
+
+// first reports whether this is the first batch since the job started.
+func (w *work) first() bool { return w.prepare.Previous.Attempt.Epoch != w.id.Attempt.Epoch }
+
+func (w *work) wrote(delta state.Delta) {
+	if delta.Size > 0 {
+		w.prepared.Deltas = append(w.prepared.Deltas, coordinator.Delta(delta))
 	}
 }
 

@@ -1,0 +1,98 @@
+package coordinator
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+// minTickGap keeps timers that fall due one after another from costing a commit each.
+const minTickGap = 100 * time.Millisecond
+
+// admit starts a batch when there is input, or other work, and room for it.
+func (m *Machine) admit() {
+	if !m.opened || m.draining || !m.hasRoom() || m.sinksAre(func(o Outbox) bool { return o.Full }) {
+		return
+	}
+	asked, now := m.choose(), max(m.config.Now(), m.clock)
+	due := len(m.flights) == 0 && now >= m.dueAt()
+	final := len(m.flights) == 0 && !m.tick && m.config.Finish && m.ended() && m.last.Time.Watermark != EndOfTime
+	if len(asked) == 0 && !m.tick && !due && !final {
+		return
+	}
+	f := newFlight(BatchID{m.last.Batch.Txid + uint64(len(m.flights)) + 1, m.attempt}, now)
+	f.asked, f.final = asked, final
+	m.flights, m.tick, m.clock = append(m.flights, f), false, now
+
+	limits := make([]Limit, len(m.readers))
+	for _, reader := range asked {
+		m.readers[reader].ready, m.turn = false, reader+1
+		limits[reader] = Limit{m.config.Batch.Rows / len(asked), max(1, m.config.Batch.Bytes/len(asked))}
+	}
+	for reader, config := range m.config.Readers {
+		if limits[reader].Rows > 0 || config.Timing != nil {
+			f.answering = append(f.answering, reader)
+		}
+	}
+	onTrial := lo.Map(m.trials, func(t *trial, _ int) bool { return !t.Passed })
+	m.out = append(m.out, Read{Batch: f.id, Limits: limits, Trial: onTrial, Now: now})
+}
+
+// choose returns the readers that the next batch reads from.
+func (m *Machine) choose() (asked []int) {
+	loading := m.loading()
+	for i := range m.readers {
+		reader := (m.turn + i) % len(m.readers)
+		r := m.readers[reader]
+		allowed := !m.finished() && (!loading || m.config.Readers[reader].Preload) && (!m.stuck() || m.trials[reader].holds())
+		if allowed && (r.ready || r.owed && !r.ended) && len(asked) < m.config.Batch.Rows {
+			asked = append(asked, reader)
+		}
+	}
+	return asked
+}
+
+// loading reports whether a stream that is loaded first has yet to reach the end that it had at the start.
+func (m *Machine) loading() bool {
+	for reader, config := range m.config.Readers {
+		if r := m.readers[reader]; config.Preload && !r.loaded && !r.ended {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine) ended() bool {
+	return m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
+}
+
+func (m *Machine) finished() bool { return m.last.Time.Watermark == EndOfTime }
+
+func (m *Machine) hasRoom() bool {
+	switch n := len(m.flights); {
+	case n == 0:
+		return true
+	case !m.flights[n-1].read():
+		// Only when all readers have answered is it known among whom to split the cap.
+		return false
+	case m.stuck():
+		// The trial needs more records. It bounds the memory itself.
+		return true
+	case m.retry.careful:
+		// One batch at a time, so that those before a poisoned one commit.
+		return false
+	default:
+		return n < m.config.InFlight
+	}
+}
+
+func (m *Machine) dueAt() int64 { return max(m.last.Time.Due, m.last.Time.Clock+int64(minTickGap)) }
+
+// setAlarm asks to be woken when a batch is due, if nothing else is under way.
+func (m *Machine) setAlarm() {
+	if at := m.dueAt(); len(m.flights) == 0 && at != EndOfTime && at != m.alarm && at > m.config.Now() {
+		m.alarm = at
+		m.out = append(m.out, Alarm{At: at})
+	}
+}

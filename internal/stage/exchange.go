@@ -1,0 +1,130 @@
+package stage
+
+import (
+	"slices"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
+)
+
+// Route says which tasks of a bolt get a row.
+type Route int
+
+// The routes.
+const (
+	// ByKey goes to the owner of the key's shard, and puts the key and its hash before the columns.
+	ByKey Route = iota
+	// Evenly deals rows out in turn.
+	Evenly
+	// Whole keeps the rows that a task has at hand together, and gives them to the tasks in turn.
+	Whole
+	// ByBatch sends all of a batch to one task, and the next batch to the next.
+	ByBatch
+	ToAll
+)
+
+// String returns the route as Explain prints it.
+func (r Route) String() string {
+	return [...]string{"by key", "evenly", "in turn", "by batch", "copies"}[r]
+}
+
+// Exchange sends rows, as they are, to another bolt.
+type Exchange struct {
+	Route         Route
+	Keys, Columns Columns
+	To            string
+	Side          int
+}
+
+// keyedSchema is how rows that go by key begin. The key is hashed once, for the
+// combiner, the route and the table.
+var keyedSchema = batch.Schema{{Name: "key", Type: batch.Bytes}, {Name: "hash", Type: batch.Uint}}
+
+func (e *Exchange) start() operator { return &exchange{Exchange: e} }
+
+type exchange struct {
+	*Exchange
+	turn int
+}
+
+func (e *exchange) push(w *work, r rows) error {
+	w.passed(r)
+	tasks, d := len(w.task.to[e.To]), data{Side: e.Side, Rows: r.batch(e.Columns)}
+	switch e.Route {
+	case ByKey:
+		keys := batch.EncodeRows(r.values(e.Keys), r.n)
+		d.Rows = keyed(keys, batch.Hash(nil, keys), d.Rows.Schema(), d.Rows.Columns())
+		w.sendByKey(e.To, d)
+	case Evenly:
+		picked := make([][]int32, tasks)
+		for row := range r.n {
+			e.turn = (e.turn + 1) % tasks
+			picked[e.turn] = append(picked[e.turn], int32(row))
+		}
+		w.sendPicked(e.To, d, picked)
+	case Whole:
+		e.turn = (e.turn + 1) % tasks
+		w.send(e.To, (e.turn+w.task.Index())%tasks, d)
+	case ByBatch:
+		w.send(e.To, int(w.id.Txid%uint64(tasks)), d)
+	case ToAll:
+		for task := range tasks {
+			w.send(e.To, task, d)
+		}
+	}
+	return nil
+}
+
+func (*exchange) finish(*work) error { return nil }
+
+func keyed(keys *batch.Column, hashes []uint64, schema batch.Schema, values []*batch.Column) *batch.Batch {
+	return batch.New(slices.Concat(keyedSchema, schema), append([]*batch.Column{keys, uintsColumn(hashes)}, values...), keys.Len())
+}
+
+// sendByKey gives each task the keyed rows of its shards.
+func (w *work) sendByKey(to string, d data) {
+	hashes, picked := d.Rows.Column(1).Uints(), make([][]int32, len(w.task.to[to]))
+	for task := range picked {
+		picked[task] = make([]int32, 0, len(hashes)/len(picked)*9/8)
+	}
+	for row, hash := range hashes {
+		task := state.Owner(state.ShardOf(hash), len(picked))
+		picked[task] = append(picked[task], int32(row))
+	}
+	w.sendPicked(to, d, picked)
+}
+
+func (w *work) sendPicked(to string, d data, picked [][]int32) {
+	all := d.Rows
+	for task, rows := range picked {
+		if d.Rows = all; len(rows) == 0 {
+			continue
+		}
+		if len(rows) < all.Len() {
+			d.Rows = all.Gather(rows)
+		}
+		w.send(to, task, d)
+	}
+}
+
+// Pass describes the bolt that takes the rows of an Exchange and runs operators on them.
+type Pass struct{ Output Output }
+
+// NewBolt returns one task.
+func (p *Pass) NewBolt() core.Bolt { return &batchBolt{head: &passHead{Pass: p}} }
+
+type passHead struct {
+	*Pass
+	out output
+}
+
+func (h *passHead) begin(*task) { h.out = h.Output.start() }
+
+func (h *passHead) take(w *work, d data) error {
+	columns := d.Rows.Columns()
+	w.place = d.Place
+	return h.out.push(w, columns[len(columns)-len(h.Output.Columns):], d.Rows.Len(), nil)
+}
+
+func (h *passHead) finish(w *work) error { return h.out.next.finish(w) }

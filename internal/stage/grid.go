@@ -1,0 +1,57 @@
+package stage
+
+import (
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/ops"
+)
+
+// grid numbers tumbling and sliding windows: window i starts at i*slide.
+//
+// One entry holds a key's state for a block of perBlock windows, so a row falls
+// in at most two entries. Neighbouring windows with the same rows are one run, so
+// a key that is seen once costs two runs, however many windows it is in.
+type grid struct{ size, slide, perBlock int64 }
+
+func newGrid(w ops.Window) grid {
+	size, slide := int64(w.Size), int64(w.Slide)
+	return grid{size, slide, (size + slide - 1) / slide}
+}
+
+// windows returns the first and the last window that cover a time.
+func (g grid) windows(t int64) (first, last int64) {
+	return floorDiv(t-g.size, g.slide) + 1, floorDiv(t, g.slide)
+}
+
+// pane returns the stretch of time around t whose rows are all in the same windows.
+func (g grid) pane(t int64) (start, end int64) {
+	first, last := g.windows(t)
+	return max(last*g.slide, (first-1)*g.slide+g.size), min((last+1)*g.slide, first*g.slide+g.size)
+}
+
+func floorDiv(a, b int64) int64 {
+	if q := a / b; a%b >= 0 {
+		return q
+	}
+	return a/b - 1
+}
+
+// withPanes gives each key its row's pane as a suffix, so that rows are combined
+// by pane and not copied for each window. A session's pane is the row's own time.
+// The hashes change with the suffix, but stay in their shards.
+func withPanes(w ops.Window, keys *batch.Column, hashes []uint64, times []int64) *batch.Column {
+	b := batch.NewBuilder(batch.Bytes)
+	b.Grow(keys.Len(), keys.Size()+suffixSize*keys.Len())
+	var key []byte
+	var start, end int64
+	for row, t := range times {
+		if w.Gap > 0 {
+			start = t
+		} else if t < start || t >= end {
+			start, end = newGrid(w).pane(t)
+		}
+		key = withSuffix(key[:0], keys.Bytes(row), start)
+		b.AppendBytes(key)
+		hashes[row] ^= uint64(start) * 0x9e3779b97f4a7c15 >> 8
+	}
+	return b.Finish()
+}

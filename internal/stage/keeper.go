@@ -1,0 +1,138 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state"
+)
+
+// keeper is one task's shards of one stored table. It outlives attempts: it may
+// hold a change that has committed but is not yet published.
+type keeper struct {
+	store       *state.Store
+	name        string
+	table       *state.Table
+	part        *state.Part
+	task, tasks int
+}
+
+func newKeeper(store *state.Store, name string, t *task) *keeper {
+	k := &keeper{store: store, name: name, table: store.Table(name), task: t.Index(), tasks: t.peers()}
+	k.part = k.table.Part(k.task, k.tasks)
+	return k
+}
+
+func (k *keeper) blame(err error) error {
+	if errors.Is(err, batch.ErrCorrupt) {
+		err = fmt.Errorf("%w: %w", state.ErrCorrupt, err)
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %s: %w", k.name, err)
+}
+
+// load finds the committed values of keys. It is called once in a batch, before prepare.
+func (k *keeper) load(w *work, chunks ...state.Keys) (*state.Touched, error) {
+	touched, err := k.part.Load(StateID(w.id), StateID(w.prepare.Previous), chunks)
+	return touched, k.blame(errors.Join(err, failpoint.Hit("table/loaded")))
+}
+
+// prepare durably writes a new value, or a null, for each key that was loaded.
+func (k *keeper) prepare(w *work, values *batch.Column) error {
+	delta, err := k.part.Prepare(values)
+	w.wrote(delta)
+	return k.blame(errors.Join(err, failpoint.Hit("table/prepared")))
+}
+
+func (k *keeper) publish(id coordinator.BatchID) error {
+	if err := failpoint.Hit("table/publish"); err != nil {
+		return k.blame(err)
+	}
+	return k.blame(k.part.Publish(StateID(id)))
+}
+
+// get returns a committed value, or nil. While a task prepares a batch, that is the previous batch's.
+func (k *keeper) get(shard int, key []byte) ([]byte, error) {
+	value, _, _, err := k.table.GetIn(shard, key)
+	return value, k.blame(err)
+}
+
+// scan passes the committed entries of the task's shards to f.
+func (k *keeper) scan(f func(keys, values *batch.Column) error) error {
+	pin, err := k.store.Pin()
+	if err != nil {
+		return err
+	}
+	defer pin.Release()
+	return k.blame(pin.ScanPart(k.name, k.task, k.tasks, f))
+}
+
+func keysOf(rows *batch.Batch) state.Keys {
+	return state.Keys{Keys: rows.Column(0), Hashes: rows.Column(1).Uints()}
+}
+
+// keyList gathers keys whose shards are given.
+type keyList struct {
+	keys   *batch.Builder
+	hashes []uint64
+}
+
+func (l *keyList) add(shard int, key []byte) {
+	if l.keys == nil {
+		l.keys = batch.NewBuilder(batch.Bytes)
+	}
+	l.keys.AppendBytes(key)
+	l.hashes = append(l.hashes, state.HashIn(shard, key))
+}
+
+func (l *keyList) finish() state.Keys {
+	if l.keys == nil {
+		return state.Keys{Keys: bytesColumn(nil)}
+	}
+	return state.Keys{Keys: l.keys.Finish(), Hashes: l.hashes}
+}
+
+// writes gathers new values for a head that finds its keys as it goes. The last for a key counts.
+type writes struct {
+	keys   keyList
+	values [][]byte
+}
+
+// put sets a key's value, or with nil deletes it.
+func (ws *writes) put(shard int, key, value []byte) {
+	ws.keys.add(shard, key)
+	ws.values = append(ws.values, value)
+}
+
+// over lays the writes, which were the last chunk loaded, over the committed values.
+func (ws *writes) over(touched *state.Touched) [][]byte {
+	values := valuesOf(touched.Values)
+	for i, g := range touched.Groups[len(touched.Groups)-1] {
+		values[g] = ws.values[i]
+	}
+	return values
+}
+
+func valuesOf(c *batch.Column) [][]byte {
+	values := make([][]byte, c.Len())
+	for i := range values {
+		values[i] = valueAt(c, i)
+	}
+	return values
+}
+
+// marks returns which of n groups are among some.
+func marks(n int, groups ...[]uint32) []bool {
+	marked := make([]bool, n)
+	for _, some := range groups {
+		for _, g := range some {
+			marked[g] = true
+		}
+	}
+	return marked
+}

@@ -1,0 +1,121 @@
+package stage
+
+import (
+	"errors"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/state"
+)
+
+// Kept is what all bolts that keep a table have in common.
+type Kept struct {
+	Name   string
+	Store  *state.Store
+	Layout Layout
+	// NewValues gets the rows that a batch changes, and Closed the windows that it closes.
+	NewValues, Closed Output
+	// Timed is set when all of the table's input has a lateness. Without one, only
+	// the end of a finished job closes windows.
+	Timed bool
+	// Rearm is set when the stored timers may not be those that this run needs.
+	Rearm bool
+	// Queries has the Query bolts that see each batch's changes.
+	Queries  []string
+	Rankings []*RankFeed
+}
+
+// kept is one task's instance of a Kept.
+type kept struct {
+	*Kept
+	buffered
+	entries           *keeper
+	timers            timers
+	newValues, closed output
+	feeders           []*feeder
+
+	// last is the last batch prepared, and changes what it wrote.
+	last    *work
+	changes changes
+}
+
+func (k *kept) begin(t *task) {
+	if k.entries == nil {
+		k.entries, k.timers.keeper = newKeeper(k.Store, k.Name, t), newKeeper(k.Store, k.Name+TimersSuffix, t)
+	}
+	k.timers.reset()
+	k.newValues, k.closed, k.last, k.feeders = k.NewValues.start(), k.Closed.start(), nil, nil
+	for _, feed := range k.Rankings {
+		k.feeders = append(k.feeders, &feeder{RankFeed: feed, kept: k})
+	}
+}
+
+func (k *kept) publish(id coordinator.BatchID) error {
+	if k.last != nil && k.last.id == id {
+		k.last, k.changes = nil, changes{}
+	}
+	return errors.Join(k.entries.publish(id), k.timers.publish(id))
+}
+
+// watermarks returns the table's watermark before and after a batch.
+func (k *kept) watermarks(w *work) (before, after int64) {
+	before, after = w.prepare.Before, w.prepare.Watermark
+	if !k.Timed && before != coordinator.EndOfTime {
+		before = coordinator.NoTime
+	}
+	if !k.Timed && after != coordinator.EndOfTime {
+		after = coordinator.NoTime
+	}
+	return before, after
+}
+
+var changeSchema = batch.Schema{{Name: "value", Type: batch.Bytes}}
+
+// store prepares the new values of the loaded keys, and shows them to the queries.
+func (k *kept) store(w *work, keys, values *batch.Column) error {
+	k.last, k.changes = w, changes{keys: keys, values: values}
+	if len(k.Queries) > 0 {
+		hashes := make([]uint64, keys.Len())
+		for i := range hashes {
+			hashes[i] = state.HashIn(k.Layout.shard(keys.Bytes(i)), keys.Bytes(i))
+		}
+		for _, query := range k.Queries {
+			w.sendByKey(query, data{Side: changesSide, Rows: keyed(keys, hashes, changeSchema, []*batch.Column{values})})
+		}
+	}
+	return k.entries.prepare(w, values)
+}
+
+// changes is the entries that a batch wrote, to be laid over the committed ones.
+type changes struct {
+	keys, values *batch.Column
+	index        keyIndex
+}
+
+// find returns a key's row, or -1.
+func (c *changes) find(key []byte) int {
+	if c.index.len() < c.keys.Len() {
+		c.index.assign(nil, c.keys, batch.Hash(nil, c.keys))
+	}
+	return c.index.find(key, batch.HashKey(key))
+}
+
+// over passes to f the entries of a scan that were not changed, and then the changed ones.
+func (c *changes) over(scan func(func(keys, values *batch.Column) error) error, f func(keys, values *batch.Column) error) error {
+	pick := func(keys, values *batch.Column, keep func(row int) bool) error {
+		var picked []int32
+		for row := range keys.Len() {
+			if keep(row) {
+				picked = append(picked, int32(row))
+			}
+		}
+		return f(keys.Gather(picked), values.Gather(picked))
+	}
+	err := scan(func(keys, values *batch.Column) error {
+		return pick(keys, values, func(row int) bool { return c.find(keys.Bytes(row)) < 0 })
+	})
+	if err != nil {
+		return err
+	}
+	return pick(c.keys, c.values, func(row int) bool { return !c.values.IsNull(row) })
+}

@@ -1,0 +1,91 @@
+package stage
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
+)
+
+// WindowJoin describes the bolt that joins two inputs within tumbling windows.
+// A row waits as the payload of a timer for its window's end. Each side's input
+// is its columns and then the event time.
+type WindowJoin struct {
+	Kept
+	Join Join
+	Size int64
+}
+
+// NewBolt returns one task.
+func (j *WindowJoin) NewBolt() core.Bolt {
+	return &batchBolt{head: &windowJoinHead{spec: j, kept: kept{Kept: &j.Kept}}}
+}
+
+type windowJoinHead struct {
+	kept
+	spec *WindowJoin
+	out  output
+}
+
+func (h *windowJoinHead) begin(t *task) {
+	h.kept.begin(t)
+	h.out = h.spec.Join.Output.start()
+}
+
+func (h *windowJoinHead) finish(w *work) error {
+	for _, part := range w.parts {
+		values := part.Rows.Columns()[len(keyedSchema):]
+		encoded, times := batch.EncodeRows(values[:len(values)-1], part.Rows.Len()), values[len(values)-1].Ints()
+		payloads := make([]byte, 0, encoded.Size())
+		for row, hash := range part.Rows.Column(1).Uints() {
+			start := len(payloads)
+			payloads = append(append(payloads, byte(part.Side)), encoded.Bytes(row)...)
+			end := (floorDiv(times[row], h.spec.Size) + 1) * h.spec.Size
+			h.timers.add(timer{at: end, shard: state.ShardOf(hash), key: part.Rows.Column(0).Bytes(row), payload: payloads[start:]})
+		}
+	}
+	_, watermark := h.watermarks(w)
+	due, err := h.timers.due(watermark)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(due, func(a, b timer) int { return cmp.Compare(a.at, b.at) })
+	for len(due) > 0 {
+		n, _ := slices.BinarySearchFunc(due, due[0].at+1, func(t timer, at int64) int { return cmp.Compare(t.at, at) })
+		if err := h.joinWindow(w, due[:n]); err != nil {
+			return err
+		}
+		due = due[n:]
+	}
+	if err := h.out.next.finish(w); err != nil {
+		return err
+	}
+	return h.timers.save(w)
+}
+
+func (h *windowJoinHead) joinWindow(w *work, rows []timer) error {
+	var sides [2]*batch.Batch
+	for side, schema := range h.spec.Join.Sides {
+		keys, encoded := batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)
+		for _, row := range rows {
+			if int(row.payload[0]) == side {
+				keys.AppendBytes(row.key)
+				encoded.AppendBytes(row.payload[1:])
+			}
+		}
+		values, err := batch.DecodeRows(schema, encoded.Finish())
+		if err != nil {
+			return h.timers.blame(err)
+		}
+		column := keys.Finish()
+		sides[side] = keyed(column, batch.Hash(nil, column), schema, values)
+	}
+	end := rows[0].at
+	return h.spec.Join.match(sides, func(keys, others []*batch.Column, n int) error {
+		same := func(t int64) []int64 { return slices.Repeat([]int64{t}, n) }
+		window := []*batch.Column{timesColumn(same(end - h.spec.Size)), timesColumn(same(end))}
+		return h.out.push(w, slices.Concat(keys, window, others), n, same(end-1))
+	})
+}

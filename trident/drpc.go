@@ -1,0 +1,130 @@
+package trident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/drpc"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/suggest"
+	"github.com/galestream/gale/state"
+)
+
+// The kinds of the first and the last bolt of a DRPC function.
+const (
+	callKind   = "call"
+	returnKind = "return"
+)
+
+// DRPC begins a function that callers run with [Call]. Each call is a batch of
+// its own, of one row with the string column args. The stream can query tables,
+// all as of one committed batch, and ends in [Stream.Return]. A row that would be
+// a dead letter fails the call.
+func (t *Topology) DRPC(function string) *Stream {
+	n := t.node(callSite())
+	t.claim(n.site, "function", function)
+	n.function = function
+	t.anew(n, t.newColumns(batch.Schema{stage.ArgsField}), "function "+function)
+	n.bolt = &bolt{kind: callKind, name: function, factory: func(p *plan) func() core.Bolt {
+		return (&stage.Pass{Output: p.output(n)}).NewBolt
+	}}
+	return t.add(n)
+}
+
+// Return makes the rows of a DRPC stream the answer to each call.
+func (s *Stream) Return() {
+	t, n := s.topology, s.topology.node(callSite(), s)
+	if n.function == "" {
+		t.mistake(n, errors.New("only a stream that began with Topology.DRPC can Return"))
+		return
+	}
+	t.claim(n.site, "Return of function", n.function)
+	input := append(slices.Clip(n.columns), n.order)
+	n.exchange(stage.Whole, nil, func(*plan, int) stage.Columns { return input })
+	n.bolt = &bolt{kind: returnKind, name: n.function, single: true, factory: func(p *plan) func() core.Bolt {
+		return (&stage.Return{Calls: p.calls, Input: input}).NewBolt
+	}}
+	t.add(n)
+}
+
+// functions returns each function's last node.
+func (t *Topology) functions() map[string]*node {
+	return lo.KeyBy(t.heads(func(b *bolt) bool { return b.kind == returnKind }), func(n *node) string { return n.function })
+}
+
+func (t *Topology) checkFunctions() (errs []error) {
+	for _, n := range t.heads(func(b *bolt) bool { return b.kind == callKind }) {
+		if t.functions()[n.function] == nil {
+			errs = append(errs, fmt.Errorf("%s: function %s never calls Return", n.site, n.function))
+		}
+	}
+	return errs
+}
+
+// Call runs a DRPC function of a job, and reads its rows into structs of the
+// columns wanted. It works until the job is closed, also after its input has ended.
+func Call[T any](ctx context.Context, job *Job, function, args string) ([]T, At, error) {
+	rows, at, err := job.call(ctx, function, args)
+	if err != nil {
+		return nil, At{}, err
+	}
+	reader, err := batch.NewReader[T](rows.Schema())
+	if err != nil {
+		return nil, At{}, fmt.Errorf("function %s: %w", function, err)
+	}
+	all, err := appendRows(nil, reader, rows)
+	return all, at, err
+}
+
+// Call is the untyped [Call], which makes a Job a [drpc.Caller]. The answer is
+// JSON: an object with the txid and the rows.
+func (j *Job) Call(ctx context.Context, function, args string) ([]byte, error) {
+	rows, at, err := j.call(ctx, function, args)
+	if err != nil {
+		return nil, err
+	}
+	text, encoder := fmt.Appendf(nil, `{"txid":%d,"rows":[`, at.Txid), format.JSONEncoder()
+	for row := 0; row < rows.Len() && err == nil; row++ {
+		if row > 0 {
+			text = append(text, ',')
+		}
+		text, err = encoder.AppendRow(text, rows, row)
+	}
+	return append(text, "]}"...), err
+}
+
+func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batch, at At, err error) {
+	gaps, known := j.functions[function]
+	if !known {
+		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, slices.Sorted(slices.Values(lo.Keys(j.functions)))))
+	}
+	rows, err = j.calls.Call(ctx, function, args, func() (*state.Pin, int64, error) {
+		pin, reached, err := j.pins.pin()
+		if err == nil {
+			at = At{Txid: pin.Head().Batch.Txid, Gaps: slices.Clone(gaps)}
+		}
+		return pin, reached, err
+	})
+	if err != nil {
+		err = fmt.Errorf("function %s: %w", function, err)
+	}
+	return rows, at, err
+}
+
+// gapsByFunction returns, for each function, the gaps of the tables that it queries.
+func (t *Topology) gapsByFunction(c catalog) map[string][]Gap {
+	gaps := lo.MapValues(t.functions(), func(*node, string) []Gap { return nil })
+	for _, n := range t.queries() {
+		if own := c.Tables[n.bolt.query.table.name].Gaps; n.function != "" && len(own) > 0 {
+			gaps[n.function] = lo.Union(gaps[n.function], own)
+		}
+	}
+	return gaps
+}

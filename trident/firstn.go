@@ -1,0 +1,48 @@
+package trident
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/stage"
+)
+
+// Order is a direction to sort in. Nulls come last in both.
+type Order bool
+
+// The directions.
+const (
+	Ascending  Order = false
+	Descending Order = true
+)
+
+// FirstN works within one batch: it keeps the batch's first n rows by a column,
+// in that order, and ties stay in the order of the input. For the best rows
+// across batches, use [Table.TopN].
+func (s *Stream) FirstN(n int, by string, order Order) *Stream {
+	return s.firstN(callSite(), n, by, order)
+}
+
+// MinBy works within one batch: it keeps the row with the smallest value in a column.
+func (s *Stream) MinBy(column string) *Stream { return s.firstN(callSite(), 1, column, Ascending) }
+
+// MaxBy works within one batch: it keeps the row with the largest value in a column.
+func (s *Stream) MaxBy(column string) *Stream { return s.firstN(callSite(), 1, column, Descending) }
+
+func (s *Stream) firstN(site string, count int, column string, order Order) *Stream {
+	t, n := s.topology, s.topology.node(site, s)
+	if count < 1 {
+		t.mistake(n, fmt.Errorf("cannot keep the first %d rows", count))
+	}
+	by := s.find(n, "FirstN", []string{column})
+	n.order = t.hidden("order", n.order.Type)
+	input := func(p *plan, _ int) stage.Columns { return append(slices.Concat(p.carried(n), by), s.node.order) }
+	n.exchange(stage.Whole, nil, input)
+	n.bolt = &bolt{kind: "first", single: true, does: fmt.Sprintf("first %d by %s", count, column), factory: func(p *plan) func() core.Bolt {
+		out := p.passOn(n, p.carried(n))
+		out.Order = p.ifLive(n, n.order)
+		return (&stage.FirstN{N: count, Descending: bool(order), Input: input(p, 0), Output: out}).NewBolt
+	}}
+	return t.add(n)
+}

@@ -1,0 +1,96 @@
+package trident
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/ops"
+)
+
+// JoinKind says which rows without a match a join keeps. Their other side's columns are null.
+type JoinKind int
+
+// The kinds of join.
+const (
+	InnerJoin JoinKind = iota
+	LeftJoin
+	RightJoin
+	FullJoin
+)
+
+// Join works within one batch: it pairs the rows of two streams that have equal
+// keys and are in the same batch, which suits DRPC and forks of one stream. For
+// rows that arrive apart, use [Grouped.WindowJoin] or [Stream.StateQuery].
+//
+// A row of the result is the keys, then each side's other columns. As in
+// [Stream.GroupBy], null is a key like any other.
+func (g *Grouped) Join(right *Grouped, kind JoinKind) *Stream {
+	t := g.stream.topology
+	n, spec, others := g.join(callSite(), right, kind)
+	t.anew(n, t.newColumns(slices.Concat(spec.Keys, spec.Sides[0], spec.Sides[1])), "join of "+n.origin)
+	n.exchange(stage.ByKey, sidesKeys(g, right), func(_ *plan, side int) stage.Columns { return others[side] })
+	n.bolt = &bolt{kind: "join", does: "join by " + spec.Keys.String(), factory: func(p *plan) func() core.Bolt {
+		spec := spec
+		spec.Output = p.output(n)
+		return spec.NewBolt
+	}}
+	return t.add(n)
+}
+
+// WindowJoin pairs the rows of two streams that have equal keys and are in the
+// same tumbling window, when that window closes. Until then they wait in state
+// under the given name, with all their columns, so Project first what is not needed.
+//
+// A row of the result is the keys, window_start, window_end, and then each
+// side's other columns. Its event time is the window's last instant.
+func (g *Grouped) WindowJoin(name string, right *Grouped, kind JoinKind, window ops.Window) *Stream {
+	t := g.stream.topology
+	n, spec, others := g.join(callSite(), right, kind)
+	if err := window.Check(); err != nil {
+		t.mistake(n, err)
+	} else if window != ops.Tumbling(window.Size) {
+		t.mistake(n, errors.New("a window join takes a tumbling window"))
+	}
+	if slices.ContainsFunc(n.inputs, func(in *node) bool { return in.time.ID == 0 }) {
+		t.mistake(n, errNoEventTime)
+	}
+	table := t.table(n, "join", name, stage.Layout{Keys: spec.Keys})
+	table.hidden, table.closedAt, table.window = true, n.site, window
+	table.signature = []string{fmt.Sprintf("join of %v and %v", spec.Sides[0], spec.Sides[1])}
+	t.anew(n, t.newColumns(slices.Concat(spec.Keys, stage.WindowSchema, spec.Sides[0], spec.Sides[1])), "window join "+name)
+	n.time = t.hidden("time", batch.Time)
+	n.exchange(stage.ByKey, sidesKeys(g, right), func(_ *plan, side int) stage.Columns {
+		return append(slices.Clip(others[side]), n.inputs[side].time)
+	})
+	n.bolt.factory = func(p *plan) func() core.Bolt {
+		spec := spec
+		spec.Output = p.output(n)
+		return (&stage.WindowJoin{Kept: p.kept(table), Join: spec, Size: int64(window.Size)}).NewBolt
+	}
+	return t.add(n)
+}
+
+func (g *Grouped) join(site string, right *Grouped, kind JoinKind) (n *node, spec stage.Join, others [2]stage.Columns) {
+	t := g.stream.topology
+	n = t.node(site, g.stream, right.stream)
+	n.origin += " and " + right.stream.node.origin
+	if n.unknown = n.unknown || g.unknown || right.unknown; !n.unknown && !sameTypes(g.keys.Schema(), right.keys.Schema()) {
+		t.fail(n, fmt.Errorf("cannot join the key %v with %v", g.keys.Schema(), right.keys.Schema()))
+	}
+	spec = stage.Join{Keys: g.keys.Schema(), Outer: [2]bool{kind == LeftJoin || kind == FullJoin, kind == RightJoin || kind == FullJoin}}
+	for side, in := range []*Grouped{g, right} {
+		others[side] = lo.Filter(in.stream.node.columns, func(c stage.Column, _ int) bool { return indexOf(in.keys, c) < 0 })
+		spec.Sides[side] = others[side].Schema()
+	}
+	return n, spec, others
+}
+
+func sidesKeys(sides ...*Grouped) func(int) stage.Columns {
+	return func(side int) stage.Columns { return sides[side].keys }
+}

@@ -1,0 +1,36 @@
+package trident
+
+import (
+	"sync/atomic"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/state"
+)
+
+// pins pins a store's last batch together with its watermark, which decides
+// what windows a read shows.
+type pins struct {
+	store *state.Store
+	// last saves decoding the commit record for every read of a batch.
+	last atomic.Pointer[coordinator.Record]
+}
+
+func (p *pins) pin() (pin *state.Pin, reached int64, err error) {
+	if pin, err = p.store.Pin(); err != nil {
+		return nil, 0, err
+	}
+	head, record := pin.Head(), p.last.Load()
+	if head.Batch.Txid == 0 {
+		return pin, coordinator.NoTime, nil
+	}
+	if record == nil || record.Batch.Txid != head.Batch.Txid {
+		decoded, err := coordinator.DecodeRecord(head.Record)
+		if err != nil {
+			pin.Release()
+			return nil, 0, err
+		}
+		record = &decoded
+		p.last.Store(record)
+	}
+	return pin, record.Time.Reached, nil
+}

@@ -1,0 +1,277 @@
+package trident_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident"
+)
+
+var seeds = flag.Int("seeds", 24, "how many random pipelines to try")
+
+// inbox is the far side of a Deliver. It keeps each id once, and notices an id that changes its row.
+type inbox struct {
+	mu   sync.Mutex
+	rows map[string]string
+}
+
+func deliverTo[T any](t *testing.T, in *inbox, show func(T) string) coordinator.Sink {
+	return trident.Deliver(func(_ context.Context, id string, row T) error {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if was, seen := in.rows[id]; seen && was != show(row) {
+			t.Errorf("%s was %s and is now %s", id, was, show(row))
+		}
+		in.rows[id] = show(row)
+		return nil
+	})
+}
+
+type windowRow struct {
+	Key             string
+	Start           time.Time `gale:"window_start"`
+	End             time.Time `gale:"window_end"`
+	Count, Sum, Max int64
+}
+
+func (r windowRow) cell() cell {
+	return cell{r.Key, r.Start.Unix(), r.End.Unix(), r.Count, r.Sum, r.Max}
+}
+func (r windowRow) show() string { return fmt.Sprint(r.cell()) }
+
+func shown[T any](values []T) []string {
+	return slices.Sorted(slices.Values(lo.Map(values, func(v T, _ int) string { return fmt.Sprint(v) })))
+}
+
+func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
+
+// trial is one random pipeline on random input. Building it again draws the same pipeline.
+type trial struct {
+	t       *testing.T
+	seed    uint64
+	facts   []fact
+	inboxes map[string]*inbox
+	// checks compare the last pipeline that was built with the model.
+	checks []func()
+}
+
+func (tr *trial) inbox(name string, want []string) *inbox {
+	if tr.inboxes[name] == nil {
+		tr.inboxes[name] = &inbox{rows: map[string]string{}}
+	}
+	tr.check(name, want, func() []string { return shown(lo.Values(tr.inboxes[name].rows)) })
+	return tr.inboxes[name]
+}
+
+func (tr *trial) check(name string, want []string, got func() []string) {
+	tr.checks = append(tr.checks, func() {
+		tr.t.Run(name, func(t *testing.T) { equal(t, got(), want) })
+	})
+}
+
+func (tr *trial) windowRows(table *trident.Table) []cell {
+	return lo.Map(rows[windowRow](tr.t, table), func(r windowRow, _ int) cell { return r.cell() })
+}
+
+func (tr *trial) build(source coordinator.Source, withRankings bool) *trident.Topology {
+	type record struct {
+		Key  string
+		Time time.Time
+		V    int64
+	}
+	rng, topology := rand.New(rand.NewPCG(tr.seed, 2)), trident.New("test")
+	lateness := rng.Int64N(12)
+	facts, late, reached := onTime(tr.facts, lateness)
+	tr.checks = nil
+
+	s := topology.Stream("facts", source, format.JSON[record]()).EventTime("time", seconds(lateness), trident.IdleAfter(time.Hour))
+	s.Late().To("late", deliverTo(tr.t, tr.inbox("late", shown(lo.Map(late, func(f fact, _ int) int64 { return f.T }))),
+		func(r record) string { return fmt.Sprint(r.Time.Unix()) }))
+	for step := range rng.IntN(4) {
+		switch rng.IntN(7) {
+		case 0:
+			s = s.Each(ops.Filter("v", func(v int64) bool { return v%5 != 0 }))
+			facts = lo.Filter(facts, func(f fact, _ int) bool { return f.V%5 != 0 })
+		case 1:
+			s = s.Shuffle()
+		case 2:
+			s = s.PartitionBy("v").Parallelism(3)
+		case 3:
+			s = s.BatchGlobal()
+		case 4:
+			s = s.GroupBy("key", "v").Distinct(fmt.Sprint("seen", step), time.Hour)
+			facts = lo.UniqBy(facts, func(f fact) string { return fmt.Sprint(f.Key, " ", f.V) })
+		case 5:
+			s = s.Each(ops.Filter("v", func(v int64) bool { return v < 0 })).Merge(s.Each(ops.Filter("v", func(v int64) bool { return v >= 0 })))
+		case 6:
+			s = s.Project("v", "key")
+		}
+	}
+	aggregators := []ops.Aggregator{ops.Count(), ops.Sum("v"), ops.Max("v")}
+	tr.plain(s, facts, aggregators, rng, withRankings)
+	tr.windows(s, facts, aggregators, rng, reached, withRankings)
+	tr.joinAndProcess(s, facts, rng)
+	return topology
+}
+
+func (tr *trial) plain(s *trident.Stream, facts []fact, aggregators []ops.Aggregator, rng *rand.Rand, withRankings bool) {
+	type row struct {
+		Key             string
+		Count, Sum, Max int64
+	}
+	read := func(table *trident.Table) []cell {
+		return lo.Map(rows[row](tr.t, table), func(r row, _ int) cell { return cell{r.Key, 0, 0, r.Count, r.Sum, r.Max} })
+	}
+	table, want, n := s.GroupBy("key").PersistentAggregate("plain", aggregators...), modelTable(facts), 1+rng.IntN(4)
+	tr.check("plain", shown(want), func() []string { return shown(read(table)) })
+	if withRankings {
+		bottom := table.BottomN("plain-bottom", n, "sum")
+		tr.check("plain-bottom", []string{fmt.Sprint(modelTop(want, n, func(c cell) int64 { return -c.Sum }))}, func() []string { return []string{fmt.Sprint(read(bottom))} })
+	}
+}
+
+func (tr *trial) windows(s *trident.Stream, facts []fact, aggregators []ops.Aggregator, rng *rand.Rand, reached int64, withRankings bool) {
+	w := shape{size: 1 + rng.Int64N(30)}
+	window := ops.Session(seconds(w.size))
+	if kind := rng.IntN(4); kind == 0 {
+		w = shape{gap: w.size}
+	} else {
+		w.slide = lo.Ternary(kind == 1, w.size, 1+rng.Int64N(w.size))
+		window = ops.Sliding(seconds(w.size), seconds(w.slide))
+		if rng.IntN(3) == 0 { // an aggregator without a merge takes another path
+			aggregators[0] = wrap(ops.Count(), func(inner ops.Accumulator) ops.Accumulator { return spy{inner, func([]uint32, *batch.Batch) {}} })
+		}
+	}
+	table, all := s.GroupBy("key").Window(window).PersistentAggregate("windows", aggregators...), modelWindows(facts, w)
+	kept := all
+	if keep := rng.Int64N(200); keep > 0 && keep < 100 {
+		table.Keep(seconds(keep))
+		kept = lo.Filter(all, func(c cell, _ int) bool { return c.End > reached-keep })
+	}
+	tr.check("windows", shown(kept), func() []string { return shown(tr.windowRows(table)) })
+	if rng.IntN(4) > 0 {
+		table.Closed().To("closed", deliverTo(tr.t, tr.inbox("closed", shown(all)), windowRow.show))
+		chained := table.Closed().GroupBy("key").Window(ops.Tumbling(time.Minute)).
+			PersistentAggregate("chained", ops.Count(), ops.Sum("sum"), ops.Max("sum"))
+		closed := lo.Map(all, func(c cell, _ int) fact { return fact{Key: c.Key, T: c.End - 1, V: c.Sum} })
+		tr.check("chained", shown(modelWindows(closed, shape{size: 60, slide: 60})), func() []string { return shown(tr.windowRows(chained)) })
+	}
+	n, bySum := 1+rng.IntN(3), func(c cell) int64 { return c.Sum }
+	if w.gap > 0 {
+		return
+	}
+	table.TopN("top-closed", n, "sum").Closed().To("top", deliverTo(tr.t, tr.inbox("top-closed", shown(modelTop(all, n, bySum))), windowRow.show))
+	if withRankings {
+		top, want := table.TopN("top", n, "count"), modelTop(kept, n, func(c cell) int64 { return c.Count })
+		tr.check("top", []string{fmt.Sprint(want)}, func() []string { return []string{fmt.Sprint(tr.windowRows(top))} })
+	}
+}
+
+func (tr *trial) joinAndProcess(s *trident.Stream, facts []fact, rng *rand.Rand) {
+	type pair struct {
+		Key       string
+		Start     time.Time `gale:"window_start"`
+		Even, Odd *int64
+	}
+	side := func(name string, rest int64) *trident.Grouped {
+		return s.Each(ops.Filter("v", func(v int64) bool { return v&1 == rest })).Project("key", "v").Rename("v", name).GroupBy("key")
+	}
+	orDash := func(v *int64) any { return lo.Ternary[any](v == nil, "-", lo.FromPtr(v)) }
+	size, gap := 1+rng.Int64N(10), 1+rng.Int64N(20)
+	side("even", 0).WindowJoin("pairs", side("odd", 1), trident.FullJoin, ops.Tumbling(seconds(size))).
+		To("pairs", deliverTo(tr.t, tr.inbox("pairs", shown(modelJoin(facts, size))), func(p pair) string {
+			return fmt.Sprint(p.Key, " ", p.Start.Unix(), " ", orDash(p.Even), " ", orDash(p.Odd))
+		}))
+
+	type burst struct {
+		Until time.Time
+		Hash  int64
+	}
+	bursts, left := s.GroupBy("key").Process("bursts", ops.Stateful(
+		func(_ context.Context, k *ops.Key[burst, burst], in struct{ V int64 }) error {
+			k.CancelTimer(k.State.Until)
+			k.State = burst{k.Now().Add(seconds(gap)), k.State.Hash*31 + in.V}
+			k.SetTimer(k.State.Until)
+			return nil
+		},
+		func(_ context.Context, k *ops.Key[burst, burst]) error {
+			k.Emit(k.State)
+			k.Clear()
+			return nil
+		}))
+	type emitted struct {
+		Key string
+		burst
+	}
+	bursts.To("bursts", deliverTo(tr.t, tr.inbox("bursts", shown(modelBursts(facts, gap))), func(e emitted) string {
+		return fmt.Sprint(e.Key, " ", e.Until.Unix(), " ", e.Hash)
+	}))
+	tr.check("bursts-left", nil, func() []string { return shown(rows[emitted](tr.t, left)) })
+}
+
+func TestRandomPipelinesAgreeWithBruteForce(t *testing.T) {
+	for seed := range uint64(lo.Ternary(testing.Short(), 4, *seeds)) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			rng, tr := rand.New(rand.NewPCG(seed, 0)), &trial{t: t, seed: seed, inboxes: map[string]*inbox{}}
+			partitions, keys := 1+rng.IntN(4), 1+rng.IntN(25)
+			for i, now := 0, int64(-150); i < 500; i, now = i+1, now+rng.Int64N(3)+lo.Ternary(rng.IntN(90) == 0, int64(70), 0) {
+				key := rng.IntN(keys)
+				tr.facts = append(tr.facts, fact{key % partitions, fmt.Sprint("k", key), now - rng.Int64N(12), rng.Int64N(41) - 20})
+			}
+			var mu sync.Mutex
+			faults, left := rand.New(rand.NewPCG(seed, 1)), 3
+			watchSteps(t, func(step string, _ int) error {
+				mu.Lock()
+				defer mu.Unlock()
+				if left == 0 || strings.HasPrefix(step, "state/") || faults.IntN(300) > 0 {
+					return nil
+				}
+				left--
+				return errInjected
+			})
+
+			log, dir := memlog.New("facts", partitions), t.TempDir()
+			config := func() trident.Config {
+				return trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(4), BatchRows: 10 + rng.IntN(150)}
+			}
+			for i, part := range lo.Chunk(tr.facts, 110) {
+				for _, f := range part {
+					log.Append(f.Partition, fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, f.Key, f.T*1000, f.V))
+				}
+				if i == 4 {
+					break
+				}
+				// Rankings come and go, and most runs end in a crash, some way in.
+				job := start(t, tr.build(log.Follow(), rng.IntN(3) > 0), config())
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+rng.IntN(150))*time.Millisecond)
+				if err := job.Sync(ctx); err != nil && ctx.Err() == nil {
+					t.Fatal(err)
+				}
+				cancel()
+				job.Abort()
+				closeJob(t, job)
+			}
+			last := config()
+			last.Finish = true
+			job := run(t, tr.build(log.Bounded(), true), last)
+			equal(t, deadLetters(t, job), nil)
+			for _, check := range tr.checks {
+				check()
+			}
+		})
+	}
+}

@@ -1,0 +1,123 @@
+package trident
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/state"
+)
+
+// reconciler compares a pipeline with the catalog of the last commit.
+type reconciler struct {
+	last        coordinator.Record
+	next        catalog
+	stale       map[*Table]bool
+	differences []string
+}
+
+// reconcile returns the catalog for running after a commit and notes the stale
+// tables, or returns all the differences that forbid the run.
+func (p *plan) reconcile(last coordinator.Record) (catalog, error) {
+	stored, err := decodeCatalog(last)
+	if err != nil {
+		return catalog{}, err
+	}
+	pin, err := p.store.Pin()
+	if err != nil {
+		return catalog{}, err
+	}
+	defer pin.Release()
+	t := p.topology
+	r := &reconciler{last: last, stale: map[*Table]bool{}}
+	r.next = catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Sinks: lo.Assign(stored.Sinks), Tables: map[string]tableEntry{}}
+	if last.Batch.Txid > 0 {
+		r.same("the job's name", stored.Job, t.name)
+	}
+	for _, n := range t.sources() {
+		s := n.bolt.source
+		if was, ok := stored.Streams[s.name]; ok {
+			r.same("the input of stream "+s.name, was, s.source.Info().Input)
+		}
+		r.next.Streams[s.name] = s.source.Info().Input
+	}
+	for name, entry := range stored.Tables {
+		entry.LeftOutAfter = lo.CoalesceOrEmpty(entry.LeftOutAfter, &last.Batch.Txid)
+		r.next.Tables[name] = entry
+	}
+	for _, n := range t.tables() {
+		r.table(n.bolt.table)
+	}
+	for _, n := range t.sinks() {
+		r.sink(n.bolt.sink, pin.Backlog(stage.OutboxJournal(n.bolt.name)))
+	}
+	if len(r.differences) > 0 {
+		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or use a new state folder",
+			ErrMismatch, strings.Join(r.differences, "\n  "))
+	}
+	p.stale = r.stale
+	return r.next, nil
+}
+
+func (r *reconciler) same(what, was, now string) {
+	if was != now {
+		r.differences = append(r.differences, fmt.Sprintf("%s: stored %s, now %s", what, was, now))
+	}
+}
+
+func (r *reconciler) table(t *Table) {
+	now := t.entry()
+	was, ok := r.next.Tables[t.name]
+	if !ok {
+		was = now
+		was.LeftOutAfter = new(uint64)
+	}
+	r.same("the key of table "+t.name, was.Layout.Keys.String(), now.Layout.Keys.String())
+	r.same("the aggregators of table "+t.name, was.describeAggregators(now), now.describeAggregators(was))
+	r.same("the window of table "+t.name, was.Window, now.Window)
+	r.same("the input of table "+t.name, was.Input, now.Input)
+
+	if was.Derived != now.Derived || t.ranking != nil && *was.LeftOutAfter < r.last.Batch.Txid {
+		r.stale[t] = true
+	}
+	switch {
+	case t.ranking != nil:
+		now.Gaps = r.next.Tables[t.ranking.of.name].Gaps
+	case t.hidden: // it begins to remember when it is added, as a filter begins to filter
+	default:
+		if now.Gaps = was.gapsAt(r.last); len(now.Gaps) > len(was.Gaps) && !t.allowGaps {
+			r.differences = append(r.differences, fmt.Sprintf(
+				"table %s (%s) has missed the input of %v, which is not read again; call AllowGaps on it to go on with a partial table",
+				t.name, t.node.site, now.Gaps[len(now.Gaps)-1]))
+		}
+	}
+	r.next.Tables[t.name] = now
+}
+
+// describeAggregators adds the stored types where the signatures alone would hide a change.
+func (e tableEntry) describeAggregators(other tableEntry) string {
+	text := strings.Join(e.Aggregators, ", ")
+	if !slices.Equal(e.Aggregators, other.Aggregators) {
+		return text
+	}
+	for _, field := range e.Layout.State {
+		text += " " + field.Type.String()
+	}
+	return text
+}
+
+func (r *reconciler) sink(s *sink, backlog state.Backlog) {
+	name, now := s.spec.Name, sinkEntry{Output: s.sink.Info().Output, Schema: s.spec.Schema}
+	if was, ok := r.next.Sinks[name]; ok {
+		r.same("the output of sink "+name+" (for another output, use another name)", was.Output, now.Output)
+		if backlog.Batches > 0 {
+			r.same("the columns of the rows that wait for sink "+name, was.Schema.String(), now.Schema.String())
+		}
+		now.SetAside = lo.Filter(was.SetAside, func(id stage.RowID, _ int) bool { return id.Txid > backlog.Trimmed })
+	}
+	r.next.Sinks[name] = now
+}

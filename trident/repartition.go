@@ -1,0 +1,94 @@
+package trident
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/stage"
+)
+
+// Shuffle deals the rows out evenly to the tasks of the next steps. Aggregates,
+// joins and queries route their rows by themselves, so the methods that
+// repartition matter only for spreading slow functions and for PartitionAggregate.
+func (s *Stream) Shuffle() *Stream {
+	return s.repartition(s.topology.node(callSite(), s), stage.Evenly, nil)
+}
+
+// PartitionBy sends rows that are equal in some columns to the same task.
+func (s *Stream) PartitionBy(columns ...string) *Stream {
+	n := s.topology.node(callSite(), s)
+	return s.repartition(n, stage.ByKey, s.find(n, "PartitionBy", columns))
+}
+
+// Global sends all rows to one task.
+func (s *Stream) Global() *Stream {
+	out := s.repartition(s.topology.node(callSite(), s), stage.Whole, nil)
+	out.node.bolt.single = true
+	return out
+}
+
+// BatchGlobal sends all rows of a batch to one task, and those of the next batch to another.
+func (s *Stream) BatchGlobal() *Stream {
+	return s.repartition(s.topology.node(callSite(), s), stage.ByBatch, nil)
+}
+
+// Broadcast sends every row to every task, so later steps see it once for each.
+func (s *Stream) Broadcast() *Stream {
+	n := s.topology.node(callSite(), s)
+	n.keyed = false
+	return s.repartition(n, stage.ToAll, nil)
+}
+
+func (s *Stream) repartition(n *node, route stage.Route, keys stage.Columns) *Stream {
+	n.exchange(route, func(int) stage.Columns { return keys }, func(p *plan, _ int) stage.Columns { return p.carried(n) })
+	n.bolt = &bolt{kind: "partition", factory: func(p *plan) func() core.Bolt {
+		return (&stage.Pass{Output: p.passOn(n, p.carried(n))}).NewBolt
+	}}
+	return s.topology.add(n)
+}
+
+// exchange has each input send its columns to n's bolt. keys may be nil.
+func (n *node) exchange(route stage.Route, keys func(side int) stage.Columns, columns func(p *plan, side int) stage.Columns) {
+	if keys == nil {
+		keys = func(int) stage.Columns { return nil }
+	}
+	n.needs = func(p *plan, side int) stage.Columns { return slices.Concat(keys(side), columns(p, side)) }
+	n.operators = func(p *plan, side int) []stage.Operator {
+		return []stage.Operator{&stage.Exchange{Route: route, Keys: keys(side), Columns: columns(p, side), To: p.id(n), Side: side}}
+	}
+}
+
+// Merge returns the rows of this stream and the others together. They must have
+// columns of the same types in the same order; the names are this stream's. The
+// result has event time if all of them do.
+func (s *Stream) Merge(others ...*Stream) *Stream {
+	t := s.topology
+	n := t.node(callSite(), append([]*Stream{s}, others...)...)
+	for _, other := range others {
+		if !sameTypes(s.Schema(), other.Schema()) {
+			t.fail(n, fmt.Errorf("cannot merge %v with %v; use Project or Map to make them alike", s.Schema(), other.Schema()))
+		}
+	}
+	t.anew(n, t.newColumns(s.Schema()), "merge of "+strings.Join(lo.Map(n.inputs, func(in *node, _ int) string { return in.origin }), " and "))
+	if lo.EveryBy(n.inputs, func(in *node) bool { return in.time.ID != 0 }) {
+		n.time = t.hidden("time", batch.Time)
+	}
+	n.exchange(stage.Whole, nil, func(p *plan, side int) stage.Columns {
+		in := n.inputs[side]
+		own, theirs := append(slices.Clip(n.columns), n.time, n.order), append(slices.Clip(in.columns), in.time, in.order)
+		return lo.Filter(theirs, func(_ stage.Column, i int) bool { return p.live[n][own[i].ID] })
+	})
+	n.bolt = &bolt{kind: "merge", factory: func(p *plan) func() core.Bolt {
+		return (&stage.Pass{Output: p.passOn(n, p.liveAfter(n, n.all()))}).NewBolt
+	}}
+	return t.add(n)
+}
+
+func sameTypes(a, b batch.Schema) bool {
+	return slices.EqualFunc(a, b, func(x, y batch.Field) bool { return x.Type == y.Type })
+}

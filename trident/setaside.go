@@ -1,0 +1,71 @@
+package trident
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/suggest"
+	"github.com/galestream/gale/state"
+)
+
+// SetAside makes a dead letter of a row that a sink has refused, so that the job
+// can go on. A [RefusedError] has the sink, the txid and the row.
+func (s *Stored) SetAside(sink string, txid uint64, row int) error {
+	entry, ok := s.catalog.Sinks[sink]
+	if !ok {
+		return fmt.Errorf("no sink %q%s", sink, suggest.Hint(sink, slices.Sorted(slices.Values(lo.Keys(s.catalog.Sinks)))))
+	}
+	id := stage.RowID{Txid: txid, Row: row}
+	var text []byte
+	var encodeErr error
+	err := stage.ReadOutbox(s.store, sink, func(at uint64, rows *batch.Batch, _ int) bool {
+		if at == txid && row >= 0 && row < rows.Len() && !slices.Contains(entry.SetAside, id) {
+			text, encodeErr = format.JSONEncoder().AppendRow(nil, rows, row)
+		}
+		return at < txid
+	})
+	if err = lo.CoalesceOrEmpty(err, encodeErr); err != nil {
+		return err
+	}
+	if text == nil {
+		return fmt.Errorf("row %d of txid %d is not waiting for sink %s", row, txid, sink)
+	}
+	next := s.catalog
+	entry.SetAside = append(slices.Clip(entry.SetAside), id)
+	next.Sinks = lo.Assign(next.Sinks, map[string]sinkEntry{sink: entry})
+	return s.commitLetter(next, stage.DeadLetter{Step: "sink " + sink, Cause: "the sink refused it, and it was set aside by hand", Row: string(text)})
+}
+
+// commitLetter commits a batch of one dead letter, with a new catalog.
+func (s *Stored) commitLetter(next catalog, letter stage.DeadLetter) error {
+	epoch, err := s.store.RaiseEpoch()
+	if err != nil {
+		return err
+	}
+	record := s.last
+	record.Batch = coordinator.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: coordinator.Attempt{Epoch: epoch}}
+	record.Totals.DeadLetters++
+	record.Catalog, letter.Txid = lo.Must(json.Marshal(next)), record.Batch.Txid
+
+	writer := lo.Must(batch.NewWriter[stage.DeadLetter](""))
+	lo.Must0(writer.Write(&letter))
+	frame, err := batch.AppendFrame(nil, writer.Finish())
+	var delta state.Delta
+	if err == nil {
+		delta, err = s.store.Append(stage.DeadLettersID, 0, stage.StateID(record.Batch), frame)
+	}
+	if record.Deltas = []coordinator.Delta{coordinator.Delta(delta)}; err == nil {
+		err = commit(s.store, record)
+	}
+	if err == nil {
+		s.last, s.catalog = record, next
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package trident
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/stage"
+)
+
+// ErrMarker is the class of errors that refuse an output which does not belong
+// with the job's state: one of the two was wiped, or restored from an older copy.
+var ErrMarker = stage.ErrMarker
+
+// RefusedError stops a job when a sink will never take a row. It names the row
+// for [Stored.SetAside].
+type RefusedError = stage.Refused
+
+type sink struct {
+	sink coordinator.Sink
+	spec coordinator.SinkSpec
+}
+
+// To writes the stream's rows to a sink, each exactly once and in the order of
+// their batches. They commit with their batch, and are delivered after that. While
+// the sink is down they wait, and when too many do the job stops reading.
+//
+// A table's new values and closed windows are keyed, which lets a database update
+// rows in place. They stay so through steps that keep the key and repeat no row.
+func (s *Stream) To(name string, to coordinator.Sink) {
+	n := s.topology.node(callSite(), s)
+	if n.function != "" {
+		s.topology.mistake(n, errors.New("a DRPC stream ends in Return, not in a sink"))
+	}
+	input := append(slices.Clip(n.columns), n.order)
+	n.exchange(stage.Whole, nil, func(*plan, int) stage.Columns { return input })
+	s.topology.sink(n, name, to, input.Schema())
+}
+
+// DeadLettersTo writes the job's dead letters to a sink in place of its store.
+// Their columns are the fields of [DeadLetter], in lower case.
+func (t *Topology) DeadLettersTo(name string, to coordinator.Sink) {
+	n := t.node(callSite())
+	t.claim(n.site, "sink for", "dead-letters")
+	n.columns, t.deadLetters = t.newColumns(lo.Must(batch.SchemaOf[stage.DeadLetter]())), n
+	t.sink(n, name, to, n.columns.Schema())
+}
+
+// sink finishes a sink's node. Its input may have the order after its columns.
+func (t *Topology) sink(n *node, name string, to coordinator.Sink, input batch.Schema) {
+	t.claim(n.site, "sink", name)
+	if to == nil {
+		t.mistake(n, fmt.Errorf("sink %q is nil", name))
+		return
+	}
+	spec := coordinator.SinkSpec{Job: t.name, Name: name, Schema: n.columns.Schema(), Keyed: n.keyed}
+	if n.keyed {
+		spec.Keys = lo.Map(n.key, func(key stage.Column, _ int) int { return indexOf(n.columns, key) })
+	}
+	n.bolt = &bolt{kind: "sink", name: name, single: true, role: writes, does: to.Info().Output, sink: &sink{to, spec}}
+	n.bolt.factory = func(p *plan) func() core.Bolt {
+		return (&stage.Sink{Outbox: p.outboxes[n], Number: slices.Index(t.sinks(), n), Input: input, Ordered: len(input) > len(n.columns)}).NewBolt
+	}
+	t.add(n)
+}
+
+// SinkStatus says how a sink is doing.
+type SinkStatus struct {
+	Name string
+	// Batches and Bytes measure the rows that have committed and are not yet delivered.
+	Batches int
+	Bytes   int64
+	// Err is why the last delivery failed, or nil.
+	Err error
+}
+
+// Sinks returns the status of each of the job's sinks.
+func (j *Job) Sinks() []SinkStatus {
+	return lo.Map(j.outboxes, func(o *stage.Outbox, _ int) SinkStatus {
+		backlog, err := o.Status()
+		return SinkStatus{Name: o.Spec.Name, Batches: backlog.Batches, Bytes: backlog.Bytes, Err: err}
+	})
+}

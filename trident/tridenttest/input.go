@@ -1,0 +1,106 @@
+package tridenttest
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/memlog"
+)
+
+// Input stands in for a topic or a file. A struct T is fed as the JSON that
+// [format.JSON] reads into a T. A string is fed as it is, which suits text and broken records.
+type Input[T any] struct {
+	h   *Harness
+	log *memlog.Log
+}
+
+// NewInput returns an empty input with some partitions.
+func NewInput[T any](h *Harness, partitions int) *Input[T] {
+	h.inputs++
+	log := memlog.New(fmt.Sprint("input", h.inputs), partitions)
+	log.Now = h.Now
+	return &Input[T]{h: h, log: log}
+}
+
+// Source returns the input as a source. It has no end until [Harness.Finish].
+func (in *Input[T]) Source() coordinator.Source { return source{in.h, in.log} }
+
+// Feed appends rows to the first partition, as one batch unless that would pass the job's caps.
+func (in *Input[T]) Feed(rows ...T) {
+	in.h.tb.Helper()
+	in.FeedTo(0, rows...)
+}
+
+// FeedTo is like Feed, for any partition.
+func (in *Input[T]) FeedTo(partition int, rows ...T) {
+	in.h.tb.Helper()
+	values, err := encode(rows)
+	in.h.must(err)
+	in.FeedRaw(partition, values...)
+}
+
+// FeedRaw appends records as they are.
+func (in *Input[T]) FeedRaw(partition int, values ...string) {
+	in.h.tb.Helper()
+	in.log.Append(partition, values...)
+	in.h.settle()
+}
+
+// Delete appends a tombstone for a key to a partition.
+func (in *Input[T]) Delete(partition int, key string) {
+	in.h.tb.Helper()
+	in.log.Add(memlog.Record{Partition: partition, Key: []byte(key)})
+	in.h.settle()
+}
+
+func encode[T any](rows []T) ([]string, error) {
+	if text, ok := any(rows).([]string); ok {
+		return text, nil
+	}
+	keys, err := format.JSONKeys[T]()
+	if err != nil {
+		return nil, err
+	}
+	writer, err := batch.NewWriter[T]("")
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = writer.Write(&rows[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	schema := make(batch.Schema, len(keys))
+	for i, field := range writer.Schema() {
+		schema[i] = batch.Field{Name: keys[i], Type: field.Type}
+	}
+	all, encoder, values := batch.New(schema, writer.Finish().Columns(), len(rows)), format.JSONEncoder(), make([]string, len(rows))
+	for i := range values {
+		text, err := encoder.AppendRow(nil, all, i)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = string(text)
+	}
+	return values, nil
+}
+
+type source struct {
+	h   *Harness
+	log *memlog.Log
+}
+
+func (s source) current() coordinator.Source {
+	if s.h.ended {
+		return s.log.Bounded()
+	}
+	return s.log.Follow()
+}
+
+func (s source) Info() coordinator.SourceInfo { return s.current().Info() }
+func (source) Check(context.Context) error    { return nil }
+
+func (s source) Open(ctx context.Context, share coordinator.Share) (coordinator.Reader, error) {
+	return s.current().Open(ctx, share)
+}
