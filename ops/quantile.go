@@ -26,7 +26,7 @@ func ApproxQuantile(name string, q float64) Aggregator {
 			NewAccumulator: func() Accumulator { return &quantiles{q: q} },
 		}
 	}, numeric...)
-	if !(0 <= q && q <= 1) { //nolint:staticcheck // as written, it refuses NaN too
+	if q < 0 || q > 1 || math.IsNaN(q) {
 		a.Bind = func(batch.Schema) (Aggregation, error) {
 			return Aggregation{}, fmt.Errorf("a quantile is from 0 to 1, such as 0.99, and not %v", q)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/galestream/gale/internal/stage"
 )
 
-// NeverLate, as the lateness of [Stream.EventTime], lets a row be of any age.
+// NeverLate is a lateness for [Stream.EventTime] that lets a row be of any age.
 // Windows then update in place, and close only when the job is finished.
 const NeverLate time.Duration = -1
 
