@@ -1,0 +1,167 @@
+package sqlsink
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+)
+
+// typeFor returns the type of a column that the sink creates.
+func typeFor(t batch.Type) string {
+	return map[batch.Kind]string{
+		batch.KindBool: "boolean", batch.KindInt: "bigint", batch.KindUint: "numeric(20)", batch.KindFloat: "double precision",
+		batch.KindDecimal: fmt.Sprintf("numeric(38, %d)", t.Scale), batch.KindString: "text", batch.KindBytes: "bytea", batch.KindTime: "timestamptz",
+	}[t.Kind]
+}
+
+// binding ties one of the stream's columns to one of the table's.
+type binding struct {
+	column
+	key bool
+	put encoder
+}
+
+// An encoder appends a value that is not null, as an element of an array's literal.
+// It refuses a value that the server would change in silence.
+type encoder func(dst []byte, c *batch.Column, i int) ([]byte, error)
+
+// bind finds a column for each of the stream's, and reports all that is amiss at once.
+func bind(spec coordinator.SinkSpec, columns []column) ([]binding, error) {
+	var errs []error
+	bindings, filledBy := make([]binding, len(spec.Schema)), map[string]string{}
+	for i, field := range spec.Schema {
+		c, err := match(field, columns)
+		if err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		if other, taken := filledBy[c.Name]; taken {
+			errs = append(errs, fmt.Errorf("the stream's %s and %s would both go to column %q; rename one", other, field.Name, c.Name))
+		}
+		key := slices.Contains(spec.Keys, i)
+		filledBy[c.Name], bindings[i] = field.Name, binding{c, key, encoderFor(field.Type, c, key)}
+		if bindings[i].put == nil {
+			errs = append(errs, fmt.Errorf("column %q is %s, which cannot hold the stream's %v; make it %s", c.Name, c.Declared, field, typeFor(field.Type)))
+		}
+	}
+	for _, c := range columns {
+		if _, filled := filledBy[c.Name]; !filled && c.NotNull && !c.HasDefault {
+			errs = append(errs, fmt.Errorf("column %q is NOT NULL and the stream has nothing for it; give it a default", c.Name))
+		}
+	}
+	return bindings, coordinator.Permanent(errors.Join(errs...))
+}
+
+// match tries the name as it is, then without case, then also without underscores.
+func match(field batch.Field, columns []column) (column, error) {
+	bare := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+	for _, fold := range []func(string) string{strings.Clone, strings.ToLower, bare} {
+		switch found := lo.Filter(columns, func(c column, _ int) bool { return fold(c.Name) == fold(field.Name) }); {
+		case len(found) == 1:
+			return found[0], nil
+		case len(found) > 1:
+			return column{}, fmt.Errorf("the stream's %s could go to column %q or %q; rename it to one of them", field.Name, found[0].Name, found[1].Name)
+		}
+	}
+	return column{}, fmt.Errorf("it has no column for the stream's %s; add %s %s, or leave it out with Project",
+		field.Name, quote(strings.ToLower(field.Name)), typeFor(field.Type))
+}
+
+var textTypes = []string{"text", "character varying", "bpchar", "citext", "uuid", "json", "jsonb", "inet", "cidr"}
+
+// encoderFor returns nil if the column cannot hold the type. A key is never
+// rounded, since two keys would then share a row.
+func encoderFor(t batch.Type, c column, key bool) encoder {
+	scale, exact := c.scale()
+	switch kind := t.Kind; {
+	case kind == batch.KindBool && c.Type == "boolean":
+		return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+			return strconv.AppendBool(dst, c.Bool(i)), nil
+		}
+	case kind == batch.KindInt && exact, kind == batch.KindTime && c.Type == "bigint":
+		return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+			return strconv.AppendInt(dst, c.Ints()[i], 10), nil
+		}
+	case kind == batch.KindUint && exact:
+		return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+			return strconv.AppendUint(dst, c.Uints()[i], 10), nil
+		}
+	case kind == batch.KindDecimal && exact:
+		return decimalEncoder(t.Scale, min(scale, t.Scale))
+	case kind == batch.KindFloat && (c.Type == "double precision" || !key && (c.Type == "real" || c.Type == "numeric")):
+		return putFloat
+	case kind == batch.KindString && (c.Enum || slices.Contains(textTypes, c.Type)):
+		return putText
+	case kind == batch.KindBytes && c.Type == "bytea":
+		return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+			return hex.AppendEncode(append(dst, `\\x`...), c.Bytes(i)), nil
+		}
+	case kind == batch.KindTime && (c.Type == "timestamp with time zone" || c.Type == "timestamp without time zone"):
+		return timeEncoder(lo.Ternary(c.Modifier < 0, 6, c.Modifier), key)
+	}
+	return nil
+}
+
+// scale returns how many digits the column keeps after the point, and whether it keeps all before it.
+func (c column) scale() (digits int, exact bool) {
+	switch {
+	case c.Type != "numeric":
+		return 0, c.Type == "smallint" || c.Type == "integer" || c.Type == "bigint"
+	case c.Modifier < 0:
+		return math.MaxInt, true
+	}
+	// Less a header of 4, the modifier ends in the scale as 11 signed bits.
+	digits = int(int16((c.Modifier-4)<<5) >> 5)
+	return digits, digits >= 0
+}
+
+func decimalEncoder(from, to int) encoder {
+	return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+		value := batch.DecimalOf(c.Decimals()[i], from)
+		fitted, err := value.Rescale(to)
+		if err != nil {
+			return dst, fmt.Errorf("%v would be rounded", value.Trim())
+		}
+		return append(dst, fitted.String()...), nil
+	}
+}
+
+// putFloat relies on the server reading NaN, +Inf and -Inf as Go writes them.
+func putFloat(dst []byte, c *batch.Column, i int) ([]byte, error) {
+	return strconv.AppendFloat(dst, c.Floats()[i], 'g', -1, 64), nil
+}
+
+func putText(dst []byte, c *batch.Column, i int) ([]byte, error) {
+	dst = append(dst, '"')
+	for _, b := range c.Bytes(i) {
+		if b == '"' || b == '\\' {
+			dst = append(dst, '\\')
+		}
+		dst = append(dst, b)
+	}
+	return append(dst, '"'), nil
+}
+
+// timeEncoder cuts a time to the column's digits. The server would round, which
+// can carry a time into the next day.
+func timeEncoder(digits int, key bool) encoder {
+	unit := time.Duration(math.Pow10(9 - digits))
+	return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+		exact := time.Unix(0, c.Ints()[i]).UTC()
+		cut := exact.Truncate(unit)
+		if key && !cut.Equal(exact) {
+			return dst, fmt.Errorf("the key %s is finer than %v, and could replace another key's row; a bigint column keeps nanoseconds", exact.Format(time.RFC3339Nano), unit)
+		}
+		return cut.AppendFormat(dst, time.RFC3339Nano), nil
+	}
+}

@@ -1,0 +1,170 @@
+package sqlsink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+)
+
+// A statement is sent once it has this much, which keeps it far inside the timeout.
+const (
+	chunkBytes = 1 << 20
+	chunkRows  = 10_000
+)
+
+// row is one row of a delivery. Its index is that of coordinator.RefusedRow.
+type row struct {
+	batch     *batch.Batch
+	at, index int32
+}
+
+// rowsOf returns the rows to write, in order. Of a key's rows it keeps the last,
+// as one statement may not update a row twice.
+func (w *writer) rowsOf(d coordinator.Delivery) []row {
+	index := lo.SumBy(d.Rows, (*batch.Batch).Len)
+	rows, seen := make([]row, 0, index), map[string]bool{}
+	for _, b := range slices.Backward(d.Rows) {
+		var keys *batch.Column
+		if w.spec.Keyed {
+			keys = batch.EncodeRows(b.Select(w.spec.Keys).Columns(), b.Len())
+		}
+		for at := b.Len() - 1; at >= 0; at-- {
+			if index--; keys != nil {
+				if seen[keys.Text(at)] {
+					continue
+				}
+				seen[keys.Text(at)] = true
+			}
+			rows = append(rows, row{b, int32(at), int32(index)})
+		}
+	}
+	slices.Reverse(rows)
+	return rows
+}
+
+// statement returns the statement that writes a chunk. Each column is bound as
+// the bytes of an array's literal, which every driver can pass on, and which
+// mean the same whatever the session's encoding.
+func (w *writer) statement() string {
+	var names, arrays, updates []string
+	for i, c := range w.columns {
+		names = append(names, quote(c.Name))
+		arrays = append(arrays, fmt.Sprintf("convert_from($%d::bytea, 'UTF8')::%s[]", i+1, c.Type))
+		if !c.key {
+			updates = append(updates, names[i]+" = excluded."+names[i])
+		}
+	}
+	target, list, set := w.target.quoted(), strings.Join(names, ", "), strings.Join(updates, ", ")
+	source := fmt.Sprintf("unnest(%s) AS excluded (%s)", strings.Join(arrays, ", "), list)
+	insert := fmt.Sprintf("INSERT INTO %s AS target (%s) SELECT * FROM %s", target, list, source)
+	switch {
+	case !w.spec.Keyed:
+		return insert
+	case len(w.spec.Keys) == 0:
+		return fmt.Sprintf("WITH updated AS (UPDATE %s AS target SET %s FROM %s RETURNING 1) %s WHERE NOT EXISTS (SELECT FROM updated)", target, set, source, insert)
+	}
+	return fmt.Sprintf("%s ON CONFLICT (%s) DO %s", insert, quoteAll(w.keyNames(), ", "), lo.Ternary(set == "", "NOTHING", "UPDATE SET "+set))
+}
+
+// chunk has the arrays of one statement, each without its closing brace.
+type chunk struct {
+	columns []binding
+	arrays  [][]byte
+}
+
+func newChunk(columns []binding) *chunk {
+	return &chunk{columns, lo.Times(len(columns), func(int) []byte { return []byte{'{'} })}
+}
+
+// fill replaces the chunk's rows with the first n of those given.
+func (c *chunk) fill(rows []row) (n int, err error) {
+	for i := range c.arrays {
+		c.arrays[i] = c.arrays[i][:1]
+	}
+	for size := 0; n < min(len(rows), chunkRows) && size < chunkBytes; n++ {
+		size = 0
+		for i, array := range c.arrays {
+			if n > 0 {
+				array = append(array, ',')
+			}
+			if values, at := rows[n].batch.Column(i), int(rows[n].at); values.IsNull(at) {
+				array = append(array, "NULL"...)
+			} else if array, err = c.columns[i].put(array, values, at); err != nil {
+				cause := fmt.Errorf("column %q is %s: %w", c.columns[i].Name, c.columns[i].Declared, err)
+				return 0, &coordinator.RefusedRow{Index: int(rows[n].index), Cause: cause}
+			}
+			c.arrays[i], size = array, size+len(array)
+		}
+	}
+	return n, nil
+}
+
+func (c *chunk) arguments() []any {
+	return lo.Map(c.arrays, func(array []byte, _ int) any { return append(array, '}') })
+}
+
+// inChunks calls f with each statement's rows and arguments.
+func (w *writer) inChunks(rows []row, f func(rows []row, arguments []any) error) error {
+	for c := newChunk(w.columns); len(rows) > 0; {
+		n, err := c.fill(rows)
+		if err == nil {
+			err = f(rows[:n], c.arguments())
+		}
+		if err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	return nil
+}
+
+func (w *writer) send(tx *transaction, rows []row) error {
+	return w.inChunks(rows, func(_ []row, arguments []any) error { return tx.exec(w.insert, arguments...) })
+}
+
+// causedByRow reports whether the server objected to some row's values.
+func causedByRow(err error) bool {
+	return slices.ContainsFunc([]string{
+		"21",    // two keys that the column's type takes for one
+		"22",    // a value that the type cannot hold
+		"23",    // a constraint, or no partition
+		"54",    // too long for an index, or nested too deeply
+		"P0001", // a trigger's RAISE
+	}, func(class string) bool { return strings.HasPrefix(sqlState(err), class) })
+}
+
+// sendSearching is send for a delivery that the server has objected to. It halves a
+// statement that fails until one row is left. Savepoints slow the whole server when
+// a transaction has many, so send does without.
+func (w *writer) sendSearching(tx *transaction, rows []row) error {
+	if err := tx.exec("SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
+		return err
+	}
+	var try func(rows []row, arguments []any) error
+	try = func(rows []row, arguments []any) error {
+		if err := tx.exec("SAVEPOINT chunk"); err != nil {
+			return err
+		}
+		switch err := tx.exec(w.insert, arguments...); {
+		case err == nil:
+			return tx.exec("RELEASE chunk")
+		case !causedByRow(err):
+			return err
+		case len(rows) == 1:
+			return &coordinator.RefusedRow{Index: int(rows[0].index), Cause: err}
+		}
+		if err := tx.exec("ROLLBACK TO chunk"); err != nil {
+			return err
+		}
+		if err := w.inChunks(rows[:len(rows)/2], try); err != nil {
+			return err
+		}
+		return w.inChunks(rows[len(rows)/2:], try)
+	}
+	return w.inChunks(rows, try)
+}
