@@ -1,0 +1,72 @@
+package publish
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/coordinator"
+)
+
+const (
+	markerName    = ".gale-marker"
+	markerVersion = 1
+)
+
+var (
+	finishedName = regexp.MustCompile(`^\d{20}-[0-9a-f]{8}\.[a-z]+$`)
+	stagedName   = regexp.MustCompile(`^\.gale-.+\.tmp$`)
+)
+
+func staged(name string) string { return ".gale-" + name + ".tmp" }
+
+// fileName sorts by txid. Its tag keeps apart the files of different sinks, and of
+// a job that was started over, when a consumer gathers them in one place.
+func fileName(spec coordinator.SinkSpec, to coordinator.Marker, extension string) string {
+	tag := uint32(xxh3.HashString(to.Incarnation + "/" + spec.Name))
+	return fmt.Sprintf("%020d-%08x.%s", to.Txid, tag, extension)
+}
+
+// stored is the content of the marker's file.
+type stored struct {
+	Version int    `json:"version"`
+	Job     string `json:"job"`
+	Sink    string `json:"sink"`
+	coordinator.Marker
+	// File has the rows of the last delivery, if there were any.
+	File string `json:"file,omitempty"`
+}
+
+// readMarker returns the zero value for a folder that has none.
+func (f folder) readMarker() (s stored, err error) {
+	path := f.path(markerName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	} else if err != nil {
+		return s, err
+	}
+	switch err := json.Unmarshal(text, &s); {
+	case s.Version > markerVersion:
+		return s, coordinator.Permanent(fmt.Errorf("%s has format %d, and this release reads format %d: use the release that wrote it",
+			path, s.Version, markerVersion))
+	case err != nil || s.Version != markerVersion || s.Txid == 0 || s.File != "" && !finishedName.MatchString(s.File):
+		return s, coordinator.Permanent(fmt.Errorf("%s is damaged, so it is unclear which rows the folder has had: "+
+			"restore it, or start over with new state and a new folder", path))
+	}
+	return s, nil
+}
+
+func (f folder) writeMarker(s stored) error {
+	draft := staged("marker")
+	if err := f.write(draft, func(w io.Writer) error { return json.NewEncoder(w).Encode(s) }); err != nil {
+		return err
+	}
+	return f.rename(draft, markerName)
+}

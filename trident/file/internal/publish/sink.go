@@ -1,0 +1,87 @@
+// Package publish delivers rows to a folder as whole files, each exactly once,
+// whatever their format.
+//
+// A file and the marker cannot be renamed in one step, and a finished file proves
+// nothing, since a consumer may take it away. So a write has three steps, each
+// durable before the next begins:
+//
+//  1. The rows are staged under a hidden name.
+//  2. The marker is replaced by one that names the file. This is the commit.
+//  3. The staged file is renamed.
+//
+// After a crash, a staged file that the marker names has yet to be published, and
+// any other was never committed. If the named one is not there, it was published.
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+)
+
+// Format is a kind of file.
+type Format struct {
+	// Extension, in lower case and without its dot, is stored as part of the sink's Output.
+	Extension string
+	// Check, if set, refuses a schema that the format cannot hold.
+	Check func(batch.Schema) error
+	// Encode writes one whole file, of at least one row. It may ignore errors from w,
+	// which keeps the first for the caller.
+	Encode func(ctx context.Context, w io.Writer, schema batch.Schema, rows []*batch.Batch) error
+}
+
+// Sink is a folder of files in one format.
+type Sink struct {
+	// Pace is the least time between files.
+	Pace time.Duration
+
+	dir    string
+	format Format
+	err    error // from New, which cannot return one
+}
+
+// New returns a sink with the options applied.
+func New[Option ~func(*Sink)](dir string, format Format, opts []Option) *Sink {
+	s := &Sink{Pace: time.Second, format: format}
+	if s.dir, s.err = filepath.Abs(dir); dir == "" {
+		s.err = errors.New("no output folder was named: give a path")
+	}
+	for _, opt := range opts {
+		opt(s)
+	}
+	if s.Pace < 0 {
+		s.err = fmt.Errorf("the time between files is %v: give zero or more", s.Pace)
+	}
+	return s
+}
+
+// Info implements [coordinator.Sink].
+func (s *Sink) Info() coordinator.SinkInfo {
+	return coordinator.SinkInfo{Output: fmt.Sprintf("folder %s (%s)", s.dir, s.format.Extension), Pace: s.Pace}
+}
+
+// Open locks the folder, and finishes or undoes a write that was interrupted.
+func (s *Sink) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {
+	err := s.err
+	if err == nil && s.format.Check != nil {
+		err = s.format.Check(spec.Schema)
+	}
+	if err != nil {
+		return nil, coordinator.Permanent(err)
+	}
+	f, err := lockFolder(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{folder: f, format: s.format, spec: spec}
+	if err := w.recover(); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}

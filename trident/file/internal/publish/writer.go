@@ -1,0 +1,92 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/stage"
+)
+
+type writer struct {
+	folder
+	format Format
+	spec   coordinator.SinkSpec
+}
+
+func (w *writer) refuse(why string) error {
+	return coordinator.Permanent(fmt.Errorf("%w: folder %s: %s", stage.ErrMarker, w.dir, why))
+}
+
+// recover publishes the staged file that has committed, and removes the others.
+func (w *writer) recover() error {
+	last, err := w.readMarker()
+	if err != nil {
+		return err
+	}
+	marked := last != stored{}
+	if marked && (last.Job != w.spec.Job || last.Sink != w.spec.Name) {
+		return w.refuse(fmt.Sprintf("it has the output of sink %q of job %q. Give each sink a folder of its own", last.Sink, last.Job))
+	}
+	// The last writer may have died between a rename and its sync. What is seen here
+	// must be durable before a file is published, or the outbox trimmed, on its word.
+	if err := w.sync(); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(w.dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		switch name := file.Name(); {
+		case name == staged(last.File):
+			err = w.rename(name, last.File)
+		case stagedName.MatchString(name):
+			err = os.Remove(w.path(name))
+		case !marked && finishedName.MatchString(name):
+			err = w.refuse(fmt.Sprintf("it has a job's output, such as %s, and no %s. Put that back, or write to an empty folder", name, markerName))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) Marker(context.Context) (coordinator.Marker, error) {
+	last, err := w.readMarker()
+	return last.Marker, err
+}
+
+func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
+	if err := w.checkLock(); err != nil {
+		return err
+	}
+	if marker, err := w.Marker(ctx); err != nil {
+		return err
+	} else if marker != d.From {
+		return fmt.Errorf("the marker in %s has changed: it is at %v, not at %v", w.dir, marker, d.From)
+	}
+	next := stored{Version: markerVersion, Job: w.spec.Job, Sink: w.spec.Name, Marker: d.To}
+	if !slices.ContainsFunc(d.Rows, func(rows *batch.Batch) bool { return rows.Len() > 0 }) {
+		return w.writeMarker(next)
+	}
+
+	next.File = fileName(w.spec, d.To, w.format.Extension)
+	err := w.write(staged(next.File), func(out io.Writer) error { return w.format.Encode(ctx, out, w.spec.Schema, d.Rows) })
+	if err != nil {
+		return err
+	}
+	// A marker that outlasted its staged file would pass it off as published.
+	if err := w.sync(); err != nil {
+		return err
+	}
+	if err := w.writeMarker(next); err != nil {
+		return err
+	}
+	return w.rename(staged(next.File), next.File)
+}

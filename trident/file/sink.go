@@ -1,0 +1,50 @@
+package file
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/trident/file/internal/publish"
+)
+
+// FolderOption changes how a folder is written.
+type FolderOption func(*publish.Sink)
+
+// Every sets the least time between files, which is one second by default. A longer
+// time makes fewer and larger files. One comes sooner if the job's outbox fills up.
+func Every(d time.Duration) FolderOption { return func(s *publish.Sink) { s.Pace = d } }
+
+// Folder returns a sink that writes each row exactly once to a JSON Lines file in
+// dir, which is created if need be. A relative dir starts from the working
+// directory at the time of this call.
+//
+// A file named *.jsonl is whole and never changes, and names sort in the order of
+// delivery. Consumers may move or delete these files at any time. They must leave
+// the hidden ones, named .gale-*, which say how far the job has come.
+func Folder(dir string, opts ...FolderOption) coordinator.Sink {
+	return publish.New(dir, publish.Format{Extension: "jsonl", Encode: encodeLines}, opts)
+}
+
+func encodeLines(ctx context.Context, w io.Writer, _ batch.Schema, batches []*batch.Batch) (err error) {
+	encoder := format.JSONEncoder()
+	var line []byte
+	for _, rows := range batches {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for row := range rows.Len() {
+			if line, err = encoder.AppendRow(line[:0], rows, row); err != nil {
+				return err
+			}
+			line = append(line, '\n')
+			if _, err := w.Write(line); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
