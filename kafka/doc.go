@@ -9,6 +9,9 @@
 // partitions. It stops the job rather than give a wrong answer: when records
 // were deleted before it read them, or when the topic is not the one it began on.
 //
+// [Sink] writes a stream's rows to a topic in transactions, so that a consumer of
+// committed records sees each exactly once, whatever crashes or is restarted.
+//
 // [Spout] and [Bolt] are for topologies of package core, and work at least once.
 // The spout reads as the source does, but keeps its offsets in the consumer
 // group. The bolt acks a tuple when every in-sync replica has its record.

@@ -121,6 +121,7 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Dur
 		return f.setback(ctx, err, partitions...)
 	}
 	defer response.Buffer.Release()
+	answered := time.Now()
 
 	var deliveries []delivery
 	for _, p := range partitions {
@@ -143,7 +144,19 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Dur
 	if err := f.deliver(ctx, deliveries); err != nil {
 		return err
 	}
+	f.confirm(deliveries, response, answered)
 	return f.settle(ctx, deliveries, response.Throttled)
+}
+
+// confirm notes the partitions that a response has shown to be at their end.
+func (f *fetcher) confirm(deliveries []delivery, response wire.FetchResponse, at time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, d := range deliveries {
+		if _, listed := response.Partitions[d.number]; listed && d.fetched >= d.end {
+			d.calm.confirm(at)
+		}
+	}
 }
 
 // deliver queues the partitions' chunks in turns.
@@ -190,7 +203,12 @@ func (f *fetcher) setback(ctx context.Context, err error, partitions ...*served)
 	if ctx.Err() != nil || coordinator.IsPermanent(err) {
 		return err
 	}
-	f.update(func() { f.troubled = true })
+	f.update(func() {
+		f.troubled = true
+		for _, p := range partitions {
+			p.calm = calm{}
+		}
+	})
 	f.resurvey.notify()
 	now := time.Now()
 	for _, p := range partitions {

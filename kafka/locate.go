@@ -84,10 +84,19 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 	if f.bounded && p.end != unknown {
 		end = p.end
 	}
+	// A group's offset may lie in or past an open transaction. Fetches then wait for its end.
+	written := extent.End
+	if p.fetched > written {
+		whole, err := f.client.WholeExtent(ctx, f.addr, f.topic, wire.Place{Partition: p.number, Epoch: p.epoch})
+		if err != nil {
+			return f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, err), p)
+		}
+		written = whole.End
+	}
 	switch {
-	case p.fetched > extent.End:
+	case p.fetched > written:
 		return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but now ends at %d: the cluster has lost records "+
-			"that the job has counted; restore the partition, or %s", p.number, p.fetched, extent.End, f.afresh()))
+			"that the job has counted; restore the partition, or %s", p.number, p.fetched, written, f.afresh()))
 	case p.fetched < extent.Start && !f.skipLost:
 		return coordinator.Permanent(fmt.Errorf("%w: offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
 			"to go on without them use kafka.SkipLost, or %s", ErrLost, p.fetched, extent.Start-1, p.number, f.afresh()))
@@ -99,7 +108,11 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 		}
 		f.log.Warn("skipping Kafka records that were deleted before they were read", "partition", p.number, "first", first, "last", extent.Start-1)
 	}
-	f.update(func() { p.end, p.located = end, true })
+	f.update(func() {
+		if p.end, p.located = end, true; p.firstEnd == unknown {
+			p.firstEnd = end
+		}
+	})
 	if p.fetched >= end {
 		f.healed(p)
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/segmentio/kafka-go/sasl"
 
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka/internal/wire"
@@ -74,9 +76,40 @@ func Encode(record func(core.Tuple) (key, value []byte, err error)) Option {
 
 // WriteTimeout is how long a bolt keeps trying to write a tuple before it fails
 // it. The default is 25 s, which is within core's default message timeout.
+// For a sink it bounds each step of a write, after which the job tries again.
 func WriteTimeout(d time.Duration) Option {
-	return only("WriteTimeout", func(c *config) { c.writeTimeout = d }, asBolt)
+	return only("WriteTimeout", func(c *config) { c.writeTimeout = d }, asBolt, asSink)
 }
+
+// Encoder has a sink make each record's value with an encoder, in place of
+// [format.JSONEncoder]. A row for which it fails is refused.
+func Encoder(values batch.Encoder) Option {
+	return only("Encoder", func(c *config) { c.encoder = values }, asSink)
+}
+
+// TransactionalID names a sink to Kafka, in place of gale/JOB/SINK/TOPIC. No other
+// sink or producer may use it. It also names the sink's marker, so it must stay
+// the same for the job's whole life.
+func TransactionalID(id string) Option {
+	return only("TransactionalID", func(c *config) { c.wantID, c.transactionalID = true, id }, asSink)
+}
+
+// MarkerTopic names the topic in which a sink keeps how far it has come, in place
+// of gale.markers.TOPIC.HASH. The sink creates it if it is missing; if not, its
+// cleanup.policy must be compact. It must stay the same for the job's whole life.
+func MarkerTopic(name string) Option {
+	return only("MarkerTopic", func(c *config) { c.wantMarkers, c.markerTopic = true, name }, asSink)
+}
+
+// TransactionTimeout is how long a sink's transaction may stay open. It must allow
+// for writing 64 MiB of rows, and is how long consumers can be held up by a job
+// that crashed and was not started again. The default is 5 minutes.
+func TransactionTimeout(d time.Duration) Option {
+	return only("TransactionTimeout", func(c *config) { c.transactionTimeout = d }, asSink)
+}
+
+// ErrFenced stops a job when another writer has taken its sink over.
+var ErrFenced = errors.New("the sink was fenced")
 
 // role is the function that a config was given to.
 type role string
@@ -85,6 +118,7 @@ const (
 	asSource role = "Topic"
 	asSpout  role = "Spout"
 	asBolt   role = "Bolt"
+	asSink   role = "Sink"
 )
 
 // only makes an option that is a mistake in any other role.
@@ -97,15 +131,17 @@ func only(name string, set Option, roles ...role) Option {
 }
 
 type config struct {
-	role              role
-	client            wire.Config
-	topic, group      string
-	bounded, skipLost bool
-	maxUncommitted    int
-	encode            func(core.Tuple) (key, value []byte, err error)
+	role                         role
+	client                       wire.Config
+	topic, group                 string
+	bounded, skipLost            bool
+	maxUncommitted               int
+	encode                       func(core.Tuple) (key, value []byte, err error)
+	encoder                      batch.Encoder
+	transactionalID, markerTopic string
 	// These tell an option that was given nothing from one that was not given.
-	wantTLS, wantSASL, wantGroup, wantEncode bool
-	misplaced                                []string
+	wantTLS, wantSASL, wantGroup, wantEncode, wantID, wantMarkers bool
+	misplaced                                                     []string
 	timing
 }
 
@@ -123,17 +159,17 @@ type timing struct {
 	// quiet is how long an outage lasts before it is logged.
 	quiet time.Duration
 	// A failed record is emitted again after firstReplay, which doubles up to lastReplay.
-	firstReplay, lastReplay time.Duration
-	writeTimeout            time.Duration
+	firstReplay, lastReplay          time.Duration
+	writeTimeout, transactionTimeout time.Duration
 }
 
 var defaultTiming = timing{
 	check: 5 * time.Second, survey: 5 * time.Second, missing: 10 * time.Second, giveUp: time.Minute, quiet: time.Second,
-	firstReplay: 50 * time.Millisecond, lastReplay: 10 * time.Second, writeTimeout: 25 * time.Second,
+	firstReplay: 50 * time.Millisecond, lastReplay: 10 * time.Second, writeTimeout: 25 * time.Second, transactionTimeout: 5 * time.Minute,
 }
 
 func newConfig(as role, brokers []string, topic string, opts []Option) *config {
-	c := &config{role: as, topic: topic, maxUncommitted: 1_000_000, timing: defaultTiming}
+	c := &config{role: as, topic: topic, maxUncommitted: 1_000_000, encoder: format.JSONEncoder(), timing: defaultTiming}
 	for _, broker := range brokers {
 		c.client.Seeds = append(c.client.Seeds, strings.TrimSpace(broker))
 	}
@@ -159,20 +195,27 @@ func (c *config) validate() error {
 	for _, broker := range c.client.Seeds {
 		note(!isHostPort(broker), "broker %q is not one host:port, such as localhost:9092", broker)
 	}
-	note(!topicName.MatchString(c.topic) || c.topic == "." || c.topic == "..",
-		"%q is not a topic name: use 1 to 249 letters, digits, '.', '_' and '-'", c.topic)
+	const notTopic = "%q is not a topic name: use 1 to 249 letters, digits, '.', '_' and '-'"
+	note(!isTopicName(c.topic), notTopic, c.topic)
+	note(c.wantMarkers && !isTopicName(c.markerTopic), "MarkerTopic: "+notTopic, c.markerTopic)
+	note(c.wantMarkers && c.markerTopic == c.topic, "MarkerTopic names the topic that gets the rows; name another")
 	note(c.wantTLS && c.client.TLS == nil, "TLS was given nil; pass &tls.Config{} to trust the system's root certificates")
 	note(c.wantSASL && c.client.SASL == nil, "SASL was given no mechanism")
-	const longestGroup = 1<<15 - 1
-	note(c.wantGroup && (c.group == "" || len(c.group) > longestGroup), "Group needs a name of 1 to %d bytes", longestGroup)
+	const longestName = 1<<15 - 1
+	note(c.wantGroup && (c.group == "" || len(c.group) > longestName), "Group needs a name of 1 to %d bytes", longestName)
 	note(c.maxUncommitted < 1, "MaxUncommitted needs at least 1 record, not %d", c.maxUncommitted)
 	note(c.wantEncode && c.encode == nil, "Encode was given no function")
 	note(c.writeTimeout <= 0, "WriteTimeout needs a positive time, not %v", c.writeTimeout)
+	note(c.encoder == nil, "Encoder was given nil")
+	note(c.wantID && (c.transactionalID == "" || len(c.transactionalID) > longestName), "TransactionalID needs 1 to %d bytes", longestName)
+	note(c.transactionTimeout < time.Millisecond || c.transactionTimeout > 24*time.Hour, "TransactionTimeout needs a time from 1ms to 24h, not %v", c.transactionTimeout)
 	for _, name := range c.misplaced {
 		note(true, "the option %s does not apply to kafka.%s; leave it out", name, c.role)
 	}
 	return coordinator.Permanent(errors.Join(mistakes...))
 }
+
+func isTopicName(name string) bool { return topicName.MatchString(name) && name != "." && name != ".." }
 
 func isHostPort(addr string) bool {
 	host, port, err := net.SplitHostPort(addr)

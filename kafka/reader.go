@@ -51,6 +51,8 @@ type reader struct {
 	starts []byte
 	// troubled is set by the first failure of any kind.
 	troubled bool
+	// listedBehind is set if Partitions last said that some partition was Behind.
+	listedBehind bool
 	// err ends the reader, once the records fetched before it have been read.
 	err error
 }
@@ -68,6 +70,9 @@ type partition struct {
 	// end is the highest last stable offset seen; in a bounded reader, the first.
 	// Until then it is unknown.
 	end int64
+	// firstEnd is the first value that end had.
+	firstEnd int64
+	calm     calm
 	// located is set while fetched is believed to lie within the partition's log.
 	located bool
 }
@@ -183,6 +188,9 @@ func (r *reader) Wait(ctx context.Context) error {
 			return true, nil
 		case r.err != nil:
 			return true, r.wrap(r.err)
+		case r.listedBehind && r.caughtUp():
+			// An end that was unknown has turned out to be reached, and only a Read tells the job.
+			return true, nil
 		}
 		return r.bounded && !r.behind(), io.EOF
 	})
@@ -213,6 +221,7 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.dropSpent()
+	r.listedBehind = false
 	progress := coordinator.Progress{Moved: coordinator.Positions{}, More: len(r.queue) > 0 || r.behind()}
 	for _, p := range r.partitions {
 		if p.read != p.stored {
@@ -259,7 +268,9 @@ func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) e
 		return err
 	}
 	r.update(func() {
-		p.fetched = c.Next
+		if p.fetched = c.Next; c.Len() > 0 {
+			p.calm = calm{}
+		}
 		r.queue = append(r.queue, queued{c, p})
 	})
 	return nil

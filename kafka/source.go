@@ -13,6 +13,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/suggest"
@@ -99,6 +100,16 @@ func anyLeader(ctx context.Context, topic wire.Topic, try func(ctx context.Conte
 		return struct{}{}, try(ctx, addr, led[addr][0])
 	})
 	return err
+}
+
+// reachable makes sure that some leader answers.
+func reachable(ctx context.Context, client *wire.Client, topic wire.Topic) error {
+	return anyLeader(ctx, topic, func(ctx context.Context, addr string, _ wire.Place) error {
+		if _, err := wire.Send[*apiversions.Response](ctx, client, addr, &apiversions.Request{}); err != nil {
+			return misadvertised(err)
+		}
+		return nil
+	})
 }
 
 // misadvertised explains why a leader cannot be reached though the cluster can.

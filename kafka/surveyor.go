@@ -145,7 +145,7 @@ func (s *surveyor) adopt(topic wire.Topic) {
 		// A partition that appeared after the job began is owed from offset 0.
 		next := s.from[number].next
 		s.partitions = append(s.partitions, &partition{
-			number: number, name: partitionName(s.topic, number), stored: next, read: next, fetched: next, end: unknown,
+			number: number, name: partitionName(s.topic, number), stored: next, read: next, fetched: next, end: unknown, firstEnd: unknown,
 		})
 	}
 	s.id, s.surveyed, s.last = topic.ID, true, topic

@@ -147,10 +147,13 @@ func (d *decoder) structs(read func()) {
 	}
 }
 
-func (d *decoder) skipInt32s() {
-	for range d.length() {
+// skipInt32s returns how many there were.
+func (d *decoder) skipInt32s() int {
+	n := d.length()
+	for range n {
 		d.int32()
 	}
+	return n
 }
 
 func (d *decoder) skipTags() {

@@ -12,8 +12,9 @@ import (
 
 const (
 	// consumer stands where a replica would give its broker id.
-	consumer      = -1
-	readCommitted = 1
+	consumer        = -1
+	readUncommitted = 0
+	readCommitted   = 1
 )
 
 // Place is an offset in a partition, with the epoch of the leader that is asked.

@@ -26,6 +26,8 @@ type Topic struct {
 	ID   TopicID
 	// Leaders is indexed by partition.
 	Leaders []Leader
+	// Replicas is the fewest that any partition has.
+	Replicas int
 
 	code     int16
 	internal bool
@@ -129,7 +131,8 @@ func decodeMetadata(d *decoder) (cluster, error) {
 			d.int16() // the partition's error matters only if it has no leader
 			partition := d.int32()
 			leaders[partition] = Leader{Addr: addrs[d.int32()], Epoch: d.int32()}
-			d.skipInt32s() // replicas
+			replicas := d.skipInt32s()
+			topic.Replicas = min(cmp.Or(topic.Replicas, replicas), replicas)
 			d.skipInt32s() // in sync
 			d.skipInt32s() // offline
 		})

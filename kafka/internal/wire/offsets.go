@@ -22,12 +22,26 @@ type Extent struct {
 // Extents asks the broker at addr about partitions that it leads, and returns
 // their extents in the same order. The places' offsets are ignored.
 func (c *Client) Extents(ctx context.Context, addr, topic string, places []Place) ([]Extent, error) {
+	return c.extents(ctx, addr, topic, places, readCommitted)
+}
+
+// WholeExtent is like Extents for one partition, but its End is the high
+// watermark, which open transactions do not hold back.
+func (c *Client) WholeExtent(ctx context.Context, addr, topic string, place Place) (Extent, error) {
+	extents, err := c.extents(ctx, addr, topic, []Place{place}, readUncommitted)
+	if err != nil {
+		return Extent{}, err
+	}
+	return extents[0], extents[0].Err
+}
+
+func (c *Client) extents(ctx context.Context, addr, topic string, places []Place, isolation int8) ([]Extent, error) {
 	const latest, earliest = -1, -2
-	starts, err := c.listOffsets(ctx, addr, topic, places, earliest)
+	starts, err := c.listOffsets(ctx, addr, topic, places, earliest, isolation)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := c.listOffsets(ctx, addr, topic, places, latest)
+	ends, err := c.listOffsets(ctx, addr, topic, places, latest, isolation)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +58,7 @@ func (c *Client) Extents(ctx context.Context, addr, topic string, places []Place
 	return extents, nil
 }
 
-func (c *Client) listOffsets(ctx context.Context, addr, topic string, places []Place, which int64) (map[int32]listoffsets.ResponsePartition, error) {
+func (c *Client) listOffsets(ctx context.Context, addr, topic string, places []Place, which int64, isolation int8) (map[int32]listoffsets.ResponsePartition, error) {
 	asked := listoffsets.RequestTopic{Topic: topic}
 	for _, place := range places {
 		asked.Partitions = append(asked.Partitions, listoffsets.RequestPartition{
@@ -52,7 +66,7 @@ func (c *Client) listOffsets(ctx context.Context, addr, topic string, places []P
 		})
 	}
 	response, err := Send[*listoffsets.Response](ctx, c, addr, &listoffsets.Request{
-		ReplicaID: consumer, IsolationLevel: readCommitted, Topics: []listoffsets.RequestTopic{asked},
+		ReplicaID: consumer, IsolationLevel: isolation, Topics: []listoffsets.RequestTopic{asked},
 	})
 	if err != nil {
 		return nil, err
@@ -66,9 +80,9 @@ func (c *Client) listOffsets(ctx context.Context, addr, topic string, places []P
 	return answers, nil
 }
 
-// groupCoordinator returns the address of the broker that keeps a group's offsets.
-func (c *Client) groupCoordinator(ctx context.Context, group string) (string, error) {
-	found, err := askAny[*findcoordinator.Response](ctx, c, &findcoordinator.Request{Key: group})
+// findCoordinator returns the address of the broker that keeps a group's offsets or an id's transactions.
+func (c *Client) findCoordinator(ctx context.Context, kind kafkago.CoordinatorKeyType, key string) (string, error) {
+	found, err := askAny[*findcoordinator.Response](ctx, c, &findcoordinator.Request{Key: key, KeyType: int8(kind)})
 	if err != nil {
 		return "", err
 	}
@@ -78,7 +92,7 @@ func (c *Client) groupCoordinator(ctx context.Context, group string) (string, er
 // Committed returns the offsets that a consumer group has in a topic's
 // partitions. Those in which it has none are left out.
 func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[int32]int64, error) {
-	addr, err := c.groupCoordinator(ctx, group)
+	addr, err := c.findCoordinator(ctx, kafkago.CoordinatorKeyTypeConsumer, group)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +118,7 @@ func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[
 // Commit stores each partition's next offset in a consumer group, without
 // joining it. Kafka refuses that while the group has members.
 func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[int32]int64) error {
-	addr, err := c.groupCoordinator(ctx, group)
+	addr, err := c.findCoordinator(ctx, kafkago.CoordinatorKeyTypeConsumer, group)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 	"github.com/segmentio/kafka-go/protocol/initproducerid"
 	"github.com/segmentio/kafka-go/protocol/produce"
 	"github.com/segmentio/kafka-go/protocol/rawproduce"
@@ -83,22 +82,9 @@ func (c *Client) NewProducer(ctx context.Context) (recordbatch.Producer, error) 
 // BatchLimit returns the size of the largest record batch that a topic takes.
 // It needs the permission DescribeConfigs.
 func (c *Client) BatchLimit(ctx context.Context, topic string) (int, error) {
-	const topicResource, setting = 2, "max.message.bytes"
-	response, err := askAny[*describeconfigs.Response](ctx, c, &describeconfigs.Request{
-		Resources: []describeconfigs.RequestResource{{ResourceType: topicResource, ResourceName: topic, ConfigNames: []string{setting}}},
-	})
+	limit, err := c.Setting(ctx, topic, "max.message.bytes")
 	if err != nil {
 		return 0, err
 	}
-	for _, resource := range response.Resources {
-		if err := codeError(resource.ErrorCode); err != nil {
-			return 0, err
-		}
-		for _, entry := range resource.ConfigEntries {
-			if entry.ConfigName == setting {
-				return strconv.Atoi(entry.ConfigValue)
-			}
-		}
-	}
-	return 0, errMalformed
+	return strconv.Atoi(limit)
 }

@@ -48,7 +48,10 @@ func (w *Writer) newDelivery(records []Record) *delivery {
 			d.refuse(i, fmt.Errorf("a key or value may have at most %d MiB", batch.MaxRecordSize>>20))
 			continue
 		}
-		partition := w.place(record.Key)
+		partition := 0
+		if !w.config.FirstPartition {
+			partition = w.place(record.Key)
+		}
 		q := queues[partition]
 		if q == nil {
 			q = &queue{partition: int32(partition), most: math.MaxInt32}

@@ -28,6 +28,8 @@ type Config struct {
 	Survey time.Duration
 	// Attempt is how long a broker may stay silent before the leaders are looked up again.
 	Attempt time.Duration
+	// FirstPartition sends every record to partition 0, whatever its key.
+	FirstPartition bool
 	// Transaction is nil for a writer whose records count as soon as they are written.
 	Transaction *Transaction
 }

@@ -1,0 +1,142 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/retry"
+	"github.com/galestream/gale/kafka/internal/wire"
+)
+
+// commitPace spaces transactions out, as each adds a control record to every partition that it touches.
+const commitPace = 100 * time.Millisecond
+
+// Sink returns a sink that writes each row to a topic as one record. A consumer
+// with isolation.level=read_committed sees each exactly once. The topic must exist.
+//
+// The value is the row as a JSON object, unless [Encoder] is given. A keyed
+// stream's records have a key: a single string column's own bytes, and otherwise
+// a JSON object of the key columns. It decides the partition as in Java's producer.
+//
+// Each transaction also stores how far the job has come, in a small compacted
+// topic that the sink creates. See [MarkerTopic].
+func Sink(brokers []string, topic string, opts ...Option) coordinator.Sink {
+	return &sink{config: newConfig(asSink, brokers, topic, opts)}
+}
+
+type sink struct {
+	*config
+	// fencings has an *atomic.Int32 for each transactional id that has been opened:
+	// how many of its writers were fenced since the last commit.
+	fencings sync.Map
+}
+
+func (s *sink) Info() coordinator.SinkInfo {
+	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, Pace: commitPace}
+}
+
+func (s *sink) Open(ctx context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {
+	client := wire.New(s.client)
+	w, err := s.open(ctx, client, spec)
+	if err != nil {
+		client.Close()
+		return nil, s.wrap(err)
+	}
+	return w, nil
+}
+
+// idOf escapes the names, so that no two sinks' ids are the same.
+func (s *sink) idOf(spec coordinator.SinkSpec) string {
+	return cmp.Or(s.transactionalID, "gale/"+url.PathEscape(spec.Job)+"/"+url.PathEscape(spec.Name)+"/"+s.topic)
+}
+
+func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.SinkSpec) (w *sinkWriter, err error) {
+	id := s.idOf(spec)
+	if _, again := s.fencings.Load(id); again {
+		s.awaitTopic(ctx, client)
+	}
+	w = &sinkWriter{config: s.config, cluster: client, rows: newRowEncoder(spec, s.encoder), token: rand.Text()}
+	err = s.examine(ctx, client, func(ctx context.Context, client *wire.Client, topic wire.Topic) error {
+		w.output = topic
+		if err := reachable(ctx, client, topic); err != nil {
+			return err
+		}
+		policy, err := cleanupPolicy(ctx, client, s.topic)
+		if !spec.Keyed && strings.Contains(policy, "compact") {
+			return coordinator.Permanent(errors.New("the topic is compacted and so needs keys, but the stream has none; write a table's rows, or choose another topic"))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := s.patience(ctx)
+	defer cancel()
+	w.markers = markers{client: client, topic: cmp.Or(s.markerTopic, defaultMarkerTopic(s.topic, id)), key: id}
+	if err := w.markers.prepare(ctx, w.output.Replicas); err != nil {
+		return nil, err
+	}
+	if err := w.takeOver(ctx, id); err != nil {
+		return nil, err
+	}
+	fencings, _ := s.fencings.LoadOrStore(id, new(atomic.Int32))
+	w.fencings = fencings.(*atomic.Int32)
+	return w, nil
+}
+
+// awaitTopic gives a broker that is catching up time to hear of a topic that is known to have existed.
+func (s *sink) awaitTopic(ctx context.Context, client *wire.Client) {
+	ctx, cancel := context.WithTimeout(ctx, s.missing)
+	defer cancel()
+	for failures := 0; retry.Sleep(ctx, retry.Backoff(failures)); failures++ {
+		if _, err := client.Topic(ctx, s.topic); !errors.Is(err, kafkago.UnknownTopicOrPartition) {
+			return
+		}
+	}
+}
+
+// cleanupPolicy returns "" to a user who may not ask.
+func cleanupPolicy(ctx context.Context, client *wire.Client, topic string) (string, error) {
+	policy, err := client.Setting(ctx, topic, "cleanup.policy")
+	if errors.Is(err, kafkago.TopicAuthorizationFailed) {
+		return "", nil
+	}
+	return policy, err
+}
+
+// patience bounds one step of a sink's work.
+func (c *config) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, c.writeTimeout, timedOut(c.writeTimeout))
+}
+
+// persist repeats a request while a broker answers that it cannot serve it yet.
+// One that got no answer is not repeated, as it may still be on its way.
+func persist(ctx context.Context, ask func() error) error {
+	var busy error
+	for wait := time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
+		err := ask()
+		switch code, _ := errors.AsType[kafkago.Error](err); {
+		case err == nil, coordinator.IsPermanent(err):
+			return err
+		case code.Temporary(), code == kafkago.ConcurrentTransactions:
+			busy = err
+		case busy == nil || ctx.Err() == nil:
+			return err
+		}
+		if !retry.Sleep(ctx, wait) {
+			return fmt.Errorf("%w: %w", context.Cause(ctx), busy)
+		}
+	}
+}

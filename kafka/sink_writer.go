@@ -1,0 +1,200 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/kafka/internal/wire"
+	"github.com/galestream/gale/kafka/internal/writer"
+)
+
+const (
+	// mostFencings is how often in a row a sink is fenced, with no commit between, before it gives way.
+	mostFencings = 5
+	// abortWait bounds Close. A transaction that stays open is aborted by the next writer, or times out.
+	abortWait = 2 * time.Second
+)
+
+// sinkWriter writes each delivery, and then its marker, in one transaction. The
+// marker cannot change under it: another writer would have to fence it first.
+type sinkWriter struct {
+	*config
+	cluster *wire.Client
+	output  wire.Topic
+	rows    *rowEncoder
+	markers markers
+	// token tells this writer's markers from a rival's.
+	token    string
+	fencings *atomic.Int32
+
+	transactor        *wire.Transactor
+	producer          recordbatch.Producer
+	toRows, toMarkers *writer.Writer
+	stored            storedMarker
+	// open is set while a transaction of this writer's may be open.
+	open bool
+}
+
+// takeOver fences earlier writers, which also settles their last transaction, and only then reads the marker.
+func (w *sinkWriter) takeOver(ctx context.Context, id string) error {
+	w.transactor = &wire.Transactor{Client: w.cluster, ID: id, Timeout: w.transactionTimeout}
+	err := persist(ctx, func() (err error) {
+		w.producer, err = w.transactor.Init(ctx, wire.NoProducer)
+		return err
+	})
+	switch {
+	case errors.Is(err, kafkago.InvalidTransactionTimeout):
+		err = coordinator.Permanent(fmt.Errorf("the cluster's transaction.max.timeout.ms is below %v; give a shorter kafka.TransactionTimeout: %w", w.transactionTimeout, err))
+	case errors.Is(err, kafkago.GroupCoordinatorNotAvailable):
+		err = fmt.Errorf("if the cluster is up, check that it has as many brokers as its transaction.state.log.replication.factor: %w", err)
+	}
+	if err != nil {
+		return fmt.Errorf("take the transactional id %s: %w", id, err)
+	}
+	if w.stored, err = w.markers.last(ctx); err != nil {
+		return err
+	}
+	if w.toRows, err = w.writerOf(ctx, w.topic); err == nil {
+		w.toMarkers, err = w.writerOf(ctx, w.markers.topic)
+	}
+	return err
+}
+
+func (w *sinkWriter) writerOf(ctx context.Context, topic string) (to *writer.Writer, err error) {
+	enlist := func(ctx context.Context, partitions []int32) error {
+		w.open = true
+		err := persist(ctx, func() error { return w.transactor.Add(ctx, w.producer, topic, partitions) })
+		if isFenced(err) || errors.Is(err, kafkago.InvalidTransactionState) {
+			return fmt.Errorf("%w: %w", writer.ErrBroken, err)
+		}
+		return err
+	}
+	err = persist(ctx, func() (err error) {
+		to, err = writer.Open(ctx, w.cluster, writer.Config{
+			Topic: topic, Survey: w.survey, Attempt: w.writeTimeout / 2, FirstPartition: topic == w.markers.topic,
+			Transaction: &writer.Transaction{ID: w.transactor.ID, Producer: w.producer, Enlist: enlist},
+		})
+		return err
+	})
+	return to, err
+}
+
+func isFenced(err error) bool {
+	return errors.Is(err, kafkago.ProducerFenced) || errors.Is(err, kafkago.InvalidProducerEpoch) || errors.Is(err, kafkago.InvalidProducerIDMapping)
+}
+
+func (w *sinkWriter) Marker(context.Context) (coordinator.Marker, error) { return w.marker(), nil }
+
+// marker is zero if the stored one is about an earlier topic of the same name, whose rows are gone.
+func (w *sinkWriter) marker() coordinator.Marker {
+	if w.stored.TopicID != w.output.ID.String() {
+		return coordinator.Marker{}
+	}
+	return w.stored.Marker
+}
+
+func (w *sinkWriter) Write(ctx context.Context, d coordinator.Delivery) error {
+	err := w.write(ctx, d)
+	if isFenced(err) {
+		w.open = false
+		err = w.judge(ctx, err)
+	}
+	return w.wrap(err)
+}
+
+func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
+	if d.From != w.marker() {
+		return fmt.Errorf("the rows follow %v, but the topic is at %v", d.From, w.marker())
+	}
+	if err := w.checkTopic(ctx); err != nil {
+		return err
+	}
+	if err := w.rows.encode(d.Rows, func(first int, records []writer.Record) error { return w.send(ctx, first, records) }); err != nil {
+		return err
+	}
+	ctx, cancel := w.patience(ctx)
+	defer cancel()
+	next := storedMarker{Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token}
+	if errs := w.toMarkers.Write(ctx, []writer.Record{w.markers.record(next)}); errs != nil {
+		return w.markers.wrap(errs[0])
+	}
+	// An unanswered commit ends this writer. Were it repeated, the first could
+	// arrive late, under the same epoch, and commit a part of the next transaction.
+	if err := persist(ctx, func() error { return w.transactor.Commit(ctx, w.producer) }); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	w.stored, w.open = next, false
+	w.fencings.Store(0)
+	return nil
+}
+
+// checkTopic is needed because Kafka takes records by the topic's name alone.
+func (w *sinkWriter) checkTopic(ctx context.Context) error {
+	ctx, cancel := w.patience(ctx)
+	defer cancel()
+	topic, err := w.cluster.Topic(ctx, w.topic)
+	if err == nil && topic.ID != w.output.ID {
+		return errors.New("the topic was deleted and made again")
+	}
+	return err
+}
+
+// send writes records, of which the first is the delivery's row of that index.
+func (w *sinkWriter) send(ctx context.Context, first int, records []writer.Record) error {
+	ctx, cancel := w.patience(ctx)
+	defer cancel()
+	var failure error
+	for i, err := range w.toRows.Write(ctx, records) {
+		if _, refused := errors.AsType[*writer.Refusal](err); refused {
+			return &coordinator.RefusedRow{Index: first + i, Cause: w.wrap(err)}
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return failure
+}
+
+// judge decides whether a fenced sink may open again, which fences the other side in turn.
+// Kafka gives the same error for a transaction that timed out, for a job that was
+// started by mistake and has been refused, and for a live rival. Only the last commits.
+func (w *sinkWriter) judge(ctx context.Context, cause error) error {
+	ctx, cancel := w.patience(ctx)
+	defer cancel()
+	const advice = "run one copy of the job, or give each job a kafka.TransactionalID of its own"
+	id := w.transactor.ID
+	if now, err := w.markers.last(ctx); err == nil && now != w.stored && now.Writer != w.token && now != (storedMarker{}) {
+		return coordinator.Permanent(fmt.Errorf("%w: another writer took the transactional id %s, and has written up to %v; %s", ErrFenced, id, now.Marker, advice))
+	}
+	if w.fencings.Add(1) >= mostFencings {
+		w.fencings.Store(0)
+		return coordinator.Permanent(fmt.Errorf("%w %d times in a row from the transactional id %s: %s; if there is no other, raise kafka.TransactionTimeout",
+			ErrFenced, mostFencings, id, advice))
+	}
+	return fmt.Errorf("another writer took the transactional id %s, or it timed out: %w", id, cause)
+}
+
+// Close aborts an open transaction, which would hold consumers up. It does so by
+// raising the epoch, so that a batch that is still on its way cannot open another.
+func (w *sinkWriter) Close() error {
+	defer w.cluster.Close()
+	if w.open {
+		ctx, cancel := context.WithTimeout(context.Background(), abortWait)
+		defer cancel()
+		_ = persist(ctx, func() error {
+			_, err := w.transactor.Init(ctx, w.producer)
+			if errors.Is(err, kafkago.ConcurrentTransactions) {
+				return nil // it is ending
+			}
+			return err
+		})
+		w.open = false
+	}
+	return nil
+}
