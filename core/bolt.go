@@ -1,7 +1,7 @@
 package core
 
-// A Bolt processes tuples. It may also implement [Preparer], [Receiver] and
-// [Cleaner].
+// A Bolt processes tuples. It may also implement [Preparer], [Receiver],
+// [Drainer] and [Cleaner].
 type Bolt interface {
 	// Execute handles one tuple. A bolt declared with [Builder.Bolt] must ack or
 	// fail each input, now or in a later call; one declared with
@@ -29,10 +29,23 @@ type Receiver interface {
 	Receive(msg any, out *Collector) error
 }
 
+// A Drainer is a bolt that is told when its input has ended, so that it can let
+// go of the tuples it holds: the job cannot end while their trees are pending.
+//
+// Drain is called once every spout upstream has finished or been stopped, every
+// bolt upstream has been drained and has acked or failed its tuples (or a message
+// timeout has passed), and this task has executed all that they sent. More may yet
+// come, from a replay or a timer, and Drain is then called again. In a graceful
+// end it is always called between the last tuple and Cleanup.
+type Drainer interface {
+	Drain(out *Collector) error
+}
+
 // A Cleaner is a bolt that has something to release. Cleanup is called once on
 // every instance that was prepared, however the topology ends, after its task's
 // context is cancelled. In a graceful end, bolts are cleaned up in topological
-// order, and what Cleanup emits is still processed downstream.
+// order, and what Cleanup emits is still processed downstream. One that waits
+// for something should give up when [Task.JobContext] ends.
 type Cleaner interface {
 	Cleanup() error
 }

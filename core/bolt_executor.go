@@ -11,10 +11,12 @@ type boltExecutor struct {
 	closing bool
 	ticker  *ticker // nil if the bolt gets no ticks
 	fed     bool    // there has been input since the last tick
+	end     inputEnd
+	herald  herald
 }
 
 func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *boltExecutor {
-	e := &boltExecutor{job: j, box: box}
+	e := &boltExecutor{job: j, box: box, end: newInputEnd(j, c), herald: newHerald(j, c)}
 	outbox := newOutbox(j)
 	for _, id := range ids {
 		s := j.newSlot(c, id)
@@ -53,6 +55,7 @@ func (e *boltExecutor) run() {
 		e.ticker = newTicker(e.job, first.id, first.component.Tick)
 		defer e.ticker.timer.Stop()
 	}
+	defer e.end.stopWaiting()
 	var chunk []envelope
 	for e.attend() {
 		// The order to close comes after the last tuple, so an empty queue that is
@@ -60,11 +63,15 @@ func (e *boltExecutor) run() {
 		chunk = e.box.take(chunk)
 		switch {
 		case len(chunk) > 0:
+			e.end.drained = false
 			e.execute(chunk)
+		case e.drain(): // which may have sent messages to attend to
 		case e.closing:
 			return
-		case e.box.park(true):
-			e.job.await(e.box.bell)
+		default:
+			if e.announceEnd(); e.box.park(true) {
+				e.job.await(e.box.bell)
+			}
 		}
 	}
 }
@@ -111,6 +118,10 @@ func (e *boltExecutor) obey(s signal) {
 		for _, t := range e.tasks {
 			t.batches.dropFailed(s.msg.(map[rootID]bool))
 		}
+	case signalEnded:
+		e.end.notice(s.msg.(bool))
+	case signalOverdue:
+		e.end.overdue = true
 	case signalClose:
 		e.closing = true
 	}

@@ -10,6 +10,7 @@ type boltTask struct {
 
 	bolt     Bolt
 	receiver Receiver
+	drainer  Drainer
 	cleaner  Cleaner
 }
 
@@ -26,6 +27,7 @@ func (t *boltTask) prepare() error {
 		}
 		preparer := hook[Preparer](f, exists(f.methods.MethodByName("Prepare")))
 		t.receiver = hook[Receiver](f, exists(f.methods.MethodByName("Receive")))
+		t.drainer = hook[Drainer](f, exists(f.methods.MethodByName("Drain")))
 		t.cleaner = hook[Cleaner](f, exists(f.methods.MethodByName("Cleanup")))
 		if f.err != nil || preparer == nil {
 			return f.err
@@ -87,6 +89,13 @@ func (t *boltTask) receive(msg any) {
 	}
 	stack, err := guard(func() error { return t.receiver.Receive(msg, &t.out) })
 	t.survive("Receive", err, stack)
+}
+
+func (t *boltTask) drain() {
+	if t.drainer != nil {
+		stack, err := guard(func() error { return t.drainer.Drain(&t.out) })
+		t.survive("Drain", err, stack)
+	}
 }
 
 // survive reports a call's error and, after a panic, replaces the instance.

@@ -12,6 +12,11 @@ var (
 	// fail.
 	ErrIdle = errors.New("spout is idle")
 
+	// ErrFull is [ErrIdle] from a spout that will emit nothing more until it hears
+	// an ack or a fail, as when it limits its pending tuples itself. Bolts that hold
+	// tuples learn of it from [Task.Stalled].
+	ErrFull = fmt.Errorf("%w until a pending tuple is answered", ErrIdle)
+
 	// ErrStopped is returned by an emit after the topology was aborted or the
 	// task was closed. It is also the cause of a task's context when the task
 	// ends without an abort.

@@ -33,6 +33,19 @@ func (h *heldTuples) sweep(timeout time.Duration) {
 	h.sweepAt = max(minSweep, 2*len(h.recent))
 }
 
+// any reports whether a tuple is still undecided.
+func (h *heldTuples) any() bool {
+	for _, nodes := range []*[]*node{&h.recent, &h.older} {
+		for n := len(*nodes); n > 0; n-- {
+			if (*nodes)[n-1].end == undecided {
+				return true
+			}
+			*nodes = slices.Delete(*nodes, n-1, n)
+		}
+	}
+	return false
+}
+
 func (h *heldTuples) fail(out *Collector) {
 	for _, n := range slices.Concat(h.older, h.recent) {
 		out.decide(n, failed)

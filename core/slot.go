@@ -22,7 +22,8 @@ type slot struct {
 	id        TaskID
 	logger    *slog.Logger
 	counters  counters
-	waking    atomic.Bool // a signalWake is on its way
+	waking    atomic.Bool  // a signalWake is on its way
+	stalledAt atomic.Int64 // a stamp, while a spout waits for an answer before it emits
 
 	task    *Task   // of the current instance, or nil; it belongs to the executor
 	sampler sampler // so does this

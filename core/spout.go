@@ -13,8 +13,9 @@ type Spout interface {
 	// graceful stop all wait while it runs, so it should not block for long.
 	//
 	// If it returns nil it is called again: at once if it emitted, and otherwise
-	// after a pause that grows from 1 to 50 ms. If it returns [ErrIdle] it is not
-	// called until the task is woken. If it returns [io.EOF] itself, not wrapped,
+	// after a pause that grows from 1 to 50 ms. If it returns [ErrIdle] or
+	// [ErrFull] it is not called until the task is woken. If it returns [io.EOF]
+	// itself, not wrapped, which it should do without waiting for its acks,
 	// the spout has finished, and Next is called again only after a Fail, so that
 	// it can replay. Any other error is reported, and Next is retried with
 	// back-off.

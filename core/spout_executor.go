@@ -28,6 +28,7 @@ type spoutExecutor struct {
 	outbox   *outbox
 	tasks    []*spoutTask
 	signals  []signal
+	herald   herald
 	stopping bool // the tasks are deactivated for good
 	closing  bool
 	busy     bool // counted in the job's busySpouts
@@ -39,7 +40,7 @@ type spoutExecutor struct {
 }
 
 func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *spoutExecutor {
-	e := &spoutExecutor{job: j, box: box, outbox: newOutbox(j), overdraft: callbackOverdraft, pause: minPause}
+	e := &spoutExecutor{job: j, box: box, outbox: newOutbox(j), herald: newHerald(j, c), overdraft: callbackOverdraft, pause: minPause}
 	for _, id := range ids {
 		s := j.newSlot(c, id)
 		e.tasks = append(e.tasks, &spoutTask{
@@ -176,7 +177,9 @@ func (e *spoutExecutor) wait(timer *time.Timer) bool {
 		}
 		settled = settled && t.settled()
 		polling = polling || t.wantsNext()
+		t.noteStall()
 	}
+	e.announceEnd()
 	e.setBusy(!settled)
 	if settled && e.closing {
 		return false

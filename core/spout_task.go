@@ -26,6 +26,7 @@ type spoutTask struct {
 	active   bool // between Activate and Deactivate
 	paused   bool // by Job.Deactivate, so it may be activated again
 	idle     bool // Next returned ErrIdle, and nothing has woken the task since
+	full     bool // that ErrIdle was ErrFull
 	finished bool // the spout returned io.EOF, and nothing has failed since
 
 	retry   time.Duration // the last back-off; zero after a Next that worked
@@ -114,12 +115,17 @@ func (t *spoutTask) close() *TaskError {
 
 // wantsNext reports whether anything but time keeps Next from being called.
 func (t *spoutTask) wantsNext() bool {
-	return t.active && !t.idle && !t.finished && (t.maxPending == 0 || t.out.pending.len < t.maxPending)
+	return t.active && !t.idle && !t.finished && !t.atMaxPending()
 }
+
+func (t *spoutTask) atMaxPending() bool { return t.maxPending > 0 && t.out.pending.len >= t.maxPending }
+
+// exhausted reports whether Next has nothing more, unless a tuple fails.
+func (t *spoutTask) exhausted() bool { return t.finished || !t.active && !t.paused }
 
 // settled reports whether the task will do nothing more unless it gets a message.
 func (t *spoutTask) settled() bool {
-	return (t.finished || !t.active && !t.paused) && t.out.pending.len == 0 && len(t.out.answers) == 0
+	return t.exhausted() && t.out.pending.len == 0 && len(t.out.answers) == 0
 }
 
 // next calls Next, unless it is backing off, and reports whether it emitted.
@@ -134,7 +140,11 @@ func (t *spoutTask) next() bool {
 	} else {
 		t.backOff()
 	}
-	return t.out.emits != before
+	if t.out.emits == before {
+		return false
+	}
+	t.clearStall()
+	return true
 }
 
 // burst calls Next for as long as it emits and nothing else needs the executor,
@@ -230,7 +240,7 @@ func (t *spoutTask) survive(op string, err error, stack []byte) bool {
 	case err == io.EOF: //nolint:errorlint // A wrapped EOF is a broken input, and must not pass for its end.
 		t.finished = true
 	case stack == nil && errors.Is(err, ErrIdle):
-		t.idle = true
+		t.idle, t.full = true, errors.Is(err, ErrFull)
 	default:
 		t.report(op, err, stack)
 		if stack != nil && !t.job.aborted() {

@@ -48,6 +48,19 @@ func (t *Task) Logger() *slog.Logger { return t.slot.logger }
 // with the cause [ErrStopped]. It stays alive while a graceful stop drains.
 func (t *Task) Context() context.Context { return t.ctx }
 
+// JobContext returns a context that is cancelled when the topology is aborted,
+// and otherwise only after its end. Unlike Context it is alive during a graceful
+// Close or Cleanup, so a last flush that uses it keeps to [Job.Stop]'s deadline.
+func (t *Task) JobContext() context.Context { return t.slot.job.ctx }
+
+// AppendKey appends to key the bytes that a [Fields] grouping hashes for a value.
+// Two lists of values give the same bytes exactly when the grouping takes them
+// to be equal, so the result can key a map behind it.
+func (t *Task) AppendKey(key []byte, value any) ([]byte, error) {
+	h := keyHasher{codecs: t.Topology().codecs}
+	return h.appendKey(key, value)
+}
+
 // Send gives msg to the Receive method of any task, this one included. It never
 // blocks, and the message passes all queued tuples. Messages from one goroutine
 // to one task arrive in order. They are not tracked, nothing bounds them, and

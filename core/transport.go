@@ -39,6 +39,8 @@ const (
 	signalActivate   // to a spout executor: undo signalDeactivate
 	signalDeactivate // to a spout executor: stop calling Next for now
 	signalStop       // to a spout executor: stop calling Next for good
+	signalEnded      // to a bolt executor: one upstream has no more; msg is true the first time
+	signalOverdue    // to a bolt executor: stop waiting for the tuples that it holds
 	signalClose      // to any executor: end once there is nothing left to do
 )
 

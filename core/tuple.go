@@ -88,6 +88,9 @@ func (t Tuple) SourceTask() TaskID { return t.from.task }
 // Stream returns the name of the stream that the tuple came on.
 func (t Tuple) Stream() string { return t.from.stream.Name }
 
+// Tracked reports whether the tuple belongs to a tree, so that a spout waits for it.
+func (t Tuple) Tracked() bool { return t.node != nil }
+
 // String returns the tuple's origin and values, for logs.
 func (t Tuple) String() string {
 	if t.from == nil {

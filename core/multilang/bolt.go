@@ -1,7 +1,6 @@
 package multilang
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -115,8 +114,10 @@ func (b *bolt) Cleanup() error {
 	if b.child == nil || b.out == nil || !b.graceful() {
 		return b.stop(0)
 	}
-	if err := b.drain(context.WithoutCancel(b.task.Context())); err != nil {
-		b.failAll(b.out)
+	if err := b.drain(b.task.JobContext()); err != nil {
+		if b.failAll(b.out); b.task.JobContext().Err() != nil {
+			return b.stop(0) // the job has the abort's cause already
+		}
 		return errors.Join(b.blame(err), b.stop(0))
 	}
 	return b.stop(exitGrace)

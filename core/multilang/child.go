@@ -145,8 +145,8 @@ func (c *child) write(ctx context.Context) {
 	}
 }
 
-func (c *child) stop(grace time.Duration) {
+func (c *child) stop(ctx context.Context, grace time.Duration) {
 	c.cancel()
-	c.end(grace)
+	c.end(ctx, grace)
 	c.goroutines.Wait()
 }

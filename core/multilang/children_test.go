@@ -131,6 +131,16 @@ func (c *client) obey() {
 		case "hang":
 			emit(in, os.Getpid())
 			time.Sleep(time.Minute)
+		case "chatter": // at the second tick, which a bolt that is ending makes for itself
+			for ticks := 0; ticks < 2; say(object{"command": "sync"}) {
+				if c.next().Stream == "__tick" {
+					ticks++
+				}
+			}
+			say(object{"command": "metrics", "name": "chatter"})
+			for range time.Tick(10 * time.Millisecond) {
+				say(object{"command": "log", "msg": "busy"})
+			}
 		case "huge":
 			emit(in, strings.Repeat("x", multilang.MaxMessageSize))
 		case "stderr":

@@ -223,3 +223,15 @@ func runParent() {
 	fmt.Println(<-r.emitted)
 	time.Sleep(time.Minute)
 }
+
+func TestStopKeepsItsDeadlineWithAChildThatKeepsLogging(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.config.Ackers = core.NoAckers
+	r.bolt(self("obey"), rows("chatter")...).Tick(50 * time.Millisecond)
+	r.start()
+	receive(t, r.metrics)
+	r.job.Abort(nil)
+	receive(t, r.job.Done())
+	equal(t, r.job.Wait().Error(), core.ErrAborted.Error())
+}

@@ -3,6 +3,7 @@ package multilang
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -87,13 +88,15 @@ func (p *process) log(logger *slog.Logger) {
 // process group may hold open.
 const lastWords = time.Second
 
-// end closes the program's input, gives it grace to exit, and then kills it. It
-// may be called again.
-func (p *process) end(grace time.Duration) {
+// end closes the program's input, gives it grace to exit unless ctx ends, and
+// then kills it. It may be called again.
+func (p *process) end(ctx context.Context, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
 	closeAll(p.stdin)
 	select {
 	case <-p.exited:
-	case <-time.After(grace):
+	case <-ctx.Done():
 		_ = p.cmd.Process.Kill() // fails if it has just exited
 		<-p.exited
 	}
@@ -107,7 +110,7 @@ func (p *process) end(grace time.Duration) {
 
 // exitError ends a program whose output has ended, and says how it went.
 func (p *process) exitError() error {
-	p.end(lastWords)
+	p.end(context.Background(), lastWords)
 	text := "it ended (" + p.cmd.ProcessState.String() + ")"
 	if p.lastLine != "" {
 		text += " after writing " + excerpt([]byte(p.lastLine)) + " to standard error"

@@ -139,7 +139,7 @@ func (s *shell) restart(cause error) {
 
 func (s *shell) stop(grace time.Duration) error {
 	if s.child != nil {
-		s.child.stop(grace)
+		s.child.stop(s.task.JobContext(), grace)
 	}
 	dir := s.hello.PIDDir
 	s.child, s.hello.PIDDir = nil, ""

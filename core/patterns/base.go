@@ -21,7 +21,6 @@ type base struct {
 	out     *core.Collector // kept for Cleanup; nil before the first tuple
 	self    core.Component
 	inputs  []input
-	tracked bool          // the topology has ackers
 	timeout time.Duration // the message timeout; zero if trees cannot time out
 
 	timer *time.Timer
@@ -41,7 +40,7 @@ type alarm struct{}
 func (b *base) open(task *core.Task) error {
 	b.task = task
 	if config := task.Config(); config.Ackers > 0 {
-		b.tracked, b.timeout = true, max(0, config.MessageTimeout)
+		b.timeout = max(0, config.MessageTimeout)
 	}
 	components := make(map[string]core.Component)
 	for _, c := range task.Topology().Describe().Components {

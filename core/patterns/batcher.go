@@ -70,9 +70,11 @@ func (b *batcherBolt) Receive(any, *core.Collector) error {
 	return b.flush(b.task.Context())
 }
 
+func (b *batcherBolt) Drain(*core.Collector) error { return b.flush(b.task.Context()) }
+
 func (b *batcherBolt) Cleanup() error {
 	if b.end() {
-		return b.flush(context.WithoutCancel(b.task.Context()))
+		return b.flush(b.task.JobContext())
 	}
 	return nil
 }

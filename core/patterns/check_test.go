@@ -20,7 +20,7 @@ func TestMistakesFailTheStart(t *testing.T) {
 		output         []string
 		basic, shuffle bool
 	}{
-		{want: "outlasts the message timeout of 30s", factory: patterns.TimeWindows{Size: time.Minute, Func: list}.New},
+		{want: "CountWindows.MaxPause is 10ns", factory: patterns.CountWindows{Size: 2, MaxPause: 10, Func: list}.New},
 		{want: "TimeWindows.Size is 10ns", factory: patterns.TimeWindows{Size: 10, Func: list}.New},
 		{want: "TimeWindows.Size is 0s", factory: patterns.TimeWindows{}.New},
 		{want: "in no window", factory: patterns.CountWindows{Size: 2, Slide: 3, Func: list}.New},

@@ -107,7 +107,7 @@ func (b *joinBolt) Execute(in core.Tuple, out *core.Collector) error {
 	if !b.accept(in, out) {
 		return nil
 	}
-	key, err := joinKey(in, b.On)
+	key, err := b.keyOf(in)
 	if err != nil {
 		return err
 	}
@@ -141,6 +141,16 @@ func (b *joinBolt) Execute(in core.Tuple, out *core.Collector) error {
 		out.Ack(part)
 	}
 	return nil
+}
+
+func (b *joinBolt) keyOf(in core.Tuple) (_ string, err error) {
+	var key []byte
+	for _, name := range b.On {
+		if key, err = b.task.AppendKey(key, in.Field(name)); err != nil {
+			return "", fmt.Errorf("join on field %q from %q: %w", name, in.Source(), err)
+		}
+	}
+	return string(key), nil
 }
 
 // pop removes the oldest waiter at a place.

@@ -78,6 +78,20 @@ func TestJoin(t *testing.T) {
 		r.Settle()
 		expect(t, "joined", len(r.out.Take()), "8")
 	})
+	simulate(t, "a key with a codec", func(t *testing.T) {
+		type shop struct{ name string }
+		b := core.NewBuilder("codec")
+		b.Codec(core.NewCodec("shop", func(s shop) ([]byte, error) { return []byte(s.name), nil }, func(name []byte) (shop, error) { return shop{string(name)}, nil }))
+		left, right := coretest.Feed(b, "left", "id"), coretest.Feed(b, "right", "id")
+		b.Bolt("join", patterns.Join{On: []string{"id"}}.New).From("left", core.Fields("id")).From("right", core.Fields("id")).Output("id")
+		out := coretest.Capture(b, "join")
+		run := coretest.Start(t, b, core.Config{})
+		left.Emit(shop{"a"})
+		right.Emit(shop{"b"})
+		right.Emit(shop{"a"})
+		run.Settle()
+		expect(t, "joined", out.Take(), "[[{a}]]")
+	})
 	simulate(t, "keys that only print alike differ", func(t *testing.T) {
 		r := startJoin(t, 1)
 		r.left.Emit(1, "")

@@ -1,8 +1,11 @@
 package patterns
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/gob"
 	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -17,8 +20,24 @@ type Ranked[K cmp.Ordered] struct {
 	Count int64
 }
 
-// A Ranking lists keys by count, largest first, with ties by key.
+// A Ranking lists keys by count, largest first, with ties by key. To serialize
+// it, register [RankingCodec].
 type Ranking[K cmp.Ordered] []Ranked[K]
+
+// RankingCodec returns the codec of a Ranking[K], for [core.Builder.Codec].
+func RankingCodec[K cmp.Ordered]() core.Codec {
+	return core.NewCodec(fmt.Sprintf("%T", Ranking[K]{}),
+		func(r Ranking[K]) ([]byte, error) {
+			var data bytes.Buffer
+			err := gob.NewEncoder(&data).Encode(r)
+			return data.Bytes(), err
+		},
+		func(data []byte) (Ranking[K], error) {
+			r := Ranking[K]{}
+			err := gob.NewDecoder(bytes.NewReader(data)).Decode(&r)
+			return r, err
+		})
+}
 
 // Top ranks the n keys with the largest counts. Counts of zero are left out.
 func Top[K cmp.Ordered](n int, counts iter.Seq2[K, int64]) Ranking[K] {

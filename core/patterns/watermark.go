@@ -28,6 +28,8 @@ type progress struct {
 	heard time.Time
 }
 
+func (p progress) spoken() bool { return p.at > math.MinInt64 }
+
 func newWatermark(senders []sender, lateness, idle time.Duration) watermark {
 	w := watermark{at: math.MinInt64, lateness: int64(lateness), idle: idle, index: make(map[sender]int)}
 	for i, s := range senders {
@@ -43,10 +45,15 @@ func (w *watermark) silent(since, now time.Time) bool {
 
 // observe notes a tuple's time, and reports whether it is in time.
 func (w *watermark) observe(from sender, at int64, now time.Time) bool {
-	// After a silence of all, the first to speak must not leave the others behind.
-	if w.silent(w.heard, now) {
+	// After a pause of all, the first to speak must not leave the others behind.
+	// The pause still counts for half of idle, or sparse input would never tell.
+	if pause := now.Sub(w.heard); w.idle != Never && pause > w.idle/2 {
 		for i := range w.senders {
-			w.senders[i].heard = now
+			if s := &w.senders[i]; s.spoken() {
+				s.heard = s.heard.Add(pause - w.idle/2)
+			} else if pause >= w.idle {
+				s.heard = now
+			}
 		}
 	}
 	s := &w.senders[w.index[from]]
@@ -54,17 +61,18 @@ func (w *watermark) observe(from sender, at int64, now time.Time) bool {
 	return at >= w.at
 }
 
-// advance raises the watermark to the slowest sender that is not idle or, if all
-// are, to the fastest. It returns when a sender may next fall idle, or zero.
+// advance raises the watermark to the slowest sender that is not idle. One that
+// has spoken falls idle only while others speak, so that a pause of all makes no
+// tuple late. It returns when one that has not may next fall idle, or zero.
 func (w *watermark) advance(now time.Time) (recheck time.Time) {
 	slowest, fastest := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, s := range w.senders {
 		fastest = max(fastest, s.at)
-		if w.silent(s.heard, now) {
+		if w.silent(s.heard, w.heard) || !s.spoken() && w.silent(s.heard, now) {
 			continue
 		}
 		slowest = min(slowest, s.at)
-		if due := s.heard.Add(w.idle); w.idle != Never && (recheck.IsZero() || due.Before(recheck)) {
+		if due := s.heard.Add(w.idle); w.idle != Never && !s.spoken() && (recheck.IsZero() || due.Before(recheck)) {
 			recheck = due
 		}
 	}

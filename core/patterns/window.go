@@ -11,8 +11,8 @@ import (
 	"github.com/galestream/gale/core"
 )
 
-// Never is the Idle of a windowed bolt that waits any time for more input. A
-// graceful end then waits too, for as long as the bolt holds tracked tuples.
+// Never is the [EventWindows] Idle with which a silent task holds the watermark
+// back for any time.
 const Never time.Duration = -1
 
 // maxSpan bounds a window's size and lateness, so that sums of them and a time
@@ -28,9 +28,10 @@ type Window struct {
 	// Tuples is in order of time, and then of arrival. It may be kept or changed.
 	Tuples []core.Tuple
 
-	// Partial says that the window was cut short by the end of the topology or by
-	// idle input. A window of event time may then come again, also as Partial,
-	// with the tuples that arrived afterwards and no others.
+	// Partial says that the window was cut short by the end of the input, by
+	// MaxPause, or because a spout could not go on until its tuples were acked. A
+	// window of time may then come again, also as Partial, with the tuples that
+	// arrived afterwards and no others.
 	Partial bool
 
 	out     *core.Collector
@@ -55,17 +56,18 @@ type windowBolt struct {
 	handle WindowFunc
 	timed  bool
 
-	idle      time.Duration // of the input, before the bolt lets go of what it holds; or Never
+	maxPause  time.Duration // of the input, before the bolt lets go of what it holds; or zero
+	tracked   int           // of the tuples that are held
 	lastInput time.Time     // by the listening clock
 	busy      time.Duration // spent in handle
-	renewAt   time.Time     // when to reset the timeouts; zero while nothing is held
+	renewAt   time.Time     // when to reset the timeouts; zero while no tracked tuple is held
 	flushedTo int64         // windows that end here or earlier may have been cut short
 }
 
 // setUp follows open.
 func (b *windowBolt) setUp(kind string, size, slide int64, handle WindowFunc) error {
 	b.size, b.slide, b.handle = size, cmp.Or(slide, size), handle
-	b.idle, b.flushedTo = Never, math.MinInt64
+	b.flushedTo = math.MinInt64
 	return errors.Join(need(handle != nil, "%s.Func is nil", kind),
 		need(slide >= 0 && slide <= size || size < 0, "%s.Slide is negative or above Size, which would leave tuples in no window", kind))
 }
@@ -81,11 +83,17 @@ func (b *windowBolt) setUpTimed(kind string, size, slide time.Duration, handle W
 	return err
 }
 
-func (b *windowBolt) setIdle(kind string, idle time.Duration) error {
-	if b.idle = cmp.Or(idle, b.timeout, fallbackTimeout); b.idle == Never {
+func (b *windowBolt) setMaxPause(kind string, pause time.Duration) error {
+	if b.maxPause = pause; pause == 0 {
 		return nil
 	}
-	return needDuration(kind+".Idle", b.idle)
+	return needDuration(kind+".MaxPause", pause)
+}
+
+func (b *windowBolt) hold(at int64, in core.Tuple) {
+	if b.add(at, in); in.Tracked() {
+		b.tracked++
+	}
 }
 
 // listening is a clock that stands still while a window is handled. Input that
@@ -119,40 +127,62 @@ func (b *windowBolt) deliver(end int64) {
 	}
 	b.busy += time.Since(began)
 	for _, t := range tuples[:leaving] {
-		b.out.Ack(t)
+		if b.out.Ack(t); t.Tracked() {
+			b.tracked--
+		}
 	}
 }
 
-// attend ends Execute and Receive: it does what is due for the tuples that are
-// held, and sets the alarm. It reports whether it has flushed.
-//
-// A spout waits for its pending tuples, both at its max pending and at its end.
-// A bolt that held them until more came would wait for ever.
-func (b *windowBolt) attend() (flushed bool) {
-	if _, holding := b.nextEnd(); !holding || !b.tracked {
+// attend ends Execute and Receive: it keeps the held tuples from timing out.
+func (b *windowBolt) attend() {
+	if b.tracked == 0 || b.timeout == 0 {
 		b.renewAt = time.Time{}
+		return
+	}
+	if now := time.Now(); !now.Before(b.renewAt) {
+		for t := range b.held {
+			b.out.ResetTimeout(t)
+		}
+		b.renewAt = now.Add(b.timeout / 3)
+	}
+	b.wakeAt(b.renewAt)
+}
+
+// starved is for windows that only more input can close. It reports whether to
+// stop waiting for that, and otherwise sets the alarm. A pause alone is no reason,
+// but a spout that is itself waiting for the held tuples would wait for ever.
+func (b *windowBolt) starved() bool {
+	if _, holding := b.nextEnd(); !holding {
 		return false
 	}
 	now := time.Now()
-	if b.idle != Never {
-		at := b.lastInput.Add(b.busy + b.idle)
-		if !now.Before(at) {
-			b.flush()
-			b.renewAt = time.Time{}
+	pause := now.Sub(b.lastInput) - b.busy
+	if b.maxPause > 0 {
+		if pause >= b.maxPause {
 			return true
 		}
-		b.wakeAt(at)
+		b.wakeAt(now.Add(b.maxPause - pause))
 	}
-	if b.timeout > 0 {
-		if !now.Before(b.renewAt) {
-			for t := range b.held {
-				b.out.ResetTimeout(t)
-			}
-			b.renewAt = now.Add(b.timeout / 3)
+	if b.tracked == 0 {
+		return false
+	}
+	patience := cmp.Or(b.timeout, fallbackTimeout)
+	if pause >= patience {
+		if pause = b.task.Stalled(); pause >= patience {
+			return true
 		}
-		b.wakeAt(b.renewAt)
 	}
+	b.wakeAt(now.Add(patience - pause))
 	return false
+}
+
+// Drain leaves untracked tuples to Cleanup. No spout waits for them, and only
+// then is it sure that no more are on their way.
+func (b *windowBolt) Drain(*core.Collector) error {
+	if b.tracked > 0 {
+		b.flush()
+	}
+	return nil
 }
 
 func (b *windowBolt) Cleanup() error {

@@ -16,11 +16,9 @@ type CountWindows struct {
 	Slide int // Size by default, which makes the windows tumble
 	Func  WindowFunc
 
-	// Idle is how long the bolt waits for a tuple before it handles the open
-	// windows as Partial, acks their tuples and starts counting afresh: by default
-	// the message timeout, or 30 s if there is none. With [core.NoAckers] no spout
-	// waits for the tuples, and the windows stay open.
-	Idle time.Duration
+	// MaxPause, if set, is how long the bolt waits for a tuple before it handles
+	// the open windows as Partial, acks their tuples and starts counting afresh.
+	MaxPause time.Duration
 }
 
 // New is the bolt's factory.
@@ -35,7 +33,7 @@ type countWindowBolt struct {
 func (b *countWindowBolt) Prepare(task *core.Task) error {
 	const kind = "CountWindows"
 	c := b.config
-	return errors.Join(b.open(task), b.setUp(kind, int64(c.Size), int64(c.Slide), c.Func), b.setIdle(kind, c.Idle),
+	return errors.Join(b.open(task), b.setUp(kind, int64(c.Size), int64(c.Slide), c.Func), b.setMaxPause(kind, c.MaxPause),
 		need(c.Size > 0 && c.Size <= math.MaxInt32, "%s.Size is %d; use 1 to %d", kind, c.Size, math.MaxInt32))
 }
 
@@ -43,7 +41,10 @@ func (b *countWindowBolt) Execute(in core.Tuple, out *core.Collector) error {
 	if !b.accept(in, out) {
 		return nil
 	}
-	b.add(b.count, in)
+	if b.flushedTo > math.MinInt64 { // start afresh after a flush
+		b.count, b.flushedTo = 0, math.MinInt64
+	}
+	b.hold(b.count, in)
 	b.count++
 	b.closeTo(b.count)
 	b.lastInput = b.listening()
@@ -58,7 +59,8 @@ func (b *countWindowBolt) Receive(any, *core.Collector) error {
 }
 
 func (b *countWindowBolt) proceed() {
-	if b.attend() {
-		b.count, b.flushedTo = 0, math.MinInt64
+	if b.starved() {
+		b.flush()
 	}
+	b.attend()
 }

@@ -37,11 +37,13 @@ type EventWindows struct {
 	Func      WindowFunc
 
 	// Idle is how long an upstream task may be silent and still hold the watermark
-	// back: by default the message timeout, or 30 s if there is none. When all have
-	// been silent for so long, the bolt handles the open windows as Partial and
-	// acks their tuples. With [core.NoAckers] no spout waits for the tuples, and the
-	// windows stay open.
+	// back: by default the message timeout, or 30 s if there is none; or [Never].
+	// For a task that has sent something, a pause of all counts for half of it at most.
 	Idle time.Duration
+
+	// MaxPause, if set, is how long the bolt waits for a tuple before it handles
+	// the open windows as Partial and acks their tuples.
+	MaxPause time.Duration
 
 	// MaxAhead is how far ahead of the clock a time may be: an hour by default.
 	// Without it one wrong time would make all other tuples late.
@@ -63,8 +65,11 @@ func (b *eventWindowBolt) Prepare(task *core.Task) error {
 	c := &b.config
 	c.MaxAhead = cmp.Or(c.MaxAhead, time.Hour)
 	err := b.open(task)
+	if c.Idle = cmp.Or(c.Idle, b.timeout, fallbackTimeout); c.Idle != Never {
+		err = errors.Join(err, needDuration(kind+".Idle", c.Idle))
+	}
 	late, declared := fieldsOf(b.self, LateStream)
-	err = errors.Join(err, b.setUpTimed(kind, c.Size, c.Slide, c.Func), b.setIdle(kind, c.Idle),
+	err = errors.Join(err, b.setUpTimed(kind, c.Size, c.Slide, c.Func), b.setMaxPause(kind, c.MaxPause),
 		need(c.Lateness >= 0 && c.Lateness <= maxSpan, "%s.Lateness is %v; use zero to ten years", kind, c.Lateness),
 		needDuration(kind+".MaxAhead", c.MaxAhead), b.needFields(kind+".TimeField", c.TimeField),
 		need(declared, "late tuples have nowhere to go; declare Stream(patterns.LateStream, %q), with any other fields of the input", c.TimeField),
@@ -76,7 +81,7 @@ func (b *eventWindowBolt) Prepare(task *core.Task) error {
 			senders = append(senders, sender{id, in.Stream})
 		}
 	}
-	b.lateFields, b.watermark = late, newWatermark(senders, c.Lateness, b.idle)
+	b.lateFields, b.watermark = late, newWatermark(senders, c.Lateness, c.Idle)
 	return err
 }
 
@@ -91,7 +96,7 @@ func (b *eventWindowBolt) Execute(in core.Tuple, out *core.Collector) error {
 	}
 	b.lastInput = b.listening()
 	if b.watermark.observe(sender{in.SourceTask(), in.Stream()}, at, b.lastInput) {
-		b.add(at, in)
+		b.hold(at, in)
 	} else {
 		err = b.emitLate(in)
 	}
@@ -146,6 +151,9 @@ func (b *eventWindowBolt) proceed() {
 	b.closeTo(b.watermark.at)
 	if !recheck.IsZero() {
 		b.wakeAt(recheck.Add(b.busy))
+	}
+	if b.starved() {
+		b.flush()
 	}
 	b.attend()
 }

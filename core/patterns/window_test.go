@@ -39,20 +39,16 @@ func TestCountWindows(t *testing.T) {
 		expect(t, "windows", run.Out.Take(), "[[partial[1 2]] [partial[3]]]")
 		expectFates(t, run.In, "[1 2 3]", "[]")
 	})
-	simulate(t, "counting starts afresh after a pause", func(t *testing.T) {
-		run, _ := startWindows(t, patterns.CountWindows{Size: 2, Idle: time.Second, Func: list}.New, core.Config{})
+	simulate(t, "counting starts afresh after MaxPause", func(t *testing.T) {
+		run, _ := startWindows(t, patterns.CountWindows{Size: 2, MaxPause: time.Second, Func: list}.New, core.Config{})
 		feed(run, 1)
 		run.Advance(time.Second)
 		feed(run, 2, 3)
 		expect(t, "windows", run.Out.Take(), "[[partial[1]] [[2 3]]]")
 	})
-	for name, config := range map[string]core.Config{"never idle": {}, "no ackers": {Ackers: core.NoAckers}} {
-		simulate(t, name, func(t *testing.T) {
-			windows := patterns.CountWindows{Size: 2, Func: list}
-			if config.Ackers == 0 {
-				windows.Idle = patterns.Never
-			}
-			run, _ := startWindows(t, windows.New, config)
+	for name, config := range map[string]core.Config{"ackers": {}, "no ackers": {Ackers: core.NoAckers}, "room to spare": {MaxSpoutPending: 2}} {
+		simulate(t, "a pause cuts nothing with "+name, func(t *testing.T) {
+			run, _ := startWindows(t, patterns.CountWindows{Size: 2, Func: list}.New, config)
 			feed(run, 1)
 			run.Advance(time.Hour)
 			feed(run, 2)
@@ -60,6 +56,24 @@ func TestCountWindows(t *testing.T) {
 			expectFates(t, run.In, "[1 2]", "[]")
 		})
 	}
+	simulate(t, "untracked tuples outlast a pause", func(t *testing.T) {
+		run, _ := startWindows(t, patterns.CountWindows{Size: 2, Func: list}.New, core.Config{})
+		for n := range 3 {
+			run.In.EmitUntracked(n)
+			run.Advance(time.Hour)
+		}
+		run.Stop()
+		expect(t, "windows", run.Out.Take(), "[[[0 1]] [partial[2]]]")
+	})
+	simulate(t, "the end is prompt", func(t *testing.T) {
+		run, _ := startWindows(t, patterns.CountWindows{Size: 2, Func: list}.New, core.Config{})
+		began := time.Now()
+		feed(run, 1)
+		run.In.Finish()
+		run.Wait()
+		expect(t, "the wait", time.Since(began), "0s")
+		expectFates(t, run.In, "[1]", "[]")
+	})
 	simulate(t, "no timeout", func(t *testing.T) {
 		run, _ := startWindows(t, patterns.CountWindows{Size: 2, Func: list}.New, core.Config{MessageTimeout: core.NoTimeout})
 		feed(run, 1)
@@ -119,7 +133,14 @@ func TestTimeWindows(t *testing.T) {
 		expect(t, "at 30 s", run.Out.Take(), "[[[1 2]]]")
 		expectFates(t, run.In, "[1]", "[]")
 		run.Stop()
-		expect(t, "at the end", run.Out.Take(), "[[[2]]]")
+		expect(t, "at the end", run.Out.Take(), "[[partial[2]]]")
+		expectFates(t, run.In, "[1 2]", "[]")
+	})
+	simulate(t, "longer than the timeout", func(t *testing.T) {
+		run, _ := startWindows(t, patterns.TimeWindows{Size: time.Hour, Func: list}.New, core.Config{})
+		feed(run, 1, 2)
+		run.Advance(time.Hour)
+		expect(t, "windows", run.Out.Take(), "[[[1 2]]]")
 		expectFates(t, run.In, "[1 2]", "[]")
 	})
 	simulate(t, "untracked tuples at the end", func(t *testing.T) {
@@ -151,8 +172,18 @@ func TestEventWindows(t *testing.T) {
 		expectFates(t, run.In, "[1 2 3 4 5 6]", "[]")
 		expectErrors(t, run.Run, "MaxAhead", "string", "outside the years", "nil")
 	})
-	simulate(t, "a pause cuts a window in two", func(t *testing.T) {
-		run, late := startWindows(t, tens.New, core.Config{})
+	simulate(t, "a pause cuts nothing", func(t *testing.T) {
+		run, _ := startWindows(t, tens.New, core.Config{})
+		feed(run, 1, 2)
+		run.Advance(time.Hour)
+		feed(run, 3, 11)
+		expect(t, "windows", run.Out.Take(), "[[[1 2 3]]]")
+		expectFates(t, run.In, "[1 2 3]", "[]")
+	})
+	simulate(t, "MaxPause cuts a window in two", func(t *testing.T) {
+		impatient := tens
+		impatient.MaxPause = time.Minute
+		run, late := startWindows(t, impatient.New, core.Config{})
 		feed(run, 1, 2)
 		run.Advance(time.Minute)
 		feed(run, 3, 11, 21)
@@ -192,6 +223,26 @@ func TestEventWindows(t *testing.T) {
 		b.Emit(2, 0)
 		run.Settle()
 		expect(t, "late", late.Take(), "[[2]]")
+	})
+	simulate(t, "a pause of all leaves nobody behind, but one who stays silent is", func(t *testing.T) {
+		run, a, b, out, late := start(t, tens)
+		b.Emit(1, 0)
+		b.Emit(2, 1)
+		run.Advance(time.Second)
+		a.Emit(50)
+		run.Advance(time.Hour)
+		a.Emit(51)
+		run.Settle()
+		b.Emit(3, 0)
+		b.Emit(4, 1)
+		run.Settle()
+		expect(t, "after the pause", []any{out.Take(), late.Take()}, "[[] []]")
+		for range 2 {
+			run.Advance(time.Minute)
+			a.Emit(52)
+			run.Settle()
+		}
+		expect(t, "with one sender left", out.Take(), "[[[1 2 3 4]]]")
 	})
 	simulate(t, "a slow function does not make the input idle", func(t *testing.T) {
 		slow := tens

@@ -9,10 +9,8 @@ import (
 
 // TimeWindows is a bolt that puts tuples into windows by the time they reach it,
 // and handles each window when the clock passes its end. Windows start at
-// multiples of Slide since the Unix epoch. A tuple is acked after its last one.
-//
-// A graceful end waits for the windows of tracked tuples to close, so Size may
-// not exceed the message timeout unless the topology has [core.NoAckers].
+// multiples of Slide since the Unix epoch. A tuple is acked after its last one,
+// and its timeout is reset until then.
 type TimeWindows struct {
 	Size  time.Duration
 	Slide time.Duration // Size by default, which makes the windows tumble
@@ -30,12 +28,12 @@ type timeWindowBolt struct {
 
 func (b *timeWindowBolt) Prepare(task *core.Task) error {
 	c := b.config
-	return errors.Join(b.open(task), b.setUpTimed("TimeWindows", c.Size, c.Slide, c.Func), b.needWithinTimeout("TimeWindows.Size", c.Size))
+	return errors.Join(b.open(task), b.setUpTimed("TimeWindows", c.Size, c.Slide, c.Func))
 }
 
 func (b *timeWindowBolt) Execute(in core.Tuple, out *core.Collector) error {
 	if b.accept(in, out) {
-		b.add(b.readClock(), in)
+		b.hold(b.readClock(), in)
 		b.proceed()
 	}
 	return nil

@@ -16,7 +16,7 @@ func TestWordsRiseAndFall(t *testing.T) {
 		b := core.NewBuilder("rollingtop")
 		words := coretest.Feed(b, "words", "word")
 		rankWords(b, &out)
-		run := coretest.Start(t, b, core.Config{})
+		run := coretest.Start(t, b, core.Config{Serialize: true})
 
 		for _, text := range []string{"a a a b b c d", "d d d e"} {
 			for word := range strings.FieldsSeq(text) {

@@ -1,0 +1,166 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+// The end of the input travels down the graph as a notice from each executor to
+// those of its subscribers. It is not final, since a spout may still replay, so
+// an executor that sends a tuple after its notice owes another.
+
+// A herald sends one executor's notices.
+type herald struct {
+	job   *Job
+	to    []TaskID // an address for each executor downstream
+	sent  bool
+	emits uint64 // the executor's, at the last notice
+}
+
+func newHerald(j *Job, c *component) herald {
+	h := herald{job: j}
+	for _, other := range j.topology.components {
+		if other.subscribesTo(c) {
+			for _, e := range other.Executors {
+				h.to = append(h.to, e.Tasks[0])
+			}
+		}
+	}
+	return h
+}
+
+func (c *component) subscribesTo(source *component) bool {
+	return slices.ContainsFunc(c.Inputs, func(s Subscription) bool { return s.Source == source.ID })
+}
+
+func (h *herald) owes(emits uint64) bool { return !h.sent || emits != h.emits }
+
+func (h *herald) announce(emits uint64) {
+	for _, to := range h.to {
+		h.job.transport.sendSignal(signal{kind: signalEnded, to: to, msg: !h.sent})
+	}
+	h.sent, h.emits = true, emits
+}
+
+// announceEnd sends a notice if no task has anything more for Next to emit.
+func (e *spoutExecutor) announceEnd() {
+	var emits uint64
+	for _, t := range e.tasks {
+		if !t.exhausted() {
+			return
+		}
+		emits += t.out.emits
+	}
+	if e.herald.owes(emits) {
+		e.herald.announce(emits)
+	}
+}
+
+// An inputEnd is what a bolt executor knows of the end of its input.
+type inputEnd struct {
+	awaited int  // executors upstream that have yet to send their first notice
+	noticed bool // a notice has come since the queue was last empty
+	drained bool // the tasks have been told, and no tuple has come since
+	untold  bool // of that, the executors downstream
+
+	patience *time.Timer // runs while held tuples delay the notice
+	overdue  bool        // it has run out
+}
+
+func newInputEnd(j *Job, c *component) inputEnd {
+	return inputEnd{noticed: true, awaited: lo.SumBy(j.topology.components, func(source *component) int {
+		return lo.Ternary(c.subscribesTo(source), len(source.Executors), 0)
+	})}
+}
+
+func (in *inputEnd) notice(first bool) {
+	if in.noticed = true; first {
+		in.awaited--
+	}
+}
+
+func (in *inputEnd) stopWaiting() {
+	if in.patience != nil {
+		in.patience.Stop()
+	}
+	in.patience, in.overdue = nil, false
+}
+
+// drain is called when the queue is empty, so the notices that have been heard
+// are behind their senders' tuples. It reports whether it has called the tasks.
+func (e *boltExecutor) drain() bool {
+	ended := e.end.noticed && e.end.awaited == 0 || e.closing
+	if e.end.noticed = false; !ended || e.end.drained {
+		return false
+	}
+	e.end.drained, e.end.untold = true, true
+	e.end.stopWaiting()
+	for _, t := range e.tasks {
+		if !e.job.aborted() {
+			t.drain()
+		}
+	}
+	return true
+}
+
+// announceEnd passes the notice on once the tasks hold no tuple, from which more
+// could follow. A bolt may also drop tuples without a word, so they are waited
+// for only until they have timed out.
+func (e *boltExecutor) announceEnd() {
+	if !e.end.drained || len(e.herald.to) == 0 {
+		return
+	}
+	var emits uint64
+	for _, t := range e.tasks {
+		emits += uint64(t.counters.emitted.Load())
+	}
+	switch timeout := e.job.config.MessageTimeout; {
+	case !e.end.untold && !e.herald.owes(emits):
+	case e.end.overdue || !slices.ContainsFunc(e.tasks, func(t *boltTask) bool { return t.held.any() }):
+		e.end.untold = false
+		e.herald.announce(emits)
+	case e.end.patience == nil && timeout > 0:
+		e.end.patience = time.AfterFunc(timeout, func() {
+			e.job.transport.sendSignal(signal{kind: signalOverdue, to: e.tasks[0].id})
+		})
+	}
+}
+
+// noteStall keeps the time since which the task has needed an answer to go on.
+func (t *spoutTask) noteStall() {
+	switch stalled := t.active && !t.finished && (t.idle && t.full || t.atMaxPending()); {
+	case !stalled:
+		t.clearStall()
+	case t.stalledAt.Load() == 0:
+		t.stalledAt.Store(int64(t.job.now()))
+	}
+}
+
+func (t *spoutTask) clearStall() {
+	if t.stalledAt.Load() != 0 {
+		t.stalledAt.Store(0)
+	}
+}
+
+// Stalled returns the longest time for which any spout task upstream of this one
+// has been unable to emit until it hears an ack or a fail: it is at its max
+// pending, or has returned [ErrFull]. A bolt that holds tuples until more come can
+// tell from this whether its input has merely paused or is waiting for it.
+func (t *Task) Stalled() (longest time.Duration) {
+	j := t.slot.job
+	upstream := []*component{t.slot.component}
+	for _, c := range slices.Backward(j.topology.components) {
+		if !slices.ContainsFunc(upstream, func(below *component) bool { return below.subscribesTo(c) }) {
+			continue
+		}
+		upstream = append(upstream, c)
+		for _, id := range c.Tasks {
+			if at := j.slots[id-1].stalledAt.Load(); at != 0 {
+				longest = max(longest, time.Duration(int64(j.now())-at))
+			}
+		}
+	}
+	return longest
+}
