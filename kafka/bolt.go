@@ -40,7 +40,7 @@ type bolt struct {
 	toRecord func(core.Tuple) (key, value []byte, err error)
 	cluster  *wire.Client
 	writer   *writer.Writer
-	// life outlasts the task's context, which ends before the last flush.
+	// life outlasts the task's context, which ends before the last flush, but not an abort.
 	life       context.Context
 	end        context.CancelCauseFunc
 	background sync.WaitGroup
@@ -83,7 +83,7 @@ func (b *bolt) Prepare(task *core.Task) (err error) {
 		b.cluster.Close()
 		return b.wrap(err)
 	}
-	b.life, b.end = context.WithCancelCause(context.Background())
+	b.life, b.end = context.WithCancelCause(task.JobContext())
 	return nil
 }
 
@@ -183,7 +183,7 @@ func (b *bolt) report() error {
 	return b.wrap(cause)
 }
 
-// Cleanup writes what is left, unless the topology was aborted. Nothing else
+// Cleanup writes what is left, until the topology is aborted. Nothing else
 // waits for the tuples that belong to no tree.
 func (b *bolt) Cleanup() error {
 	defer b.cluster.Close()

@@ -239,3 +239,18 @@ func TestCopyThroughABrokerRestart(t *testing.T) {
 	must(t, job.Stop(deadline(t)))
 	same(t, "values", slices.Sorted(slices.Values(kafkatest.Values(n.Consume(to)))), append(numbered("a", 100), numbered("b", 100)...))
 }
+
+func TestAbortCutsTheLastFlushShort(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Fake(t)
+	f, out := &feed{answers: make(chan answer, 2)}, Bolt(b.Addrs(), b.Topic(1), WriteTimeout(time.Hour))().(*bolt)
+	builder := core.NewBuilder("writing")
+	builder.Spout("feed", func() core.Spout { return f }).Output("key", "value")
+	builder.Bolt("out", func() core.Bolt { return out }).From("feed", core.Global())
+	job := start(t, builder, core.Config{Ackers: core.NoAckers})
+	failProduce(b, kerr.NotEnoughReplicas)
+	f.send(keyless("a", "b")...)
+	f.end()
+	<-out.task.Context().Done() // Cleanup has begun
+	says(t, job.Stop(expired()), "aborted before it had drained", "2 tuples failed")
+}

@@ -81,6 +81,9 @@ func (s *spout) Next(out *core.SpoutCollector) error {
 	case s.exhausted:
 		return io.EOF
 	}
+	if s.uncommitted >= s.maxUncommitted || s.held >= unackedBytes {
+		return core.ErrFull
+	}
 	return core.ErrIdle
 }
 

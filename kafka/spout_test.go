@@ -103,6 +103,36 @@ func TestSpoutStartsFromTheGroupOrTheEarliest(t *testing.T) {
 	same(t, "values", slices.Sorted(slices.Values(got)), []string{"a2", "b1", "b2"})
 }
 
+func TestSpoutWaitsBehindAnOpenTransaction(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	topic := b.Topic(1)
+	r := newReading(t, b, topic)
+	producer := b.Transactional().Produce(topic, 0, "a", "b")
+	b.SetGroupOffset(r.group(), topic, 0, 2)
+	same(t, "a run to the end", valuesOf(r.toEnd()), nil)
+	same(t, "offsets", r.offsets(), map[int32]int64{0: 2})
+	job, d := r.start()
+	producer.Produce(topic, 0, "c").Commit()
+	same(t, "values", valuesOf(receive(t, d.seen, 1)), []string{"c"})
+	job.stop()
+}
+
+func TestSpoutAtItsBoundIsStalled(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	topic := b.Topic(1)
+	b.Produce(topic, "a", "b")
+	r := newReading(t, b, topic)
+	r.holds = holding("a")
+	_, d := r.start(MaxUncommitted(1))
+	for ctx := deadline(t); d.task.Stalled() == 0; {
+		if !retry.Sleep(ctx, time.Millisecond) {
+			t.Fatal("the bolt cannot tell that the spout waits for it")
+		}
+	}
+}
+
 func TestSpoutLagReachesZero(t *testing.T) {
 	t.Parallel()
 	b := kafkatest.New(t)
