@@ -124,7 +124,7 @@ func TestBoltDoesNotFlushAfterAnAbort(t *testing.T) {
 	fault := failProduce(b, kerr.NotEnoughReplicas)
 	f.send(keyless("a")...)
 	must(t, fault.Wait(deadline(t), 1))
-	says(t, job.Stop(expired()), "aborted before it had drained")
+	says(t, job.Stop(cancelled()), "aborted before it had drained")
 }
 
 func TestBoltStopsWithoutPermission(t *testing.T) {
@@ -252,5 +252,5 @@ func TestAbortCutsTheLastFlushShort(t *testing.T) {
 	f.send(keyless("a", "b")...)
 	f.end()
 	<-out.task.Context().Done() // Cleanup has begun
-	says(t, job.Stop(expired()), "aborted before it had drained", "2 tuples failed")
+	says(t, job.Stop(cancelled()), "aborted before it had drained", "2 tuples failed")
 }

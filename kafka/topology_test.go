@@ -249,7 +249,7 @@ func keyless(values ...string) (pairs [][2]any) {
 	return pairs
 }
 
-func expired() context.Context {
+func cancelled() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	return ctx
