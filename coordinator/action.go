@@ -24,9 +24,9 @@ type Read struct {
 
 // Gate tells the clock tasks what came before a batch, which they need to find its late rows.
 type Gate struct {
-	Batch     BatchID
-	Watermark int64
-	Streams   map[string]Stream
+	Batch   BatchID
+	Before  Time
+	Streams map[string]Stream
 }
 
 // Alarm asks for a Rang event at a time on the clock. It replaces any earlier one.
@@ -41,9 +41,8 @@ type Prepare struct {
 	// Previous is the last committed batch, which the task applies first if its
 	// Publish has not come yet.
 	Previous BatchID
-	// Before is the previous batch's watermark.
-	Before int64
-	Time
+	// Before is the previous batch's time, and After this one's.
+	Before, After Time
 }
 
 // Commit asks for the record to be stored, and for a Committed event in answer.

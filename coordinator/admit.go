@@ -17,7 +17,7 @@ func (m *Machine) admit() {
 	}
 	asked, now := m.choose(), max(m.config.Now(), m.clock)
 	due := len(m.flights) == 0 && now >= m.dueAt()
-	final := len(m.flights) == 0 && !m.tick && m.config.Finish && m.ended() && m.last.Time.Watermark != EndOfTime
+	final := len(m.flights) == 0 && !m.tick && m.config.Finish && m.ended() && !m.finished()
 	if len(asked) == 0 && !m.tick && !due && !final {
 		return
 	}
@@ -67,7 +67,7 @@ func (m *Machine) ended() bool {
 	return m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
 }
 
-func (m *Machine) finished() bool { return m.last.Time.Watermark == EndOfTime }
+func (m *Machine) finished() bool { return m.last.Time.Finished }
 
 func (m *Machine) hasRoom() bool {
 	switch n := len(m.flights); {

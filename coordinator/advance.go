@@ -48,7 +48,7 @@ func (m *Machine) prepare() {
 	}
 	f := m.flights[0]
 	f.phase = preparing
-	m.out = append(m.out, Prepare{Batch: f.id, Previous: m.last.Batch, Before: m.last.Time.Watermark, Time: f.time})
+	m.out = append(m.out, Prepare{Batch: f.id, Previous: m.last.Batch, Before: m.last.Time, After: f.time})
 }
 
 func (m *Machine) commit() {

@@ -27,7 +27,7 @@ type Config struct {
 	TrialRecords int
 	// Tick asks for a first batch even if there is no input.
 	Tick bool
-	// Finish asks for a last batch, after the input has ended, that moves the watermark to EndOfTime.
+	// Finish asks for a last batch, after the input has ended, that closes all windows.
 	Finish bool
 	// Now reads the clock, in nanoseconds since the Unix epoch.
 	Now func() int64

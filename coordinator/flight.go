@@ -54,7 +54,7 @@ func (f *flight) read() bool { return len(f.reads) == len(f.answering) }
 func (f *flight) settle(readers []ReaderConfig, previous Time, before map[string]Stream) {
 	f.streams = map[string]Stream{}
 	maps.Copy(f.streams, before)
-	marks, largest := newWatermarks(f.time.Clock), map[string]Largest{}
+	groups, largest := map[int]*watermarks{}, map[string]Largest{}
 	for _, number := range f.answering {
 		reader, read := readers[number], f.reads[number]
 		stream := f.streams[reader.Stream]
@@ -65,6 +65,9 @@ func (f *flight) settle(readers []ReaderConfig, previous Time, before map[string
 			stream.LastRead = f.id.Txid
 		}
 		if reader.Timing != nil {
+			marks := cmp.Or(groups[reader.Timing.Group], newWatermarks(f.time.Clock))
+			groups[reader.Timing.Group] = marks
+			marks.streams, marks.previous = append(marks.streams, reader.Stream), max(marks.previous, previous.Reached(reader.Stream))
 			// Partitions that are gone drop out, so that rotated files do not pile up.
 			if largest[reader.Stream] == nil {
 				largest[reader.Stream] = Largest{}
@@ -81,11 +84,10 @@ func (f *flight) settle(readers []ReaderConfig, previous Time, before map[string
 		}
 		f.streams[reader.Stream] = stream
 	}
-	if f.time = marks.after(previous.Watermark); f.final {
-		f.time.Watermark = EndOfTime
-	}
-	if f.time.Reached = f.time.Watermark; f.time.Watermark == EndOfTime {
-		f.time.Reached = previous.Reached
+	f.time.Watermarks, f.time.Finished, f.time.Due = map[string]int64{}, previous.Finished || f.final, EndOfTime
+	maps.Copy(f.time.Watermarks, previous.Watermarks)
+	for _, marks := range groups {
+		marks.settle(&f.time)
 	}
 }
 

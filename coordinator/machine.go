@@ -59,7 +59,7 @@ type Machine struct {
 func NewMachine(config Config) (*Machine, []Action) {
 	m := &Machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last}
 	if m.last.Batch.Txid == 0 {
-		m.last.Time = Time{Watermark: NoTime, Reached: NoTime, Due: EndOfTime}
+		m.last.Time = Time{Due: EndOfTime}
 	}
 	m.clock, m.outboxes = m.last.Time.Clock, make([]Outbox, config.Sinks)
 	for _, reader := range config.Readers {

@@ -95,13 +95,13 @@ func (w words) config() Config {
 	for stream := range strings.SplitSeq(w.text("readers", "a"), ",") {
 		reader := ReaderConfig{Stream: stream, Bounded: slices.Contains(w, "bounded"), Preload: w.text("preload", "") == stream}
 		if w.text("lateness", "") != "" {
-			reader.Timing = &Timing{time.Duration(w.seconds("lateness")), 10 * time.Second, slices.Contains(w, "followclock")}
+			reader.Timing = &Timing{0, time.Duration(w.seconds("lateness")), 10 * time.Second, slices.Contains(w, "followclock")}
 		}
 		c.Readers = append(c.Readers, reader)
 	}
 	if last := w.text("last", ""); last != "" {
 		c.Last = Record{Batch: parseBatch(last), Streams: map[string]Stream{"a": {Positions: w.positions(), Trial: Trial{Failed: w.number("failed", 0)}}}}
-		c.Last.Time = Time{Watermark: map[bool]int64{true: EndOfTime, false: NoTime}[slices.Contains(w, "finished")], Due: EndOfTime}
+		c.Last.Time = Time{Finished: slices.Contains(w, "finished"), Due: EndOfTime}
 	}
 	return c
 }
@@ -215,10 +215,10 @@ func describe(a Action) string {
 		}
 		return fmt.Sprintf("read %v rows=%v%s", a.Batch, rows, map[bool]string{true: " trial"}[slices.Contains(a.Trial, true)])
 	case Prepare:
-		moves := fmt.Sprintf(" watermark %s to %s", describeTime(a.Before), describeTime(a.Watermark))
-		return fmt.Sprintf("prepare %v after %v%s", a.Batch, a.Previous, map[bool]string{true: moves}[a.Watermark != NoTime])
+		moves := fmt.Sprintf(" watermark %s to %s", describeTime(a.Before.Watermark("a")), describeTime(a.After.Watermark("a")))
+		return fmt.Sprintf("prepare %v after %v%s", a.Batch, a.Previous, map[bool]string{true: moves}[a.After.Watermark("a") != NoTime])
 	case Gate:
-		return fmt.Sprintf("gate %v watermark %s", a.Batch, describeTime(a.Watermark))
+		return fmt.Sprintf("gate %v watermark %s", a.Batch, describeTime(a.Before.Watermark("a")))
 	case Alarm:
 		return "alarm at " + describeTime(a.At)
 	case Synced:

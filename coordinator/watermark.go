@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Times here are nanoseconds since the Unix epoch.
@@ -18,15 +20,29 @@ const (
 
 // Time is what a batch knows of time.
 type Time struct {
-	// Watermark is the job's, after the batch. It never falls.
-	Watermark int64 `json:"watermark"`
-	// Reached is the same, but stays where it was when the job is finished. Closed
-	// windows are kept or dropped by it.
-	Reached int64 `json:"reached"`
+	// Watermarks has one for each stream with a lateness, once it has any. None ever
+	// falls. Streams whose rows meet in a step share theirs.
+	Watermarks map[string]int64 `json:"watermarks,omitempty"`
+	// Finished is set once the job has closed all its windows.
+	Finished bool `json:"finished,omitempty"`
 	// Clock is when the batch began. It never falls either.
 	Clock int64 `json:"clock"`
 	// Due is the time on the clock at which the next batch has work even without input.
 	Due int64 `json:"due"`
+}
+
+// Reached returns the smallest watermark of some streams, or NoTime for none.
+func (t Time) Reached(streams ...string) int64 {
+	reached := lo.Ternary(len(streams) == 0, NoTime, EndOfTime)
+	for _, stream := range streams {
+		reached = min(reached, lo.ValueOr(t.Watermarks, stream, NoTime))
+	}
+	return reached
+}
+
+// Watermark is Reached, but EndOfTime once the job is finished.
+func (t Time) Watermark(streams ...string) int64 {
+	return lo.Ternary(t.Finished, EndOfTime, t.Reached(streams...))
 }
 
 // Largest has the largest event time so far of each partition.
@@ -57,8 +73,10 @@ func (l *Largest) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Timing is how a stream with a lateness bears on the job's watermark.
+// Timing is how a stream with a lateness bears on a watermark.
 type Timing struct {
+	// Group is the same for streams that share a watermark.
+	Group    int
 	Lateness time.Duration
 	// Idle is how long a partition is quiet before it stops holding the watermark back.
 	Idle time.Duration
@@ -69,9 +87,12 @@ type Timing struct {
 // clockStep is how often a watermark that follows the clock moves.
 const clockStep = time.Second
 
-// watermarks gathers the partitions' watermarks into the job's.
+// watermarks gathers the partitions' watermarks into a group's.
 type watermarks struct {
 	now int64
+	// streams has the group's, and previous the largest watermark that any of them has had.
+	streams  []string
+	previous int64
 	// holding is the smallest watermark among the partitions that count, resting
 	// the largest among the others, and largest the largest of all.
 	holding, resting, largest int64
@@ -80,8 +101,8 @@ type watermarks struct {
 	followsClock bool
 }
 
-func newWatermarks(now int64) watermarks {
-	return watermarks{now: now, holding: EndOfTime, resting: NoTime, largest: NoTime, poll: EndOfTime}
+func newWatermarks(now int64) *watermarks {
+	return &watermarks{now: now, previous: NoTime, holding: EndOfTime, resting: NoTime, largest: NoTime, poll: EndOfTime}
 }
 
 func (w *watermarks) add(reader ReaderConfig, p Partition, largest Largest) {
@@ -106,19 +127,23 @@ func (w *watermarks) add(reader ReaderConfig, p Partition, largest Largest) {
 	}
 }
 
-// after returns the job's time, given its watermark so far. It is due again only
-// if a partition's turning idle could raise the watermark.
-func (w *watermarks) after(previous int64) Time {
-	t := Time{Watermark: max(previous, w.holding), Clock: w.now, Due: EndOfTime}
+// settle writes the group's watermark into t. A batch is due only if a
+// partition's turning idle, or the clock, could raise it.
+func (w *watermarks) settle(t *Time) {
+	mark := max(w.previous, w.holding)
 	switch rests := w.holding == EndOfTime; {
 	case rests && w.followsClock:
-		t.Watermark, t.Due = max(previous, w.resting), w.now+int64(clockStep)
+		mark, t.Due = max(w.previous, w.resting), min(t.Due, w.now+int64(clockStep))
 	case rests:
-		t.Watermark = max(previous, w.resting)
-	case t.Watermark < w.largest || w.followsClock:
-		t.Due = w.poll
+		mark = max(w.previous, w.resting)
+	case mark < w.largest || w.followsClock:
+		t.Due = min(t.Due, w.poll)
 	}
-	return t
+	for _, stream := range w.streams {
+		if mark != NoTime {
+			t.Watermarks[stream] = mark
+		}
+	}
 }
 
 // keepTime lets each batch through its clock tasks once the batch before it has
@@ -127,7 +152,7 @@ func (m *Machine) keepTime() {
 	before, streams := m.last.Time, m.last.Streams
 	for _, f := range m.flights {
 		if !f.gated && m.clocks > 0 {
-			m.out = append(m.out, Gate{Batch: f.id, Watermark: before.Watermark, Streams: streams})
+			m.out = append(m.out, Gate{Batch: f.id, Before: before, Streams: streams})
 		}
 		f.gated = true
 		if f.streams == nil {

@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -12,7 +13,7 @@ import (
 // Reducer makes an aggregator of plain Go. A group's State, which is a column's
 // type or a struct of columns, starts at its zero value. add gets each row as a
 // struct of the columns that it needs, in the order of the row's source partition.
-// result gives the value of the column with the given name.
+// result gives the value of the column with the given name, which is null for a group with no rows.
 //
 // The functions must have no effects outside the state, since they are also called
 // for trial: a row for which add panics on an empty state is a dead letter. Any
@@ -69,6 +70,8 @@ type custom[State, In, Result any] struct {
 	schema batch.Schema
 	stored *batch.Reader[State]
 	states []State
+	// used has the groups that have had a row. The others are null, and result never sees them.
+	used []bool
 }
 
 func (c *custom[State, In, Result]) check(in *batch.Batch) []batch.Refusal {
@@ -85,11 +88,13 @@ func (c *custom[State, In, Result]) check(in *batch.Batch) []batch.Refusal {
 	return refused
 }
 
-func (c *custom[State, In, Result]) Init(n int) { c.states = grown(c.states, n) }
+func (c *custom[State, In, Result]) Init(n int) {
+	c.states, c.used = grown(c.states, n), grown(c.used, n)
+}
 
 func (c *custom[State, In, Result]) Load(state []*batch.Column) error {
-	c.states = make([]State, state[0].Len())
-	return c.eachStored(state, func(row int, s State) { c.states[row] = s })
+	c.Init(state[0].Len())
+	return c.eachStored(state, func(row int, s State) { c.states[row], c.used[row] = s, true })
 }
 
 func (c *custom[State, In, Result]) eachStored(state []*batch.Column, f func(row int, s State)) error {
@@ -115,6 +120,7 @@ func (c *custom[State, In, Result]) Add(groups []uint32, in *batch.Batch) error 
 			return err
 		}
 		c.add(&c.states[g], row)
+		c.used[g] = true
 	}
 	return nil
 }
@@ -122,19 +128,37 @@ func (c *custom[State, In, Result]) Add(groups []uint32, in *batch.Batch) error 
 func (c *custom[State, In, Result]) State() ([]*batch.Column, error) {
 	states, results, present := lo.Must(batch.NewWriter[State]("state")), lo.Must(batch.NewWriter[Result]("result")), batch.NewBuilder(batch.Bool)
 	var result Result
+	// A group without rows takes a row of nulls, which comes after the others.
+	used, rows := int32(lo.Count(c.used, true)), make([]int32, len(c.states))
 	for i := range c.states {
+		if rows[i] = used; !c.used[i] {
+			continue
+		}
+		rows[i] = int32(present.Len())
 		result = c.result(c.states[i])
 		if err := errors.Join(results.Write(&result), states.Write(&c.states[i])); err != nil {
 			return nil, err
 		}
 		present.AppendBool(true)
 	}
-	c.states = nil
-	return append(append(results.Finish().Columns()[:1:1], states.Finish().Columns()...), present.Finish()), nil
+	c.states, c.used = nil, nil
+	columns := slices.Concat(results.Finish().Columns(), states.Finish().Columns(), []*batch.Column{present.Finish()})
+	for i, column := range columns {
+		null := batch.NewBuilder(column.Type())
+		null.AppendNull()
+		columns[i] = batch.Concat([]*batch.Column{column, null.Finish()}).Gather(rows)
+	}
+	return columns, nil
 }
 
 type mergingCustom[State, In, Result any] struct{ custom[State, In, Result] }
 
 func (c *mergingCustom[State, In, Result]) Merge(groups []uint32, state []*batch.Column) error {
-	return c.eachStored(state, func(row int, s State) { c.merge(&c.states[groups[row]], s) })
+	return c.eachStored(state, func(row int, s State) {
+		if g := groups[row]; c.used[g] {
+			c.merge(&c.states[g], s)
+		} else {
+			c.states[g], c.used[g] = s, true
+		}
+	})
 }

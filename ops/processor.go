@@ -50,10 +50,11 @@ type KeyedInput struct {
 type KeyedOutput struct {
 	// State has a row for each key that now exists, in order.
 	State *batch.Batch
-	// Emitted has the output rows. Groups and Times have each one's key and time.
-	Emitted *batch.Batch
-	Groups  []int32
-	Times   []int64
+	// Emitted has the output rows. Groups, Times and Rows have each one's key, its
+	// time, and the row that it came from, or -1 for a timer.
+	Emitted      *batch.Batch
+	Groups, Rows []int32
+	Times        []int64
 	// Rejected has the rows that become dead letters, and RejectedTimers the keys
 	// whose timers did.
 	Rejected, RejectedTimers []batch.Refusal

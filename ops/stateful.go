@@ -13,6 +13,9 @@ import (
 	"github.com/galestream/gale/batch"
 )
 
+// lastTimerYear leaves room for the end of a window after any timer.
+const lastTimerYear = 2200
+
 // Key is one key's state and timers, during one call of a [Stateful] function.
 // All that the call does to it commits with the batch, or is taken back if the
 // call panics or rejects its row. For that, replace a pointer or slice in State
@@ -24,8 +27,10 @@ type Key[State, Out any] struct {
 	exists, cleared, inTimer, atEnd bool
 	now                             int64
 	timers                          []int64
-	emit                            func(Out)
-	err                             error
+	// toggled has the timers that this call has set or cancelled, to take it back.
+	toggled []int64
+	emit    func(Out)
+	err     error
 }
 
 // IsNew reports whether the key had no state before this call.
@@ -39,24 +44,37 @@ func (k *Key[State, Out]) Now() time.Time { return time.Unix(0, k.now).UTC() }
 func (k *Key[State, Out]) Emit(out Out) { k.emit(out) }
 
 // SetTimer has the timer function called once for this key when time reaches t.
-// A timer can only set a later one.
+// A timer can only set a later one, and none can be in the year 2200 or after.
 func (k *Key[State, Out]) SetTimer(t time.Time) {
 	at, ok := batch.Nanos(t)
-	if !ok || k.inTimer && at <= k.now {
+	if !ok || t.Year() >= lastTimerYear || k.inTimer && at <= k.now {
 		k.err = fmt.Errorf("cannot set a timer for %v at %v", t, k.Now())
 		return
 	}
 	at = max(at, k.now)
-	if i, set := slices.BinarySearch(k.timers, at); !set && (!k.inTimer || !k.atEnd) {
-		k.timers = slices.Insert(k.timers, i, at)
+	if _, set := slices.BinarySearch(k.timers, at); !set && (!k.inTimer || !k.atEnd) {
+		k.timers, k.toggled = toggle(k.timers, at), append(k.toggled, at)
 	}
 }
 
 // CancelTimer takes back the timer for t, if there is one.
 func (k *Key[State, Out]) CancelTimer(t time.Time) {
 	at, _ := batch.Nanos(t)
-	if i, set := slices.BinarySearch(k.timers, at); set {
-		k.timers = slices.Delete(k.timers, i, i+1)
+	if _, set := slices.BinarySearch(k.timers, at); set {
+		k.timers, k.toggled = toggle(k.timers, at), append(k.toggled, at)
+	}
+}
+
+// toggle adds a time to a sorted list, or takes it out.
+func toggle(timers []int64, at int64) []int64 {
+	i, set := slices.BinarySearch(timers, at)
+	switch {
+	case !set:
+		return slices.Insert(timers, i, at)
+	case i == 0:
+		return timers[1:]
+	default:
+		return slices.Delete(timers, i, i+1)
 	}
 }
 
@@ -103,10 +121,10 @@ type keyRunner[State, In, Out any] struct {
 	states []State
 
 	// The call in progress. kept counts the output of those before it.
-	key         Key[State, Out]
-	group, kept int
-	in          In
-	out         Out
+	key              Key[State, Out]
+	group, row, kept int
+	in               In
+	out              Out
 }
 
 func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (KeyedOutput, error) {
@@ -127,7 +145,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 		if err := r.rows.Read(input.Rows, row, &r.in); err != nil {
 			return Reject(err)
 		}
-		r.begin(g, now, false)
+		r.begin(g, row, now)
 		return r.end(r.onRow(ctx, &r.key, r.in))
 	}, r.undo)
 	for g := 0; err == nil && g < len(input.Keys); g++ {
@@ -152,7 +170,7 @@ func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64
 			if r.onTimer == nil {
 				return Reject(errors.New("a timer fired, and there is no timer function"))
 			}
-			r.begin(g, at, true)
+			r.begin(g, -1, at)
 			return r.end(r.onTimer(ctx, &r.key))
 		}, r.undo)
 		if err != nil {
@@ -166,11 +184,11 @@ func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64
 	return nil
 }
 
-func (r *keyRunner[State, In, Out]) begin(g int, now int64, inTimer bool) {
+func (r *keyRunner[State, In, Out]) begin(g, row int, now int64) {
 	k, stored := &r.key, r.input.Keys[g]
-	r.group = g
-	k.State, k.exists, k.timers = r.states[g], stored.Exists, append(k.timers[:0], stored.Timers...)
-	k.now, k.inTimer, k.atEnd, k.cleared, k.err = now, inTimer, r.input.Until == math.MaxInt64, false, nil
+	r.group, r.row = g, row
+	k.State, k.exists, k.timers = r.states[g], stored.Exists, stored.Timers
+	k.now, k.inTimer, k.atEnd, k.cleared, k.err = now, row < 0, r.input.Until == math.MaxInt64, false, nil
 }
 
 // end keeps what the call did, unless it failed.
@@ -187,8 +205,8 @@ func (r *keyRunner[State, In, Out]) end(err error) error {
 	if k.cleared {
 		k.State, k.timers = *new(State), k.timers[:0]
 	}
-	r.states[r.group], stored.Exists, stored.Timers = k.State, !k.cleared, append(stored.Timers[:0], k.timers...)
-	r.kept = r.writer.Len()
+	r.states[r.group], stored.Exists, stored.Timers = k.State, !k.cleared, k.timers
+	r.kept, k.toggled = r.writer.Len(), k.toggled[:0]
 	return nil
 }
 
@@ -199,9 +217,16 @@ func (r *keyRunner[State, In, Out]) emit(out Out) {
 		return
 	}
 	r.output.Groups, r.output.Times = append(r.output.Groups, int32(r.group)), append(r.output.Times, r.key.now)
+	r.output.Rows = append(r.output.Rows, int32(r.row))
 }
 
 func (r *keyRunner[State, In, Out]) undo(int) {
 	r.writer.Truncate(r.kept)
-	r.output.Groups, r.output.Times = r.output.Groups[:r.kept], r.output.Times[:r.kept]
+	r.output.Groups, r.output.Times, r.output.Rows = r.output.Groups[:r.kept], r.output.Times[:r.kept], r.output.Rows[:r.kept]
+	k := &r.key
+	for _, at := range k.toggled {
+		k.timers = toggle(k.timers, at)
+		r.input.Keys[r.group].Timers = k.timers
+	}
+	k.toggled = k.toggled[:0]
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -25,7 +26,9 @@ type catalog struct {
 	// Streams has each source's input.
 	Streams map[string]string     `json:"streams"`
 	Tables  map[string]tableEntry `json:"tables"`
-	Sinks   map[string]sinkEntry  `json:"sinks,omitempty"`
+	// Timing describes the streams' time options, which may change.
+	Timing string               `json:"timing,omitempty"`
+	Sinks  map[string]sinkEntry `json:"sinks,omitempty"`
 }
 
 type sinkEntry struct {
@@ -82,8 +85,10 @@ func (t *Table) entry() tableEntry {
 		Layout: t.layout, Aggregators: t.signature, Window: "none", Hidden: t.hidden, Input: t.input,
 		Streams: lo.Map(t.node.sources(), func(s *source, _ int) string { return s.name }),
 	}
-	if t.window != (ops.Window{}) {
-		e.Window = t.window.String() + lo.Ternary(t.timed, " with a lateness", " with no lateness")
+	if t.goesByTime() {
+		columns := lo.Map(t.node.sources(), func(s *source, _ int) string { return strings.ToLower(s.node.time.Name) })
+		e.Window = lo.Ternary(t.window == ops.Window{}, "timers", t.window.String()) +
+			lo.Ternary(t.timed, " with a lateness", " with no lateness") + " on " + strings.Join(columns, ", ")
 	}
 	if t.layout.Window != nil {
 		e.Derived = fmt.Sprintf("closed %v, keep %v", len(t.closed.node.next) > 0, t.layout.Keep)

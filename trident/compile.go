@@ -34,7 +34,7 @@ func (p *plan) compile(spout *coordinator.Spout) (*core.Topology, error) {
 	c.protocol.Batch = coordinator.Limit{Rows: p.config.BatchRows, Bytes: p.config.BatchBytes}
 	c.protocol.InFlight, c.protocol.Retries, c.protocol.Sinks = batchesInFlight, p.config.Retries, len(t.sinks())
 	c.protocol.TrialRecords = lo.Ternary(p.config.SkipTrial, 0, trialRecords)
-	c.protocol.Tick = len(p.stale) > 0
+	c.protocol.Tick = len(p.stale) > 0 || p.retimed
 	c.protocol.Finish = p.config.Finish || p.config.Temporary && t.bounded() &&
 		slices.ContainsFunc(t.sources(), func(n *node) bool { return n.bolt.source.time != nil })
 	spout.Clock = p.config.Clock
@@ -121,7 +121,8 @@ func (c compiler) source(s *source) {
 	tasks, first, to := c.readers(s), len(c.protocol.Readers), c.id(s.node)
 	reader := coordinator.ReaderConfig{Stream: s.name, Bounded: s.source.Info().Bounded, Preload: s.preload}
 	if s.hasLateness() {
-		reader.Timing = &s.time.Timing
+		reader.Timing = new(s.time.Timing)
+		reader.Timing.Group = c.topology.watermarkGroup(s)
 		decode, parse, clock := c.decode(s), "parse:"+s.name, "clock:"+s.name
 		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes), coordinator.GateStream)
 		c.declare(parse, (&stage.Parse{Decode: decode, FirstReader: first, To: clock}).NewBolt, c.tasks(s.node), passes).QueueSize(recordsQueue)

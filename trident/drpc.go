@@ -10,6 +10,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
 	"github.com/galestream/gale/internal/stage"
@@ -105,12 +106,12 @@ func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batc
 	if !known {
 		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, slices.Sorted(slices.Values(lo.Keys(j.functions)))))
 	}
-	rows, err = j.calls.Call(ctx, function, args, func() (*state.Pin, int64, error) {
-		pin, reached, err := j.pins.pin()
+	rows, err = j.calls.Call(ctx, function, args, func() (*state.Pin, coordinator.Time, error) {
+		pin, when, err := j.pins.pin()
 		if err == nil {
 			at = At{Txid: pin.Head().Batch.Txid, Gaps: slices.Clone(gaps)}
 		}
-		return pin, reached, err
+		return pin, when, err
 	})
 	if err != nil {
 		err = fmt.Errorf("function %s: %w", function, err)

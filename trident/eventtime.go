@@ -3,6 +3,7 @@ package trident
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -10,6 +11,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/ops"
 )
 
 // NeverLate is a lateness for [Stream.EventTime] that lets a row be of any age.
@@ -103,4 +105,24 @@ func (t *Topology) checkClosing() (errs []error) {
 		}
 	}
 	return errs
+}
+
+// watermarkGroup numbers the streams so that those whose rows meet in a table
+// that goes by event time, directly or by way of others, have one number.
+func (t *Topology) watermarkGroup(s *source) int {
+	group := []string{s.name}
+	for grown := true; grown; {
+		before := len(group)
+		for _, n := range t.tables() {
+			if table := n.bolt.table; table.goesByTime() && lo.Some(table.layout.Streams, group) {
+				group = lo.Union(group, table.layout.Streams)
+			}
+		}
+		grown = len(group) > before
+	}
+	return slices.IndexFunc(t.sources(), func(n *node) bool { return slices.Contains(group, n.bolt.name) })
+}
+
+func (t *Table) goesByTime() bool {
+	return t.window != ops.Window{} || t.timed && t.node.bolt.kind == "process"
 }

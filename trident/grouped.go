@@ -105,6 +105,7 @@ func (g *Grouped) group(site, method string, aggregators []ops.Aggregator) (*nod
 			t.fail(n, fmt.Errorf("%s: %w", method, err))
 			continue
 		}
+		n.rejects = n.rejects || bound.Check != nil
 		grouping.Aggregations = append(grouping.Aggregations, stage.Aggregation{
 			Aggregation: bound,
 			Inputs:      in.columns.Select(bound.Reads),

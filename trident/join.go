@@ -66,7 +66,7 @@ func (g *Grouped) WindowJoin(name string, right *Grouped, kind JoinKind, window 
 	t.anew(n, t.newColumns(slices.Concat(spec.Keys, stage.WindowSchema, spec.Sides[0], spec.Sides[1])), "window join "+name)
 	n.time = t.hidden("time", batch.Time)
 	n.exchange(stage.ByKey, sidesKeys(g, right), func(_ *plan, side int) stage.Columns {
-		return append(slices.Clip(others[side]), n.inputs[side].time)
+		return append(slices.Clip(others[side]), n.inputs[side].time, n.inputs[side].order)
 	})
 	n.bolt.factory = func(p *plan) func() core.Bolt {
 		spec := spec
@@ -82,6 +82,9 @@ func (g *Grouped) join(site string, right *Grouped, kind JoinKind) (n *node, spe
 	n.origin += " and " + right.stream.node.origin
 	if n.unknown = n.unknown || g.unknown || right.unknown; !n.unknown && !sameTypes(g.keys.Schema(), right.keys.Schema()) {
 		t.fail(n, fmt.Errorf("cannot join the key %v with %v", g.keys.Schema(), right.keys.Schema()))
+	}
+	if kind < InnerJoin || kind > FullJoin {
+		t.mistake(n, fmt.Errorf("there is no kind of join %d", kind))
 	}
 	spec = stage.Join{Keys: g.keys.Schema(), Outer: [2]bool{kind == LeftJoin || kind == FullJoin, kind == RightJoin || kind == FullJoin}}
 	for side, in := range []*Grouped{g, right} {

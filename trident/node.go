@@ -25,6 +25,8 @@ type node struct {
 	operators func(p *plan, side int) []stage.Operator
 	// bolt is nil for a step that is fused into its input's bolt.
 	bolt *bolt
+	// rejects is set if its operators can make dead letters.
+	rejects bool
 }
 
 // flow describes a node's output.
@@ -32,7 +34,7 @@ type flow struct {
 	columns stage.Columns
 	// time is unset for rows without an event time. It may be one of columns.
 	time stage.Column
-	// order is a hidden column that rises along each source partition.
+	// order is a hidden column of bytes that rise along each source partition.
 	order stage.Column
 	// keyed is set when a row replaces any earlier one with the same key.
 	keyed bool

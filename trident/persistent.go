@@ -10,7 +10,7 @@ import (
 )
 
 var errNoEventTime = errors.New("windows need rows with an event time: call EventTime on the stream. " +
-	"New values and the rows of per-batch steps have none; closed windows do")
+	"New values, the rows of per-batch steps and those of a Process without a lateness have none; closed windows do")
 
 // Windowed is a stream whose rows are grouped by key and by window.
 type Windowed struct {

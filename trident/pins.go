@@ -7,7 +7,7 @@ import (
 	"github.com/galestream/gale/state"
 )
 
-// pins pins a store's last batch together with its watermark, which decides
+// pins pins a store's last batch together with its time, which decides
 // what windows a read shows.
 type pins struct {
 	store *state.Store
@@ -15,22 +15,22 @@ type pins struct {
 	last atomic.Pointer[coordinator.Record]
 }
 
-func (p *pins) pin() (pin *state.Pin, reached int64, err error) {
+func (p *pins) pin() (pin *state.Pin, at coordinator.Time, err error) {
 	if pin, err = p.store.Pin(); err != nil {
-		return nil, 0, err
+		return nil, at, err
 	}
 	head, record := pin.Head(), p.last.Load()
 	if head.Batch.Txid == 0 {
-		return pin, coordinator.NoTime, nil
+		return pin, at, nil
 	}
 	if record == nil || record.Batch.Txid != head.Batch.Txid {
 		decoded, err := coordinator.DecodeRecord(head.Record)
 		if err != nil {
 			pin.Release()
-			return nil, 0, err
+			return nil, at, err
 		}
 		record = &decoded
 		p.last.Store(record)
 	}
-	return pin, record.Time.Reached, nil
+	return pin, record.Time, nil
 }

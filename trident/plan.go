@@ -26,6 +26,8 @@ type plan struct {
 	outboxes map[*node]*stage.Outbox
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
 	stale map[*Table]bool
+	// retimed is set when something may be due that the last commit did not foresee.
+	retimed bool
 }
 
 func (t *Topology) plan(config Config) (*plan, error) {
@@ -46,8 +48,19 @@ func (t *Topology) plan(config Config) (*plan, error) {
 				}
 			}
 		}
+		if n.bolt != nil && n.bolt.source == nil && n.leadsToRejection() {
+			// The record's bytes do not come this far, so a dead letter needs the whole row.
+			for _, c := range n.columns {
+				p.live[n][c.ID] = true
+			}
+		}
 	}
 	return p, nil
+}
+
+// leadsToRejection reports whether a step after n, in n's task, can make a dead letter.
+func (n *node) leadsToRejection() bool {
+	return slices.ContainsFunc(n.next, func(next *node) bool { return next.rejects || next.bolt == nil && next.leadsToRejection() })
 }
 
 // sidesOf returns where among n's inputs a node is.

@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,6 +41,7 @@ func Forward[Row any](t *Topology, name string) *Table {
 // stream the last committed one.
 func (s *Stream) StateQuery(table *Table, keys ...string) *Stream {
 	n := s.topology.node(callSite(), s)
+	table = cmp.Or(table, s.noTable())
 	return s.query(n, &query{table: table, keys: s.find(n, "StateQuery", keys)}, table.layout.State.Select(table.layout.Results))
 }
 
@@ -47,9 +49,12 @@ func (s *Stream) StateQuery(table *Table, keys ...string) *Stream {
 // columns it appends. It sees the table as [Stream.StateQuery] does.
 func (s *Stream) StateQueryAll(table *Table) *Stream {
 	n := s.topology.node(callSite(), s)
-	n.keyed = false
+	n.keyed, table = false, cmp.Or(table, s.noTable())
 	return s.query(n, &query{table: table, all: true}, table.Schema())
 }
+
+// noTable stands in for a nil table, which Err then reports as not found.
+func (s *Stream) noTable() *Table { return &Table{name: "nil", topology: s.topology} }
 
 func (s *Stream) query(n *node, q *query, schema batch.Schema) *Stream {
 	t := s.topology

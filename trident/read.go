@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/state"
 )
 
@@ -109,7 +110,7 @@ func (t *Table) findKey(v *view, key []any) (rows *batch.Batch, txid uint64, _ e
 	if err != nil || t.layout.Ranked {
 		return nil, 0, lo.Ternary(t.layout.Ranked, errRanking, err)
 	}
-	rows, err = t.layout.Find(encoded, 0, 0, func(shard int, key []byte) (value []byte, found bool, err error) {
+	rows, err = t.layout.Find(encoded, 0, coordinator.Time{}, func(shard int, key []byte) (value []byte, found bool, err error) {
 		value, found, txid, err = v.table.GetIn(shard, key)
 		return value, found, err
 	})
@@ -125,12 +126,12 @@ func (t *Table) findWindow(v *view, key []any) (*batch.Batch, uint64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	pin, reached, err := v.pins.pin()
+	pin, when, err := v.pins.pin()
 	if err != nil {
 		return nil, 0, err
 	}
 	defer pin.Release()
-	rows, err := t.layout.Find(encoded, start.UnixNano(), reached, func(shard int, key []byte) ([]byte, bool, error) {
+	rows, err := t.layout.Find(encoded, start.UnixNano(), when, func(shard int, key []byte) ([]byte, bool, error) {
 		return pin.GetIn(t.name, shard, key)
 	})
 	return rows, pin.Head().Batch.Txid, err
@@ -184,7 +185,7 @@ func (t *Table) Scan(ctx context.Context, f func(*batch.Batch) error) (_ At, err
 	if err != nil {
 		return At{}, err
 	}
-	pin, reached, err := v.pins.pin()
+	pin, when, err := v.pins.pin()
 	if err != nil {
 		return At{}, err
 	}
@@ -193,7 +194,7 @@ func (t *Table) Scan(ctx context.Context, f func(*batch.Batch) error) (_ At, err
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return t.layout.Rows(keys, values, reached, f)
+		return t.layout.Rows(keys, values, when, f)
 	})
 }
 

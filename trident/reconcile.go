@@ -18,6 +18,8 @@ type reconciler struct {
 	next        catalog
 	stale       map[*Table]bool
 	differences []string
+	// returned is set when a table is back that was left out, and may have timers that are due.
+	returned bool
 }
 
 // reconcile returns the catalog for running after a commit and notes the stale
@@ -43,7 +45,9 @@ func (p *plan) reconcile(last coordinator.Record) (catalog, error) {
 		if was, ok := stored.Streams[s.name]; ok {
 			r.same("the input of stream "+s.name, was, s.source.Info().Input)
 		}
-		r.next.Streams[s.name] = s.source.Info().Input
+		if r.next.Streams[s.name] = s.source.Info().Input; s.hasLateness() {
+			r.next.Timing += fmt.Sprint(s.name, s.time.Timing, t.watermarkGroup(s))
+		}
 	}
 	for name, entry := range stored.Tables {
 		entry.LeftOutAfter = lo.CoalesceOrEmpty(entry.LeftOutAfter, &last.Batch.Txid)
@@ -59,7 +63,7 @@ func (p *plan) reconcile(last coordinator.Record) (catalog, error) {
 		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or use a new state folder",
 			ErrMismatch, strings.Join(r.differences, "\n  "))
 	}
-	p.stale = r.stale
+	p.stale, p.retimed = r.stale, r.returned || last.Batch.Txid > 0 && stored.Timing != r.next.Timing
 	return r.next, nil
 }
 
@@ -70,14 +74,20 @@ func (r *reconciler) same(what, was, now string) {
 }
 
 func (r *reconciler) table(t *Table) {
-	now := t.entry()
 	was, ok := r.next.Tables[t.name]
+	if t.layout.Dropped = nil; t.ranking != nil {
+		t.layout.Dropped = t.ranking.of.layout.Dropped
+	} else if ok && was.Layout.Horizon(r.last.Time) != coordinator.NoTime {
+		t.layout.Dropped = new(was.Layout.Horizon(r.last.Time))
+	}
+	now := t.entry()
+	r.returned = r.returned || ok && *was.LeftOutAfter < r.last.Batch.Txid
 	if !ok {
 		was = now
 		was.LeftOutAfter = new(uint64)
 	}
 	r.same("the key of table "+t.name, was.Layout.Keys.String(), now.Layout.Keys.String())
-	r.same("the aggregators of table "+t.name, was.describeAggregators(now), now.describeAggregators(was))
+	r.same("the contents of table "+t.name, was.describeAggregators(now), now.describeAggregators(was))
 	r.same("the window of table "+t.name, was.Window, now.Window)
 	r.same("the input of table "+t.name, was.Input, now.Input)
 
@@ -87,7 +97,12 @@ func (r *reconciler) table(t *Table) {
 	switch {
 	case t.ranking != nil:
 		now.Gaps = r.next.Tables[t.ranking.of.name].Gaps
-	case t.hidden: // it begins to remember when it is added, as a filter begins to filter
+	case t.hidden:
+		// A new one begins to remember when it is added, as a filter begins to filter.
+		if missed := was.gapsAt(r.last); ok && len(missed) > 0 {
+			r.differences = append(r.differences, fmt.Sprintf(
+				"%s (%s) was left out for %v, so what it remembers is incomplete; give it a new name to begin afresh", t.name, t.node.site, missed[0]))
+		}
 	default:
 		if now.Gaps = was.gapsAt(r.last); len(now.Gaps) > len(was.Gaps) && !t.allowGaps {
 			r.differences = append(r.differences, fmt.Sprintf(

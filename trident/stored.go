@@ -92,7 +92,8 @@ type Stats struct {
 	// Late counts the rows that came behind the watermark. They are among the dead
 	// letters too, unless a pipeline takes them with Stream.Late.
 	Late int64
-	// Watermark is the job's, or zero while it has none. Finished is set once all windows have been closed.
+	// Watermark is the smallest of the streams', or zero while there is none.
+	// Finished is set once all windows have been closed.
 	Watermark time.Time
 	Finished  bool
 }
@@ -100,10 +101,10 @@ type Stats struct {
 func statsOf(r coordinator.Record) Stats {
 	s := Stats{
 		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
-		Late: r.Totals.Late, Finished: r.Time.Watermark == coordinator.EndOfTime,
+		Late: r.Totals.Late, Finished: r.Time.Finished,
 	}
-	if s.Txid > 0 && r.Time.Reached != coordinator.NoTime {
-		s.Watermark = time.Unix(0, r.Time.Reached).UTC()
+	if len(r.Time.Watermarks) > 0 {
+		s.Watermark = time.Unix(0, slices.Min(slices.Collect(maps.Values(r.Time.Watermarks)))).UTC()
 	}
 	return s
 }

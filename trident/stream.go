@@ -61,11 +61,12 @@ func (s *Stream) function(n *node, f ops.Function) stage.Columns {
 		reads = s.node.columns.Select(step.Reads)
 	}
 	adds := s.topology.newColumns(step.Adds)
-	n.keyed = n.keyed && !step.Repeats
+	n.keyed, n.rejects = n.keyed && !step.Repeats, true
 	n.needs = func(p *plan, _ int) stage.Columns { return slices.Concat(reads, p.carried(n)) }
 	n.operators = func(p *plan, _ int) []stage.Operator {
 		return []stage.Operator{&stage.Each{
-			Step: step, Name: step.Name + " at " + n.site, Reads: reads, Keeps: p.carried(n), Adds: adds, Next: p.operators(n),
+			Step: step, Name: step.Name + " at " + n.site, Reads: reads, Keeps: p.carried(n), Adds: adds,
+			Order: p.ifLive(n, n.order), Next: p.operators(n),
 		}}
 	}
 	return adds

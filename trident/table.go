@@ -54,6 +54,9 @@ func (t *Topology) table(n *node, kind, name string, layout stage.Layout) *Table
 		name: name, layout: layout, topology: t, node: n, window: lo.FromPtr(layout.Window),
 		input: n.origin, timed: lo.EveryBy(n.inputs, (*node).timed),
 	}
+	if table.layout.Streams = nil; table.timed {
+		table.layout.Streams = lo.Map(n.sources(), func(s *source, _ int) string { return s.name })
+	}
 	n.bolt = &bolt{kind: kind, name: name, role: writes, table: table}
 	return table
 }
@@ -72,6 +75,12 @@ func (t *Table) finish() *Table {
 	f.origin, f.time = "closed windows of table "+t.name, top.hidden("time", batch.Time)
 	t.closed = top.port(n, f)
 	return t
+}
+
+func (t *Table) mustBeBuilt() {
+	if t.node == nil {
+		panic("trident: table " + t.name + " is a Forward or was found in a folder, so nothing can be built on it")
+	}
 }
 
 // Name returns the table's name.
@@ -95,6 +104,7 @@ func (t *Table) IsRanking() bool { return t.layout.Ranked }
 // the same however the input was batched; how many come before it is not. Keys
 // that are deleted make no row.
 func (t *Table) NewValues() *Stream {
+	t.mustBeBuilt()
 	if t.window.Gap > 0 {
 		t.topology.mistakeAt(callSite(), errors.New("a session's bounds change as it grows, so its new values would not replace each other; use Closed"))
 	}
@@ -104,6 +114,7 @@ func (t *Table) NewValues() *Stream {
 // Closed streams each window's final rows, once, when the watermark passes its
 // end. Their event time is the window's last instant, so they can fill longer windows.
 func (t *Table) Closed() *Stream {
+	t.mustBeBuilt()
 	if t.closedAt = callSite(); t.layout.Window == nil {
 		t.topology.mistakeAt(t.closedAt, fmt.Errorf("table %s has no windows to close", t.name))
 	}
@@ -113,6 +124,7 @@ func (t *Table) Closed() *Stream {
 // Keep drops a window, from the table and its rankings, when the watermark is d
 // past its end. Without it, windows stay for ever.
 func (t *Table) Keep(d time.Duration) *Table {
+	t.mustBeBuilt()
 	err := checkSpan("Keep", d)
 	if !t.node.unknown && (t.layout.Window == nil || !t.timed || t.ranking != nil) {
 		err = errors.New("only a table of windows whose input has a lateness can Keep them for a time; keys without windows can Expire")
@@ -156,7 +168,7 @@ func (t *Table) AllowGaps() *Table {
 
 // kept plans what all tables have in common.
 func (p *plan) kept(t *Table) stage.Kept {
-	k := stage.Kept{Name: t.name, Store: p.store, Layout: t.layout, Timed: t.timed, Rearm: p.stale[t]}
+	k := stage.Kept{Name: t.name, Store: p.store, Layout: t.layout, Rearm: p.stale[t]}
 	if !t.hidden {
 		k.NewValues, k.Closed = p.output(t.newValues.node), p.output(t.closed.node)
 	}

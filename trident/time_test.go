@@ -176,7 +176,7 @@ func TestChangedWindowIsRefused(t *testing.T) {
 	}
 	closeJob(t, run(t, build(0, time.Minute), trident.Config{Dir: dir}))
 	_, err := build(0, time.Hour).Start(t.Context(), trident.Config{Dir: dir})
-	contains(t, err, "stored Tumbling(1m0s) with a lateness, now Tumbling(1h0m0s)")
+	contains(t, err, "stored Tumbling(1m0s) with a lateness on time, now Tumbling(1h0m0s)")
 	_, err = build(trident.NeverLate, time.Minute).Start(t.Context(), trident.Config{Dir: dir})
 	contains(t, err, "with no lateness")
 	run(t, build(time.Hour, time.Minute), trident.Config{Dir: dir})

@@ -36,6 +36,7 @@ func (t *Table) BottomN(name string, n int, by string) *Table {
 }
 
 func (t *Table) rank(site, name string, r ranking, by string) *Table {
+	t.mustBeBuilt()
 	top := t.topology
 	n := top.node(site, &Stream{topology: top, node: t.node})
 	if i, err := t.layout.State.Select(t.layout.Results).Index(by); err != nil {
@@ -52,7 +53,7 @@ func (t *Table) rank(site, name string, r ranking, by string) *Table {
 	layout := t.layout
 	layout.Ranked = true
 	table := top.table(n, "ranking", name, layout)
-	table.ranking, table.timed, table.signature = &r, t.timed, []string{"ranking"}
+	table.ranking, table.timed, table.layout, table.signature = &r, t.timed, layout, []string{"ranking"}
 	t.rankings = append(t.rankings, table)
 
 	// The table's bolt feeds the ranking by itself.

@@ -56,7 +56,7 @@ func (t *Topology) node(site string, inputs ...*Stream) *node {
 
 // anew gives a node rows of its own making.
 func (t *Topology) anew(n *node, columns stage.Columns, origin string) {
-	n.flow = flow{columns: columns, order: t.hidden("order", batch.Uint), origin: origin, function: n.function, unknown: n.unknown}
+	n.flow = flow{columns: columns, order: t.hidden("order", batch.Bytes), origin: origin, function: n.function, unknown: n.unknown}
 }
 
 // add finishes a node.

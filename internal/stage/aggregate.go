@@ -54,7 +54,7 @@ func (o *output) pushGroups(w *work, layout Layout, keys *batch.Column, state []
 	if err != nil {
 		return err
 	}
-	return o.pushLast(w, columns, keys.Len(), nil)
+	return o.pushLast(w, columns, keys.Len())
 }
 
 // PartitionAggregate aggregates the rows that one task has of each batch.

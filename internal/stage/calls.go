@@ -18,8 +18,8 @@ var ArgsField = batch.Field{Name: "args", Type: batch.String}
 
 // view is a committed batch to read from.
 type view struct {
-	pin     *state.Pin
-	reached int64
+	pin  *state.Pin
+	time coordinator.Time
 }
 
 // Calls connects callers with the topology that serves DRPC streams.
@@ -48,7 +48,7 @@ func NewCalls() *Calls {
 }
 
 // Call runs a function as of the batch that pin returns, and releases the pin.
-func (c *Calls) Call(ctx context.Context, function, args string, pin func() (*state.Pin, int64, error)) (*batch.Batch, error) {
+func (c *Calls) Call(ctx context.Context, function, args string, pin func() (*state.Pin, coordinator.Time, error)) (*batch.Batch, error) {
 	select {
 	case c.room <- struct{}{}:
 	case <-ctx.Done():
@@ -56,7 +56,7 @@ func (c *Calls) Call(ctx context.Context, function, args string, pin func() (*st
 	}
 	pending := &call{answer: make(chan answer, 1)}
 	var err error
-	if pending.pin, pending.reached, err = pin(); err != nil {
+	if pending.pin, pending.time, err = pin(); err != nil {
 		<-c.room
 		return nil, err
 	}

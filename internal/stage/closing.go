@@ -68,7 +68,7 @@ func (k *kept) conclude(w *work, touched *state.Touched, values [][]byte, fired 
 		return k.store(w, touched.Keys, bytesColumn(values))
 	}
 	before, after := k.watermarks(w)
-	horizon, hasFired := k.Layout.horizon(w.prepare.Reached), marks(len(values), fired)
+	horizon, hasFired := k.Layout.Horizon(w.prepare.After), marks(len(values), fired)
 	undropped, closedKeys := slices.Clone(values), batch.NewBuilder(batch.Bytes)
 	var closed, items, old []span
 	for i, value := range values {

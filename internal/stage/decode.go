@@ -93,11 +93,7 @@ func (h *decodeHead) take(w *work, d data) error {
 func (h *decodeHead) push(w *work, d data, decoded *batch.Decoded) (err error) {
 	r := newRows(h.Fills, decoded.Rows.Columns(), decoded.Origins)
 	if h.Order.ID != 0 {
-		order := make([]uint64, r.n)
-		for row, origin := range r.origins {
-			order[row] = d.Place.order(int(origin))
-		}
-		r.columns[h.Order.ID] = uintsColumn(order)
+		r.columns[h.Order.ID] = orderColumn(r.n, func(dst []byte, row int) []byte { return d.Place.appendOrder(dst, int(r.origins[row])) })
 	}
 	if h.Time != nil {
 		if r, err = h.placeInTime(w, r, d); err != nil {

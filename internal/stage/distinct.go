@@ -34,7 +34,7 @@ func (h *distinctHead) begin(t *task) {
 }
 
 func (h *distinctHead) finish(w *work) error {
-	now, rows := w.prepare.Clock, join(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
+	now, rows := w.prepare.After.Clock, join(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
 	due, err := h.timers.dueKeys(now)
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (h *distinctHead) finish(w *work) error {
 		}
 	}
 	passed := rows.Columns()[len(keyedSchema):][:len(h.out.Columns)]
-	if err := h.out.pushLast(w, gatherAll(passed, first), len(first), nil); err != nil {
+	if err := h.out.pushLast(w, gatherAll(passed, first), len(first)); err != nil {
 		return err
 	}
 	if err := h.timers.saveOnClock(w); err != nil {

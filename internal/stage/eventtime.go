@@ -108,7 +108,7 @@ func (h *clockHead) finish(w *work) error {
 		if !known {
 			most, known = before[name]
 		}
-		watermark := w.gate.Watermark
+		watermark := w.gate.Before.Watermark(h.Decode.Stream)
 		if known {
 			watermark = max(watermark, most-int64(rule.Lateness))
 		}

@@ -124,7 +124,7 @@ func (h *passHead) begin(*task) { h.out = h.Output.start() }
 func (h *passHead) take(w *work, d data) error {
 	columns := d.Rows.Columns()
 	w.place = d.Place
-	return h.out.push(w, columns[len(columns)-len(h.Output.Columns):], d.Rows.Len(), nil)
+	return h.out.push(w, columns[len(columns)-len(h.Output.Columns):], d.Rows.Len())
 }
 
 func (h *passHead) finish(w *work) error { return h.out.next.finish(w) }

@@ -40,5 +40,5 @@ func (h *firstNHead) finish(w *work) error {
 	picked := sequence(all.Len())
 	slices.SortFunc(picked, func(a, b int32) int { return cmp.Or(bytes.Compare(ranks[a], ranks[b]), cmp.Compare(a, b)) })
 	picked = picked[:min(h.N, len(picked))]
-	return h.out.pushLast(w, gatherAll(all.Columns()[:n], picked), len(picked), nil)
+	return h.out.pushLast(w, gatherAll(all.Columns()[:n], picked), len(picked))
 }

@@ -34,7 +34,7 @@ func (h *joinHead) finish(w *work) error {
 		sides[side] = join(onSide(w.parts, side), slices.Concat(keyedSchema, schema), false)
 	}
 	if err := h.match(sides, func(keys, others []*batch.Column, n int) error {
-		return h.out.push(w, slices.Concat(keys, others), n, nil)
+		return h.out.push(w, slices.Concat(keys, others), n)
 	}); err != nil {
 		return err
 	}

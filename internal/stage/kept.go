@@ -15,9 +15,6 @@ type Kept struct {
 	Layout Layout
 	// NewValues gets the rows that a batch changes, and Closed the windows that it closes.
 	NewValues, Closed Output
-	// Timed is set when all of the table's input has a lateness. Without one, only
-	// the end of a finished job closes windows.
-	Timed bool
 	// Rearm is set when the stored timers may not be those that this run needs.
 	Rearm bool
 	// Queries has the Query bolts that see each batch's changes.
@@ -59,14 +56,7 @@ func (k *kept) publish(id coordinator.BatchID) error {
 
 // watermarks returns the table's watermark before and after a batch.
 func (k *kept) watermarks(w *work) (before, after int64) {
-	before, after = w.prepare.Before, w.prepare.Watermark
-	if !k.Timed && before != coordinator.EndOfTime {
-		before = coordinator.NoTime
-	}
-	if !k.Timed && after != coordinator.EndOfTime {
-		after = coordinator.NoTime
-	}
-	return before, after
+	return w.prepare.Before.Watermark(k.Layout.Streams...), w.prepare.After.Watermark(k.Layout.Streams...)
 }
 
 var changeSchema = batch.Schema{{Name: "value", Type: batch.Bytes}}

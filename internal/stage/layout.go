@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/ops"
@@ -26,8 +28,13 @@ type Layout struct {
 	Results []int       `json:"results"`
 	Window  *ops.Window `json:"window,omitempty"`
 	// Keep is how long a closed window stays. Zero is for ever.
-	Keep   time.Duration `json:"keep,omitempty"`
-	Ranked bool          `json:"ranked,omitempty"`
+	Keep time.Duration `json:"keep,omitempty"`
+	// Dropped is the Horizon when this run began. It keeps a longer Keep from bringing back windows of which parts are gone.
+	Dropped *int64 `json:"dropped,omitempty"`
+	// Streams has those whose watermark the table goes by, if all its input has a
+	// lateness. Without one, only the end of a finished job closes windows.
+	Streams []string `json:"streams,omitempty"`
+	Ranked  bool     `json:"ranked,omitempty"`
 }
 
 // The columns that a layout adds.
@@ -60,14 +67,14 @@ func (l Layout) columns(keys *batch.Column, state []*batch.Column) ([]*batch.Col
 }
 
 // Rows passes the rows of some entries to f, leaving out the windows that have
-// been kept long enough when the watermark has reached a time.
-func (l Layout) Rows(keys, values *batch.Column, reached int64, f func(*batch.Batch) error) error {
+// been kept long enough at a time.
+func (l Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
 	if !l.plain() {
 		s, err := l.spans(keys, values)
 		if err != nil {
 			return err
 		}
-		return l.expand(s.within(l, l.horizon(reached), coordinator.EndOfTime), f)
+		return l.expand(s.within(l, l.Horizon(at), coordinator.EndOfTime), f)
 	}
 	state, err := batch.DecodeRows(l.State, values)
 	if err != nil {
@@ -80,12 +87,13 @@ func (l Layout) Rows(keys, values *batch.Column, reached int64, f func(*batch.Ba
 	return f(batch.New(l.Schema(), columns, keys.Len()))
 }
 
-// horizon returns the latest end of a window that is no longer kept.
-func (l Layout) horizon(reached int64) int64 {
-	if l.Keep == 0 || reached == coordinator.NoTime {
-		return coordinator.NoTime
+// Horizon returns the latest end of a window that is no longer kept.
+func (l Layout) Horizon(at coordinator.Time) int64 {
+	horizon := lo.FromPtrOr(l.Dropped, coordinator.NoTime)
+	if reached := at.Reached(l.Streams...); l.Keep > 0 && reached != coordinator.NoTime {
+		return max(horizon, reached-int64(l.Keep))
 	}
-	return reached - int64(l.Keep)
+	return horizon
 }
 
 const suffixSize = 8
@@ -109,7 +117,7 @@ func (l Layout) shard(key []byte) int {
 
 // Find looks up the row of encoded keys, in the window that begins at start if
 // the table has windows. It returns nil if there is none.
-func (l Layout) Find(key []byte, start, reached int64, get func(shard int, key []byte) ([]byte, bool, error)) (row *batch.Batch, _ error) {
+func (l Layout) Find(key []byte, start int64, at coordinator.Time, get func(shard int, key []byte) ([]byte, bool, error)) (row *batch.Batch, _ error) {
 	entries := [][]byte{key}
 	if l.Window != nil && l.Window.Gap > 0 {
 		entries = [][]byte{withSuffix(nil, key, start), withSuffix(nil, key, openSessions)}
@@ -120,7 +128,7 @@ func (l Layout) Find(key []byte, start, reached int64, get func(shard int, key [
 	for _, entry := range entries {
 		value, found, err := get(l.shard(entry), entry)
 		if err == nil && found {
-			err = l.Rows(oneValue(entry), oneValue(value), reached, func(rows *batch.Batch) error {
+			err = l.Rows(oneValue(entry), oneValue(value), at, func(rows *batch.Batch) error {
 				if l.Window == nil {
 					row = rows
 				} else if i := slices.Index(rows.Column(len(l.Keys)).Ints(), start); i >= 0 {

@@ -65,7 +65,9 @@ type Each struct {
 	Name string
 	// Keeps has the input columns that later operators need.
 	Reads, Keeps, Adds Columns
-	Next               []Operator
+	// Order is set if it is among Keeps.
+	Order Column
+	Next  []Operator
 }
 
 func (e *Each) start() operator {
@@ -94,6 +96,9 @@ func (e *each) push(w *work, in rows) error {
 			adds = batch.New(e.Step.Adds, adds, len(result.Rows)).Gather(lo.RangeFrom(int32(start), n)).Columns()
 		}
 		out.add(e.Adds, adds)
+		if order := out.columns[e.Order.ID]; order != nil && e.Step.Repeats {
+			out.columns[e.Order.ID] = orderColumn(n, func(dst []byte, row int) []byte { return appendCount(append(dst, order.Bytes(row)...), start+row) })
+		}
 		if err := e.fork.push(w, out); err != nil {
 			return err
 		}

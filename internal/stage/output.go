@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/galestream/gale/batch"
@@ -29,25 +30,34 @@ func (o *Output) start() output { return output{Output: o, next: startAll(o.Next
 
 func (o *output) wanted() bool { return len(o.next) > 0 }
 
-// push runs the operators on n rows. Rows that have times are ordered by them.
-func (o *output) push(w *work, values []*batch.Column, n int, times []int64) error {
+// stamp is what the hidden columns of new rows are made from.
+type stamp struct {
+	times []int64
+	// order appends a row's order. Without it, rows are in the order that the task made them.
+	order func(dst []byte, row int) []byte
+}
+
+// push runs the operators on n rows.
+func (o *output) push(w *work, values []*batch.Column, n int) error {
+	return o.pushStamped(w, values, n, stamp{})
+}
+
+func (o *output) pushStamped(w *work, values []*batch.Column, n int, s stamp) error {
 	if n == 0 || !o.wanted() {
 		return nil
 	}
 	r := newRows(o.Columns, values, sequence(n))
 	if o.Time.ID != 0 {
-		r.columns[o.Time.ID] = timesColumn(times)
+		r.columns[o.Time.ID] = timesColumn(s.times)
+	}
+	if s.order == nil {
+		s.order = func(dst []byte, _ int) []byte {
+			o.made++
+			return binary.BigEndian.AppendUint64(dst, uint64(w.task.Index())<<56|o.made)
+		}
 	}
 	if o.Order.ID != 0 {
-		order := make([]uint64, n)
-		for i := range order {
-			if o.made++; times != nil {
-				order[i] = uint64(times[i]) ^ 1<<63
-			} else {
-				order[i] = uint64(w.task.Index())<<56 | o.made
-			}
-		}
-		r.columns[o.Order.ID] = uintsColumn(order)
+		r.columns[o.Order.ID] = orderColumn(n, s.order)
 	}
 	w.fates = nil
 	w.blameRows(func() *batch.Batch {
@@ -56,13 +66,9 @@ func (o *output) push(w *work, values []*batch.Column, n int, times []int64) err
 	return o.next.push(w, r)
 }
 
-func (o *output) pushBatch(w *work, rows *batch.Batch) error {
-	return o.push(w, rows.Columns(), rows.Len(), nil)
-}
-
 // pushLast pushes the last rows of a batch.
-func (o *output) pushLast(w *work, values []*batch.Column, n int, times []int64) error {
-	if err := o.push(w, values, n, times); err != nil {
+func (o *output) pushLast(w *work, values []*batch.Column, n int) error {
+	if err := o.push(w, values, n); err != nil {
 		return err
 	}
 	return o.next.finish(w)

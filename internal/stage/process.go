@@ -1,8 +1,6 @@
 package stage
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -18,10 +16,10 @@ import (
 // TimersField is the last column in the state of a Process.
 var TimersField = batch.Field{Name: "#timers", Type: batch.Bytes}
 
-// Process describes the bolt that runs a stateful function. If it is Timed, a row
+// Process describes the bolt that runs a stateful function. With a lateness, a row
 // waits as the payload of a timer until the watermark has passed it, so that the
 // function sees rows and timers in the order of their times however they were
-// batched. Its input is what the function reads, the event time if Timed, and the order.
+// batched. Its input is what the function reads, the event time if there is a lateness, and the order.
 type Process struct {
 	Kept
 	Process ops.Process
@@ -42,7 +40,11 @@ type processHead struct {
 	reads batch.Schema
 	run   ops.KeyRunner
 	out   output
+	// places has the order of each row that is being processed.
+	places [][]byte
 }
+
+func (h *processHead) timed() bool { return len(h.Layout.Streams) > 0 }
 
 func (h *processHead) begin(t *task) {
 	h.kept.begin(t)
@@ -75,48 +77,45 @@ func (h *processHead) finish(w *work) error {
 			h.arm(touched.Keys.Bytes(g), key.Timers[0])
 		}
 	}
-	if err := lo.Ternary(h.Timed, h.timers.save, h.timers.saveOnClock)(w); err != nil {
+	if err := lo.Ternary(h.timed(), h.timers.save, h.timers.saveOnClock)(w); err != nil {
 		return err
 	}
 	return h.save(w, in, out.State, touched.Keys)
 }
 
-// placeSize is the start of a waiting row's payload: its txid and its place in that batch.
-const placeSize = 8 + 4
-
 // release returns the rows that are to be processed now, their keys, and the keys whose timers are due.
 func (h *processHead) release(w *work) (in ops.KeyedInput, keys, woken state.Keys, err error) {
 	rows := join(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
 	values := rows.Columns()[len(keyedSchema):]
-	if !h.Timed {
-		in.Until, in.Times = w.prepare.Clock, slices.Repeat([]int64{w.prepare.Clock}, rows.Len())
+	if !h.timed() {
+		in.Until, in.Times = w.prepare.After.Clock, slices.Repeat([]int64{w.prepare.After.Clock}, rows.Len())
 		in.Rows = batch.New(h.reads, values[:len(h.reads)], rows.Len())
+		h.places = valuesOf(values[len(values)-1])
 		woken, err = h.timers.dueKeys(in.Until)
 		return in, keysOf(rows), woken, err
 	}
-	encoded := batch.EncodeRows(values[:len(h.reads)], rows.Len())
-	payloads := make([]byte, 0, encoded.Size()+placeSize*rows.Len())
+	waits := newWaiting(w, values[:len(h.reads)], values[len(values)-1])
 	for row, hash := range rows.Column(1).Uints() {
-		start := len(payloads)
-		payloads = append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(payloads, w.id.Txid), uint32(row)), encoded.Bytes(row)...)
-		h.timers.add(timer{values[len(h.reads)].Ints()[row] + 1, state.ShardOf(hash), rows.Column(0).Bytes(row), payloads[start:]})
+		h.timers.add(timer{values[len(h.reads)].Ints()[row] + 1, state.ShardOf(hash), rows.Column(0).Bytes(row), waits.payload(0, row)})
 	}
 	_, in.Until = h.watermarks(w)
 	due, err := h.timers.due(in.Until)
 	if err != nil {
 		return in, keys, woken, err
 	}
-	slices.SortFunc(due, func(a, b timer) int { return cmp.Or(cmp.Compare(a.at, b.at), bytes.Compare(a.payload, b.payload)) })
+	sortDue(due)
+	h.places = nil
 	var rowKeys, timerKeys keyList
 	waited := batch.NewBuilder(batch.Bytes)
 	for _, t := range due {
-		if len(t.payload) < placeSize {
+		if len(t.payload) == 0 {
 			timerKeys.add(t.shard, t.key)
 			continue
 		}
 		rowKeys.add(t.shard, t.key)
-		waited.AppendBytes(t.payload[placeSize:])
-		in.Times = append(in.Times, t.at-1)
+		place, row := t.waited()
+		waited.AppendBytes(row)
+		in.Times, h.places = append(in.Times, t.at-1), append(h.places, place)
 	}
 	if values, err = batch.DecodeRows(h.reads, waited.Finish()); err == nil {
 		in.Rows = batch.New(h.reads, values, len(in.Times))
@@ -165,7 +164,18 @@ func (h *processHead) emit(w *work, in ops.KeyedInput, out ops.KeyedOutput, enco
 	for _, refusal := range out.RejectedTimers {
 		w.reject(h.spec.Step, refusal.Index, refusal.Cause)
 	}
-	return h.out.pushLast(w, slices.Concat(gatherAll(keys, out.Groups), out.Emitted.Columns()), len(out.Groups), out.Times)
+	// What a timer emits comes before the rows of its time, and what a row emits takes that row's place.
+	order := func(dst []byte, i int) []byte {
+		if dst = appendTimeOrder(dst, out.Times[i]); out.Rows[i] < 0 {
+			return appendCount(appendField(append(dst, 0), encoded.Bytes(int(out.Groups[i]))), i)
+		}
+		return appendCount(append(append(dst, 1), h.places[out.Rows[i]]...), i)
+	}
+	columns := slices.Concat(gatherAll(keys, out.Groups), out.Emitted.Columns())
+	if err := h.out.pushStamped(w, columns, len(out.Groups), stamp{out.Times, order}); err != nil {
+		return err
+	}
+	return h.out.next.finish(w)
 }
 
 func (h *processHead) save(w *work, in ops.KeyedInput, state *batch.Batch, encodedKeys *batch.Column) error {

@@ -55,7 +55,7 @@ func (h *queryHead) answer(w *work, parts []data) (err error) {
 			return err
 		}
 		defer at.pin.Release()
-		at.reached = w.prepare.Reached
+		at.time = w.prepare.After
 	}
 	written := join(onSide(w.parts, changesSide), slices.Concat(keyedSchema, changeSchema), false)
 	c := &changes{keys: written.Column(0), values: written.Column(len(keyedSchema))}
@@ -94,7 +94,7 @@ func (h *queryHead) lookUp(w *work, parts []data, at view, c *changes) error {
 			columns = append(columns, state[result].Gather(picked))
 		}
 		w.place = parts[i].Place
-		err = h.out.push(w, columns, len(picked), nil)
+		err = h.out.push(w, columns, len(picked))
 	}
 	return err
 }
@@ -104,10 +104,10 @@ func (h *queryHead) joinAll(w *work, asking *batch.Batch, at view, c *changes) e
 		return at.pin.ScanPart(h.Table, w.task.Index(), w.task.peers(), f)
 	}
 	return c.over(scan, func(keys, values *batch.Column) error {
-		return h.Layout.Rows(keys, values, at.reached, func(rows *batch.Batch) error {
+		return h.Layout.Rows(keys, values, at.time, func(rows *batch.Batch) error {
 			for row := range int32(asking.Len()) {
 				same := gatherAll(asking.Columns(), slices.Repeat([]int32{row}, rows.Len()))
-				if err := h.out.push(w, append(same, rows.Columns()...), rows.Len(), nil); err != nil {
+				if err := h.out.push(w, append(same, rows.Columns()...), rows.Len()); err != nil {
 					return err
 				}
 			}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 )
 
@@ -182,13 +184,14 @@ func (o *output) pushSpans(w *work, l Layout, s spans) error {
 	}
 	err := l.expand(s, func(rows *batch.Batch) error {
 		if o.Time.ID == 0 {
-			return o.pushBatch(w, rows)
+			return o.push(w, rows.Columns(), rows.Len())
 		}
 		times := slices.Clone(rows.Column(len(l.Keys) + 1).Ints())
 		for i := range times {
 			times[i]--
 		}
-		return o.push(w, rows.Columns(), rows.Len(), times)
+		ties := lo.Ternary(l.Ranked, rows.Columns()[len(rows.Columns())-1:], rows.Columns()[:len(l.Keys)])
+		return o.pushStamped(w, rows.Columns(), rows.Len(), stamp{times, byTimeAnd(times, ties)})
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func (h *tableHead) load(w *work) (b tableBatch, err error) {
 	}
 	tombstones, due := join(onSide(w.parts, tombstonesSide), slices.Concat(keyedSchema, tombstoneSchema), true), new(keyList).finish()
 	if h.spec.Expire > 0 {
-		if due, err = h.timers.dueKeys(w.prepare.Clock); err != nil {
+		if due, err = h.timers.dueKeys(w.prepare.After.Clock); err != nil {
 			return b, err
 		}
 	}
@@ -100,10 +101,10 @@ func (h *tableHead) load(w *work) (b tableBatch, err error) {
 	}
 	b.groups, b.woken = b.touched.Groups[:len(chunks)], b.touched.Groups[len(chunks)+1]
 	if tombstones.Len() > 0 {
-		b.bury(b.touched.Groups[len(chunks)], tombstones.Column(len(keyedSchema)).Uints())
+		b.bury(b.touched.Groups[len(chunks)], tombstones.Column(len(keyedSchema)))
 	}
 	for _, g := range b.woken {
-		if expires := b.old[len(b.old)-1]; expires.Ints()[g] <= w.prepare.Clock {
+		if expires := b.old[len(b.old)-1]; expires.Ints()[g] <= w.prepare.After.Clock {
 			b.wipe(g)
 		}
 	}
@@ -118,17 +119,17 @@ func (b *tableBatch) wipe(group uint32) {
 }
 
 // bury drops all that came before each key's last tombstone. The rows are in one part, in order.
-func (b *tableBatch) bury(buried []uint32, at []uint64) {
-	last := make([]uint64, b.touched.Keys.Len())
+func (b *tableBatch) bury(buried []uint32, at *batch.Column) {
+	last := make([][]byte, b.touched.Keys.Len())
 	for i, g := range buried {
-		last[g] = at[i]
+		last[g] = at.Bytes(i)
 		b.wipe(g)
 	}
 	rows := b.parts[0].Rows
 	var picked []int32
 	var groups []uint32
-	for row, order := range rows.Column(len(rows.Columns()) - 1).Uints() {
-		if g := b.groups[0][row]; order >= last[g] {
+	for row, g := range b.groups[0] {
+		if bytes.Compare(rows.Column(len(rows.Columns())-1).Bytes(row), last[g]) >= 0 {
 			picked, groups = append(picked, int32(row)), append(groups, g)
 		}
 	}
@@ -153,7 +154,7 @@ func (h *tableHead) finishWithDeletes(w *work, b tableBatch, state []*batch.Colu
 		expires, woken := slices.Clone(old.Ints()), marks(keys.Len(), b.woken)
 		for g := range expires {
 			if fed[g] {
-				expires[g] = w.prepare.Clock + int64(h.spec.Expire)
+				expires[g] = w.prepare.After.Clock + int64(h.spec.Expire)
 			}
 			// A key has one timer, which is set again when it fires too early.
 			if !deleted[g] && (woken[g] || old.IsNull(g) || expires[g] < old.Ints()[g]) {

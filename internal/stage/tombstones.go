@@ -14,7 +14,7 @@ const (
 	tombstonesSide
 )
 
-var tombstoneSchema = batch.Schema{{Name: "order", Type: batch.Uint}}
+var tombstoneSchema = batch.Schema{{Name: "order", Type: batch.Bytes}}
 
 // Tombstones says that a record without a value deletes the key that its own key spells.
 type Tombstones struct {
@@ -26,7 +26,7 @@ type Tombstones struct {
 // send returns the number of tombstones among the records.
 func (t *Tombstones) send(w *work, records *batch.Records) (found int) {
 	keys := batch.NewBuilder(t.Key.Type)
-	var order []uint64
+	var items []int
 	for i, item := range records.Items {
 		if item.Value.Len >= 0 {
 			continue
@@ -36,10 +36,11 @@ func (t *Tombstones) send(w *work, records *batch.Records) (found int) {
 			w.reject("tombstone", i, err)
 			continue
 		}
-		order = append(order, w.place.order(i))
+		items = append(items, i)
 	}
-	encoded := batch.EncodeRows([]*batch.Column{keys.Finish()}, len(order))
-	rows := keyed(encoded, batch.Hash(nil, encoded), tombstoneSchema, []*batch.Column{uintsColumn(order)})
+	encoded := batch.EncodeRows([]*batch.Column{keys.Finish()}, len(items))
+	order := orderColumn(len(items), func(dst []byte, row int) []byte { return w.place.appendOrder(dst, items[row]) })
+	rows := keyed(encoded, batch.Hash(nil, encoded), tombstoneSchema, []*batch.Column{order})
 	for _, table := range t.Tables {
 		w.sendByKey(table, data{Side: tombstonesSide, Rows: rows})
 	}

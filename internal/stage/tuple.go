@@ -47,11 +47,6 @@ type place struct {
 	Task, Seq int
 }
 
-// order numbers a record of the run at p, rising along its partition.
-func (p place) order(record int) uint64 {
-	return uint64(p.Task)<<52 | uint64(p.Seq)<<28 | uint64(record)
-}
-
 func sortByPlace(parts []data) {
 	slices.SortStableFunc(parts, func(a, b data) int {
 		return cmp.Or(cmp.Compare(a.Place.Task, b.Place.Task), cmp.Compare(a.Place.Seq, b.Place.Seq))
@@ -79,10 +74,8 @@ func join(parts []data, schema batch.Schema, ordered bool) *batch.Batch {
 		n += part.Rows.Len()
 	}
 	all := batch.New(schema, columns, n)
-	if !ordered || slices.IsSorted(columns[len(columns)-1].Uints()) {
-		return all
+	if ordered {
+		return sortByOrder(all)
 	}
-	order, rows := columns[len(columns)-1].Uints(), sequence(n)
-	slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(order[a], order[b]), cmp.Compare(a, b)) })
-	return all.Gather(rows)
+	return all
 }

@@ -11,7 +11,7 @@ import (
 
 // WindowJoin describes the bolt that joins two inputs within tumbling windows.
 // A row waits as the payload of a timer for its window's end. Each side's input
-// is its columns and then the event time.
+// is its columns, the event time and the order.
 type WindowJoin struct {
 	Kept
 	Join Join
@@ -37,13 +37,11 @@ func (h *windowJoinHead) begin(t *task) {
 func (h *windowJoinHead) finish(w *work) error {
 	for _, part := range w.parts {
 		values := part.Rows.Columns()[len(keyedSchema):]
-		encoded, times := batch.EncodeRows(values[:len(values)-1], part.Rows.Len()), values[len(values)-1].Ints()
-		payloads := make([]byte, 0, encoded.Size())
+		n := len(values) - 2
+		rows, times := newWaiting(w, values[:n], values[n+1]), values[n].Ints()
 		for row, hash := range part.Rows.Column(1).Uints() {
-			start := len(payloads)
-			payloads = append(append(payloads, byte(part.Side)), encoded.Bytes(row)...)
 			end := (floorDiv(times[row], h.spec.Size) + 1) * h.spec.Size
-			h.timers.add(timer{at: end, shard: state.ShardOf(hash), key: part.Rows.Column(0).Bytes(row), payload: payloads[start:]})
+			h.timers.add(timer{end, state.ShardOf(hash), part.Rows.Column(0).Bytes(row), rows.payload(part.Side, row)})
 		}
 	}
 	_, watermark := h.watermarks(w)
@@ -51,7 +49,7 @@ func (h *windowJoinHead) finish(w *work) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(due, func(a, b timer) int { return cmp.Compare(a.at, b.at) })
+	sortDue(due)
 	for len(due) > 0 {
 		n, _ := slices.BinarySearchFunc(due, due[0].at+1, func(t timer, at int64) int { return cmp.Compare(t.at, at) })
 		if err := h.joinWindow(w, due[:n]); err != nil {
@@ -70,9 +68,9 @@ func (h *windowJoinHead) joinWindow(w *work, rows []timer) error {
 	for side, schema := range h.spec.Join.Sides {
 		keys, encoded := batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)
 		for _, row := range rows {
-			if int(row.payload[0]) == side {
+			if place, value := row.waited(); int(place[0]) == side {
 				keys.AppendBytes(row.key)
-				encoded.AppendBytes(row.payload[1:])
+				encoded.AppendBytes(value)
 			}
 		}
 		values, err := batch.DecodeRows(schema, encoded.Finish())
@@ -82,10 +80,15 @@ func (h *windowJoinHead) joinWindow(w *work, rows []timer) error {
 		column := keys.Finish()
 		sides[side] = keyed(column, batch.Hash(nil, column), schema, values)
 	}
-	end := rows[0].at
+	end, pairs := rows[0].at, 0
 	return h.spec.Join.match(sides, func(keys, others []*batch.Column, n int) error {
 		same := func(t int64) []int64 { return slices.Repeat([]int64{t}, n) }
 		window := []*batch.Column{timesColumn(same(end - h.spec.Size)), timesColumn(same(end))}
-		return h.out.push(w, slices.Concat(keys, window, others), n, same(end-1))
+		times := same(end - 1)
+		order := byTimeAnd(times, keys)
+		return h.out.pushStamped(w, slices.Concat(keys, window, others), n, stamp{times, func(dst []byte, row int) []byte {
+			pairs++
+			return appendCount(order(dst, row), pairs)
+		}})
 	})
 }

@@ -1,0 +1,100 @@
+package stage
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/galestream/gale/batch"
+)
+
+// A row's order is a hidden column of bytes, made only when a later step needs it.
+// It is the same under any tuning, wherever the rows themselves are: it begins as
+// the record's place, grows when a row becomes several, and for rows that time
+// releases begins with that time.
+
+// appendOrder numbers a record of the run at p, rising along its partition.
+func (p place) appendOrder(dst []byte, record int) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(p.Task)<<52|uint64(p.Seq)<<28|uint64(record))
+}
+
+func appendTimeOrder(dst []byte, t int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(t)^1<<63)
+}
+
+func appendCount(dst []byte, n int) []byte { return binary.BigEndian.AppendUint32(dst, uint32(n)) }
+
+// orderColumn builds the order of n rows.
+func orderColumn(n int, appendRow func(dst []byte, row int) []byte) *batch.Column {
+	b := batch.NewBuilder(batch.Bytes)
+	b.Grow(n, 8*n)
+	var order []byte
+	for row := range n {
+		order = appendRow(order[:0], row)
+		b.AppendBytes(order)
+	}
+	return b.Finish()
+}
+
+// byTimeAnd orders rows by their times, then by some columns, and then as they stand.
+func byTimeAnd(times []int64, columns []*batch.Column) func(dst []byte, row int) []byte {
+	return func(dst []byte, row int) []byte {
+		dst = appendTimeOrder(dst, times[row])
+		for _, c := range columns {
+			dst = c.AppendOrdered(dst, row, false)
+		}
+		return dst
+	}
+}
+
+// sortByOrder sorts rows by their last column.
+func sortByOrder(all *batch.Batch) *batch.Batch {
+	order, rows := all.Column(len(all.Columns())-1), sequence(all.Len())
+	compare := func(a, b int32) int {
+		return cmp.Or(bytes.Compare(order.Bytes(int(a)), order.Bytes(int(b))), cmp.Compare(a, b))
+	}
+	if slices.IsSortedFunc(rows, compare) {
+		return all
+	}
+	slices.SortFunc(rows, compare)
+	return all.Gather(rows)
+}
+
+// waiting makes the payloads of rows that wait for the watermark: each one's
+// place, which is its txid and its order, and then the row.
+type waiting struct {
+	txid         uint64
+	order, rows  *batch.Column
+	arena, place []byte
+}
+
+func newWaiting(w *work, columns []*batch.Column, order *batch.Column) *waiting {
+	rows := batch.EncodeRows(columns, order.Len())
+	return &waiting{txid: w.id.Txid, order: order, rows: rows, arena: make([]byte, 0, rows.Size()+order.Size()+8*order.Len())}
+}
+
+func (wt *waiting) payload(side, row int) []byte {
+	start := len(wt.arena)
+	wt.place = append(binary.BigEndian.AppendUint64(append(wt.place[:0], byte(side)), wt.txid), wt.order.Bytes(row)...)
+	wt.arena = append(appendField(wt.arena, wt.place), wt.rows.Bytes(row)...)
+	return wt.arena[start:]
+}
+
+// waited takes a payload apart. The place begins with the row's side.
+func (t timer) waited() (place, row []byte) {
+	f := fields{rest: t.payload}
+	return f.bytes(), f.rest
+}
+
+// sortDue sorts by time, then hints before rows, and then rows by their places.
+func sortDue(due []timer) {
+	slices.SortFunc(due, func(a, b timer) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
+		}
+		first, _ := a.waited()
+		second, _ := b.waited()
+		return bytes.Compare(first, second)
+	})
+}
