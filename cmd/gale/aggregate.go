@@ -4,23 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/kafka"
-	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
 )
-
-// aggregateName names both the job and its table.
-const aggregateName = "aggregate"
 
 func aggregateCommand() *cobra.Command {
 	var flags aggregateFlags
@@ -34,6 +26,7 @@ the whole table. With --state, the next run goes on from there, also after a
 crash. SIGTERM or Ctrl-C commits the batches in flight and exits.`,
 		Example: `  gale aggregate --input edits.json.gz --by channel --sum added
   gale aggregate --input 'logs/*.jsonl' --by status,request.method --state data
+  gale aggregate --input edits.json.gz --by page --time time --window 1h --top 10
   gale aggregate --input kafka://localhost:9092/edits --by page --state data --follow`,
 		Args: noGlobArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error { return aggregate(cmd, &flags) }),
@@ -50,16 +43,20 @@ func noGlobArgs(_ *cobra.Command, args []string) error {
 }
 
 func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
-	if err := flags.check(); err != nil {
+	if err := flags.check(cmd); err != nil {
 		return err
 	}
 	source, err := flags.source()
 	if err != nil {
 		return err
 	}
+	sink, err := flags.sink()
+	if err != nil {
+		return err
+	}
 	ctx, config := cmd.Context(), flags.config(logger(cmd))
-	topology, table := flags.pipeline(source)
-	fields := fieldCheck{source: source, fields: flags.fields(), sum: flags.sum, config: config}
+	topology, table := flags.pipeline(source, sink)
+	fields := fieldCheck{source: source, fields: flags.fields(), sum: flags.sum, time: flags.time, config: config}
 	if !flags.follow {
 		if err := fields.require(ctx); err != nil {
 			return notStarted(cmd, flags, err)
@@ -129,36 +126,4 @@ func withAdvice(ctx context.Context, err error) error {
 	default:
 		return err
 	}
-}
-
-// emptyResult is what a table without rows prints. With no keys there is always one total.
-func (f *aggregateFlags) emptyResult() string {
-	switch {
-	case len(f.by) > 0:
-		return ""
-	case f.sum != "":
-		return `{"count":0,"sum":null}` + "\n"
-	default:
-		return `{"count":0}` + "\n"
-	}
-}
-
-func (f *aggregateFlags) pipeline(source coordinator.Source) (*trident.Topology, *trident.Table) {
-	var fields []format.Field
-	for _, key := range f.by {
-		fields = append(fields, format.Field{Name: key, Type: batch.String, AsWritten: true})
-	}
-	aggregators := []ops.Aggregator{ops.Count()}
-	if f.sum != "" {
-		column := f.sum
-		if slices.Contains(f.by, column) {
-			column += " as a number"
-		}
-		fields = append(fields, format.Field{Name: column, Path: f.sum, Type: batch.DecimalType(f.scale), RoundFloats: true})
-		aggregators = append(aggregators, ops.Sum(column))
-	}
-	t := trident.New(aggregateName)
-	return t, t.Stream("input", source, format.JSONFields(fields...)).
-		GroupBy(f.by...).
-		PersistentAggregate(aggregateName, aggregators...)
 }

@@ -2,21 +2,17 @@ package main
 
 import (
 	"log/slog"
-	"math"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/kafka"
+	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
-	"github.com/galestream/gale/trident/file"
 )
 
 type aggregateFlags struct {
@@ -27,6 +23,11 @@ type aggregateFlags struct {
 	state, group  string
 	follow        bool
 
+	time                          string
+	window, slide, lateness, keep span
+	top                           int
+	output                        string
+
 	skipLost, skipTrial    bool
 	parallelism, batchRows int
 	memory                 byteSize
@@ -36,11 +37,18 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	f.memory = 512 << 20
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.input, "input", "", "a file (gzip too), a glob, or kafka://host:port[,host:port]/topic")
+	flags.StringVar(&f.input, "input", "", "a file (gzip too), a glob, or "+kafkaForm)
 	flags.StringVar(&f.format, "format", "", "json, one object a line or record (default: from the file's name)")
 	flags.StringSliceVar(&f.by, "by", nil, "fields to group by, with dots for nested ones; keys are text, and a missing one is null")
 	flags.StringVar(&f.sum, "sum", "", "a numeric field to add up exactly")
 	flags.IntVar(&f.scale, "scale", batch.DefaultScale, "decimal places that --sum keeps; a float's 15 to 17 digits are rounded, and any other number with more is a dead letter")
+	flags.StringVar(&f.time, "time", "", "the field with each record's time: RFC 3339, another ISO spelling (UTC without a zone), or epoch milliseconds")
+	flags.Var(&f.window, "window", "count in windows of this length, by --time")
+	flags.Var(&f.slide, "slide", "start a window this often (default: the window's length)")
+	flags.Var(&f.lateness, "lateness", "a record further behind its partition's latest is a dead letter (default: none is late)")
+	flags.Var(&f.keep, "keep", "drop a window this long after it has closed; needs --lateness (default: keep all)")
+	flags.IntVar(&f.top, "top", 0, "only the `n` largest counts, in each window; ties go by key")
+	flags.StringVar(&f.output, "output", "", "also send changed rows, exactly once, to a folder or "+kafkaForm+"; needs --state")
 	flags.StringVar(&f.state, "state", "", "keep state in this folder and resume from it (default: a one-off run)")
 	flags.BoolVar(&f.follow, "follow", false, "keep reading as the input grows; needs --state")
 	flags.StringVar(&f.group, "group", "", "the Kafka consumer group that offsets are mirrored to; give each job its own (default gale.aggregate.input)")
@@ -53,7 +61,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	lo.Must0(cmd.MarkFlagDirname("state"))
 }
 
-func (f *aggregateFlags) check() error {
+func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	f.by = lo.Map(f.by, func(key string, _ int) string { return strings.TrimSpace(key) })
 	switch {
 	case f.input == "-":
@@ -66,8 +74,12 @@ func (f *aggregateFlags) check() error {
 		return usageError("--by has an empty field name")
 	case len(lo.FindDuplicates(f.by)) > 0:
 		return usageError("--by names %q twice", lo.FindDuplicates(f.by)[0])
-	case slices.Contains(f.by, "count") || f.sum != "" && slices.Contains(f.by, "sum"):
-		return usageError(`a key cannot be named "count" or "sum", like the results; write it with a capital, which still matches the field`)
+	case lo.Some(f.by, f.resultNames()):
+		return usageError("a key cannot be named like a result (%s); write it with a capital, which still matches the field", quoted(f.resultNames()))
+	case f.output != "" && f.state == "":
+		return usageError("--output needs --state, which remembers what has been sent")
+	case cmd.Flags().Changed("top") && (f.top < 1 || f.top > 100_000):
+		return usageError("--top must be from 1 to 100000")
 	case f.scale < 0 || f.scale > batch.MaxScale:
 		return usageError("--scale must be from 0 to %d", batch.MaxScale)
 	case f.parallelism < 0 || f.parallelism > 256:
@@ -78,7 +90,29 @@ func (f *aggregateFlags) check() error {
 	if format := f.inputFormat(); format != "json" {
 		return usageError("cannot read the format %q; the input must be JSON Lines (--format json)", format)
 	}
+	return f.checkWindow()
+}
+
+func (f *aggregateFlags) checkWindow() error {
+	switch {
+	case f.window.set != (f.time != ""):
+		return usageError("--time and --window go together, as in --time timestamp --window 1h")
+	case !f.window.set && (f.slide.set || f.lateness.set || f.keep.set):
+		return usageError("--slide, --lateness and --keep need --time and --window")
+	case f.keep.set && (!f.lateness.set || f.keep.Duration == 0):
+		return usageError("--keep must be above zero, and needs --lateness, without which no window closes")
+	case f.window.set && f.windowShape().Check() != nil:
+		return usageError("--window and --slide: %w", f.windowShape().Check())
+	}
 	return nil
+}
+
+func (f *aggregateFlags) windowShape() ops.Window {
+	return ops.Sliding(f.window.Duration, lo.Ternary(f.slide.set, f.slide, f.window).Duration)
+}
+
+func (f *aggregateFlags) latenessOrNever() time.Duration {
+	return lo.Ternary(f.lateness.set, f.lateness.Duration, trident.NeverLate)
 }
 
 func (f *aggregateFlags) inputFormat() string {
@@ -91,7 +125,7 @@ func (f *aggregateFlags) inputFormat() string {
 
 // fields returns the fields that the flags name.
 func (f *aggregateFlags) fields() []string {
-	return lo.Uniq(lo.Compact(append(slices.Clone(f.by), f.sum)))
+	return lo.Uniq(lo.Compact(append(slices.Clone(f.by), f.sum, f.time)))
 }
 
 func (f *aggregateFlags) config(logger *slog.Logger) trident.Config {
@@ -100,57 +134,4 @@ func (f *aggregateFlags) config(logger *slog.Logger) trident.Config {
 		Parallelism: f.parallelism, BatchRows: f.batchRows, Memory: int64(f.memory),
 		SkipTrial: f.skipTrial, Logger: logger,
 	}
-}
-
-func (f *aggregateFlags) source() (coordinator.Source, error) {
-	scheme, address, isURL := strings.Cut(f.input, "://")
-	if !isURL {
-		return f.files(), nil
-	}
-	hosts, topic, _ := strings.Cut(address, "/")
-	brokers := strings.Split(hosts, ",")
-	valid := lo.EveryBy(brokers, func(broker string) bool {
-		_, _, err := net.SplitHostPort(broker)
-		return err == nil && !strings.Contains(broker, "@")
-	})
-	if scheme != "kafka" || !valid || topic == "" {
-		return nil, usageError("--input must be a file, a glob, or kafka://host:port[,host:port]/topic")
-	}
-	var options []kafka.Option
-	if !f.follow {
-		options = append(options, kafka.StopAtEnd())
-	}
-	if f.skipLost {
-		options = append(options, kafka.SkipLost())
-	}
-	if f.group != "" {
-		options = append(options, kafka.Group(f.group))
-	}
-	return kafka.Topic(brokers, topic, options...), nil
-}
-
-func (f *aggregateFlags) files() coordinator.Source {
-	var options []file.Option
-	if f.follow {
-		options = append(options, file.Follow())
-	}
-	if f.skipLost {
-		options = append(options, file.SkipLost())
-	}
-	return file.Lines(f.input, options...)
-}
-
-// byteSize is a flag such as 512MiB.
-type byteSize int64
-
-func (b *byteSize) String() string { return strings.ReplaceAll(humanize.IBytes(uint64(*b)), " ", "") }
-func (b *byteSize) Type() string   { return "size" }
-
-func (b *byteSize) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n < 1<<20 || n > math.MaxInt64>>13 {
-		return usageError("want a size of at least 1MiB, such as 512MiB or 2GiB")
-	}
-	*b = byteSize(n)
-	return nil
 }

@@ -26,6 +26,7 @@ type fieldCheck struct {
 	source coordinator.Source
 	fields []string
 	sum    string // the one among them that is summed, if any
+	time   string // the one that has the event time, if any
 	config trident.Config
 }
 
@@ -78,6 +79,9 @@ func (c fieldCheck) unproven(ctx context.Context, fields []string) []string {
 	}
 	keys := len(table.Keys())
 	_, err = table.Scan(ctx, func(rows *batch.Batch) error {
+		if rows.Len() > 0 { // a record without a time makes no row
+			fields = lo.Without(fields, c.time)
+		}
 		for i, column := range rows.Schema() {
 			isSum := i >= keys && column.Name == "sum"
 			if (i < keys || isSum) && hasValue(rows.Column(i)) {

@@ -3,11 +3,14 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
 	"syscall"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
@@ -17,36 +20,62 @@ import (
 // maxSorted bounds the bytes of output that are held back to be sorted.
 const maxSorted = 8 << 20
 
-// printTable writes a table as JSON Lines. The keys come first in a line, so
-// sorting the lines sorts by key. A large table is streamed unsorted, and
-// one without rows prints ifEmpty.
+// line is a row of output, and what it is sorted by before its text.
+type line struct {
+	window, rank int64
+	text         []byte
+}
+
+// printTable writes a table as JSON Lines, sorted by window and then by rank or
+// by key, which comes first in a line's text. A large table is streamed
+// unsorted, unless it is a ranking, and one without rows prints ifEmpty.
 func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty string) error {
 	out, encoder := bufio.NewWriterSize(w, 1<<16), format.JSONEncoder()
+	shown := lo.Range(len(table.Schema()) - lo.Ternary(table.IsRanking(), 1, 0))
+	var held []line
 	var text []byte
 	streaming := false
-	_, err := table.Scan(ctx, func(rows *batch.Batch) (err error) {
+	_, err := table.Scan(ctx, func(all *batch.Batch) (err error) {
+		rows := all.Select(shown)
 		for row := range rows.Len() {
+			start := len(text)
 			if text, err = encoder.AppendRow(text, rows, row); err != nil {
 				return err
 			}
-			text = append(text, '\n')
+			if text = append(text, '\n'); !streaming {
+				held = append(held, lineOf(table, all, row, text[start:]))
+			}
 		}
-		if streaming = streaming || len(text) > maxSorted; streaming {
+		if streaming = streaming || len(text) > maxSorted && !table.IsRanking(); streaming {
 			_, err = out.Write(text)
-			text = text[:0]
+			held, text = nil, text[:0]
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if !streaming && len(text) == 0 {
-		text = []byte(ifEmpty)
+	if !streaming && len(held) == 0 {
+		held = []line{{text: []byte(ifEmpty)}}
 	}
-	for _, line := range slices.SortedFunc(bytes.Lines(text), bytes.Compare) {
-		_, _ = out.Write(line) // Flush reports the error
+	slices.SortFunc(held, func(a, b line) int {
+		return cmp.Or(cmp.Compare(a.window, b.window), cmp.Compare(a.rank, b.rank), bytes.Compare(a.text, b.text))
+	})
+	for _, l := range held {
+		_, _ = out.Write(l.text) // Flush reports the error
 	}
 	return out.Flush()
+}
+
+func lineOf(table *trident.Table, rows *batch.Batch, row int, text []byte) line {
+	l := line{text: text}
+	if table.HasWindows() {
+		l.window = rows.Column(len(table.Keys())).Ints()[row]
+	}
+	if table.IsRanking() {
+		l.rank = rows.Column(len(rows.Columns()) - 1).Ints()[row]
+	}
+	return l
 }
 
 // outputClosed reports whether printing failed because its reader, such as head, has had enough.

@@ -15,7 +15,7 @@ import (
 func stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "state",
-		Short: "Read the state that a stopped job left in a folder",
+		Short: "Read or mend the state that a stopped job left in a folder",
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return usageError("name a subcommand") },
 	}
@@ -36,7 +36,7 @@ func stateCommand() *cobra.Command {
 			return errors.Join(err, stored.Close())
 		})
 	}
-	cmd.AddCommand(&cobra.Command{
+	cmd.AddCommand(setAsideCommand(inspect), &cobra.Command{
 		Use:     "dump TABLE --state DIR",
 		Short:   "Print a table as JSON Lines",
 		Example: "  gale state dump aggregate --state data",
@@ -48,6 +48,31 @@ func stateCommand() *cobra.Command {
 		Example: "  gale state dead-letters --state data",
 		Args:    cobra.NoArgs,
 		RunE:    inspect(printDeadLetters),
+	})
+	return cmd
+}
+
+type inspector = func(do func(*cobra.Command, *trident.Stored, []string) error) func(*cobra.Command, []string) error
+
+func setAsideCommand(inspect inspector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "set-aside --sink NAME --txid N --row N --state DIR",
+		Short:   "Make a dead letter of a row that a sink refuses, so that the job can go on",
+		Example: "  gale state set-aside --sink output --txid 12 --row 0 --state data",
+		Args:    cobra.NoArgs,
+	}
+	sink := cmd.Flags().String("sink", "", "the sink, as the job's error names it")
+	txid := cmd.Flags().Uint64("txid", 0, "the row's batch")
+	row := cmd.Flags().Int("row", 0, "the row's number in that batch")
+	for _, name := range []string{"sink", "txid", "row"} {
+		lo.Must0(cmd.MarkFlagRequired(name))
+	}
+	cmd.RunE = inspect(func(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
+		if err := stored.SetAside(*sink, *txid, *row); err != nil {
+			return err
+		}
+		cmd.PrintErrln("The row is now a dead letter. Start the job again.")
+		return nil
 	})
 	return cmd
 }

@@ -26,6 +26,9 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 	cmd.PrintErrf("Read %s in %v: %s counted, %s empty, %s.\n",
 		plural(run.Records, "record"), took.Round(time.Millisecond),
 		humanize.Comma(run.Records-run.Skipped-run.DeadLetters), humanize.Comma(run.Skipped), plural(run.DeadLetters, "dead letter"))
+	if run.Late > 0 {
+		cmd.PrintErrf("Of the dead letters, %s came later than --lateness allows.\n", humanize.Comma(run.Late))
+	}
 	if all.Records > run.Records {
 		cmd.PrintErrf("With earlier runs: %s, %s.\n", plural(all.Records, "record"), plural(all.DeadLetters, "dead letter"))
 	}
