@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/segmentio/kafka-go/protocol/apiversions"
-
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka/internal/wire"
@@ -88,12 +86,7 @@ func (b *bolt) Prepare(task *core.Task) (err error) {
 }
 
 func (b *bolt) connect(ctx context.Context, client *wire.Client, topic wire.Topic) error {
-	err := anyLeader(ctx, topic, func(ctx context.Context, addr string, _ wire.Place) error {
-		if _, err := wire.Send[*apiversions.Response](ctx, client, addr, &apiversions.Request{}); err != nil {
-			return misadvertised(err)
-		}
-		return nil
-	})
+	err := reachable(ctx, client, topic)
 	if err == nil {
 		// Half the time is left for the new leader when the old one has gone silent.
 		b.writer, err = writer.Open(ctx, client, writer.Config{Topic: b.topic, Survey: b.survey, Attempt: b.writeTimeout / 2})

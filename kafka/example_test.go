@@ -8,8 +8,11 @@ import (
 
 	"github.com/segmentio/kafka-go/sasl/plain"
 
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka"
+	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident"
 )
 
 // A source is a description, to be given to a topology's Stream. It connects
@@ -27,6 +30,18 @@ func ExampleTopic() {
 func ExampleTopic_mistake() {
 	fmt.Println(kafka.Topic([]string{"localhost"}, "orders").Check(context.Background()))
 	// Output: kafka topic orders: broker "localhost" is not one host:port, such as localhost:9092
+}
+
+// Each page's count goes to a topic whenever it changes, with the page as the record's key.
+func ExampleSink() {
+	type visit struct{ Page string }
+	brokers := []string{"localhost:9092"}
+	t := trident.New("pages")
+	t.Stream("visits", kafka.Topic(brokers, "visits"), format.JSON[visit]()).
+		GroupBy("page").PersistentAggregate("counts", ops.Count()).
+		NewValues().To("counts", kafka.Sink(brokers, "counts"))
+	fmt.Println(t.Err())
+	// Output: <nil>
 }
 
 // This topology copies one topic to another, keeping the keys.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,7 +24,13 @@ import (
 	"github.com/galestream/gale/internal/kafkatest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if description := os.Getenv(envVictim); description != "" {
+		beVictim(description)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 var roomy = coordinator.Limit{Rows: 1 << 20, Bytes: 64 << 20}
 

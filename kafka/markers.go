@@ -20,6 +20,8 @@ import (
 
 const markerVersion = 1
 
+var errHeldUp = errors.New("another producer's transaction is open in it; wait for that to end, and give new sinks marker topics of their own")
+
 // storedMarker is the value of a marker's record.
 type storedMarker struct {
 	Version int `json:"version"`
@@ -143,7 +145,7 @@ func (m markers) scan(ctx context.Context, topic wire.Topic, from, end int64) (v
 		}
 		fetched := response.Partitions[0]
 		if err = fetched.Err; err == nil && len(fetched.Batches) == 0 && fetched.End <= from && !response.Throttled {
-			err = fmt.Errorf("another producer's transaction is open at offset %d (%w)", fetched.End, kafkago.OffsetNotAvailable)
+			err = errHeldUp
 		}
 		for batches := recordbatch.NewReader(response.Buffer, fetched.Batches, fetched.Aborted, from, math.MaxInt64); err == nil && !batches.Done(); {
 			err = batches.Step(take)

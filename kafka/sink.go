@@ -121,6 +121,12 @@ func (c *config) patience(ctx context.Context) (context.Context, context.CancelF
 	return context.WithTimeoutCause(ctx, c.writeTimeout, timedOut(c.writeTimeout))
 }
 
+// overdue is also true in the moment when a connection has noticed the deadline and ctx has not.
+func overdue(ctx context.Context) bool {
+	deadline, set := ctx.Deadline()
+	return ctx.Err() != nil || set && !time.Now().Before(deadline)
+}
+
 // persist repeats a request while a broker answers that it cannot serve it yet.
 // One that got no answer is not repeated, as it may still be on its way.
 func persist(ctx context.Context, ask func() error) error {
@@ -130,10 +136,12 @@ func persist(ctx context.Context, ask func() error) error {
 		switch code, _ := errors.AsType[kafkago.Error](err); {
 		case err == nil, coordinator.IsPermanent(err):
 			return err
-		case code.Temporary(), code == kafkago.ConcurrentTransactions:
+		case code.Temporary(), code == kafkago.ConcurrentTransactions, errors.Is(err, errHeldUp):
 			busy = err
-		case busy == nil || ctx.Err() == nil:
+		case busy == nil || !overdue(ctx):
 			return err
+		default:
+			<-ctx.Done()
 		}
 		if !retry.Sleep(ctx, wait) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), busy)

@@ -11,6 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
 	"github.com/galestream/gale/kafka/internal/writer"
@@ -72,7 +73,7 @@ func (w *sinkWriter) writerOf(ctx context.Context, topic string) (to *writer.Wri
 	enlist := func(ctx context.Context, partitions []int32) error {
 		w.open = true
 		err := persist(ctx, func() error { return w.transactor.Add(ctx, w.producer, topic, partitions) })
-		if isFenced(err) || errors.Is(err, kafkago.InvalidTransactionState) {
+		if isFenced(err) {
 			return fmt.Errorf("%w: %w", writer.ErrBroken, err)
 		}
 		return err
@@ -88,7 +89,9 @@ func (w *sinkWriter) writerOf(ctx context.Context, topic string) (to *writer.Wri
 }
 
 func isFenced(err error) bool {
-	return errors.Is(err, kafkago.ProducerFenced) || errors.Is(err, kafkago.InvalidProducerEpoch) || errors.Is(err, kafkago.InvalidProducerIDMapping)
+	code, _ := errors.AsType[kafkago.Error](err)
+	return code == kafkago.ProducerFenced || code == kafkago.InvalidProducerEpoch ||
+		code == kafkago.InvalidProducerIDMapping || code == kafkago.InvalidTransactionState
 }
 
 func (w *sinkWriter) Marker(context.Context) (coordinator.Marker, error) { return w.marker(), nil }
@@ -126,6 +129,9 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	if errs := w.toMarkers.Write(ctx, []writer.Record{w.markers.record(next)}); errs != nil {
 		return w.markers.wrap(errs[0])
 	}
+	if err := failpoint.Hit("sink/before-commit"); err != nil {
+		return err
+	}
 	// An unanswered commit ends this writer. Were it repeated, the first could
 	// arrive late, under the same epoch, and commit a part of the next transaction.
 	if err := persist(ctx, func() error { return w.transactor.Commit(ctx, w.producer) }); err != nil {
@@ -154,7 +160,7 @@ func (w *sinkWriter) send(ctx context.Context, first int, records []writer.Recor
 	var failure error
 	for i, err := range w.toRows.Write(ctx, records) {
 		if _, refused := errors.AsType[*writer.Refusal](err); refused {
-			return &coordinator.RefusedRow{Index: first + i, Cause: w.wrap(err)}
+			return &coordinator.RefusedRow{Index: first + i, Cause: err}
 		}
 		failure = cmp.Or(failure, err)
 	}

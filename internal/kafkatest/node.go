@@ -35,12 +35,25 @@ type Node struct {
 	// ports are for clients and, on a real node, the broker's and the controller's own use.
 	ports   [3]int
 	running bool
+	// apache is set for a real node.
+	apache bool
 }
 
 // Private starts a node. A real one takes several seconds, so prefer New.
 func Private(t testing.TB, security Security) *Node {
 	t.Helper()
-	n := &Node{Broker: &Broker{t: t}, security: security, dir: t.TempDir(), ports: freePorts(t)}
+	return newNode(t, security, Real())
+}
+
+// PrivateFake is like Private, but always a kfake.
+func PrivateFake(t testing.TB, security Security) *Node {
+	t.Helper()
+	return newNode(t, security, false)
+}
+
+func newNode(t testing.TB, security Security, apache bool) *Node {
+	t.Helper()
+	n := &Node{apache: apache, Broker: &Broker{t: t}, security: security, dir: t.TempDir(), ports: freePorts(t)}
 	n.Addr = loopback(n.ports[0])
 	if security.TLS {
 		n.Certificate = newCertificate(t)
@@ -58,7 +71,7 @@ func Private(t testing.TB, security Security) *Node {
 func (n *Node) Start() {
 	n.t.Helper()
 	n.running = true
-	if Real() {
+	if n.apache {
 		n.script(append(n.settings(), "start")...)
 		return
 	}
@@ -76,7 +89,7 @@ func (n *Node) Start() {
 func (n *Node) Stop() {
 	n.t.Helper()
 	switch {
-	case n.running && Real():
+	case n.running && n.apache:
 		n.script("stop")
 	case n.running && n.Cluster != nil:
 		n.Cluster.Close()
