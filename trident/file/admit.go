@@ -39,11 +39,11 @@ func (r *reader) admit(ctx context.Context, l *listing) error {
 		n.owner, r.entries = e, append(r.entries, e)
 	}
 	for _, e := range r.entries {
-		if !e.blank() || e.missing || e.stat.size == 0 {
+		if e.held = false; !e.blank() || e.missing || e.stat.size == 0 {
 			continue
 		}
 		if err := r.adopt(ctx, l, departed, e); errors.Is(err, errChanged) {
-			r.unsettled = true
+			e.held, r.unsettled = true, true
 		} else if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (r *reader) adopt(ctx context.Context, l *listing, departed map[string]*ent
 		if e.parked && !r.follow {
 			return cutOff(e.path)
 		}
-		r.unsettled = true
+		e.held, r.unsettled = true, true
 		return nil
 	}
 	if v.unfinished && !r.follow {
@@ -116,6 +116,9 @@ func (r *reader) hold(ctx context.Context, e *entry, v *view) bool {
 	case v.gzip && !e.parked:
 		// The compressor may only have stalled.
 		_, err := v.measure(ctx)
+		if ctx.Err() != nil {
+			return true
+		}
 		e.parked = errors.Is(err, errCutOff)
 	}
 	return e.parked

@@ -8,6 +8,7 @@ import (
 // entry is one partition: a position, and the file that it has been matched with.
 type entry struct {
 	position
+	standing
 	key   string
 	saved position // as last reported; zero if never
 
@@ -30,6 +31,7 @@ type entry struct {
 	proven  bool // that check passed
 	missing bool // the last scan did not find the file
 	adrift  bool // the file has no known path, and lives on through its descriptor
+	held    bool // the last scan put off reading this new file
 	parked  bool // a held copy that was found unfinished and has not changed since
 	dropped bool
 }

@@ -33,7 +33,8 @@ type reader struct {
 	dirty   []*entry // those whose position may differ from the last one reported
 	hot     []*entry // those with an open descriptor
 
-	running bool // start has returned
+	running     bool // start has returned
+	interrupted bool // a Wait was cancelled in the middle of work that is still to be done
 	watch
 }
 
@@ -79,16 +80,33 @@ func (r *reader) start(ctx context.Context) error {
 	if !r.follow && len(r.entries) == 0 {
 		return r.pattern.nothingFound()
 	}
-	r.running = true
-	return nil
+	if r.running = true; !r.follow {
+		return nil
+	}
+	// A file with only half a line left must not be listed as behind: no Read would follow to say otherwise.
+	_, err := r.next(ctx)
+	return err
+}
+
+// look reports whether a Read would make progress. A job cancels Wait for every
+// batch of its other streams, and a scan cannot resume. So work that was
+// interrupted once is then carried through, or a long scan might never end.
+func (r *reader) look(ctx context.Context) (bool, error) {
+	if r.interrupted {
+		ctx = context.WithoutCancel(ctx)
+	}
+	var e *entry
+	err := r.poll(ctx)
+	if err == nil {
+		e, err = r.next(ctx)
+	}
+	r.interrupted = err != nil || r.interrupted && r.doubt
+	return err == nil && (e != nil || r.moved()), err
 }
 
 func (r *reader) Wait(ctx context.Context) error {
 	for polls := 0; ; polls++ {
-		if err := r.poll(ctx); err != nil {
-			return err
-		}
-		if e, err := r.next(ctx); err != nil || e != nil || r.moved() {
+		if ready, err := r.look(ctx); ready || err != nil {
 			return err
 		}
 		if !r.follow && len(r.queue) == 0 {
@@ -149,6 +167,7 @@ func (r *reader) next(ctx context.Context) (*entry, error) {
 			return e, nil
 		default:
 			r.queue, e.queued, e.started = r.queue[1:], false, false
+			e.caughtUp = true
 		}
 	}
 	return nil, nil
@@ -222,6 +241,7 @@ func (r *reader) endTurn(e *entry) {
 }
 
 func (r *reader) enqueue(e *entry) {
+	e.stir()
 	if !e.queued {
 		r.queue, e.queued = append(r.queue, e), true
 	}

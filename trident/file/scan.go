@@ -46,6 +46,9 @@ func (r *reader) scan(ctx context.Context) error {
 	}
 	r.forget(l)
 	r.warmUp()
+	for _, e := range r.entries {
+		e.caughtUp = e.caughtUp || err == nil && !e.backlog()
+	}
 	return err
 }
 

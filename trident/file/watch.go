@@ -110,6 +110,13 @@ func (r *reader) pollFile(e *entry) {
 		st, err = statPath(e.path)
 	}
 	switch {
+	case err != nil || r.doubt:
+	case st == e.stat && !e.backlog():
+		e.foundAtEnd(r.polledAt)
+	default:
+		e.stir()
+	}
+	switch {
 	case err != nil || st.fileID != e.stat.fileID || st != e.stat && e.blank():
 		r.stale = true
 	case st != e.stat:
