@@ -8,8 +8,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
 )
 
@@ -45,4 +49,26 @@ func ExampleLines() {
 	// run 1, line 1: one
 	// run 1, line 2: two
 	// run 2, line 3: three
+}
+
+// A consumer takes each finished file away, and the second run delivers only what is new.
+func ExampleFolder() {
+	dir := lo.Must(os.MkdirTemp("", "folder"))
+	defer func() { lo.Must0(os.RemoveAll(dir)) }()
+	input, output := filepath.Join(dir, "app.log"), filepath.Join(dir, "out")
+
+	t := trident.New("export")
+	t.Stream("log", file.Lines(input), format.Text("line")).To("export", file.Folder(output))
+	for _, text := range []string{"one\n", "one\ntwo\n"} {
+		lo.Must0(os.WriteFile(input, []byte(text), 0o600))
+		job := lo.Must(t.Run(context.Background(), trident.Config{Dir: filepath.Join(dir, "state")}))
+		lo.Must0(job.Close())
+		for _, path := range lo.Must(filepath.Glob(filepath.Join(output, "*.jsonl"))) {
+			fmt.Printf("%s", lo.Must(os.ReadFile(path)))
+			lo.Must0(os.Remove(path))
+		}
+	}
+	// Output:
+	// {"line":"one"}
+	// {"line":"two"}
 }

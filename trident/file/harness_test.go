@@ -26,7 +26,12 @@ import (
 	"github.com/galestream/gale/trident/file"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if root := os.Getenv(childEnv); root != "" {
+		copyAsChild(root)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // These pass on a fake clock.
 const (
