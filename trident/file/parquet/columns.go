@@ -1,0 +1,91 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+
+	pq "github.com/apache/arrow/go/v17/parquet"
+	pqfile "github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/schema"
+
+	"github.com/galestream/gale/batch"
+)
+
+const (
+	noID = -1
+
+	decimalDigits = 38
+	decimalSize   = 16
+)
+
+var errKind = errors.New("its type is unknown")
+
+func nodeOf(f batch.Field) (*schema.PrimitiveNode, error) {
+	var logical schema.LogicalType = schema.NoLogicalType{}
+	physical, size := pq.Types.Int64, -1
+	switch f.Type.Kind {
+	case batch.KindBool:
+		physical = pq.Types.Boolean
+	case batch.KindInt:
+	case batch.KindUint:
+		logical = schema.NewIntLogicalType(64, false)
+	case batch.KindFloat:
+		physical = pq.Types.Double
+	case batch.KindDecimal:
+		physical, size, logical = pq.Types.FixedLenByteArray, decimalSize, schema.NewDecimalLogicalType(decimalDigits, int32(f.Type.Scale))
+	case batch.KindString:
+		physical, logical = pq.Types.ByteArray, schema.StringLogicalType{}
+	case batch.KindBytes:
+		physical = pq.Types.ByteArray
+	case batch.KindTime:
+		logical = schema.NewTimestampLogicalType(true, schema.TimeUnitNanos)
+	default:
+		return nil, errKind
+	}
+	return schema.NewPrimitiveNodeLogical(f.Name, pq.Repetitions.Optional, logical, physical, size, noID)
+}
+
+func writeColumn(chunk pqfile.ColumnChunkWriter, c *batch.Column) error {
+	if c.Len() == 0 {
+		return nil
+	}
+	switch w := chunk.(type) {
+	case *pqfile.BooleanColumnChunkWriter:
+		return write(w.WriteBatch, c, c.Bool)
+	case *pqfile.Int64ColumnChunkWriter:
+		if c.Type() == batch.Uint {
+			return write(w.WriteBatch, c, func(row int) int64 { return int64(c.Uints()[row]) })
+		}
+		return write(w.WriteBatch, c, func(row int) int64 { return c.Ints()[row] })
+	case *pqfile.Float64ColumnChunkWriter:
+		return write(w.WriteBatch, c, func(row int) float64 { return c.Floats()[row] })
+	case *pqfile.ByteArrayColumnChunkWriter:
+		return write(w.WriteBatch, c, func(row int) pq.ByteArray {
+			if value := c.Bytes(row); value != nil {
+				return value
+			}
+			// Arrow leaves nil out of the column's minimum, and a reader that trusted it would skip rows.
+			return pq.ByteArray{}
+		})
+	case *pqfile.FixedLenByteArrayColumnChunkWriter:
+		all := make([]byte, 0, decimalSize*c.Len())
+		return write(w.WriteBatch, c, func(row int) pq.FixedLenByteArray {
+			n := c.Decimals()[row]
+			all = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(all, uint64(n.HighBits())), n.LowBits())
+			return all[len(all)-decimalSize:]
+		})
+	}
+	return errKind
+}
+
+// write passes on the values that are not null, and for each row a level that says whether it has one.
+func write[T any](to func(values []T, defined, repeated []int16) (int64, error), c *batch.Column, value func(row int) T) error {
+	values, defined := make([]T, 0, c.Len()), make([]int16, c.Len())
+	for row := range defined {
+		if !c.IsNull(row) {
+			values, defined[row] = append(values, value(row)), 1
+		}
+	}
+	_, err := to(values, defined, nil)
+	return err
+}

@@ -1,0 +1,87 @@
+package parquet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	pq "github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/compress"
+	pqfile "github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/schema"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/trident/file"
+	"github.com/galestream/gale/trident/file/internal/publish"
+)
+
+// Folder is [file.Folder] for files named *.parquet. Each has one row group,
+// compressed with Zstandard.
+func Folder(dir string, opts ...file.FolderOption) coordinator.Sink {
+	check := func(s batch.Schema) error {
+		_, err := rootOf(s)
+		return err
+	}
+	return publish.New(dir, publish.Format{Extension: "parquet", Check: check, Encode: encode}, opts)
+}
+
+func rootOf(s batch.Schema) (*schema.GroupNode, error) {
+	if len(s) == 0 {
+		return nil, errors.New("a Parquet file needs at least one column, and the stream has none")
+	}
+	nodes := make(schema.FieldList, len(s))
+	for i, f := range s {
+		var err error
+		if nodes[i], err = nodeOf(f); err != nil {
+			return nil, fmt.Errorf("column %s cannot be written as Parquet: %w", f, err)
+		}
+	}
+	return schema.NewGroupNode("schema", pq.Repetitions.Required, nodes, noID)
+}
+
+func properties(s batch.Schema) *pq.WriterProperties {
+	props := []pq.WriterProperty{pq.WithCompression(compress.Codecs.Zstd), pq.WithDictionaryDefault(false)}
+	for _, f := range s {
+		if f.Type == batch.String {
+			props = append(props, pq.WithDictionaryFor(f.Name, true))
+		}
+	}
+	return pq.NewWriterProperties(props...)
+}
+
+// encode uses Arrow's column writers, since its pqarrow package would link gRPC and the compute kernels.
+func encode(ctx context.Context, w io.Writer, s batch.Schema, batches []*batch.Batch) error {
+	root, err := rootOf(s)
+	if err != nil {
+		return err
+	}
+	out := pqfile.NewParquetWriter(neverFails{w}, root, pqfile.WithWriterProps(properties(s)))
+	group := out.AppendRowGroup()
+	for i := range s {
+		chunk, err := group.NextColumn()
+		if err != nil {
+			return err
+		}
+		for _, rows := range batches {
+			if err := errors.Join(ctx.Err(), writeColumn(chunk, rows.Column(i))); err != nil {
+				return err
+			}
+		}
+	}
+	// The file's Close would drop these errors.
+	if err := group.Close(); err != nil {
+		return err
+	}
+	return errors.Join(out.FlushWithFooter(), out.Close())
+}
+
+// neverFails keeps errors from Arrow, which panics on some and loses others.
+// The writer underneath reports them when it is flushed.
+type neverFails struct{ w io.Writer }
+
+func (n neverFails) Write(p []byte) (int, error) {
+	_, _ = n.w.Write(p)
+	return len(p), nil
+}
