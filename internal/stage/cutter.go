@@ -32,6 +32,8 @@ type cutter struct {
 	isEdge           []bool
 	edges            []int32
 	runs             []segment
+	// segments serves batch after batch.
+	segments []segment
 }
 
 func newCutter(g grid) cutter {
@@ -42,7 +44,8 @@ func newCutter(g grid) cutter {
 // cut also turns each piece's windows into its fed segments.
 func (c *cutter) cut(touched *state.Touched, pieces []piece) (cut, error) {
 	byEntry, old := bucket(touched.Groups[0], touched.Keys.Len()), batch.NewBuilder(batch.Bytes)
-	segments := make([]segment, 0, len(pieces))
+	segments := c.segments[:0]
+	old.Grow(len(c.segments), touched.Values.Size())
 	for entry := range touched.Keys.Len() {
 		own, value := byEntry.of(entry), touched.Values.Bytes(entry)
 		if len(own) == 0 {
@@ -79,6 +82,7 @@ func (c *cutter) cut(touched *state.Touched, pieces []piece) (cut, error) {
 			pieces[i].from, pieces[i].to = c.fedBefore[pieces[i].from], c.fedBefore[pieces[i].to]
 		}
 	}
+	c.segments = segments
 	return cut{segments, old.Finish()}, nil
 }
 

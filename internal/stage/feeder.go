@@ -63,8 +63,13 @@ func (f *feeder) feed(w *work, changed spans, old, now *batch.Column) error {
 	}
 	var was, is []byte
 	for i, item := range changed.items {
+		score, first := r.score(now, i), f.window(item)
+		rose := item.value != nil && score > r.score(old, i)
+		if rose && !best.admits(first, int64(item.n), score) && (f.index == nil || !f.index.admits(first, int64(item.n), score)) {
+			continue
+		}
 		was, is = r.rank(was, item.key, old, i), r.rank(is, item.key, now, i)
-		key, fell, first := changed.keys.Bytes(int(item.key)), item.value == nil || bytes.Compare(is, was) > 0, f.window(item)
+		key, fell := changed.keys.Bytes(int(item.key)), item.value == nil || bytes.Compare(is, was) > 0
 		for window := first; window < first+int64(item.n); window++ {
 			if fell {
 				out.add(window, ranked{key: key})
@@ -75,9 +80,9 @@ func (f *feeder) feed(w *work, changed spans, old, now *batch.Column) error {
 			if item.value == nil {
 				continue
 			}
-			best.at(window).offer(f.N, is, key, item.value)
+			best.at(window).offer(f.N, score, is, key, item.value)
 			if f.index != nil {
-				f.index.at(window).offer(f.limit, is, key, item.value)
+				f.index.at(window).offer(f.limit, score, is, key, item.value)
 			}
 		}
 	}
@@ -112,10 +117,13 @@ func (f *feeder) scan(into *tops, limit int, after int64) error {
 		r, err := newRanker(k.Layout, s, f.Descending)
 		var rank []byte
 		for i := 0; i < len(s.items) && err == nil; i++ {
-			item := s.items[i]
+			item, score := s.items[i], r.score(state[f.By], i)
+			if !into.admits(f.window(item), int64(item.n), score) {
+				continue
+			}
 			rank = r.rank(rank, item.key, state[f.By], i)
 			for n := range int64(item.n) {
-				into.at(f.window(item)+n).offer(limit, rank, s.keys.Bytes(int(item.key)), item.value)
+				into.at(f.window(item)+n).offer(limit, score, rank, s.keys.Bytes(int(item.key)), item.value)
 			}
 		}
 		return err

@@ -82,6 +82,12 @@ type keyList struct {
 	hashes []uint64
 }
 
+func newKeyList(keys, size int) *keyList {
+	l := &keyList{keys: batch.NewBuilder(batch.Bytes), hashes: make([]uint64, 0, keys)}
+	l.keys.Grow(keys, size)
+	return l
+}
+
 func (l *keyList) add(shard int, key []byte) {
 	if l.keys == nil {
 		l.keys = batch.NewBuilder(batch.Bytes)

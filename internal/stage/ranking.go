@@ -169,7 +169,7 @@ func replace(old []ranked, rows *batch.Batch, picked []int32) (list []ranked) {
 
 func rankedAt(rows *batch.Batch, i int) ranked {
 	c := rows.Columns()[len(keyedSchema):]
-	return ranked{c[0].Text(i), c[1].Bytes(i), valueAt(c[2], i)}
+	return ranked{rank: c[0].Text(i), key: c[1].Bytes(i), value: valueAt(c[2], i)}
 }
 
 func (h *rankingHead) receive(m message) error {

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/google/btree"
@@ -15,6 +16,8 @@ type ranked struct {
 	rank string
 	// key and value are the row's encoded keys and state.
 	key, value []byte
+	// score is set only in a top.
+	score float64
 }
 
 func (r ranked) appendTo(dst []byte) []byte {
@@ -31,17 +34,19 @@ type top struct {
 	// floor is the best rank that was ever dropped, or empty. Every row that
 	// ranks before it and has not been removed is here.
 	floor string
+	// bar is the floor's score, in its block.
+	bar *float64
 }
 
-func (t *top) offer(limit int, rank, key, value []byte) {
+func (t *top) offer(limit int, score float64, rank, key, value []byte) {
 	if t.floor != "" && string(rank) >= t.floor {
 		return
 	}
 	both := slices.Concat(key, value, []byte{0})
-	t.rows.ReplaceOrInsert(ranked{string(rank), both[:len(key)], both[len(key) : len(both)-1]})
+	t.rows.ReplaceOrInsert(ranked{string(rank), both[:len(key)], both[len(key) : len(both)-1], score})
 	if t.rows.Len() > limit {
 		worst, _ := t.rows.DeleteMax()
-		t.floor = worst.rank
+		t.floor, *t.bar = worst.rank, worst.score
 	}
 }
 
@@ -62,36 +67,69 @@ func (t *top) best(n int) (rows []ranked) {
 // tops has a top for each window, by the window's number. It keeps neighbours
 // together, since a span's windows are looked up one after another.
 type tops struct {
-	blocks map[int64]*[topsBlock]*top
-	last   *[topsBlock]*top
-	lastAt int64
+	blocks map[int64]*block
+	// recent has the blocks that were last looked up, by their numbers' low bits.
+	recent [4]*block
 	free   *btree.FreeListG[ranked]
 }
 
 const topsBlock = 64
 
+type block struct {
+	first int64
+	tops  [topsBlock]*top
+	// bars has the score below which a row cannot enter each top.
+	bars [topsBlock]float64
+}
+
 func newTops() *tops {
-	return &tops{blocks: map[int64]*[topsBlock]*top{}, free: btree.NewFreeListG[ranked](btree.DefaultFreeListSize)}
+	return &tops{blocks: map[int64]*block{}, free: btree.NewFreeListG[ranked](btree.DefaultFreeListSize)}
+}
+
+func (ts *tops) block(window int64) *block {
+	first := window &^ (topsBlock - 1)
+	b := &ts.recent[uint64(first)/topsBlock%uint64(len(ts.recent))]
+	if *b != nil && (*b).first == first {
+		return *b
+	}
+	if *b = ts.blocks[first]; *b == nil {
+		*b = &block{first: first}
+		for i := range (*b).bars {
+			(*b).bars[i] = math.Inf(-1)
+		}
+		ts.blocks[first] = *b
+	}
+	return *b
 }
 
 func (ts *tops) at(window int64) *top {
-	if at := window &^ (topsBlock - 1); ts.last == nil || at != ts.lastAt {
-		if ts.blocks[at] == nil {
-			ts.blocks[at] = new([topsBlock]*top)
+	b := ts.block(window)
+	i := window - b.first
+	if b.tops[i] == nil {
+		b.tops[i] = &top{rows: btree.NewWithFreeListG(16, func(a, b ranked) bool { return a.rank < b.rank }, ts.free), bar: &b.bars[i]}
+	}
+	return b.tops[i]
+}
+
+// admits reports whether a score may be enough in any of n windows. Most rows
+// stop here, before their ranks are spelled out.
+func (ts *tops) admits(window, n int64, score float64) bool {
+	for end := window + n; window < end; {
+		b := ts.block(window)
+		for _, bar := range b.bars[window-b.first : min(end-b.first, topsBlock)] {
+			if score >= bar {
+				return true
+			}
 		}
-		ts.last, ts.lastAt = ts.blocks[at], at
+		window = b.first + topsBlock
 	}
-	t := &ts.last[window&(topsBlock-1)]
-	if *t == nil {
-		*t = &top{rows: btree.NewWithFreeListG(16, func(a, b ranked) bool { return a.rank < b.rank }, ts.free)}
-	}
-	return *t
+	return false
 }
 
 func (ts *tops) all() iter.Seq2[int64, *top] {
 	return func(yield func(int64, *top) bool) {
 		for at, block := range ts.blocks {
-			for i, t := range block {
+			for i, t := range block.tops {
 				if t != nil && !yield(at+int64(i), t) {
 					return
 				}
@@ -107,7 +145,7 @@ func (ts *tops) dropBefore(window int64) {
 			delete(ts.blocks, at)
 		}
 	}
-	ts.last = nil
+	clear(ts.recent[:])
 }
 
 // ranker spells out the ranks of spans.
@@ -122,6 +160,33 @@ type ranker struct {
 func newRanker(l Layout, s spans, descending bool) (*ranker, error) {
 	keys, err := batch.DecodeRows(l.Keys, s.keys)
 	return &ranker{keys: keys, descending: descending, row: -1}, err
+}
+
+// score returns a number that is never lower for a better rank, though it may be the same.
+func (r *ranker) score(by *batch.Column, row int) (score float64) {
+	if by.IsNull(row) {
+		return math.Inf(-1)
+	}
+	switch by.Type().Kind {
+	case batch.KindInt, batch.KindTime:
+		score = float64(by.Ints()[row])
+	case batch.KindUint:
+		score = float64(by.Uints()[row])
+	case batch.KindFloat:
+		if score = by.Floats()[row]; math.IsNaN(score) {
+			score = math.Inf(-1)
+		}
+	case batch.KindDecimal:
+		// Those that do not fit in 64 bits all get the score of the end that they are beyond.
+		n := by.Decimals()[row]
+		if score = float64(int64(n.LowBits())); n.HighBits() != int64(n.LowBits())>>63 {
+			score = math.Copysign(math.MaxFloat64, float64(n.HighBits()))
+		}
+	}
+	if r.descending {
+		return score
+	}
+	return -score
 }
 
 // rank writes over dst the rank of a key whose value is at row in by.

@@ -94,8 +94,13 @@ func (h *windowsHead) byPane(parts []data) ([]data, error) {
 	return []data{{Rows: keyed(keys, hashes, h.Layout.State, state), Combined: true}}, nil
 }
 
-func (h *windowsHead) piecesOf(parts []data) (pieces []piece, _ state.Keys) {
-	var entries keyList
+func (h *windowsHead) piecesOf(parts []data) ([]piece, state.Keys) {
+	rows, size := 0, 0
+	for _, part := range parts {
+		rows, size = rows+part.Rows.Len(), size+part.Rows.Column(0).Size()
+	}
+	each := int(min(h.grid.perBlock, 2))
+	pieces, entries := make([]piece, 0, each*rows), newKeyList(each*rows, each*size)
 	var entry []byte
 	for p, part := range parts {
 		for row, hash := range part.Rows.Column(1).Uints() {
