@@ -32,6 +32,9 @@ type Gate struct {
 // Alarm asks for a Rang event at a time on the clock. It replaces any earlier one.
 type Alarm struct{ At int64 }
 
+// Hurry tells the sinks that they are being waited for, so that they do not keep their pace.
+type Hurry struct{}
+
 // Synced answers a Sync.
 type Synced struct{ Done chan<- struct{} }
 
@@ -68,6 +71,7 @@ type Stop struct {
 
 func (Gate) action()    {}
 func (Alarm) action()   {}
+func (Hurry) action()   {}
 func (Synced) action()  {}
 func (Open) action()    {}
 func (Read) action()    {}

@@ -67,6 +67,14 @@ func (m *Machine) commit() {
 	m.out = append(m.out, Commit{f.record})
 }
 
+func (m *Machine) hurry() {
+	waiting := len(m.syncs) > 0 || len(m.flights) == 0 && (m.draining || m.ended())
+	if waiting && m.hurried < m.last.Batch.Txid && m.sinksAre(func(o Outbox) bool { return !m.delivered(o) }) {
+		m.hurried = m.last.Batch.Txid
+		m.out = append(m.out, Hurry{})
+	}
+}
+
 func (m *Machine) finish() {
 	// A job that is asked to stop does not wait for a sink that is down: the outbox is durable.
 	delivering := m.sinksAre(func(o Outbox) bool { return !m.delivered(o) && (!m.draining || !o.Failing) })

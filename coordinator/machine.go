@@ -47,7 +47,9 @@ type Machine struct {
 	// tick is set when a batch must start even without input.
 	tick     bool
 	outboxes []Outbox // by sink
-	syncs    []pendingSync
+	// hurried is the last txid that the sinks were hurried for.
+	hurried uint64
+	syncs   []pendingSync
 	// syncFrom is the first txid that was admitted after the newest Sync.
 	syncFrom uint64
 
@@ -76,7 +78,7 @@ func (m *Machine) Step(e Event) []Action {
 	if !m.stopped {
 		m.apply(e)
 	}
-	for _, step := range []func(){m.open, m.keepTime, m.judge, m.prepare, m.commit, m.admit, m.keepTime, m.setAlarm, m.answerSyncs, m.finish} {
+	for _, step := range []func(){m.open, m.keepTime, m.judge, m.prepare, m.commit, m.admit, m.keepTime, m.setAlarm, m.hurry, m.answerSyncs, m.finish} {
 		if !m.stopped {
 			step()
 		}

@@ -221,6 +221,8 @@ func describe(a Action) string {
 		return fmt.Sprintf("gate %v watermark %s", a.Batch, describeTime(a.Before.Watermark("a")))
 	case Alarm:
 		return "alarm at " + describeTime(a.At)
+	case Hurry:
+		return "hurry"
 	case Synced:
 		return "synced"
 	case Commit:

@@ -36,6 +36,8 @@ type Spout struct {
 	Commit func(Record) error
 	// Clock stands in for Config.Now.
 	Clock Clock
+	// Hurry, if set, is called for a Hurry action.
+	Hurry func()
 
 	task                   *core.Task
 	machine                *Machine
@@ -112,6 +114,10 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 		case Alarm:
 			s.stopAlarm()
 			s.stopAlarm = s.Clock.AfterFunc(time.Unix(0, a.At).Sub(s.Clock.Now()), func() { s.Tell(Rang{}) })
+		case Hurry:
+			if s.Hurry != nil {
+				s.Hurry()
+			}
 		case Synced:
 			close(a.Done)
 		case Prepare:

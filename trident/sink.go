@@ -86,3 +86,9 @@ func (j *Job) Sinks() []SinkStatus {
 		return SinkStatus{Name: o.Spec.Name, Batches: backlog.Batches, Bytes: backlog.Bytes, Err: err}
 	})
 }
+
+func (j *Job) hurry() {
+	for _, o := range j.outboxes {
+		o.Hurry()
+	}
+}

@@ -194,3 +194,15 @@ func TestWhichStreamsAreKeyed(t *testing.T) {
 		"rows": "false []", "kept": "true [key window_start]", "projected": "false []", "repeated": "false []", "ranked": "true [window_start rank]",
 	})
 }
+
+func TestEndOfAJobDoesNotWaitOutASinksPace(t *testing.T) {
+	lines, _ := events(500, 3)
+	out := tridenttest.NewOutput[event]()
+	topology, _ := copying(memlog.New("a", 1).Append(0, lines...).Bounded(), hourly{out.Sink()})
+	run(t, topology, trident.Config{BatchRows: 10})
+	equal(t, numbers(out), lo.RangeFrom[int64](0, len(lines)))
+}
+
+type hourly struct{ coordinator.Sink }
+
+func (hourly) Info() coordinator.SinkInfo { return coordinator.SinkInfo{Pace: time.Hour} }

@@ -71,7 +71,7 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	if j.store, err = state.Open(dir, state.Options{Memory: p.config.Memory, Logger: p.config.Logger}); err != nil {
 		return err
 	}
-	j.pins, j.spout = &pins{store: j.store}, &coordinator.Spout{Commit: j.commit}
+	j.pins, j.spout = &pins{store: j.store}, &coordinator.Spout{Commit: j.commit, Hurry: j.hurry}
 	j.calls = stage.NewCalls()
 	p.store, p.calls = j.store, j.calls
 	last, catalog, err := j.resume(p)

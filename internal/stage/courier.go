@@ -51,9 +51,10 @@ func (o *Outbox) deliver(ctx context.Context) error {
 		var timer <-chan time.Time
 		switch {
 		case backlog.Batches == 0:
-		case time.Now().Before(next) && (o.writer == nil || !isFull(backlog)):
+		case time.Now().Before(next) && (o.writer == nil || !isFull(backlog) && !o.hurried.Load()):
 			timer = time.After(time.Until(next))
 		default:
+			o.hurried.Store(false)
 			err := contain(func() error { return o.deliverSome(ctx) })
 			if _, refused := errors.AsType[*Refused](err); refused {
 				return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -42,6 +43,8 @@ type Outbox struct {
 	writer coordinator.Writer
 	marker coordinator.Marker
 	woken  chan struct{}
+	// hurried has the next delivery go at once, whatever the sink's pace.
+	hurried atomic.Bool
 
 	// mu keeps the reports in order.
 	mu      sync.Mutex
@@ -162,12 +165,22 @@ func (o *Outbox) report() (state.Backlog, error) {
 	return backlog, err
 }
 
-// wake is called after every commit.
-func (o *Outbox) wake() error {
+// Hurry has what is waiting delivered without a pause.
+func (o *Outbox) Hurry() {
+	o.hurried.Store(true)
+	o.nudge()
+}
+
+func (o *Outbox) nudge() {
 	select {
 	case o.woken <- struct{}{}:
 	default:
 	}
+}
+
+// wake is called after every commit.
+func (o *Outbox) wake() error {
+	o.nudge()
 	_, err := o.report()
 	return err
 }
