@@ -33,6 +33,8 @@ type SourceInfo struct {
 	Bounded bool
 	// MaxReaders caps the number of reading tasks. Zero means no cap.
 	MaxReaders int
+	// LagUnit is what its readers count if they are [Lagger]s, such as "records" or "bytes".
+	LagUnit string
 }
 
 // Positions says how far each partition has been read. Keys and values belong
@@ -87,6 +89,13 @@ type Partition struct {
 	// new. It is zero while there is a backlog, and does not grow while the input
 	// cannot be reached.
 	Quiet time.Duration
+}
+
+// Lagger is a Reader that knows how much input it has yet to read.
+type Lagger interface {
+	// Lag is in SourceInfo.LagUnit, and negative while it is not known. It may be
+	// called from any goroutine at any time, even after Close, and does no I/O.
+	Lag() int64
 }
 
 // Mirror is a Reader that wants to know what has been committed.

@@ -43,6 +43,16 @@ type Config struct {
 	// bounded input, all became dead letters.
 	SkipTrial bool
 
+	// HTTP is where the job serves its tables, functions, metrics and dashboard until
+	// it is closed, such as "localhost:8080". With no host, as in ":8080", it is on
+	// loopback, and port 0 takes a free one: see Job.URL. The default is no server.
+	HTTP string
+	// Token, if set, must come with every request but the probes. An address other
+	// than loopback needs one. Hosts lists the DNS names by which the job is reached,
+	// other than localhost and the one in HTTP. Both also apply to Job.Handler: see ui.Access.
+	Token string
+	Hosts []string
+
 	// Logger gets retries, a sample of the dead letters, and sources' troubles.
 	// The default is slog.Default().
 	Logger *slog.Logger
