@@ -13,6 +13,7 @@ type boltExecutor struct {
 	fed     bool    // there has been input since the last tick
 	end     inputEnd
 	herald  herald
+	busy    *stopwatch
 }
 
 func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *boltExecutor {
@@ -20,6 +21,9 @@ func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope])
 	outbox := newOutbox(j)
 	for _, id := range ids {
 		s := j.newSlot(c, id)
+		if id == ids[0] {
+			e.busy, outbox.busy = &s.counters.busy, &s.counters.busy
+		}
 		t := &boltTask{slot: s, basic: c.Kind == KindBasicBolt, out: Collector{router: newRouter(s, outbox)}}
 		if c.Kind == KindBatchBolt {
 			t.batches = &batchRunner{t, make(map[uint64]*openBatch)}
@@ -56,6 +60,8 @@ func (e *boltExecutor) run() {
 		defer e.ticker.timer.Stop()
 	}
 	defer e.end.stopWaiting()
+	e.busy.start(e.job)
+	defer e.busy.stop(e.job)
 	var chunk []envelope
 	for e.attend() {
 		// The order to close comes after the last tuple, so an empty queue that is
@@ -70,7 +76,7 @@ func (e *boltExecutor) run() {
 			return
 		default:
 			if e.announceEnd(); e.box.park(true) {
-				e.job.await(e.box.bell)
+				e.busy.await(e.job, e.box.bell)
 			}
 		}
 	}

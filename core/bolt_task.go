@@ -57,8 +57,6 @@ func (t *boltTask) execute(in *Tuple) {
 	}
 	if in.from.mark == noMark {
 		t.counters.executed.Add(1)
-	} else {
-		t.counters.marks.Add(1)
 	}
 	if began != 0 {
 		t.counters.execute.add(t.job, began)

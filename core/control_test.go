@@ -143,3 +143,21 @@ func TestLatencyAndCapacity(t *testing.T) {
 		equal(t, "capacities in thousandths", []int{int(stats["first"].Capacity*1000 + .5), int(stats["second"].Capacity*1000 + .5)}, []int{250, 125})
 	})
 }
+
+func TestABoltThatIsHeldBackIsNotBusy(t *testing.T) {
+	simulated(t, func(t *testing.T, b *core.Builder) {
+		numbers(b, spout{next: upTo(100)})
+		b.BasicBolt("held", func() core.Bolt {
+			return core.BoltFunc(func(in core.Tuple, out *core.Collector) error { return out.Emit(in.Value(0)) })
+		}).Output("n").From("numbers", core.Shuffle())
+		b.BasicBolt("slow", executing(slow)).Executors(2).QueueSize(1).From("held", core.Global())
+		job := lo.Must(lo.Must(b.Build()).Start(t.Context(), core.Config{}))
+		time.Sleep(255 * time.Millisecond)
+		equal(t, "busy in the middle of a call", job.Stats()["slow"].Busy, 255*time.Millisecond)
+		lo.Must0(job.Wait())
+		stats, executors := job.Stats(), job.ExecutorStats()["slow"]
+		equal(t, "capacities", []float64{stats["numbers"].Capacity, stats["held"].Capacity, stats["slow"].Capacity}, []float64{0, 0, 1})
+		equal(t, "busy", []time.Duration{executors[0].Busy, executors[1].Busy}, []time.Duration{time.Second, 0})
+		equal(t, "executed", []int64{executors[0].Executed, executors[1].Executed}, []int64{100, 0})
+	})
+}

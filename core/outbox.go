@@ -5,6 +5,7 @@ type outbox struct {
 	job   *Job
 	room  bell
 	debts []debt
+	busy  *stopwatch // nil for a spout
 }
 
 // A debt is an item that was put into a full queue and is not yet admitted.
@@ -30,7 +31,7 @@ func (o *outbox) clear() bool {
 // wait blocks until there are no debts, or the topology is aborted.
 func (o *outbox) wait() error {
 	for !o.clear() {
-		if !o.job.await(o.room) {
+		if !o.busy.await(o.job, o.room) {
 			return ErrStopped
 		}
 	}
@@ -42,7 +43,7 @@ func (o *outbox) tellAcker(e ackEvent) {
 	j := o.job
 	to := TaskID(j.topology.tasks + 1 + int(uint64(e.root)%uint64(j.config.Ackers)))
 	if t := j.transport.sendAck(to, e); t != 0 {
-		for !j.transport.admitted(to, t, o.room) && j.await(o.room) {
+		for !j.transport.admitted(to, t, o.room) && o.busy.await(j, o.room) {
 		}
 	}
 }

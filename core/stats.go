@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// Stats holds the counts of one component since the start, over all its tasks.
+// Stats holds the counts of one component, or of one executor, since the start
+// and over all its tasks.
 type Stats struct {
 	Emitted     int64 // tuples emitted
 	Transferred int64 // copies of them sent, one for each receiving task
@@ -22,8 +23,10 @@ type Stats struct {
 	ProcessLatency  time.Duration // from the call of Execute to the ack, for inputs in a tree
 	CompleteLatency time.Duration // from a spout's emit to its Ack
 
-	// Capacity estimates the share of the run that a bolt's busiest executor has
-	// spent on its inputs. Near 1, that bolt or one after it is the bottleneck.
+	// Busy is for how long a bolt's busiest executor has waited neither for input
+	// nor for room downstream, and Capacity is that as a share of [Job.Uptime].
+	// Near 1, the bolt is the bottleneck.
+	Busy     time.Duration
 	Capacity float64
 
 	Errors      int64 // errors and panics that the topology survived
@@ -39,7 +42,7 @@ type counters struct {
 	acked, failed, timedOut    atomic.Int64
 	errors, restarts           atomic.Int64
 	lastError                  atomic.Pointer[datedError]
-	marks                      atomic.Int64 // handled by a batch bolt, which is where it finishes batches
+	busy                       stopwatch // of the executor, kept by its first task
 	execute, process, complete latency
 }
 
@@ -63,26 +66,42 @@ func (c *counters) count(end outcome) {
 // they are not all of the same instant; after it has ended they are exact.
 func (j *Job) Stats() map[string]Stats {
 	stats := make(map[string]Stats, len(j.topology.components))
-	elapsed := cmp.Or(j.ended.Load(), int64(j.now()))
 	for _, c := range j.topology.components {
-		var s Stats
-		var execute, process, complete mean
-		for _, e := range c.Executors {
-			busy := 0.0
-			for _, id := range e.Tasks {
-				task := &j.slots[id-1].counters
-				s.add(task)
-				execute.add(&task.execute)
-				process.add(&task.process)
-				complete.add(&task.complete)
-				busy += task.busy()
-			}
-			s.Capacity = max(s.Capacity, min(1, busy/float64(elapsed)))
-		}
-		s.ExecuteLatency, s.ProcessLatency, s.CompleteLatency = execute.value(), process.value(), complete.value()
-		stats[c.ID] = s
+		stats[c.ID] = j.statsOf(c.Tasks)
 	}
 	return stats
+}
+
+// ExecutorStats is [Job.Stats] for each executor. A component's are in the order
+// of its [Component.Executors].
+func (j *Job) ExecutorStats() map[string][]Stats {
+	stats := make(map[string][]Stats, len(j.topology.components))
+	for _, c := range j.topology.components {
+		for _, e := range c.Executors {
+			stats[c.ID] = append(stats[c.ID], j.statsOf(e.Tasks))
+		}
+	}
+	return stats
+}
+
+// Uptime returns for how long the job has been running, or ran.
+func (j *Job) Uptime() time.Duration {
+	return time.Duration(cmp.Or(j.ended.Load(), int64(j.now())) - 1)
+}
+
+func (j *Job) statsOf(tasks []TaskID) (s Stats) {
+	var execute, process, complete mean
+	for _, id := range tasks {
+		task := &j.slots[id-1].counters
+		s.add(task)
+		execute.add(&task.execute)
+		process.add(&task.process)
+		complete.add(&task.complete)
+		s.Busy = max(s.Busy, task.busy.read(j))
+	}
+	s.ExecuteLatency, s.ProcessLatency, s.CompleteLatency = execute.value(), process.value(), complete.value()
+	s.Capacity = min(1, float64(s.Busy)/float64(max(1, j.Uptime())))
+	return s
 }
 
 func (s *Stats) add(c *counters) {
@@ -98,11 +117,4 @@ func (s *Stats) add(c *counters) {
 	if last := c.lastError.Load(); last != nil && !last.at.Before(s.LastErrorAt) {
 		s.LastError, s.LastErrorAt = last.err, last.at
 	}
-}
-
-// busy estimates the nanoseconds that a bolt's task has spent on its inputs.
-func (c *counters) busy() float64 {
-	var each mean
-	each.add(&c.execute)
-	return float64(each.value()) * float64(c.executed.Load()+c.marks.Load())
 }
