@@ -1,0 +1,121 @@
+package ui
+
+import (
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core"
+)
+
+// maxErrorRunes bounds an error's text, which is sent every second and may quote a record.
+const maxErrorRunes = 2000
+
+// A topologyReport is the answer of api/topology. Its figures are totals since
+// the start; the page makes rates from the differences between two answers.
+type topologyReport struct {
+	Name       string            `json:"name"`
+	Extended   bool              `json:"extended"`
+	State      string            `json:"state"`
+	Error      string            `json:"error"`
+	Uptime     float64           `json:"uptime_seconds"`
+	Workers    []workerReport    `json:"workers"`
+	Components []componentReport `json:"components"`
+}
+
+type workerReport struct {
+	Host   string `json:"host"`
+	PID    int    `json:"pid"`
+	Cores  int    `json:"cores"`
+	Memory uint64 `json:"memory_bytes"`
+}
+
+type componentReport struct {
+	ID        string           `json:"id"`
+	Kind      core.Kind        `json:"kind"`
+	Inputs    []inputReport    `json:"inputs"`
+	Executors []executorReport `json:"executors"`
+	figures
+}
+
+type inputReport struct {
+	Source   string `json:"source"`
+	Stream   string `json:"stream"`
+	Grouping string `json:"grouping"`
+}
+
+type executorReport struct {
+	Worker int           `json:"worker"` // an index in Workers
+	Tasks  []core.TaskID `json:"tasks"`
+	figures
+}
+
+type figures struct {
+	Emitted         int64        `json:"emitted"`
+	Transferred     int64        `json:"transferred"`
+	Executed        int64        `json:"executed"`
+	Acked           int64        `json:"acked"`
+	Failed          int64        `json:"failed"`
+	ExecuteLatency  float64      `json:"execute_seconds"`
+	ProcessLatency  float64      `json:"process_seconds"`
+	CompleteLatency float64      `json:"complete_seconds"`
+	Busy            float64      `json:"busy_seconds"`
+	Errors          int64        `json:"errors"`
+	Restarts        int64        `json:"restarts"`
+	LastError       *errorReport `json:"last_error"`
+}
+
+type errorReport struct {
+	Time    time.Time   `json:"time"`
+	Task    core.TaskID `json:"task"`
+	Message string      `json:"message"`
+}
+
+func report(job *core.Job, options Options) topologyReport {
+	description := job.Topology().Describe()
+	r := topologyReport{Name: description.Name, Extended: options.Extended, State: "running", Workers: []workerReport{thisWorker()}}
+	select {
+	case <-job.Done():
+		r.State = "finished"
+		if err := job.Wait(); err != nil {
+			r.State, r.Error = "failed", lo.Ellipsis(err.Error(), maxErrorRunes)
+		}
+	default:
+	}
+	components, executors := job.Stats(), job.ExecutorStats()
+	r.Uptime = job.Uptime().Seconds()
+	r.Components = lo.Map(description.Components, func(c core.Component, _ int) componentReport {
+		return componentReport{
+			ID: c.ID, Kind: c.Kind, figures: figuresOf(components[c.ID]),
+			Inputs: lo.Map(c.Inputs, func(in core.Subscription, _ int) inputReport {
+				return inputReport{in.Source, in.Stream, in.Grouping.String()}
+			}),
+			Executors: lo.Map(c.Executors, func(e core.Executor, i int) executorReport {
+				return executorReport{Tasks: e.Tasks, figures: figuresOf(executors[c.ID][i])}
+			}),
+		}
+	})
+	return r
+}
+
+func figuresOf(s core.Stats) figures {
+	f := figures{
+		Emitted: s.Emitted, Transferred: s.Transferred, Executed: s.Executed, Acked: s.Acked, Failed: s.Failed,
+		ExecuteLatency: s.ExecuteLatency.Seconds(), ProcessLatency: s.ProcessLatency.Seconds(), CompleteLatency: s.CompleteLatency.Seconds(),
+		Busy: s.Busy.Seconds(), Errors: s.Errors, Restarts: s.Restarts,
+	}
+	if e := s.LastError; e != nil {
+		f.LastError = &errorReport{s.LastErrorAt, e.Task, lo.Ellipsis(e.Op+": "+e.Err.Error(), maxErrorRunes)}
+	}
+	return f
+}
+
+func thisWorker() workerReport {
+	host, _ := os.Hostname() // A worker without a name is still worth showing.
+	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(memory)
+	return workerReport{host, os.Getpid(), runtime.GOMAXPROCS(0), memory[0].Value.Uint64() - memory[1].Value.Uint64()}
+}
