@@ -61,6 +61,14 @@ type Merger interface {
 	Merge(groups []uint32, state []*batch.Column) error
 }
 
+// Spreader is a Merger with a quicker way to merge one row into a run of groups,
+// which is what a sliding window does with each pane.
+type Spreader interface {
+	Merger
+	// Spread merges a row of another accumulator's State into the groups from one up to another.
+	Spread(from, to uint32, state []*batch.Column, row int) error
+}
+
 // overColumn makes an aggregator of one column, of one of the kinds.
 func overColumn(name, columnName string, bind func(batch.Field) Aggregation, kinds ...batch.Kind) Aggregator {
 	return Aggregator{Name: name, Bind: func(in batch.Schema) (Aggregation, error) {

@@ -36,6 +36,14 @@ func (c *counter) Merge(groups []uint32, state []*batch.Column) error {
 	return nil
 }
 
+func (c *counter) Spread(from, to uint32, state []*batch.Column, row int) error {
+	n, counts := state[0].Ints()[row], c.counts[from:to]
+	for g := range counts {
+		counts[g] += n
+	}
+	return nil
+}
+
 func (c *counter) State() ([]*batch.Column, error) {
 	b := batch.NewBuilder(batch.Int)
 	b.Grow(len(c.counts), 0)

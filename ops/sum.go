@@ -57,13 +57,7 @@ func (s *exactSum) Add(groups []uint32, in *batch.Batch) error {
 func (s *exactSum) Merge(groups []uint32, state []*batch.Column) error {
 	c := state[0]
 	var signs int64 // negative once any addition has overflowed
-	add := func(row int, v decimal128.Num) {
-		g := groups[row]
-		old := s.values[g]
-		sum := old.Add(v)
-		signs |= (old.HighBits() ^ sum.HighBits()) & (v.HighBits() ^ sum.HighBits())
-		s.values[g] = sum
-	}
+	add := func(row int, v decimal128.Num) { signs |= addTo(&s.values[groups[row]], v) }
 	for row, v := range c.Ints() {
 		add(row, decimal128.New(v>>63, uint64(v)))
 	}
@@ -74,6 +68,25 @@ func (s *exactSum) Merge(groups []uint32, state []*batch.Column) error {
 		add(row, v)
 	}
 	markSet(s.set, groups, c)
+	return overflow(signs)
+}
+
+func (s *exactSum) Spread(from, to uint32, state []*batch.Column, row int) error {
+	var signs int64
+	for g, v := from, state[0].Decimals()[row]; g < to && !state[0].IsNull(row); g++ {
+		signs, s.set[g] = signs|addTo(&s.values[g], v), true
+	}
+	return overflow(signs)
+}
+
+// addTo returns a negative number if the addition overflowed.
+func addTo(sum *decimal128.Num, v decimal128.Num) int64 {
+	old := *sum
+	*sum = old.Add(v)
+	return (old.HighBits() ^ sum.HighBits()) & (v.HighBits() ^ sum.HighBits())
+}
+
+func overflow(signs int64) error {
 	if signs < 0 {
 		return errors.New("a sum has passed 128 bits")
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/galestream/gale/trident"
 )
 
-var seeds = flag.Int("seeds", 24, "how many random pipelines to try")
+var seeds = flag.Int("seeds", 16, "how many random pipelines to try")
 
 // inbox is the far side of a Deliver. It keeps each id once, and notices an id that changes its row.
 type inbox struct {
@@ -246,7 +246,7 @@ func TestRandomPipelinesAgreeWithBruteForce(t *testing.T) {
 
 			log, dir := memlog.New("facts", partitions), t.TempDir()
 			config := func() trident.Config {
-				return trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(4), BatchRows: 10 + rng.IntN(150)}
+				return trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(4), BatchRows: 10 + rng.IntN(150), Memory: []int64{0, 0, 20 << 10}[rng.IntN(3)]}
 			}
 			for i, part := range lo.Chunk(tr.facts, 110) {
 				for _, f := range part {

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/galestream/gale/batch"
@@ -24,21 +25,22 @@ type cut struct {
 }
 
 // cutter cuts entries into segments. Its work follows the runs and the pieces,
-// not the size of a block.
+// and only one bit for each window of a block.
 type cutter struct {
 	// cover has, at each place in a block, how many more pieces cover it than the place before.
 	// fedBefore has the number of fed segments before it. Both are used only at edges.
 	cover, fedBefore []int32
-	isEdge           []bool
-	edges            []int32
-	runs             []segment
+	// isEdge is a bitmap.
+	isEdge []uint64
+	edges  []int32
+	runs   []segment
 	// segments serves batch after batch.
 	segments []segment
 }
 
 func newCutter(g grid) cutter {
 	n := g.perBlock + 1
-	return cutter{cover: make([]int32, n), fedBefore: make([]int32, n), isEdge: make([]bool, n)}
+	return cutter{cover: make([]int32, n), fedBefore: make([]int32, n), isEdge: make([]uint64, n/64+1)}
 }
 
 // cut also turns each piece's windows into its fed segments.
@@ -57,7 +59,7 @@ func (c *cutter) cut(touched *state.Touched, pieces []piece) (cut, error) {
 		covered, runs := int32(0), c.runs
 		for i, from := range c.edges {
 			covered += c.cover[from]
-			c.cover[from], c.isEdge[from], c.fedBefore[from] = 0, false, int32(old.Len())
+			c.cover[from], c.fedBefore[from] = 0, int32(old.Len())
 			if len(runs) > 0 && runs[0].to <= from {
 				runs = runs[1:]
 			}
@@ -89,15 +91,11 @@ func (c *cutter) cut(touched *state.Touched, pieces []piece) (cut, error) {
 // findEdges lists the places at which an old run or a piece begins or ends.
 func (c *cutter) findEdges(value []byte, own []int32, pieces []piece) error {
 	c.edges, c.runs = c.edges[:0], c.runs[:0]
-	mark := func(place int32) {
-		if !c.isEdge[place] {
-			c.isEdge[place], c.edges = true, append(c.edges, place)
-		}
-	}
+	mark := func(place int32) { c.isEdge[place>>6] |= 1 << (place & 63) }
 	for f := (fields{rest: value}); f.more(); {
 		from := f.number()
 		to, size := from+f.number(), len(f.bytes())
-		if f.err != nil || from < 0 || to <= from || to >= int64(len(c.isEdge)) {
+		if f.err != nil || from < 0 || to <= from || to >= int64(len(c.cover)) {
 			return errMalformed
 		}
 		c.runs = append(c.runs, segment{from: int32(from), to: int32(to), value: int32(len(value) - len(f.rest) - size), size: int32(size)})
@@ -111,7 +109,11 @@ func (c *cutter) findEdges(value []byte, own []int32, pieces []piece) error {
 		mark(p.from)
 		mark(p.to)
 	}
-	slices.Sort(c.edges)
+	for i, word := range c.isEdge {
+		for c.isEdge[i] = 0; word != 0; word &= word - 1 {
+			c.edges = append(c.edges, int32(64*i+bits.TrailingZeros64(word)))
+		}
+	}
 	return nil
 }
 
@@ -134,8 +136,8 @@ func (c cut) values(touched *state.Touched, fed *batch.Column) [][]byte {
 }
 
 // changed returns the fed segments as spans.
-func (c cut) changed(g grid, touched *state.Touched, fed *batch.Column) spans {
-	keys, items := batch.NewBuilder(batch.Bytes), make([]span, 0, fed.Len())
+func (c cut) changed(items []span, g grid, touched *state.Touched, fed *batch.Column) spans {
+	keys, items := batch.NewBuilder(batch.Bytes), slices.Grow(items, fed.Len())
 	entry, block := int32(-1), int64(0)
 	for _, s := range c.segments {
 		if s.fed < 0 {

@@ -159,6 +159,11 @@ type fields struct {
 func (f *fields) more() bool { return len(f.rest) > 0 && f.err == nil }
 
 func (f *fields) number() int64 {
+	if len(f.rest) > 0 && f.rest[0] < 0x80 { // nearly always
+		zigzag := int64(f.rest[0])
+		f.rest = f.rest[1:]
+		return zigzag>>1 ^ -(zigzag & 1)
+	}
 	n, size := binary.Varint(f.rest)
 	if size <= 0 {
 		f.err = errMalformed

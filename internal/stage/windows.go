@@ -1,8 +1,12 @@
 package stage
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"
 )
 
@@ -24,6 +28,8 @@ type windowsHead struct {
 	accs     accumulators
 	panes    keyIndex
 	cutter   cutter
+	// spans serves batch after batch.
+	spans []span
 }
 
 // piece is the windows of one entry that one incoming row falls in. from and to
@@ -74,7 +80,8 @@ func (h *windowsHead) finish(w *work) error {
 	if !h.newValues.wanted() && len(h.feeders) == 0 {
 		return nil
 	}
-	changed := cut.changed(h.grid, touched, encoded)
+	changed := cut.changed(h.spans[:0], h.grid, touched, encoded)
+	defer func() { h.spans = changed.items; clear(h.spans) }()
 	if err := h.rank(w, changed, old, state); err != nil {
 		return err
 	}
@@ -120,17 +127,44 @@ func (h *windowsHead) piecesOf(parts []data) ([]piece, state.Keys) {
 
 // spread feeds each row to its segments, in order.
 func (h *windowsHead) spread(parts []data, pieces []piece) error {
+	for p, part := range parts {
+		n, _ := slices.BinarySearchFunc(pieces, int32(p+1), func(piece piece, part int32) int { return cmp.Compare(piece.part, part) })
+		if err := h.accs.spread(pieces[:n], part.Rows.Columns()[len(keyedSchema):], part.Combined); err != nil {
+			return err
+		}
+		pieces = pieces[n:]
+	}
+	return nil
+}
+
+func (a accumulators) spread(pieces []piece, values []*batch.Column, combined bool) error {
+	if !combined {
+		return copyOut(pieces, values, a.add)
+	}
+	return a.withState(values, func(acc ops.Accumulator, own []*batch.Column) (err error) {
+		spreader, ok := acc.(ops.Spreader)
+		if !ok {
+			return copyOut(pieces, own, acc.(ops.Merger).Merge)
+		}
+		for i := 0; i < len(pieces) && err == nil; i++ {
+			err = spreader.Spread(uint32(pieces[i].from), uint32(pieces[i].to), own, int(pieces[i].row))
+		}
+		return err
+	})
+}
+
+// copyOut passes f a copy of each piece's row for each of its segments, some at a time.
+func copyOut(pieces []piece, values []*batch.Column, f func(groups []uint32, values []*batch.Column) error) error {
 	var rows []int32
 	var groups []uint32
 	for i, p := range pieces {
 		for segment := p.from; segment < p.to; segment++ {
 			rows, groups = append(rows, p.row), append(groups, uint32(segment))
 		}
-		if i+1 < len(pieces) && pieces[i+1].part == p.part && len(rows) < chunkRows {
+		if i+1 < len(pieces) && len(rows) < chunkRows {
 			continue
 		}
-		part := parts[p.part]
-		if err := h.accs.feed(groups, gatherAll(part.Rows.Columns()[len(keyedSchema):], rows), part.Combined); err != nil {
+		if err := f(groups, gatherAll(values, rows)); err != nil {
 			return err
 		}
 		rows, groups = rows[:0], groups[:0]
