@@ -1,0 +1,153 @@
+package avro
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/twmb/avro"
+
+	"github.com/galestream/gale/batch/format/registry"
+)
+
+type kind uint8
+
+// No column holds a value of kindRecord or a later kind.
+const (
+	kindNull kind = iota
+	kindBoolean
+	kindInt
+	kindLong
+	kindFloat
+	kindDouble
+	kindString
+	kindBytes
+	kindFixed
+	kindEnum
+	kindRecord
+	kindArray
+	kindMap
+	kindUnion
+	kindRefusal
+)
+
+var kinds = map[string]kind{
+	"null": kindNull, "boolean": kindBoolean, "int": kindInt, "long": kindLong, "float": kindFloat,
+	"double": kindDouble, "string": kindString, "bytes": kindBytes, "fixed": kindFixed, "enum": kindEnum,
+	"record": kindRecord, "error": kindRecord, "array": kindArray, "map": kindMap, "union": kindUnion,
+}
+
+var ticksPerSecond = map[string]int64{
+	"timestamp-millis": 1e3, "timestamp-micros": 1e6, "timestamp-nanos": 1e9,
+	"local-timestamp-millis": 1e3, "local-timestamp-micros": 1e6, "local-timestamp-nanos": 1e9,
+}
+
+// node is a type. The nodes of a recursive type form a cycle.
+type node struct {
+	kind kind
+	// name describes the type in a cause.
+	name        string
+	logical     string
+	size, scale int
+	perSecond   int64
+	symbols     [][]byte
+	fields      []field
+	// parts has a union's branches, a collection's item, or the fields that are not empty.
+	parts []*node
+	// empty marks a type that takes no bytes. It is never walked, so time follows a record's size.
+	empty bool
+	// columns take the value.
+	columns []int
+	cause   error
+}
+
+type field struct {
+	name    string
+	aliases []string
+	node    *node
+}
+
+func (n *node) addPart(part *node) {
+	if !part.empty {
+		n.parts = append(n.parts, part)
+	}
+}
+
+func (n *node) withParts(change func(*node) *node) *node {
+	changed := *n
+	changed.parts = make([]*node, len(n.parts))
+	for i, part := range n.parts {
+		changed.parts[i] = change(part)
+	}
+	return &changed
+}
+
+func parse(schema *registry.Schema) (*node, error) {
+	var cache avro.SchemaCache
+	for _, text := range schema.References {
+		if _, err := cache.Parse(text); err != nil {
+			return nil, err
+		}
+	}
+	parsed, err := cache.Parse(schema.Text)
+	if err != nil {
+		return nil, err
+	}
+	return namedTypes{}.build(parsed.Root(), "")
+}
+
+type namedTypes map[string]*node
+
+func (named namedTypes) build(s *avro.SchemaNode, namespace string) (*node, error) {
+	k, defined := kinds[s.Type]
+	if !defined {
+		for _, name := range []string{namespace + "." + s.Type, s.Type, "." + s.Type} {
+			if n := named[name]; n != nil {
+				return n, nil
+			}
+		}
+		return nil, fmt.Errorf("the type %q is not defined", s.Type)
+	}
+	n := &node{kind: k, name: "an Avro " + s.Type, size: s.Size, scale: s.Scale}
+	if s.OkLogicalType() {
+		n.logical, n.perSecond = s.LogicalType, ticksPerSecond[s.LogicalType]
+	}
+	if k == kindRecord || k == kindEnum || k == kindFixed {
+		full := s.Namespace + "." + s.Name
+		if strings.Contains(s.Name, ".") {
+			full = s.Name
+		}
+		named[full], namespace = n, full[:strings.LastIndexByte(full, '.')]
+		n.name = "the " + s.Type + " " + strings.TrimPrefix(full, ".")
+	}
+	var inner []avro.SchemaNode
+	switch k {
+	case kindEnum:
+		for _, symbol := range s.Symbols {
+			n.symbols = append(n.symbols, []byte(symbol))
+		}
+	case kindRecord:
+		for _, f := range s.Fields {
+			part, err := named.build(&f.Type, namespace)
+			if err != nil {
+				return nil, err
+			}
+			n.fields = append(n.fields, field{name: f.Name, aliases: f.Aliases, node: part})
+			n.addPart(part)
+		}
+	case kindArray:
+		inner = append(inner, *s.Items)
+	case kindMap:
+		inner = append(inner, *s.Values)
+	case kindUnion:
+		inner = s.Branches
+	}
+	for i := range inner {
+		part, err := named.build(&inner[i], namespace)
+		if err != nil {
+			return nil, err
+		}
+		n.parts = append(n.parts, part)
+	}
+	n.empty = k == kindNull || k == kindFixed && n.size == 0 || k == kindRecord && len(n.parts) == 0
+	return n, nil
+}

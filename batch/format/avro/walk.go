@@ -1,0 +1,171 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/galestream/gale/batch/format/registry/framed"
+)
+
+var (
+	errNumber  = errors.New("a number is cut short or too long")
+	errTooDeep = fmt.Errorf("the record is nested more than %d deep", MaxDepth)
+)
+
+// walker reads one payload. The first error sticks, and ends the input.
+type walker struct {
+	rest    []byte
+	row     []framed.Value
+	columns []framed.Column
+	err     error
+}
+
+func (w *walker) fail(err error) {
+	if w.err == nil {
+		w.err, w.rest = err, nil
+	}
+}
+
+func (w *walker) long() int64 {
+	v, size := binary.Varint(w.rest)
+	if size <= 0 {
+		w.fail(errNumber)
+		return 0
+	}
+	w.rest = w.rest[size:]
+	return v
+}
+
+func (w *walker) take(size int64) (taken []byte) {
+	if size < 0 || size > int64(len(w.rest)) {
+		w.fail(fmt.Errorf("a value claims %d bytes, and %d are left", size, len(w.rest)))
+		return nil
+	}
+	taken, w.rest = w.rest[:size], w.rest[size:]
+	return taken
+}
+
+// choice reads the index of a union's branch or an enum's symbol.
+func (w *walker) choice(n *node, choices int) (int64, bool) {
+	i := w.long()
+	if i < 0 || i >= int64(choices) {
+		w.fail(fmt.Errorf("%s has no choice %d", n.name, i))
+	}
+	return i, w.err == nil
+}
+
+func (w *walker) walk(n *node, depth int) {
+	switch {
+	case n.kind == kindNull:
+	case n.kind < kindRecord:
+		w.scalar(n)
+	case n.kind == kindRefusal:
+		w.fail(n.cause)
+	case n.kind == kindUnion:
+		if i, ok := w.choice(n, len(n.parts)); ok {
+			w.walk(n.parts[i], depth)
+		}
+	case depth == MaxDepth:
+		w.fail(errTooDeep)
+	case n.kind == kindRecord:
+		for i := 0; i < len(n.parts) && w.err == nil; i++ {
+			w.walk(n.parts[i], depth+1)
+		}
+	default:
+		for w.block(n, depth+1) {
+		}
+	}
+}
+
+// block reads a block of an array or a map, and reports whether another follows.
+func (w *walker) block(n *node, depth int) bool {
+	count, size := w.long(), int64(0)
+	sized := count < 0
+	if sized {
+		count, size = -count, w.long()
+	}
+	item, before := n.parts[0], int64(len(w.rest))
+	if n.kind == kindMap || !item.empty {
+		if count < 0 || count > before {
+			w.fail(fmt.Errorf("%s claims %d items, and %d bytes are left", n.name, uint64(count), before))
+		}
+		for i := int64(0); i < count && w.err == nil; i++ {
+			if n.kind == kindMap {
+				w.take(w.long())
+			}
+			w.walk(item, depth)
+		}
+	}
+	if used := before - int64(len(w.rest)); sized && used != size {
+		w.fail(fmt.Errorf("a block of %s claims %d bytes, and has %d", n.name, size, used))
+	}
+	return count != 0 && w.err == nil
+}
+
+func (w *walker) scalar(n *node) {
+	var number int64
+	var data []byte
+	switch n.kind {
+	case kindBoolean:
+		if data = w.take(1); w.err == nil && data[0] > 1 {
+			w.fail(fmt.Errorf("a boolean is the byte 0x%02X", data[0]))
+		}
+	case kindInt, kindLong:
+		if number = w.long(); n.kind == kindInt && number != int64(int32(number)) {
+			w.fail(fmt.Errorf("an int is %d, which passes 32 bits", number))
+		}
+	case kindFloat:
+		data = w.take(4)
+	case kindDouble:
+		data = w.take(8)
+	case kindString, kindBytes:
+		data = w.take(w.long())
+	case kindFixed:
+		data = w.take(int64(n.size))
+	case kindEnum:
+		number, _ = w.choice(n, len(n.symbols))
+	}
+	if w.err != nil || len(n.columns) == 0 {
+		return
+	}
+	value, err := n.value(number, data)
+	if err != nil {
+		w.fail(w.columns[n.columns[0]].Blame(err))
+	}
+	for _, c := range n.columns {
+		w.row[c] = value
+	}
+}
+
+func (n *node) value(number int64, data []byte) (framed.Value, error) {
+	switch {
+	case n.perSecond != 0:
+		return framed.Time(number/n.perSecond, number%n.perSecond*(1e9/n.perSecond))
+	case n.logical == "date":
+		return framed.Time(number*24*60*60, 0)
+	case n.logical == "decimal":
+		return framed.Decimal(data, n.scale)
+	case n.logical == "big-decimal":
+		return framed.Value{}, errors.New("found a big-decimal, which is not supported; write a decimal")
+	case n.logical == "uuid" && n.kind == kindFixed:
+		return framed.String(fmt.Appendf(nil, "%x-%x-%x-%x-%x", data[:4], data[4:6], data[6:8], data[8:10], data[10:])), nil
+	}
+	switch n.kind {
+	case kindBoolean:
+		return framed.Bool(data[0] == 1), nil
+	case kindInt, kindLong:
+		return framed.Int(number), nil
+	case kindFloat:
+		return framed.Float(float64(math.Float32frombits(binary.LittleEndian.Uint32(data)))), nil
+	case kindDouble:
+		return framed.Float(math.Float64frombits(binary.LittleEndian.Uint64(data))), nil
+	case kindString:
+		return framed.String(data), nil
+	case kindEnum:
+		return framed.String(n.symbols[number]), nil
+	default:
+		return framed.Bytes(data), nil
+	}
+}

@@ -1,0 +1,121 @@
+package protobuf
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/galestream/gale/batch/format/registry"
+)
+
+// writer is the schema that a record was written with. It is parsed but not linked,
+// since a registry does not serve the imports that it has built in.
+type writer struct {
+	top      *declared
+	messages map[string]*declared
+	enums    map[string]*descriptorpb.EnumDescriptorProto
+}
+
+// declared is a message, or the file around the outermost ones.
+type declared struct {
+	name   string
+	fields []*descriptorpb.FieldDescriptorProto
+	// nested lacks the entries that map fields imply: indexes count what the text declares.
+	nested []*declared
+}
+
+func parse(schema *registry.Schema) (*writer, error) {
+	w := &writer{messages: map[string]*declared{}, enums: map[string]*descriptorpb.EnumDescriptorProto{}}
+	for _, text := range schema.References {
+		if _, err := w.addFile(text); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	w.top, err = w.addFile(schema.Text)
+	return w, err
+}
+
+func (w *writer) addFile(text string) (*declared, error) {
+	handler := reporter.NewHandler(nil)
+	tree, err := parser.Parse("schema.proto", strings.NewReader(text), handler)
+	if err != nil {
+		return nil, err
+	}
+	result, err := parser.ResultFromAST(tree, false, handler)
+	if err != nil {
+		return nil, err
+	}
+	file := result.FileDescriptorProto()
+	return w.add(file.GetPackage(), &descriptorpb.DescriptorProto{NestedType: file.MessageType, EnumType: file.EnumType}), nil
+}
+
+func (w *writer) add(name string, m *descriptorpb.DescriptorProto) *declared {
+	d := &declared{name: name, fields: m.Field}
+	for _, enum := range m.EnumType {
+		w.enums[join(name, enum.GetName())] = enum
+	}
+	for _, inner := range m.NestedType {
+		if !inner.GetOptions().GetMapEntry() {
+			nested := w.add(join(name, inner.GetName()), inner)
+			w.messages[nested.name], d.nested = nested, append(d.nested, nested)
+		}
+	}
+	return d
+}
+
+func join(scope, name string) string {
+	return string(protoreflect.FullName(scope).Append(protoreflect.Name(name)))
+}
+
+// resolve returns the full name of a type as it is written in a scope.
+func (w *writer) resolve(scope, name string) string {
+	for s := protoreflect.FullName(scope); s != ""; s = s.Parent() {
+		if full := join(string(s), name); w.messages[full] != nil || w.enums[full] != nil {
+			return full
+		}
+	}
+	return strings.TrimPrefix(name, ".")
+}
+
+// reconcile checks that the writer's message means by a field's number what the reader
+// does, and has f read the value as it was written. It returns the field's message, if known.
+func (w *writer) reconcile(in *declared, f *field) (*declared, error) {
+	var written *descriptorpb.FieldDescriptorProto
+	for _, candidate := range in.fields {
+		if candidate.GetNumber() == int32(f.Number()) {
+			written = candidate
+		} else if candidate.GetName() == string(f.Name()) {
+			return nil, fmt.Errorf("the writer gives %s the number %d, and the descriptor %d", f.Name(), candidate.GetNumber(), f.Number())
+		}
+	}
+	switch {
+	case written == nil:
+		return nil, nil
+	case written.GetLabel() == descriptorpb.FieldDescriptorProto_LABEL_REPEATED:
+		return nil, fmt.Errorf("the writer has %s as a repeated field", f.Name())
+	case written.GetTypeName() == "":
+		kind := protoreflect.Kind(written.GetType())
+		if f.Message() != nil {
+			return nil, fmt.Errorf("the writer has %s as %v, want %s", f.Name(), kind, f.Message().FullName())
+		}
+		f.kind = kind
+		return nil, nil
+	}
+	name := w.resolve(in.name, written.GetTypeName())
+	switch enum, message := f.Enum(), f.Message(); {
+	case enum != nil && name == string(enum.FullName()):
+		// In reverse, so that the first of several aliases wins.
+		for values, i := w.enums[name].GetValue(), len(w.enums[name].GetValue())-1; i >= 0; i-- {
+			f.symbols[values[i].GetNumber()] = []byte(values[i].GetName())
+		}
+		return nil, nil
+	case message != nil && name == string(message.FullName()):
+		return w.messages[name], nil
+	}
+	return nil, fmt.Errorf("the writer has %s as %s, which is not its type in the descriptor", f.Name(), name)
+}

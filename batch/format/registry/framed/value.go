@@ -1,0 +1,163 @@
+package framed
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/exact"
+)
+
+// Value is a field's value as its writer typed it. The zero Value is null.
+type Value struct {
+	kind batch.Kind
+	// number holds a bool, a time's nanoseconds, a float's bits, or digits at scale.
+	number decimal128.Num
+	scale  int
+	bytes  []byte
+}
+
+// Bool returns a boolean value.
+func Bool(v bool) Value {
+	if v {
+		return Value{kind: batch.KindBool, number: decimal128.FromU64(1)}
+	}
+	return Value{kind: batch.KindBool}
+}
+
+// Int returns a signed integer value.
+func Int(v int64) Value { return Value{kind: batch.KindInt, number: decimal128.FromI64(v)} }
+
+// Uint returns an unsigned integer value.
+func Uint(v uint64) Value { return Value{kind: batch.KindUint, number: decimal128.FromU64(v)} }
+
+// Float returns a floating-point value.
+func Float(v float64) Value {
+	return Value{kind: batch.KindFloat, number: decimal128.FromU64(math.Float64bits(v))}
+}
+
+// String returns text, which need not have been checked to be UTF-8.
+func String(v []byte) Value { return Value{kind: batch.KindString, bytes: v} }
+
+// Bytes returns a binary value.
+func Bytes(v []byte) Value { return Value{kind: batch.KindBytes, bytes: v} }
+
+// Decimal returns the value of a big-endian two's-complement integer × 10^-scale.
+func Decimal(digits []byte, scale int) (Value, error) {
+	if len(digits) == 0 {
+		return Value{}, errors.New("found a decimal of no bytes")
+	}
+	hi := int64(int8(digits[0]) >> 7)
+	lo := uint64(hi)
+	for _, b := range digits {
+		if hi<<8>>8 != hi {
+			return Value{}, errDigits
+		}
+		hi, lo = hi<<8|int64(lo>>56), lo<<8|uint64(b)
+	}
+	n := decimal128.New(hi, lo)
+	if !exact.Fits(n) || scale < 0 || scale > exact.MaxDigits {
+		return Value{}, errDigits
+	}
+	return Value{kind: batch.KindDecimal, number: n, scale: scale}, nil
+}
+
+var errDigits = fmt.Errorf("found a decimal of %w", exact.ErrRange)
+
+// Time returns the time that is seconds and nanos after 1970. Go's zero time is null.
+func Time(seconds, nanos int64) (Value, error) {
+	t := time.Unix(seconds, nanos)
+	if n, ok := batch.Nanos(t); ok {
+		return Value{kind: batch.KindTime, number: decimal128.FromI64(n)}, nil
+	} else if t.IsZero() {
+		return Value{}, nil
+	}
+	return Value{}, fmt.Errorf("found a time %d seconds from 1970, want one in the years 1678 to 2261", seconds)
+}
+
+// Check returns an error unless values of a kind can go into a column of a type.
+func Check(from batch.Kind, to batch.Type) error {
+	ok := from == to.Kind
+	switch whole := from == batch.KindInt || from == batch.KindUint; to.Kind {
+	case batch.KindInt, batch.KindUint:
+		ok = whole || from == batch.KindDecimal
+	case batch.KindFloat:
+		ok = ok || whole
+	case batch.KindDecimal:
+		ok = ok || whole || from == batch.KindString
+	case batch.KindString, batch.KindBytes:
+		ok = from == batch.KindString || from == batch.KindBytes
+	}
+	if !ok {
+		return fmt.Errorf("found a value of type %v, want %v", from, to)
+	}
+	return nil
+}
+
+// convert changes v to the type, exactly or not at all.
+func (v *Value) convert(to batch.Type) error {
+	if v.kind == 0 {
+		return nil
+	}
+	if v.kind != to.Kind {
+		if err := Check(v.kind, to); err != nil {
+			return err
+		}
+	}
+	switch {
+	case to.Kind == batch.KindString && !utf8.Valid(v.bytes):
+		return errors.New("found bytes that are not UTF-8, want a string")
+	case to.Kind == batch.KindDecimal && v.kind == batch.KindString:
+		n, err := exact.ParseAt(v.bytes, to.Scale)
+		if err != nil {
+			return fmt.Errorf("found %.60q, want %v: %w", v.bytes, to, err)
+		}
+		v.number = n
+	case to.Kind == v.kind && to.Scale == v.scale:
+	case to.Kind == batch.KindFloat:
+		size := v.number.Abs().LowBits()
+		if bits.Len64(size)-bits.TrailingZeros64(size) > 53 {
+			return v.inexact(to)
+		}
+		*v = Float(float64(size) * float64(v.number.Sign()))
+	case to.Kind == batch.KindInt || to.Kind == batch.KindUint || to.Kind == batch.KindDecimal:
+		n, err := exact.Shift(v.number, to.Scale-v.scale)
+		_, isInt := exact.Int64(n)
+		_, isUint := exact.Uint64(n)
+		if err != nil || to.Kind == batch.KindInt && !isInt || to.Kind == batch.KindUint && !isUint {
+			return v.inexact(to)
+		}
+		v.number = n
+	}
+	v.kind = to.Kind
+	return nil
+}
+
+func (v *Value) inexact(to batch.Type) error {
+	return fmt.Errorf("found %v, which a column of type %v cannot hold exactly", batch.DecimalOf(v.number, v.scale), to)
+}
+
+func (v *Value) appendTo(b *batch.Builder) {
+	switch low := v.number.LowBits(); v.kind {
+	case batch.KindBool:
+		b.AppendBool(low != 0)
+	case batch.KindInt, batch.KindTime:
+		b.AppendInt(int64(low))
+	case batch.KindUint:
+		b.AppendUint(low)
+	case batch.KindFloat:
+		b.AppendFloat(math.Float64frombits(low))
+	case batch.KindDecimal:
+		b.AppendDecimal(v.number)
+	case batch.KindString, batch.KindBytes:
+		b.AppendBytes(v.bytes)
+	default:
+		b.AppendNull()
+	}
+}
