@@ -91,9 +91,14 @@ func TestALostOrAlteredValueIsNamed(t *testing.T) {
 			}
 			must(t, errors.Join(w.Flush(), s.Close()))
 
-			err = readAll(t, dir, j.want)
-			if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), c.name) || !strings.Contains(err.Error(), harm) {
-				t.Errorf("got %v, want that %s %s", err, c.name, harm)
+			s, verified := Open(dir, Options{})
+			if verified == nil {
+				verified = errors.Join(damageIn(t, s), s.Close())
+			}
+			for _, err := range []error{readAll(t, dir, j.want), verified} {
+				if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), c.name) || !strings.Contains(err.Error(), harm) {
+					t.Errorf("got %v, want that %s %s", err, c.name, harm)
+				}
 			}
 		}
 	}

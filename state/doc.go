@@ -16,7 +16,10 @@
 // Recent keys live in a hot table under one memory budget. From time to time a
 // shard is folded: its changes are written into pages, after which its keys may
 // be evicted and its old deltas retired. So a table may be far larger than memory.
-// docs/storage.md describes what is stored.
+//
+// [Store.Verify] reads everything, [Store.Drop] removes tables and journals, and
+// [Pin.Snapshot] and [Restore] carry a store elsewhere. docs/storage.md
+// describes what is stored.
 package state
 
 // Locks are taken in this order:

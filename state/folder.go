@@ -41,14 +41,9 @@ func openFolder(dir string, mustExist bool) (_ *folder, err error) {
 	if _, err := hasMarker(dir, mustExist); err != nil {
 		return nil, err
 	}
-	if err := makeDir(dir); err != nil {
-		return nil, fmt.Errorf("create the state folder: %w", err)
-	}
-	f := &folder{lock: flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o600))}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock the state folder %s: %w", dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("%w: another job has %s open; stop that job, or use another folder", ErrLocked, dir)
+	f := new(folder)
+	if f.lock, err = lockFolder(dir); err != nil {
+		return nil, err
 	}
 	defer func() {
 		if err != nil {
@@ -77,21 +72,45 @@ func openFolder(dir string, mustExist bool) (_ *folder, err error) {
 	return f, err
 }
 
-// hasMarker reports whether dir holds a store, and fails unless it does or may be given one.
-func hasMarker(dir string, mustExist bool) (bool, error) {
+// lockFolder creates dir if it is missing, and locks it.
+func lockFolder(dir string) (*flock.Flock, error) {
+	if err := makeDir(dir); err != nil {
+		return nil, fmt.Errorf("create the state folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o600))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the state folder %s: %w", dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%w: another job has %s open; stop that job, or use another folder", ErrLocked, dir)
+	}
+	return lock, nil
+}
+
+// visibleFiles returns what keeps dir from counting as empty.
+func visibleFiles(dir string) (names []string, _ error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, fmt.Errorf("read the state folder: %w", err)
+		return nil, fmt.Errorf("read the state folder: %w", err)
 	}
-	var names []string
 	for _, file := range files {
 		if name := file.Name(); name != "lost+found" && !strings.HasPrefix(name, ".") {
 			names = append(names, name)
 		}
 	}
+	return names, nil
+}
+
+// hasMarker reports whether dir holds a store, and fails unless it does or may be given one.
+func hasMarker(dir string, mustExist bool) (bool, error) {
+	names, err := visibleFiles(dir)
+	if err != nil {
+		return false, err
+	}
 	switch {
 	case slices.Contains(names, markerFile):
 		return true, nil
+	case slices.Contains(names, restoringDir):
+		return false, fmt.Errorf("%w in %s: a restore there has not finished; wait for it, or run it again", ErrNoStore, dir)
 	case slices.Contains(names, badgerDir):
 		return false, kv.Corrupt(dir, "the file %s is missing", markerFile)
 	case len(names) > 0:

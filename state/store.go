@@ -43,7 +43,7 @@ type Store struct {
 	mu     sync.Mutex
 	head   atomic.Pointer[head]
 	pins   atomic.Pointer[[]*Pin]
-	tables []*Table // only appended to
+	tables []*Table // its elements never change
 	byName map[string]*Table
 	staged map[stagedID]staged
 }
@@ -72,8 +72,8 @@ func Open(dir string, o Options) (*Store, error) {
 	s.pins.Store(new([]*Pin))
 	if f.serial == 0 {
 		err = s.create()
-	} else {
-		err = s.readHead()
+	} else if err = s.readHead(); err == nil {
+		err = s.sweepDropped()
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close(), f.close())

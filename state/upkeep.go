@@ -109,12 +109,7 @@ func (s *Store) foldShrunken() error {
 		if s.closed.Load() || !t.recovered.Load() || log.live > s.limits.minWaste || log.logged+log.folded <= 4*log.live+s.limits.minWaste/8 {
 			continue
 		}
-		err := s.withFolding(func(f *folding) (err error) {
-			for i := 0; i < Shards && err == nil; i++ {
-				err = f.fold(&t.shards[i], func() {})
-			}
-			return err
-		})
+		err := t.foldAll()
 		if err == nil {
 			err = t.retire()
 		}
@@ -123,6 +118,15 @@ func (s *Store) foldShrunken() error {
 		}
 	}
 	return nil
+}
+
+func (t *Table) foldAll() error {
+	return t.store.withFolding(func(f *folding) (err error) {
+		for i := 0; i < Shards && err == nil; i++ {
+			err = f.fold(&t.shards[i], func() {})
+		}
+		return err
+	})
 }
 
 // maxRetired keeps the log entries that one step deletes within one Badger transaction.

@@ -1,0 +1,165 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+// maxDamages is how many damaged places Verify names in one table or journal.
+const maxDamages = 10
+
+// Tables returns, in order, the names of the tables that have been written to.
+func (p *Pin) Tables() []string { return p.head.names(tableLog("")) }
+
+// Journals returns, in order, the names of the journals that have been written to.
+func (p *Pin) Journals() []string { return p.head.names(journalLog("")) }
+
+func (h *head) names(prefix string) (names []string) {
+	for _, log := range slices.Sorted(maps.Keys(h.logs)) {
+		if name, ok := strings.CutPrefix(log, prefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// TableSize returns the bytes in a table's keys and values, and about how many its pages and deltas take.
+func (p *Pin) TableSize(table string) (live, stored int64) {
+	l := p.head.logs[tableLog(table)]
+	return l.live, l.folded + l.logged
+}
+
+// Checks look into what the store itself takes for opaque bytes. An error from one counts as damage.
+type Checks struct {
+	Table   func(name string, keys, values *batch.Column) error
+	Journal func(name string, txid uint64, data []byte) error
+}
+
+// Verify reads every manifest, page, log entry and delta, and returns an ErrCorrupt
+// for each that is damaged, up to ten for a table or journal. The error is for
+// anything else that stopped it. Nothing may be writing to the store.
+func (s *Store) Verify(ctx context.Context, checks Checks) (damage []error, _ error) {
+	pin, err := s.Pin()
+	if err != nil {
+		return nil, err
+	}
+	defer pin.Release()
+	v := &verifier{ctx: ctx, pin: pin, checks: checks}
+	for _, name := range pin.Tables() {
+		v.found = 0
+		v.table(name)
+	}
+	for _, name := range pin.Journals() {
+		v.found = 0
+		v.journal(name)
+	}
+	return v.damage, v.err
+}
+
+type verifier struct {
+	ctx    context.Context
+	pin    *Pin
+	checks Checks
+
+	damage []error
+	found  int // in the log at hand
+	err    error
+}
+
+// check runs one step, unless there is no point in going on, and reports whether it passed.
+func (v *verifier) check(step func() error) bool {
+	if v.err == nil {
+		v.err = v.ctx.Err()
+	}
+	if v.err != nil || v.found == maxDamages {
+		return false
+	}
+	err := step()
+	if errors.Is(err, ErrCorrupt) {
+		v.damage, v.found = append(v.damage, err), v.found+1
+	} else {
+		v.err = err
+	}
+	return err == nil
+}
+
+func (v *verifier) table(name string) {
+	s, log := v.pin.store, v.pin.head.logs[tableLog(name)]
+	r := s.db.Reader()
+	defer r.Close()
+	// Shards of its own make it read the disk, whatever is in memory.
+	t, mark := &Table{store: s, log: tableLog(name)}, log.last
+	for i := range Shards {
+		sh := &shard{table: t, number: i}
+		if v.check(func() error { return sh.open(r, log) }) {
+			mark = min(mark, sh.base.Load().mark)
+			v.pages(r, sh)
+		}
+	}
+	for seq := log.floor + 1; seq <= log.last; seq++ {
+		v.check(func() error {
+			if seq > mark {
+				return s.eachDelta(t.log, seq, func() []byte { return nil }, func(uint64, []byte) error { return nil })
+			}
+			// Every shard is folded past it, and a crash may have deleted its deltas already.
+			_, err := s.readLogEntry(r, t.log, seq)
+			return err
+		})
+	}
+	if r.Close(); v.found == 0 {
+		v.check(func() error { return v.entries(name) })
+	}
+}
+
+func (v *verifier) pages(r *kv.Reader, sh *shard) {
+	for i := range sh.base.Load().pages {
+		v.check(func() error {
+			_, err := sh.readPage(r, nil, i)
+			return err
+		})
+	}
+}
+
+func (v *verifier) entries(table string) error {
+	var size int64
+	err := v.pin.Scan(table, func(keys, values *batch.Column) error {
+		for i := range keys.Len() {
+			size += int64(pairSize(len(keys.Bytes(i)), len(values.Bytes(i))))
+		}
+		if err := v.checks.Table(table, keys, values); err != nil {
+			return v.pin.store.corrupt("the rows of table %s do not decode: %v", table, err)
+		}
+		return v.ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	return v.pin.checkSize(table, size)
+}
+
+func (p *Pin) checkSize(table string, size int64) error {
+	if live, _ := p.TableSize(table); size != live {
+		return p.store.corrupt("table %s has %d bytes of keys and values, and %d were committed", table, size, live)
+	}
+	return nil
+}
+
+func (v *verifier) journal(name string) {
+	s, log := v.pin.store, v.pin.head.logs[journalLog(name)]
+	for seq := log.floor + 1; seq <= log.last; seq++ {
+		v.check(func() error {
+			return s.eachDelta(journalLog(name), seq, func() []byte { return nil }, func(txid uint64, data []byte) error {
+				if err := v.checks.Journal(name, txid, data); err != nil {
+					return s.corrupt("txid %d in journal %s does not decode: %v", txid, name, err)
+				}
+				return nil
+			})
+		})
+	}
+}
