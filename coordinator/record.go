@@ -49,6 +49,8 @@ type Totals struct {
 	Skipped int64 `json:"skipped"`
 	// DeadLetters counts the records and rows that were set aside.
 	DeadLetters int64 `json:"dead_letters"`
+	// DroppedLetters counts those of them that were deleted on purpose.
+	DroppedLetters int64 `json:"dropped_letters,omitempty"`
 	// Late counts the rows that came behind the watermark.
 	Late int64 `json:"late"`
 }
@@ -67,8 +69,10 @@ type Stream struct {
 type Record struct {
 	// Incarnation is drawn when a job first runs, and tells its txids from those
 	// of any other job.
-	Incarnation string  `json:"incarnation"`
-	Batch       BatchID `json:"batch"`
+	Incarnation string `json:"incarnation"`
+	// Branches has, oldest first, the commit of each backup that the job was restored from.
+	Branches []Marker `json:"branches,omitempty"`
+	Batch    BatchID  `json:"batch"`
 	// Streams keeps sources that the job no longer names.
 	Streams map[string]Stream `json:"streams"`
 	Deltas  []Delta           `json:"deltas"`
@@ -77,6 +81,13 @@ type Record struct {
 	Time   Time   `json:"time"`
 	// Catalog describes the pipeline. It belongs to the layer above.
 	Catalog json.RawMessage `json:"catalog,omitempty"`
+}
+
+// Branch returns the record as the start of a new incarnation, which shares the txids up to it.
+func (r Record) Branch(incarnation string) Record {
+	r.Branches = append(slices.Clip(r.Branches), Marker{Incarnation: r.Incarnation, Txid: r.Batch.Txid})
+	r.Incarnation = incarnation
+	return r
 }
 
 const recordVersion = 1

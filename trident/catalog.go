@@ -29,6 +29,8 @@ type catalog struct {
 	// Timing describes the streams' time options, which may change.
 	Timing string               `json:"timing,omitempty"`
 	Sinks  map[string]sinkEntry `json:"sinks,omitempty"`
+	// DroppedSinks has, for each sink that was dropped, the last txid before that.
+	DroppedSinks map[string]uint64 `json:"dropped_sinks,omitempty"`
 }
 
 type sinkEntry struct {
@@ -51,6 +53,8 @@ type tableEntry struct {
 	// which may change. Streams has the sources among that.
 	Input   string   `json:"input"`
 	Streams []string `json:"streams"`
+	// FedBy has the tables on the way from those.
+	FedBy []string `json:"fed_by,omitempty"`
 	// LeftOutAfter is the last txid that the table took part in. It is nil while
 	// the pipeline has the table.
 	LeftOutAfter *uint64 `json:"left_out_after,omitempty"`
@@ -82,7 +86,7 @@ func decodeCatalog(record coordinator.Record) (c catalog, _ error) {
 
 func (t *Table) entry() tableEntry {
 	e := tableEntry{
-		Layout: t.layout, Aggregators: t.signature, Window: "none", Hidden: t.hidden, Input: t.input,
+		Layout: t.layout, Aggregators: t.signature, Window: "none", Hidden: t.hidden, Input: t.input, FedBy: t.node.feeders(),
 		Streams: lo.Map(t.node.sources(), func(s *source, _ int) string { return s.name }),
 	}
 	if t.goesByTime() {

@@ -109,6 +109,7 @@ func (j *Job) RunStats() Stats {
 	s.Records -= j.before.Records
 	s.Skipped -= j.before.Skipped
 	s.DeadLetters -= j.before.DeadLetters
+	s.DroppedLetters -= j.before.DroppedLetters
 	s.Late -= j.before.Late
 	return s
 }

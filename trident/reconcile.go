@@ -37,7 +37,7 @@ func (p *plan) reconcile(last coordinator.Record) (catalog, error) {
 	t := p.topology
 	r := &reconciler{last: last, stale: map[*Table]bool{}}
 	r.next = catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Sinks: lo.Assign(stored.Sinks), Tables: map[string]tableEntry{}}
-	if last.Batch.Txid > 0 {
+	if r.next.DroppedSinks = stored.DroppedSinks; last.Batch.Txid > 0 {
 		r.same("the job's name", stored.Job, t.name)
 	}
 	for _, n := range t.sources() {

@@ -1,7 +1,6 @@
 package trident
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -11,17 +10,15 @@ import (
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
-	"github.com/galestream/gale/internal/suggest"
-	"github.com/galestream/gale/state"
 )
 
 // SetAside makes a dead letter of a row that a sink has refused, so that the job
 // can go on. A [RefusedError] has the sink, the txid and the row.
 func (s *Stored) SetAside(sink string, txid uint64, row int) error {
-	entry, ok := s.catalog.Sinks[sink]
-	if !ok {
-		return fmt.Errorf("no sink %q%s", sink, suggest.Hint(sink, slices.Sorted(slices.Values(lo.Keys(s.catalog.Sinks)))))
+	if err := mustHave("sink", sink, s.catalog.Sinks); err != nil {
+		return err
 	}
+	entry := s.catalog.Sinks[sink]
 	id := stage.RowID{Txid: txid, Row: row}
 	var text []byte
 	var encodeErr error
@@ -45,27 +42,21 @@ func (s *Stored) SetAside(sink string, txid uint64, row int) error {
 
 // commitLetter commits a batch of one dead letter, with a new catalog.
 func (s *Stored) commitLetter(next catalog, letter stage.DeadLetter) error {
-	epoch, err := s.store.RaiseEpoch()
-	if err != nil {
-		return err
-	}
 	record := s.last
-	record.Batch = coordinator.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: coordinator.Attempt{Epoch: epoch}}
 	record.Totals.DeadLetters++
-	record.Catalog, letter.Txid = lo.Must(json.Marshal(next)), record.Batch.Txid
-
-	writer := lo.Must(batch.NewWriter[stage.DeadLetter](""))
-	lo.Must0(writer.Write(&letter))
-	frame, err := batch.AppendFrame(nil, writer.Finish())
-	var delta state.Delta
-	if err == nil {
-		delta, err = s.store.Append(stage.DeadLettersID, 0, stage.StateID(record.Batch), frame)
-	}
-	if record.Deltas = []coordinator.Delta{coordinator.Delta(delta)}; err == nil {
-		err = commit(s.store, record)
-	}
-	if err == nil {
-		s.last, s.catalog = record, next
-	}
-	return err
+	return s.amend(record, next, func(record coordinator.Record) error {
+		letter.Txid = record.Batch.Txid
+		writer := lo.Must(batch.NewWriter[stage.DeadLetter](""))
+		lo.Must0(writer.Write(&letter))
+		frame, err := batch.AppendFrame(nil, writer.Finish())
+		if err != nil {
+			return err
+		}
+		delta, err := s.store.Append(stage.DeadLettersID, 0, stage.StateID(record.Batch), frame)
+		if err != nil {
+			return err
+		}
+		record.Deltas = []coordinator.Delta{coordinator.Delta(delta)}
+		return commit(s.store, record)
+	})
 }

@@ -130,7 +130,7 @@ func (j *Job) openSinks(ctx context.Context, p *plan, last coordinator.Record, c
 	for _, n := range j.topology.sinks() {
 		s := n.bolt.sink
 		o := &stage.Outbox{Sink: s.sink, Spec: s.spec, Store: j.store, Incarnation: last.Incarnation, SetAside: c.Sinks[s.spec.Name].SetAside}
-		o.Spec.Logger = p.config.Logger
+		o.Spec.Logger, o.Branches, o.Dropped = p.config.Logger, last.Branches, c.DroppedSinks[s.spec.Name]
 		p.outboxes[n], j.outboxes = o, append(j.outboxes, o)
 		if err := o.Open(ctx); err != nil {
 			return err

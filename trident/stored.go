@@ -16,15 +16,15 @@ import (
 // ErrNoState is what [Inspect] returns for a folder that no job has run in.
 var ErrNoState = state.ErrNoStore
 
-// Stored is the state that a job has left in a folder. It can be read without
-// the program that wrote it.
+// Stored is the state that a job has left in a folder. It can be read, checked,
+// backed up and mended without the program that wrote it, from one goroutine.
 type Stored struct {
 	store   *state.Store
 	last    coordinator.Record
 	catalog catalog
 }
 
-// Inspect opens a job's folder for reading. It fails while the job is running.
+// Inspect opens a job's folder. It fails while the job is running.
 func Inspect(dir string) (*Stored, error) {
 	store, err := state.Open(dir, state.Options{MustExist: true})
 	if err != nil {
@@ -89,6 +89,8 @@ type Stats struct {
 	Records, Skipped int64
 	// DeadLetters counts the records and rows that were set aside.
 	DeadLetters int64
+	// DroppedLetters counts those of them that [Stored.DropDeadLetters] has removed since.
+	DroppedLetters int64
 	// Late counts the rows that came behind the watermark. They are among the dead
 	// letters too, unless a pipeline takes them with Stream.Late.
 	Late int64
@@ -101,7 +103,7 @@ type Stats struct {
 func statsOf(r coordinator.Record) Stats {
 	s := Stats{
 		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
-		Late: r.Totals.Late, Finished: r.Time.Finished,
+		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, Finished: r.Time.Finished,
 	}
 	if len(r.Time.Watermarks) > 0 {
 		s.Watermark = time.Unix(0, slices.Min(slices.Collect(maps.Values(r.Time.Watermarks)))).UTC()

@@ -36,6 +36,10 @@ type Outbox struct {
 	Spec        coordinator.SinkSpec
 	Store       *state.Store
 	Incarnation string
+	// Branches is the commit record's.
+	Branches []coordinator.Marker
+	// Dropped is the last txid before an earlier outbox of this name was dropped, or zero.
+	Dropped uint64
 	// SetAside has rows that are not to be delivered.
 	SetAside []RowID
 
@@ -91,6 +95,11 @@ func (o *Outbox) connect(ctx context.Context) error {
 	if err != nil || marker == o.marker {
 		return err
 	}
+	// The sink may have stood anywhere in the outbox that was dropped.
+	if backlog.Trimmed == 0 && marker.Txid <= o.Dropped && marker == o.markerAt(marker.Txid) {
+		o.marker = marker
+		return nil
+	}
 	if err := o.check(marker, head); err != nil {
 		return err
 	}
@@ -98,9 +107,15 @@ func (o *Outbox) connect(ctx context.Context) error {
 	return o.Store.Trim(OutboxJournal(o.Spec.Name), marker.Txid)
 }
 
+// markerAt names a txid by the incarnation that committed it, so that a restore changes no marker and no id.
 func (o *Outbox) markerAt(txid uint64) coordinator.Marker {
 	if txid == 0 {
 		return coordinator.Marker{}
+	}
+	for _, branch := range o.Branches {
+		if txid <= branch.Txid {
+			return coordinator.Marker{Incarnation: branch.Incarnation, Txid: txid}
+		}
 	}
 	return coordinator.Marker{Incarnation: o.Incarnation, Txid: txid}
 }
@@ -111,10 +126,13 @@ var ErrMarker = errors.New("the output does not match the job's state")
 // check accepts a marker that is ahead of the last trim only if it names an entry that is still here.
 func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
 	var why string
+	branch := slices.IndexFunc(o.Branches, func(b coordinator.Marker) bool { return b.Incarnation == marker.Incarnation })
 	switch {
 	case marker == coordinator.Marker{}:
 		why = fmt.Sprintf("it has no marker, but was given rows up to txid %d; it was emptied or replaced", o.marker.Txid)
-	case marker.Incarnation != o.Incarnation:
+	case branch >= 0 && marker.Txid > o.Branches[branch].Txid:
+		why = fmt.Sprintf("it has rows up to txid %d, and the state was restored from a backup of txid %d; the state is an older copy", marker.Txid, o.Branches[branch].Txid)
+	case marker != o.markerAt(marker.Txid):
 		why = fmt.Sprintf("it has rows up to %v, which is not this state; the state was wiped, or another job writes there", marker)
 	case marker.Txid > head:
 		why = fmt.Sprintf("it has rows up to txid %d, and the state ends at %d; the state is an older copy", marker.Txid, head)

@@ -71,12 +71,19 @@ func (t *timers) read(key string) (bundle []timer, size int, _ error) {
 		return nil, 0, nil
 	}
 	value, err := t.get(int(key[0]), []byte(key))
-	f, at := fields{rest: value, err: err}, int64(0)
+	if err == nil {
+		bundle, err = decodeBundle(int(key[0]), value)
+	}
+	return bundle, len(value), err
+}
+
+func decodeBundle(shard int, value []byte) (bundle []timer, _ error) {
+	f, at := fields{rest: value}, int64(0)
 	for f.more() {
 		at += f.number()
-		bundle = append(bundle, timer{at: at, shard: int(key[0]), key: f.bytes(), payload: f.bytes()})
+		bundle = append(bundle, timer{at: at, shard: shard, key: f.bytes(), payload: f.bytes()})
 	}
-	return bundle, len(value), f.err
+	return bundle, f.err
 }
 
 // due removes the timers up to a time, with those added in this batch, in no particular order.

@@ -1,0 +1,141 @@
+package trident
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/suggest"
+)
+
+// ErrUndelivered is what [Stored.DropSink] returns while rows wait for the sink.
+var ErrUndelivered = errors.New("rows are waiting to be delivered")
+
+// DropTables removes tables for good, with their timers and rankings, and returns
+// the names of all that it removed. If the pipeline still has one, it counts as
+// added late: see [Table.AllowGaps].
+//
+// It refuses a table that feeds another stored one, which would pass for complete.
+func (s *Stored) DropTables(names ...string) (dropped []string, _ error) {
+	for _, name := range names {
+		if err := mustHave("table", name, s.catalog.Tables); err != nil {
+			return nil, err
+		}
+	}
+	next := s.catalog
+	next.Tables = lo.OmitBy(next.Tables, func(name string, e tableEntry) bool {
+		return slices.Contains(names, name) || e.Layout.Ranked && lo.Some(e.FedBy, names)
+	})
+	dropped = lo.Without(sortedNames(s.catalog.Tables), sortedNames(next.Tables)...)
+	for _, name := range sortedNames(next.Tables) {
+		if lost := lo.Intersect(next.Tables[name].FedBy, dropped); len(lost) > 0 {
+			return nil, fmt.Errorf("table %s is made from table %s; drop the two together", name, lost[0])
+		}
+	}
+	tables := lo.FlatMap(dropped, func(name string, _ int) []string { return []string{name, name + stage.TimersSuffix} })
+	if err := s.commitDrop(s.last, next, tables, nil); err != nil {
+		return nil, err
+	}
+	return dropped, nil
+}
+
+// DropSink forgets a sink and its outbox. If rows still wait there, it fails with
+// [ErrUndelivered], unless undelivered is set, and then they are lost. A pipeline that
+// still has the sink may give it a new output, or go on with the old one.
+func (s *Stored) DropSink(name string, undelivered bool) error {
+	if err := mustHave("sink", name, s.catalog.Sinks); err != nil {
+		return err
+	}
+	pin, err := s.store.Pin()
+	if err != nil {
+		return err
+	}
+	backlog := pin.Backlog(stage.OutboxJournal(name))
+	if pin.Release(); backlog.Batches > 0 && !undelivered {
+		return fmt.Errorf("sink %s: %w (batches: %d, bytes: %d); run the job to deliver them", name, ErrUndelivered, backlog.Batches, backlog.Bytes)
+	}
+	next := s.catalog
+	next.Sinks = lo.OmitByKeys(next.Sinks, []string{name})
+	next.DroppedSinks = lo.Assign(next.DroppedSinks, map[string]uint64{name: s.last.Batch.Txid})
+	return s.commitDrop(s.last, next, nil, []string{stage.OutboxJournal(name)})
+}
+
+// DropStream forgets how far a stream has been read, and its watermark. A pipeline
+// that still has it reads it again from the start, also into its sinks. It
+// refuses a stream that a stored table is made from, which would count it twice.
+func (s *Stored) DropStream(name string) error {
+	if err := mustHave("stream", name, s.catalog.Streams); err != nil {
+		return err
+	}
+	for _, table := range sortedNames(s.catalog.Tables) {
+		if slices.Contains(s.catalog.Tables[table].Streams, name) {
+			return fmt.Errorf("table %s is made from stream %s, and would count it twice; drop the table first", table, name)
+		}
+	}
+	record, next := s.last, s.catalog
+	record.Streams, record.Time.Watermarks, next.Streams = maps.Clone(record.Streams), maps.Clone(record.Time.Watermarks), maps.Clone(next.Streams)
+	delete(record.Streams, name)
+	delete(record.Time.Watermarks, name)
+	delete(next.Streams, name)
+	record.Time.Finished = record.Time.Finished && len(next.Streams) > 0
+	return s.commitDrop(record, next, nil, nil)
+}
+
+// DropDeadLetters removes the stored dead letters. Stats goes on counting them,
+// both as DeadLetters and as DroppedLetters.
+func (s *Stored) DropDeadLetters() error {
+	record := s.last
+	if record.Totals.DroppedLetters == record.Totals.DeadLetters {
+		return nil
+	}
+	record.Totals.DroppedLetters = record.Totals.DeadLetters
+	return s.commitDrop(record, s.catalog, nil, []string{stage.DeadLettersID})
+}
+
+func mustHave[V any](kind, name string, stored map[string]V) error {
+	if _, ok := stored[name]; !ok {
+		return fmt.Errorf("no %s %q%s", kind, name, suggest.Hint(name, sortedNames(stored)))
+	}
+	return nil
+}
+
+func (s *Stored) commitDrop(record coordinator.Record, next catalog, tables, journals []string) error {
+	return s.amend(record, next, func(record coordinator.Record) error {
+		encoded, err := record.Encode()
+		if err != nil {
+			return err
+		}
+		return s.store.Drop(stage.StateID(record.Batch), tables, journals, encoded)
+	})
+}
+
+// amend makes a changed copy of the last record the next batch, which write commits.
+func (s *Stored) amend(record coordinator.Record, next catalog, write func(coordinator.Record) error) error {
+	epoch, err := s.store.RaiseEpoch()
+	if err != nil {
+		return err
+	}
+	record.Batch = coordinator.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: coordinator.Attempt{Epoch: epoch}}
+	record.Catalog, record.Deltas = lo.Must(json.Marshal(next)), nil
+	if err := write(record); err != nil {
+		return err
+	}
+	s.last, s.catalog = record, next
+	return nil
+}
+
+// feeders returns the tables that n's rows are made from. Distinct only filters, so it is not among them.
+func (n *node) feeders() []string {
+	return lo.Uniq(lo.FlatMap(n.inputs, func(in *node, _ int) []string {
+		if in.bolt == nil || in.bolt.table == nil || in.bolt.kind == "distinct" {
+			return in.feeders()
+		}
+		return append(in.feeders(), in.bolt.name)
+	}))
+}
