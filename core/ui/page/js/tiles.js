@@ -1,0 +1,100 @@
+// The six figures to read from across the room.
+
+/** @import { Tone } from "./dom.js" */
+/** @import { Pulse } from "./pulse.js" */
+/** @import { Component, Job, Sample, Snapshot, Topology } from "./types.js" */
+
+import { fill, find, make, setText, setTone } from "./dom.js";
+import { UNKNOWN, brief, bytes, count, duration, plural } from "./format.js";
+import { lagByUnit, lagText } from "./lag.js";
+
+/** @typedef {{label: string, value: string, note: string, tone?: Tone}} Tile */
+
+const SMOOTHED_SAMPLES = 5;
+
+/**
+ * @param {Snapshot} snapshot
+ * @param {Pulse} pulse
+ */
+export function showTiles({ topology, job }, pulse) {
+  const tiles = job ? jobTiles(job, topology, pulse) : coreTiles(topology, pulse);
+  const create = () => make("div", "card", make("dt"), make("dd", "value"), make("dd", "note"));
+  fill(find("#tiles"), tiles, create, (card, tile) => {
+    setTone(card, tile.tone);
+    setText(find("dt", card), tile.label);
+    setText(find(".value", card), tile.value);
+    setText(find(".note", card), tile.note);
+  });
+}
+
+/**
+ * @param {Sample[]} history
+ * @param {Pulse} pulse
+ * @param {string} noun
+ * @returns {Tile}
+ */
+function throughput(history, pulse, noun) {
+  if (pulse.ended) return { label: "Throughput", value: UNKNOWN, note: "the job has ended" };
+  const rates = history.slice(-SMOOTHED_SAMPLES).map((sample) => sample.records_per_second);
+  const value = rates.length ? brief(rates.reduce((a, b) => a + b) / rates.length) : UNKNOWN;
+  return { label: "Throughput", value, note: `${noun} a second` };
+}
+
+/**
+ * @param {Job} job
+ * @param {Topology} topology
+ * @param {Pulse} pulse
+ * @returns {Tile[]}
+ */
+function jobTiles(job, topology, pulse) {
+  const [first, ...others] = lagByUnit(job.streams);
+  const also = others.map(({ lag, unit }) => `, and ${lagText(lag, unit)} ${unit === "bytes" ? "" : unit}`).join("");
+  const memory = topology.workers.reduce((sum, worker) => sum + worker.memory_bytes, 0);
+  return [
+    throughput(job.history, pulse, "records"),
+    first
+      ? { label: "Lag", value: lagText(first.lag, first.unit), note: `${first.unit === "bytes" ? "" : first.unit} unread${also}` }
+      : { label: "Lag", value: UNKNOWN, note: "not known" },
+    { label: "Latency", value: duration(job.latency_seconds), note: `commit ${duration(job.commit_seconds)}` },
+    { label: "Records", value: brief(job.records), note: `${count(job.records)} in all` },
+    {
+      label: "Dead letters",
+      value: brief(job.dead_letters),
+      note: `${count(job.late)} late · ${count(job.retries)} ${job.retries === 1 ? "retry" : "retries"}`,
+      tone: job.dead_letters > 0 ? "warn" : undefined,
+    },
+    { label: "State", value: bytes(job.state_bytes), note: `${bytes(memory)} of memory` },
+  ];
+}
+
+/**
+ * @param {Topology} topology
+ * @param {Pulse} pulse
+ * @returns {Tile[]}
+ */
+function coreTiles({ components }, pulse) {
+  const spouts = components.filter((c) => c.kind === "spout");
+  /** @type {(of: Component[], figure: (c: Component) => number) => number} */
+  const sum = (of, figure) => of.reduce((total, c) => total + figure(c), 0);
+  const [acked, failed, errors] = [sum(spouts, (c) => c.acked), sum(spouts, (c) => c.failed), sum(components, (c) => c.errors)];
+  return [
+    throughput(pulse.history, pulse, "tuples"),
+    {
+      label: "Latency",
+      value: duration(sum(spouts, (c) => c.complete_seconds * c.acked) / (acked || 1)),
+      note: "from emit to ack",
+    },
+    { label: "Emitted", value: brief(sum(spouts, (c) => c.emitted)), note: `by ${plural(spouts.length, "spout")}` },
+    { label: "Acked", value: brief(acked), note: "tuple trees" },
+    { label: "Failed", value: brief(failed), note: "tuple trees", tone: failed > 0 ? "warn" : undefined },
+    {
+      label: "Errors",
+      value: brief(errors),
+      note: plural(
+        sum(components, (c) => c.restarts),
+        "restart",
+      ),
+      tone: errors > 0 ? "warn" : undefined,
+    },
+  ];
+}
