@@ -111,9 +111,10 @@ func bindField(f tag.Field) (binding, error) {
 	switch {
 	case !ok && isStruct && f.Anonymous && b.pointer:
 		return b, fmt.Errorf("an embedded pointer cannot be flattened; embed %v itself", b.goType)
+	case !ok && isStruct && b.pointer:
+		return b, fmt.Errorf("a pointer to a struct cannot be flattened; use %v itself, with pointers for its fields that may be null", b.goType)
 	case !ok && isStruct:
-		return b, fmt.Errorf(`a column cannot hold a struct; give each nested value a field, tagged like gale:"%s.name", `+
-			`or skip this one with gale:"-"`, f.Column)
+		return b, errors.New(`a nested struct must be exported, have an exported field and have no tag option; or skip it with gale:"-"`)
 	case !ok:
 		return b, fmt.Errorf(`a column cannot hold %v; use %s, or skip the field with gale:"-"`, f.Type, valueTypes)
 	case !f.IsExported():
@@ -141,7 +142,8 @@ func schemaOf(bindings []binding) Schema {
 // error that lists every mistake in T.
 //
 // A column is named by the field's gale tag, else its json tag, else the field.
-// The tag "-" skips a field, and embedded structs are flattened. A field is a
+// The tag "-" skips a field, and embedded structs are flattened. So are nested
+// ones, with dotted names such as "geo.city". Any other field is a
 // bool, integer, float, string, []byte, time.Time or Decimal, a named type of
 // one, or a pointer to one, which can be null. A Decimal has DefaultScale
 // unless its tag states another, as in `gale:"amount,scale=2"`.

@@ -31,6 +31,8 @@ type Records struct {
 	// whole, such as a line past MaxRecordSize. Their values hold what was kept.
 	// A decoder passes these on as refused.
 	Refused []Refusal
+	// Layout is set when the records were framed by what their FileFormat made of their file.
+	Layout Layout
 	// Release, if set, is called at most once, when nothing refers to Data or
 	// Items any more. The source may then use their memory again.
 	Release func()

@@ -52,9 +52,9 @@ type Share struct {
 	Task, Tasks int
 	// From has the committed positions of all tasks' partitions. It is read-only.
 	From Positions
-	// Refuses, if set, reports whether the stream's decoder makes a dead letter of a record.
-	Refuses func(value []byte) bool
-	Logger  *slog.Logger
+	// Format, if set, is what the stream decodes its records with.
+	Format batch.Format
+	Logger *slog.Logger
 }
 
 // Reader reads one share. Wait and Read are never called at the same time.

@@ -133,7 +133,7 @@ func (c compiler) source(s *source) {
 	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
 	read := &stage.Source{
 		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload,
-		Share: coordinator.Share{Job: c.topology.name, Stream: s.name, Temporary: c.config.Temporary, Tasks: tasks, Refuses: s.refuses},
+		Share: coordinator.Share{Job: c.topology.name, Stream: s.name, Temporary: c.config.Temporary, Tasks: tasks, Format: s.format},
 	}
 	listen(c.declare(readID(s), read.NewBolt, tasks, passes), coordinator.ReadStream, coordinator.PublishStream)
 	c.link(readID(s), to)

@@ -117,10 +117,3 @@ func (p *plan) decode(s *source) *stage.Decode {
 	}
 	return d
 }
-
-// refuses reports whether the stream's decoder makes a dead letter of a record.
-func (s *source) refuses(value []byte) bool {
-	record := batch.Record{Key: batch.Null, Value: batch.Span{Len: int32(len(value))}}
-	decoded, err := s.format.NewDecoder(nil).Decode(&batch.Records{Data: value, Items: []batch.Record{record}})
-	return err == nil && len(decoded.Refused) > 0
-}

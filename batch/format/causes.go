@@ -75,7 +75,14 @@ func describe(value []byte) string {
 // mismatch words a problem with the value found in a record.
 func (c *column) mismatch(record []byte, problem error) error {
 	v := c.found
-	return fmt.Errorf("found %s at byte %d, want %s", describe(record[v.start:v.end]), v.start+1, c.want(problem))
+	return c.fault(fmt.Sprintf("%s at byte %d", describe(record[v.start:v.end]), v.start+1), problem)
+}
+
+func (c *column) fault(found string, problem error) error {
+	if _, worded := errors.AsType[spellingError](problem); worded {
+		return fmt.Errorf("found %s, %w", found, problem)
+	}
+	return fmt.Errorf("found %s, want %s", found, c.want(problem))
 }
 
 func (c *column) want(problem error) string {

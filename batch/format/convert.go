@@ -62,6 +62,23 @@ func (c *column) finish() *batch.Column {
 	return done
 }
 
+func finishAll(columns []column) []*batch.Column {
+	done := make([]*batch.Column, len(columns))
+	for i := range columns {
+		done[i] = columns[i].finish()
+	}
+	return done
+}
+
+// takeBack drops what a bad row has added to columns that had the given rows.
+func takeBack(columns []column, rows int) {
+	for i := range columns {
+		if out := columns[i].out; out != nil {
+			out.Truncate(rows)
+		}
+	}
+}
+
 // convert checks the value found in a record, and appends it if it is wanted.
 func (c *column) convert(record []byte) error {
 	v := c.found
@@ -96,7 +113,7 @@ func (c *column) convert(record []byte) error {
 			c.out.AppendBool(text[0] == 't')
 		}
 	case kind == batch.KindTime:
-		problem = c.convertTime(text)
+		problem = c.convertTime(text, nil)
 	case kind == batch.KindFloat:
 		problem = c.convertFloat(text)
 	case kind == batch.KindBytes:
@@ -233,8 +250,13 @@ func (c *column) convertBytes(text []byte) (err error) {
 	return err
 }
 
-func (c *column) convertTime(text []byte) error {
+func (c *column) convertTime(text []byte, learnt func() habit) error {
 	t, err := parseTime(text, c.found.class&anyString != 0)
+	if err != nil {
+		if d, ok := readDate(text); ok {
+			t, err = d.resolve(c.DateOrder, learnt)
+		}
+	}
 	if err != nil {
 		return err
 	}

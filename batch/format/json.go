@@ -16,12 +16,13 @@ import (
 // MaxDepth is the deepest nesting of objects and arrays that a JSON record may have.
 const MaxDepth = 1000
 
-// Field declares one column of a JSON format.
+// Field declares one column of a JSON or CSV format.
 type Field struct {
 	// Name is the column's name.
 	Name string
 	// Path is the key to read; by default, Name. Dots reach into nested objects,
 	// and also match keys that have dots in them. Fields may share a path.
+	// In CSV it is the name in the header.
 	Path string
 	Type batch.Type
 	// AsWritten lets a string field take a number or a boolean, as the record spells it.
@@ -30,6 +31,12 @@ type Field struct {
 	// 54.900000000000006. A number with 15 to 17 significant digits and more places
 	// than the scale is rounded to it, halves away from zero. No other number is.
 	RoundFloats bool
+	// DateOrder and, in CSV, DecimalMark settle the values that can be read in two ways.
+	DateOrder   DateOrder
+	DecimalMark DecimalMark
+
+	// neverNull makes an empty cell an empty string.
+	neverNull bool
 }
 
 // JSONFields returns the format in which each record is one JSON object.
@@ -47,15 +54,17 @@ func JSONFields(fields ...Field) batch.Format {
 }
 
 // JSON is JSONFields for the columns that batch.SchemaOf finds in the struct T.
-// A name with dots, as in `gale:"geo.city"`, is a nested path. Where a field has
-// a json tag beside a gale name without dots, the json tag is the key to read.
-func JSON[T any]() batch.Format {
+// A nested struct, or a name with dots as in `gale:"geo.city"`, is a nested path.
+// Where a field has a json tag beside a gale name without dots, the json tag is
+// the key to read.
+func JSON[T any](options ...Option) batch.Format {
+	s := settingsOf(options)
 	schema, err := batch.SchemaOf[T]()
-	if err != nil {
+	if err = errors.Join(err, s.checkJSON()); err != nil {
 		return &jsonFormat{err: err}
 	}
 	return JSONFields(lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
-		return Field{Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type}
+		return Field{Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type, DateOrder: s.order}
 	})...)
 }
 
@@ -70,21 +79,25 @@ type jsonFormat struct {
 	err    error
 }
 
-func (f *jsonFormat) schema() batch.Schema {
-	return lo.Map(f.fields, func(f Field, _ int) batch.Field { return batch.Field{Name: f.Name, Type: f.Type} })
+func schemaOf(fields []Field) batch.Schema {
+	return lo.Map(fields, func(f Field, _ int) batch.Field { return batch.Field{Name: f.Name, Type: f.Type} })
 }
 
 func (f *jsonFormat) Schema() (batch.Schema, error) {
-	mistakes := []error{f.err}
-	for i, field := range f.fields {
-		if err := field.check(f.fields[:i]); err != nil {
-			mistakes = append(mistakes, fmt.Errorf("JSON field %q: %w", field.Name, err))
-		}
-	}
-	if err := errors.Join(mistakes...); err != nil {
+	if err := errors.Join(f.err, checkFields("JSON", f.fields)); err != nil {
 		return nil, err
 	}
-	return f.schema(), nil
+	return schemaOf(f.fields), nil
+}
+
+func checkFields(format string, fields []Field) error {
+	var mistakes []error
+	for i, field := range fields {
+		if err := field.check(fields[:i]); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%s field %q: %w", format, field.Name, err))
+		}
+	}
+	return errors.Join(mistakes...)
 }
 
 func (f Field) check(earlier []Field) error {
@@ -99,6 +112,8 @@ func (f Field) check(earlier []Field) error {
 		return fmt.Errorf("AsWritten is for string fields, not %v", f.Type)
 	case f.RoundFloats && f.Type.Kind != batch.KindDecimal:
 		return fmt.Errorf("RoundFloats is for decimal fields, not %v", f.Type)
+	case f.DateOrder > MonthFirst || f.DecimalMark != 0 && markNames[f.DecimalMark] == "":
+		return errors.New("its DateOrder or DecimalMark is none of this package's constants")
 	default:
 		return f.Type.Check()
 	}
@@ -106,7 +121,7 @@ func (f Field) check(earlier []Field) error {
 
 func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
 	paths := lo.Uniq(lo.Map(f.fields, func(f Field, _ int) string { return f.Path }))
-	d := &jsonDecoder{schema: f.schema(), wanted: slices.Clone(columns), scanner: newScanner(paths)}
+	d := &jsonDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), scanner: newScanner(paths)}
 	for i, field := range f.fields {
 		found := &d.scanner.found[slices.Index(paths, field.Path)]
 		d.columns = append(d.columns, newColumn(field, found, slices.Contains(columns, i)))
@@ -153,11 +168,7 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		d.ledger.accept(i)
 	}
 	d.scanner.release()
-	columns := make([]*batch.Column, len(d.columns))
-	for i := range d.columns {
-		columns[i] = d.columns[i].finish()
-	}
-	return d.ledger.close(d.schema, columns, d.wanted), nil
+	return d.ledger.close(d.schema, finishAll(d.columns), d.wanted), nil
 }
 
 // appendRow converts the values just found: all of them or, with an error, none.
@@ -169,11 +180,7 @@ func (d *jsonDecoder) appendRow() error {
 			continue
 		}
 		if err := c.convert(text); err != nil {
-			for _, done := range d.columns[:i] {
-				if done.out != nil {
-					done.out.Truncate(len(d.ledger.origins))
-				}
-			}
+			takeBack(d.columns[:i], len(d.ledger.origins))
 			return fmt.Errorf("field %q: %w", c.Path, err)
 		}
 	}

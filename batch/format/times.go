@@ -15,7 +15,8 @@ var (
 // parseTime reads epoch milliseconds or, in quotes, an ISO 8601 time.
 func parseTime(text []byte, quoted bool) (time.Time, error) {
 	// In quotes, digits may be a date. No ISO spelling has 13, as milliseconds have had since 2001.
-	if quoted && (len(text) != 13 || !allDigits(text)) {
+	// Nor has any 10, as seconds have, which are refused by name below.
+	if quoted && (len(text) != 13 && (len(text) != 10 || text[0] == '0') || !allDigits(text)) {
 		return parseISO(text)
 	}
 	n, err := exact.ParseAt(text, 6)
@@ -102,9 +103,14 @@ func (r *timeReader) pair(limit int) int {
 
 // clock reads a time of day. A leap second counts as the next one, as in Unix time.
 func (r *timeReader) clock() (seconds, nanos int) {
-	seconds = r.pair(23) * 3600
+	hour := r.pair(23)
 	r.take(':')
-	seconds += r.pair(59) * 60
+	seconds, nanos = r.pastTheHour()
+	return hour*3600 + seconds, nanos
+}
+
+func (r *timeReader) pastTheHour() (seconds, nanos int) {
+	seconds = r.pair(59) * 60
 	if !r.take(':') && !r.atDigit() {
 		return seconds, 0
 	}

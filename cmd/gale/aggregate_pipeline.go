@@ -40,13 +40,16 @@ func (f *aggregateFlags) pipeline(source coordinator.Source, sink coordinator.Si
 	}
 
 	t := trident.New(aggregateName)
-	stream := t.Stream("input", source, format.JSONFields(fields...))
+	stream := t.Stream("input", source, f.format.format(fields))
 	var table *trident.Table
 	if time == "" {
 		table = stream.GroupBy(f.by...).PersistentAggregate(aggregateName, aggregators...)
 	} else {
 		table = stream.EventTime(time, f.latenessOrNever()).GroupBy(f.by...).Window(f.windowShape()).
 			PersistentAggregate(aggregateName, aggregators...)
+	}
+	if f.allowGaps {
+		table.AllowGaps()
 	}
 	if f.keep.set {
 		table.Keep(f.keep.Duration)

@@ -24,6 +24,7 @@ const sampleRecords = 1000
 // field, which is usually the first record.
 type fieldCheck struct {
 	source coordinator.Source
+	format formatFlags
 	fields []string
 	sum    string // the one among them that is summed, if any
 	time   string // the one that has the event time, if any
@@ -34,6 +35,9 @@ type fieldCheck struct {
 func (c fieldCheck) require(ctx context.Context) error {
 	if err := c.source.Check(ctx); err != nil {
 		return err
+	}
+	if c.format.name != "json" {
+		return c.requireHeader(ctx)
 	}
 	s := c.survey(ctx, func(s *format.Survey, records int, _ bool) bool { return records >= sampleRecords })
 	if s == nil {
@@ -49,8 +53,31 @@ func (c fieldCheck) require(ctx context.Context) error {
 	return fmt.Errorf("no record has the field %s; the fields seen are %s", quoted(s.Missing()), quoted(s.Seen()))
 }
 
-// warn runs beside a following job.
+// requireHeader has the first file's header checked. The job checks each file's as it comes to it.
+func (c fieldCheck) requireHeader(ctx context.Context) error {
+	if c.format.columns != nil {
+		return nil
+	}
+	reader, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	if err = reader.Wait(ctx); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return errors.Join(err, reader.Close())
+}
+
+func (c fieldCheck) open(ctx context.Context) (coordinator.Reader, error) {
+	fields := lo.Map(c.fields, func(name string, _ int) format.Field { return format.Field{Name: name, Type: batch.String} })
+	return c.source.Open(ctx, coordinator.Share{Temporary: true, Tasks: 1, Format: c.format.format(fields), Logger: slog.New(slog.DiscardHandler)})
+}
+
+// warn runs beside a following job. One that reads CSV stops by itself.
 func (c fieldCheck) warn(ctx context.Context) {
+	if c.format.name != "json" {
+		return
+	}
 	s := c.survey(ctx, func(s *format.Survey, records int, more bool) bool {
 		return records >= sampleRecords || !more && s.Objects() > 0
 	})
@@ -105,7 +132,7 @@ func hasValue(c *batch.Column) bool {
 // survey returns nil unless it read JSON objects and a field was in none of
 // them. Trouble with the input is left for the job to report.
 func (c fieldCheck) survey(ctx context.Context, enough func(s *format.Survey, records int, more bool) bool) *format.Survey {
-	reader, err := c.source.Open(ctx, coordinator.Share{Temporary: true, Tasks: 1, Logger: slog.New(slog.DiscardHandler)})
+	reader, err := c.open(ctx)
 	if err != nil {
 		return nil
 	}

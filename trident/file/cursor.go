@@ -17,6 +17,7 @@ const maxLine = batch.MaxRecordSize + len("\r\n")
 
 // cursor buffers one file's text and moves its entry's position through it.
 type cursor struct {
+	framing
 	entry   *entry
 	raw     *rawReader
 	text    io.Reader
@@ -31,7 +32,7 @@ type cursor struct {
 }
 
 func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
-	c := &cursor{entry: e, raw: &rawReader{file: v.file, end: e.end}}
+	c := &cursor{framing: framing{lineEnd: '\n'}, entry: e, raw: &rawReader{file: v.file, end: e.end}}
 	c.raw.guard = bytes.Clone(v.raw[:min(len(v.raw), guardSize)])
 	switch {
 	case v.seekable():

@@ -9,6 +9,7 @@ import (
 type entry struct {
 	position
 	standing
+	stalling
 	key   string
 	saved position // as last reported; zero if never
 

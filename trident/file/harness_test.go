@@ -56,7 +56,7 @@ type job struct {
 	follow   bool
 	limit    coordinator.Limit
 	skipLost bool
-	refuses  func([]byte) bool
+	format   batch.Format
 	log      strings.Builder
 
 	reader    coordinator.Reader
@@ -100,7 +100,7 @@ func (j *job) source() coordinator.Source {
 func (j *job) open() (err error) {
 	if j.reader == nil {
 		j.reader, err = j.source().Open(j.t.Context(), coordinator.Share{
-			Tasks: 1, From: maps.Clone(j.positions), Refuses: j.refuses, Logger: slog.New(slog.NewTextHandler(&j.log, nil)),
+			Tasks: 1, From: maps.Clone(j.positions), Format: j.format, Logger: slog.New(slog.NewTextHandler(&j.log, nil)),
 		})
 	}
 	return err

@@ -26,12 +26,13 @@ func (c *cursor) ready(ctx context.Context, final bool) (bool, error) {
 		if err := c.finishLine(); err != nil {
 			return false, err
 		}
-		if i := bytes.IndexByte(c.block.buf[c.scanned:c.filled], '\n'); i >= 0 {
-			c.scanned += i
+		if c.layout != nil {
+			if ready := c.frame(final); ready || c.dry {
+				return ready, nil
+			}
+		} else if c.findLineEnd() {
 			return true, nil
-		}
-		c.scanned = c.filled
-		if line := c.pending(); c.dry || len(line) >= maxLine {
+		} else if line := c.pending(); c.dry || len(line) >= maxLine {
 			if c.entry.lines == 0 && bytes.IndexByte(trimCR(line), '\r') >= 0 {
 				return false, bareCR(c.entry.path)
 			}
@@ -46,6 +47,14 @@ func (c *cursor) ready(ctx context.Context, final bool) (bool, error) {
 	}
 }
 
+func (c *cursor) findLineEnd() bool {
+	i := bytes.IndexByte(c.block.buf[c.scanned:c.filled], '\n')
+	if c.scanned += i; i < 0 {
+		c.scanned = c.filled
+	}
+	return i >= 0
+}
+
 // torn reports whether the pending line is seen to go on past the end that this
 // run stops at. It is then no last line, and is left whole for the next run.
 func (c *cursor) torn() bool {
@@ -58,15 +67,15 @@ func (c *cursor) finishLine() error {
 	e := c.entry
 	if e.skipping {
 		n := len(c.pending())
-		if i := bytes.IndexByte(c.pending(), '\n'); i >= 0 {
+		if i := bytes.IndexByte(c.pending(), c.lineEnd); i >= 0 {
 			n, e.skipping = i+1, false
 		}
 		c.consume(n)
 	}
 	for e.open && c.start < c.filled {
 		switch c.pending()[0] {
-		case '\n':
-			e.open = false
+		case c.lineEnd:
+			e.open, e.tall = false, false
 		case '\r':
 		default:
 			return errContinued
@@ -79,10 +88,10 @@ func (c *cursor) finishLine() error {
 // cut takes at least one line, after ready has returned true, and lowers limit by what it took.
 func (c *cursor) cut(limit *coordinator.Limit) *batch.Records {
 	e, data := c.entry, c.pending()
-	records := &batch.Records{Partition: e.path}
+	records := &batch.Records{Partition: e.path, Layout: c.layout}
 	// Only the first line of a block can be too long: the block has grown for its sake.
 	first := trimCR(data[:c.scanned-c.start])
-	used := c.scanned - c.start
+	used, lines := c.scanned-c.start, max(c.span, 1)
 	if len(first) > batch.MaxRecordSize {
 		records.Data = bytes.Clone(first[:refusedPrefix])
 		records.Items = []batch.Record{record(e.lines+1, 0, refusedPrefix)}
@@ -93,12 +102,16 @@ func (c *cursor) cut(limit *coordinator.Limit) *batch.Records {
 		ch := newChunk(c.block, min(rows, len(data)/64+1))
 		if e.open = used == len(data); e.open {
 			ch.items = append(ch.items[:0], record(e.lines+1, 0, len(first)))
+			e.tall = lines > 1
+		} else if size := min(limit.Bytes, chunkSize); c.layout != nil {
+			ch.items, used, lines = c.splitFramed(ch.items[:0], rows, size)
 		} else {
-			ch.items, used = split(ch.items[:0], data, e.lines, rows, min(limit.Bytes, chunkSize))
+			ch.items, used = split(ch.items[:0], data, e.lines, rows, size)
+			lines = len(ch.items)
 		}
 		records.Data, records.Items, records.Release = data[:used:used], ch.items, ch.release
 	}
-	e.lines += int64(len(records.Items))
+	e.lines += int64(lines)
 	c.consume(used)
 	limit.Rows -= len(records.Items)
 	limit.Bytes -= used

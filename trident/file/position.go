@@ -37,6 +37,7 @@ type position struct {
 
 	unread   bool // something is known to follow offset
 	open     bool // the last counted line had no line end
+	tall     bool // and it ended a record of several lines
 	skipping bool // what follows offset belongs to a line that has been accounted for
 	coded    bool
 	summed   bool
@@ -51,7 +52,7 @@ func (p *position) blank() bool { return p.headLen == 0 }
 func (p *position) weak() bool { return p.lines <= 1 && !p.unread }
 
 func (p *position) flags() []*bool {
-	return []*bool{&p.unread, &p.open, &p.skipping, &p.coded, &p.summed, &p.rotated, &p.gone}
+	return []*bool{&p.unread, &p.open, &p.skipping, &p.coded, &p.summed, &p.rotated, &p.gone, &p.tall}
 }
 
 func (p *position) numbers() []*int64 {

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -24,8 +26,9 @@ type reader struct {
 	pattern  pattern
 	follow   bool
 	skipLost bool
-	refuses  func(value []byte) bool // may be nil
+	format   batch.Format // may be nil
 	log      *slog.Logger
+	lag      atomic.Int64
 
 	entries []*entry // oldest first
 	serial  uint64   // the highest key so far
@@ -41,7 +44,7 @@ type reader struct {
 func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
 	r := &reader{
 		pattern: p, follow: s.follow, skipLost: s.skipLost,
-		refuses: share.Refuses, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
+		format: share.Format, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
 	}
 	keys := slices.SortedFunc(maps.Keys(share.From), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
@@ -66,6 +69,7 @@ func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
 
 // start matches positions with files. A bounded run also fixes its set of files here.
 func (r *reader) start(ctx context.Context) error {
+	defer r.measureLag()
 	for {
 		if err := r.rescan(ctx); err != nil {
 			return err
@@ -100,6 +104,7 @@ func (r *reader) look(ctx context.Context) (bool, error) {
 	if err == nil {
 		e, err = r.next(ctx)
 	}
+	r.measureLag()
 	r.interrupted = err != nil || r.interrupted && r.doubt
 	return err == nil && (e != nil || r.moved()), err
 }
@@ -134,6 +139,7 @@ func (r *reader) Read(ctx context.Context, limit coordinator.Limit, emit func(*b
 			return coordinator.Progress{}, err
 		}
 		if e == nil || limit.Rows <= 0 || limit.Bytes <= 0 {
+			r.measureLag()
 			return coordinator.Progress{Moved: r.report(), More: len(r.queue) > 0}, nil
 		}
 		emit(e.cursor.cut(&limit))
@@ -223,8 +229,8 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 			return err
 		}
 	}
-	e.started = true
-	return nil
+	e.started, err = r.lay(e, v)
+	return err
 }
 
 func (r *reader) endTurn(e *entry) {
@@ -234,6 +240,9 @@ func (r *reader) endTurn(e *entry) {
 		e.size = e.offset
 	}
 	if r.follow {
+		if c.layout != nil && c.skipper == nil && bytes.IndexByte(c.pending(), c.lineEnd) >= 0 {
+			e.stall()
+		}
 		c.rest()
 	} else {
 		r.cool(e)

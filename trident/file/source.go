@@ -25,6 +25,8 @@ func SkipLost() Option { return func(s *source) { s.skipLost = true } }
 // pattern is a path, or a glob in the syntax of [filepath.Match]. A relative one
 // starts from the working directory at the time of this call.
 //
+// A record is a line, unless the stream's format frames its own, as CSV does.
+//
 // Without [Follow], a run stops at the end that each file had when it started.
 func Lines(pattern string, opts ...Option) coordinator.Source {
 	s := &source{}
@@ -45,7 +47,7 @@ type source struct {
 }
 
 func (s *source) Info() coordinator.SourceInfo {
-	return coordinator.SourceInfo{Input: "file " + s.pattern, Bounded: !s.follow, MaxReaders: 1}
+	return coordinator.SourceInfo{Input: "file " + s.pattern, Bounded: !s.follow, MaxReaders: 1, LagUnit: "bytes"}
 }
 
 func (s *source) Check(ctx context.Context) error {

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/batch"
 )
 
 // errContinued is a cursor's word that a line has grown since it was counted.
@@ -16,7 +18,7 @@ var errContinued = errors.New("the last line has been continued")
 // takeBack moves the position to the start of a line that was handed over half
 // written. That is safe only if the half became a dead letter, and so is in no result.
 func (r *reader) takeBack(ctx context.Context, e *entry) error {
-	if r.refuses == nil {
+	if r.format == nil || e.tall {
 		return continued(e)
 	}
 	v, err := newView(e.file, e.path)
@@ -32,8 +34,8 @@ func (r *reader) takeBack(ctx context.Context, e *entry) error {
 	if hashTail(text) != e.tail {
 		return errChanged
 	}
-	start := bytes.LastIndexByte(text, '\n') + 1
-	if from > 0 && start < tailSize || !r.refuses(bytes.TrimRight(text[start:], "\r")) {
+	start := bytes.LastIndexByte(text, e.cursor.lineEnd) + 1
+	if from > 0 && start < tailSize || !r.refuses(e, bytes.TrimRight(text[start:], "\r")) {
 		return continued(e)
 	}
 	e.dropCursor()
@@ -43,6 +45,13 @@ func (r *reader) takeBack(ctx context.Context, e *entry) error {
 		e.sum = crc32.Update(sum, castagnoli, text[:start])
 	}
 	return nil
+}
+
+// refuses reports whether the stream's decoder makes a dead letter of e's last line.
+func (r *reader) refuses(e *entry, line []byte) bool {
+	records := &batch.Records{Data: line, Items: []batch.Record{record(e.lines, 0, len(line))}, Layout: e.cursor.layout}
+	decoded, err := r.format.NewDecoder(nil).Decode(records)
+	return err == nil && len(decoded.Refused) > 0
 }
 
 func hashTail(text []byte) uint64 { return xxh3.Hash(text[max(0, len(text)-tailSize):]) }

@@ -4,10 +4,23 @@ import (
 	"bytes"
 	"fmt"
 	"testing"
+
+	"github.com/galestream/gale/batch"
 )
 
+// braces is a format that refuses a line with an unclosed brace.
+type braces struct{ batch.Format }
+
+func (b braces) NewDecoder([]int) batch.Decoder { return b }
+
+func (braces) Decode(records *batch.Records) (decoded batch.Decoded, err error) {
+	if line := records.Value(0); line[0] == '{' && !bytes.HasSuffix(line, []byte("}")) {
+		decoded.Refused = make([]batch.Refusal, 1)
+	}
+	return decoded, nil
+}
+
 func TestHalfWrittenLineIsReadAgainIfItWasADeadLetter(t *testing.T) {
-	unclosed := func(line []byte) bool { return line[0] == '{' && !bytes.HasSuffix(line, []byte("}")) }
 	for name, code := range map[string]func(string) string{
 		"plain": func(text string) string { return text }, "gzip": zipped, "UTF-16": func(text string) string { return wide(text, false) },
 	} {
@@ -15,7 +28,7 @@ func TestHalfWrittenLineIsReadAgainIfItWasADeadLetter(t *testing.T) {
 			for _, follow := range []bool{false, true} {
 				scenario(t, fmt.Sprint(name, " after ", lines, " lines, follow ", follow), "in", false, func(j *job) {
 					before := numbered("line", 1, lines)
-					j.refuses = unclosed
+					j.format = braces{}
 					j.write("in", code("\uFEFF"+before+"{a"))
 					j.expect(before, "{a")
 					j.add("in", code("b"))

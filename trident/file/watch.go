@@ -102,6 +102,7 @@ func (r *reader) sweep() {
 }
 
 func (r *reader) pollFile(e *entry) {
+	r.warnOfStall(e)
 	var st stat
 	var err error
 	if e.adrift {

@@ -23,7 +23,8 @@ type Field struct {
 }
 
 // Fields lists the fields of a struct in order, with those of embedded structs
-// in their place. An embedded struct that is itself a value, such as time.Time, stays one field.
+// in their place, and those of nested structs under dotted names. A struct that is
+// itself a value, such as time.Time, stays one field.
 // Unexported fields are listed only if they have a gale tag, which is a mistake.
 func Fields(t reflect.Type) []Field {
 	var fields []Field
@@ -53,9 +54,29 @@ func Fields(t reflect.Type) []Field {
 		if key == "" || strings.Contains(name, ".") {
 			key = name
 		}
-		fields = append(fields, Field{StructField: f, Column: name, JSONPath: key, Options: parts[1:]})
+		fields = append(fields, leaves(Field{StructField: f, Column: name, JSONPath: key, Options: parts[1:]})...)
 	}
 	return fields
+}
+
+// leaves returns the fields inside a nested struct, or else f itself.
+func leaves(f Field) []Field {
+	var inner []Field
+	if f.Type.Kind() == reflect.Struct && !isValue(f.Type) && (f.IsExported() || f.Anonymous) && len(f.Options) == 0 {
+		inner = Fields(f.Type)
+	}
+	if len(inner) == 0 {
+		return []Field{f}
+	}
+	for i := range inner {
+		leaf := &inner[i]
+		leaf.Offset += f.Offset
+		leaf.Column, leaf.JSONPath = f.Column+"."+leaf.Column, f.JSONPath+"."+leaf.JSONPath
+		if f.IsExported() {
+			leaf.Name = f.Name + "." + leaf.Name
+		}
+	}
+	return inner
 }
 
 // embedsStruct reports whether f may promote exported fields, whatever its own name.

@@ -1,0 +1,94 @@
+package format
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/tag"
+)
+
+// CSVFields returns the format in which each record is a row of cells, quoted as in RFC 4180.
+//
+// A field reads the column that its Path names in the file's header, or in [Columns].
+// The header also shows whether commas, semicolons, tabs or bars separate the cells.
+// An empty cell is null. A row is refused if it has too many or too few cells, or
+// if any field has a wrong value, whichever columns are in use.
+func CSVFields(fields []Field, options ...Option) batch.Format { return newCSV(',', fields, options) }
+
+// TSVFields is CSVFields with a tab as the separator, unless a header shows another.
+func TSVFields(fields []Field, options ...Option) batch.Format { return newCSV('\t', fields, options) }
+
+// CSV is CSVFields for the columns that batch.SchemaOf finds in the struct T. A csv
+// tag gives a field's name in the header, where that differs from its column's. An
+// empty cell is the empty string in a string or []byte field, and otherwise null.
+func CSV[T any](options ...Option) batch.Format { return csvOf[T](',', options) }
+
+// TSV is CSV with a tab as the separator, unless a header shows another.
+func TSV[T any](options ...Option) batch.Format { return csvOf[T]('\t', options) }
+
+func csvOf[T any](usual byte, options []Option) batch.Format {
+	schema, err := batch.SchemaOf[T]()
+	if err != nil {
+		return &csvFormat{err: err}
+	}
+	return newCSV(usual, lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
+		name, _, _ := strings.Cut(f.Tag.Get("csv"), ",")
+		return Field{
+			Name: schema[i].Name, Path: cmp.Or(name, f.JSONPath), Type: schema[i].Type,
+			neverNull: f.Type.Kind() == reflect.String || f.Type.Kind() == reflect.Slice,
+		}
+	}), options)
+}
+
+type csvFormat struct {
+	fields []Field
+	// separators are those that a header may have, with the usual one first.
+	separators []byte
+	columns    []string
+	err        error
+}
+
+func newCSV(usual byte, fields []Field, options []Option) *csvFormat {
+	s := settingsOf(options)
+	f := &csvFormat{separators: lo.Uniq([]byte{usual, ',', ';', '\t', '|'}), columns: s.columns, err: s.checkCSV()}
+	if s.separator != 0 {
+		f.separators = []byte{byte(s.separator)}
+	}
+	for _, field := range fields {
+		field.Path = cmp.Or(field.Path, field.Name)
+		field.DateOrder, field.DecimalMark = cmp.Or(field.DateOrder, s.order), cmp.Or(field.DecimalMark, s.mark)
+		f.fields = append(f.fields, field)
+	}
+	return f
+}
+
+func (f *csvFormat) Schema() (batch.Schema, error) {
+	err := errors.Join(f.err, checkFields("CSV", f.fields))
+	if err == nil && f.columns != nil {
+		if _, err = f.locate(f.columns); err != nil {
+			err = fmt.Errorf("the list of columns %w", err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return schemaOf(f.fields), nil
+}
+
+func (f *csvFormat) NewDecoder(columns []int) batch.Decoder {
+	d := &csvDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns)}
+	if f.columns != nil {
+		d.bare = f.given(dialect{separator: f.separators[0], lineEnd: '\n'}, nil)
+	}
+	for i, field := range f.fields {
+		d.columns = append(d.columns, newColumn(field, &value{class: wideString}, slices.Contains(columns, i)))
+	}
+	return d
+}

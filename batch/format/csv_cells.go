@@ -1,0 +1,163 @@
+package format
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// dialect splits text into cells. encoding/csv cannot serve: it allocates for each
+// row, and takes a quote inside an unquoted cell only by also letting an unclosed
+// one run on. FuzzCSV holds this code to its answers.
+type dialect struct{ separator, lineEnd byte }
+
+var (
+	errUnclosed   = errors.New(`a quote opens a cell and nothing closes it; close it, or write a quote that is text as "" inside quotes`)
+	errAfterQuote = errors.New(`text follows a cell's closing quote; write a quote that is text as "" inside quotes`)
+	errManyCells  = errors.New("too many cells")
+)
+
+// split appends the end of each cell in the record that text starts with. The
+// last is the record's end: an unquoted line end, or the end of the text.
+func (d dialect) split(ends []int32, text []byte, limit int) ([]int32, error) {
+	for i := 0; ; i++ {
+		if len(ends) == limit {
+			return ends, errManyCells
+		}
+		if i = d.skipBlanks(text, i); i < len(text) && text[i] == '"' {
+			var err error
+			if i, err = d.skipQuoted(text, i); err != nil {
+				return ends, err
+			}
+		}
+		for i < len(text) && text[i] != d.separator && text[i] != d.lineEnd {
+			i++
+		}
+		if ends = append(ends, int32(i)); i == len(text) || text[i] == d.lineEnd {
+			return ends, nil
+		}
+	}
+}
+
+func (d dialect) skipBlanks(text []byte, i int) int {
+	for ; i < len(text); i++ {
+		if c := text[i]; c > ' ' || c != ' ' && c != '\t' && c != '\r' || c == d.separator || c == d.lineEnd {
+			break
+		}
+	}
+	return i
+}
+
+func (d dialect) skipQuoted(text []byte, open int) (int, error) {
+	closed := closingQuote(text, open)
+	if closed < 0 {
+		return 0, errUnclosed
+	}
+	switch i := d.skipBlanks(text, closed+1); {
+	case i == len(text) || text[i] == d.separator || text[i] == d.lineEnd:
+		return i, nil
+	case d.separator == '\t' && !bytes.ContainsAny(text[open:closed], "\t\r\n"):
+		// Most writers of TSV never quote, so `"Heroes" (album)` is a cell's text.
+		return i, nil
+	default:
+		return 0, errAfterQuote
+	}
+}
+
+func closingQuote(text []byte, open int) int {
+	for i := open + 1; ; i += 2 {
+		n := bytes.IndexByte(text[i:], '"')
+		if n < 0 {
+			return -1
+		}
+		if i += n; i+1 == len(text) || text[i+1] != '"' {
+			return i
+		}
+	}
+}
+
+// splitPlain is split for a line with no quote and no line end, eight bytes at a time.
+func (d dialect) splitPlain(ends []int32, line []byte, limit int) ([]int32, error) {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	pattern, i := ones*uint64(d.separator), 0
+	for ; i+8 <= len(line) && len(ends) < limit; i += 8 {
+		x := binary.LittleEndian.Uint64(line[i:]) ^ pattern
+		for zeros := ^(x&low + low | x | low); zeros != 0; zeros &= zeros - 1 {
+			ends = append(ends, int32(i+bits.TrailingZeros64(zeros)>>3))
+		}
+	}
+	for ; i < len(line) && len(ends) < limit; i++ {
+		if line[i] == d.separator {
+			ends = append(ends, int32(i))
+		}
+	}
+	if len(ends) >= limit {
+		return ends, errManyCells
+	}
+	return append(ends, int32(len(line))), nil
+}
+
+// row is a record that has been split.
+type row struct {
+	text     []byte
+	ends     []int32
+	unquoted []byte
+}
+
+// cell returns the content of cell i, which is valid until the next call.
+func (r *row) cell(i int) []byte {
+	start := int32(0)
+	if i > 0 {
+		start = r.ends[i-1] + 1
+	}
+	text := r.text[start:r.ends[i]]
+	if len(text) == 0 || isInk(text[0]) && isInk(text[len(text)-1]) {
+		return text
+	}
+	return r.unwrap(text)
+}
+
+// isInk reports whether c is surely neither a quote nor part of a space.
+func isInk(c byte) bool { return '"' < c && c < utf8.RuneSelf }
+
+func (r *row) unwrap(text []byte) []byte {
+	quoted := bytes.Trim(text, " \t\r")
+	if len(quoted) < 2 || quoted[0] != '"' || closingQuote(quoted, 0) != len(quoted)-1 {
+		return bytes.TrimSpace(text)
+	}
+	text = quoted[1 : len(quoted)-1]
+	if bytes.IndexByte(text, '"') < 0 && bytes.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	r.unquoted = r.unquoted[:0]
+	for i := 0; i < len(text); i++ {
+		if text[i] == '"' || text[i] == '\r' && i+1 < len(text) && text[i+1] == '\n' {
+			i++
+		}
+		r.unquoted = append(r.unquoted, text[i])
+	}
+	return r.unquoted
+}
+
+// trimmed is cell without the spaces that quotes have kept.
+func (r *row) trimmed(i int) []byte { return bytes.TrimSpace(r.cell(i)) }
+
+// filled counts the cells that are not blank.
+func (r *row) filled() (n int) {
+	for i := range r.ends {
+		if len(r.trimmed(i)) > 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *row) names() []string {
+	names := make([]string, len(r.ends))
+	for i := range names {
+		names[i] = string(r.trimmed(i))
+	}
+	return names
+}

@@ -1,0 +1,133 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/exact"
+)
+
+var (
+	nullWords  = []string{"null", `\N`, "na", "n/a"}
+	trueWords  = []string{"true", "t", "yes", "y", "1"}
+	falseWords = []string{"false", "f", "no", "n", "0"}
+	floatWords = map[string][]string{nan: {"nan"}, infinity: {"inf", "+inf", "infinity"}, "-" + infinity: {"-inf", "-infinity"}}
+)
+
+// convertCell checks a cell's content, and appends it if it is wanted. The column's
+// habit is asked for only by a value that may depend on it.
+func (c *column) convertCell(text []byte, l *csvLayout, learnt func() habit) error {
+	kind := c.Type.Kind
+	if kind != batch.KindString {
+		text = bytes.TrimSpace(text)
+	}
+	var problem error
+	switch {
+	case len(text) == 0 && !c.neverNull:
+		c.appendNull()
+	case kind == batch.KindString:
+		if !utf8.Valid(text) {
+			return notUTF8(text, 0)
+		}
+		if c.out != nil {
+			c.out.AppendBytes(text)
+		}
+	case kind == batch.KindBytes:
+		problem = c.convertBytes(text)
+	case text[0] > '9' && isAnyOf(text, nullWords):
+		c.appendNull()
+	case kind == batch.KindBool:
+		if truth := isAnyOf(text, trueWords); !truth && !isAnyOf(text, falseWords) {
+			problem = errWrongType
+		} else if c.out != nil {
+			c.out.AppendBool(truth)
+		}
+	case kind == batch.KindTime:
+		problem = c.convertTime(text, learnt)
+	default:
+		problem = c.convertNumber(text, l, learnt)
+	}
+	if problem != nil {
+		return c.fault(quote(text), problem)
+	}
+	return nil
+}
+
+func (c *column) convertNumber(text []byte, l *csvLayout, learnt func() habit) error {
+	if len(text) <= 16 && allDigits(text) {
+		var n uint64
+		for _, digit := range text {
+			n = n*10 + uint64(digit-'0')
+		}
+		if c.out == nil || c.convertShort(n) {
+			return nil
+		}
+		return c.convertPlain(text)
+	}
+	n, ok := readNumber(text)
+	if !ok {
+		return c.convertWord(text)
+	}
+	mark, h := c.DecimalMark, habit{}
+	if mark == 0 && n.mark != 0 {
+		h = learnt()
+		if mark = cmp.Or(h.mark, l.markOf(n)); mark == 0 {
+			return ambiguity("its "+markNames[n.mark]+" may start a fraction or separate thousands", settleMark)
+		}
+	}
+	if n.plain && mark != DecimalComma {
+		return c.convertPlain(text)
+	}
+	if c.unescaped, ok = n.appendPlain(c.unescaped[:0], mark); !ok {
+		return conflict("a decimal "+markNames[mark], h.line, settleMark)
+	}
+	return c.convertPlain(c.unescaped)
+}
+
+func (c *column) convertPlain(text []byte) error {
+	if c.Type.Kind == batch.KindFloat {
+		return c.convertFloat(text)
+	}
+	return c.convertExact(text)
+}
+
+func (c *column) convertWord(text []byte) error {
+	for name, words := range floatWords {
+		if c.Type.Kind == batch.KindFloat && isAnyOf(text, words) {
+			return c.convertFloat([]byte(name))
+		}
+	}
+	return exact.ErrSyntax
+}
+
+var markNames = map[DecimalMark]string{DecimalPoint: "point", DecimalComma: "comma"}
+
+// ErrAmbiguous is the cause when a value can be read in two ways and nothing says
+// which. In a CSV file it stops the job. Elsewhere the record is a dead letter.
+var ErrAmbiguous = errors.New("ambiguous")
+
+const (
+	settleMark  = "set format.DecimalPoint or format.DecimalComma (--decimal-mark point or comma)"
+	settleOrder = "set format.DayFirst or format.MonthFirst (--date-order dmy or mdy)"
+)
+
+// spellingError is a problem that an option bears on. Its text follows the value.
+type spellingError struct{ error }
+
+func (e spellingError) Unwrap() error { return e.error }
+
+func ambiguity(why, settle string) error {
+	return spellingError{fmt.Errorf("which is %w: %s; %s", ErrAmbiguous, why, settle)}
+}
+
+// conflict is for a value that goes against an option, or against the line that set the column's habit.
+func conflict(habit string, line int64, settle string) error {
+	if line == 0 {
+		return spellingError{fmt.Errorf("but the options call for %s", habit)}
+	}
+	return spellingError{fmt.Errorf("but line %d was read with %s; mend one of them, or %s", line, habit, settle)}
+}

@@ -1,0 +1,179 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"time"
+)
+
+// date is a time as people write one, such as "3 Apr 2026" or "04/25/2026 1:05 PM".
+type date struct {
+	// first and second are the day and the month, in the order that fixed gives if it is set.
+	first, second, year int
+	fixed               DateOrder
+	dotted, shortYear   bool
+	seconds, nanos      int
+}
+
+var (
+	monthNames = []string{"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"}
+	dayNames   = []string{"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
+	ordinals   = []string{"st", "nd", "rd", "th"}
+)
+
+// readDate reports whether text has the shape of a date, and perhaps a time of day.
+func readDate(text []byte) (d date, ok bool) {
+	r := timeReader{text: text}
+	if r.name(dayNames) > 0 {
+		r.skip(",. ")
+	}
+	a, aDigits := r.part()
+	gap := r.skip("/-., ")
+	b, bDigits := r.part()
+	sameGap := bytes.Equal(r.skip("/-., "), gap)
+	c, cDigits := r.part()
+	switch {
+	case aDigits == 4 && cDigits > 0 && cDigits <= 2 && bDigits <= 2 && sameGap:
+		d = date{year: a, first: b, second: c, fixed: MonthFirst}
+	case aDigits > 2 || bDigits > 2 || cDigits != 2 && cDigits != 4 || aDigits+bDigits == 0:
+		return d, false
+	case aDigits == 0:
+		d = date{year: c, first: a, second: b, fixed: MonthFirst, shortYear: cDigits == 2}
+	case bDigits == 0:
+		d = date{year: c, first: a, second: b, fixed: DayFirst, shortYear: cDigits == 2}
+	case !sameGap || len(gap) == 0 || gap[0] == ',' || gap[0] == ' ':
+		return d, false
+	default:
+		d = date{year: c, first: a, second: b, dotted: gap[0] == '.', shortYear: cDigits == 2}
+	}
+	if d.shortYear { // as POSIX has it
+		d.year = 1969 + (d.year+31)%100
+	}
+	if r.at < len(text) {
+		r.bad = len(r.skip("T,: ")) == 0 || r.bad
+		if r.word("at") {
+			r.skip(" ")
+		}
+		d.seconds, d.nanos = r.wallClock()
+	}
+	return d, !r.bad && r.at == len(text) && d.first > 0 && d.second > 0 && min(d.first, d.second) <= 12 && max(d.first, d.second) <= 31
+}
+
+// implies returns the order that a date in digits shows, if any. With dots, the
+// day is first by custom. Otherwise a short year shows nothing: it may be first itself.
+func (d date) implies() DateOrder {
+	switch {
+	case d.fixed != 0 || d.shortYear && !d.dotted:
+		return 0
+	case d.second > 12:
+		return MonthFirst
+	case d.first > 12 || d.dotted:
+		return DayFirst
+	default:
+		return 0
+	}
+}
+
+// resolve takes the order from the date's own form, an option, its column's habit, or its numbers.
+func (d date) resolve(option DateOrder, learnt func() habit) (time.Time, error) {
+	order, h := cmp.Or(d.fixed, option), habit{}
+	if order == 0 && learnt != nil {
+		h = learnt()
+	}
+	if order = cmp.Or(order, h.order, d.implies()); order == 0 && d.shortYear {
+		return time.Time{}, ambiguity("the day, the month or the year may be first", settleOrder)
+	} else if order == 0 && d.first != d.second {
+		return time.Time{}, ambiguity("the day or the month may be first", settleOrder)
+	}
+	day, month, name := d.first, d.second, "the day first"
+	if order == MonthFirst {
+		day, month, name = month, day, "the month first"
+	}
+	if month > 12 && d.fixed == 0 {
+		return time.Time{}, conflict(name, h.line, settleOrder)
+	}
+	midnight := time.Date(d.year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if month > 12 || midnight.Day() != day {
+		return time.Time{}, errNotTime
+	}
+	return time.Unix(midnight.Unix()+int64(d.seconds), int64(d.nanos)), nil
+}
+
+// part reads a number, or the name of a month, which has no digits.
+func (r *timeReader) part() (n, digits int) {
+	if month := r.name(monthNames); month > 0 {
+		return month, 0
+	}
+	n, digits = r.digits()
+	if letters := r.letters(); isAnyOf(letters, ordinals) {
+		r.at += len(letters)
+	}
+	return n, digits
+}
+
+func (r *timeReader) digits() (n, digits int) {
+	for ; r.atDigit() && digits < 5; digits++ {
+		n = n*10 + int(r.text[r.at]-'0')
+		r.at++
+	}
+	r.bad = r.bad || digits == 0
+	return n, digits
+}
+
+func (r *timeReader) letters() []byte {
+	end := r.at
+	for end < len(r.text) && isCapital(r.text[end]&^0x20) {
+		end++
+	}
+	return r.text[r.at:end]
+}
+
+// name reads three or more letters of one of the names, and returns its place from 1.
+func (r *timeReader) name(names []string) int {
+	letters := r.letters()
+	for i := 0; i < len(names) && len(letters) >= 3; i++ {
+		if r.word(names[i][:min(len(letters), len(names[i]))]) {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+func (r *timeReader) word(word string) bool {
+	found := sameWord(r.letters(), word)
+	if found {
+		r.at += len(word)
+	}
+	return found
+}
+
+func (r *timeReader) skip(set string) []byte {
+	rest := r.text[r.at:]
+	n := len(rest) - len(bytes.TrimLeft(rest, set))
+	r.at += n
+	return rest[:n]
+}
+
+// wallClock reads a time of day on either clock, and a zone. It returns seconds from midnight UTC.
+func (r *timeReader) wallClock() (seconds, nanos int) {
+	hour, digits := r.digits()
+	minutes := r.take(':')
+	if minutes {
+		seconds, nanos = r.pastTheHour()
+	}
+	r.skip(" \u00a0\u202f")
+	if pm := r.word("pm"); pm || r.word("am") {
+		r.bad = r.bad || hour < 1 || hour > 12
+		if hour %= 12; pm {
+			hour += 12
+		}
+		r.skip(" ")
+	} else if !minutes {
+		r.bad = true
+	}
+	r.bad = r.bad || digits > 2 || hour > 23
+	if r.word("gmt") || r.word("utc") {
+		r.skip(" ")
+	}
+	return hour*3600 + seconds - r.zone(), nanos
+}

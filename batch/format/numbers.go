@@ -1,0 +1,149 @@
+package format
+
+import (
+	"bytes"
+	"unicode"
+	"unicode/utf8"
+)
+
+// number is a number as people write one, such as "($1,234.50)" or "1 234,5 €".
+type number struct {
+	// digits has the marks and spaces among them too.
+	digits, exponent []byte
+	negative         bool
+	// mark is the decimal mark that the digits imply, if any. If ambiguous, it
+	// is their only mark, and may separate thousands instead.
+	mark      DecimalMark
+	ambiguous bool
+	// plain is set when the text is as a program writes it.
+	plain bool
+}
+
+// readNumber reports whether text is a number with one decimal mark or the other.
+func readNumber(text []byte) (n number, ok bool) {
+	if n, ok = readPlain(text); ok {
+		return n, true
+	}
+	signs := 0
+	if len(text) > 2 && text[0] == '(' && text[len(text)-1] == ')' {
+		text, n.negative, signs = text[1:len(text)-1], true, 1
+	}
+	start := bytes.IndexAny(text, "0123456789.,")
+	end := bytes.LastIndexAny(text, "0123456789.,") + 1
+	if start < 0 || !n.readAffixes(text[:start], text[end:], signs) {
+		return n, false
+	}
+	n.digits = text[start:end]
+	if e := bytes.IndexAny(n.digits, "eE"); e >= 0 {
+		n.digits, n.exponent = n.digits[:e], n.digits[e:]
+		if power := bytes.TrimLeft(n.exponent[1:], "+-"); !allDigits(power) || len(n.exponent)-len(power) > 2 {
+			return n, false
+		}
+	}
+	point, comma := n.fits(DecimalPoint), n.fits(DecimalComma)
+	switch i := bytes.IndexAny(n.digits, ".,"); {
+	case point && comma && i >= 0:
+		n.mark, n.ambiguous = DecimalMark(n.digits[i]), true
+	case point && !comma:
+		n.mark = DecimalPoint
+	case comma && !point:
+		n.mark = DecimalComma
+	}
+	return n, point || comma
+}
+
+// readPlain is the short way through readNumber for digits with a point, and perhaps a minus.
+func readPlain(text []byte) (n number, ok bool) {
+	n.digits, n.negative = bytes.CutPrefix(text, []byte("-"))
+	point := -1
+	for i, c := range n.digits {
+		if c == '.' && point < 0 && i > 0 {
+			point, n.mark = i, DecimalPoint
+		} else if !isDigit(c) {
+			return number{}, false
+		}
+	}
+	n.plain = len(n.digits) > 0
+	n.ambiguous = 0 < point && point <= 3 && len(n.digits)-point == 4 && n.digits[0] != '0'
+	return n, n.plain
+}
+
+// readAffixes takes at most one sign and one currency from around the digits.
+func (n *number) readAffixes(before, after []byte, signs int) bool {
+	currencies := 0
+	for side, text := range [][]byte{before, after} {
+		for len(text) > 0 {
+			r, size := utf8.DecodeRune(text)
+			switch dollar := bytes.IndexByte(text[:min(len(text), 3)], '$'); {
+			case r == '-' || r == '−' || r == '+' && side == 0:
+				n.negative, signs = r != '+', signs+1
+			case r == '(' && side == 0 && bytes.HasSuffix(after, []byte(")")): // $(12.50)
+				n.negative, signs = true, signs+1
+			case r == ')' && side == 1 && len(text) == 1 && bytes.IndexByte(before, '(') >= 0:
+			case unicode.Is(unicode.Sc, r) && r != '¢':
+				currencies++
+			case side == 0 && dollar > 0 && isCapital(text[0]) && isCapital(text[dollar-1]): // R$, US$
+				size = dollar
+			case !unicode.IsSpace(r):
+				return false
+			}
+			text = text[size:]
+		}
+	}
+	return signs <= 1 && currencies <= 1
+}
+
+func isCapital(c byte) bool { return 'A' <= c && c <= 'Z' }
+
+// fits reports whether the digits are well formed with this decimal mark.
+func (n *number) fits(mark DecimalMark) bool {
+	whole, fraction, _ := bytes.Cut(n.digits, []byte{byte(mark)})
+	if !allDigits(fraction) {
+		return false
+	}
+	if allDigits(whole) {
+		return len(whole)+len(fraction) > 0
+	}
+	return n.exponent == nil && inThousands(whole)
+}
+
+// inThousands accepts 1,234,567 and India's 12,34,567, with one separator throughout.
+func inThousands(whole []byte) bool {
+	lead := len(whole) - len(bytes.TrimLeft(whole, "0123456789"))
+	r, size := utf8.DecodeRune(whole[lead:])
+	if lead == 0 || lead > 3 || whole[0] == '0' || r != ',' && r != '.' && r != '\'' && r != '’' && !unicode.Is(unicode.Zs, r) {
+		return false
+	}
+	separator, width := whole[lead:lead+size], 0
+	for rest := whole[lead+size:]; ; {
+		group, after, more := bytes.Cut(rest, separator)
+		if !more || !allDigits(group) {
+			return len(group) == 3 && allDigits(group)
+		}
+		if width == 0 {
+			width = len(group)
+		}
+		if len(group) != width || width != 3 && (width != 2 || r != ',' || lead > 2) {
+			return false
+		}
+		rest = after
+	}
+}
+
+// appendPlain appends the number as a program writes it, unless it cannot have this mark.
+func (n *number) appendPlain(dst []byte, mark DecimalMark) ([]byte, bool) {
+	if n.mark != 0 && n.mark != mark && !n.ambiguous {
+		return dst, false
+	}
+	if n.negative {
+		dst = append(dst, '-')
+	}
+	for _, c := range n.digits {
+		if isDigit(c) {
+			dst = append(dst, c)
+		} else if DecimalMark(c) == mark {
+			dst = append(dst, '.')
+		}
+	}
+	return append(dst, n.exponent...), true
+}

@@ -1,0 +1,76 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// DateOrder says how to read a date such as 03/04/2026. The zero value leaves it to the input.
+type DateOrder byte
+
+// The orders of day and month.
+const (
+	DayFirst DateOrder = iota + 1
+	MonthFirst
+)
+
+// DecimalMark says how to read a number such as 1.234 in CSV. The zero value leaves it to the input.
+type DecimalMark byte
+
+// The marks that start a fraction. The other one may stand between thousands.
+const (
+	DecimalPoint DecimalMark = '.'
+	DecimalComma DecimalMark = ','
+)
+
+// Option settles what an input leaves open. A [DateOrder] and a [DecimalMark] are
+// options, for every field that has none of its own. JSON takes only a DateOrder.
+type Option interface{ apply(*settings) }
+
+type settings struct {
+	order     DateOrder
+	mark      DecimalMark
+	separator rune
+	columns   []string
+}
+
+type optionFunc func(*settings)
+
+func (f optionFunc) apply(s *settings)  { f(s) }
+func (o DateOrder) apply(s *settings)   { s.order = o }
+func (m DecimalMark) apply(s *settings) { s.mark = m }
+
+// Separator names the character between cells, which is otherwise found from a file's header.
+func Separator(c rune) Option { return optionFunc(func(s *settings) { s.separator = c }) }
+
+// Columns names the cells of each record, in order, for input without a header, such as a Kafka topic.
+func Columns(names ...string) Option {
+	return optionFunc(func(s *settings) { s.columns = slices.Clone(names) })
+}
+
+func settingsOf(options []Option) (s settings) {
+	for _, option := range options {
+		option.apply(&s)
+	}
+	return s
+}
+
+func (s settings) checkCSV() error {
+	if s.separator != 0 && !isSeparator(s.separator) {
+		return fmt.Errorf("%q cannot separate cells; use a tab, a control character or an ASCII punctuation mark", s.separator)
+	}
+	return nil
+}
+
+func isSeparator(c rune) bool {
+	return 0 < c && c < ' ' && c != '\n' && c != '\r' || strings.ContainsRune(`,;|:^~!#$%&*/\@=`, c)
+}
+
+func (s settings) checkJSON() error {
+	if s.mark != 0 || s.separator != 0 || s.columns != nil {
+		return errors.New("JSON takes no option but a DateOrder; the others are for CSV")
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package batch
+
+import "errors"
+
+// FileFormat is a Format that has to see how a file starts before it can read the
+// rest, as CSV has to see the header.
+type FileFormat interface {
+	Format
+	// SampleSize is how many bytes of a file's text Layout wants.
+	SampleSize() int
+	// Layout is given the start of a file's text, which it may keep, and whether that
+	// is all there will be. A nil Layout means that each line is a record. Any error
+	// but ErrShortSample means that the file cannot be read in this format.
+	Layout(sample []byte, whole bool) (Layout, error)
+}
+
+// ErrShortSample asks for a file to be shown again when it has grown. It is only
+// for a sample that is neither whole nor of the full size.
+var ErrShortSample = errors.New("too little of the file has been written")
+
+// Layout is what a FileFormat has learnt of one file. The source frames records
+// with it, from one goroutine, and passes it to the decoders in Records.
+type Layout interface {
+	// LineEnd is the last byte of each line.
+	LineEnd() byte
+	// Frame measures the record that text starts with, up to its last LineEnd, and
+	// counts its lines. If final, no text follows. The size is negative when more
+	// text is needed, but never for a text of over MaxRecordSize+1 bytes.
+	Frame(text []byte, final bool) (size, lines int)
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/trident/file"
+)
+
+// formatFlags say how records are spelt.
+type formatFlags struct {
+	name, separator, dateOrder, decimalMark string
+	columns                                 []string
+}
+
+var (
+	dateOrders   = map[string]format.DateOrder{"": 0, "dmy": format.DayFirst, "mdy": format.MonthFirst}
+	decimalMarks = map[string]format.DecimalMark{
+		"": 0, "point": format.DecimalPoint, ".": format.DecimalPoint, "comma": format.DecimalComma, ",": format.DecimalComma,
+	}
+)
+
+func (f *formatFlags) declare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.name, "format", "", "json (one object a line or record), csv or tsv (default: from the file's name, else json)")
+	flags.StringSliceVar(&f.columns, "columns", nil, "the names of the cells, in order, for CSV with no header, such as a topic's")
+	flags.StringVar(&f.separator, "separator", "", "the character between CSV cells, or tab (default: from the header)")
+	flags.StringVar(&f.decimalMark, "decimal-mark", "", "point or comma: what starts a fraction in CSV, where the file does not show it")
+	flags.StringVar(&f.dateOrder, "date-order", "", "dmy or mdy: how to read a date such as 03/04/2026, where the file does not show it")
+	for name, values := range map[string][]string{
+		"format": {"json", "csv", "tsv"}, "decimal-mark": {"point", "comma"}, "date-order": {"dmy", "mdy"},
+	} {
+		lo.Must0(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
+}
+
+// check also settles the format, so it comes before format.
+func (f *formatFlags) check(input string) error {
+	isFile := !strings.Contains(input, "://")
+	f.name = lo.CoalesceOrEmpty(strings.ToLower(f.name), lo.Ternary(isFile, formatOfName(input), "json"))
+	f.dateOrder, f.decimalMark = strings.ToLower(f.dateOrder), strings.ToLower(f.decimalMark)
+	if f.separator == "tab" || f.separator == `\t` {
+		f.separator = "\t"
+	}
+	switch {
+	case f.name != "json" && f.name != "csv" && f.name != "tsv":
+		return usageError("cannot read the format %q; --format takes json, csv or tsv", f.name)
+	case !lo.HasKey(dateOrders, f.dateOrder):
+		return usageError("--date-order takes dmy (the day first) or mdy (the month first), not %q", f.dateOrder)
+	case !lo.HasKey(decimalMarks, f.decimalMark):
+		return usageError("--decimal-mark takes point or comma, not %q", f.decimalMark)
+	case f.name == "json" && (f.separator != "" || f.decimalMark != "" || f.columns != nil):
+		return usageError("--columns, --separator and --decimal-mark are for CSV; add --format csv")
+	case f.name != "json" && !isFile && f.columns == nil:
+		return usageError("a topic has no header, so --format %s needs --columns, as in --columns time,shop,amount", f.name)
+	case utf8.RuneCountInString(f.separator) > 1:
+		return usageError("--separator takes one character, or tab, not %q", f.separator)
+	}
+	if _, err := f.format(nil).Schema(); err != nil {
+		return usageError("--separator: %w", err)
+	}
+	return nil
+}
+
+// formatOfName looks past what compression and rotation add, as in sales.csv.1.gz or sales.csv*.
+func formatOfName(path string) string {
+	parts := strings.Split(strings.ToLower(filepath.Base(path)), ".")
+	for i := len(parts) - 1; i > 0; i-- {
+		switch extension := strings.TrimRight(parts[i], "*?-_0123456789"); extension {
+		case "csv", "tsv":
+			return extension
+		case "tab":
+			return "tsv"
+		case "", "gz":
+		default:
+			return "json"
+		}
+	}
+	return "json"
+}
+
+func (f *formatFlags) format(fields []format.Field) batch.Format {
+	fields = lo.Map(fields, func(field format.Field, _ int) format.Field {
+		field.DateOrder, field.DecimalMark = dateOrders[f.dateOrder], decimalMarks[f.decimalMark]
+		return field
+	})
+	options := []format.Option{format.Columns(f.columns...)}
+	if f.separator != "" {
+		options = append(options, format.Separator([]rune(f.separator)[0]))
+	}
+	switch f.name {
+	case "csv":
+		return format.CSVFields(fields, options...)
+	case "tsv":
+		return format.TSVFields(fields, options...)
+	default:
+		return format.JSONFields(fields...)
+	}
+}
+
+// fileOptions is empty: a file source learns what it needs from the stream's format.
+func (f *formatFlags) fileOptions() []file.Option { return nil }
