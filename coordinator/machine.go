@@ -8,9 +8,10 @@ import (
 
 // readerState is what the machine knows of one reader in the current attempt.
 type readerState struct {
-	ready bool // a Read would make progress
-	more  bool // it knows of a backlog, whether or not that is at hand
-	ended bool
+	opened bool
+	ready  bool // a Read would make progress
+	more   bool // it knows of a backlog, whether or not that is at hand
+	ended  bool
 	// loaded is set once no partition is behind the end that it had at the
 	// opening, and seenLoaded once a batch has found it so.
 	loaded, seenLoaded bool
@@ -96,13 +97,13 @@ func (m *Machine) apply(e Event) {
 		}
 	case Opened:
 		if m.current(e.Attempt) {
-			m.readers[e.Reader].loaded = noneBehind(e.Partitions)
+			m.readers[e.Reader].opened, m.readers[e.Reader].loaded = true, noneBehind(e.Partitions)
 		}
 	case Ended:
 		if m.current(e.Attempt) {
 			// Its partitions hold the watermark back until a batch has seen them finished.
 			m.tick = m.tick || m.config.Readers[e.Reader].Timing != nil && !m.readers[e.Reader].seenLoaded && !m.finished()
-			m.readers[e.Reader] = readerState{ended: true, loaded: true, seenLoaded: true}
+			m.readers[e.Reader] = readerState{opened: true, ended: true, loaded: true, seenLoaded: true}
 		}
 	case Clocked:
 		if f := m.find(e.Batch); f != nil {

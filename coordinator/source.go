@@ -98,6 +98,12 @@ type Lagger interface {
 	Lag() int64
 }
 
+// Troubled is a Reader that waits out an outage by itself.
+type Troubled interface {
+	// Trouble returns why some input cannot be read just now, or nil. It is called as Lag is.
+	Trouble() error
+}
+
 // Mirror is a Reader that wants to know what has been committed.
 type Mirror interface {
 	// Committed gets the positions of all tasks' partitions, read-only. It may be

@@ -38,6 +38,8 @@ type Spout struct {
 	Clock Clock
 	// Hurry, if set, is called for a Hurry action.
 	Hurry func()
+	// Observe, if set, is called after every event, before its actions are carried out. It must not block.
+	Observe func(Health, []Action)
 
 	task                   *core.Task
 	machine                *Machine
@@ -104,6 +106,9 @@ func (s *Spout) Close() error {
 func (s *Spout) Tell(e Event) { s.task.Send(s.task.ID(), e) }
 
 func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error) {
+	if s.Observe != nil {
+		s.Observe(s.machine.Health(), actions)
+	}
 	var commit *Commit
 	for _, action := range actions {
 		switch a := action.(type) {

@@ -31,7 +31,7 @@ func Topic(brokers []string, topic string, opts ...Option) coordinator.Source {
 type source struct{ *config }
 
 func (s source) Info() coordinator.SourceInfo {
-	return coordinator.SourceInfo{Input: "kafka topic " + s.topic, Bounded: s.bounded}
+	return coordinator.SourceInfo{Input: "kafka topic " + s.topic, Bounded: s.bounded, LagUnit: "records"}
 }
 
 func (s source) Open(ctx context.Context, share coordinator.Share) (coordinator.Reader, error) {

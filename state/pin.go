@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/galestream/gale/batch"
 )
@@ -18,6 +19,8 @@ type Pin struct {
 	mu sync.Mutex
 	// undo has the keys that changed after head. A shard's lock guards its table. It is nil once released.
 	undo map[*shard]*hot
+	// memory is the bytes that undo takes.
+	memory atomic.Int64
 }
 
 // Pin pins the head batch. The caller must release it.
@@ -36,6 +39,12 @@ func (s *Store) Pin() (*Pin, error) {
 
 // Head returns the head as it was when the pin was taken.
 func (p *Pin) Head() Head { return p.head.public() }
+
+// Memory returns the bytes that the pin's old values take.
+func (p *Pin) Memory() int64 { return p.memory.Load() }
+
+// Size returns the bytes of a table's keys and values as of the pin.
+func (p *Pin) Size(table string) int64 { return p.head.logs[tableLog(table)].live }
 
 // Release ends the pin. It may be repeated.
 func (p *Pin) Release() {
@@ -77,7 +86,12 @@ func (p *Pin) undoOf(sh *shard) *hot {
 // preserve keeps the values that a section is about to replace. The caller holds its shard's lock.
 func (p *Pin) preserve(sec *section) {
 	c, undo := sec.change, p.undoOf(sec.shard)
-	for i := sec.start; undo != nil && i < sec.end; i++ {
+	if undo == nil {
+		return
+	}
+	p.memory.Add(-undo.memory())
+	defer func() { p.memory.Add(undo.memory()) }()
+	for i := sec.start; i < sec.end; i++ {
 		if c.refs[i] == 0 {
 			continue
 		}
@@ -119,22 +133,28 @@ func (p *Pin) Scan(table string, fn func(keys, values *batch.Column) error) erro
 
 // ScanPart is Scan over the shards that Owner gives to a task.
 func (p *Pin) ScanPart(table string, task, tasks int, fn func(keys, values *batch.Column) error) error {
-	if err := p.check(); err != nil || p.head.logs[tableLog(table)].live == 0 {
+	return p.scan(table, 0, func(shard int) bool { return Owner(shard, tasks) == task }, func(_ int, keys, values *batch.Column) error {
+		return fn(keys, values)
+	})
+}
+
+func (p *Pin) scan(table string, from Place, wanted func(shard int) bool, fn func(shard int, keys, values *batch.Column) error) error {
+	if err := p.check(); err != nil || p.Size(table) == 0 {
 		return err
 	}
 	t := p.store.Table(table)
 	for i := range t.shards {
-		if Owner(i, tasks) != task {
+		if !wanted(i) || placeOf(i, tagLimit-1) < from {
 			continue
 		}
 		// The place in a shard is a tag, which stays valid through folds and evictions.
-		for start := uint64(0); start < tagLimit; {
+		for start := uint64(max(from, placeOf(i, 0)) - placeOf(i, 0)); start < tagLimit; {
 			if err := t.ready(); err != nil {
 				return err
 			}
 			keys, values, end, err := p.read(&t.shards[i], start)
 			if err == nil && keys.Len() > 0 {
-				err = fn(keys, values)
+				err = fn(i, keys, values)
 			}
 			if err != nil {
 				return err

@@ -132,7 +132,7 @@ func (c compiler) source(s *source) {
 	}
 	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
 	read := &stage.Source{
-		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload,
+		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: c.monitor.meter(s, tasks),
 		Share: coordinator.Share{Job: c.topology.name, Stream: s.name, Temporary: c.config.Temporary, Tasks: tasks, Format: s.format},
 	}
 	listen(c.declare(readID(s), read.NewBolt, tasks, passes), coordinator.ReadStream, coordinator.PublishStream)

@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
@@ -85,20 +84,17 @@ func Call[T any](ctx context.Context, job *Job, function, args string) ([]T, At,
 }
 
 // Call is the untyped [Call], which makes a Job a [drpc.Caller]. The answer is
-// JSON: an object with the txid and the rows.
+// JSON: an object with the txid, any gaps, and the rows.
 func (j *Job) Call(ctx context.Context, function, args string) ([]byte, error) {
 	rows, at, err := j.call(ctx, function, args)
 	if err != nil {
 		return nil, err
 	}
-	text, encoder := fmt.Appendf(nil, `{"txid":%d,"rows":[`, at.Txid), format.JSONEncoder()
-	for row := 0; row < rows.Len() && err == nil; row++ {
-		if row > 0 {
-			text = append(text, ',')
-		}
-		text, err = encoder.AppendRow(text, rows, row)
+	all := answer{At: at}
+	for row := range rows.Len() {
+		all.rows = append(all.rows, rowJSON(rows, row))
 	}
-	return append(text, "]}"...), err
+	return append(all.open(), '}'), nil
 }
 
 func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batch, at At, err error) {

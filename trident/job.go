@@ -25,6 +25,8 @@ const (
 	abortTimeout = 2 * time.Second
 )
 
+var errStoppedEarly = errors.New("stopped before the end of the input")
+
 // Job is a running topology. Its methods may be called from any goroutine.
 type Job struct {
 	topology *Topology
@@ -32,7 +34,11 @@ type Job struct {
 	// temporary is the folder of a one-off run.
 	temporary string
 
-	pins *pins
+	pins    *pins
+	monitor *monitor
+	web     *web
+	// stale has the rankings that are wrong until this run has committed.
+	stale map[*Table]bool
 
 	spout   *coordinator.Spout
 	running *core.Job
@@ -66,7 +72,7 @@ func (j *Job) Wait() error {
 // Done returns a channel that is closed when Wait would return.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
-// Close stops the job as the end of its context would, and lets go of its state.
+// Close stops the job as the end of its context would, and lets go of its state and its port.
 // Tables cannot be read afterwards.
 func (j *Job) Close() error {
 	j.closeOnce.Do(func() {
@@ -129,7 +135,7 @@ func (j *Job) watch(ctx context.Context) {
 	}
 	j.err = awaitEnd(running)
 	if j.err == nil && spout.Config.Bounded() && !spout.Finished() {
-		j.err = fmt.Errorf("stopped before the end of the input: %w", ctx.Err())
+		j.err = fmt.Errorf("%w: %w", errStoppedEarly, ctx.Err())
 	}
 }
 
@@ -166,6 +172,8 @@ func (j *Job) commit(record coordinator.Record) error {
 	}
 	j.pins.last.Store(&record)
 	j.stats.Store(new(statsOf(record)))
+	j.monitor.committed(record.Batch.Txid)
+	j.web.cursors.trim(time.Now())
 	return failpoint.Hit("commit/after")
 }
 
@@ -179,6 +187,9 @@ func commit(store *state.Store, record coordinator.Record) error {
 }
 
 func (j *Job) release() (err error) {
+	if j.web != nil {
+		j.web.close()
+	}
 	if j.serving != nil {
 		j.serving.Abort(nil)
 		ended(j.serving, abortTimeout)

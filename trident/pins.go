@@ -15,22 +15,39 @@ type pins struct {
 	last atomic.Pointer[coordinator.Record]
 }
 
-func (p *pins) pin() (pin *state.Pin, at coordinator.Time, err error) {
-	if pin, err = p.store.Pin(); err != nil {
-		return nil, at, err
+// snapshot is a pinned batch and its commit record, which is zero before the first commit.
+type snapshot struct {
+	*state.Pin
+	record *coordinator.Record
+}
+
+func (s snapshot) txid() uint64 { return s.record.Batch.Txid }
+
+func (p *pins) pin() (*state.Pin, coordinator.Time, error) {
+	s, err := p.snapshot()
+	if err != nil {
+		return nil, coordinator.Time{}, err
+	}
+	return s.Pin, s.record.Time, nil
+}
+
+func (p *pins) snapshot() (snapshot, error) {
+	pin, err := p.store.Pin()
+	if err != nil {
+		return snapshot{}, err
 	}
 	head, record := pin.Head(), p.last.Load()
 	if head.Batch.Txid == 0 {
-		return pin, at, nil
+		return snapshot{pin, new(coordinator.Record)}, nil
 	}
 	if record == nil || record.Batch.Txid != head.Batch.Txid {
 		decoded, err := coordinator.DecodeRecord(head.Record)
 		if err != nil {
 			pin.Release()
-			return nil, at, err
+			return snapshot{}, err
 		}
 		record = &decoded
 		p.last.Store(record)
 	}
-	return pin, record.Time, nil
+	return snapshot{pin, record}, nil
 }

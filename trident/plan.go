@@ -23,6 +23,7 @@ type plan struct {
 	// The rest is set only for a run.
 	store    *state.Store
 	calls    *stage.Calls
+	monitor  *monitor
 	outboxes map[*node]*stage.Outbox
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
 	stale map[*Table]bool

@@ -13,7 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
 )
 
@@ -43,11 +43,12 @@ type view struct {
 	pins    *pins
 	table   *state.Table
 	gaps    []Gap
+	rows    stage.RowDecoder
 	readers sync.Map // reflect.Type to *batch.Reader
 }
 
 func (t *Table) attach(pins *pins, gaps []Gap) {
-	t.view.Store(&view{pins: pins, table: pins.store.Table(t.name), gaps: gaps})
+	t.view.Store(&view{pins: pins, table: pins.store.Table(t.name), gaps: gaps, rows: t.layout.RowDecoder()})
 }
 
 // Gaps returns the batches whose input the table has missed, once its job has started.
@@ -92,7 +93,11 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	if err != nil {
 		return row, at, err
 	}
-	rows, txid, err := lo.Ternary(table.layout.Window == nil, table.findKey, table.findWindow)(v, key)
+	encoded, start, err := table.parts(key)
+	if err != nil {
+		return row, at, err
+	}
+	rows, txid, err := table.find(v, encoded, start)
 	if err != nil {
 		return row, at, err
 	}
@@ -103,38 +108,40 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	return row, at, err
 }
 
-var errRanking = errors.New("a ranking is read whole, with Rows")
-
-func (t *Table) findKey(v *view, key []any) (rows *batch.Batch, txid uint64, _ error) {
-	encoded, err := batch.KeyOf(t.layout.Keys, key...)
-	if err != nil || t.layout.Ranked {
-		return nil, 0, lo.Ternary(t.layout.Ranked, errRanking, err)
+// parts takes apart what Get was given.
+func (t *Table) parts(key []any) (encoded []byte, start int64, err error) {
+	if t.layout.Ranked {
+		return nil, 0, errors.New("a ranking is read whole, with Rows")
 	}
-	rows, err = t.layout.Find(encoded, 0, coordinator.Time{}, func(shard int, key []byte) (value []byte, found bool, err error) {
-		value, found, txid, err = v.table.GetIn(shard, key)
-		return value, found, err
-	})
-	return rows, txid, err
+	if t.layout.Window != nil {
+		at, ok := lo.LastOrEmpty(key).(time.Time)
+		if !ok {
+			return nil, 0, errors.New("after the key, give the time.Time at which the window starts")
+		}
+		key, start = key[:len(key)-1], at.UnixNano()
+	}
+	encoded, err = batch.KeyOf(t.layout.Keys, key...)
+	return encoded, start, err
 }
 
-func (t *Table) findWindow(v *view, key []any) (*batch.Batch, uint64, error) {
-	start, ok := lo.LastOrEmpty(key).(time.Time)
-	if !ok || t.layout.Ranked {
-		return nil, 0, lo.Ternary(t.layout.Ranked, errRanking, errors.New("after the key, give the time.Time at which the window starts"))
+// find returns the row of an encoded key, or nil.
+func (t *Table) find(v *view, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
+	if t.layout.Window == nil {
+		value, found, txid, err := v.table.Get(key)
+		if found && err == nil {
+			row, err = v.rows.Decode(key, value)
+		}
+		return row, txid, err
 	}
-	encoded, err := batch.KeyOf(t.layout.Keys, key[:len(key)-1]...)
+	s, err := v.pins.snapshot()
 	if err != nil {
 		return nil, 0, err
 	}
-	pin, when, err := v.pins.pin()
-	if err != nil {
-		return nil, 0, err
-	}
-	defer pin.Release()
-	rows, err := t.layout.Find(encoded, start.UnixNano(), when, func(shard int, key []byte) ([]byte, bool, error) {
-		return pin.GetIn(t.name, shard, key)
+	defer s.Release()
+	row, err = t.layout.Find(key, start, s.record.Time, func(shard int, key []byte) ([]byte, bool, error) {
+		return s.GetIn(t.name, shard, key)
 	})
-	return rows, pin.Head().Batch.Txid, err
+	return row, s.txid(), err
 }
 
 // Rows reads a whole table into structs of the columns wanted. Windows come in

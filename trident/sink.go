@@ -71,7 +71,7 @@ func (t *Topology) sink(n *node, name string, to coordinator.Sink, input batch.S
 
 // SinkStatus says how a sink is doing.
 type SinkStatus struct {
-	Name string
+	Name, Output string
 	// Batches and Bytes measure the rows that have committed and are not yet delivered.
 	Batches int
 	Bytes   int64
@@ -83,7 +83,7 @@ type SinkStatus struct {
 func (j *Job) Sinks() []SinkStatus {
 	return lo.Map(j.outboxes, func(o *stage.Outbox, _ int) SinkStatus {
 		backlog, err := o.Status()
-		return SinkStatus{Name: o.Spec.Name, Batches: backlog.Batches, Bytes: backlog.Bytes, Err: err}
+		return SinkStatus{Name: o.Spec.Name, Output: o.Sink.Info().Output, Batches: backlog.Batches, Bytes: backlog.Bytes, Err: err}
 	})
 }
 

@@ -23,7 +23,7 @@ var ErrWrongSchema = coordinator.ErrWrongSchema
 var ErrFinished = coordinator.ErrFinished
 
 // Start runs the job in this process, from where its state left off. A mistake
-// in the pipeline, an input or a sink that cannot be reached, or state that does
+// in the pipeline, an input or a sink that cannot be reached, a port in use, or state that does
 // not match ([ErrMismatch], [ErrMarker]) is an error that changes nothing.
 //
 // When ctx ends, the job commits the batches in flight and stops. The caller
@@ -62,6 +62,10 @@ func (t *Topology) Run(ctx context.Context, config Config) (*Job, error) {
 }
 
 func (j *Job) start(ctx context.Context, p *plan) (err error) {
+	// The port comes first, so that one in use leaves no folder behind.
+	if j.web, err = newWeb(j, p.config); err != nil {
+		return err
+	}
 	if p.config.Temporary {
 		if j.temporary, err = os.MkdirTemp("", "gale-"); err != nil {
 			return err
@@ -71,9 +75,10 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	if j.store, err = state.Open(dir, state.Options{Memory: p.config.Memory, Logger: p.config.Logger}); err != nil {
 		return err
 	}
-	j.pins, j.spout = &pins{store: j.store}, &coordinator.Spout{Commit: j.commit, Hurry: j.hurry}
+	j.pins, j.monitor = &pins{store: j.store}, newMonitor(j.topology.name)
+	j.spout = &coordinator.Spout{Commit: j.commit, Hurry: j.hurry, Observe: j.monitor.observe}
 	j.calls = stage.NewCalls()
-	p.store, p.calls = j.store, j.calls
+	p.store, p.calls, p.monitor = j.store, j.calls, j.monitor
 	last, catalog, err := j.resume(p)
 	if err != nil {
 		return fmt.Errorf("state in %s: %w", dir, err)
@@ -89,7 +94,7 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	if j.spout.Config.Epoch, err = j.store.RaiseEpoch(); err != nil {
 		return err
 	}
-	j.spout.Config.Last = last
+	j.spout.Config.Last, j.stale = last, p.stale
 	// The batch protocol does its own tracking, and ctx must drain the job, not abort it.
 	lasting, settings := context.WithoutCancel(ctx), core.Config{Ackers: core.NoAckers, Logger: p.config.Logger}
 	if functions != nil {
@@ -102,6 +107,7 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	}
 	ctx, j.stop = context.WithCancel(ctx)
 	go j.watch(ctx)
+	j.web.serve()
 	return nil
 }
 

@@ -50,9 +50,14 @@ func (a Access) Protect(next http.Handler) http.Handler {
 	})
 }
 
+func bearerOf(r *http.Request) (token string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
+}
+
 func tokenOf(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+	if token, ok := bearerOf(r); ok {
+		return token
 	}
 	_, password, _ := r.BasicAuth()
 	return password
@@ -82,7 +87,9 @@ func checkOrigin(r *http.Request) error {
 	// Over plain HTTP, other than to loopback, a browser labels no GET for an image
 	// or a link, and the page can withhold its Referer. It cannot change the User-Agent.
 	labelled := r.Header.Get("Sec-Fetch-Site") != "" || r.Header.Get("Origin") != ""
-	if !labelled && r.URL.RawQuery != "" && strings.HasPrefix(r.UserAgent(), "Mozilla/") {
+	asks := r.URL.RawQuery != "" || strings.Contains(r.URL.Path, "/api/")
+	// Nor can it add a bearer token, which a program that calls itself Mozilla can.
+	if _, bearer := bearerOf(r); !labelled && !bearer && asks && strings.HasPrefix(r.UserAgent(), "Mozilla/") {
 		if page, err := url.Parse(r.Referer()); err != nil || page.Host != r.Host {
 			return errors.New("a browser's query does not show that it comes from this origin; use the dashboard, HTTPS or another client")
 		}

@@ -1,10 +1,13 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -24,6 +27,7 @@ type Source struct {
 	// Lists is set when the coordinator needs to know where the partitions stand,
 	// and Timed when it needs that in every batch.
 	Lists, Timed bool
+	Meter        *Meter
 }
 
 // NewBolt returns one task.
@@ -39,6 +43,8 @@ type sourceBolt struct {
 	stopWaiting func() bool
 	// next is the decoding task whose turn it is.
 	next int
+	// since is when the input at hand began to wait, at the earliest, or zero while there is none.
+	since atomic.Int64
 }
 
 func (b *sourceBolt) Prepare(t *core.Task) error {
@@ -85,6 +91,7 @@ func (b *sourceBolt) open(from coordinator.Positions) error {
 		return err
 	}
 	b.reader = reader
+	b.Meter.watch(b.Index(), reader)
 	if _, ok := reader.(coordinator.Lister); b.Lists && !ok {
 		return coordinator.Permanent(errors.New("its reader is no coordinator.Lister, so it can have no lateness and cannot be preloaded"))
 	}
@@ -122,7 +129,12 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 	b.stopWaiting()
 	done := coordinator.ReadDone{Batch: r.Batch, Reader: b.number}
 	w.place.Task = b.number
+	oldest := time.Now().UnixNano()
+	b.since.CompareAndSwap(0, oldest)
 	progress, err := b.reader.Read(b.Context(), limit, func(records *batch.Records) {
+		if len(records.Items) > 0 {
+			oldest = min(oldest, cmp.Or(records.Items[0].Time, b.since.Load()))
+		}
 		done.Records += len(records.Items)
 		done.Bytes += len(records.Data)
 		b.next = (b.next + 1) % len(b.to[b.To])
@@ -131,6 +143,12 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 	})
 	if err = errors.Join(err, failpoint.Hit("source/read")); err != nil {
 		return err
+	}
+	if done.Records > 0 {
+		b.Meter.read(r.Batch.Txid, oldest)
+	}
+	if !progress.More {
+		b.since.Store(0)
 	}
 	done.Progress, done.Partitions = progress, b.partitions()
 	b.tell(done)
@@ -157,6 +175,7 @@ func (b *sourceBolt) wait() {
 		case ctx.Err() != nil && (err == nil || errors.Is(err, ctx.Err())):
 			cutShort <- true
 		case err == nil:
+			b.since.CompareAndSwap(0, time.Now().UnixNano())
 			b.tell(coordinator.Ready{Attempt: attempt, Reader: b.number})
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection, not the end of the input
 			b.tell(coordinator.Ended{Attempt: attempt, Reader: b.number})

@@ -1,0 +1,30 @@
+package coordinator
+
+import "slices"
+
+// Health is how a Machine is getting on.
+type Health struct {
+	// Opened is set while every reader is open.
+	Opened bool
+	// Retrying is the last failure, until a batch commits or there proves to be nothing to try again.
+	Retrying error
+	// Full is set while an outbox keeps batches from starting.
+	Full bool
+	// Oldest is the first txid in flight, or zero.
+	Oldest uint64
+}
+
+// Health changes nothing.
+func (m *Machine) Health() Health {
+	h := Health{
+		Opened: m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.opened }),
+		Full:   m.sinksAre(func(o Outbox) bool { return o.Full }),
+	}
+	if len(m.flights) > 0 {
+		h.Oldest = m.flights[0].id.Txid
+	}
+	if m.retry.waiting || m.retry.careful && (h.Oldest != 0 || !h.Opened) {
+		h.Retrying = m.retry.cause
+	}
+	return h
+}

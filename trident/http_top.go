@@ -1,0 +1,198 @@
+package trident
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/stage"
+)
+
+const (
+	// largeTable is the size from which scans take turns. One of less takes a few milliseconds.
+	largeTable = 256 << 10
+	// After a scan, none starts for restFactor times as long as it took, and its
+	// answer is given again for reuseFactor times as long.
+	restFactor, reuseFactor = 4, 10
+	maxKeptTops             = 32
+)
+
+// topQuestion asks for the n rows with the largest values of the result at index by.
+type topQuestion struct {
+	table  *Table
+	n, by  int
+	window stage.Window
+}
+
+func (w *web) top(ctx context.Context, t *Table, asked question, query url.Values) (a answer, err error) {
+	q := topQuestion{table: t, window: asked.Window}
+	if q.n, err = count(query, "top", 10, maxTop); err != nil {
+		return a, err
+	}
+	if by := query.Get("by"); by != "" || len(t.results()) != 1 {
+		if q.by, err = t.results().Index(cut(by)); err != nil {
+			return a, badRequest("by names the result to rank by: %w", err)
+		}
+	}
+	from := w.sourceOf(q)
+	if !w.isLarge(from) {
+		return w.scanTop(ctx, from, q)
+	}
+	kept := func() (ok bool) {
+		a, ok = w.scans.kept(q, w.job.Stats().Txid)
+		return ok
+	}
+	err = w.scans.inTurn(ctx, kept, func() (err error) {
+		began := time.Now()
+		if a, err = w.scanTop(ctx, from, q); err == nil {
+			w.scans.keep(q, a, time.Since(began))
+		}
+		return err
+	})
+	return a, err
+}
+
+// sourceOf returns a ranking that has all the rows asked for, or else the table itself.
+func (w *web) sourceOf(q topQuestion) *Table {
+	last := w.job.pins.last.Load()
+	rebuilt := last != nil && last.Batch.Attempt.Epoch == w.job.spout.Config.Epoch
+	return lo.FindOrElse(q.table.rankings, q.table, func(t *Table) bool {
+		r := t.ranking
+		return r.order == Descending && r.n >= q.n && r.by == t.layout.Results[q.by] && (rebuilt || !w.job.stale[t])
+	})
+}
+
+func (w *web) isLarge(t *Table) bool {
+	pin, err := w.job.store.Pin()
+	if err != nil {
+		return false // the read itself will say so
+	}
+	defer pin.Release()
+	return pin.Size(t.name) > largeTable
+}
+
+// scanTop orders rows as a ranking does: by value, with nulls last, and then by key.
+func (w *web) scanTop(ctx context.Context, from *Table, q topQuestion) (answer, error) {
+	s, err := w.job.pins.snapshot()
+	if err != nil {
+		return answer{}, err
+	}
+	defer s.Release()
+	b, keys, shown := best{n: q.n}, len(from.Keys()), lo.Range(len(q.table.Schema()))
+	// A row begins with its key and then its window, which together settle ties.
+	ties, results := keys, keys
+	if from.HasWindows() {
+		ties, results = keys+1, keys+len(stage.WindowSchema)
+	}
+	var order []byte
+	err = s.Scan(from.name, func(entries, values *batch.Column) error {
+		return from.layout.RowsIn(q.window, entries, values, s.record.Time, func(rows *batch.Batch) error {
+			rows = rows.Select(shown)
+			for row := range rows.Len() {
+				var start int64
+				if order = order[:0]; q.window.Latest {
+					order, start = rows.Column(keys).AppendOrdered(order, row, true), rows.Column(keys).Ints()[row]
+				}
+				order = rows.Column(results+q.by).AppendOrdered(order, row, true)
+				for _, c := range rows.Columns()[:ties] {
+					order = c.AppendOrdered(order, row, false)
+				}
+				b.offer(order, start, rows, row)
+			}
+			return ctx.Err()
+		})
+	})
+	// Each chunk offered its own latest window, and the latest of them sorts first.
+	rows := b.sorted()
+	return answer{At: At{Txid: s.txid()}, rows: lo.FilterMap(rows, func(r candidate, _ int) ([]byte, bool) { return r.json, r.start == rows[0].start })}, err
+}
+
+// best keeps the first n rows in an order, in room for twice as many.
+type best struct {
+	n    int
+	rows []candidate
+	// floor is the order from which rows cannot be among the first n, or empty.
+	floor string
+}
+
+type candidate struct {
+	order string
+	start int64
+	json  []byte
+}
+
+func (b *best) offer(order []byte, start int64, rows *batch.Batch, row int) {
+	if b.floor != "" && string(order) >= b.floor {
+		return
+	}
+	if b.rows = append(b.rows, candidate{string(order), start, rowJSON(rows, row)}); len(b.rows) == 2*b.n {
+		b.floor = b.sorted()[b.n-1].order
+	}
+}
+
+func (b *best) sorted() []candidate {
+	slices.SortFunc(b.rows, func(x, y candidate) int { return strings.Compare(x.order, y.order) })
+	b.rows = b.rows[:min(b.n, len(b.rows))]
+	return b.rows
+}
+
+// scans keeps the scans of large tables to a fifth of one core, however many ask for them.
+type scans struct {
+	// turn is held for a scan, and guards rested, which is when the next may start.
+	turn   chan struct{}
+	rested time.Time
+
+	mu   sync.Mutex
+	tops map[topQuestion]keptTop
+}
+
+type keptTop struct {
+	answer
+	until time.Time
+}
+
+// inTurn runs scan, unless answered, which may be nil, finds that another has done its work.
+func (s *scans) inTurn(ctx context.Context, answered func() bool, scan func() error) error {
+	if answered != nil && answered() {
+		return nil
+	}
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if answered != nil && answered() {
+		return nil
+	}
+	select {
+	case <-time.After(time.Until(s.rested)):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	began, err := time.Now(), scan()
+	s.rested = time.Now().Add(restFactor * time.Since(began))
+	return err
+}
+
+func (s *scans) kept(q topQuestion, txid uint64) (answer, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	k, ok := s.tops[q]
+	return k.answer, ok && (k.Txid >= txid || time.Now().Before(k.until))
+}
+
+func (s *scans) keep(q topQuestion, a answer, took time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tops == nil || len(s.tops) == maxKeptTops {
+		s.tops = map[topQuestion]keptTop{}
+	}
+	s.tops[q] = keptTop{a, time.Now().Add(reuseFactor * took)}
+}

@@ -1,0 +1,68 @@
+package trident
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/samber/lo"
+)
+
+// jobLabel is not "job", which Prometheus gives to every target itself.
+const jobLabel = "topology"
+
+// metrics reads a job's Status at each scrape.
+type metrics struct{ job *Job }
+
+func (j *Job) metricsHandler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics{j}, j.monitor.commits, j.monitor.latencies,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxReads})
+}
+
+// Describe lists nothing, since which metrics there are changes: an unknown lag or watermark is left out.
+func (metrics) Describe(chan<- *prometheus.Desc) {}
+
+func (m metrics) Collect(out chan<- prometheus.Metric) {
+	sender := func(kind prometheus.ValueType) func(name, help string, value float64, pairs ...string) {
+		return func(name, help string, value float64, pairs ...string) {
+			labels := prometheus.Labels{jobLabel: m.job.topology.name}
+			for i := 0; i < len(pairs); i += 2 {
+				labels[pairs[i]] = pairs[i+1]
+			}
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("gale_"+name, help, nil, labels), kind, value)
+		}
+	}
+	counter, gauge := sender(prometheus.CounterValue), sender(prometheus.GaugeValue)
+	s, run := m.job.Status(), m.job.RunStats()
+	// A counter that began at its stored total would look like a burst, or hide a restart.
+	counter("records_total", "Records committed in this run.", float64(run.Records))
+	counter("skipped_total", "Records with nothing in them.", float64(run.Skipped))
+	counter("dead_letters_total", "Records and rows that were set aside.", float64(run.DeadLetters))
+	counter("late_total", "Rows that came behind the watermark.", float64(run.Late))
+	counter("retries_total", "Failures after which a batch was tried again.", float64(s.Retries))
+	gauge("txid", "The last committed batch.", float64(s.Txid))
+	gauge("state_bytes", "Size of the tables and the stored dead letters.", float64(s.StateBytes))
+	gauge("waiting_seconds", "Age of the oldest record that is read and not committed.", m.job.waiting().Seconds())
+	for _, state := range states {
+		gauge("status", "1 for the state that the job is in.", lo.Ternary(state == s.State, 1.0, 0), "state", string(state))
+	}
+	if !s.Watermark.IsZero() {
+		gauge("watermark_timestamp_seconds", "The smallest of the streams' watermarks.", float64(s.Watermark.UnixMilli())/1000)
+	}
+	for _, stream := range s.Streams {
+		if stream.Lag >= 0 {
+			gauge("lag", "Input that has yet to be read.", float64(stream.Lag), "stream", stream.Name, "unit", stream.LagUnit)
+		}
+	}
+	for _, sink := range s.Sinks {
+		gauge("outbox_batches", "Batches that wait for a sink.", float64(sink.Batches), "sink", sink.Name)
+		gauge("outbox_bytes", "Bytes that wait for a sink.", float64(sink.Bytes), "sink", sink.Name)
+		gauge("sink_failing", "1 while a sink is failing.", lo.Ternary(sink.Err != nil, 1.0, 0), "sink", sink.Name)
+	}
+	pins, memory := m.job.web.cursors.usage()
+	gauge("cursor_pins", "Batches that are pinned for cursors.", float64(pins))
+	gauge("cursor_pin_bytes", "Memory that those pins take.", float64(memory))
+}
