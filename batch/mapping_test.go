@@ -43,7 +43,7 @@ func TestSchemaOfReportsEveryMistake(t *testing.T) {
 	type inner struct{ X int }
 	type row struct {
 		*inner
-		Nested inner
+		Nested *inner
 		Tags   []string
 		Twice  **int
 		A      int `gale:"B"`
@@ -54,7 +54,7 @@ func TestSchemaOfReportsEveryMistake(t *testing.T) {
 		hidden int     `gale:"hidden"`
 	}
 	_, err := SchemaOf[row]()
-	checkError(t, err, "field inner of batch.row: an embedded pointer", `gale:"Nested.name"`, "cannot hold []string", "cannot hold **int",
+	checkError(t, err, "field inner of batch.row: an embedded pointer", "a pointer to a struct cannot be flattened", "cannot hold []string", "cannot hold **int",
 		`field A is the column "B" already`, `"scal=2"`, "from 0 to 18, not 19", "only a batch.Decimal", "field hidden of batch.row: it is not exported")
 	_, _ = row{}.hidden, row{}.inner
 	_, err = SchemaOf[struct{ count int }]()

@@ -31,10 +31,20 @@ func (l *csvLayout) noteStarts() {
 
 // above judges a row over the header: a title, or data that has been sorted there.
 func (l *csvLayout) above(r *row, line int64) error {
-	if l.gap < line && line < l.line && len(r.ends) == len(l.names) && r.filled() > max(1, len(l.names)/2) {
+	if line <= l.gap || line == l.line || len(r.ends) != len(l.names) {
+		return errSkip
+	}
+	if filled := r.filled(); filled > 1 && (filled == len(l.names) || filled > len(l.names)/2 && hasNumber(r.names())) {
 		return errAbove
 	}
 	return errSkip
+}
+
+func hasNumber(cells []string) bool {
+	return slices.ContainsFunc(cells, func(cell string) bool {
+		_, ok := readNumber([]byte(cell))
+		return ok
+	})
 }
 
 // furniture returns nil for a row of data.

@@ -84,6 +84,13 @@ func (h header) beats(other header) bool {
 	return h.matched > other.matched || h.matched == other.matched && h.filled > other.filled
 }
 
+// replaces reports whether an earlier line that named every field was only a title,
+// or a detail such as "Shop,North": h is wider, and so is the row below it.
+func (h header) replaces(earlier header, below []byte) bool {
+	ends, err := h.split(nil, below, maxColumns)
+	return h.filled > earlier.filled && !hasNumber(h.names) && err == nil && len(ends) == len(h.names)
+}
+
 // findHeader returns the first line that names every field, and the one that comes
 // nearest. Tabular is set once the lines look like a table, so that waiting is no use.
 func (f *csvFormat) findHeader(sample []byte, lineEnd byte) (found, nearest header, tabular bool) {
@@ -106,8 +113,7 @@ func (f *csvFormat) findHeader(sample []byte, lineEnd byte) (found, nearest head
 		h.line, h.gap, sample = line, gap, rest
 		if isBlank(text) {
 			gap = line
-		} else if h.matched == len(f.fields) && h.filled > found.filled {
-			// A title, or a detail such as "Shop,North", may happen to name every field.
+		} else if h.names != nil && h.matched == len(f.fields) && (found.names == nil || h.replaces(found, rest)) {
 			if found = h; h.filled > 2 || h.matched > 1 {
 				break
 			}

@@ -3,6 +3,7 @@ package format_test
 import (
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
@@ -41,4 +42,17 @@ func ExampleSurvey() {
 	survey.Add(recordsOf(`{"user": "a", "geo": {"city": null}}`))
 	fmt.Println("missing", survey.Missing(), "seen", survey.Seen())
 	// Output: missing [usr] seen [geo.city user]
+}
+
+func ExampleCSV() {
+	type order struct {
+		Day    time.Time
+		Amount batch.Decimal `gale:"amount,scale=2"`
+	}
+	// A file would have a header, in place of Columns and Separator.
+	f := format.CSV[order](format.Columns("day", "amount"), format.Separator(';'), format.DayFirst)
+	decoded, _ := f.NewDecoder([]int{0, 1}).Decode(recordsOf("03/04/2026;1.234,50 €"))
+	row, _ := format.JSONEncoder().AppendRow(nil, decoded.Rows, 0)
+	fmt.Println(string(row))
+	// Output: {"Day":"2026-04-03T00:00:00Z","amount":1234.5}
 }

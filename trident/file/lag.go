@@ -21,10 +21,12 @@ func (e *entry) behind() int64 {
 	switch c := e.cursor; {
 	case e.gone:
 		return 0
-	case !e.coded:
+	case c == nil && !e.coded:
 		return max(0, e.size-e.offset)
 	case c == nil || c.block == nil:
 		return e.end
+	case !e.coded:
+		return e.end - c.raw.at + int64(len(c.pending()))
 	default:
 		return max(e.end-c.raw.at, min(1, int64(len(c.pending()))))
 	}

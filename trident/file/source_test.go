@@ -17,7 +17,7 @@ import (
 func TestInfo(t *testing.T) {
 	j := newJob(t, "", false)
 	t.Chdir(j.dir)
-	want := coordinator.SourceInfo{Input: "file " + j.path("*.log"), Bounded: true, MaxReaders: 1}
+	want := coordinator.SourceInfo{Input: "file " + j.path("*.log"), Bounded: true, MaxReaders: 1, LagUnit: "bytes"}
 	if got := file.Lines("./x/../*.log").Info(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
