@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,16 +19,19 @@ func aggregateCommand() *cobra.Command {
 	var flags aggregateFlags
 	cmd := &cobra.Command{
 		Use:   "aggregate --input FILE|GLOB|kafka://HOST:PORT/TOPIC [--by FIELDS] [--sum FIELD]",
-		Short: "Count and sum JSON records by key, exactly once",
-		Long: `Count and sum JSON records by key, exactly once.
+		Short: "Count and sum JSON or CSV records by key, exactly once",
+		Long: `Count and sum JSON or CSV records by key, exactly once.
 
 Without --follow, it stops at the end that the input had at the start and prints
 the whole table. With --state, the next run goes on from there, also after a
-crash. SIGTERM or Ctrl-C commits the batches in flight and exits.`,
+crash. SIGTERM or Ctrl-C commits the batches in flight and exits.
+
+Secrets come from files or from the environment: GALE_HTTP_TOKEN,
+GALE_KAFKA_PASSWORD and GALE_OUTPUT_KAFKA_PASSWORD.`,
 		Example: `  gale aggregate --input edits.json.gz --by channel --sum added
   gale aggregate --input 'logs/*.jsonl' --by status,request.method --state data
   gale aggregate --input edits.json.gz --by page --time time --window 1h --top 10
-  gale aggregate --input kafka://localhost:9092/edits --by page --state data --follow`,
+  gale aggregate --input kafka://localhost:9092/edits --by page --state data --follow --http localhost:8080`,
 		Args: noGlobArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error { return aggregate(cmd, &flags) }),
 	}
@@ -54,19 +58,31 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	if err != nil {
 		return err
 	}
-	ctx, config := cmd.Context(), flags.config(logger(cmd))
+	line := newStatusLine(cmd.ErrOrStderr())
+	if line != nil {
+		cmd.SetErr(line)
+	}
+	config, err := flags.config(logger(cmd))
+	if err != nil {
+		return err
+	}
+	ctx := cmd.Context()
 	topology, table := flags.pipeline(source, sink)
-	fields := fieldCheck{source: source, fields: flags.fields(), sum: flags.sum, time: flags.time, config: config}
+	fields := fieldCheck{source: source, format: flags.format, fields: flags.fields(), sum: flags.sum, time: flags.time, config: config}
 	if !flags.follow {
 		if err := fields.require(ctx); err != nil {
 			return notStarted(cmd, flags, err)
 		}
 	}
 
+	defer limitMemory(config.Memory)()
 	began := time.Now()
 	job, err := topology.Start(ctx, config)
 	if err != nil {
 		return notStarted(cmd, flags, err)
+	}
+	if url := job.URL(); url != "" {
+		cmd.PrintErrf("The dashboard is at %s, and the table at %s/api/tables/%s\n", url, strings.TrimSuffix(url, "/"), table.Name())
 	}
 	if flags.follow {
 		config.Logger.Info("following", "input", source.Info().Input, "state", flags.state, "txid", job.Stats().Txid)
@@ -76,10 +92,14 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 		defer watcher.Wait()
 		defer stop()
 	}
+	if line != nil {
+		showProgress(line, job, began)
+	}
 	err = job.Wait()
 	// The table is that of all runs, so it lacks the dead letters of all runs.
-	deadLetters, quiet := job.Stats().DeadLetters, false
+	deadLetters, quiet := keptLetters(job.Stats()), false
 	if err == nil && !flags.follow {
+		warnOfGaps(cmd, table)
 		if err = printTable(ctx, cmd.OutOrStdout(), table, flags.emptyResult()); outputClosed(err) {
 			err, quiet = nil, deadLetters == 0
 		}
@@ -102,7 +122,7 @@ func notStarted(cmd *cobra.Command, flags *aggregateFlags, err error) error {
 	const interrupted = "interrupted while starting; nothing was counted"
 	switch {
 	case cmd.Context().Err() == nil:
-		return err
+		return withAdvice(cmd.Context(), err)
 	case flags.follow: // a signal is how it is meant to end
 		cmd.PrintErrln("gale:", interrupted)
 		return nil
@@ -119,6 +139,8 @@ func withAdvice(ctx context.Context, err error) error {
 		return fmt.Errorf("%w\n%s", err, scaleAdvice)
 	case errors.Is(err, trident.ErrWrongSchema):
 		return fmt.Errorf("%w\nCheck the input and the flags, or pass --skip-trial to go on regardless", err)
+	case errors.Is(err, trident.ErrMismatch) && strings.Contains(err.Error(), "AllowGaps"):
+		return fmt.Errorf("%w\nPass --allow-gaps to count from here on, or read the input again after 'gale state drop --stream input'", err)
 	case errors.Is(err, kafka.ErrLost):
 		return fmt.Errorf("%w\nPass --skip-lost to go on without those records", err)
 	case errors.Is(err, file.ErrLost):

@@ -2,13 +2,14 @@ package main
 
 import (
 	"log/slog"
-	"path/filepath"
+	"net"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/ops"
@@ -16,21 +17,26 @@ import (
 )
 
 type aggregateFlags struct {
-	input, format string
-	by            []string
-	sum           string
-	scale         int
-	state, group  string
-	follow        bool
+	input        string
+	format       formatFlags
+	by           []string
+	sum          string
+	scale        int
+	state, group string
+	follow       bool
 
 	time                          string
 	window, slide, lateness, keep span
 	top                           int
 	output                        string
 
-	skipLost, skipTrial    bool
-	parallelism, batchRows int
-	memory                 byteSize
+	http, tokenFile    string
+	hosts              []string
+	kafka, outputKafka kafkaFlags
+
+	skipLost, skipTrial, allowGaps bool
+	parallelism, batchRows         int
+	memory                         byteSize
 }
 
 func (f *aggregateFlags) declare(cmd *cobra.Command) {
@@ -38,7 +44,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.input, "input", "", "a file (gzip too), a glob, or "+kafkaForm)
-	flags.StringVar(&f.format, "format", "", "json, one object a line or record (default: from the file's name)")
+	f.format.declare(cmd)
 	flags.StringSliceVar(&f.by, "by", nil, "fields to group by, with dots for nested ones; keys are text, and a missing one is null")
 	flags.StringVar(&f.sum, "sum", "", "a numeric field to add up exactly")
 	flags.IntVar(&f.scale, "scale", batch.DefaultScale, "decimal places that --sum keeps; a float's 15 to 17 digits are rounded, and any other number with more is a dead letter")
@@ -51,12 +57,21 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.output, "output", "", "also send changed rows, exactly once, to a folder or "+kafkaForm+"; needs --state")
 	flags.StringVar(&f.state, "state", "", "keep state in this folder and resume from it (default: a one-off run)")
 	flags.BoolVar(&f.follow, "follow", false, "keep reading as the input grows; needs --state")
+	flags.StringVar(&f.http, "http", "", "serve the dashboard, the table and metrics at this `address`, such as localhost:8080")
+	flags.StringVar(&f.tokenFile, "http-token-file", "", "a `file` with the token that requests must bring, which any address but loopback needs (default: $"+tokenVariable+")")
+	flags.StringSliceVar(&f.hosts, "http-host", nil, "further DNS `names` by which the server is reached")
 	flags.StringVar(&f.group, "group", "", "the Kafka consumer group that offsets are mirrored to; give each job its own (default gale.aggregate.input)")
 	flags.BoolVar(&f.skipLost, "skip-lost", false, "go on when unread records are gone, and read a replaced or cut file as a new one")
 	flags.BoolVar(&f.skipTrial, "skip-trial", false, "go on although a new job's first 1,000 records all fail")
+	flags.BoolVar(&f.allowGaps, "allow-gaps", false, "go on with a table that was dropped, and so lacks the input read before")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "tasks in each stage (default: the number of cores)")
 	flags.IntVar(&f.batchRows, "batch-rows", 0, "the most records in one batch (default 262144)")
 	flags.Var(&f.memory, "memory", "memory for the table; what does not fit stays on disk")
+	flags.AddFlagSet(f.kafka.declare("kafka-"))
+	f.outputKafka.declare("output-kafka-").VisitAll(func(flag *pflag.Flag) {
+		flag.Usage = "like --" + strings.TrimPrefix(flag.Name, "output-") + ", for an --output on another cluster"
+		flags.AddFlag(flag)
+	})
 	lo.Must0(cmd.MarkFlagRequired("input"))
 	lo.Must0(cmd.MarkFlagDirname("state"))
 }
@@ -66,8 +81,12 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	switch {
 	case f.input == "-":
 		return usageError("--input cannot be standard input, because a pipe cannot be read again after a crash; save it to a file first")
-	case f.group != "" && (f.state == "" || !strings.HasPrefix(f.input, "kafka://")):
+	case f.group != "" && (f.state == "" || !isKafka(f.input)):
 		return usageError("--group needs a Kafka input and --state; no other run mirrors offsets")
+	case f.kafka.given() && !isKafka(f.input) && (!isKafka(f.output) || f.outputKafka.given()), f.outputKafka.given() && !isKafka(f.output):
+		return usageError("the --kafka and --output-kafka flags need a Kafka input or output to apply to")
+	case f.http == "" && (f.tokenFile != "" || len(f.hosts) > 0):
+		return usageError("--http-token-file and --http-host need --http")
 	case f.follow && f.state == "":
 		return usageError("--follow needs --state, or the counts would end with the process")
 	case slices.Contains(f.by, ""):
@@ -87,8 +106,8 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	case f.batchRows < 0 || f.batchRows > 1<<30:
 		return usageError("--batch-rows must be from 1 to %d", 1<<30)
 	}
-	if format := f.inputFormat(); format != "json" {
-		return usageError("cannot read the format %q; the input must be JSON Lines (--format json)", format)
+	if err := f.format.check(f.input); err != nil {
+		return err
 	}
 	return f.checkWindow()
 }
@@ -115,23 +134,33 @@ func (f *aggregateFlags) latenessOrNever() time.Duration {
 	return lo.Ternary(f.lateness.set, f.lateness.Duration, trident.NeverLate)
 }
 
-func (f *aggregateFlags) inputFormat() string {
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(f.input), ".gz"))
-	if f.format == "" && !strings.Contains(f.input, "://") && (extension == ".csv" || extension == ".tsv") {
-		return extension[1:]
-	}
-	return lo.CoalesceOrEmpty(strings.ToLower(f.format), "json")
-}
-
 // fields returns the fields that the flags name.
 func (f *aggregateFlags) fields() []string {
 	return lo.Uniq(lo.Compact(append(slices.Clone(f.by), f.sum, f.time)))
 }
 
-func (f *aggregateFlags) config(logger *slog.Logger) trident.Config {
+func (f *aggregateFlags) config(logger *slog.Logger) (trident.Config, error) {
+	token, err := f.token()
 	return trident.Config{
 		Dir: f.state, Temporary: f.state == "",
 		Parallelism: f.parallelism, BatchRows: f.batchRows, Memory: int64(f.memory),
+		HTTP: f.http, Token: token, Hosts: f.hosts,
 		SkipTrial: f.skipTrial, Logger: logger,
+	}, err
+}
+
+const tokenVariable = "GALE_HTTP_TOKEN"
+
+func (f *aggregateFlags) token() (string, error) {
+	if f.http == "" {
+		return "", nil
 	}
+	if _, _, err := net.SplitHostPort(f.http); err != nil {
+		return "", usageError("--http must be host:port, such as localhost:8080")
+	}
+	token, err := readSecret("http-token-file", f.tokenFile, tokenVariable)
+	if err == nil && token == "" && !isLoopback(f.http) && !strings.HasPrefix(f.http, ":") {
+		err = usageError("--http %s can be reached from other machines, so it needs a token, in $%s or in an --http-token-file", f.http, tokenVariable)
+	}
+	return token, err
 }

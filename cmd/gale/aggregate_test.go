@@ -48,7 +48,7 @@ func TestBadRecordIsOneDeadLetter(t *testing.T) {
 
 	gale(t, exitDeadLetters, append(args, "--state", dir)...)
 	_, stderr = gale(t, exitDeadLetters, append(args, "--state", dir)...)
-	contains(t, stderr, "Read 0 records", "With earlier runs: 3 records, 2 dead letters")
+	contains(t, stderr, "Read 0 records", "With earlier runs, 3 records: 1 counted, 0 empty, 2 dead letters")
 	dumped, _ := gale(t, 0, "state", "dump", "aggregate", "--state", dir)
 	equal(t, dumped, stdout)
 

@@ -13,14 +13,20 @@ import (
 
 const kafkaForm = "kafka://host:port[,host:port]/topic"
 
+func isKafka(url string) bool { return strings.HasPrefix(url, "kafka://") }
+
+func isLoopback(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	return err == nil && (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback())
+}
+
 // parseTopic reads a flag that has the form of a URL.
 func parseTopic(url string) (brokers []string, topic string, ok bool) {
-	address, isKafka := strings.CutPrefix(url, "kafka://")
-	hosts, topic, _ := strings.Cut(address, "/")
+	hosts, topic, _ := strings.Cut(strings.TrimPrefix(url, "kafka://"), "/")
 	brokers = strings.Split(hosts, ",")
-	return brokers, topic, isKafka && topic != "" && lo.EveryBy(brokers, func(broker string) bool {
+	return brokers, topic, isKafka(url) && topic != "" && !strings.Contains(url, "@") && lo.EveryBy(brokers, func(broker string) bool {
 		_, _, err := net.SplitHostPort(broker)
-		return err == nil && !strings.Contains(broker, "@")
+		return err == nil
 	})
 }
 
@@ -30,9 +36,12 @@ func (f *aggregateFlags) source() (coordinator.Source, error) {
 	}
 	brokers, topic, ok := parseTopic(f.input)
 	if !ok {
-		return nil, usageError("--input must be a file, a glob, or %s", kafkaForm)
+		return nil, usageError("--input must be a file, a glob, or %s, with any login in --kafka-user", kafkaForm)
 	}
-	var options []kafka.Option
+	options, err := f.kafka.options(brokers)
+	if err != nil {
+		return nil, err
+	}
 	if !f.follow {
 		options = append(options, kafka.StopAtEnd())
 	}
@@ -46,7 +55,7 @@ func (f *aggregateFlags) source() (coordinator.Source, error) {
 }
 
 func (f *aggregateFlags) files() coordinator.Source {
-	var options []file.Option
+	options := f.format.fileOptions()
 	if f.follow {
 		options = append(options, file.Follow())
 	}
@@ -68,5 +77,16 @@ func (f *aggregateFlags) sink() (coordinator.Sink, error) {
 	if !ok {
 		return nil, usageError("--output must be a folder or %s", kafkaForm)
 	}
-	return kafka.Sink(brokers, topic), nil
+	access := &f.kafka
+	if inputBrokers, _, fromKafka := parseTopic(f.input); f.outputKafka.given() {
+		access = &f.outputKafka
+	} else if fromKafka && f.kafka.given() && !lo.Some(inputBrokers, brokers) {
+		// Either guess could do harm: a password sent to strangers, or rows sent in the clear.
+		return nil, usageError("--output is on other brokers than --input; say how to reach them with the --output-kafka flags, if only --output-kafka-tls=false")
+	}
+	options, err := access.options(brokers)
+	if err != nil {
+		return nil, err
+	}
+	return kafka.Sink(brokers, topic, options...), nil
 }

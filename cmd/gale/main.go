@@ -53,7 +53,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Short: "Exactly-once stream processing in one binary",
 		Long: `Gale aggregates files and Kafka topics, and its totals are exact after any crash.
 
-Results go to standard output as JSON Lines, and all else to standard error.
+Results go to standard output, as a table on a terminal and otherwise as JSON
+Lines. All else goes to standard error.
+
 The exit code is 0 on success, 1 on failure, 2 on a usage mistake, and 3 when a
 run finished but its job has set records aside as dead letters.`,
 		PersistentPreRunE: checkFlags,

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -26,11 +25,11 @@ type line struct {
 	text         []byte
 }
 
-// printTable writes a table as JSON Lines, sorted by window and then by rank or
-// by key, which comes first in a line's text. A large table is streamed
-// unsorted, unless it is a ranking, and one without rows prints ifEmpty.
+// printTable writes a table sorted by window and then by rank or by key, which
+// comes first in a line's text. A large table is streamed unsorted, unless it
+// is a ranking, and one without rows prints ifEmpty.
 func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty string) error {
-	out, encoder := bufio.NewWriterSize(w, 1<<16), format.JSONEncoder()
+	out, encoder := newRowWriter(w), format.JSONEncoder()
 	shown := lo.Range(len(table.Schema()) - lo.Ternary(table.IsRanking(), 1, 0))
 	var held []line
 	var text []byte
@@ -62,7 +61,9 @@ func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty 
 		return cmp.Or(cmp.Compare(a.window, b.window), cmp.Compare(a.rank, b.rank), bytes.Compare(a.text, b.text))
 	})
 	for _, l := range held {
-		_, _ = out.Write(l.text) // Flush reports the error
+		if _, err := out.Write(l.text); err != nil {
+			return err
+		}
 	}
 	return out.Flush()
 }

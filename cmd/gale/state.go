@@ -15,17 +15,20 @@ import (
 func stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "state",
-		Short: "Read or mend the state that a stopped job left in a folder",
+		Short: "Read, back up or mend the state that a stopped job left in a folder",
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return usageError("name a subcommand") },
 	}
 	dir := cmd.PersistentFlags().String("state", "", "the job's state folder")
 	lo.Must0(cmd.MarkPersistentFlagDirname("state"))
+	cmd.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := checkFlags(cmd, args); err != nil || *dir != "" || cmd.HasSubCommands() {
+			return err
+		}
+		return usageError("name the job's folder with --state")
+	}
 	inspect := func(do func(*cobra.Command, *trident.Stored, []string) error) func(*cobra.Command, []string) error {
 		return action(func(cmd *cobra.Command, args []string) error {
-			if *dir == "" {
-				return usageError("name the job's folder with --state")
-			}
 			stored, err := trident.Inspect(*dir)
 			if err != nil {
 				return err
@@ -36,9 +39,21 @@ func stateCommand() *cobra.Command {
 			return errors.Join(err, stored.Close())
 		})
 	}
-	cmd.AddCommand(setAsideCommand(inspect), &cobra.Command{
+	cmd.AddCommand(setAsideCommand(inspect), dropCommand(inspect), backupCommand(inspect), restoreCommand(dir), &cobra.Command{
+		Use:     "ls --state DIR",
+		Short:   "List the job, its streams, tables and sinks, and its dead letters",
+		Example: "  gale state ls --state data",
+		Args:    cobra.NoArgs,
+		RunE:    inspect(listState),
+	}, &cobra.Command{
+		Use:     "verify --state DIR",
+		Short:   "Read and check all that is stored, and name what is damaged",
+		Example: "  gale state verify --state data",
+		Args:    cobra.NoArgs,
+		RunE:    inspect(verify),
+	}, &cobra.Command{
 		Use:     "dump TABLE --state DIR",
-		Short:   "Print a table as JSON Lines",
+		Short:   "Print a table",
 		Example: "  gale state dump aggregate --state data",
 		Args:    cobra.ExactArgs(1),
 		RunE:    inspect(dump),
@@ -54,38 +69,19 @@ func stateCommand() *cobra.Command {
 
 type inspector = func(do func(*cobra.Command, *trident.Stored, []string) error) func(*cobra.Command, []string) error
 
-func setAsideCommand(inspect inspector) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "set-aside --sink NAME --txid N --row N --state DIR",
-		Short:   "Make a dead letter of a row that a sink refuses, so that the job can go on",
-		Example: "  gale state set-aside --sink output --txid 12 --row 0 --state data",
-		Args:    cobra.NoArgs,
-	}
-	sink := cmd.Flags().String("sink", "", "the sink, as the job's error names it")
-	txid := cmd.Flags().Uint64("txid", 0, "the row's batch")
-	row := cmd.Flags().Int("row", 0, "the row's number in that batch")
-	for _, name := range []string{"sink", "txid", "row"} {
-		lo.Must0(cmd.MarkFlagRequired(name))
-	}
-	cmd.RunE = inspect(func(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
-		if err := stored.SetAside(*sink, *txid, *row); err != nil {
-			return err
-		}
-		cmd.PrintErrln("The row is now a dead letter. Start the job again.")
-		return nil
-	})
-	return cmd
-}
-
 func dump(cmd *cobra.Command, stored *trident.Stored, args []string) error {
 	table, err := stored.Table(args[0])
 	if err != nil {
 		return err
 	}
-	for _, gap := range table.Gaps() {
-		cmd.PrintErrf("gale: table %s is partial: it has missed the input of %v\n", table.Name(), gap)
-	}
+	warnOfGaps(cmd, table)
 	return printTable(cmd.Context(), cmd.OutOrStdout(), table, "")
+}
+
+func warnOfGaps(cmd *cobra.Command, table *trident.Table) {
+	if gaps := table.Gaps(); len(gaps) > 0 {
+		cmd.PrintErrf("gale: table %s is partial: it has missed the input of %s\n", table.Name(), gapsText(gaps))
+	}
 }
 
 // deadLetterLine shows bytes as text where they are text, and otherwise as base64.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -23,16 +24,22 @@ var errEnough = errors.New("enough")
 // summarize accounts for every record of the run.
 func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Duration) error {
 	run, all := job.RunStats(), job.Stats()
-	cmd.PrintErrf("Read %s in %v: %s counted, %s empty, %s.\n",
-		plural(run.Records, "record"), took.Round(time.Millisecond),
-		humanize.Comma(run.Records-run.Skipped-run.DeadLetters), humanize.Comma(run.Skipped), plural(run.DeadLetters, "dead letter"))
+	cmd.PrintErrf("Read %s in %v: %s.\n", plural(run.Records, "record"), took.Round(time.Millisecond), outcomes(run))
 	if run.Late > 0 {
 		cmd.PrintErrf("Of the dead letters, %s came later than --lateness allows.\n", humanize.Comma(run.Late))
 	}
 	if all.Records > run.Records {
-		cmd.PrintErrf("With earlier runs: %s, %s.\n", plural(all.Records, "record"), plural(all.DeadLetters, "dead letter"))
+		cmd.PrintErrf("With earlier runs, %s: %s.\n", plural(all.Records, "record"), outcomes(all))
 	}
-	if all.DeadLetters == 0 {
+	for _, sink := range job.Sinks() {
+		if sink.Batches > 0 {
+			cmd.PrintErrf("The output has yet to get %s of rows; the next run sends them.\n", humanize.IBytes(uint64(sink.Bytes)))
+		}
+	}
+	if all.DroppedLetters > 0 {
+		cmd.PrintErrf("Of the job's dead letters, %s had been dropped on purpose.\n", humanize.Comma(all.DroppedLetters))
+	}
+	if keptLetters(all) == 0 {
 		return nil
 	}
 	toList := int64(0)
@@ -43,7 +50,7 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 	err := job.DeadLetters(context.WithoutCancel(cmd.Context()), func(l trident.DeadLetter) error {
 		if tooFine = tooFine || exceedsScale(l.Cause); listed < toList {
 			listed++
-			cmd.PrintErrf("  %s:%d: %s\n", l.Partition, l.Offset, l.Cause)
+			cmd.PrintErrf("  %s:%d: %s\n", printable(l.Partition), l.Offset, printable(l.Cause))
 		} else if tooFine {
 			return errEnough
 		}
@@ -62,6 +69,14 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 	}
 	return nil
 }
+
+func outcomes(s trident.Stats) string {
+	return fmt.Sprintf("%s counted, %s empty, %s",
+		humanize.Comma(s.Records-s.Skipped-s.DeadLetters), humanize.Comma(s.Skipped), plural(s.DeadLetters, "dead letter"))
+}
+
+// keptLetters counts the dead letters that nobody has dealt with.
+func keptLetters(s trident.Stats) int64 { return s.DeadLetters - s.DroppedLetters }
 
 // exceedsScale goes by the words, which are all that is stored of a cause.
 func exceedsScale(cause string) bool {

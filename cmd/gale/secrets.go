@@ -1,0 +1,35 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+// maxSecret bounds what is read of a file that is said to hold a password or a token.
+const maxSecret = 64 << 10
+
+// readSecret returns the line in the file that a flag names, or without one the
+// value of an environment variable. No flag takes a secret itself, because every
+// user of a machine can read a command line.
+func readSecret(flag, path, variable string) (string, error) {
+	if path == "" {
+		return os.Getenv(variable), nil
+	}
+	file, err := os.Open(path)
+	if pathErr, ok := err.(*os.PathError); ok { //nolint:errorlint // Open returns no other
+		// The path is left out, in case it is the secret itself.
+		return "", fmt.Errorf("cannot open the file that --%s names: %w", flag, pathErr.Err)
+	}
+	defer func() { _ = file.Close() }() // it has only read
+	text, err := io.ReadAll(io.LimitReader(file, maxSecret+1))
+	if err != nil {
+		return "", fmt.Errorf("--%s: %w", flag, err)
+	}
+	secret := strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	if secret == "" || len(text) > maxSecret || strings.ContainsAny(secret, "\r\n\x00") {
+		return "", fmt.Errorf("--%s: %s must hold one line of UTF-8, with the secret alone", flag, path)
+	}
+	return secret, nil
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/trident"
+)
+
+// listed is one line of "state ls": fields for a script, and the gist for a terminal.
+type listed struct {
+	kind, name string
+	// bytes is negative where there is no size to give.
+	bytes  int64
+	fields map[string]any
+	gist   []string
+}
+
+func listState(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
+	contents, err := stored.Contents()
+	if err != nil {
+		return err
+	}
+	_, onTerminal := terminalOf(cmd.OutOrStdout())
+	out := newRowWriter(cmd.OutOrStdout())
+	for _, l := range listing(contents, stored.Stats()) {
+		if err := l.write(out, onTerminal); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func (l listed) write(out io.Writer, onTerminal bool) error {
+	fields := lo.Must(json.Marshal(l.fields))
+	if onTerminal {
+		fields = lo.Must(json.Marshal(struct {
+			Size    string `json:"size"`
+			Details string `json:"details"`
+		}{lo.Ternary(l.bytes < 0, "-", humanize.IBytes(uint64(l.bytes))), strings.Join(lo.Compact(l.gist), ", ")}))
+	}
+	_, err := fmt.Fprintf(out, "{\"kind\":%q,\"name\":%s,%s\n", l.kind, lo.Must(json.Marshal(l.name)), fields[1:])
+	return err
+}
+
+func listing(c trident.Contents, stats trident.Stats) []listed {
+	when := func(condition bool, text string) string { return lo.Ternary(condition, text, "") }
+	lines := []listed{{"job", c.Job, -1, map[string]any{
+		"txid": stats.Txid, "incarnation": c.Incarnation, "restored_from": orEmpty(c.RestoredFrom), "records": stats.Records,
+		"watermark": lo.EmptyableToPtr(stats.Watermark), "finished": stats.Finished,
+	}, []string{
+		fmt.Sprint("txid ", stats.Txid), plural(stats.Records, "record"), when(stats.Finished, "finished"),
+		when(len(c.RestoredFrom) > 0, fmt.Sprint("restored at txid ", lo.LastOrEmpty(c.RestoredFrom).Txid)),
+	}}}
+	for _, s := range c.Streams {
+		lines = append(lines, listed{"stream", s.Name, -1,
+			map[string]any{"input": s.Input, "positions": s.Positions, "last_read": s.LastRead},
+			[]string{s.Input, when(s.LastRead > 0, fmt.Sprint("last read in txid ", s.LastRead))}})
+	}
+	for _, t := range c.Tables {
+		lines = append(lines, listed{"table", t.Name, t.Bytes + t.TimerBytes, map[string]any{
+			"bytes": t.Bytes, "timer_bytes": t.TimerBytes, "stored_bytes": t.StoredBytes,
+			"hidden": t.Hidden, "ranking": t.Ranking, "in_pipeline": t.InPipeline, "gaps": orEmpty(t.Gaps),
+		}, []string{
+			lo.Ternary(len(t.Gaps) == 0, "complete", "missed "+gapsText(t.Gaps)),
+			when(t.Hidden, "hidden"), when(t.Ranking, "a ranking"), when(!t.InPipeline, "no longer in the pipeline"),
+		}})
+	}
+	for _, s := range c.Sinks {
+		lines = append(lines, listed{"sink", s.Name, s.Bytes,
+			map[string]any{"output": s.Output, "delivered": s.Delivered, "batches": s.Batches, "bytes": s.Bytes},
+			[]string{s.Output, lo.Ternary(s.Batches == 0, "all delivered", fmt.Sprint("batches waiting: ", s.Batches))}})
+	}
+	return append(lines, listed{"dead-letters", "dead-letters", c.DeadLetterBytes,
+		map[string]any{"count": keptLetters(stats), "dropped": stats.DroppedLetters, "bytes": c.DeadLetterBytes},
+		[]string{plural(keptLetters(stats), "dead letter"), when(stats.DroppedLetters > 0, humanize.Comma(stats.DroppedLetters)+" dropped")}})
+}
+
+// orEmpty keeps a list from being printed as null.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+func gapsText(gaps []trident.Gap) string {
+	return strings.Join(lo.Map(gaps, func(gap trident.Gap, _ int) string { return gap.String() }), " and ")
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/trident"
+)
+
+func verify(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
+	damage, err := stored.Verify(cmd.Context())
+	for _, place := range damage {
+		cmd.PrintErrln("gale:", place)
+	}
+	if err != nil {
+		return fmt.Errorf("the check did not finish: %w", err)
+	} else if len(damage) > 0 {
+		return errors.New("the state is damaged; restore it from a backup, or remove what is damaged with 'gale state drop'")
+	}
+	cmd.PrintErrf("The state is sound, as of txid %d.\n", stored.Stats().Txid)
+	return nil
+}
+
+type dropFlags struct {
+	sink, stream             string
+	undelivered, deadLetters bool
+}
+
+func dropCommand(inspect inspector) *cobra.Command {
+	var f dropFlags
+	cmd := &cobra.Command{
+		Use:   "drop {TABLE... | --sink NAME | --stream NAME | --dead-letters} --state DIR",
+		Short: "Remove tables, a sink's outbox, a stream's positions or the dead letters, for good",
+		Long: `Remove tables, a sink's outbox, a stream's positions or the dead letters, for good.
+
+A table takes its timers and rankings with it. If the pipeline still has it, it
+counts as added late, unless its streams are dropped too and so are read again.`,
+		Example: `  gale state drop top --state data
+  gale state drop --dead-letters --state data
+  gale state drop --sink output --undelivered --state data`,
+		Args: func(_ *cobra.Command, tables []string) error {
+			if lo.Count([]bool{len(tables) > 0, f.sink != "", f.stream != "", f.deadLetters}, true) != 1 {
+				return usageError("say what to drop: tables by name, or one of --sink, --stream and --dead-letters")
+			} else if f.undelivered && f.sink == "" {
+				return usageError("--undelivered goes with --sink")
+			}
+			return nil
+		},
+		RunE: inspect(f.drop),
+	}
+	cmd.Flags().StringVar(&f.sink, "sink", "", "forget this sink and its outbox")
+	cmd.Flags().BoolVar(&f.undelivered, "undelivered", false, "also lose the rows that still wait for the sink")
+	cmd.Flags().StringVar(&f.stream, "stream", "", "forget how far this stream has been read")
+	cmd.Flags().BoolVar(&f.deadLetters, "dead-letters", false, "remove all dead letters")
+	return cmd
+}
+
+func (f *dropFlags) drop(cmd *cobra.Command, stored *trident.Stored, tables []string) (err error) {
+	var what string
+	switch {
+	case f.sink != "":
+		what, err = "sink "+f.sink, stored.DropSink(f.sink, f.undelivered)
+	case f.stream != "":
+		what, err = "stream "+f.stream, stored.DropStream(f.stream)
+	case f.deadLetters:
+		what = plural(keptLetters(stored.Stats()), "dead letter")
+		err = stored.DropDeadLetters()
+	default:
+		tables, err = stored.DropTables(tables...)
+		what = lo.Ternary(len(tables) == 1, "table ", "tables ") + quoted(tables)
+	}
+	if errors.Is(err, trident.ErrUndelivered) {
+		return fmt.Errorf("%w, or pass --undelivered to lose them", err)
+	} else if err == nil {
+		cmd.PrintErrf("Dropped %s.\n", what)
+	}
+	return err
+}
+
+func setAsideCommand(inspect inspector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "set-aside --sink NAME --txid N --row N --state DIR",
+		Short:   "Make a dead letter of a row that a sink refuses, so that the job can go on",
+		Example: "  gale state set-aside --sink output --txid 12 --row 0 --state data",
+		Args:    cobra.NoArgs,
+	}
+	sink := cmd.Flags().String("sink", "", "the sink, as the job's error names it")
+	txid := cmd.Flags().Uint64("txid", 0, "the row's batch")
+	row := cmd.Flags().Int("row", 0, "the row's number in that batch")
+	for _, name := range []string{"sink", "txid", "row"} {
+		lo.Must0(cmd.MarkFlagRequired(name))
+	}
+	cmd.RunE = inspect(func(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
+		if err := stored.SetAside(*sink, *txid, *row); err != nil {
+			return err
+		}
+		cmd.PrintErrln("The row is now a dead letter. Start the job again.")
+		return nil
+	})
+	return cmd
+}
