@@ -1,11 +1,14 @@
 package batch
 
 import (
+	"encoding/binary"
 	"fmt"
 	"reflect"
 	"time"
+	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/internal/exact"
 )
@@ -16,6 +19,11 @@ import (
 func KeyOf(schema Schema, values ...any) ([]byte, error) {
 	if len(values) != len(schema) {
 		return nil, fmt.Errorf("the key %v takes one value for each column: %d, not %d", schema, len(schema), len(values))
+	}
+	// The commonest key needs no columns.
+	if s, ok := lo.FirstOrEmpty(values).(string); ok && len(schema) == 1 && schema[0].Type == String && utf8.ValidString(s) {
+		key := make([]byte, binary.MaxVarintLen64+len(s))
+		return append(key[:putUint(key, 0, uint64(len(s)))], s...), nil
 	}
 	columns := make([]*Column, len(schema))
 	for i, f := range schema {
