@@ -13,7 +13,7 @@ func TestRecordRoundTrip(t *testing.T) {
 		Batch:       BatchID{1<<63 + 1, Attempt{2, 3}},
 		Streams:     map[string]Stream{"s": {Positions{"caf\xe9.log": {0, 0xff}, "": {}}, 7, Trial{true, 4}, Largest{"caf\xe9.log": -5}}},
 		Deltas:      []Delta{{"t", 1, 99, 1<<64 - 1}},
-		Totals:      Totals{3, 2, 1, 4},
+		Totals:      Totals{3, 2, 1, 4, 5},
 		Time:        Time{map[string]int64{"s": -4}, true, 5, EndOfTime},
 		Catalog:     []byte(`{"a":1}`),
 	}

@@ -82,6 +82,28 @@ func TestCursorsExpire(t *testing.T) {
 	})
 }
 
+func TestPinsThatKeepTooMuchAreEnded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills the pins' 256 MiB")
+	}
+	lines := lo.Times(600, func(i int) string { return line(fmt.Sprint(i, strings.Repeat("k", 64<<10)), 1) })
+	log := memlog.New("log", 1).Spread(lines...)
+	topology, _ := byUser(log.Follow())
+	job := start(t, topology, trident.Config{})
+	var pages []string
+	for range 8 {
+		syncJob(t, job)
+		pages = append(pages, "/api/tables/users?limit=1&cursor="+getJSON[tablePage](t, job, "/api/tables/users?limit=1").Cursor)
+	}
+	getText(t, job, pages[0])
+	// Each pin now keeps all 37 MiB.
+	log.Spread(lines...)
+	syncJob(t, job)
+	syncJob(t, job)
+	refused(t, job, pages[1], http.StatusGone)
+	equal(t, getJSON[tablePage](t, job, pages[0]).Rows[0].Count, 1)
+}
+
 func TestKeysAreParsedByType(t *testing.T) {
 	type record struct {
 		Name  *string

@@ -17,13 +17,13 @@ import (
 type plan struct {
 	topology *Topology
 	config   Config
+	monitor  *monitor
 	// live has, for each node, the IDs of the output columns that anything later reads.
 	live map[*node]map[int]bool
 
 	// The rest is set only for a run.
 	store    *state.Store
 	calls    *stage.Calls
-	monitor  *monitor
 	outboxes map[*node]*stage.Outbox
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
 	stale map[*Table]bool
@@ -39,7 +39,7 @@ func (t *Topology) plan(config Config) (*plan, error) {
 	if config.Finish && !t.bounded() {
 		return nil, errors.New("a job whose input has no end cannot be finished")
 	}
-	p := &plan{topology: t, config: config, live: map[*node]map[int]bool{}}
+	p := &plan{topology: t, config: config, live: map[*node]map[int]bool{}, monitor: newMonitor(t.name)}
 	for _, n := range slices.Backward(t.nodes) {
 		p.live[n] = map[int]bool{}
 		for _, next := range n.next {

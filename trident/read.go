@@ -44,7 +44,7 @@ type view struct {
 	table   *state.Table
 	gaps    []Gap
 	rows    stage.RowDecoder
-	readers sync.Map // reflect.Type to *batch.Reader
+	readers sync.Map // reflect.Type to *rowReader
 }
 
 func (t *Table) attach(pins *pins, gaps []Gap) {
@@ -69,15 +69,28 @@ func (t *Table) open(ctx context.Context) (*view, error) {
 
 func (v *view) at(txid uint64) At { return At{Txid: txid, Gaps: slices.Clone(v.gaps)} }
 
-func readerOf[T any](t *Table, v *view) (*batch.Reader[T], error) {
+// rowReader reads one row into T. Most callers want only results, and then the key is not decoded again.
+type rowReader[T any] struct {
+	*batch.Reader[T]
+	rows stage.RowDecoder
+}
+
+func readerOf[T any](t *Table, v *view) (_ *rowReader[T], err error) {
 	if r, ok := v.readers.Load(reflect.TypeFor[T]()); ok {
-		return r.(*batch.Reader[T]), nil
+		return r.(*rowReader[T]), nil
 	}
-	r, err := batch.NewReader[T](t.Schema())
-	if err == nil {
-		v.readers.Store(reflect.TypeFor[T](), r)
+	r := &rowReader[T]{rows: v.rows}
+	if r.Reader, err = batch.NewReader[T](t.Schema()); err != nil {
+		return nil, err
 	}
-	return r, err
+	if !t.HasWindows() && !t.IsRanking() && lo.Min(r.Columns()) >= len(t.Keys()) {
+		r.rows = stage.Layout{State: t.layout.State, Results: t.layout.Results}.RowDecoder()
+		if r.Reader, err = batch.NewReader[T](t.results()); err != nil {
+			return nil, err
+		}
+	}
+	v.readers.Store(reflect.TypeFor[T](), r)
+	return r, nil
 }
 
 // Get reads one key's row into T, a struct of the columns wanted. Give one value
@@ -97,7 +110,7 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	if err != nil {
 		return row, at, err
 	}
-	rows, txid, err := table.find(v, encoded, start)
+	rows, txid, err := table.find(v, &reader.rows, encoded, start)
 	if err != nil {
 		return row, at, err
 	}
@@ -125,11 +138,11 @@ func (t *Table) parts(key []any) (encoded []byte, start int64, err error) {
 }
 
 // find returns the row of an encoded key, or nil.
-func (t *Table) find(v *view, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
+func (t *Table) find(v *view, rows *stage.RowDecoder, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
 	if t.layout.Window == nil {
 		value, found, txid, err := v.table.Get(key)
 		if found && err == nil {
-			row, err = v.rows.Decode(key, value)
+			row, err = rows.Decode(key, value)
 		}
 		return row, txid, err
 	}

@@ -75,10 +75,10 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	if j.store, err = state.Open(dir, state.Options{Memory: p.config.Memory, Logger: p.config.Logger}); err != nil {
 		return err
 	}
-	j.pins, j.monitor = &pins{store: j.store}, newMonitor(j.topology.name)
+	j.pins, j.monitor = &pins{store: j.store}, p.monitor
 	j.spout = &coordinator.Spout{Commit: j.commit, Hurry: j.hurry, Observe: j.monitor.observe}
 	j.calls = stage.NewCalls()
-	p.store, p.calls, p.monitor = j.store, j.calls, j.monitor
+	p.store, p.calls = j.store, j.calls
 	last, catalog, err := j.resume(p)
 	if err != nil {
 		return fmt.Errorf("state in %s: %w", dir, err)

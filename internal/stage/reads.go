@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -86,11 +87,12 @@ type RowDecoder struct {
 	// stored is the keys and then the state, and shown has the indexes in it of schema's columns.
 	stored, schema batch.Schema
 	shown          []int
+	keyed          bool
 }
 
-// RowDecoder returns the layout's decoder.
+// RowDecoder returns the layout's decoder. That of a layout without keys ignores them.
 func (l Layout) RowDecoder() RowDecoder {
-	d := RowDecoder{stored: slices.Concat(l.Keys, l.State), shown: lo.Range(len(l.Keys))}
+	d := RowDecoder{stored: slices.Concat(l.Keys, l.State), shown: lo.Range(len(l.Keys)), keyed: len(l.Keys) > 0}
 	for _, i := range l.Results {
 		d.shown = append(d.shown, len(l.Keys)+i)
 	}
@@ -98,12 +100,18 @@ func (l Layout) RowDecoder() RowDecoder {
 	return d
 }
 
+var rowBuilders = sync.Pool{New: func() any { return batch.NewBuilder(batch.Bytes) }}
+
 // Decode reads the key and the value in one pass: side by side, they are the encoding of one wider row.
-func (d RowDecoder) Decode(key, value []byte) (*batch.Batch, error) {
+func (d *RowDecoder) Decode(key, value []byte) (*batch.Batch, error) {
 	var room [128]byte
-	b := batch.NewBuilder(batch.Bytes)
-	b.AppendBytes(append(append(room[:0], key...), value...))
+	if d.keyed {
+		value = append(append(room[:0], key...), value...)
+	}
+	b := rowBuilders.Get().(*batch.Builder)
+	b.AppendBytes(value)
 	all, err := batch.DecodeRows(d.stored, b.Finish())
+	rowBuilders.Put(b)
 	if err != nil {
 		return nil, err
 	}
