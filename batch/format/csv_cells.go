@@ -32,11 +32,46 @@ func (d dialect) split(ends []int32, text []byte, limit int) ([]int32, error) {
 				return ends, err
 			}
 		}
-		for i < len(text) && text[i] != d.separator && text[i] != d.lineEnd {
-			i++
-		}
+		i = d.cellEnd(text, i)
 		if ends = append(ends, int32(i)); i == len(text) || text[i] == d.lineEnd {
 			return ends, nil
+		}
+	}
+}
+
+func (d dialect) cellEnd(text []byte, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		if found := marks(word, d.separator) | marks(word, d.lineEnd); found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
+		}
+	}
+	for i < len(text) && text[i] != d.separator && text[i] != d.lineEnd {
+		i++
+	}
+	return i
+}
+
+// marks sets the top bit of each byte of word that is c, and no other bit.
+func marks(word uint64, c byte) uint64 {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	x := word ^ ones*uint64(c)
+	return ^(x&low + low | x | low)
+}
+
+// endsInQuotes reports whether a cell of the line opens a quote and leaves it open.
+func (d dialect) endsInQuotes(line []byte) bool {
+	for i := 0; ; i++ {
+		n := bytes.IndexByte(line[i:], '"')
+		if n < 0 {
+			return false
+		}
+		start := i + bytes.LastIndexByte(line[i:i+n], d.separator) + 1
+		opens := (start > i || i == 0) && d.skipBlanks(line, start) == i+n
+		if i += n; opens {
+			if i = closingQuote(line, i); i < 0 {
+				return true
+			}
 		}
 	}
 }
@@ -80,12 +115,10 @@ func closingQuote(text []byte, open int) int {
 
 // splitPlain is split for a line with no quote and no line end, eight bytes at a time.
 func (d dialect) splitPlain(ends []int32, line []byte, limit int) ([]int32, error) {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	pattern, i := ones*uint64(d.separator), 0
+	i := 0
 	for ; i+8 <= len(line) && len(ends) < limit; i += 8 {
-		x := binary.LittleEndian.Uint64(line[i:]) ^ pattern
-		for zeros := ^(x&low + low | x | low); zeros != 0; zeros &= zeros - 1 {
-			ends = append(ends, int32(i+bits.TrailingZeros64(zeros)>>3))
+		for found := marks(binary.LittleEndian.Uint64(line[i:]), d.separator); found != 0; found &= found - 1 {
+			ends = append(ends, int32(i+bits.TrailingZeros64(found)>>3))
 		}
 	}
 	for ; i < len(line) && len(ends) < limit; i++ {
@@ -113,13 +146,15 @@ func (r *row) cell(i int) []byte {
 		start = r.ends[i-1] + 1
 	}
 	text := r.text[start:r.ends[i]]
-	if len(text) == 0 || isInk(text[0]) && isInk(text[len(text)-1]) {
+	if isBare(text) {
 		return text
 	}
 	return r.unwrap(text)
 }
 
-// isInk reports whether c is surely neither a quote nor part of a space.
+// isBare reports whether text surely has neither quotes nor spaces around it.
+func isBare(text []byte) bool { return len(text) == 0 || isInk(text[0]) && isInk(text[len(text)-1]) }
+
 func isInk(c byte) bool { return '"' < c && c < utf8.RuneSelf }
 
 func (r *row) unwrap(text []byte) []byte {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"unicode/utf8"
 
 	"github.com/galestream/gale/batch"
@@ -22,7 +23,7 @@ var (
 // habit is asked for only by a value that may depend on it.
 func (c *column) convertCell(text []byte, l *csvLayout, learnt func() habit) error {
 	kind := c.Type.Kind
-	if kind != batch.KindString {
+	if kind != batch.KindString && !isBare(text) {
 		text = bytes.TrimSpace(text)
 	}
 	var problem error
@@ -58,15 +59,8 @@ func (c *column) convertCell(text []byte, l *csvLayout, learnt func() habit) err
 }
 
 func (c *column) convertNumber(text []byte, l *csvLayout, learnt func() habit) error {
-	if len(text) <= 16 && allDigits(text) {
-		var n uint64
-		for _, digit := range text {
-			n = n*10 + uint64(digit-'0')
-		}
-		if c.out == nil || c.convertShort(n) {
-			return nil
-		}
-		return c.convertPlain(text)
+	if n, places, ok := readShort(text); ok && (places == 0 || c.takesPoint(learnt)) && c.appendShort(n, places, text[0] == '-') {
+		return nil
 	}
 	n, ok := readNumber(text)
 	if !ok {
@@ -79,20 +73,44 @@ func (c *column) convertNumber(text []byte, l *csvLayout, learnt func() habit) e
 			return ambiguity("its "+markNames[n.mark]+" may start a fraction or separate thousands", settleMark)
 		}
 	}
-	if n.plain && mark != DecimalComma {
-		return c.convertPlain(text)
-	}
 	if c.unescaped, ok = n.appendPlain(c.unescaped[:0], mark); !ok {
 		return conflict("a decimal "+markNames[mark], h.line, settleMark)
 	}
-	return c.convertPlain(c.unescaped)
+	if c.Type.Kind == batch.KindFloat {
+		return c.convertFloat(c.unescaped)
+	}
+	return c.convertExact(c.unescaped)
 }
 
-func (c *column) convertPlain(text []byte) error {
-	if c.Type.Kind == batch.KindFloat {
-		return c.convertFloat(text)
+func (c *column) takesPoint(learnt func() habit) bool {
+	return c.DecimalMark == DecimalPoint || c.DecimalMark == 0 && learnt().mark == DecimalPoint
+}
+
+// appendShort reports whether it could take what readShort found without further checks.
+func (c *column) appendShort(n int64, places int, negative bool) bool {
+	switch kind := c.Type.Kind; {
+	case kind == batch.KindUint && negative || kind != batch.KindFloat && places > c.Type.Scale:
+		return false
+	case c.out == nil:
+	case kind == batch.KindFloat:
+		// Both operands are exact floats, so the division rounds once.
+		f := float64(n) / math.Pow10(places)
+		if negative {
+			f = -f
+		}
+		c.out.AppendFloat(f)
+	case kind == batch.KindUint:
+		c.out.AppendUint(uint64(n))
+	case kind == batch.KindInt && negative:
+		c.out.AppendInt(-n)
+	case kind == batch.KindInt:
+		c.out.AppendInt(n)
+	case negative:
+		c.out.AppendDecimal(exact.Whole(uint64(n), c.Type.Scale-places).Negate())
+	default:
+		c.out.AppendDecimal(exact.Whole(uint64(n), c.Type.Scale-places))
 	}
-	return c.convertExact(text)
+	return true
 }
 
 func (c *column) convertWord(text []byte) error {

@@ -49,6 +49,9 @@ func hasNumber(cells []string) bool {
 
 // furniture returns nil for a row of data.
 func (l *csvLayout) furniture(r *row, line int64) error {
+	if r.ends[0] > 0 && isInk(r.text[0]) && !l.starts[r.text[0]] {
+		return nil
+	}
 	place, first := r.firstFilled()
 	switch {
 	case first == nil:

@@ -50,7 +50,7 @@ func (l *csvLayout) frame(ends *[]int32, text []byte, final bool) (size, lines i
 	switch {
 	case first < 0 && final:
 		return len(text), 1
-	case first < 0 || bytes.IndexByte(text[:first], '"') < 0:
+	case first < 0 || !l.endsInQuotes(text[:first]):
 		return first, 1
 	}
 	var err error
@@ -58,8 +58,6 @@ func (l *csvLayout) frame(ends *[]int32, text []byte, final bool) (size, lines i
 		size = int((*ends)[len(*ends)-1])
 	}
 	switch {
-	case size == first:
-		return first, 1
 	case !final && (err == errUnclosed || size == len(text)): //nolint:errorlint // split wraps nothing
 		return -1, 0
 	case err != nil || len(*ends) != len(l.names) || size > batch.MaxRecordSize:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -184,37 +185,47 @@ func FuzzCSV(f *testing.F) {
 	for _, seed := range []string{"1,2\n3,4", "\"x\"\"\r\ny\",\"\"\r\n", "x,\"y\nz,w\n", "1234567,\"8,9\"\n12345678901,-,\n", " x , y\t\n"} {
 		f.Add(seed)
 	}
-	columns := format.CSV[struct{ A, B string }](format.Columns("a", "b"))
-	f.Fuzz(func(t *testing.T, text string) {
-		text = "0,0\n" + text
-		readFile(t, columns, text)
-		readFile(t, format.CSV[struct {
-			N float64
-			D time.Time
-		}](), "n;d\n"+text)
-		records := lo.Must(framed(columns, text))
-		for _, item := range records.Items { // no record's end depends on how much has been read
-			rest := records.Data[item.Value.Start:]
-			whole, _ := records.Layout.Frame(rest, true)
-			if part, _ := records.Layout.Frame(rest[:min(len(rest), whole+len(text)%4)], false); part >= 0 && part != whole {
-				t.Fatalf("line %d has %d bytes, or %d", item.Offset, whole, part)
-			}
-		}
+	f.Fuzz(checkAgainstStandard)
+}
 
-		want, err := csv.NewReader(strings.NewReader(text)).ReadAll()
-		if err != nil || strings.ContainsFunc(strings.ToLower(text), func(r rune) bool { return r > '~' || strings.ContainsRune("abst", r) }) {
-			return // unsound, or it may hold a header or a total
+func TestRandomCSV(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{",", ",", `"`, `""`, `,"`, `",`, "\"\n", "\n", "\r\n", " ", ";", "x", "1234567", "1.234", "3/4/2026"}
+	for range 5000 {
+		checkAgainstStandard(t, strings.Join(lo.Times(random.IntN(14), func(int) string { return pieces[random.IntN(len(pieces))] }), ""))
+	}
+}
+
+func checkAgainstStandard(t *testing.T, text string) {
+	columns := format.CSV[struct{ A, B string }](format.Columns("a", "b"))
+	text = "0,0\n" + text
+	readFile(t, columns, text)
+	readFile(t, format.CSV[struct {
+		N float64
+		D time.Time
+	}](), "n;d\n"+text)
+	records := lo.Must(framed(columns, text))
+	for _, item := range records.Items { // no record's end depends on how much has been read
+		rest := records.Data[item.Value.Start:]
+		whole, _ := records.Layout.Frame(rest, true)
+		if part, _ := records.Layout.Frame(rest[:min(len(rest), whole+len(text)%4)], false); part >= 0 && part != whole {
+			t.Fatalf("%q: line %d has %d bytes, or %d", text, item.Offset, whole, part)
 		}
-		decoded := decode(t, columns, records)
-		got := lo.Times(decoded.Rows.Len(), func(i int) []string { return []string{decoded.Rows.Column(0).Text(i), decoded.Rows.Column(1).Text(i)} })
-		trim := func(rows [][]string) [][]string {
-			rows = lo.Map(rows, func(r []string, _ int) []string { return []string{strings.TrimSpace(r[0]), strings.TrimSpace(r[1])} })
-			return slices.DeleteFunc(rows, func(r []string) bool { return r[0]+r[1] == "" })
-		}
-		if diff := cmp.Diff(trim(want), trim(got)); diff != "" || decoded.Refused != nil {
-			t.Fatalf("refused %v; (-want +got)\n%s", decoded.Refused, diff)
-		}
-	})
+	}
+
+	want, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	if err != nil || strings.ContainsFunc(strings.ToLower(text), func(r rune) bool { return r > '~' || strings.ContainsRune("abst", r) }) {
+		return // unsound, or it may hold a header or a total
+	}
+	decoded := decode(t, columns, records)
+	got := lo.Times(decoded.Rows.Len(), func(i int) []string { return []string{decoded.Rows.Column(0).Text(i), decoded.Rows.Column(1).Text(i)} })
+	trim := func(rows [][]string) [][]string {
+		rows = lo.Map(rows, func(r []string, _ int) []string { return []string{strings.TrimSpace(r[0]), strings.TrimSpace(r[1])} })
+		return slices.DeleteFunc(rows, func(r []string) bool { return r[0]+r[1] == "" })
+	}
+	if diff := cmp.Diff(trim(want), trim(got)); diff != "" || decoded.Refused != nil {
+		t.Fatalf("%q: refused %v; (-want +got)\n%s", text, decoded.Refused, diff)
+	}
 }
 
 type order struct {

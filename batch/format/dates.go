@@ -92,11 +92,7 @@ func (d date) resolve(option DateOrder, learnt func() habit) (time.Time, error) 
 	if month > 12 && d.fixed == 0 {
 		return time.Time{}, conflict(name, h.line, settleOrder)
 	}
-	midnight := time.Date(d.year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if month > 12 || midnight.Day() != day {
-		return time.Time{}, errNotTime
-	}
-	return time.Unix(midnight.Unix()+int64(d.seconds), int64(d.nanos)), nil
+	return civilTime(d.year, month, day, d.seconds, d.nanos)
 }
 
 // part reads a number, or the name of a month, which has no digits.

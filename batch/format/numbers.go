@@ -15,22 +15,22 @@ type number struct {
 	// is their only mark, and may separate thousands instead.
 	mark      DecimalMark
 	ambiguous bool
-	// plain is set when the text is as a program writes it.
-	plain bool
 }
 
 // readNumber reports whether text is a number with one decimal mark or the other.
 func readNumber(text []byte) (n number, ok bool) {
-	if n, ok = readPlain(text); ok {
-		return n, true
-	}
 	signs := 0
 	if len(text) > 2 && text[0] == '(' && text[len(text)-1] == ')' {
 		text, n.negative, signs = text[1:len(text)-1], true, 1
 	}
-	start := bytes.IndexAny(text, "0123456789.,")
-	end := bytes.LastIndexAny(text, "0123456789.,") + 1
-	if start < 0 || !n.readAffixes(text[:start], text[end:], signs) {
+	start, end := 0, len(text)
+	for start < end && !isFigure(text[start]) {
+		start++
+	}
+	for start < end && !isFigure(text[end-1]) {
+		end--
+	}
+	if start == end || !n.readAffixes(text[:start], text[end:], signs) {
 		return n, false
 	}
 	n.digits = text[start:end]
@@ -52,20 +52,22 @@ func readNumber(text []byte) (n number, ok bool) {
 	return n, point || comma
 }
 
-// readPlain is the short way through readNumber for digits with a point, and perhaps a minus.
-func readPlain(text []byte) (n number, ok bool) {
-	n.digits, n.negative = bytes.CutPrefix(text, []byte("-"))
-	point := -1
-	for i, c := range n.digits {
-		if c == '.' && point < 0 && i > 0 {
-			point, n.mark = i, DecimalPoint
-		} else if !isDigit(c) {
-			return number{}, false
+// readShort reads the commonest numbers, up to 15 digits with perhaps a minus and a
+// point. It returns the digits as one, without the sign, and how many follow the point.
+func readShort(text []byte) (n int64, places int, ok bool) {
+	if text[0] == '-' {
+		text = text[1:]
+	}
+	for i, c := range text {
+		if isDigit(c) {
+			n = n*10 + int64(c-'0')
+		} else if c != '.' || places > 0 || i == len(text)-1 {
+			return 0, 0, false
+		} else {
+			places = len(text) - 1 - i
 		}
 	}
-	n.plain = len(n.digits) > 0
-	n.ambiguous = 0 < point && point <= 3 && len(n.digits)-point == 4 && n.digits[0] != '0'
-	return n, n.plain
+	return n, places, 0 < len(text) && len(text) <= 15
 }
 
 // readAffixes takes at most one sign and one currency from around the digits.
@@ -92,6 +94,8 @@ func (n *number) readAffixes(before, after []byte, signs int) bool {
 	}
 	return signs <= 1 && currencies <= 1
 }
+
+func isFigure(c byte) bool { return isDigit(c) || c == '.' || c == ',' }
 
 func isCapital(c byte) bool { return 'A' <= c && c <= 'Z' }
 

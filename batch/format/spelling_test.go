@@ -1,8 +1,13 @@
 package format_test
 
 import (
+	"fmt"
+	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
@@ -37,6 +42,48 @@ func TestNumbersAsPeopleWriteThem(t *testing.T) {
 	checkCells(t, batch.Uint, map[string]string{"7": "7", "7.0": "7", "7.5": "!whole number", "(7)": "!from 0 to"})
 	checkCells(t, batch.Float, map[string]string{"7": "7", "0,5": "0.5", "nan": `"NaN"`, "-Inf": `"-Infinity"`, "1e400": "!range"})
 	checkCells(t, batch.Bool, map[string]string{"TRUE": "true", "y": "true", "0": "false", "No": "false", "2": "!want true or false"})
+}
+
+func TestEveryMonthHasItsDays(t *testing.T) {
+	var cells, want []string
+	for year := 1678; year <= 2261; year++ {
+		for i := range 12 * 4 {
+			month, day := i/4+1, 28+i%4
+			cells = append(cells, fmt.Sprintf("%d-%02d-%d", year, month, day))
+			if at, err := time.Parse(time.DateOnly, cells[len(cells)-1]); err == nil {
+				want = append(want, `{"T":"`+at.Format(time.RFC3339)+`"}`)
+			}
+		}
+	}
+	got := decode(t, format.CSV[struct{ T time.Time }](format.Columns("t")), recordsOf(cells...))
+	if !slices.Equal(encode(t, got.Rows), want) {
+		t.Errorf("got %d dates that differ from the %d of package time", got.Rows.Len(), len(want))
+	}
+}
+
+// FuzzCSVNumber compares a plain number with strconv, and with itself in the other spelling.
+func FuzzCSVNumber(f *testing.F) {
+	for _, seed := range []string{"0.1", "-0", "-12.50", "123456789012.345", "9007199254740993", "1e-3", ".5"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		want, err := strconv.ParseFloat(text, 64)
+		if err != nil || strings.Trim(text, "0123456789.e-") != "" || strings.Contains(text, "_") {
+			return
+		}
+		read := func(typ batch.Type, mark format.DecimalMark) *batch.Batch {
+			f := format.TSVFields([]format.Field{{Name: "v", Type: typ}}, format.Columns("v"), mark)
+			return decode(t, f, recordsOf(strings.ReplaceAll(text, ".", string(rune(mark))))).Rows
+		}
+		if got := read(batch.Float, format.DecimalPoint).Column(0).Floats(); len(got) != 1 || math.Float64bits(got[0]) != math.Float64bits(want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+		for _, typ := range []batch.Type{batch.Float, batch.Int, batch.Uint, batch.DecimalType(2)} {
+			if point, comma := encode(t, read(typ, format.DecimalPoint)), encode(t, read(typ, format.DecimalComma)); !slices.Equal(point, comma) {
+				t.Errorf("as %v: %v with a point, %v with a comma", typ, point, comma)
+			}
+		}
+	})
 }
 
 func TestDatesAsPeopleWriteThem(t *testing.T) {

@@ -64,11 +64,25 @@ func parseISO(text []byte) (time.Time, error) {
 	if r.bad || r.at != len(text) || month == 0 || day == 0 {
 		return time.Time{}, errNotTime
 	}
-	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if day > 28 && date.Day() != day {
+	return civilTime(year, month, day, seconds, nanos)
+}
+
+// civilTime is time.Date in UTC, at a fraction of its cost, for a month and a day from 1.
+func civilTime(year, month, day, seconds, nanos int) (time.Time, error) {
+	days := daysBefore(year, month) + day - 1
+	if month > 12 || day > 28 && days >= daysBefore(year, month+1) {
 		return time.Time{}, errNotTime
 	}
-	return time.Unix(date.Unix()+int64(seconds), int64(nanos)), nil
+	return time.Unix(int64(days)*86400+int64(seconds), int64(nanos)), nil
+}
+
+// daysBefore counts the days from 1970 to the first of a month. It starts each year
+// in March, so that a leap day comes last, and adds 400 years to stay above zero.
+func daysBefore(year, month int) int {
+	const daysIn400Years, daysTo1970 = 146097, 719468
+	months := uint((year+400)*12 + month - 3)
+	y, m := months/12, months%12
+	return int(y*365+y/4-y/100+y/400+(153*m+2)/5) - daysIn400Years - daysTo1970
 }
 
 type timeReader struct {

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/samber/lo"
+)
+
+func writeNamed(t *testing.T, name, text string) string {
+	path := filepath.Join(t.TempDir(), name)
+	lo.Must0(os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestAmbiguousCSVStopsAndAFlagResumesIt(t *testing.T) {
+	input := writeNamed(t, "Sales.CSV", "Day;Amount\n2026-04-03;7\n03/04/2026;1.234\n")
+	args := []string{"aggregate", "--input", input, "--sum", "amount", "--time", "day", "--window", "24h", "--batch-rows", "1", "--state", t.TempDir()}
+	_, message := gale(t, 1, args...)
+	contains(t, message, "line 3 of", `"1.234"`, "--decimal-mark")
+	args = append(args, "--decimal-mark", "comma")
+	_, message = gale(t, 1, args...)
+	contains(t, message, "line 3 of", `"03/04/2026"`, "--date-order")
+	table, _ := gale(t, 0, append(args, "--date-order", "dmy")...)
+	equal(t, table, `{"window_start":"2026-04-03T00:00:00Z","window_end":"2026-04-04T00:00:00Z","count":2,"sum":1241}`+"\n")
+}
+
+func TestMissingColumnLeavesNoState(t *testing.T) {
+	state := filepath.Join(t.TempDir(), "state")
+	_, message := gale(t, 1, "aggregate", "--input", writeNamed(t, "in.tsv", "shop\tn\na\t1\n"), "--by", "shpo", "--state", state)
+	contains(t, message, `no column "shpo"; the columns seen are "shop", "n"`)
+	_, err := os.Stat(state)
+	equal(t, os.IsNotExist(err), true)
+}
+
+func TestFormatFlags(t *testing.T) {
+	table, _ := gale(t, 0, "aggregate", "--input", writeNamed(t, "in.txt", "a:1\na:2\n"), "--format", "csv", "--separator", ":", "--columns", "k,n", "--by", "k", "--sum", "n")
+	equal(t, table, `{"k":"a","count":2,"sum":3}`+"\n")
+	_, message := gale(t, 1, "aggregate", "--input", write(t, "[", `{"k":1},`, `{"k":2}`, "]"), "--by", "k")
+	contains(t, message, "is a JSON array")
+	for want, args := range map[string][]string{
+		"json, csv or tsv": {"--input", "in", "--format", "xml"},
+		"needs --columns":  {"--input", "kafka://localhost:9092/t", "--format", "csv"},
+		"are for CSV":      {"--input", "in.json", "--separator", ";"},
+		"cannot separate":  {"--input", "in.csv", "--separator", "x"},
+		"takes dmy":        {"--input", "in.csv", "--date-order", "ymd"},
+	} {
+		_, message := gale(t, 2, append([]string{"aggregate"}, args...)...)
+		contains(t, message, want)
+	}
+	for name, want := range map[string]string{"a.csv.1.gz": "csv", "a.tsv*": "tsv", "a.csv.json": "json", "x.csv/a": "json"} {
+		equal(t, formatOfName(name), want)
+	}
+}
