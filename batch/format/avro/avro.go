@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/registry"
 	"github.com/galestream/gale/batch/format/registry/framed"
@@ -27,11 +29,7 @@ func compile(schema *registry.Schema, columns []framed.Column) (framed.Reader, e
 	if err != nil {
 		return nil, fmt.Errorf("it is not a valid Avro schema: %w", err)
 	}
-	all := make([]int, len(columns))
-	for i := range all {
-		all[i] = i
-	}
-	root = binder(columns).top(root, all)
+	root = binder(columns).top(root, lo.Range(len(columns)))
 	return func(payload []byte, row []framed.Value) error {
 		w := walker{rest: payload, row: row, columns: columns}
 		w.walk(root, 0)
@@ -101,8 +99,7 @@ func (b binder) fieldsFor(record *node, column, depth int) (found []int) {
 	// As in JSON, a field that a column names exactly is no other column's.
 	claimed := func(f field) bool {
 		return slices.ContainsFunc(b, func(c framed.Column) bool {
-			return len(c.Path) > depth && c.Path[depth] == f.name && slices.Equal(c.Path[:depth], path[:depth]) &&
-				(len(c.Path) == depth+1) && len(path) == depth+1
+			return slices.Equal(c.Path, slices.Concat(path[:depth], []string{f.name}, path[depth+1:]))
 		})
 	}
 	for _, matches := range []func(field) bool{
