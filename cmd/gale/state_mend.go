@@ -18,7 +18,7 @@ func verify(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
 	if err != nil {
 		return fmt.Errorf("the check did not finish: %w", err)
 	} else if len(damage) > 0 {
-		return errors.New("the state is damaged; restore it from a backup, or remove what is damaged with 'gale state drop'")
+		return errors.New("the state is damaged; restore a backup, or 'gale state drop' what is damaged, back up the rest and restore that")
 	}
 	cmd.PrintErrf("The state is sound, as of txid %d.\n", stored.Stats().Txid)
 	return nil

@@ -111,16 +111,28 @@ func TestBackupAndRestore(t *testing.T) {
 	contains(t, stderr, "does not match the job's state")
 }
 
-func TestVerifyNamesDamageAndBackupRefusesIt(t *testing.T) {
-	j := newStateJob(t)
+func TestDamageIsNamedAndCanBeCutOut(t *testing.T) {
+	lines, _ := events(20_000, 20_000)
+	j := &stateJob{t: t, input: write(t, append(lines, "{")...), dir: t.TempDir()}
+	gale(t, exitDeadLetters, "aggregate", "--input", j.input, "--by", "user", "--state", j.dir, "--parallelism", "1")
 	_, stderr := j.state(0, "verify")
 	contains(t, stderr, "sound")
 	for _, path := range lo.Must(filepath.Glob(filepath.Join(j.dir, "badger", "*.sst"))) {
-		rewrite(path, string(bytes.ReplaceAll(lo.Must(os.ReadFile(path)), []byte("user-1500"), []byte("user-1501"))))
+		if data := lo.Must(os.ReadFile(path)); bytes.Contains(data, []byte("user-")) {
+			data[len(data)/2] ^= 1
+			rewrite(path, string(data))
+		}
 	}
 	_, stderr = j.state(exitFailure, "verify")
 	contains(t, stderr, "damaged", "of table aggregate")
 	folder := t.TempDir()
 	j.state(exitFailure, "backup", filepath.Join(folder, "backup"))
 	equal(t, len(lo.Must(os.ReadDir(folder))), 0)
+
+	j.state(0, "drop", "aggregate")
+	j.state(0, "backup", filepath.Join(folder, "backup"))
+	j.dir = t.TempDir()
+	j.state(0, "restore", filepath.Join(folder, "backup"))
+	stdout, _ := j.state(0, "dead-letters")
+	contains(t, stdout, `"offset":20001`)
 }

@@ -77,6 +77,9 @@ null           1     1
 }
 
 func TestHugeTableIsNotHeldWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("8 MiB of rows")
+	}
 	var shown strings.Builder
 	table, row := &alignedTable{out: bufio.NewWriter(&shown)}, fmt.Appendf(nil, `{"k":%q,"n":1}`+"\n", strings.Repeat("x", 1<<16))
 	rows := maxSorted/len(row) + 10

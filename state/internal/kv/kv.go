@@ -53,6 +53,8 @@ type DB struct {
 	// failed is the first write that Badger refused. Its outcome is unknown
 	// until Badger replays its log, so no write may follow it.
 	failed atomic.Pointer[error]
+	// damaged is set, under mu, once Reclaim has found a bad block.
+	damaged bool
 }
 
 // Open opens the database in dir, which the caller has locked. Unless create
@@ -150,6 +152,9 @@ func (db *DB) write(fn func() error) error {
 // Reclaim gives back the space of deleted values if the tables take more than
 // limit bytes. Badger compacts only as new writes push it, so by itself it
 // keeps that space after the data has shrunk. Reads and writes wait meanwhile.
+//
+// A database with a damaged block is left as it is, because a compaction takes
+// that block for the end of its file and drops the sound ones after it.
 func (db *DB) Reclaim(limit int64) error {
 	var size int64
 	if err := db.use(func() error { size = db.size(); return nil }); err != nil || size <= limit {
@@ -159,6 +164,9 @@ func (db *DB) Reclaim(limit int64) error {
 	defer db.mu.Unlock()
 	if db.badger == nil {
 		return ErrClosed
+	}
+	if db.damaged = db.damaged || !db.blocksAreSound(); db.damaged {
+		return nil
 	}
 	return db.write(func() error {
 		// Dropping a key that exists is Badger's only way to flush the
@@ -172,6 +180,11 @@ func (db *DB) Reclaim(limit int64) error {
 		}
 		return db.badger.Flatten(1)
 	})
+}
+
+func (db *DB) blocksAreSound() (sound bool) {
+	defer func() { _ = recover() }() // Badger panics as it words the error for a bad block
+	return db.badger.VerifyChecksum() == nil
 }
 
 // logger passes on Badger's warnings and errors, and drops its chatter.
