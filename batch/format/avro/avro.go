@@ -9,8 +9,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/framed"
 	"github.com/galestream/gale/batch/format/registry"
-	"github.com/galestream/gale/batch/format/registry/framed"
 )
 
 // MaxDepth is the deepest nesting of records, arrays and maps that a record may have.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/galestream/gale/batch/format/registry/framed"
+	"github.com/galestream/gale/batch/format/internal/framed"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format/registry/framed"
+	"github.com/galestream/gale/batch/format/internal/framed"
 	"github.com/galestream/gale/internal/suggest"
 )
 

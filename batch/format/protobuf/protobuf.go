@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/framed"
 	"github.com/galestream/gale/batch/format/registry"
-	"github.com/galestream/gale/batch/format/registry/framed"
 )
 
 // maxIndexes bounds the nesting of message declarations that a frame may name.

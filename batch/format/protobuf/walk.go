@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format/registry/framed"
+	"github.com/galestream/gale/batch/format/internal/framed"
 )
 
 // scalars gives each kind of field its wire type and the kind of its values.
