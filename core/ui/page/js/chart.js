@@ -96,7 +96,7 @@ export class Chart {
       hooks: { setCursor: [(plot) => this.#caption(plot)] },
       scales: {
         x: { range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last] },
-        y: { range: (_, _least, most) => [0, Math.max(1, most * 1.15)] },
+        y: { range: (_, _least, most) => [0, Math.max(10, most * 1.15)] },
       },
       axes: [
         {
@@ -109,7 +109,7 @@ export class Chart {
         {
           ...axis,
           size: 4.2 * unit,
-          space: 1.8 * unit,
+          space: (_, _axis, _least, _most, height) => Math.max(1.5 * unit, height / 6),
           grid: { stroke: colour("--line"), width: 1 },
           values: (_, values) => values.map((v) => this.#series.format(v)),
         },

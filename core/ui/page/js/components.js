@@ -43,9 +43,9 @@ export function showComponents({ topology: { components, workers }, job }, pulse
   const componentColumns = [
     ["Component", "name", (c) => c.id],
     ["Kind", "word", (c) => c.kind],
+    ["Capacity", "number", (_, i) => capacity(pulse.capacity(i))],
     ["Executors", "number", (c) => count(c.executors.length)],
     ["Tasks", "number", (c) => count(c.executors.flatMap((e) => e.tasks).length)],
-    ["Capacity", "number", (_, i) => capacity(pulse.capacity(i))],
     ...figures,
     ["Errors", "number", (c) => trouble(c.errors)],
     [

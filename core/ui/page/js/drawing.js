@@ -5,8 +5,10 @@
 
 import { arrange } from "./layers.js";
 
-const NODE_HEIGHT = 4.1;
-const [NARROWEST, WIDEST] = [8.6, 12];
+const [NARROWEST, WIDEST] = [7.2, 12.5];
+/** A node that is narrower than this has two lines for its name. */
+const ROOMY = 11;
+const [NODE_HEIGHT, LINE_HEIGHT] = [4.1, 1.2];
 const [LAYER_GAP, WIDEST_LAYER_GAP] = [2.2, 5];
 const NODE_GAP = 0.9;
 const LANE = 0.8;
@@ -16,6 +18,7 @@ const ARROW = 0.32;
  * @typedef {object} Drawing
  * @property {number} width
  * @property {number} height
+ * @property {boolean} narrow whether names take two lines
  * @property {Map<Component, {left: number, top: number, width: number, height: number}>} nodes
  * @property {{source: Component, path: string}[]} edges
  */
@@ -30,8 +33,11 @@ export function draw(components, room) {
   const shape = arrange(components, () => 1);
   const sideways = shape.length * (NARROWEST + LAYER_GAP) - LAYER_GAP <= room;
   const abreast = Math.max(...shape.map((layer) => layer.filter((stop) => !stop.lane).length));
-  const fitting = sideways ? (room + LAYER_GAP) / shape.length - LAYER_GAP : (room - 2 * LANE) / abreast - NODE_GAP;
-  const size = { width: Math.max(NARROWEST, Math.min(WIDEST, fitting)), height: NODE_HEIGHT };
+  const fitting = sideways ? (room + LAYER_GAP) / shape.length - LAYER_GAP : room / abreast - NODE_GAP;
+  const size = {
+    width: Math.max(NARROWEST, Math.min(WIDEST, fitting)),
+    height: NODE_HEIGHT + (fitting < ROOMY ? LINE_HEIGHT : 0),
+  };
   const [length, breadth] = sideways ? [size.width, size.height] : [size.height, size.width];
   const spare = (room - shape.length * length) / Math.max(1, shape.length - 1);
   const gap = sideways ? Math.min(WIDEST_LAYER_GAP, spare) : LAYER_GAP;
@@ -46,7 +52,7 @@ export function draw(components, room) {
 
   const [width, height] = at(layers.length * (length + gap) - gap, high);
   /** @type {Drawing} */
-  const drawing = { width, height, nodes: new Map(), edges: [] };
+  const drawing = { width, height, narrow: fitting < ROOMY, nodes: new Map(), edges: [] };
   layers.forEach((layer, depth) => {
     const start = depth * (length + gap);
     for (const { component, lane, from, across } of layer) {

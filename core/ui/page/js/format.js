@@ -1,6 +1,6 @@
 // Figures and values as people read them.
 
-/** @import { Field, Value } from "./types.js" */
+/** @import { Field, Row, Value } from "./types.js" */
 
 /** Stands for a figure that is not known, which is not the same as zero. */
 export const UNKNOWN = "–";
@@ -86,6 +86,22 @@ export const isNumeric = (field) => /^(u?int|float|decimal)/.test(field.type);
  * @param {string} number
  */
 export const grouped = (number) => number.replace(/^-?\d+/, (digits) => digits.replace(/\B(?=(\d{3})+$)/g, ","));
+
+/**
+ * Returns how to show a column of numbers: with commas, and decimals with as many places as the longest.
+ * @param {Field} field
+ * @param {Row[]} rows
+ * @returns {(row: Row) => string}
+ */
+export function numbersOf({ name, type }, rows) {
+  /** @param {Row} row */
+  const parts = (row) => String(row[name]).split(".");
+  const places = type.startsWith("decimal") ? Math.max(0, ...rows.map((row) => parts(row)[1]?.length ?? 0)) : 0;
+  return (row) => {
+    const [whole, fraction = ""] = parts(row);
+    return row[name] === null || (!fraction && !places) ? grouped(whole) : `${grouped(whole)}.${fraction.padEnd(places, "0")}`;
+  };
+}
 
 /**
  * Names the values that would otherwise show as nothing.

@@ -51,7 +51,7 @@ function showNode(node, component, index, pulse) {
   node.style.setProperty("--share", String(capacity ?? 0));
   node.title = [component.id, ...component.inputs.map((i) => `from ${i.source}/${i.stream} by ${i.grouping}`)].join("\n");
   setTone(node, failing ? "bad" : (capacity ?? 0) >= SATURATED ? "warn" : undefined);
-  setText(find("strong", node), component.id);
+  setText(find("strong", node), component.id.replace(":", ":\u200b")); // where a narrow node breaks the line
   setText(find(".tasks", node), spout ? "spout" : plural(component.executors.flatMap((e) => e.tasks).length, "task"));
   setText(find(".load", node), spout && emits !== null ? `${compact(emits)}/s` : percent(capacity));
   setText(find(".mark", node), marks.filter(Boolean).join(" · "));
@@ -62,19 +62,25 @@ function showNode(node, component, index, pulse) {
  * @param {number} room
  */
 function place({ components, extended }, room) {
-  const { width, height, nodes, edges } = draw(components, room);
+  // A trident job's one spout gives orders to most bolts. Only those to the readers are drawn, so the rest is the rows' way.
+  const shown = components.map((c) => {
+    const rows = c.inputs.filter((input) => input.source !== components[0].id);
+    return extended && rows.length > 0 ? { ...c, inputs: rows } : c;
+  });
+  const { width, height, narrow, nodes, edges } = draw(shown, room);
   setBox(find("#drawing"), { width, height });
-  components.forEach((component, i) => setBox(find(`#nodes > :nth-child(${i + 1})`), nodes.get(component) ?? {}));
+  find("#drawing").classList.toggle("narrow", narrow);
+  shown.forEach((component, i) => setBox(find(`#nodes > :nth-child(${i + 1})`), nodes.get(component) ?? {}));
   const paths = edges.map(({ source, path }) => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", "path");
     element.setAttribute("d", path);
-    // A trident job's spout sends orders, and no rows.
     element.classList.toggle("control", extended && source.kind === "spout");
     return element;
   });
   const svg = find("#drawing svg");
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
   svg.replaceChildren(...paths);
+  find("#graph").scrollLeft = ((width - room) / 2) * rem();
 }
 
 /**

@@ -26,10 +26,15 @@ export function showHistory({ job }, pulse) {
   });
   if (!job) return;
   const units = lagByUnit(job.streams).map(({ unit }) => unit);
+  const addsUp = units.length === 1 && job.streams.every((stream) => stream.lag !== null);
   lag.show({
     points: history.map(({ time, lag: value }) => ({ time, value })),
     unit: units.length ? `unread ${units.join(" and ")}` : "",
     format: units.join() === "bytes" ? bytes : compact,
-    empty: units.length ? tooFew : "No input has reported its lag.",
+    empty: addsUp
+      ? tooFew
+      : units.length
+        ? "The streams have no lag in common: see Components."
+        : "No stream has reported its lag.",
   });
 }

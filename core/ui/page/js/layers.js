@@ -9,7 +9,7 @@
  * @property {Component} component
  * @property {boolean} lane
  * @property {Stop[]} from in the layer before
- * @property {number} across the distance of its centre from the middle of the drawing
+ * @property {number} across where its centre is in its layer
  */
 
 /**
@@ -37,30 +37,35 @@ export function arrange(components, breadth) {
     });
     trails.set(component.id, { depth, stops: [add(depth, component, false, from)] });
   }
-  for (const layer of layers) spread(layer, breadth);
+  // Lanes count in full, since they may all lie on one side.
+  const reach = Math.max(...layers.map((layer) => layer.reduce((sum, stop) => sum + breadth(stop) / (stop.lane ? 1 : 2), 0)));
+  for (const layer of layers) spread(layer, breadth, reach);
   return layers;
 }
 
 /**
- * Orders a layer by where its stops' inputs come from, which keeps crossings few.
+ * Puts each stop as nearly in line with its inputs as its neighbours allow, which keeps crossings few.
  * @param {Stop[]} layer
  * @param {(stop: Stop) => number} breadth
+ * @param {number} reach how far from the middle a stop may extend
  */
-function spread(layer, breadth) {
+function spread(layer, breadth, reach) {
+  /** @param {number[]} values */
+  const mean = (values) => values.reduce((sum, value) => sum + value, 0) / (values.length || 1);
   /** @param {Stop} stop */
-  const pull = ({ from }) => {
-    const direct = from.filter((stop) => !stop.lane);
-    const counted = direct.length ? direct : from;
-    return counted.reduce((sum, stop) => sum + stop.across, 0) / (counted.length || 1);
-  };
+  const pull = ({ from }) => mean(from.map((source) => source.across));
   layer.sort((a, b) => pull(a) - pull(b) || Number(b.lane) - Number(a.lane));
-  let edge = 0;
+  let edge = -Infinity;
   for (const stop of layer) {
-    stop.across = edge + breadth(stop) / 2;
-    edge += breadth(stop);
+    stop.across = Math.max(pull(stop), edge + breadth(stop) / 2);
+    edge = stop.across + breadth(stop) / 2;
   }
   // Lanes do not count, so that a chain of components stays on one line.
-  const nodes = layer.filter((stop) => !stop.lane);
-  const middle = (nodes[0].across + nodes[nodes.length - 1].across) / 2;
-  for (const stop of layer) stop.across -= middle;
+  const drift = mean(layer.filter((stop) => !stop.lane).map((stop) => stop.across - pull(stop)));
+  let [low, rest] = [-reach, layer.reduce((sum, stop) => sum + breadth(stop), 0)];
+  for (const stop of layer) {
+    const start = Math.min(Math.max(stop.across - drift - breadth(stop) / 2, low), reach - rest);
+    stop.across = start + breadth(stop) / 2;
+    [low, rest] = [start + breadth(stop), rest - breadth(stop)];
+  }
 }

@@ -17,7 +17,7 @@ const COLUMNS = [
   ["Record or row", "raw", (l) => l.record || l.row || UNKNOWN],
   ["Step", "word", (l) => l.step || UNKNOWN],
   ["Stream", "word", (l) => l.stream || UNKNOWN],
-  ["Partition", "word", (l) => l.partition || UNKNOWN],
+  ["Partition", "text", (l) => l.partition || UNKNOWN],
   ["Offset", "number", (l) => (l.partition ? l.offset : UNKNOWN)],
   ["Batch", "number", (l) => grouped(l.txid)],
 ];

@@ -1,7 +1,4 @@
-// Paces the reads that cost the job some work.
-
-/** A repeated read rests this many times as long as it took, so a scan of a large table cannot hog the job. */
-const REST_FACTOR = 10;
+// Reads that cost the job some work, and so are made only when they could tell something new.
 
 /**
  * A Reader keeps one panel up to date, and drops answers that were overtaken.
@@ -12,7 +9,7 @@ export class Reader {
   /** @type {unknown} */
   #version;
   #serial = 0;
-  #restUntil = 0;
+  #waiting = false;
   #show;
   #fail;
 
@@ -32,19 +29,23 @@ export class Reader {
    * @param {() => Promise<T>} ask
    */
   async read(question, version, ask) {
-    const began = performance.now();
-    if (question === this.#question && (version === this.#version || began < this.#restUntil)) return;
+    if (question === this.#question && (version === this.#version || this.#waiting)) return;
     const serial = ++this.#serial;
-    [this.#question, this.#version, this.#restUntil] = [question, version, Infinity];
+    [this.#question, this.#version, this.#waiting] = [question, version, true];
     try {
       const answer = await ask();
       if (serial === this.#serial) this.#show(answer);
     } catch (error) {
       if (serial !== this.#serial) return;
-      this.#version = undefined;
+      this.expire();
       this.#fail(error);
     }
-    if (serial === this.#serial) this.#restUntil = began + (performance.now() - began) * REST_FACTOR;
+    if (serial === this.#serial) this.#waiting = false;
+  }
+
+  /** Has the question asked again, even if the data stays as it is. */
+  expire() {
+    this.#version = undefined;
   }
 
   /** Drops any answer that is on its way, and makes the next question a new one. */

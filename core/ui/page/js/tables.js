@@ -5,7 +5,7 @@
 
 import { getRows, messageOf } from "./api.js";
 import { find, setChoices, setText } from "./dom.js";
-import { count, grouped, isNumeric, valueText } from "./format.js";
+import { count, grouped, isNumeric, numbersOf, valueText } from "./format.js";
 import { showGrid } from "./grid.js";
 import { choose, chosen } from "./place.js";
 import { Reader } from "./reader.js";
@@ -114,13 +114,16 @@ function addPage(page) {
  */
 function showPage(of, at) {
   of.at = at;
-  const { txid, rows, cursor } = of.pages[at];
+  const { txid, rows, cursor, gaps } = of.pages[at];
   const before = of.pages.slice(0, at).reduce((sum, page) => sum + page.rows.length, of.skipped);
   const range = rows.length ? `rows ${count(before + 1)}–${count(before + rows.length)}, ` : "";
-  setText(find("#browse-note"), `${range}as of batch ${grouped(txid)}`);
+  setText(
+    find("#browse-note"),
+    `${range}as of batch ${grouped(txid)}${gaps?.length ? "; incomplete: left out of some batches" : ""}`,
+  );
   previous.disabled = at === 0;
   next.disabled = !cursor;
-  const columns = Object.keys(rows[0] ?? {}).map((name) => column(of.table, name));
+  const columns = Object.keys(rows[0] ?? {}).map((name) => column(of.table, name, rows));
   showGrid(find("#browse-grid"), columns, rows, of.search ? `No key contains “${of.search}”.` : "No rows yet.");
 }
 
@@ -128,13 +131,16 @@ function showPage(of, at) {
  * A key is a name, even if it is a number, so only results get commas.
  * @param {Table} table
  * @param {string} name
+ * @param {Row[]} rows
  * @returns {Column<Row>}
  */
-function column({ keys, results }, name) {
+function column({ keys, results }, name, rows) {
   /** @param {Field} field */
   const named = (field) => field.name === name;
-  if (results.filter(isNumeric).some(named)) {
-    return [name, "number", (row) => (row[name] === null ? valueText(null) : grouped(String(row[name])))];
+  const measure = results.filter(isNumeric).find(named);
+  if (measure) {
+    const text = numbersOf(measure, rows);
+    return [name, "number", (row) => ({ text: text(row), absent: row[name] === null })];
   }
   return [name, [...keys, ...results].some(named) ? "text" : "word", (row) => valueText(row[name])];
 }

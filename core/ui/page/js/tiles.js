@@ -56,7 +56,11 @@ function jobTiles(job, topology, pulse) {
       ? { label: "Lag", value: lagText(first.lag, first.unit), note: `${first.unit === "bytes" ? "" : first.unit} unread${also}` }
       : { label: "Lag", value: UNKNOWN, note: "not known" },
     { label: "Latency", value: duration(job.latency_seconds), note: `commit ${duration(job.commit_seconds)}` },
-    { label: "Records", value: brief(job.records), note: `${count(job.records)} in all` },
+    {
+      label: "Records",
+      value: brief(job.records),
+      note: brief(job.records) === count(job.records) ? "since the job began" : count(job.records),
+    },
     {
       label: "Dead letters",
       value: brief(job.dead_letters),

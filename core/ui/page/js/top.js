@@ -1,14 +1,17 @@
 // Live bars for the largest rows of a table, or of one of its windows.
 
-/** @import { Field, Job, Row, Table } from "./types.js" */
+/** @import { Field, Job, Page, Row, Table } from "./types.js" */
 
 import { getRows, messageOf } from "./api.js";
 import { fill, find, make, setChoices, setText } from "./dom.js";
-import { clock, grouped, isNumeric, moment, valueText } from "./format.js";
+import { clock, isNumeric, moment, numbersOf, valueText } from "./format.js";
 import { choose, chosen } from "./place.js";
 import { Reader } from "./reader.js";
 
 const SIZES = ["10", "20", "50"];
+
+/** The most rows that the server ranks at once. */
+const MOST_ROWS = 1000;
 
 /** @type {HTMLSelectElement[]} */
 const [sizeMenu, tableMenu, byMenu] = [find("#top-n"), find("#top-table"), find("#top-by")];
@@ -18,7 +21,7 @@ const [earlier, later, latest] = [find("#top-earlier"), find("#top-later"), find
 /** The window on show, in milliseconds. Its length is zero until a row has told it. */
 const shown = { start: 0, length: 0 };
 
-/** @type {Reader<{table: Table, by: Field, rows: Row[]}>} */
+/** @type {Reader<Page & {table: Table, by: Field}>} */
 const reader = new Reader(showBars, (error) => showNothing(`The ranking cannot be read: ${messageOf(error)}.`));
 
 sizeMenu.addEventListener("change", () => choose({ n: sizeMenu.value }));
@@ -36,7 +39,7 @@ const measures = ({ results, ranking }) => results.filter((f) => isNumeric(f) &&
  * @param {Table[]} all
  */
 export function showTop(job, all) {
-  const tables = all.filter((t) => measures(t).length > 0);
+  const tables = all.filter((t) => measures(t).length > 0 && (!t.ranking || t.ranking.descending || t.ranking.n <= MOST_ROWS));
   // A ranking is the default, since reading it takes no scan.
   const table = tables.find((t) => t.name === chosen("top")) ?? tables.find((t) => t.ranking) ?? tables.at(0);
   find("#top header").hidden = !table;
@@ -61,12 +64,21 @@ export function showTop(job, all) {
   );
   find("#top-windows").hidden = !table.windowed;
 
-  const query = { top, by: by.name, ...(table.windowed && { window: chosen("window") || "latest" }) };
-  void reader.read(JSON.stringify([table.name, query]), job.txid, async () => ({
-    table,
-    by,
-    ...(await getRows(table.name, query)),
-  }));
+  const bottom = table.ranking?.descending === false;
+  setText(find("#top h2"), bottom ? "Bottom" : "Top");
+
+  // The server gives the largest rows, so a ranking of the smallest is read whole.
+  const query = {
+    top: bottom ? String(MOST_ROWS) : top,
+    by: by.name,
+    ...(table.windowed && { window: chosen("window") || "latest" }),
+  };
+  void reader.read(JSON.stringify([table.name, top, query]), job.txid, async () => {
+    const page = await getRows(table.name, query);
+    if (Number(page.txid) < job.txid) reader.expire(); // The server gave an earlier scan's answer.
+    if (bottom) page.rows = page.rows.sort((a, b) => Number(a.rank) - Number(b.rank)).slice(0, Number(top));
+    return { table, by, ...page };
+  });
 }
 
 /** @param {string} reason */
@@ -75,17 +87,18 @@ function showNothing(reason) {
   setText(find("#top-empty"), reason);
 }
 
-/** @param {{table: Table, by: Field, rows: Row[]}} answer */
-function showBars({ table, by, rows }) {
+/** @param {Page & {table: Table, by: Field}} answer */
+function showBars({ table, by, rows, gaps }) {
   if (table.windowed) showWindow(rows.at(0));
   if (rows.length === 0) {
     showNothing(table.windowed && chosen("window") ? "This window has no rows." : "No rows yet.");
     return;
   }
-  setText(find("#top-empty"), "");
+  setText(find("#top-empty"), gaps?.length ? "Incomplete: this table was left out of some batches." : "");
   // A double is good enough for the length of a bar, but not for its label.
   const sizes = rows.map((row) => Number(row[by.name])).map((size) => (Number.isFinite(size) ? size : 0));
   const longest = Math.max(...sizes.map(Math.abs)) || 1;
+  const label = numbersOf(by, rows);
   const create = () => make("li", "", make("span", "rank note"), make("span", "key"), make("span", "bar"), make("span", "value"));
   fill(find("#bars"), rows, create, (item, row, i) => {
     const [key, bar] = [find(".key", item), find(".bar", item)];
@@ -99,7 +112,7 @@ function showBars({ table, by, rows }) {
     bar.style.setProperty("--share", String(Math.abs(sizes[i]) / longest));
     setText(key, key.title);
     setText(find(".rank", item), String(i + 1));
-    setText(find(".value", item), grouped(String(row[by.name])));
+    setText(find(".value", item), label(row));
   });
 }
 

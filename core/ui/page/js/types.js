@@ -63,14 +63,14 @@
  * @property {Field[]} keys
  * @property {Field[]} results
  * @property {boolean} windowed
- * @property {{of: string, n: number, by: string} | null} ranking
+ * @property {{of: string, n: number, by: string, descending: boolean} | null} ranking
  */
 
 // In these, every number is the text that the server wrote.
 
 /** @typedef {string | boolean | null} Value */
 /** @typedef {Record<string, Value>} Row */
-/** @typedef {{txid: string, rows: Row[], cursor?: string | null}} Page */
+/** @typedef {{txid: string, rows: Row[], cursor?: string | null, gaps?: unknown[]}} Page */
 
 /**
  * @typedef {object} Letter
