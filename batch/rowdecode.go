@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 )
@@ -17,21 +18,61 @@ func DecodeRows(schema Schema, encoded *Column) ([]*Column, error) {
 	}
 	d := rowDecoder{encoded: encoded, next: slices.Clone(encoded.offsets[:encoded.n]), ends: encoded.offsets[1:]}
 	columns := make([]*Column, len(schema))
+	for i := range columns {
+		columns[i] = new(Column)
+	}
+	if err := d.decode(schema, columns); err != nil {
+		return nil, err
+	}
+	return columns, nil
+}
+
+func (d *rowDecoder) decode(schema Schema, columns []*Column) error {
 	for i, f := range schema {
 		if err := f.Type.Check(); err != nil {
-			return nil, fmt.Errorf("column %q: %w", f.Name, err)
+			return fmt.Errorf("column %q: %w", f.Name, err)
 		}
-		columns[i] = &Column{typ: f.Type, n: encoded.n}
-		if row := d.fill(columns[i]); row < encoded.n {
-			return nil, fmt.Errorf("%w: encoded row %d has no valid value for %v", ErrCorrupt, row, f)
+		*columns[i] = Column{typ: f.Type, n: d.encoded.n}
+		if row := d.fill(columns[i]); row < d.encoded.n {
+			return fmt.Errorf("%w: encoded row %d has no valid value for %v", ErrCorrupt, row, f)
 		}
 	}
 	for row, end := range d.ends {
 		if d.next[row] != end {
-			return nil, fmt.Errorf("%w: encoded row %d has %d bytes more than %v takes", ErrCorrupt, row, end-d.next[row], schema)
+			return fmt.Errorf("%w: encoded row %d has %d bytes more than %v takes", ErrCorrupt, row, end-d.next[row], schema)
 		}
 	}
-	return columns, nil
+	return nil
+}
+
+// oneRow is the memory that ReadEncoded needs only while it runs.
+type oneRow struct {
+	encoded    Column
+	bounds     [2]int32
+	decoder    rowDecoder
+	all, shown []*Column
+}
+
+var oneRows = sync.Pool{New: func() any { return new(oneRow) }}
+
+// ReadEncoded is Read for one row in the encoding of EncodeRows, and makes no
+// batch. The row has the columns in stored, and the reader's are those at the indexes in shown.
+func (r *Reader[T]) ReadEncoded(stored Schema, shown []int, encoded []byte, dst *T) error {
+	o := oneRows.Get().(*oneRow)
+	defer oneRows.Put(o)
+	for len(o.all) < len(stored) {
+		o.all = append(o.all, new(Column))
+	}
+	o.encoded, o.bounds = Column{typ: Bytes, n: 1, data: encoded}, [2]int32{0, int32(len(encoded))}
+	o.decoder = rowDecoder{encoded: &o.encoded, next: o.bounds[:1], ends: o.bounds[1:]}
+	if err := o.decoder.decode(stored, o.all); err != nil {
+		return err
+	}
+	o.shown = o.shown[:0]
+	for _, i := range shown {
+		o.shown = append(o.shown, o.all[i])
+	}
+	return r.Read(&Batch{columns: o.shown, rows: 1}, 0, dst)
 }
 
 // rowDecoder reads one column at a time, so that each loop handles one type.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"time"
 
 	"github.com/galestream/gale/coordinator"
@@ -88,7 +87,7 @@ func (c Config) tuned() (Config, error) {
 	inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes)
 	inRange("Memory", c.Memory, 1<<50)
 
-	c.Parallelism = cmp.Or(c.Parallelism, min(runtime.GOMAXPROCS(0), maxTasks))
+	c.Parallelism = cmp.Or(c.Parallelism, min(cores(), maxTasks))
 	c.BatchRows = cmp.Or(c.BatchRows, 1<<18)
 	c.BatchBytes = cmp.Or(c.BatchBytes, 32<<20)
 	c.Retries = max(0, cmp.Or(c.Retries, 10))

@@ -128,7 +128,9 @@ func (w *web) serve() {
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: idleTimeout,
 	}
 	w.log.Info("serving HTTP", "job", w.job.topology.name, "url", w.job.URL())
+	release := spareProcs()
 	w.background.Go(func() {
+		defer release()
 		if err := w.server.Serve(w.listener); !errors.Is(err, http.ErrServerClosed) {
 			w.log.Error("the HTTP server has stopped", "job", w.job.topology.name, "cause", err)
 		}

@@ -139,7 +139,7 @@ func (w *web) deadLetters(_ *http.Request, query url.Values) ([]byte, error) {
 		}
 		l.batches, l.limit, l.newest = batches, limit, newest
 	}
-	return json.Marshal(object{"txid": s.txid(), "total": s.record.Totals.DeadLetters, "letters": l.newest[:min(limit, len(l.newest))]})
+	return json.Marshal(object{"txid": s.txid(), "total": s.record.Totals.DeadLetters - s.record.Totals.DroppedLetters, "letters": l.newest[:min(limit, len(l.newest))]})
 }
 
 // cut returns the start of a text, as a copy that keeps no batch alive.

@@ -88,7 +88,7 @@ func (w *web) limited(ctx context.Context, read func(context.Context) (answer, e
 func (w *web) lookUp(t *Table, q question) (a answer, err error) {
 	var row *batch.Batch
 	v := t.view.Load()
-	if row, a.Txid, err = t.find(v, &v.rows, q.Key, q.Window.Start); row != nil {
+	if row, a.Txid, err = t.find(v, q.Key, q.Window.Start); row != nil {
 		a.rows = [][]byte{rowJSON(row, 0)}
 	}
 	return a, err

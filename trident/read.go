@@ -110,7 +110,16 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	if err != nil {
 		return row, at, err
 	}
-	rows, txid, err := table.find(v, &reader.rows, encoded, start)
+	if !table.HasWindows() {
+		value, found, txid, err := v.table.Get(encoded)
+		if err == nil && found {
+			err = stage.ReadRow(&reader.rows, reader.Reader, encoded, value, &row)
+		} else if err == nil {
+			err = ErrNotFound
+		}
+		return row, v.at(txid), err
+	}
+	rows, txid, err := table.find(v, encoded, start)
 	if err != nil {
 		return row, at, err
 	}
@@ -138,11 +147,11 @@ func (t *Table) parts(key []any) (encoded []byte, start int64, err error) {
 }
 
 // find returns the row of an encoded key, or nil.
-func (t *Table) find(v *view, rows *stage.RowDecoder, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
+func (t *Table) find(v *view, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
 	if t.layout.Window == nil {
 		value, found, txid, err := v.table.Get(key)
 		if found && err == nil {
-			row, err = rows.Decode(key, value)
+			row, err = v.rows.Decode(key, value)
 		}
 		return row, txid, err
 	}

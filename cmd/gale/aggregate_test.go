@@ -27,7 +27,7 @@ func TestKeysAreTextAndSumsAreExact(t *testing.T) {
 {"k":"true","geo.city":null,"count":2,"sum":18446744073709551614}
 {"k":null,"geo.city":"\"<\n","count":1,"sum":null}
 `)
-	contains(t, stderr, "6 records", "5 counted, 1 empty, 0 dead letters")
+	contains(t, stderr, "6 records", "5 counted, 1 skipped, 0 dead letters")
 
 	stdout, _ = gale(t, 0, "aggregate", "--input", input)
 	equal(t, stdout, `{"count":5}`+"\n")
@@ -48,7 +48,7 @@ func TestBadRecordIsOneDeadLetter(t *testing.T) {
 
 	gale(t, exitDeadLetters, append(args, "--state", dir)...)
 	_, stderr = gale(t, exitDeadLetters, append(args, "--state", dir)...)
-	contains(t, stderr, "Read 0 records", "With earlier runs, 3 records: 1 counted, 0 empty, 2 dead letters")
+	contains(t, stderr, "Read 0 records", "With earlier runs, 3 records: 1 counted, 0 skipped, 2 dead letters")
 	dumped, _ := gale(t, 0, "state", "dump", "aggregate", "--state", dir)
 	equal(t, dumped, stdout)
 

@@ -55,7 +55,7 @@ func (f *aggregateFlags) source() (coordinator.Source, error) {
 }
 
 func (f *aggregateFlags) files() coordinator.Source {
-	options := f.format.fileOptions()
+	var options []file.Option
 	if f.follow {
 		options = append(options, file.Follow())
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/trident/file"
 )
 
 // formatFlags say how records are spelt.
@@ -103,6 +102,3 @@ func (f *formatFlags) format(fields []format.Field) batch.Format {
 		return format.JSONFields(fields...)
 	}
 }
-
-// fileOptions is empty: a file source learns what it needs from the stream's format.
-func (f *formatFlags) fileOptions() []file.Option { return nil }

@@ -71,7 +71,7 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 }
 
 func outcomes(s trident.Stats) string {
-	return fmt.Sprintf("%s counted, %s empty, %s",
+	return fmt.Sprintf("%s counted, %s skipped, %s",
 		humanize.Comma(s.Records-s.Skipped-s.DeadLetters), humanize.Comma(s.Skipped), plural(s.DeadLetters, "dead letter"))
 }
 

@@ -117,5 +117,5 @@ func thisWorker() workerReport {
 	host, _ := os.Hostname() // A worker without a name is still worth showing.
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(memory)
-	return workerReport{host, os.Getpid(), runtime.GOMAXPROCS(0), memory[0].Value.Uint64() - memory[1].Value.Uint64()}
+	return workerReport{host, os.Getpid(), min(runtime.GOMAXPROCS(0), runtime.NumCPU()), memory[0].Value.Uint64() - memory[1].Value.Uint64()}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/samber/lo"
 
@@ -100,18 +99,22 @@ func (l Layout) RowDecoder() RowDecoder {
 	return d
 }
 
-var rowBuilders = sync.Pool{New: func() any { return batch.NewBuilder(batch.Bytes) }}
-
-// Decode reads the key and the value in one pass: side by side, they are the encoding of one wider row.
-func (d *RowDecoder) Decode(key, value []byte) (*batch.Batch, error) {
-	var room [128]byte
+// joined returns the key and the value side by side, which is the encoding of one wider row.
+func (d *RowDecoder) joined(key, value []byte) []byte {
 	if d.keyed {
-		value = append(append(room[:0], key...), value...)
+		return slices.Concat(key, value)
 	}
-	b := rowBuilders.Get().(*batch.Builder)
-	b.AppendBytes(value)
-	all, err := batch.DecodeRows(d.stored, b.Finish())
-	rowBuilders.Put(b)
+	return value
+}
+
+// ReadRow reads an entry with a reader of the decoder's rows.
+func ReadRow[T any](d *RowDecoder, reader *batch.Reader[T], key, value []byte, dst *T) error {
+	return reader.ReadEncoded(d.stored, d.shown, d.joined(key, value), dst)
+}
+
+// Decode returns an entry as a batch of one row.
+func (d *RowDecoder) Decode(key, value []byte) (*batch.Batch, error) {
+	all, err := batch.DecodeRows(d.stored, oneValue(d.joined(key, value)))
 	if err != nil {
 		return nil, err
 	}
