@@ -57,6 +57,10 @@ type Config struct {
 	// in another process. A value without a [Codec] then makes its emit an error.
 	Serialize bool
 
+	// Background lets other threads, such as those that answer requests, run ahead
+	// of the executors, which keep their share of the cores. It acts only on Linux.
+	Background bool
+
 	// Debug logs every emit, with its values and receivers, at level Info.
 	Debug bool
 

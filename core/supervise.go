@@ -82,6 +82,9 @@ func (j *Job) execute(r *runner, begin <-chan struct{}) {
 		}
 	}()
 
+	if j.config.Background {
+		toBackground()
+	}
 	if err := r.open(); err != nil {
 		j.Abort(err)
 	}

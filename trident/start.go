@@ -102,6 +102,7 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 			return err
 		}
 	}
+	settings.Background = p.config.HTTP != ""
 	if j.running, err = batches.Start(lasting, settings); err != nil {
 		return err
 	}
