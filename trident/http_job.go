@@ -60,12 +60,18 @@ type history struct {
 	// last is what the previous sample saw, and at when.
 	last Stats
 	at   time.Time
+	// ended is set by the sample that saw the job's end. Further ones would push its run out.
+	ended bool
 
 	mu      sync.Mutex
 	samples []sample
 }
 
 func (h *history) add(now time.Time, s Status, waiting time.Duration) {
+	if h.ended {
+		return
+	}
+	h.ended = s.State == Finished || s.State == Stopped || s.State == Failed
 	records := s.Records - h.last.Records
 	next := sample{Time: now.UnixMilli(), Latency: lo.Ternary(records > 0, s.Latency, waiting).Seconds()}
 	next.Rate = float64(records) / max(now.Sub(h.at), time.Millisecond).Seconds()

@@ -161,3 +161,24 @@ func TestLatencyIncludesTheWaitInTheSource(t *testing.T) {
 		contains(t, getText(t, job, "/metrics"), `gale_latency_seconds_sum{topology="test"} 210`, `gale_commit_seconds_count{topology="test"} 20`)
 	})
 }
+
+func TestHistoryEndsWithTheJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lines, _ := events(5, 5)
+		topology, _ := byUser(memlog.New("log", 1).Spread(lines...).Bounded(), ops.Peek(func(event) { time.Sleep(700 * time.Millisecond) }))
+		job := start(t, topology, trident.Config{BatchRows: 1, Parallelism: 1})
+		job.Handler()
+		time.Sleep(time.Hour)
+		history := getJSON[struct {
+			History []struct {
+				Rate float64 `json:"records_per_second"`
+			}
+		}](t, job, "/api/job").History
+		records := 0.0
+		for _, sample := range history {
+			records += sample.Rate
+		}
+		equal(t, len(history), 4)
+		equal(t, records, 5.0)
+	})
+}
