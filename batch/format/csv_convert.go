@@ -114,6 +114,10 @@ func (c *column) appendShort(n int64, places int, negative bool) bool {
 }
 
 func (c *column) convertWord(text []byte) error {
+	if isAccountingZero(text) {
+		c.appendShort(0, 0, false)
+		return nil
+	}
 	for name, words := range floatWords {
 		if c.Type.Kind == batch.KindFloat && isAnyOf(text, words) {
 			return c.convertFloat([]byte(name))

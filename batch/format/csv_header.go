@@ -20,6 +20,8 @@ const (
 	// maxHeaderLine is how far down a file its header may be.
 	maxHeaderLine = 100
 	maxColumns    = 1 << 16
+	// maxDetails is how many lines such as "Year,2026" may follow a title before they are a table.
+	maxDetails = 10
 )
 
 func (f *csvFormat) SampleSize() int { return csvSample }
@@ -88,7 +90,27 @@ func (h header) beats(other header) bool {
 // or a detail such as "Shop,North": h is wider, and so is the row below it.
 func (h header) replaces(earlier header, below []byte) bool {
 	ends, err := h.split(nil, below, maxColumns)
-	return h.filled > earlier.filled && !hasNumber(h.names) && err == nil && len(ends) == len(h.names)
+	widened := earlier.filled > 1 && hasAll(h.names, lo.Compact(earlier.names))
+	return h.filled > earlier.filled && !widened && !hasNumber(h.names) && err == nil && len(ends) == len(h.names)
+}
+
+// headsTable reports whether the lines directly below h are rows, which no later header
+// may turn into titles: there are many, or several that all have a number.
+func (h header) headsTable(below []byte) bool {
+	var r row
+	rows, numeric := 0, 0
+	for line := range bytes.SplitSeq(below, []byte{h.lineEnd}) {
+		if isBlank(line) || rows > maxDetails {
+			break
+		}
+		var err error
+		r.text = line
+		if r.ends, err = h.split(r.ends[:0], line, maxColumns); err == nil && hasNumber(r.names()) {
+			numeric++
+		}
+		rows++
+	}
+	return rows > maxDetails || rows > 1 && numeric == rows && h.filled > 1
 }
 
 // findHeader returns the first line that names every field, and the one that comes
@@ -114,7 +136,7 @@ func (f *csvFormat) findHeader(sample []byte, lineEnd byte) (found, nearest head
 		if isBlank(text) {
 			gap = line
 		} else if h.names != nil && h.matched == len(f.fields) && (found.names == nil || h.replaces(found, rest)) {
-			if found = h; h.filled > 2 || h.matched > 1 {
+			if found = h; h.filled > 2 || h.matched > 1 || h.headsTable(rest) {
 				break
 			}
 		} else if h.beats(nearest) {

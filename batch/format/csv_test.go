@@ -284,3 +284,22 @@ func BenchmarkCSV(b *testing.B) {
 		})
 	}
 }
+
+func TestASecondTableDoesNotHideTheFirst(t *testing.T) {
+	const a, second = `{"shop":"a"}`, "\nday,shop,note\nx,b,y\n"
+	checkFiles(t, format.CSVFields([]format.Field{{Name: "shop", Type: batch.String}}), map[string]string{
+		"shop,n\na,1\n\nshop,n,note\nb,2,x\n":         a + " line 4: the row has too many cells…",
+		"shop,n\na,1\na,2\n" + second:                 a + a + " line 5: the row has too many cells…",
+		"shop\n" + strings.Repeat("a\n", 11) + second: strings.Repeat(a, 11) + " line 14: the row has too many cells…",
+		"Shop,North\nYear,2026\nBy,Sales\n" + second:  `{"shop":"b"}`,
+	})
+}
+
+func TestAnAccountingDashIsZero(t *testing.T) {
+	const zero, refused = `{"s":"a","n":0}`, ` line 2: column "amount": found…`
+	for cell, want := range map[string]string{
+		" $-   ": zero, " -   € ": zero, "R$ -": zero, "-": refused, "$": refused, "$--": refused, "$-x": refused,
+	} {
+		checkFiles(t, format.CSV[sale](), map[string]string{sales + "a," + cell + ",x\n": want})
+	}
+}

@@ -95,6 +95,13 @@ func (n *number) readAffixes(before, after []byte, signs int) bool {
 	return signs <= 1 && currencies <= 1
 }
 
+// isAccountingZero knows a dash beside a currency sign, which is how a spreadsheet's
+// accounting format saves zero. A dash alone may as well mean that there is no value.
+func isAccountingZero(text []byte) bool {
+	var n number
+	return n.readAffixes(text, nil, 0) && n.negative && bytes.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Sc, r) })
+}
+
 func isFigure(c byte) bool { return isDigit(c) || c == '.' || c == ',' }
 
 func isCapital(c byte) bool { return 'A' <= c && c <= 'Z' }
