@@ -56,6 +56,8 @@ func (l *csvLayout) furniture(r *row, line int64) error {
 	switch {
 	case first == nil:
 		return errSkip
+	case place > 0 && line == l.totalLine():
+		return errTotals
 	case !l.starts[first[0]] || len(r.ends) != len(l.names):
 		return nil
 	case isTotalWord(first) && r.numbersAfter(place) && (r.filled() < len(r.ends) || line == l.totalLine()):
@@ -122,12 +124,14 @@ func (r *row) numbersAfter(place int) (some bool) {
 }
 
 // findTotal returns the line of the sample's first row that is labelled a total,
-// if one of its cells is indeed the sum of two or more above it. Otherwise it is -1.
+// if one of its cells is indeed the sum of two or more above it. The first row that
+// starts with a blank needs no label if it has nothing but such sums. Otherwise it is -1.
 func (l *csvLayout) findTotal() int64 {
 	sums, rows := make([]float64, len(l.names)), 0
 	var plain []byte
+	sawBlank := false
 	for line, r := range l.rows() {
-		total := isTotalWord(r.trimmed(0))
+		total, blank, matched := isTotalWord(r.trimmed(0)), len(r.trimmed(0)) == 0 && r.filled() > 0, 0
 		for i := range sums {
 			n, ok := readNumber(r.trimmed(i))
 			if !ok {
@@ -139,13 +143,19 @@ func (l *csvLayout) findTotal() int64 {
 			}
 			plain, _ = n.appendPlain(plain[:0], mark)
 			v, _ := strconv.ParseFloat(string(plain), 64) // what is no number adds nothing
-			if total && rows > 1 && v != 0 && math.Abs(v-sums[i]) <= 1e-9*math.Abs(v) {
-				return line
+			if rows > 1 && v != 0 && math.Abs(v-sums[i]) <= 1e-9*math.Abs(v) {
+				matched++
 			}
 			sums[i] += v
 		}
-		if rows++; total {
+		if total && matched > 0 || blank && !sawBlank && matched == r.filled() {
+			return line
+		}
+		if total {
 			break
+		}
+		if sawBlank = sawBlank || blank; r.filled() > 0 {
+			rows++
 		}
 	}
 	return -1

@@ -303,3 +303,15 @@ func TestAnAccountingDashIsZero(t *testing.T) {
 		checkFiles(t, format.CSV[sale](), map[string]string{sales + "a," + cell + ",x\n": want})
 	}
 }
+
+func TestATotalNeedsNoLabel(t *testing.T) {
+	const good, blank = sales + "a,1234.5,x\nb,2,y\n", `{"s":"","n":1236.5}`
+	checkFiles(t, format.CSV[sale](), map[string]string{
+		good + ",1236.5,\n":            rowA + rowB + " line 4: this looks like a row of totals…",
+		good + ",,\n,\"$1,236.50\",\n": rowA + rowB + " line 5: this looks like a row of totals…",
+		good + ",7,\n":                 rowA + rowB + `{"s":"","n":7}`,
+		good + ",1236.5,z\n":           rowA + rowB + blank,
+		good + ",,z\n,1236.5,\n":       rowA + rowB + `{"s":"","n":null}` + blank,
+		sales + "b,2,y\n,,\n,2,\n":     rowB + `{"s":"","n":2}`,
+	})
+}
