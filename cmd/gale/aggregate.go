@@ -137,6 +137,8 @@ func withAdvice(ctx context.Context, err error) error {
 		return errors.New("interrupted before the table was printed in full")
 	case errors.Is(err, trident.ErrWrongSchema) && exceedsScale(err.Error()):
 		return fmt.Errorf("%w\n%s", err, scaleAdvice)
+	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), "invalid JSON at byte 1:"):
+		return fmt.Errorf("%w\nIf the input is CSV or TSV, pass --format csv; or pass --skip-trial to go on regardless", err)
 	case errors.Is(err, trident.ErrWrongSchema):
 		return fmt.Errorf("%w\nCheck the input and the flags, or pass --skip-trial to go on regardless", err)
 	case errors.Is(err, trident.ErrMismatch) && strings.Contains(err.Error(), "AllowGaps"):

@@ -53,3 +53,11 @@ func TestFormatFlags(t *testing.T) {
 		equal(t, formatOfName(name), want)
 	}
 }
+
+func TestASpreadsheetSavedAsTextNamesTheFlag(t *testing.T) {
+	args := []string{"aggregate", "--input", writeNamed(t, "Sales.txt", "Shop\tAmount\r\na\t1\r\n"), "--by", "shop"}
+	_, message := gale(t, 1, args...)
+	contains(t, message, "--format csv")
+	table, _ := gale(t, 0, append(args, "--format", "csv")...)
+	equal(t, table, `{"shop":"a","count":1}`+"\n")
+}
