@@ -19,8 +19,8 @@ func TestAMinuteIsWrittenOnceWhenItIsOver(t *testing.T) {
 	orders, table := tridenttest.NewInput[order](h, 1), tridenttest.NewOutput[minute]()
 	h.Start(revenue(orders.Source(), table.Sink()))
 	start := h.Now().Truncate(time.Minute)
-	acme := func(second time.Duration, paid bool, cents int64) order {
-		return order{start.Add(second * time.Second), "acme", paid, batch.NewDecimal(cents, 2)}
+	acme := func(second int, paid bool, cents int64) order {
+		return order{start.Add(time.Duration(second) * time.Second), "acme", paid, batch.NewDecimal(cents, 2)}
 	}
 
 	orders.Feed(acme(10, true, 1999), acme(20, false, 500), acme(80, true, 100))
