@@ -24,8 +24,8 @@ var login = SASL(plain.Mechanism{Username: kafkatest.User, Password: kafkatest.P
 func hasty(c *config) { c.check = time.Second }
 
 func TestInfo(t *testing.T) {
-	same(t, "following", Topic([]string{"a:1"}, "edits").Info(), coordinator.SourceInfo{Input: "kafka topic edits"})
-	same(t, "bounded", Topic([]string{"b:2"}, "edits", StopAtEnd()).Info(), coordinator.SourceInfo{Input: "kafka topic edits", Bounded: true})
+	same(t, "following", Topic([]string{"a:1"}, "edits").Info(), coordinator.SourceInfo{Input: "kafka topic edits", LagUnit: "records"})
+	same(t, "bounded", Topic([]string{"b:2"}, "edits", StopAtEnd()).Info(), coordinator.SourceInfo{Input: "kafka topic edits", LagUnit: "records", Bounded: true})
 }
 
 func TestEveryMistakeInTheOptionsIsReported(t *testing.T) {
