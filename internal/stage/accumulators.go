@@ -77,10 +77,14 @@ func (a accumulators) blame(i int, err error) error {
 
 // feed adds shuffled rows, or merges them if they were combined.
 func (a accumulators) feed(groups []uint32, values []*batch.Column, combined bool) error {
-	if combined {
+	switch {
+	case len(groups) == 0:
+		return nil
+	case combined:
 		return a.merge(groups, values)
+	default:
+		return a.add(groups, values)
 	}
-	return a.add(groups, values)
 }
 
 // feedParts adds each part's rows to their groups.
