@@ -14,6 +14,8 @@ type boltExecutor struct {
 	end     inputEnd
 	herald  herald
 	busy    *stopwatch
+
+	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
 
 func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *boltExecutor {

@@ -12,6 +12,8 @@ type boltTask struct {
 	receiver Receiver
 	drainer  Drainer
 	cleaner  Cleaner
+
+	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
 
 func (t *boltTask) prepare() error {

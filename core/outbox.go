@@ -6,6 +6,8 @@ type outbox struct {
 	room  bell
 	debts []debt
 	busy  *stopwatch // nil for a spout
+
+	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
 
 // A debt is an item that was put into a full queue and is not yet admitted.

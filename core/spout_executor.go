@@ -37,6 +37,8 @@ type spoutExecutor struct {
 	overdrawn int // emits that found a queue full since the outbox was last clear
 	overdraft int // how many there may be
 	pause     time.Duration
+
+	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
 
 func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *spoutExecutor {

@@ -31,6 +31,8 @@ type spoutTask struct {
 
 	retry   time.Duration // the last back-off; zero after a Next that worked
 	retryAt time.Time
+
+	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
 
 type spoutHooks struct {

@@ -25,8 +25,9 @@ func (w *stopwatch) read(j *Job) time.Duration {
 }
 
 // await is [Job.await] with the time left out. The stopwatch may be nil or stopped.
+// A signal that has already come takes no time, and costs no reading of the clock.
 func (w *stopwatch) await(j *Job, c <-chan struct{}) bool {
-	if w != nil && w.value.Load() < 0 {
+	if w != nil && len(c) == 0 && w.value.Load() < 0 {
 		w.stop(j)
 		defer w.start(j)
 	}
