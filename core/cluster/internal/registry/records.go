@@ -1,0 +1,62 @@
+// Package registry is what a cluster keeps in etcd: the keys, and the JSON records under them.
+package registry
+
+import (
+	"time"
+
+	"github.com/galestream/gale/core"
+)
+
+// Spec is what a topology should be. Nimbus writes it. A topology whose workers
+// another scheduler starts has one only once it has been deactivated or killed.
+type Spec struct {
+	// Submission rises with each submit. A supervisor's worker runs only its own.
+	Submission uint64    `json:"submission"`
+	Submitted  time.Time `json:"submitted"`
+	// Binary is the SHA-256 of the program, in hex. It is empty unless Nimbus runs the topology.
+	Binary string   `json:"binary,omitempty"`
+	Args   []string `json:"args,omitempty"`
+	// Workers is how many are wanted. Zero takes all that come.
+	Workers  int           `json:"workers"`
+	Settings core.Settings `json:"settings"`
+	Inactive bool          `json:"inactive,omitempty"`
+	// Killed has the workers drain and leave.
+	Killed bool `json:"killed,omitempty"`
+}
+
+// Member is one worker process. It writes the record itself, under its lease.
+type Member struct {
+	core.WorkerInfo
+	Dir string `json:"dir"`
+	// Slot stays the same when a worker is restarted in its place, with its folder.
+	Slot string `json:"slot"`
+	// Address takes links, and HTTP serves the worker's routes. Both are host:port, with TLS.
+	Address string `json:"address"`
+	HTTP    string `json:"http"`
+	// Version is a digest of the binary and the program's shape.
+	Version    string    `json:"version"`
+	Submission uint64    `json:"submission,omitempty"`
+	Started    time.Time `json:"started"`
+
+	// Waiting is set while the worker is in Next. After is the last epoch that it was in.
+	Waiting   bool           `json:"waiting,omitempty"`
+	After     uint64         `json:"after,omitempty"`
+	Lingering bool           `json:"lingering,omitempty"`
+	Condition core.Condition `json:"condition,omitzero"`
+}
+
+// Epoch is the newest assignment and what has become of it. Workers write it, by compare-and-swap.
+type Epoch struct {
+	core.Assignment
+	// Slots has each worker's.
+	Slots      []string `json:"slots"`
+	Version    string   `json:"version"`
+	Submission uint64   `json:"submission,omitempty"`
+
+	Draining bool `json:"draining,omitempty"`
+	// Finished is set when the input has ended. Workers that then exit cleanly are not restarted.
+	Finished bool `json:"finished,omitempty"`
+	// Ended is why the epoch is over, and Failed is set if that was for good.
+	Ended  string `json:"ended,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
+}
