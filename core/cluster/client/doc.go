@@ -1,0 +1,2 @@
+// Package client submits topologies to a cluster, and watches and steers them.
+package client
