@@ -36,6 +36,8 @@ type Options struct {
 	// Extended tells the page that a trident job's routes are served beside it:
 	// api/job, api/tables and api/dead-letters.
 	Extended bool
+	// Name is shown in place of the topology's own, and also while [Follow] has no job.
+	Name string
 }
 
 // New returns a handler for the page at /, its files, and GET /api/topology. It
@@ -45,6 +47,12 @@ type Options struct {
 // [http.StripPrefix]. It answers anyone: wrap it in [Access.Protect], or in the
 // checks of your own server.
 func New(job *core.Job, options Options) http.Handler {
+	return Follow(func() *core.Job { return job }, options)
+}
+
+// Follow is [New] for a job that is replaced in each epoch. It calls current for
+// each report, from any goroutine. While that returns nil, the state is "waiting".
+func Follow(current func() *core.Job, options Options) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", policy)
@@ -60,7 +68,7 @@ func New(job *core.Job, options Options) http.Handler {
 		case "api/topology":
 			header.Set("Content-Type", "application/json")
 			header.Set("Cache-Control", "no-store")
-			_ = json.NewEncoder(w).Encode(report(job, options)) // It fails only if the client has gone.
+			_ = json.NewEncoder(w).Encode(report(current(), options)) // It fails only if the client has gone.
 		case "":
 			serveFile(w, r, "index.html")
 		default:

@@ -102,6 +102,26 @@ func TestAnAbortedTopologyHasFailed(t *testing.T) {
 	}
 }
 
+func TestFollowShowsWhicheverJobIsCurrent(t *testing.T) {
+	var job *core.Job
+	h := ui.Follow(func() *core.Job { return job }, ui.Options{Name: "tally"})
+	waits := func(when string) {
+		t.Helper()
+		got := topologyOf(h)
+		if got.Name != "tally" || got.State != "waiting" || got.Components == nil || got.Workers == nil || len(got.Components)+len(got.Workers) > 0 {
+			t.Errorf("%s: %+v", when, got)
+		}
+	}
+	waits("before the first epoch")
+	job = tenNumbers(t, io.EOF)
+	lo.Must0(job.Wait())
+	if got := topologyOf(h); got.Name != "tally" || got.Components[1].Executed != 10 {
+		t.Errorf("in an epoch: %+v", got)
+	}
+	job = nil
+	waits("after it")
+}
+
 func TestThePageNeedsOnlyItsOwnFiles(t *testing.T) {
 	h := finishedDashboard(t)
 	index := askDashboard(h, http.MethodGet, "/")

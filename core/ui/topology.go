@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -15,7 +16,7 @@ import (
 const maxErrorRunes = 2000
 
 // A topologyReport is the answer of api/topology. Its figures are totals since
-// the start; the page makes rates from the differences between two answers.
+// the job's start; the page makes rates from the differences between two answers.
 type topologyReport struct {
 	Name       string            `json:"name"`
 	Extended   bool              `json:"extended"`
@@ -75,8 +76,11 @@ type errorReport struct {
 }
 
 func report(job *core.Job, options Options) topologyReport {
+	if job == nil {
+		return topologyReport{Name: options.Name, Extended: options.Extended, State: "waiting", Workers: []workerReport{}, Components: []componentReport{}}
+	}
 	description := job.Topology().Describe()
-	r := topologyReport{Name: description.Name, Extended: options.Extended, State: "running", Workers: []workerReport{thisWorker()}}
+	r := topologyReport{Name: cmp.Or(options.Name, description.Name), Extended: options.Extended, State: "running", Workers: []workerReport{thisWorker()}}
 	select {
 	case <-job.Done():
 		r.State = "finished"
