@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/galestream/gale/internal/access"
 )
 
 // Prefix is the path under which a [Handler] serves, and is to be mounted.
@@ -107,7 +109,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 	if r.Method != http.MethodGet && r.Method != http.MethodPost {
 		return nil, errMethod
 	}
-	if err := checkOrigin(r, h.hosts); err != nil {
+	if err := access.CheckCall(r, h.hosts); err != nil {
 		return nil, fmt.Errorf("%w: %w", errForbidden, err)
 	}
 	select {

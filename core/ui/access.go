@@ -5,12 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"slices"
-	"strings"
+
+	"github.com/galestream/gale/internal/access"
 )
 
 // Access says who may use a handler. Its zero value serves anyone who can reach
@@ -36,7 +34,7 @@ func (a Access) Protect(next http.Handler) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Referrer-Policy", "same-origin")
-		if err := errors.Join(checkHost(r, hosts), checkOrigin(r)); err != nil {
+		if err := access.CheckPages(r, hosts); err != nil {
 			refuse(w, http.StatusForbidden, err)
 			return
 		}
@@ -50,51 +48,12 @@ func (a Access) Protect(next http.Handler) http.Handler {
 	})
 }
 
-func bearerOf(r *http.Request) (token string, ok bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
-}
-
 func tokenOf(r *http.Request) string {
-	if token, ok := bearerOf(r); ok {
+	if token, ok := access.Bearer(r); ok {
 		return token
 	}
 	_, password, _ := r.BasicAuth()
 	return password
-}
-
-func checkHost(r *http.Request, hosts []string) error {
-	name := (&url.URL{Host: r.Host}).Hostname()
-	isName := func(host string) bool { return strings.EqualFold(host, name) }
-	if _, err := netip.ParseAddr(name); err == nil || isName("localhost") || slices.ContainsFunc(hosts, isName) {
-		return nil
-	}
-	return fmt.Errorf("the host name %.255q is not known; use the server's IP address, or list the name in its Hosts", name)
-}
-
-// checkOrigin refuses what a browser says that another origin asked for. Following
-// a link to a page is allowed: the page that has the link learns nothing from it.
-func checkOrigin(r *http.Request) error {
-	if r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document" && strings.HasSuffix(r.URL.Path, "/") && r.URL.RawQuery == "" {
-		return nil
-	}
-	// CrossOriginProtection lets every GET through, but a GET can start a scan or take a pin.
-	asPost := *r
-	asPost.Method = http.MethodPost
-	if err := new(http.CrossOriginProtection).Check(&asPost); err != nil {
-		return err
-	}
-	// Over plain HTTP, other than to loopback, a browser labels no GET for an image
-	// or a link, and the page can withhold its Referer. It cannot change the User-Agent.
-	labelled := r.Header.Get("Sec-Fetch-Site") != "" || r.Header.Get("Origin") != ""
-	asks := r.URL.RawQuery != "" || strings.Contains(r.URL.Path, "/api/")
-	// Nor can it add a bearer token, which a program that calls itself Mozilla can.
-	if _, bearer := bearerOf(r); !labelled && !bearer && asks && strings.HasPrefix(r.UserAgent(), "Mozilla/") {
-		if page, err := url.Parse(r.Referer()); err != nil || page.Host != r.Host {
-			return errors.New("a browser's query does not show that it comes from this origin; use the dashboard, HTTPS or another client")
-		}
-	}
-	return nil
 }
 
 func refuse(w http.ResponseWriter, status int, err error) {
