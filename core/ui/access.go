@@ -3,11 +3,11 @@ package ui
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
 
+	"github.com/galestream/gale/core/internal/page"
 	"github.com/galestream/gale/internal/access"
 )
 
@@ -35,13 +35,13 @@ func (a Access) Protect(next http.Handler) http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Referrer-Policy", "same-origin")
 		if err := access.CheckPages(r, hosts); err != nil {
-			refuse(w, http.StatusForbidden, err)
+			page.ServeError(w, http.StatusForbidden, err)
 			return
 		}
 		// Digests have one length, so the comparison's time tells nothing of the token.
 		if got := sha256.Sum256([]byte(tokenOf(r))); a.Token != "" && !hmac.Equal(got[:], want[:]) {
 			h.Set("WWW-Authenticate", `Basic realm="Gale: any user name, and the token as the password", charset="UTF-8"`)
-			refuse(w, http.StatusUnauthorized, errors.New(`send the token as "Authorization: Bearer TOKEN", or as the password of any user`))
+			page.ServeError(w, http.StatusUnauthorized, errors.New(`send the token as "Authorization: Bearer TOKEN", or as the password of any user`))
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -54,10 +54,4 @@ func tokenOf(r *http.Request) string {
 	}
 	_, password, _ := r.BasicAuth()
 	return password
-}
-
-func refuse(w http.ResponseWriter, status int, err error) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"error": err.Error()}) // the client has gone
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/internal/page"
 	"github.com/galestream/gale/core/ui"
 )
 
@@ -133,7 +134,7 @@ func TestThePageNeedsOnlyItsOwnFiles(t *testing.T) {
 	if len(paths) == 0 {
 		t.Fatalf("the page is %q", index.Body)
 	}
-	for _, path := range append(paths, lo.Must(fs.Glob(os.DirFS("page"), "js/*"))...) {
+	for _, path := range append(paths, lo.Must(fs.Glob(page.Files, "js/*"))...) {
 		w := askDashboard(h, http.MethodGet, "/"+path)
 		if w.Code != http.StatusOK || strings.HasSuffix(path, ".js") != strings.HasPrefix(w.Header().Get("Content-Type"), "text/javascript") {
 			t.Errorf("%s: %d, %s", path, w.Code, w.Header().Get("Content-Type"))

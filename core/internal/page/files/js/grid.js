@@ -4,7 +4,7 @@
 
 import { fill, find, make, setText, setTone } from "./dom.js";
 
-/** @typedef {string | {text: string, tone?: Tone, absent?: boolean}} Cell */
+/** @typedef {string | {text: string, tone?: Tone, absent?: boolean, href?: string}} Cell */
 
 /**
  * A Column is a title, a style and how to fill it.
@@ -30,12 +30,25 @@ export function showGrid(grid, columns, rows, empty = "") {
   fill(find("tbody", grid), rows, newRow, (tr, row, i) => {
     fill(tr, columns, newCell, (td, [, style, cellOf]) => {
       const cell = cellOf(row, i);
-      const { text, tone, absent } = typeof cell === "string" ? { text: cell } : cell;
+      const { text, tone, absent, href } = typeof cell === "string" ? { text: cell } : cell;
       td.className = absent ? `${style} absent` : style;
       setTone(td, tone);
-      setText(td, text);
+      if (href) setLink(td, text, href);
+      else if (td.firstElementChild) td.replaceChildren(text);
+      else setText(td, text);
     });
   });
+}
+
+/**
+ * @param {HTMLElement} cell
+ * @param {string} text
+ * @param {string} href
+ */
+function setLink(cell, text, href) {
+  if (!cell.firstElementChild) cell.replaceChildren(make("a"));
+  find("a", cell).setAttribute("href", href);
+  setText(find("a", cell), text);
 }
 
 const newHeading = () => make("th");

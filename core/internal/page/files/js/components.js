@@ -4,8 +4,9 @@
 /** @import { Pulse } from "./pulse.js" */
 /** @import { Component, Executor, Figures, Job, Sink, Snapshot, Stream, Worker } from "./types.js" */
 
+import { isPaused } from "./api.js";
 import { find, setText } from "./dom.js";
-import { UNKNOWN, bytes, count, duration, moment, percent } from "./format.js";
+import { NO_TASKS, UNKNOWN, bytes, count, duration, moment, percent } from "./format.js";
 import { showGrid } from "./grid.js";
 import { SATURATED } from "./pulse.js";
 
@@ -38,7 +39,7 @@ export function showComponents({ topology: { components, workers }, job }, pulse
   // A trident job tracks batches, not tuples.
   const figures = job ? FLOW : [...FLOW, ...TRACKING];
   const batches = job ? "; a tuple holds many rows" : "";
-  setText(find("#components-note"), `tuples since the start${batches}; capacity over ${pulse.period}`);
+  setText(find("#components-note"), `tuples since the tasks started${batches}; capacity over ${pulse.period}`);
   /** @type {Column<Component>[]} */
   const componentColumns = [
     ["Component", "name", (c) => c.id],
@@ -54,7 +55,7 @@ export function showComponents({ topology: { components, workers }, job }, pulse
       ({ last_error: e }) => (e ? { text: `${moment(e.time)}, task ${e.task}, ${e.message}`, tone: "bad" } : UNKNOWN),
     ],
   ];
-  showGrid(find("#component-grid"), componentColumns, components);
+  showGrid(find("#component-grid"), componentColumns, components, NO_TASKS);
 
   const executors = components.flatMap(({ id, executors }, c) =>
     executors.map((e, i) => ({ ...e, id, share: pulse.capacity(c, i) })),
@@ -63,13 +64,13 @@ export function showComponents({ topology: { components, workers }, job }, pulse
   const executorColumns = [
     ["Component", "name", (e) => e.id],
     ["Tasks", "word", ({ tasks }) => (tasks.length > 1 ? `${tasks[0]}–${tasks.at(-1)}` : `${tasks[0]}`)],
-    ["Worker", "number", (e) => String(e.worker + 1)],
+    ["Worker", "word", (e) => (workers[e.worker] ? `${e.worker + 1} · ${workers[e.worker].host}` : UNKNOWN)],
     ["Capacity", "number", (e) => capacity(e.share)],
     ...figures,
     ["Errors", "number", (e) => trouble(e.errors)],
     ["Restarts", "number", (e) => trouble(e.restarts)],
   ];
-  showGrid(find("#executor-grid"), executorColumns, executors);
+  showGrid(find("#executor-grid"), executorColumns, executors, NO_TASKS);
   showWorkers(workers, executors);
   if (job) showEnds(job);
 }
@@ -83,19 +84,20 @@ function showWorkers(workers, executors) {
   const on = (worker) => executors.filter((e) => e.worker === worker);
   /** @type {Column<Worker>[]} */
   const columns = [
-    ["Worker", "name", (_, i) => String(i + 1)],
+    ["Worker", "name", (w, i) => (w.leader && workers.length > 1 ? `${i + 1} (leader)` : String(i + 1))],
     ["Host", "word", (w) => w.host],
     ["Process", "number", (w) => String(w.pid)],
     ["Cores", "number", (w) => count(w.cores)],
-    ["Memory", "number", (w) => bytes(w.memory_bytes)],
+    ["Memory", "number", (w) => (w.memory_bytes ? bytes(w.memory_bytes) : UNKNOWN)],
     ["Executors", "number", (_, i) => count(on(i).length)],
     ["Tasks", "number", (_, i) => count(on(i).flatMap((e) => e.tasks).length)],
   ];
-  showGrid(find("#worker-grid"), columns, workers);
+  showGrid(find("#worker-grid"), columns, workers, NO_TASKS);
 }
 
 /** @param {Job} job */
-function showEnds({ streams, sinks }) {
+function showEnds({ state, streams, sinks }) {
+  const paused = isPaused(state) ? NO_TASKS : "";
   /** @type {Column<Stream>[]} */
   const streamColumns = [
     ["Stream", "name", (s) => s.name],
@@ -110,6 +112,6 @@ function showEnds({ streams, sinks }) {
     ["Bytes waiting", "number", (s) => bytes(s.bytes)],
     ["Error", "text", (s) => (s.error ? { text: s.error, tone: "bad" } : UNKNOWN)],
   ];
-  showGrid(find("#stream-grid"), streamColumns, streams);
-  showGrid(find("#sink-grid"), sinkColumns, sinks, "This job has no sinks.");
+  showGrid(find("#stream-grid"), streamColumns, streams, paused);
+  showGrid(find("#sink-grid"), sinkColumns, sinks, paused || "This job has no sinks.");
 }

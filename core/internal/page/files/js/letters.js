@@ -3,11 +3,12 @@
 /** @import { Column } from "./grid.js" */
 /** @import { Job, Letter } from "./types.js" */
 
-import { getLetters, messageOf } from "./api.js";
+import { getLetters } from "./api.js";
 import { find, setText } from "./dom.js";
 import { UNKNOWN, grouped } from "./format.js";
 import { showGrid } from "./grid.js";
 import { Reader } from "./reader.js";
+import { messageOf } from "./request.js";
 
 const NEWEST = 50;
 
@@ -36,6 +37,12 @@ const reader = new Reader(
 /** @param {Job} job */
 export function showLetters(job) {
   void reader.read("letters", job.dead_letters, () => getLetters(NEWEST));
+}
+
+/** @param {string} reason */
+export function suspendLetters(reason) {
+  reader.forget();
+  show("", [], reason);
 }
 
 /**

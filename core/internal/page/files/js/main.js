@@ -2,23 +2,24 @@
 
 /** @import { Snapshot } from "./types.js" */
 
-import { getSnapshot, messageOf } from "./api.js";
+import { getSnapshot } from "./api.js";
 import { showComponents } from "./components.js";
-import { find } from "./dom.js";
 import { showGraph } from "./graph.js";
 import { showHistory } from "./history.js";
-import { showLetters } from "./letters.js";
-import { choose, chosen } from "./place.js";
+import { showLetters, suspendLetters } from "./letters.js";
+import { showDisconnected, showView } from "./masthead.js";
 import { Pulse } from "./pulse.js";
-import { showDisconnected, showStatus } from "./status.js";
-import { leaveTables, showTables } from "./tables.js";
+import { keepPolling, messageOf } from "./request.js";
+import { showLinks, showStatus } from "./status.js";
+import { leaveTables, showTables, suspendTables } from "./tables.js";
 import { showTheme, watchTheme } from "./theme.js";
 import { showTiles } from "./tiles.js";
-import { showTop } from "./top.js";
+import { showTop, suspendTop } from "./top.js";
 
 const POLL_MS = 1000;
 const CORE_VIEWS = ["overview", "components"];
 const ALL_VIEWS = [...CORE_VIEWS, "tables", "letters"];
+const UNREADABLE = "The job's state can be read only while its workers run.";
 
 const pulse = new Pulse();
 /** @type {Snapshot | null} */
@@ -28,13 +29,10 @@ let connected = false;
 
 function render() {
   showTheme();
+  showLinks();
   if (!snapshot) return;
   const { topology, job, tables } = snapshot;
-  const view = (job ? ALL_VIEWS : CORE_VIEWS).find((name) => name === chosen("view")) ?? "overview";
-  for (const name of ALL_VIEWS) {
-    find(`#${name}`).hidden = name !== view;
-    find(`[data-view="${name}"]`).setAttribute("aria-current", String(name === view));
-  }
+  const view = showView(job ? ALL_VIEWS : CORE_VIEWS);
   if (view === "overview") {
     showTiles(snapshot, pulse);
     showHistory(snapshot, pulse);
@@ -43,6 +41,10 @@ function render() {
   if (view === "components") showComponents(snapshot, pulse);
   if (view !== "tables") leaveTables();
   if (!job || !connected) return;
+  if (!tables) {
+    for (const suspend of [suspendTop, suspendTables, suspendLetters]) suspend(UNREADABLE);
+    return;
+  }
   if (view === "overview") showTop(job, tables);
   if (view === "tables") showTables(tables);
   if (view === "letters") showLetters(job);
@@ -62,16 +64,8 @@ async function poll() {
   render();
 }
 
-/** Each poll waits for the one before, so a slow job never has a queue of them. */
-function keepPolling() {
-  void (document.hidden ? Promise.resolve() : poll()).finally(() => setTimeout(keepPolling, POLL_MS));
-}
-
-for (const view of ALL_VIEWS) {
-  find(`[data-view="${view}"]`).addEventListener("click", () => choose({ view: view === "overview" ? "" : view }));
-}
 addEventListener("hashchange", render);
 addEventListener("resize", render);
 watchTheme(render);
 render();
-keepPolling();
+keepPolling(poll, POLL_MS);

@@ -16,3 +16,13 @@ export function choose(choices) {
   }
   location.hash = next.toString();
 }
+
+/**
+ * Returns a link to another of the dashboard's pages, which keeps the theme.
+ * @param {string} path
+ * @param {Record<string, string>} choices
+ */
+export function linkTo(path, choices = {}) {
+  const fragment = new URLSearchParams({ ...choices, ...(chosen("theme") && { theme: chosen("theme") }) }).toString();
+  return fragment ? `${path}#${fragment}` : path;
+}

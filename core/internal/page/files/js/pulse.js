@@ -21,6 +21,16 @@ const spoutTuples = (topology) => topology.components.reduce((sum, c) => sum + (
 const identity = (topology) =>
   JSON.stringify([topology.workers.map((w) => [w.host, w.pid]), topology.components.map((c) => [c.id, c.executors.length])]);
 
+/**
+ * Tells whether the totals have started again. Uptime alone does not: an epoch may outlast the one before between two polls.
+ * @param {Topology} last
+ * @param {Topology} next
+ */
+const restarted = (last, next) =>
+  next.uptime_seconds < last.uptime_seconds ||
+  identity(last) !== identity(next) ||
+  next.components.some((c, i) => c.emitted < last.components[i].emitted || c.executed < last.components[i].executed);
+
 export class Pulse {
   /** @type {Topology[]} The recent answers, oldest first. */
   #recent = [];
@@ -36,7 +46,7 @@ export class Pulse {
     const last = this.#recent.at(-1);
     const seconds = topology.uptime_seconds - (last?.uptime_seconds ?? 0);
     // After a restart there is nothing to compare with, and after a gap nothing recent.
-    if (!last || seconds < 0 || seconds > RECENT_SECONDS || identity(last) !== identity(topology)) {
+    if (!last || last.state === "waiting" || seconds > RECENT_SECONDS || restarted(last, topology)) {
       this.#recent = [];
     } else if (seconds > 0) {
       const time = Date.now();
@@ -51,7 +61,7 @@ export class Pulse {
 
   /** A job that has ended has no recent past, so its figures are of the whole run. */
   get ended() {
-    return this.#recent.at(-1)?.state !== "running";
+    return ["finished", "failed"].includes(this.#recent.at(-1)?.state ?? "");
   }
 
   /** Says what the rates and capacities cover. */

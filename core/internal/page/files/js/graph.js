@@ -5,7 +5,7 @@
 
 import { fill, find, make, rem, setText, setTone } from "./dom.js";
 import { draw } from "./drawing.js";
-import { compact, percent, plural } from "./format.js";
+import { NO_TASKS, compact, percent, plural } from "./format.js";
 import { SATURATED } from "./pulse.js";
 
 /** What the drawing was made for. It is made again only when this changes. */
@@ -27,7 +27,11 @@ export function showGraph(topology, pulse) {
       make("span", "mark"),
     );
   fill(find("#nodes"), topology.components, create, (node, component, i) => showNode(node, component, i, pulse));
-  setText(find("#graph-note"), `capacity: how much of ${pulse.period} each stage spent working`);
+  const none = topology.components.length === 0;
+  setText(find("#graph-note"), none ? "" : `capacity: how much of ${pulse.period} each stage spent working`);
+  setText(find("#topology .empty"), none ? NO_TASKS : "");
+  find("#graph").hidden = none;
+  if (none) return;
 
   const room = find("#graph").clientWidth / rem();
   const wanted = JSON.stringify([room, rem(), topology.components.map((c) => [c.id, c.inputs])]);

@@ -5,6 +5,8 @@
 /** Stands for a figure that is not known, which is not the same as zero. */
 export const UNKNOWN = "–";
 
+export const NO_TASKS = "No tasks are running.";
+
 const LOCALE = "en-US";
 const whole = new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 0 });
 const threeDigits = new Intl.NumberFormat(LOCALE, { maximumSignificantDigits: 3 });

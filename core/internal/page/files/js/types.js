@@ -19,7 +19,7 @@
 /** @typedef {Figures & {worker: number, tasks: number[]}} Executor */
 /** @typedef {{source: string, stream: string, grouping: string}} Input */
 /** @typedef {Figures & {id: string, kind: string, inputs: Input[], executors: Executor[]}} Component */
-/** @typedef {{host: string, pid: number, cores: number, memory_bytes: number}} Worker */
+/** @typedef {{host: string, pid: number, cores: number, memory_bytes: number, leader: boolean}} Worker */
 
 /**
  * @typedef {object} Topology
@@ -40,6 +40,7 @@
  * @typedef {object} Job
  * @property {string} state
  * @property {string | null} error
+ * @property {{done: number, total: number} | null} [restore] in bytes
  * @property {number} txid
  * @property {number} records
  * @property {number} skipped
@@ -85,8 +86,8 @@
  */
 
 /**
- * One poll's answers. A core topology has no job and no tables.
- * @typedef {{topology: Topology, job: Job | null, tables: Table[]}} Snapshot
+ * One poll's answers. A core topology has no job and no tables. The tables are null while they cannot be read.
+ * @typedef {{topology: Topology, job: Job | null, tables: Table[] | null}} Snapshot
  */
 
 export {};

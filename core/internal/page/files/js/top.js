@@ -2,11 +2,12 @@
 
 /** @import { Field, Job, Page, Row, Table } from "./types.js" */
 
-import { getRows, messageOf } from "./api.js";
+import { getRows } from "./api.js";
 import { fill, find, make, setChoices, setText } from "./dom.js";
 import { clock, isNumeric, moment, numbersOf, valueText } from "./format.js";
 import { choose, chosen } from "./place.js";
 import { Reader } from "./reader.js";
+import { messageOf } from "./request.js";
 
 const SIZES = ["10", "20", "50"];
 
@@ -42,12 +43,11 @@ export function showTop(job, all) {
   const tables = all.filter((t) => measures(t).length > 0 && (!t.ranking || t.ranking.descending || t.ranking.n <= MOST_ROWS));
   // A ranking is the default, since reading it takes no scan.
   const table = tables.find((t) => t.name === chosen("top")) ?? tables.find((t) => t.ranking) ?? tables.at(0);
-  find("#top header").hidden = !table;
   if (!table) {
-    reader.forget();
-    showNothing("This job has no table with a number to rank by.");
+    suspendTop("This job has no table with a number to rank by.");
     return;
   }
+  find("#top header").hidden = false;
   const by = measures(table).find((f) => f.name === chosen("by")) ?? measures(table)[0];
   const sizes = [...new Set(SIZES.map((size) => String(Math.min(Number(size), table.ranking?.n ?? Infinity))))];
   const top = sizes.includes(chosen("n")) ? chosen("n") : sizes[0];
@@ -79,6 +79,13 @@ export function showTop(job, all) {
     if (bottom) page.rows = page.rows.sort((a, b) => Number(a.rank) - Number(b.rank)).slice(0, Number(top));
     return { table, by, ...page };
   });
+}
+
+/** @param {string} reason */
+export function suspendTop(reason) {
+  find("#top header").hidden = true;
+  reader.forget();
+  showNothing(reason);
 }
 
 /** @param {string} reason */

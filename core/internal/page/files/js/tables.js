@@ -3,12 +3,13 @@
 /** @import { Column } from "./grid.js" */
 /** @import { Field, Page, Row, Table } from "./types.js" */
 
-import { getRows, messageOf } from "./api.js";
+import { getRows } from "./api.js";
 import { find, setChoices, setText } from "./dom.js";
 import { count, grouped, isNumeric, numbersOf, valueText } from "./format.js";
 import { showGrid } from "./grid.js";
 import { choose, chosen } from "./place.js";
 import { Reader } from "./reader.js";
+import { messageOf } from "./request.js";
 
 const PAGE_ROWS = 50;
 
@@ -45,18 +46,24 @@ next.addEventListener("click", () => turn(1));
 /** @param {Table[]} tables */
 export function showTables(tables) {
   const table = tables.find((t) => t.name === chosen("table")) ?? tables.at(0);
-  find("#tables header").hidden = !table;
   if (!table) {
-    leaveTables();
-    showNothing("This job has no tables.");
+    suspendTables("This job has no tables.");
     return;
   }
+  find("#tables header").hidden = false;
   setChoices(
     menu,
     tables.map((t) => t.name),
     table.name,
   );
   if (walk?.table.name !== table.name || walk.search !== chosen("search")) begin(table, chosen("search"));
+}
+
+/** @param {string} reason */
+export function suspendTables(reason) {
+  find("#tables header").hidden = true;
+  leaveTables();
+  showNothing(reason);
 }
 
 /** Lets go of the pages, so that the next visit shows the newest batch. */

@@ -1,16 +1,18 @@
-// The six figures to read from across the room.
+// A job's six main figures.
 
-/** @import { Tone } from "./dom.js" */
+/** @import { Tile } from "./cards.js" */
 /** @import { Pulse } from "./pulse.js" */
 /** @import { Component, Job, Sample, Snapshot, Topology } from "./types.js" */
 
-import { fill, find, make, setText, setTone } from "./dom.js";
+import { hasTotals, isPaused } from "./api.js";
+import { showCards } from "./cards.js";
 import { UNKNOWN, brief, bytes, count, duration, plural } from "./format.js";
 import { lagByUnit, lagText } from "./lag.js";
 
-/** @typedef {{label: string, value: string, note: string, tone?: Tone}} Tile */
-
 const SMOOTHED_SAMPLES = 5;
+
+/** The first tiles of a trident job tell of the present. The rest are totals, which outlast an epoch. */
+const LIVE_TILES = 3;
 
 /**
  * @param {Snapshot} snapshot
@@ -18,13 +20,10 @@ const SMOOTHED_SAMPLES = 5;
  */
 export function showTiles({ topology, job }, pulse) {
   const tiles = job ? jobTiles(job, topology, pulse) : coreTiles(topology, pulse);
-  const create = () => make("div", "card", make("dt"), make("dd", "value"), make("dd", "note"));
-  fill(find("#tiles"), tiles, create, (card, tile) => {
-    setTone(card, tile.tone);
-    setText(find("dt", card), tile.label);
-    setText(find(".value", card), tile.value);
-    setText(find(".note", card), tile.note);
-  });
+  const known = isPaused((job ?? topology).state) ? tiles.slice(job && hasTotals(job) ? LIVE_TILES : tiles.length) : tiles;
+  showCards(
+    tiles.map((tile) => (known.includes(tile) ? tile : { label: tile.label, value: UNKNOWN, note: "nothing is running" })),
+  );
 }
 
 /**
@@ -67,7 +66,7 @@ function jobTiles(job, topology, pulse) {
       note: `${count(job.late)} late · ${count(job.retries)} ${job.retries === 1 ? "retry" : "retries"}`,
       tone: job.dead_letters > 0 ? "warn" : undefined,
     },
-    { label: "State", value: bytes(job.state_bytes), note: `${bytes(memory)} of memory` },
+    { label: "State", value: bytes(job.state_bytes), note: memory ? `${bytes(memory)} of memory` : "" },
   ];
 }
 
