@@ -43,6 +43,9 @@ type Member struct {
 	After     uint64         `json:"after,omitempty"`
 	Lingering bool           `json:"lingering,omitempty"`
 	Condition core.Condition `json:"condition,omitzero"`
+	// Wanted and Settings are from the worker's own configuration. They apply where there is no Spec's.
+	Wanted   int           `json:"wanted,omitempty"`
+	Settings core.Settings `json:"settings,omitzero"`
 }
 
 // Epoch is the newest assignment and what has become of it. Workers write it, by compare-and-swap.
@@ -52,6 +55,17 @@ type Epoch struct {
 	Slots      []string `json:"slots"`
 	Version    string   `json:"version"`
 	Submission uint64   `json:"submission,omitempty"`
+	// Wanted is how many workers were wanted when it began, or zero for all that come.
+	Wanted int `json:"wanted,omitempty"`
+	// Claim is its right to the topology's state.
+	Claim Claim `json:"claim"`
+	// Began is by the proposer's clock, and only for show.
+	Began time.Time `json:"began,omitzero"`
+	// Setbacks counts the epochs just before it that ended at once.
+	Setbacks int `json:"setbacks,omitempty"`
+	// LastFailure is why the latest epoch that did not drain in good order ended. Later
+	// epochs of the same version carry it on.
+	LastFailure string `json:"last_failure,omitempty"`
 
 	Draining bool `json:"draining,omitempty"`
 	// Finished is set when the input has ended. Workers that then exit cleanly are not restarted.
@@ -59,4 +73,13 @@ type Epoch struct {
 	// Ended is why the epoch is over, and Failed is set if that was for good.
 	Ended  string `json:"ended,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
+}
+
+// Verdict is what a program that is run with GALE_CHECK writes to that file, as JSON.
+type Verdict struct {
+	// Error is why the program is refused. It is empty if the program may run.
+	Error string `json:"error,omitempty"`
+	// Name and Shape are the program's own.
+	Name  string `json:"name,omitempty"`
+	Shape string `json:"shape,omitempty"`
 }

@@ -1,0 +1,121 @@
+package settings
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFile = 1 << 20
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
+
+// Load reads and resolves a YAML file. Its paths are relative to its folder.
+func Load(path string) (Config, error) {
+	c, lines, err := read(path)
+	if err != nil {
+		return Config{}, err
+	}
+	return c.resolveFile(path, lines)
+}
+
+// FromEnv returns the settings in the file GALE_CONFIG, if that is set, overridden
+// by the other variables. Their paths are relative to the current folder.
+func FromEnv() (c Config, err error) {
+	path, lines := os.Getenv("GALE_CONFIG"), map[string]int{}
+	if path != "" {
+		if c, lines, err = read(path); err != nil {
+			return Config{}, err
+		}
+		c.resolvePaths(filepath.Dir(path), new(mistakes)) // mistakes are found again below
+	}
+	var endpoints, workers string
+	variables := map[string]string{}
+	for _, v := range []struct {
+		name, key string
+		field     *string
+	}{
+		{"GALE_ETCD", "etcd.endpoints", &endpoints}, {"GALE_BLOBS", "blobs", &c.Blobs},
+		{"GALE_CREDENTIALS", "credentials", &c.Credentials}, {"GALE_DIR", "dir", &c.Dir},
+		{"GALE_LISTEN", "worker.listen", &c.Worker.Listen}, {"GALE_ADVERTISE", "worker.advertise", &c.Worker.Advertise},
+		{"GALE_WORKERS", "topology.workers", &workers},
+	} {
+		if value := strings.TrimSpace(os.Getenv(v.name)); value != "" {
+			*v.field, variables[v.key] = value, v.name
+		}
+	}
+	if endpoints != "" {
+		c.Etcd.Endpoints = []string{endpoints}
+	}
+	if workers != "" {
+		if c.Topology.Workers, err = strconv.Atoi(workers); err != nil {
+			return Config{}, fmt.Errorf("GALE_WORKERS is %q; give a whole number", workers)
+		}
+	}
+	var errs []error
+	for _, m := range c.resolve(".") {
+		errs = append(errs, fmt.Errorf("%s: %w", cmp.Or(variables[m.key], place(path, lines[m.key]), "the environment"), m))
+	}
+	return c, errors.Join(errs...)
+}
+
+// Marshal returns c as a file that [Load] reads.
+func (c Config) Marshal() ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(c), encoder.Close())
+	return text.Bytes(), err
+}
+
+func place(path string, line int) string {
+	if line == 0 {
+		return path
+	}
+	return fmt.Sprintf("%s, line %d", path, line)
+}
+
+func (c Config) resolveFile(path string, lines map[string]int) (Config, error) {
+	var errs []error
+	for _, m := range c.resolve(filepath.Dir(path)) {
+		errs = append(errs, fmt.Errorf("%s: %w", place(path, lines[m.key]), m))
+	}
+	return c, errors.Join(errs...)
+}
+
+// read returns a file's settings as they are written, and the line of each.
+func read(path string) (c Config, lines map[string]int, _ error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return c, nil, fmt.Errorf("read the cluster's settings: %w", err)
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if err = errors.Join(err, file.Close()); err != nil {
+		return c, nil, fmt.Errorf("read the cluster's settings: %w", err)
+	} else if len(text) > maxFile {
+		return c, nil, fmt.Errorf("%s is larger than 1 MiB; give the cluster's YAML file", path)
+	}
+
+	d := decoder{path: path, lines: map[string]int{}}
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return c, d.lines, errors.Join(d.errs...)
+		} else if err != nil {
+			if at := tabIndent.FindIndex(text); at != nil {
+				return c, nil, fmt.Errorf("%s: a tab indents the line, which YAML forbids; use spaces", place(path, 1+bytes.Count(text[:at[0]], []byte("\n"))))
+			}
+			return c, nil, fmt.Errorf("%s is not YAML in UTF-8 or UTF-16: %w", path, err)
+		}
+		d.document(document.Content[0], &c)
+	}
+}
