@@ -1,4 +1,4 @@
-// Package browsertest tests the dashboard in Chromium, against real jobs on
+// Package browsertest tests the dashboards in Chromium, against real jobs on
 // loopback. It is a module of its own, so that Gale does not depend on the driver.
 //
 //	cd core/ui/browsertest && GALE_TEST_BROWSER=chromium go test

@@ -65,10 +65,7 @@ func TestThemesAndAPhone(t *testing.T) {
 	for view, content := range map[string]string{"overview": ".node", "components": "td", "tables": "td", "letters": "td"} {
 		b.click(`[data-view="` + view + `"]`)
 		b.mentions("#"+view+" "+content, "")
-		if width := eval[int](b, `document.documentElement.scrollWidth`); width > 360 {
-			t.Errorf("%s is %d pixels wide", view, width)
-		}
-		b.screenshot("phone-" + view)
+		b.fitsAPhone(view)
 	}
 }
 

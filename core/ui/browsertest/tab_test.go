@@ -142,6 +142,14 @@ func (b *tab) mentions(selector, want string) {
 	})
 }
 
+func (b *tab) fitsAPhone(view string) {
+	b.t.Helper()
+	if width := eval[int](b, `document.documentElement.scrollWidth`); width > 360 {
+		b.t.Errorf("%s is %d pixels wide", view, width)
+	}
+	b.screenshot("phone-" + view)
+}
+
 func (b *tab) screenshot(name string) {
 	b.t.Helper()
 	if dir := os.Getenv("GALE_TEST_SCREENSHOTS"); dir != "" {
