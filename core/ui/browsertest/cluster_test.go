@@ -140,7 +140,7 @@ func TestLogsFollowUnlessSomebodyIsReading(t *testing.T) {
 	b.screenshot("cluster-logs")
 
 	eval[int](b, `document.querySelector("#log").scrollTop = 0`)
-	b.shows("#log-pace", "paused while you read")
+	b.shows("#log-pace", "paused")
 	for _, cause := range []string{"one poll", "another"} {
 		f.set(func() {
 			f.log += "second\n"
@@ -187,5 +187,10 @@ func TestTheClusterOnAPhone(t *testing.T) {
 		b.open(page + view.path)
 		b.mentions("[data-theme=dark] "+view.content, "")
 		b.fitsAPhone("cluster-" + view.name)
+	}
+	b.open(page + "#view=logs")
+	b.shows("#log-pace", "following")
+	if below := eval[float64](b, `{ const e = document.querySelector("#log"); e.scrollHeight - e.scrollTop - e.clientHeight }`); below > 1 {
+		t.Errorf("%v pixels of the log are below its box", below)
 	}
 }

@@ -81,7 +81,7 @@ function held() {
 }
 
 function showPace() {
-  setText(find("#log-pace"), log.firstChild ? (held() ? "paused while you read" : "following") : "");
+  setText(find("#log-pace"), log.firstChild ? (held() ? "paused" : "following") : "");
 }
 
 /** @param {Log} answer */
@@ -91,8 +91,9 @@ function showLog({ text, cut, error }) {
   setText(find("#log-empty"), text ? "" : "Nothing has been logged.");
   const notes = [cut && "Only the last 1 MiB is shown.", error && `Incomplete: ${error}.`];
   setText(find("#log-note"), notes.filter(Boolean).join(" "));
-  log.scrollTop = log.scrollHeight;
   showPace();
+  // Last, since the notes take their room from the log.
+  log.scrollTop = log.scrollHeight;
 }
 
 /** @param {string} reason */
