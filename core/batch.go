@@ -35,6 +35,7 @@ type batchTag struct {
 	attempt uint64  // random
 	start   *stream // of the tuple that began the batch
 	id      any
+	wire    []byte // all that, encoded, if another worker has tasks of a batch bolt
 }
 
 // A mark follows a sender's last tuple of a batch to every task of the batch

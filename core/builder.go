@@ -66,6 +66,7 @@ type Declaration struct {
 	executors, tasks      int
 	queueSize, maxPending int
 	tick                  time.Duration
+	workers               []int
 	streams               []Stream
 	inputs                []declaredInput
 	mistakes              []error // those that show without seeing the other components
@@ -86,6 +87,16 @@ func (d *Declaration) Executors(n int) *Declaration {
 // is one for each executor.
 func (d *Declaration) Tasks(n int) *Declaration {
 	return d.set(&d.tasks, "Tasks", n, callSite())
+}
+
+// OnWorkers has executor i run on worker workers[i%len(workers)] of a cluster, modulo
+// the number of workers, in place of its turn in the round robin. Worker 0 is the leader.
+func (d *Declaration) OnWorkers(workers ...int) *Declaration {
+	if len(workers) == 0 || slices.Min(workers) < 0 {
+		return d.refuse(callSite(), "OnWorkers is %v; name one or more workers, counting from 0", workers)
+	}
+	d.workers = slices.Clone(workers)
+	return d
 }
 
 // QueueSize overrides [Config.QueueSize] for a bolt.

@@ -124,7 +124,8 @@ type WorkerInfo struct {
 // It has flow control of its own, so a link that is not being read holds back no
 // other. One goroutine may send while another receives.
 type Link interface {
-	// Send gives the message away, and blocks while the other side is far behind.
+	// Send gives the message away, and blocks while the other side is far behind. On
+	// the way to another worker it is only read, so several links may be given the same.
 	Send(message []byte) error
 	// Recv returns a message that belongs to the caller. Once the handler has returned
 	// and its messages have been received, the dialer gets io.EOF or the handler's

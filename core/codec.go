@@ -21,8 +21,8 @@ type Codec struct {
 
 // NewCodec returns a codec for the concrete type T. The name stands for the type
 // in encoded tuples. Both functions may be called from several goroutines at
-// once, and decode may keep its argument. If tuples are grouped by a T, equal
-// values must give equal bytes.
+// once. What encode returns must not change afterwards, and decode may keep its
+// argument. If tuples are grouped by a T, equal values must give equal bytes.
 func NewCodec[T any](name string, encode func(T) ([]byte, error), decode func([]byte) (T, error)) Codec {
 	c := Codec{name: name, of: reflect.TypeFor[T]()}
 	if encode != nil && decode != nil {
@@ -32,8 +32,9 @@ func NewCodec[T any](name string, encode func(T) ([]byte, error), decode func([]
 	return c
 }
 
-// Codec registers codecs for the user types in the topology's tuples. They are
-// used by [Config.Serialize], and by a grouping on a field of such a type.
+// Codec registers codecs for the user types in the topology's tuples and messages.
+// They are used for those that go to another worker, by [Config.Serialize], and by
+// a grouping on a field of such a type.
 func (b *Builder) Codec(codecs ...Codec) {
 	at := callSite()
 	for _, c := range codecs {
@@ -59,7 +60,7 @@ func (s *codecSet) add(c Codec) error {
 	case s.byType[c.of].of != nil:
 		return fmt.Errorf("%v already has the codec %q", c.of, s.byType[c.of].name)
 	}
-	if _, err := new(codecSet).appendValue(nil, reflect.Zero(c.of).Interface(), 0); err == nil {
+	if _, err := new(codecSet).appendValue(nil, reflect.Zero(c.of).Interface(), 0, nil); err == nil {
 		return fmt.Errorf("%v is built in and needs no codec", c.of)
 	}
 	if s.byType == nil {

@@ -49,7 +49,7 @@ func TestValuesArriveAsTheyWereAtEveryWidth(t *testing.T) {
 
 func TestSerializeGivesReceiversWhatTheCodecKeeps(t *testing.T) {
 	type secretive struct{ Shown, hidden int }
-	simulated(t, func(t *testing.T, b *core.Builder) {
+	alone(t, func(t *testing.T, b *core.Builder) {
 		var seen journal
 		b.Codec(jsonCodec[secretive]("secretive"))
 		numbers(b, spout{next: func(_ *spout, out *core.SpoutCollector) error { lo.Must0(out.Emit(secretive{1, 2})); return io.EOF }})

@@ -27,8 +27,12 @@ const (
 
 // Config holds the settings of one run. The zero value works, and tracks tuples.
 type Config struct {
-	// Ackers is the number of tasks that track tuple trees: 1 by default, or
-	// [NoAckers].
+	// Cluster, if set, makes this process one of the topology's workers. The
+	// cluster's [Settings] then apply to the fields below that are left at zero.
+	Cluster Cluster
+
+	// Ackers is the number of tasks that track tuple trees: by default one for
+	// each worker, or [NoAckers].
 	Ackers int
 
 	// MessageTimeout is how long a tree may take: 30 s by default, or
@@ -42,7 +46,8 @@ type Config struct {
 
 	// QueueSize is the number of tuples that each bolt executor holds, the one
 	// being executed included, before its senders wait: 1024 by default.
-	// [Declaration.QueueSize] overrides it.
+	// [Declaration.QueueSize] overrides it. On a cluster the executor holds as many
+	// again from each other worker, but no more than about 8 MiB of them.
 	QueueSize int
 
 	// MaxTaskParallelism caps the tasks, and so the executors, of every component,
@@ -72,6 +77,18 @@ type Config struct {
 	// survives. It runs on the failing task's executor, or on the goroutine that
 	// called [Task.Report], so calls may overlap.
 	OnError func(*TaskError)
+}
+
+// with returns c with a cluster's settings in the fields that are zero.
+func (c Config) with(s Settings) Config {
+	c.Ackers = cmp.Or(c.Ackers, s.Ackers)
+	c.MessageTimeout = cmp.Or(c.MessageTimeout, s.MessageTimeout)
+	c.MaxSpoutPending = cmp.Or(c.MaxSpoutPending, s.MaxSpoutPending)
+	c.QueueSize = cmp.Or(c.QueueSize, s.QueueSize)
+	c.MaxTaskParallelism = cmp.Or(c.MaxTaskParallelism, s.MaxTaskParallelism)
+	c.SampleEvery = cmp.Or(c.SampleEvery, s.SampleEvery)
+	c.Debug = c.Debug || s.Debug
+	return c
 }
 
 // resolve checks c and fills in its defaults. In the result, zero means none.

@@ -37,6 +37,7 @@ type Component struct {
 	QueueSize  int           // 0 if it is left to the Config
 	MaxPending int           // 0 if it is left to the Config
 	Tick       time.Duration `json:",omitempty"` // 0 if it gets no ticks
+	Workers    []int         `json:",omitempty"` // nil unless [Declaration.OnWorkers] places it
 }
 
 // An Executor describes one goroutine and the tasks that it runs.
@@ -66,6 +67,7 @@ func (t *Topology) Describe() Description {
 		c := built.Component
 		c.Tasks = slices.Clone(c.Tasks)
 		c.Inputs = slices.Clone(c.Inputs)
+		c.Workers = slices.Clone(c.Workers)
 		c.Executors = lo.Map(c.Executors, func(e Executor, _ int) Executor { return Executor{e.Component, slices.Clone(e.Tasks)} })
 		c.Streams = lo.Map(c.Streams, func(s Stream, _ int) Stream { return Stream{s.Name, slices.Clone(s.Fields), s.Direct} })
 		d.Components = append(d.Components, c)
@@ -90,6 +92,9 @@ func (d Description) String() string {
 		if c.Tick > 0 {
 			head += fmt.Sprintf(", tick %v", c.Tick)
 		}
+		if c.Workers != nil {
+			head += fmt.Sprintf(", on workers %v", c.Workers)
+		}
 		lines = append(lines, head)
 		for _, in := range c.Inputs {
 			lines = append(lines, fmt.Sprintf("    from %s/%s by %s", in.Source, in.Stream, in.Grouping))
@@ -105,15 +110,24 @@ func plural(n int, noun string) string {
 	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
 }
 
-// Assign deals the executors out to the given number of workers, round robin,
-// and returns each worker's share. It returns nil if there are no workers.
+// Assign deals the executors out to the given number of workers, round robin
+// but for those that [Declaration.OnWorkers] places, and returns each worker's
+// share. It returns nil if there are no workers.
 func (d Description) Assign(workers int) [][]Executor {
 	if workers < 1 {
 		return nil
 	}
 	shares := make([][]Executor, workers)
-	for i, e := range lo.FlatMap(d.Components, func(c Component, _ int) []Executor { return c.Executors }) {
-		shares[i%workers] = append(shares[i%workers], e)
+	turn := 0
+	for _, c := range d.Components {
+		for i, e := range c.Executors {
+			worker := turn
+			if len(c.Workers) > 0 {
+				worker = c.Workers[i%len(c.Workers)]
+			}
+			shares[worker%workers] = append(shares[worker%workers], e)
+			turn++
+		}
 	}
 	return shares
 }

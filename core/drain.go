@@ -135,12 +135,14 @@ func (t *spoutTask) noteStall() {
 		t.clearStall()
 	case t.stalledAt.Load() == 0:
 		t.stalledAt.Store(int64(t.job.now()))
+		t.job.mesh.noteSpouts(0)
 	}
 }
 
 func (t *spoutTask) clearStall() {
 	if t.stalledAt.Load() != 0 {
 		t.stalledAt.Store(0)
+		t.job.mesh.noteSpouts(0)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 func TestBoltPanicFailsTheTupleAndRestartsTheTask(t *testing.T) {
-	simulated(t, func(t *testing.T, b *core.Builder) {
+	alone(t, func(t *testing.T, b *core.Builder) {
 		var answers, life journal
 		var reported []*core.TaskError
 		var logged strings.Builder

@@ -166,6 +166,7 @@ func TestTasksOfOneExecutorShareAFullQueue(t *testing.T) {
 
 func TestMessagesKeepEachSendersOrder(t *testing.T) {
 	simulated(t, func(t *testing.T, b *core.Builder) {
+		b.Codec(jsonCodec[[2]int]("pair"))
 		const senders, each = 4, 1000
 		var wg sync.WaitGroup
 		var next [senders]int

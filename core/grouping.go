@@ -55,7 +55,7 @@ func Direct() Grouping { return Grouping{kind: directGrouping} }
 func None() Grouping { return Grouping{kind: noneGrouping} }
 
 // LocalOrShuffle shuffles among the tasks in the sender's process, if there are
-// any. A job runs in one process, so that is all of them.
+// any, and otherwise among all.
 func LocalOrShuffle() Grouping { return Grouping{kind: localOrShuffleGrouping} }
 
 // PartialKey is like [Fields], but gives each key two tasks. A sender picks the

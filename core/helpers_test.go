@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,9 +14,11 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
 	"go.uber.org/goleak"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/clustertest"
 )
 
 func TestMain(m *testing.M) {
@@ -23,10 +26,61 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// simulated runs a test on a fake clock. A deadlock or a leaked goroutine fails it.
+// simulated runs a test as [alone] does, and then with its topology spread over two
+// and three workers. The job that it gets is then the leader's.
 func simulated(t *testing.T, f func(t *testing.T, b *core.Builder)) {
 	t.Helper()
+	alone(t, f)
+	for _, n := range []int{2, 3} {
+		t.Run(fmt.Sprint(n, " workers"), func(t *testing.T) { onWorkers(t, n, f) })
+	}
+}
+
+// alone runs a test on a fake clock. A deadlock or a leaked goroutine fails it.
+func alone(t *testing.T, f func(t *testing.T, b *core.Builder)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) { f(t, core.NewBuilder("test")) })
+}
+
+// workerCounts has the number that start uses in a test, if it is to use a cluster.
+var workerCounts sync.Map
+
+// onWorkers is alone on several workers.
+func onWorkers(t *testing.T, workers int, f func(t *testing.T, b *core.Builder)) {
+	t.Helper()
+	alone(t, func(t *testing.T, b *core.Builder) {
+		workerCounts.Store(t, workers)
+		f(t, b)
+	})
+}
+
+// startShares runs the topology for one epoch of a new cluster, and returns what
+// StartIn did on each worker.
+func startShares(t *testing.T, topology *core.Topology, configs ...core.Config) ([]*core.Job, []error) {
+	cluster := clustertest.New(t, len(configs))
+	jobs, errs := make([]*core.Job, len(configs)), make([]error, len(configs))
+	var all sync.WaitGroup
+	for i, config := range configs {
+		worker := lo.Must(cluster.Slot(fmt.Sprint(i)).Join(t.Context(), core.Program{}))
+		all.Go(func() {
+			if jobs[i], errs[i] = topology.StartIn(t.Context(), lo.Must(worker.Next(t.Context())), config); errs[i] == nil {
+				t.Cleanup(func() { <-jobs[i].Done() })
+			}
+		})
+	}
+	all.Wait()
+	synctest.Wait()
+	return jobs, errs
+}
+
+// startAll is start for a test that needs every worker's job.
+func startAll(t *testing.T, b *core.Builder, workers int, config core.Config) []*core.Job {
+	t.Helper()
+	jobs, errs := startShares(t, build(t, b), slices.Repeat([]core.Config{config}, workers)...)
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+	return jobs
 }
 
 // advance moves the fake clock and lets all that is due happen.
@@ -47,6 +101,12 @@ func build(t *testing.T, b *core.Builder) *core.Topology {
 // start returns once the job has done all it can without time passing.
 func start(t *testing.T, b *core.Builder, config core.Config) *core.Job {
 	t.Helper()
+	if workers, ok := workerCounts.Load(t); ok {
+		if config.Ackers == 0 {
+			config.Ackers = 1 // so that a spout's answers keep their order
+		}
+		return startAll(t, b, workers.(int), config)[0]
+	}
 	job, err := build(t, b).Start(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)

@@ -18,6 +18,9 @@ import (
 // It does not wait for messages that timers and other goroutines have yet to
 // send. Spouts are then closed, and bolts drained and cleaned up in topological
 // order.
+//
+// With [Config.Cluster], a job is this process's part in the topology and lasts
+// through epochs, in each of which all tasks are made anew.
 type Job struct {
 	topology  *Topology
 	config    Config
@@ -25,6 +28,12 @@ type Job struct {
 	activity  activity
 	slots     []*slot
 	runners   []*runner // in topological order, ackers last
+
+	mesh   *mesh   // set if the job is one worker's share of an epoch
+	member *member // set if it lasts through epochs, and so runs no tasks itself
+
+	begin       chan struct{} // closed when the tasks may run
+	beginPaused bool          // set before that
 
 	began      time.Time
 	ended      atomic.Int64 // a stamp; zero while the job runs
@@ -36,48 +45,34 @@ type Job struct {
 	detach func() bool // from the context that Start was given
 	done   chan struct{}
 	err    error // set before done is closed
+	abort  error // the part of err that is an abort's cause
 
 	mu        sync.Mutex // also makes setting halted and the cause one step
 	endErrors []error    // from Close and Cleanup
-}
-
-// Run starts the topology and waits for its end.
-func (t *Topology) Run(ctx context.Context, config Config) error {
-	job, err := t.Start(ctx, config)
-	if err != nil {
-		return err
-	}
-	return job.Wait()
-}
-
-// Start runs the topology in this process. It returns when every task has been
-// opened or prepared; if one cannot be, it cleans up the others and returns the
-// error. Cancelling ctx, then or later, aborts the topology.
-func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
-	config, err := config.resolve()
-	if err == nil {
-		err = context.Cause(ctx)
-	}
-	if err == nil {
-		j := &Job{topology: t.capped(config.MaxTaskParallelism), config: config, began: time.Now(), activity: activity{quiet: newBell()}, done: make(chan struct{})}
-		j.ctx, j.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-		j.detach = context.AfterFunc(ctx, func() { j.Abort(context.Cause(ctx)) })
-		if j.launch() {
-			return j, nil
-		}
-		err = j.Wait()
-	}
-	return nil, fmt.Errorf("start topology %q: %w", t.name, err)
 }
 
 // Deactivate pauses the topology, and returns at once. Each spout is deactivated
 // when its current call returns, and Next is not called again until Activate.
 // Tuples in flight, acks, messages and ticks go on, and the job does not end
 // unless every spout had finished.
-func (j *Job) Deactivate() { j.tellSpouts(signalDeactivate) }
+//
+// On a cluster it pauses only this worker's spouts, in this epoch and later ones.
+// They emit while neither the job nor the cluster has deactivated them.
+func (j *Job) Deactivate() { j.setPaused(true) }
 
 // Activate undoes Deactivate, and returns at once. It does nothing after Stop.
-func (j *Job) Activate() { j.tellSpouts(signalActivate) }
+func (j *Job) Activate() { j.setPaused(false) }
+
+func (j *Job) setPaused(paused bool) {
+	switch {
+	case j.member != nil:
+		j.member.steer(&j.member.paused, paused)
+	case paused:
+		j.tellSpouts(signalDeactivate)
+	default:
+		j.tellSpouts(signalActivate)
+	}
+}
 
 // tellSpouts holds mu so that all spouts get rival orders in the same sequence.
 func (j *Job) tellSpouts(kind signalKind) {
@@ -93,8 +88,11 @@ func (j *Job) tellSpouts(kind signalKind) {
 // Stop ends the topology gracefully: it deactivates the spouts and lets all
 // that is in flight finish. If ctx ends first, the topology is aborted. Either
 // way Stop then returns what [Job.Wait] returns.
+//
+// On a cluster it drains the epoch on all workers, and then this one leaves. The
+// others go on without it.
 func (j *Job) Stop(ctx context.Context) error {
-	j.tellSpouts(signalStop)
+	j.stop()
 	select {
 	case <-j.done:
 	case <-ctx.Done():
@@ -103,10 +101,21 @@ func (j *Job) Stop(ctx context.Context) error {
 	return j.Wait()
 }
 
+func (j *Job) stop() {
+	if j.member != nil {
+		j.member.leave()
+		return
+	}
+	j.tellSpouts(signalStop)
+	if j.mesh != nil {
+		j.mesh.stopOthers()
+	}
+}
+
 // Abort ends the topology without draining it, and returns at once. Task
 // contexts are cancelled, blocked emits return, and each task is cleaned up as
 // soon as its current call returns. The first cause is kept; nil stands for
-// [ErrAborted].
+// [ErrAborted]. On a cluster this worker leaves, and the others go on without it.
 func (j *Job) Abort(cause error) {
 	if cause == nil {
 		cause = ErrAborted
@@ -125,8 +134,17 @@ func (j *Job) Wait() error {
 	return j.err
 }
 
-// Topology returns the topology as it runs, after [Config.MaxTaskParallelism].
-func (j *Job) Topology() *Topology { return j.topology }
+// Topology returns the topology as it runs, after [Config.MaxTaskParallelism] and a
+// cluster's [Settings].
+func (j *Job) Topology() *Topology { return j.current().topology }
+
+// current returns the job that has the tasks and their counts.
+func (j *Job) current() *Job {
+	if j.member != nil {
+		return j.member.share.Load()
+	}
+	return j
+}
 
 // Done returns a channel that is closed when Wait would return.
 func (j *Job) Done() <-chan struct{} { return j.done }
@@ -166,12 +184,18 @@ func (j *Job) noteEndError(s *slot, e *TaskError) {
 
 // finish settles the job's result, once all executors have ended.
 func (j *Job) finish() {
-	j.detach()
 	j.ended.Store(int64(j.now()))
-	j.err = j.cause()
+	j.abort = j.cause()
+	err := j.abort
 	if len(j.endErrors) > 0 {
-		j.err = errors.Join(append([]error{j.err}, j.endErrors...)...)
+		err = errors.Join(append([]error{err}, j.endErrors...)...)
 	}
+	j.conclude(err)
+}
+
+func (j *Job) conclude(err error) {
+	j.detach()
+	j.err = err
 	j.cancel(ErrStopped)
 	close(j.done)
 }

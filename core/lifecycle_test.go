@@ -178,7 +178,7 @@ func TestFailedStartCleansUpWhatWasPrepared(t *testing.T) {
 }
 
 func TestCleanupErrorsReachWait(t *testing.T) {
-	simulated(t, func(t *testing.T, b *core.Builder) {
+	alone(t, func(t *testing.T, b *core.Builder) {
 		numbers(b, spout{next: upTo(0)})
 		b.Bolt("file", bolt{cleanup: func(b *bolt) error {
 			if b.task.Index() == 0 {

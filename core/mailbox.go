@@ -44,12 +44,13 @@ type mailbox[T any] struct {
 	mu       sync.Mutex
 	items    []T
 	signals  []signal
-	puts     uint64 // items ever put
-	released uint64 // items that the executor has finished with
+	puts     uint64 // items ever put, apart from those of visits
+	released uint64 // those of them that the executor has finished with
 	waiters  []waiter
 	parked   bool // the executor is waiting for the bell
 	resting  bool // and is not counted in activity
 	closed   bool
+	visits   []visit // oldest first
 
 	_ [cacheLine]byte // and from the next mailbox
 }
@@ -140,13 +141,22 @@ func (m *mailbox[T]) stride() int { return int(max(1, m.size/4)) }
 func (m *mailbox[T]) release(n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if len(m.visits) > 0 {
+		n = m.releaseVisits(n)
+	}
 	m.released += uint64(n)
-	m.waiters = slices.DeleteFunc(m.waiters, func(w waiter) bool {
-		if !m.fits(w.ticket) {
-			return false
+	if len(m.waiters) > 0 {
+		m.waiters = admit(m.waiters, ticket(m.released+m.size))
+	}
+}
+
+// admit wakes those whose tickets are no higher than last, and returns the others.
+func admit(waiters []waiter, last ticket) []waiter {
+	return slices.DeleteFunc(waiters, func(w waiter) bool {
+		if w.ticket <= last {
+			w.bell.ring()
 		}
-		w.bell.ring()
-		return true
+		return w.ticket <= last
 	})
 }
 
@@ -180,7 +190,10 @@ func (m *mailbox[T]) park(rest bool) bool {
 func (m *mailbox[T]) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.closed, m.items, m.signals = true, nil, nil
+	for _, v := range m.visits {
+		v.end()
+	}
+	m.closed, m.items, m.signals, m.visits = true, nil, nil, nil
 }
 
 // activity counts the executors that have work or may yet find some. At zero

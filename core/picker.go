@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 // A picker applies one subscriber's grouping for one sending task.
@@ -11,6 +12,23 @@ type picker struct {
 	turn   int     // a shuffle's next task
 	sent   []int64 // to each task, by a partial key grouping
 	choose Chooser // made at the first emit, where a panic is the task's own
+}
+
+func newPicker(sender *slot, sub subscriber) picker {
+	// Each sender starts at another task, so that many short streams spread too.
+	p := picker{subscriber: sub, turn: sender.index() % sub.tasks}
+	m := sender.job.mesh
+	if m == nil || sub.kind != localOrShuffleGrouping {
+		return p
+	}
+	if near := slices.DeleteFunc(sender.job.topology.Tasks(sub.bolt), m.remote); len(near) > 0 {
+		turn := sender.index()
+		p.kind, p.choose = customGrouping, func(Tuple) []TaskID {
+			turn = (turn + 1) % len(near)
+			return near[turn : turn+1]
+		}
+	}
+	return p
 }
 
 // pick adds the subscriber's receivers of the tuple being routed to r.targets.

@@ -20,14 +20,17 @@ type address struct {
 
 // A router checks one task's emits, applies the groupings and sends the copies.
 type router struct {
-	slot    *slot
-	outbox  *outbox
-	config  *Config
-	closed  bool     // emits are refused
-	outputs []output // in the order of the component's
-	hasher  keyHasher
-	nodes   nodeSlab
-	batch   *batchTag // that a batch bolt is handling
+	slot      *slot
+	transport transport
+	courier   *courier // the same, if the job has several workers
+	encodes   bool     // it has a courier, or Config.Serialize is set
+	outbox    *outbox
+	config    *Config
+	closed    bool     // emits are refused
+	outputs   []output // in the order of the component's
+	hasher    keyHasher
+	nodes     nodeSlab
+	batch     *batchTag // that a batch bolt is handling
 
 	wire []byte // scratch
 
@@ -43,12 +46,17 @@ type output struct {
 }
 
 func newRouter(s *slot, o *outbox) router {
-	// Each sender starts at another task, so that many short streams spread too.
 	outputs := lo.Map(s.component.outputs, func(out *stream, _ int) output {
-		pickers := lo.Map(out.subscribers, func(sub subscriber, _ int) picker { return picker{subscriber: sub, turn: s.index() % sub.tasks} })
+		pickers := lo.Map(out.subscribers, func(sub subscriber, _ int) picker { return newPicker(s, sub) })
 		return output{out, &origin{stream: out, task: s.id}, pickers}
 	})
-	return router{slot: s, outbox: o, config: &s.job.config, outputs: outputs, hasher: keyHasher{codecs: s.job.topology.codecs}}
+	j := s.job
+	r := router{slot: s, transport: j.transport, encodes: j.config.Serialize, outbox: o, config: &j.config, outputs: outputs, hasher: keyHasher{codecs: j.topology.codecs}}
+	if j.mesh != nil && len(j.mesh.peers) > 0 {
+		r.courier = newCourier(j.mesh)
+		r.transport, r.encodes = r.courier, true
+	}
+	return r
 }
 
 func (r *router) stopped() bool { return r.closed || r.slot.job.aborted() }
@@ -72,8 +80,8 @@ func (r *router) route(to address, values []any) error {
 	if err == nil && len(out.batchTasks) > 0 {
 		t.from, err = r.tag(out.stream, t.values()[0])
 	}
-	if err == nil && r.config.Serialize {
-		err = r.serialize()
+	if err == nil && r.encodes {
+		err = r.encode()
 	}
 	if err != nil {
 		return fmt.Errorf("stream %q: %w", out.Name, err)
@@ -107,10 +115,21 @@ func (r *router) mismatch(out *output, to address, values int) error {
 	return fmt.Errorf("stream %q is not direct; declare it with DirectStream", out.Name)
 }
 
+// encode does all that can go wrong in sending the next tuple as bytes.
+func (r *router) encode() (err error) {
+	if r.config.Serialize {
+		err = r.serialize()
+	}
+	if err == nil && r.courier != nil {
+		err = r.courier.pack(&r.next.tuple, r.targets)
+	}
+	return err
+}
+
 // serialize replaces the next tuple's values by what another process would get.
 func (r *router) serialize() (err error) {
 	topology := r.slot.job.topology
-	if r.wire, err = topology.appendTuple(r.wire[:0], &r.next.tuple); err != nil {
+	if r.wire, err = topology.appendTuple(r.wire[:0], &r.next.tuple, nil); err != nil {
 		return err
 	}
 	decoded, err := topology.decodeTuple(r.wire)
@@ -147,7 +166,7 @@ func (r *router) deliver(targets []TaskID, parents []*node) (overdrawn bool) {
 		if len(parents) > 0 {
 			r.next.tuple.node = r.nodes.adopt(parents)
 		}
-		if t := r.slot.job.transport.sendTuple(&r.next); t != 0 {
+		if t := r.transport.sendTuple(&r.next); t != 0 {
 			r.outbox.debts = append(r.outbox.debts, debt{to, t})
 			overdrawn = true
 		}

@@ -5,9 +5,9 @@ package core
 // Close is called once on every instance that was opened, after its task's
 // context is cancelled. No method is ever called from inside an emit.
 //
-// After a panic, the old instance hears Fail for each root that is still
-// pending, with its emits refused, and is closed. The new one must find its
-// place in the source again.
+// After a panic, and when an epoch is lost on a cluster, the old instance hears
+// Fail for each root that is still pending, with its emits refused, and is closed.
+// The new one must find its place in the source again.
 type Spout interface {
 	// Next emits what the source has ready and returns. Acks, messages and a
 	// graceful stop all wait while it runs, so it should not block for long.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/samber/lo"
@@ -58,7 +59,9 @@ func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]
 func (e *spoutExecutor) setBusy(busy bool) {
 	if busy != e.busy {
 		e.busy = busy
-		e.job.busySpouts.Add(lo.Ternary[int64](busy, 1, -1))
+		change := lo.Ternary[int64](busy, 1, -1)
+		e.job.busySpouts.Add(change)
+		e.job.mesh.noteSpouts(change)
 	}
 }
 
@@ -73,16 +76,28 @@ func (e *spoutExecutor) open() error {
 
 func (e *spoutExecutor) close() {
 	e.box.close()
+	lost := e.job.mesh != nil && errors.Is(e.job.cause(), ErrEpochEnded)
 	for _, t := range e.tasks {
-		if t.task != nil {
-			e.job.noteEndError(t.slot, t.close())
+		if t.task == nil {
+			continue
 		}
+		if lost {
+			t.failPending()
+		}
+		e.job.noteEndError(t.slot, t.close())
 	}
+}
+
+// finished reports whether every task has come to the end of its input.
+func (e *spoutExecutor) finished() bool {
+	return lo.EveryBy(e.tasks, func(t *spoutTask) bool { return t.finished })
 }
 
 func (e *spoutExecutor) run() {
 	for _, t := range e.tasks {
-		t.activate()
+		if t.paused = e.job.beginPaused; !t.paused {
+			t.activate()
+		}
 	}
 	timer := time.NewTimer(maxPause)
 	defer timer.Stop()

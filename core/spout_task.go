@@ -253,11 +253,9 @@ func (t *spoutTask) survive(op string, err error, stack []byte) bool {
 	return true
 }
 
-// restart replaces the instance. The old one is given every open answer first:
-// its ids would mean nothing to the new one.
-func (t *spoutTask) restart() {
-	t.counters.restarts.Add(1)
-	wasActive := t.active
+// failPending gives an instance that is about to go every open answer: its ids
+// would mean nothing to the next one.
+func (t *spoutTask) failPending() {
 	t.out.router.closed = true
 	t.out.pending.rebuild(func(_ rootID, root pendingRoot) bool {
 		t.out.answers = append(t.out.answers, answer{root.id, failed})
@@ -267,6 +265,13 @@ func (t *spoutTask) restart() {
 		op, stack, err := t.tell(t.popAnswer())
 		t.report(op, err, stack)
 	}
+}
+
+// restart replaces the instance.
+func (t *spoutTask) restart() {
+	t.counters.restarts.Add(1)
+	wasActive := t.active
+	t.failPending()
 	t.record(t.close())
 
 	if err := t.open(); err != nil {

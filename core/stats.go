@@ -64,7 +64,11 @@ func (c *counters) count(end outcome) {
 
 // Stats returns the counts of every component, by id. While the topology runs
 // they are not all of the same instant; after it has ended they are exact.
+//
+// On a cluster they cover all workers, and those of the others are up to a second
+// old. They begin again with each epoch, as [Job.Uptime] does.
 func (j *Job) Stats() map[string]Stats {
+	j = j.current()
 	stats := make(map[string]Stats, len(j.topology.components))
 	for _, c := range j.topology.components {
 		stats[c.ID] = j.statsOf(c.Tasks)
@@ -75,6 +79,7 @@ func (j *Job) Stats() map[string]Stats {
 // ExecutorStats is [Job.Stats] for each executor. A component's are in the order
 // of its [Component.Executors].
 func (j *Job) ExecutorStats() map[string][]Stats {
+	j = j.current()
 	stats := make(map[string][]Stats, len(j.topology.components))
 	for _, c := range j.topology.components {
 		for _, e := range c.Executors {
@@ -84,8 +89,10 @@ func (j *Job) ExecutorStats() map[string][]Stats {
 	return stats
 }
 
-// Uptime returns for how long the job has been running, or ran.
+// Uptime returns for how long the job has been running, or ran. On a cluster that
+// is in the newest epoch, and zero before the first.
 func (j *Job) Uptime() time.Duration {
+	j = j.current()
 	return time.Duration(cmp.Or(j.ended.Load(), int64(j.now())) - 1)
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+
+	"github.com/samber/lo"
 )
 
 // An executor is the work of one goroutine. close follows open even if that
@@ -24,19 +26,26 @@ type runner struct {
 	ended   chan struct{}
 }
 
-// wire makes the executors and the transport that joins them. Ackers take the
-// task ids after those of the components.
+// wire makes this worker's executors and the transport that joins them. Ackers
+// take the task ids after those of the components.
 func (j *Job) wire() {
 	ids := 1 + j.topology.tasks + j.config.Ackers
 	local := &localTransport{tuples: make([]*mailbox[envelope], ids), acks: make([]*mailbox[ackEvent], ids)}
 	j.transport = local
+	if j.mesh != nil {
+		j.transport, j.mesh.local = j.mesh, local
+	}
 	add := func(e executor, address TaskID, stage int, spout bool) {
 		j.runners = append(j.runners, &runner{e, address, stage, spout, make(chan struct{}), make(chan struct{})})
 	}
 
 	for stage, c := range j.topology.components {
 		for _, e := range c.Executors {
-			box := newMailbox[envelope](cmp.Or(c.QueueSize, j.config.QueueSize), &j.activity)
+			if j.mesh.remote(e.Tasks[0]) {
+				j.addSlots(c, e.Tasks)
+				continue
+			}
+			box := newMailbox[envelope](j.queueSize(c), &j.activity)
 			for _, id := range e.Tasks {
 				local.tuples[id] = box
 			}
@@ -47,32 +56,44 @@ func (j *Job) wire() {
 			}
 		}
 	}
-	for id := 1 + j.topology.tasks; id < ids; id++ {
-		local.acks[id] = newMailbox[ackEvent](ackerQueueSize, &j.activity)
-		add(&ackerExecutor{j, local.acks[id], newAcker()}, TaskID(id), len(j.topology.components), false)
+	for id := TaskID(1 + j.topology.tasks); int(id) < ids; id++ {
+		if !j.mesh.remote(id) {
+			local.acks[id] = newMailbox[ackEvent](ackerQueueSize, &j.activity)
+			add(&ackerExecutor{j, local.acks[id], newAcker()}, id, len(j.topology.components), false)
+		}
 	}
 }
 
-// launch starts the job's goroutines and reports whether every task was set up.
-// No task runs before that.
+// addSlots makes room for the counts of tasks that do not run here.
+func (j *Job) addSlots(c *component, tasks []TaskID) {
+	for _, id := range tasks {
+		j.newSlot(c, id)
+	}
+}
+
+func (j *Job) queueSize(c *component) int { return cmp.Or(c.QueueSize, j.config.QueueSize) }
+
+// launch starts the job's goroutines and reports whether every task, on every
+// worker, was set up. No task runs until the caller closes begin.
 func (j *Job) launch() bool {
 	j.wire()
-	begin := make(chan struct{})
+	if j.mesh != nil {
+		j.mesh.connect()
+	}
 	for _, r := range j.runners {
-		go j.execute(r, begin)
+		go j.execute(r)
 	}
 	go j.supervise()
 	for _, r := range j.runners {
 		j.await(r.opened)
 	}
-	if j.aborted() {
-		return false
+	if j.mesh != nil && !j.aborted() {
+		j.mesh.awaitOpened()
 	}
-	close(begin)
-	return true
+	return !j.aborted()
 }
 
-func (j *Job) execute(r *runner, begin <-chan struct{}) {
+func (j *Job) execute(r *runner) {
 	defer close(r.ended)
 	defer r.close()
 	returned := false
@@ -89,7 +110,7 @@ func (j *Job) execute(r *runner, begin <-chan struct{}) {
 		j.Abort(err)
 	}
 	close(r.opened)
-	if j.await(begin) {
+	if j.await(j.begin) {
 		r.run()
 	}
 	returned = true
@@ -99,16 +120,25 @@ func (j *Job) execute(r *runner, begin <-chan struct{}) {
 // Cleanup can still make tuples after that, so a component is closed only when
 // all before it have ended.
 func (j *Job) supervise() {
-	j.await(j.activity.quiet)
-	for stage := range runs(j.runners, func(r *runner) int { return r.stage }) {
-		for _, r := range stage {
-			j.transport.sendSignal(signal{kind: signalClose, to: r.address})
-		}
-		for _, r := range stage {
-			<-r.ended
+	if j.mesh != nil {
+		j.mesh.supervise()
+	} else {
+		j.await(j.activity.quiet)
+		for stage := range len(j.topology.components) + 1 {
+			j.closeStage(stage)
 		}
 	}
 	j.finish()
+}
+
+func (j *Job) closeStage(stage int) {
+	runners := lo.Filter(j.runners, func(r *runner, _ int) bool { return r.stage == stage })
+	for _, r := range runners {
+		j.transport.sendSignal(signal{kind: signalClose, to: r.address})
+	}
+	for _, r := range runners {
+		<-r.ended
+	}
 }
 
 // runs yields the stretches of s whose elements have the same key.

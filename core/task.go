@@ -29,6 +29,18 @@ func (t *Task) Component() string { return t.slot.component.ID }
 // there is no such component.
 func (t *Task) Tasks(component string) []TaskID { return t.Topology().Tasks(component) }
 
+// Worker returns the index of the worker that has a task, which in a single process
+// is 0. It returns -1 if there is no such task.
+func (t *Task) Worker(id TaskID) int {
+	switch j := t.slot.job; {
+	case id < 1 || int(id) > j.topology.tasks:
+		return -1
+	case j.mesh != nil:
+		return j.mesh.placement[id]
+	}
+	return 0
+}
+
 // Topology returns the topology that the task is part of.
 func (t *Task) Topology() *Topology { return t.slot.job.topology }
 
@@ -67,14 +79,18 @@ func (t *Task) AppendKey(key []byte, value any) ([]byte, error) {
 // those for a task that has ended are dropped.
 //
 // Sending to a task that does not exist or has no Receive method aborts the
-// topology.
+// topology. So does a message for another worker that lacks a [Codec].
 func (t *Task) Send(to TaskID, msg any) {
 	job := t.slot.job
 	if to < 1 || int(to) > job.topology.tasks {
 		job.Abort(t.slot.wrap("Send", fmt.Errorf("there is no task %d; ids run from 1 to %d", to, job.topology.tasks), nil))
 		return
 	}
-	job.transport.sendSignal(signal{kind: signalMessage, to: to, msg: msg})
+	if !job.mesh.remote(to) {
+		job.transport.sendSignal(signal{kind: signalMessage, to: to, msg: msg})
+	} else if stack, err := guard(func() error { return job.mesh.sendMessage(to, msg) }); err != nil {
+		job.Abort(t.slot.fatal("Send", fmt.Errorf("the message for task %d, on another worker: %w", to, err), stack))
+	}
 }
 
 // Wake has a spout's Next called again, if it has returned [ErrIdle] or is

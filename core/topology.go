@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -21,6 +22,7 @@ type Topology struct {
 	tasks      int
 	decls      []*Declaration // copies, which the builder cannot change
 	codecs     codecSet
+	origins    [][]origin // by task id, and then as the task's outputs
 
 	batchExecutors []TaskID // the first task of each
 }
@@ -40,6 +42,7 @@ type component struct {
 type stream struct {
 	Stream
 	source      string
+	index       int // among the source's outputs
 	subscribers []subscriber
 	batchTasks  []TaskID // of the subscribers that are batch bolts
 }
@@ -54,10 +57,10 @@ type subscriber struct {
 
 // newTopology numbers the tasks of valid, sorted declarations.
 func newTopology(name string, decls []*Declaration, codecs codecSet, maxTasks int) *Topology {
-	t := &Topology{name: name, byID: make(map[string]*component), decls: decls, codecs: codecs}
+	t := &Topology{name: name, byID: make(map[string]*component), decls: decls, codecs: codecs, origins: [][]origin{nil}}
 	for _, d := range decls {
 		c := &component{
-			Component: Component{ID: d.id, Kind: d.kind, Streams: slices.Clone(d.streams), QueueSize: d.queueSize, MaxPending: d.maxPending, Tick: d.tick},
+			Component: Component{ID: d.id, Kind: d.kind, Streams: slices.Clone(d.streams), QueueSize: d.queueSize, MaxPending: d.maxPending, Tick: d.tick, Workers: d.workers},
 			newSpout:  d.newSpout,
 			newBolt:   d.newBolt,
 
@@ -66,8 +69,11 @@ func newTopology(name string, decls []*Declaration, codecs codecSet, maxTasks in
 		c.Tasks = lo.RangeFrom(TaskID(t.tasks+1), min(cmp.Or(d.tasks, d.executors), maxTasks))
 		c.Executors = splitTasks(c.ID, c.Tasks, min(d.executors, len(c.Tasks)))
 		t.tasks += len(c.Tasks)
-		for _, declared := range d.streams {
-			c.outputs = append(c.outputs, &stream{Stream: declared, source: d.id})
+		for i, declared := range d.streams {
+			c.outputs = append(c.outputs, &stream{Stream: declared, source: d.id, index: i})
+		}
+		for _, id := range c.Tasks {
+			t.origins = append(t.origins, lo.Map(c.outputs, func(s *stream, _ int) origin { return origin{stream: s, task: id} }))
 		}
 		for _, in := range d.inputs {
 			c.Inputs = append(c.Inputs, in.Subscription)
@@ -89,6 +95,19 @@ func (t *Topology) capped(n int) *Topology {
 		return t
 	}
 	return newTopology(t.name, t.decls, t.codecs, n)
+}
+
+// tuned returns the topology as a cluster has it: under its name there, and with
+// other numbers of executors for the same tasks.
+func (t *Topology) tuned(name string, executors map[string]int) *Topology {
+	decls := lo.Map(t.decls, func(d *Declaration, _ int) *Declaration {
+		if n := executors[d.id]; n > 0 {
+			d = new(*d)
+			d.tasks, d.executors = cmp.Or(d.tasks, d.executors), n
+		}
+		return d
+	})
+	return newTopology(name, decls, t.codecs, math.MaxInt)
 }
 
 // splitTasks cuts tasks into n runs whose lengths differ by one at most.

@@ -2,7 +2,7 @@ package core
 
 // A transport carries everything that passes between tasks, addressed by task
 // id alone. No call blocks, and each keeps the order of one goroutine's calls
-// to one task. Tasks that live in other processes need only another transport.
+// to one task. A [mesh] is the one that also reaches other workers.
 type transport interface {
 	sendTuple(e *envelope) ticket // copies e
 	sendAck(to TaskID, e ackEvent) ticket

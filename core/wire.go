@@ -39,7 +39,26 @@ const (
 	wireList
 	wireMap  // keys and values in turn, in the order of the keys
 	wireUser // the codec's name, then its bytes
+
+	// These two leave their bytes out, to go beside the tuple.
+	wireLargeBytes
+	wireLargeUser // the codec's name
 )
+
+// minLarge is the size from which bytes are worth a message of their own, which
+// spares both sides a copy.
+const minLarge = 32 << 10
+
+// attachments are the large parts of some values, in order. A nil one takes none.
+type attachments [][]byte
+
+func (a *attachments) takes(data []byte) bool {
+	if a == nil || len(data) < minLarge {
+		return false
+	}
+	*a = append(*a, data)
+	return true
+}
 
 // maxNesting bounds lists and maps within each other, and so stops at a cycle.
 const maxNesting = 100
@@ -47,29 +66,29 @@ const maxNesting = 100
 var errTooDeep = fmt.Errorf("lists and maps are nested more than %d deep", maxNesting)
 
 // appendTuple encodes a tuple, apart from its place in trees and batches.
-func (t *Topology) appendTuple(b []byte, tuple *Tuple) ([]byte, error) {
+func (t *Topology) appendTuple(b []byte, tuple *Tuple, large *attachments) ([]byte, error) {
 	s := tuple.from.stream
 	b = binary.AppendUvarint(b, uint64(tuple.from.task))
-	b = binary.AppendUvarint(b, uint64(t.byID[s.source].streamIndex(s.Name)))
+	b = binary.AppendUvarint(b, uint64(s.index))
 	for i, v := range tuple.values() {
 		var err error
-		if b, err = t.codecs.appendValue(b, v, 0); err != nil {
+		if b, err = t.codecs.appendValue(b, v, 0, large); err != nil {
 			return nil, fmt.Errorf("field %q: %w", s.Fields[i], err)
 		}
 	}
 	return b, nil
 }
 
+// wireNumbers has the whole numbers but int and int64, which are too common to look up.
 var wireNumbers = map[reflect.Type]byte{
-	reflect.TypeFor[int](): wireInt, reflect.TypeFor[uint](): wireUint,
+	reflect.TypeFor[uint](): wireUint, reflect.TypeFor[uint64](): wireUint64,
 	reflect.TypeFor[int8](): wireInt8, reflect.TypeFor[uint8](): wireUint8,
 	reflect.TypeFor[int16](): wireInt16, reflect.TypeFor[uint16](): wireUint16,
 	reflect.TypeFor[int32](): wireInt32, reflect.TypeFor[uint32](): wireUint32,
-	reflect.TypeFor[int64](): wireInt64, reflect.TypeFor[uint64](): wireUint64,
 	reflect.TypeFor[time.Duration](): wireDuration, reflect.TypeFor[TaskID](): wireTaskID,
 }
 
-func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err error) {
+func (s *codecSet) appendValue(b []byte, value any, depth int, large *attachments) (_ []byte, err error) {
 	if depth > maxNesting {
 		return nil, errTooDeep
 	}
@@ -81,6 +100,10 @@ func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err er
 			return append(b, wireTrue), nil
 		}
 		return append(b, wireFalse), nil
+	case int:
+		return binary.AppendVarint(append(b, wireInt), int64(v)), nil
+	case int64:
+		return binary.AppendVarint(append(b, wireInt64), v), nil
 	case float32:
 		return binary.LittleEndian.AppendUint32(append(b, wireFloat32), math.Float32bits(v)), nil
 	case float64:
@@ -88,6 +111,9 @@ func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err er
 	case string:
 		return appendSized(append(b, wireString), v), nil
 	case []byte:
+		if large.takes(v) {
+			return append(b, wireLargeBytes), nil
+		}
 		return appendSized(append(b, wireBytes), v), nil
 	case time.Time:
 		data, err := v.MarshalBinary()
@@ -101,7 +127,7 @@ func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err er
 	case []any:
 		b = binary.AppendUvarint(append(b, wireList), uint64(len(v)))
 		for _, item := range v {
-			if b, err = s.appendValue(b, item, depth+1); err != nil {
+			if b, err = s.appendValue(b, item, depth+1, large); err != nil {
 				return nil, err
 			}
 		}
@@ -109,7 +135,7 @@ func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err er
 	case map[string]any:
 		b = binary.AppendUvarint(append(b, wireMap), uint64(len(v)))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			if b, err = s.appendValue(appendSized(b, key), v[key], depth+1); err != nil {
+			if b, err = s.appendValue(appendSized(b, key), v[key], depth+1, large); err != nil {
 				return nil, err
 			}
 		}
@@ -129,6 +155,9 @@ func (s *codecSet) appendValue(b []byte, value any, depth int) (_ []byte, err er
 	data, err := c.encode(value)
 	if err != nil {
 		return nil, fmt.Errorf("codec %q cannot encode this %T: %w", c.name, value, err)
+	}
+	if large.takes(data) {
+		return appendSized(append(b, wireLargeUser), c.name), nil
 	}
 	return appendSized(appendSized(append(b, wireUser), c.name), data), nil
 }

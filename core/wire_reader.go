@@ -12,38 +12,90 @@ import (
 	"github.com/samber/lo"
 )
 
-var errMalformed = errors.New("the encoded tuple is malformed")
+var errMalformed = errors.New("the encoding is malformed")
 
 var wireNumberTypes = lo.Invert(wireNumbers)
 
 // decodeTuple undoes appendTuple. The result shares no memory with data.
-func (t *Topology) decodeTuple(data []byte) (Tuple, error) {
-	r := wireReader{rest: data, codecs: &t.codecs}
-	task, index := TaskID(r.uvarint()), r.uvarint()
-	c, ok := lo.Find(t.components, func(c *component) bool { return task >= c.Tasks[0] && task <= c.Tasks[len(c.Tasks)-1] })
-	if r.err != nil || !ok || index >= uint64(len(c.outputs)) {
-		return Tuple{}, errMalformed
+func (t *Topology) decodeTuple(data []byte) (tuple Tuple, err error) {
+	r := wireReader{rest: data, topology: t}
+	if r.tuple(&tuple); len(r.rest) > 0 {
+		r.fail(errMalformed)
 	}
-	s := c.outputs[index]
-	values := make([]any, len(s.Fields))
-	for i, field := range s.Fields {
-		if values[i] = r.value(0); r.err != nil {
-			return Tuple{}, fmt.Errorf("field %q: %w", field, r.err)
-		}
+	if r.err != nil {
+		return Tuple{}, r.err
 	}
-	if len(r.rest) > 0 {
-		return Tuple{}, errMalformed
-	}
-	tuple := Tuple{from: &origin{stream: s, task: task}}
-	tuple.fill(values)
 	return tuple, nil
 }
 
 // A wireReader keeps its first error, after which it has nothing more to read.
 type wireReader struct {
-	rest   []byte
-	codecs *codecSet
-	err    error
+	rest     []byte
+	large    attachments // it gives these away
+	topology *Topology
+	values   []any // scratch
+	err      error
+}
+
+// tuple fills an empty tuple, unless it fails.
+func (r *wireReader) tuple(t *Tuple) {
+	if t.from = r.origin(); r.err != nil {
+		return
+	}
+	r.values = r.values[:0]
+	for _, field := range t.from.stream.Fields {
+		if r.values = append(r.values, r.value(0)); r.err != nil {
+			r.err = fmt.Errorf("field %q: %w", field, r.err)
+			return
+		}
+	}
+	t.fill(r.values)
+	clear(r.values)
+}
+
+func (r *wireReader) origin() *origin {
+	outputs := r.topology.origins[r.task()]
+	if i := r.below(len(outputs)); r.err == nil {
+		return &outputs[i]
+	}
+	return nil
+}
+
+// task reads the id of a spout's or a bolt's task, or fails and returns zero.
+func (r *wireReader) task() TaskID {
+	id := TaskID(r.below(1 + r.topology.tasks))
+	r.require(id != 0)
+	return id
+}
+
+// below reads a number under limit, or fails and returns zero.
+func (r *wireReader) below(limit int) int {
+	if n := r.uvarint(); r.require(n < uint64(limit)) {
+		return int(n)
+	}
+	return 0
+}
+
+// require fails unless ok, and reports whether all is still well.
+func (r *wireReader) require(ok bool) bool {
+	if !ok {
+		r.fail(errMalformed)
+	}
+	return r.err == nil
+}
+
+func (r *wireReader) word() uint64 { return binary.LittleEndian.Uint64(r.take(8)) }
+
+func (r *wireReader) flag() bool { return r.below(2) == 1 }
+
+func (r *wireReader) varint() int64 { return readVarint(r, binary.Varint) }
+
+func (r *wireReader) attachment() (data []byte) {
+	if r.require(len(r.large) > 0) {
+		data, r.large[0] = r.large[0], nil
+		r.large = r.large[1:]
+	}
+	return data
 }
 
 func (r *wireReader) fail(err error) {
@@ -103,10 +155,16 @@ func (r *wireReader) value(depth int) any {
 		return nil
 	case wireFalse, wireTrue:
 		return tag == wireTrue
+	case wireInt:
+		n := r.varint()
+		r.require(int64(int(n)) == n)
+		return int(n)
+	case wireInt64:
+		return r.varint()
 	case wireFloat32:
 		return math.Float32frombits(binary.LittleEndian.Uint32(r.take(4)))
 	case wireFloat64:
-		return math.Float64frombits(binary.LittleEndian.Uint64(r.take(8)))
+		return math.Float64frombits(r.word())
 	case wireString:
 		return string(r.sized())
 	case wireBytes:
@@ -131,7 +189,11 @@ func (r *wireReader) value(depth int) any {
 		})
 		return m
 	case wireUser:
-		return r.user()
+		return r.user(r.sized(), bytes.Clone(r.sized()))
+	case wireLargeBytes:
+		return r.attachment()
+	case wireLargeUser:
+		return r.user(r.sized(), r.attachment())
 	default:
 		return r.number(tag)
 	}
@@ -145,7 +207,7 @@ func (r *wireReader) number(tag byte) any {
 	}
 	v := reflect.New(t).Elem()
 	if v.CanInt() {
-		n := readVarint(r, binary.Varint)
+		n := r.varint()
 		v.SetInt(n)
 		ok = v.Int() == n
 	} else {
@@ -153,22 +215,19 @@ func (r *wireReader) number(tag byte) any {
 		v.SetUint(n)
 		ok = v.Uint() == n
 	}
-	if !ok {
-		r.fail(errMalformed)
-	}
+	r.require(ok)
 	return v.Interface()
 }
 
-func (r *wireReader) user() any {
-	name, data := string(r.sized()), r.sized()
-	c, ok := r.codecs.byName[name]
+func (r *wireReader) user(name, data []byte) any {
+	c, ok := r.topology.codecs.byName[string(name)]
 	if !ok {
 		r.fail(fmt.Errorf("there is no codec named %q; register it with Builder.Codec", name))
 	}
 	if r.err != nil {
 		return nil
 	}
-	v, err := c.decode(bytes.Clone(data))
+	v, err := c.decode(data)
 	if err != nil {
 		r.fail(fmt.Errorf("codec %q cannot decode its bytes: %w", name, err))
 	}

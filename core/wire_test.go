@@ -22,7 +22,7 @@ func TestWireFormatIsPinned(t *testing.T) {
 	topology := wireTopology()
 	tuple := Tuple{from: &origin{stream: topology.byID["s"].outputs[1], task: 1}}
 	tuple.fill([]any{-2, "hi", []any{true, uint16(300)}, map[string]any{"k": nil}})
-	if got := lo.Must(topology.appendTuple(nil, &tuple)); !bytes.Equal(got, pinnedTuple) {
+	if got := lo.Must(topology.appendTuple(nil, &tuple, nil)); !bytes.Equal(got, pinnedTuple) {
 		t.Errorf("encoded as %x, want %x", got, pinnedTuple)
 	}
 	if got := lo.Must(topology.decodeTuple(pinnedTuple)).String(); got != "s:1/wide [-2 hi [true 300] map[k:<nil>]]" {
@@ -44,9 +44,9 @@ func FuzzDecodeTuple(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if once, err := topology.appendTuple(nil, &tuple); err == nil {
+		if once, err := topology.appendTuple(nil, &tuple, nil); err == nil {
 			tuple = lo.Must(topology.decodeTuple(once))
-			if twice := lo.Must(topology.appendTuple(nil, &tuple)); !bytes.Equal(once, twice) {
+			if twice := lo.Must(topology.appendTuple(nil, &tuple, nil)); !bytes.Equal(once, twice) {
 				t.Errorf("%x became %x", once, twice)
 			}
 		}

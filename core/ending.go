@@ -1,0 +1,169 @@
+package core
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+// An ending is the state by which the workers of an epoch end gracefully together.
+//
+// The leader counts, in waves, the records of work that all have sent and received.
+// A worker answers only when it has nothing to do, so while any spout is alive the
+// first wave just waits, at no cost. When one wave finds as many sent as the wave
+// before found received, all were at rest between the two with nothing on its way.
+//
+// Each stage is then closed on all workers before the next is on any. Last, nobody
+// leaves until all have said that they know of the end, since those that did not
+// would take the broken links for a loss.
+type ending struct {
+	news    bell        // rings at each change here, or in a peer's part
+	probed  atomic.Bool // the leader awaits a tally
+	closing atomic.Bool
+	over    atomic.Bool // all tasks have ended, on every worker
+	parted  atomic.Bool // and a link has broken since
+
+	finished bool // it is over, and every spout had come to the end of its input
+}
+
+type tally struct{ sent, received uint64 }
+
+// quickWaves is how many waves go without a pause. Two are always needed.
+const quickWaves = 4
+
+// supervise returns when this worker's executors have ended.
+func (m *mesh) supervise() {
+	defer m.disconnect()
+	j := m.job
+	if m.self == 0 {
+		m.countWaves()
+	} else {
+		m.answerWaves()
+	}
+	for stage := range len(j.topology.components) + 1 {
+		j.closeStage(stage)
+		if j.aborted() {
+			continue
+		}
+		for _, p := range m.peers {
+			p.putData(func() { p.data.open = append(p.data.open, recordClosed) })
+		}
+		m.untilAll(func(p *peer) bool { return p.closed.Load() > int64(stage) })
+	}
+	if !j.aborted() {
+		m.part()
+	}
+}
+
+// until waits for news that makes ready true. It returns false on an abort.
+func (m *mesh) until(ready func() bool) bool {
+	for !ready() {
+		if !m.job.await(m.news) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *mesh) untilAll(ready func(*peer) bool) bool {
+	return m.until(func() bool { return lo.EveryBy(m.peers, ready) })
+}
+
+// rest waits until this worker has nothing to do. The order of its readings
+// matters: all that it counts as received has been dealt with, and all that was
+// sent in doing so is counted.
+func (m *mesh) rest() (t tally, ok bool) {
+	for {
+		t.received = lo.SumBy(m.peers, func(p *peer) uint64 { return p.received.Load() })
+		if m.job.activity.n.Load() == 0 {
+			t.sent = lo.SumBy(m.peers, func(p *peer) uint64 { return p.data.workSent() + p.control.workSent() })
+			return t, true
+		}
+		if !m.job.await(m.job.activity.quiet) {
+			return t, false
+		}
+	}
+}
+
+func (m *mesh) countWaves() {
+	var last tally
+	for wave := 0; ; wave++ {
+		if wave >= quickWaves && !m.job.sleep(min(time.Duration(wave)*minPause, maxPause)) {
+			return
+		}
+		all, ok := m.rest()
+		if !ok {
+			return
+		}
+		m.tellAll(false, recordProbe)
+		if !m.untilAll(func(p *peer) bool { return p.quiet.Load() != nil }) {
+			return
+		}
+		for _, p := range m.peers {
+			t := p.quiet.Swap(nil)
+			all = tally{all.sent + t.sent, all.received + t.received}
+		}
+		if wave > 0 && all.sent == last.received {
+			m.tellAll(false, recordClose)
+			return
+		}
+		last = all
+	}
+}
+
+func (m *mesh) answerWaves() {
+	for m.until(func() bool { return m.closing.Load() || m.probed.Load() }) && m.probed.Swap(false) {
+		if t, ok := m.rest(); ok {
+			m.peer(0).control.say(false, recordQuiet, t.sent, t.received)
+		}
+	}
+}
+
+// part exchanges the last counts, and whether the input has ended or was just stopped.
+func (m *mesh) part() {
+	finished := lo.EveryBy(m.job.runners, func(r *runner) bool { return !r.spout || r.executor.(*spoutExecutor).finished() })
+	for _, p := range m.peers {
+		m.tellStats(p)
+	}
+	m.tellAll(false, recordDone, bit(finished))
+	if !m.untilAll(func(p *peer) bool { return p.done.Load() }) {
+		return
+	}
+	m.finished = finished && lo.EveryBy(m.peers, func(p *peer) bool { return p.finished.Load() })
+	m.over.Store(true)
+	m.tellAll(false, recordBye)
+	m.untilAll(func(p *peer) bool { return p.bye.Load() || m.parted.Load() })
+}
+
+func (in *inflow) readEnding(record byte) {
+	m, p := in.mesh, in.peer
+	switch record {
+	case recordProbe:
+		m.probed.Store(true)
+	case recordQuiet:
+		p.quiet.Store(&tally{in.uvarint(), in.uvarint()})
+	case recordClose:
+		m.closing.Store(true)
+	case recordClosed:
+		p.closed.Add(1)
+	case recordDone:
+		p.finished.Store(in.flag())
+		p.done.Store(true)
+	case recordBye:
+		p.bye.Store(true)
+	default:
+		in.fail(errMalformed)
+	}
+	m.news.ring()
+}
+
+// sleep returns false on an abort.
+func (j *Job) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-j.ctx.Done():
+		return false
+	}
+}

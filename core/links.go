@@ -1,0 +1,141 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+// A worker dials the links on which it receives, and sends from their handlers. So
+// it can break off its own reading, and the cause of its end reaches the others
+// as its handlers' error.
+
+// connect opens the links to and from every other worker.
+func (m *mesh) connect() {
+	j := m.job
+	layout := sha256.Sum256(fmt.Append(nil, protocol, j.topology, j.config.Ackers))
+	m.layout = layout[:]
+	m.slots = lo.Reject(j.slots, func(s *slot, _ int) bool { return m.remote(s.id) })
+	m.spouts = lo.Filter(m.slots, func(s *slot, _ int) bool { return s.component.Kind == KindSpout })
+
+	ctx, cancel := context.WithCancel(context.WithoutCancel(j.ctx))
+	detach := context.AfterFunc(m.epoch.Context(), func() { m.lose(context.Cause(m.epoch.Context())) })
+	m.hangUp = func() {
+		detach()
+		cancel()
+	}
+	for _, service := range []string{dataService, controlService} {
+		m.epoch.Handle(service, func(ctx context.Context, from int, link Link) error {
+			if from < 0 || from >= len(m.shares) || from == m.self {
+				return fmt.Errorf("worker %d is not one of the others", from)
+			}
+			return m.write(ctx, m.peer(from), link, service)
+		})
+		for _, p := range m.peers {
+			m.readers.Go(func() { m.read(ctx, p, service) })
+		}
+	}
+}
+
+// disconnect returns once nothing more will be put into a mailbox. The handlers
+// belong to the epoch, and return when the job's context ends.
+func (m *mesh) disconnect() {
+	m.hangUp()
+	for _, p := range m.peers {
+		p.data.close()
+		p.control.close()
+	}
+	m.readers.Wait()
+}
+
+func (m *mesh) awaitOpened() {
+	for _, p := range m.peers {
+		m.tellStats(p)
+	}
+	m.tellAll(false, recordOpened)
+	for _, p := range m.peers {
+		m.job.await(p.opened)
+	}
+}
+
+func (m *mesh) name(p *peer) string {
+	w := m.epoch.Assignment().Workers[p.index]
+	return fmt.Sprintf("worker %d (%s, pid %d)", p.index, w.Host, w.PID)
+}
+
+// lose aborts the job for the loss of its epoch, unless it is as good as over.
+func (m *mesh) lose(cause error) {
+	if m.over.Load() {
+		m.parted.Store(true)
+		m.news.ring()
+		return
+	}
+	if !errors.Is(cause, ErrEpochEnded) {
+		cause = fmt.Errorf("%w: %w", ErrEpochEnded, cause)
+	}
+	m.job.Abort(cause)
+}
+
+func (m *mesh) read(ctx context.Context, p *peer, service string) {
+	link, err := m.epoch.Dial(ctx, p.index, service)
+	if err == nil {
+		_ = link.Send(bytes.Clone(m.layout)) // If it fails, Recv says why.
+	}
+	in := newInflow(m, p)
+	for err == nil && !m.job.aborted() {
+		var message []byte
+		if message, err = link.Recv(); err != nil {
+			break
+		}
+		// Only a fault in a codec can make this fail, and it would do so in the next epoch too.
+		if stack, err := guard(func() error { return in.accept(message) }); err != nil {
+			if stack != nil {
+				m.job.config.Logger.Error("codec panicked", "topology", m.job.topology.name, "error", err, "stack", string(stack))
+			}
+			m.job.Abort(fmt.Errorf("cannot decode what %s sent: %w", m.name(p), err))
+		}
+	}
+	if err != nil {
+		m.lose(fmt.Errorf("%s: %w", m.name(p), err))
+	}
+}
+
+func (m *mesh) write(ctx context.Context, p *peer, link Link, service string) error {
+	j := m.job
+	layout, err := link.Recv()
+	if err == nil && !bytes.Equal(layout, m.layout) {
+		j.Abort(fmt.Errorf("%s has other components, executors or ackers than this one; run the same program with the same Config on all workers", m.name(p)))
+	}
+	l, stats := &p.data, (<-chan time.Time)(nil)
+	if service == controlService {
+		l, stats = &p.control, time.Tick(statsPeriod)
+	}
+	for err == nil && j.ctx.Err() == nil {
+		select {
+		case <-l.bell:
+		case <-stats:
+			m.tellStats(p)
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+			continue
+		case <-j.ctx.Done():
+			continue
+		}
+		if l == &p.control && p.spoutsChanged.Swap(false) {
+			m.tellSpouts(p)
+		}
+		messages := l.take()
+		for i := 0; i < len(messages) && err == nil; i++ {
+			err, messages[i] = link.Send(messages[i]), nil
+		}
+	}
+	if err != nil {
+		m.lose(fmt.Errorf("%s: %w", m.name(p), err))
+	}
+	return j.cause()
+}

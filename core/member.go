@@ -1,0 +1,181 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A member takes a job from epoch to epoch. In each, another job runs its share.
+type member struct {
+	job      *Job
+	topology *Topology // as it was built
+	config   Config    // as it was given
+	worker   Worker
+	close    func() error // the worker, once
+	logger   *slog.Logger
+
+	stay  context.Context // ends with Stop or an abort
+	leave context.CancelFunc
+
+	share            atomic.Pointer[Job] // the newest that began, or at first one with nothing to show
+	mu               sync.Mutex          // orders changes of share and of these
+	paused, inactive bool                // by the job, and by the cluster
+}
+
+// join makes j the job that lasts through epochs.
+func (j *Job) join(t *Topology, config Config) error {
+	worker, err := config.Cluster.Join(j.ctx, Program{Name: t.name, Shape: j.topology.String()})
+	if err != nil {
+		if cause := j.cause(); cause != nil {
+			err = cause
+		}
+		j.conclude(err)
+		return err
+	}
+	m := &member{job: j, topology: t, config: config, worker: worker, close: sync.OnceValue(worker.Close), logger: j.config.Logger.With("topology", worker.Name())}
+	m.stay, m.leave = context.WithCancel(j.ctx)
+
+	blank := &Job{topology: t.tuned(worker.Name(), nil).capped(config.MaxTaskParallelism), config: j.config}
+	for _, c := range blank.topology.components {
+		blank.addSlots(c, c.Tasks)
+	}
+	blank.ended.Store(1)
+	m.share.Store(blank)
+
+	j.member = m
+	worker.Serve(j, nil)
+	go func() {
+		err := m.run()
+		if closeErr := m.close(); closeErr != nil {
+			m.logger.Warn("could not tell the cluster that this worker has left", "error", closeErr)
+		}
+		j.conclude(err)
+	}()
+	return nil
+}
+
+// run returns the job's result.
+func (m *member) run() error {
+	var pause time.Duration // grows while epochs are lost before they begin
+	for {
+		epoch, err := m.worker.Next(m.stay)
+		switch {
+		case m.stay.Err() != nil:
+			return m.job.cause()
+		case errors.Is(err, ErrKilled):
+			return nil
+		case err != nil:
+			return fmt.Errorf("topology %q has failed: %w", m.worker.Name(), err)
+		}
+		share, err := m.newShare(epoch)
+		if err != nil {
+			if m.job.cause() == nil {
+				epoch.Fail(err)
+			}
+			return err
+		}
+		began := m.follow(epoch, share)
+
+		err = share.Wait()
+		lost := errors.Is(share.abort, ErrEpochEnded)
+		switch {
+		case share.mesh.finished:
+			m.worker.Report(Condition{State: "finished"})
+			m.worker.Linger(m.stay)
+			return errors.Join(share.endErrors...)
+		case share.abort != nil && !lost:
+			return err
+		case m.job.cause() != nil:
+			return errors.Join(append([]error{m.job.cause()}, share.endErrors...)...)
+		case m.stay.Err() != nil && lost && began:
+			return fmt.Errorf("topology %q had not drained: %w", m.worker.Name(), err)
+		case m.stay.Err() != nil:
+			return errors.Join(share.endErrors...)
+		case lost:
+			m.logger.Warn("starting all tasks again", "epoch", epoch.Assignment().Epoch, "cause", share.abort)
+		}
+		for _, e := range share.endErrors {
+			m.logger.Error("task error", "error", e)
+		}
+		if began {
+			pause = 0
+			continue
+		}
+		select {
+		case <-time.After(pause):
+		case <-m.stay.Done():
+		}
+		pause = min(max(2*pause, minRetry), maxRetry)
+	}
+}
+
+func (m *member) newShare(epoch Epoch) (*Job, error) {
+	settings := epoch.Assignment().Settings
+	for id := range settings.Executors {
+		if m.topology.byID[id] == nil {
+			m.logger.Warn("the cluster sets the executors of a component that does not exist", "component", id)
+		}
+	}
+	return m.topology.tuned(m.worker.Name(), settings.Executors).newShare(m.job.ctx, epoch, m.config.with(settings))
+}
+
+// follow has the share do as the cluster and the job say until it ends or is
+// aborted. It tells the cluster of an abort at once, as tasks may be slow to close,
+// and it reports whether they began to run.
+func (m *member) follow(epoch Epoch, share *Job) (began bool) {
+	if began = share.launch(); began {
+		active, changed := epoch.Active()
+		draining, leaving := epoch.Draining(), m.stay.Done()
+		m.begin(share, active)
+		m.worker.Report(Condition{State: "running"})
+		for share.ctx.Err() == nil {
+			select {
+			case <-changed:
+				active, changed = epoch.Active()
+				m.steer(&m.inactive, !active)
+			case <-draining:
+				draining = nil
+				share.stop()
+			case <-leaving:
+				if leaving = nil; m.job.cause() == nil {
+					epoch.Drain()
+					share.stop()
+				}
+			case <-share.ctx.Done():
+			}
+		}
+	}
+	switch cause := share.cause(); {
+	case m.job.cause() != nil:
+		_ = m.close() // Its error is kept for the last call.
+	case share.mesh.over.Load():
+	case errors.Is(cause, ErrEpochEnded):
+		epoch.End(cause)
+		m.worker.Report(Condition{State: "retrying", Detail: cause.Error()})
+	default:
+		epoch.Fail(cause)
+	}
+	return began
+}
+
+func (m *member) begin(share *Job, active bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.inactive = !active
+	share.beginPaused = m.paused || m.inactive
+	m.share.Store(share)
+	close(share.begin)
+}
+
+// steer sets one of the reasons for the spouts to pause.
+func (m *member) steer(reason *bool, pause bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	*reason = pause
+	m.share.Load().setPaused(m.paused || m.inactive)
+}
