@@ -56,12 +56,16 @@ func askDashboard(h http.Handler, method, path string, header ...string) *httpte
 
 type topologyAnswer struct {
 	Name, State, Error string
-	Workers            []struct{ PID int }
-	Components         []struct {
+	Workers            []struct {
+		PID    int
+		Leader bool
+	}
+	Components []struct {
 		Acked, Failed, Executed int
 		Inputs                  []struct{ Source, Grouping string }
 		LastError               struct{ Message string } `json:"last_error"`
 		Executors               []struct {
+			Worker   int
 			Tasks    []int
 			Executed int
 		}

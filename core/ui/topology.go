@@ -2,9 +2,7 @@ package ui
 
 import (
 	"cmp"
-	"os"
-	"runtime"
-	"runtime/metrics"
+	"errors"
 	"time"
 
 	"github.com/samber/lo"
@@ -16,7 +14,7 @@ import (
 const maxErrorRunes = 2000
 
 // A topologyReport is the answer of api/topology. Its figures are totals since
-// the job's start; the page makes rates from the differences between two answers.
+// its tasks started; the page makes rates from the differences between two answers.
 type topologyReport struct {
 	Name       string            `json:"name"`
 	Extended   bool              `json:"extended"`
@@ -32,6 +30,7 @@ type workerReport struct {
 	PID    int    `json:"pid"`
 	Cores  int    `json:"cores"`
 	Memory uint64 `json:"memory_bytes"`
+	Leader bool   `json:"leader"`
 }
 
 type componentReport struct {
@@ -76,32 +75,30 @@ type errorReport struct {
 }
 
 func report(job *core.Job, options Options) topologyReport {
+	r := topologyReport{Name: options.Name, Extended: options.Extended, State: "waiting", Workers: []workerReport{}, Components: []componentReport{}}
 	if job == nil {
-		return topologyReport{Name: options.Name, Extended: options.Extended, State: "waiting", Workers: []workerReport{}, Components: []componentReport{}}
+		return r
 	}
-	description := job.Topology().Describe()
-	r := topologyReport{Name: cmp.Or(options.Name, description.Name), Extended: options.Extended, State: "running", Workers: []workerReport{thisWorker()}}
+	now := read(job)
+	r.Name = cmp.Or(r.Name, now.description.Name)
 	select {
 	case <-job.Done():
-		r.State = "finished"
-		if err := job.Wait(); err != nil {
+		err := job.Wait()
+		if errors.Is(err, core.ErrEpochEnded) {
+			r.Error = lo.Ellipsis(err.Error(), maxErrorRunes)
+			return r
+		}
+		if r.State = "finished"; err != nil {
 			r.State, r.Error = "failed", lo.Ellipsis(err.Error(), maxErrorRunes)
 		}
 	default:
-	}
-	components, executors := job.Stats(), job.ExecutorStats()
-	r.Uptime = job.Uptime().Seconds()
-	r.Components = lo.Map(description.Components, func(c core.Component, _ int) componentReport {
-		return componentReport{
-			ID: c.ID, Kind: c.Kind, figures: figuresOf(components[c.ID]),
-			Inputs: lo.Map(c.Inputs, func(in core.Subscription, _ int) inputReport {
-				return inputReport{in.Source, in.Stream, in.Grouping.String()}
-			}),
-			Executors: lo.Map(c.Executors, func(e core.Executor, i int) executorReport {
-				return executorReport{Tasks: e.Tasks, figures: figuresOf(executors[c.ID][i])}
-			}),
+		if len(now.workers) > 0 {
+			r.State = lo.Ternary(now.halted, "idle", "running")
 		}
-	})
+	}
+	if len(now.workers) > 0 {
+		r.Uptime, r.Workers, r.Components = now.uptime.Seconds(), now.workerReports(), now.componentReports()
+	}
 	return r
 }
 
@@ -115,11 +112,4 @@ func figuresOf(s core.Stats) figures {
 		f.LastError = &errorReport{s.LastErrorAt, e.Task, lo.Ellipsis(e.Op+": "+e.Err.Error(), maxErrorRunes)}
 	}
 	return f
-}
-
-func thisWorker() workerReport {
-	host, _ := os.Hostname() // A worker without a name is still worth showing.
-	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(memory)
-	return workerReport{host, os.Getpid(), min(runtime.GOMAXPROCS(0), runtime.NumCPU()), memory[0].Value.Uint64() - memory[1].Value.Uint64()}
 }

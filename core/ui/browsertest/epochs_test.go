@@ -14,6 +14,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/ui"
+	"github.com/galestream/gale/internal/clustertest"
 )
 
 // emit starts a topology that emits n tuples, and is then idle.
@@ -69,6 +70,28 @@ func TestThePageFollowsAJobThroughEpochs(t *testing.T) {
 	if got := eval[[]float64](b, rates); !slices.Equal(got, []float64{10, 20, 30}) {
 		t.Errorf("the rates through three epochs are %v", got)
 	}
+}
+
+func TestComponentsNamesEachWorkerAndTheLeader(t *testing.T) {
+	b := newTab(t)
+	builder, cluster := core.NewBuilder("pair"), clustertest.New(t, 2)
+	builder.Spout("nothing", func() core.Spout {
+		return core.SpoutFunc(func(*core.SpoutCollector) error { return core.ErrIdle })
+	}).Executors(3).OnWorkers(1, 1, 0)
+	jobs := lo.Map([]string{"north", "south"}, func(slot string, _ int) *core.Job {
+		job := lo.Must(lo.Must(builder.Build()).Start(t.Context(), core.Config{Cluster: cluster.Slot(slot), Logger: silent}))
+		t.Cleanup(func() { <-job.Done() })
+		return job
+	})
+	server := httptest.NewServer(ui.New(jobs[0], ui.Options{}))
+	defer server.Close()
+	b.open(server.URL + "#view=components")
+	b.shows("#worker-grid td:is(:first-child, :last-child)", "1 (leader)", "1", "2", "2")
+	hosts := b.texts("#worker-grid td:nth-child(2)")
+	b.shows("#executor-grid td:nth-child(3)", "2 · "+hosts[1], "2 · "+hosts[1], "1 · "+hosts[0])
+	b.screenshot("workers")
+	jobs[1].Abort(nil)
+	b.shows("#state, #alerts strong", "Idle", "No tasks are running.")
 }
 
 func TestARestoreShowsItsProgress(t *testing.T) {

@@ -17,7 +17,7 @@ const lag = new Chart(find("#lag"));
  */
 export function showHistory({ job }, pulse) {
   const history = job?.history ?? pulse.history;
-  const tooFew = pulse.ended ? "The job ended before there were samples to draw." : "Waiting for the first samples.";
+  const tooFew = pulse.ended ? "The tasks ended before there were samples to draw." : "Waiting for the first samples.";
   throughput.show({
     points: history.map(({ time, records_per_second: value }) => ({ time, value })),
     unit: job ? "records a second" : "tuples a second, from the spouts",

@@ -46,7 +46,7 @@ export class Pulse {
     const last = this.#recent.at(-1);
     const seconds = topology.uptime_seconds - (last?.uptime_seconds ?? 0);
     // After a restart there is nothing to compare with, and after a gap nothing recent.
-    if (!last || last.state === "waiting" || seconds > RECENT_SECONDS || restarted(last, topology)) {
+    if (!last || last.state !== "running" || seconds > RECENT_SECONDS || restarted(last, topology)) {
       this.#recent = [];
     } else if (seconds > 0) {
       const time = Date.now();
@@ -61,7 +61,7 @@ export class Pulse {
 
   /** A job that has ended has no recent past, so its figures are of the whole run. */
   get ended() {
-    return ["finished", "failed"].includes(this.#recent.at(-1)?.state ?? "");
+    return ["idle", "finished", "failed"].includes(this.#recent.at(-1)?.state ?? "");
   }
 
   /** Says what the rates and capacities cover. */

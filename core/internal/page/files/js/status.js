@@ -20,6 +20,11 @@ const STATES = {
     title: "Waiting for workers.",
     text: "Nothing runs until they have all come, and can reach etcd.",
   },
+  idle: {
+    label: "Idle",
+    title: "No tasks are running.",
+    text: "The job is waiting for workers, or its input has ended. These figures are of its last epoch.",
+  },
   restoring: { label: "Restoring", tone: "warn", title: "Restoring state.", text: "Its size is not known yet." },
   retrying: { label: "Retrying", tone: "warn", title: "A batch failed, and is being tried again." },
   stalled: { label: "Stalled", tone: "warn", title: "The job is making no progress." },

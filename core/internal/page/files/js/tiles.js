@@ -33,7 +33,7 @@ export function showTiles({ topology, job }, pulse) {
  * @returns {Tile}
  */
 function throughput(history, pulse, noun) {
-  if (pulse.ended) return { label: "Throughput", value: UNKNOWN, note: "the job has ended" };
+  if (pulse.ended) return { label: "Throughput", value: UNKNOWN, note: "the tasks have ended" };
   const rates = history.slice(-SMOOTHED_SAMPLES).map((sample) => sample.records_per_second);
   const value = rates.length ? brief(rates.reduce((a, b) => a + b) / rates.length) : UNKNOWN;
   return { label: "Throughput", value, note: `${noun} a second` };
