@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
@@ -77,7 +79,18 @@ func (b watchedBody) Read(p []byte) (int, error) {
 }
 
 func (s *s3Store) create(ctx context.Context, key string) (io.WriteCloser, error) {
-	return s.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/octet-stream"})
+	return s.NewWriter(ctx, key, &blob.WriterOptions{
+		ContentType: "application/octet-stream",
+		BeforeWrite: func(as func(any) bool) error {
+			// Without a FailTimeout, the parts of a cancelled upload stay in the bucket, unseen and paid for.
+			if uploader := (*transfermanager.Client)(nil); as(&uploader) {
+				*uploader = *transfermanager.New(s.client, func(o *transfermanager.Options) {
+					o.FailTimeout, o.RequestChecksumCalculation = 10*time.Second, s.client.Options().RequestChecksumCalculation
+				})
+			}
+			return nil
+		},
+	})
 }
 
 func (s *s3Store) open(ctx context.Context, key string) (io.ReadCloser, error) {

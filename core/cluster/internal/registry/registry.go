@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -31,12 +32,15 @@ type Registry struct {
 	Etcd   *clientv3.Client
 
 	store, blobs bucket.Bucket
+	// written counts the bytes of history since the last compaction, and full says that there are enough.
+	written atomic.Int64
+	full    chan struct{}
 }
 
 // Open connects, and fails with the cause if etcd does not answer within the
 // connect timeout. It writes nothing. The options are added to those for dialing etcd.
 func Open(ctx context.Context, config settings.Config, options ...grpc.DialOption) (_ *Registry, err error) {
-	r := new(Registry)
+	r := &Registry{full: make(chan struct{}, 1)}
 	if r.Config, err = config.Resolve(); err != nil {
 		return nil, err
 	}

@@ -75,7 +75,8 @@ func (s *Session) renew(asked time.Time, ttl time.Duration) {
 			}
 		case <-ticker.C:
 			s.running.Go(func() {
-				ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(s.ctx), ttl)
+				// With WithRequireLeader, the client would spin for as long as an election lasts.
+				ctx, cancel := context.WithTimeout(s.ctx, ttl)
 				defer cancel()
 				at := time.Now()
 				if _, err := s.registry.Etcd.KeepAliveOnce(ctx, s.Lease); errors.Is(err, rpctypes.ErrLeaseNotFound) {

@@ -44,6 +44,19 @@ func (r *Registry) ClaimKey(name string) string { return r.stateKey(name, "claim
 // LogPrefix begins the keys of a topology's log.
 func (r *Registry) LogPrefix(name string) string { return r.stateKey(name, "log/") }
 
+// LastKey holds the number of the log's last entry. It exists from the first claim on,
+// so that a log that was deleted cannot pass for an empty one.
+func (r *Registry) LastKey(name string) string { return r.stateKey(name, "last") }
+
+// ClaimOps are the steps that put next in the place of old, provided that it is Unchanged.
+func (r *Registry) ClaimOps(name string, old Record[Claim], next Claim) []clientv3.Op {
+	ops := []clientv3.Op{OpPut(old.Key, next)}
+	if !old.Exists() || next.Dropped {
+		ops = append(ops, OpPut(r.LastKey(name), 0))
+	}
+	return ops
+}
+
 func (r *Registry) states(name string) bucket.Bucket {
 	return r.blobs.Under("state/" + foldCase(name))
 }
@@ -105,7 +118,7 @@ func (r *Registry) Seize(ctx context.Context, name string, propose func() (old R
 		if err != nil {
 			return Claim{}, err
 		}
-		answer, err := r.Txn(ctx, []clientv3.Cmp{r.NoMembers(name), old.Unchanged()}, append([]clientv3.Op{OpPut(old.Key, next)}, also...),
+		answer, err := r.Txn(ctx, []clientv3.Cmp{r.NoMembers(name), old.Unchanged()}, append(r.ClaimOps(name, old, next), also...),
 			clientv3.OpGet(r.MemberKey(name, ""), clientv3.WithPrefix(), clientv3.WithCountOnly()))
 		if err != nil || answer.Succeeded {
 			return next, err
