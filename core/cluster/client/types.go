@@ -1,18 +1,18 @@
 package client
 
 import (
-	"errors"
 	"time"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/cluster/internal/control"
 )
 
 // The kinds of error that callers tell apart, with [errors.Is].
 var (
 	// ErrNotFound means that the cluster has no topology, worker or table of that name.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = control.ErrNotFound
 	// ErrRefused means that a request was turned down, and that nothing was changed.
-	ErrRefused = errors.New("refused")
+	ErrRefused = control.ErrRefused
 )
 
 // A Submission is a program to run as a topology.
@@ -37,7 +37,8 @@ type Status string
 const (
 	// Starting: the submission that is wanted has not run yet.
 	Starting Status = "starting"
-	// Active: all the workers run the submission that is wanted, and its spouts emit.
+	// Active: the submission that is wanted runs, and its spouts emit. If it does so on
+	// fewer workers than are wanted, the detail says so.
 	Active Status = "active"
 	// Inactive: as Active, but the spouts have been told not to emit.
 	Inactive Status = "inactive"

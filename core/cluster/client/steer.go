@@ -1,0 +1,171 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/cluster/internal/control"
+	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/suggest"
+)
+
+// Activate lets a topology's spouts emit again. For a killed topology whose workers
+// another scheduler starts, it lets them join again.
+func (c *Client) Activate(ctx context.Context, name string) error {
+	return c.setInactive(ctx, name, false, "was activated")
+}
+
+// Deactivate has a topology's spouts stop emitting. What is in flight is finished, and reads go on.
+func (c *Client) Deactivate(ctx context.Context, name string) error {
+	return c.setInactive(ctx, name, true, "was deactivated")
+}
+
+func (c *Client) setInactive(ctx context.Context, name string, inactive bool, achieved string) error {
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
+	_, t, err := c.find(ctx, name)
+	if err == nil {
+		err = c.order(ctx, t, control.Order{Inactive: &inactive})
+	}
+	if err != nil {
+		return err
+	}
+	return c.await(ctx, name, achieved, func(t control.Topology, _ Topology) (bool, error) {
+		return true, nil
+	})
+}
+
+// Rebalance drains a topology, and goes on with another number of workers, or of
+// executors for some components. Zero workers, and components that are left out, stay as they are.
+func (c *Client) Rebalance(ctx context.Context, name string, workers int, executors map[string]int) error {
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
+	_, t, err := c.find(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case workers == 0 && len(executors) == 0:
+		return control.Refuse("there is nothing to change; give a number of workers or of executors")
+	case workers != 0 && !t.Managed():
+		return control.Refuse("another scheduler starts the workers of %s; change the number of replicas there", name)
+	case len(executors) > 0 && !t.Spec.Value.Killed:
+		if err := c.checkExecutors(ctx, name, executors); err != nil {
+			return err
+		}
+	}
+	if err := c.order(ctx, t, control.Order{Workers: workers, Executors: executors}); err != nil {
+		return err
+	}
+	return c.await(ctx, name, "was told to rebalance", func(t control.Topology, now Topology) (bool, error) {
+		if now.Status == Failed || now.Status == Killed || !t.Exists() {
+			return false, fmt.Errorf("it is %s", lo.Ternary(t.Exists(), summary(now), "gone"))
+		}
+		complete := workers == 0 || len(t.Epoch.Value.Workers) == now.Wanted && len(now.Workers) == now.Wanted && len(t.Plan.Value.Slots) == now.Wanted
+		return now.Status == Finished || whole(t) && settled(t) && complete && now.Status != Starting, nil
+	})
+}
+
+// checkExecutors asks a worker for the components, which only the program knows.
+func (c *Client) checkExecutors(ctx context.Context, name string, executors map[string]int) error {
+	answer, err := c.get(ctx, name, "/api/topology")
+	if err != nil {
+		return fmt.Errorf("look up the components: %w", err)
+	}
+	defer func() { _ = answer.Body.Close() }() // it was only read
+	var report struct {
+		Components []struct {
+			ID        string
+			Executors []struct{ Tasks []int }
+		}
+	}
+	if err := json.NewDecoder(answer.Body).Decode(&report); err != nil {
+		return fmt.Errorf("look up the components of %s: %w", name, err)
+	}
+	tasks := map[string]int{}
+	for _, component := range report.Components {
+		for _, executor := range component.Executors {
+			tasks[component.ID] += len(executor.Tasks)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(executors)) {
+		if tasks[id] == 0 {
+			return control.Refuse("%s has no component %q%s", name, id, suggest.Hint(id, slices.Sorted(maps.Keys(tasks))))
+		} else if executors[id] > tasks[id] {
+			return control.Refuse("%q cannot have %d executors, as its tasks number %d; only a new submission changes that", id, executors[id], tasks[id])
+		}
+	}
+	return nil
+}
+
+// Kill drains a topology, stops its workers and frees their slots. Its state is kept, for a
+// later submission to resume from, unless dropState is set. A killed one can still be dropped.
+//
+// Workers that another scheduler starts leave, and cannot join again until the topology
+// is activated or dropped. So stop them there before a drop, or they begin from nothing.
+func (c *Client) Kill(ctx context.Context, name string, dropState bool) error {
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
+	_, t, err := c.find(ctx, name)
+	if errors.Is(err, ErrNotFound) && dropState && c.hasState(ctx, name) {
+		return c.registry.Drop(ctx, name)
+	} else if err != nil {
+		return err
+	}
+	// If it is not found now, an earlier try has dropped it.
+	if err := c.order(ctx, t, control.Order{Kill: true, Drop: dropState}); err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return c.await(ctx, name, "was killed", func(now control.Topology, _ Topology) (bool, error) {
+		switch {
+		case !now.Spec.Exists() || dropState && t.Managed() && now.Spec.Value.Submission != t.Spec.Value.Submission:
+			return true, nil
+		case !now.Spec.Value.Killed:
+			return false, errors.New("has been started again since")
+		case len(now.Members) > 0 || now.Plan.Exists():
+			return false, nil
+		case dropState && !now.Managed():
+			return c.drop(ctx, now)
+		}
+		return true, nil
+	})
+}
+
+// hasState reports whether there is state under a name that has no other record.
+func (c *Client) hasState(ctx context.Context, name string) bool {
+	claim, err := c.registry.Claim(ctx, name)
+	return errors.Is(err, registry.ErrLostLog) || claim.Exists() && !claim.Value.Dropped
+}
+
+// drop does for a killed topology that has no Nimbus what Nimbus does for its own.
+func (c *Client) drop(ctx context.Context, t control.Topology) (done bool, _ error) {
+	whileKilled := control.Fenced(ctx, c.registry, t.Spec.Unchanged())
+	err := whileKilled.Drop(ctx, t.Name)
+	if err == nil {
+		err = whileKilled.Remove(ctx, t.Name)
+	}
+	// A replica that is started again is there for a moment, until it sees that it was killed.
+	if errors.Is(err, registry.ErrRunning) || errors.Is(err, control.ErrFenced) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// order has a change written, by Nimbus if it runs the topology.
+func (c *Client) order(ctx context.Context, t control.Topology, order control.Order) error {
+	order.Request, order.Name, order.Submission = registry.NewID(), t.Name, t.Spec.Value.Submission
+	if t.Managed() {
+		// What Nimbus would refuse is refused without it.
+		if err := order.Apply(&t.Spec.Value); err != nil {
+			return err
+		}
+		return c.ask(ctx, func(ctx context.Context, nimbus control.API) error { return nimbus.Order(ctx, order) })
+	}
+	_, err := registry.Update(ctx, c.registry, t.Spec.Key, func(spec *registry.Spec, _ bool) error { return order.Apply(spec) })
+	return err
+}

@@ -1,0 +1,191 @@
+// Package keeper runs a worker so that it needs nothing of the process that started it.
+//
+// Each worker is the child of a keeper: a copy of the starting program, in a session of
+// its own, that does nothing but write the worker's output to a bounded log and record
+// how the worker ended. All that is known of the two is in one folder, so any later
+// process can take them over.
+package keeper
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const (
+	// role is a keeper's argv[0], by which a program that imports this package knows that it is one.
+	role = "gale-keeper"
+
+	lockFile = "lock"
+	runFile  = "run.json"
+)
+
+// ErrRunning is Start's error for a folder whose worker has not ended.
+var ErrRunning = errors.New("the last worker is still running")
+
+// A Command is a worker to start.
+type Command struct {
+	Path      string
+	Args, Env []string
+	// Dir is the working directory.
+	Dir string
+	// LogSize is the most bytes in each of the log's two files.
+	LogSize int64
+}
+
+// A Run is one life of a worker.
+type Run struct {
+	PID int `json:"pid"`
+	// Birth tells the process from any other that has had its id.
+	Birth string `json:"birth"`
+	// Exit says how it ended, and is empty if that is not known. Clean means with status 0.
+	Exit  string `json:"exit,omitempty"`
+	Clean bool   `json:"clean,omitempty"`
+	// Alive holds until both the worker and its keeper have gone.
+	Alive bool `json:"-"`
+}
+
+func init() {
+	if len(os.Args) >= 4 && os.Args[0] == role {
+		os.Exit(keep(os.Args[1], os.Args[2], os.Args[3:]))
+	}
+}
+
+// Start starts a worker whose log and records are in folder. The caller must Wait for
+// the keeper that it returns, or else Release it.
+func Start(folder string, command Command) (*os.Process, error) {
+	// The keeper inherits the lock, so the folder is never unlocked between here and its end.
+	lock, err := tryLock(filepath.Join(folder, lockFile))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = lock.Close() }() // nothing was written
+	if readRun(folder).Alive {
+		return nil, ErrRunning
+	}
+	if err := writeRun(folder, Run{}); err != nil {
+		return nil, err
+	}
+	// This path leads to the running program even after an upgrade has replaced its file.
+	self := "/proc/self/exe"
+	if runtime.GOOS != "linux" {
+		if self, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	cmd := &exec.Cmd{
+		Path:       self,
+		Args:       append([]string{role, folder, strconv.FormatInt(command.LogSize, 10), command.Path}, command.Args...),
+		Env:        command.Env,
+		Dir:        command.Dir,
+		ExtraFiles: []*os.File{lock},
+	}
+	Detach(cmd)
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return cmd.Process, nil
+}
+
+// Look returns the newest run of folder's worker, which is zero if there was none.
+func Look(folder string) Run {
+	// The lock comes first: once it is free, the record is final.
+	lock, err := tryLock(filepath.Join(folder, lockFile))
+	if err == nil {
+		_ = lock.Close() // nothing was written
+	}
+	run := readRun(folder)
+	run.Alive = run.Alive || errors.Is(err, ErrRunning)
+	return run
+}
+
+// Refresh is [Look], but does not lose sight of a worker whose folder has been deleted.
+func (r Run) Refresh(folder string) Run {
+	now := Look(folder)
+	if now.PID == 0 && r.PID != 0 {
+		now.PID, now.Birth, now.Alive = r.PID, r.Birth, r.exists()
+	}
+	return now
+}
+
+// Terminate asks the worker to end. It does nothing to another process that has its id.
+func (r Run) Terminate() {
+	if r.exists() {
+		terminate(r.PID)
+	}
+}
+
+// Kill ends the worker, and the processes that it started.
+func (r Run) Kill() {
+	if r.exists() {
+		KillGroup(r.PID)
+	}
+}
+
+func (r Run) exists() bool { return r.Birth != "" && birth(r.PID) == r.Birth }
+
+func readRun(folder string) (run Run) {
+	// A record that is missing or damaged names no process.
+	if data, err := os.ReadFile(filepath.Join(folder, runFile)); err != nil || json.Unmarshal(data, &run) != nil {
+		return Run{}
+	}
+	run.Alive = run.exists()
+	return run
+}
+
+func writeRun(folder string, run Run) error { return WriteJSON(filepath.Join(folder, runFile), run) }
+
+// WriteJSON replaces a file in one step.
+func WriteJSON(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// keep is a keeper's whole life, and returns its exit status.
+func keep(folder, logSize string, argv []string) int {
+	keepLockPrivate()
+	// Ignoring these would have the worker inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	size, err := strconv.ParseInt(logSize, 10, 64)
+	if err != nil {
+		return 2
+	}
+	log := &logWriter{folder: folder, limit: max(size, 1)}
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.WaitDelay = 500 * time.Millisecond // for children of the worker that hold its output open
+	Detach(cmd)
+
+	var run Run
+	if err := cmd.Start(); err != nil {
+		run.Exit = err.Error()
+	} else {
+		run = Run{PID: cmd.Process.Pid, Birth: birth(cmd.Process.Pid)}
+		if err := writeRun(folder, run); err != nil {
+			KillGroup(run.PID) // nobody could find it again
+		}
+		_ = cmd.Wait() // the state says how it ended
+		KillGroup(run.PID)
+		run.Exit, run.Clean = cmd.ProcessState.String(), cmd.ProcessState.Success()
+	}
+	log.endLine()
+	fmt.Fprintf(log, "%s%d ended at %s: %s\n", notePrefix, run.PID, time.Now().UTC().Format(time.RFC3339), run.Exit)
+	if writeRun(folder, run) != nil {
+		return 1
+	}
+	return 0
+}

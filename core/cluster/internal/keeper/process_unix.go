@@ -1,0 +1,39 @@
+//go:build linux || darwin
+
+package keeper
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// Supported reports whether workers can be kept on this operating system.
+const Supported = true
+
+// Detach has cmd start a session, and so a process group, of its own.
+func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+
+// KillGroup ends a detached process and those that it started.
+func KillGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) } // they may have gone
+
+func terminate(pid int) { _ = syscall.Kill(pid, syscall.SIGTERM) } // it may have gone
+
+// tryLock returns a file that holds a lock until every copy of its descriptor is closed.
+func tryLock(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = ErrRunning
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// keepLockPrivate keeps the inherited lock from the worker, whose children could hold it for ever.
+func keepLockPrivate() { syscall.CloseOnExec(3) }
