@@ -18,7 +18,8 @@
 // be evicted and its old deltas retired. So a table may be far larger than memory.
 //
 // [Store.Verify] reads everything, [Store.Drop] removes tables and journals, and
-// [Pin.Snapshot] and [Restore] carry a store elsewhere. docs/storage.md
+// [Pin.Snapshot] and [Restore] carry a store elsewhere. On a cluster each worker's store
+// has a [Share], which [Assemble] and [Store.Replay] rebuild from all workers'. docs/storage.md
 // describes what is stored.
 package state
 

@@ -15,6 +15,23 @@ func ShardOf(hash uint64) int { return int(hash >> 56) }
 // Owner returns the task that owns a shard. Tasks own contiguous ranges whose sizes differ by at most one.
 func Owner(shard, tasks int) int { return shard * tasks / Shards }
 
+// Share is the shards that Owner gives to one of several workers. The first worker
+// also has the journals. The zero Share is everything.
+type Share struct{ Worker, Workers int }
+
+// Has reports whether a shard is in the share.
+func (s Share) Has(shard int) bool { return Owner(shard, s.Workers) == s.Worker }
+
+// Overlaps reports whether two shares have a shard in common.
+func (s Share) Overlaps(other Share) bool {
+	for shard := range Shards {
+		if s.Has(shard) && other.Has(shard) {
+			return true
+		}
+	}
+	return false
+}
+
 // Attempt names one try at a batch. The epoch rises at every start.
 type Attempt struct{ Epoch, Counter uint64 }
 

@@ -39,8 +39,8 @@ func (p *Pin) Backlog(journal string) Backlog {
 	return Backlog{Trimmed: l.trimmed, Batches: int(l.last - l.floor), Bytes: l.logged}
 }
 
-// Trim durably removes a journal's entries up to a txid. Nothing may be reading
-// them, and no other Trim of that journal may be under way.
+// Trim durably removes a journal's entries up to a txid. Nothing but an Export
+// may be reading them, and no other Trim of that journal may be under way.
 func (s *Store) Trim(journal string, txid uint64) error {
 	log, r := journalLog(journal), s.db.Reader()
 	defer r.Close()
@@ -68,6 +68,12 @@ func (s *Store) Trim(journal string, txid uint64) error {
 	}
 	if err := failpoint.Hit("state/trimmed"); err != nil {
 		return err
+	}
+	// What an Export still reads is left for a later Trim.
+	for _, pin := range *s.pins.Load() {
+		if pin.journalsOnly {
+			l.floor = min(l.floor, pin.head.logs[log].floor)
+		}
 	}
 	return s.sweepBelow(log, l.floor)
 }

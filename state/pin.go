@@ -15,6 +15,8 @@ import (
 type Pin struct {
 	store *Store
 	head  *head
+	// journalsOnly is set for an Export's pin, which keeps trimmed entries and no old values.
+	journalsOnly bool
 
 	mu sync.Mutex
 	// undo has the keys that changed after head. A shard's lock guards its table. It is nil once released.
@@ -24,14 +26,16 @@ type Pin struct {
 }
 
 // Pin pins the head batch. The caller must release it.
-func (s *Store) Pin() (*Pin, error) {
+func (s *Store) Pin() (*Pin, error) { return s.pin(false) }
+
+func (s *Store) pin(journalsOnly bool) (*Pin, error) {
 	if s.closed.Load() {
 		return nil, ErrClosed
 	}
 	// The head cannot move under mu, so the pin is listed before any later batch is applied.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &Pin{store: s, head: s.head.Load(), undo: map[*shard]*hot{}}
+	p := &Pin{store: s, head: s.head.Load(), journalsOnly: journalsOnly, undo: map[*shard]*hot{}}
 	pins := append(slices.Clone(*s.pins.Load()), p)
 	s.pins.Store(&pins)
 	return p, nil
@@ -123,6 +127,22 @@ func (p *Pin) GetIn(table string, shard int, key []byte) (value []byte, found bo
 		}
 	}
 	return value, found, p.check()
+}
+
+// GetAll returns the value of each key as of the pin, or a null.
+func (p *Pin) GetAll(table string, keys Keys) (*batch.Column, error) {
+	values := batch.NewBuilder(batch.Bytes)
+	for i, hash := range keys.Hashes {
+		switch value, found, err := p.GetIn(table, ShardOf(hash), keys.Keys.Bytes(i)); {
+		case err != nil:
+			return nil, err
+		case found:
+			values.AppendBytes(value)
+		default:
+			values.AppendNull()
+		}
+	}
+	return values.Finish(), nil
 }
 
 // Scan calls fn with every entry of a table, shard by shard, in chunks of about

@@ -13,6 +13,9 @@ type Place uint64
 
 func placeOf(shard int, t tag) Place { return Place(shard)<<32 | Place(t) }
 
+// Shard returns the shard that the place is in.
+func (p Place) Shard() int { return int(min(p>>32, Shards-1)) }
+
 // runEntries is about how many entries ScanFrom passes at a time.
 const runEntries = 256
 

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/zeebo/xxh3"
 
@@ -15,7 +16,10 @@ type rebuilder struct {
 	store *Store
 	// wanted is the snapshot's head.
 	wanted *head
-	w      *kv.Writer
+	share  Share
+	// exact is set when the tables are all of one batch, and have the sizes in wanted.
+	exact bool
+	w     *kv.Writer
 
 	// seq counts the frames of tables, each of which stands for a log entry that is never written.
 	seq      uint64
@@ -25,7 +29,24 @@ type rebuilder struct {
 	txid  uint64
 }
 
-func (r *rebuilder) run(ctx context.Context, frames *frameReader) error {
+func (r *rebuilder) build(dir string, fill func(*rebuilder) error) error {
+	s, err := Open(dir, Options{Memory: restoreMemory})
+	if err != nil {
+		return err
+	}
+	r.store, r.w, r.journals = s, s.db.Writer(), map[string]span{}
+	if err = fill(r); err == nil {
+		err = r.finish()
+	}
+	if err != nil {
+		s.closed.Store(true) // nothing of it is worth any upkeep
+		return errors.Join(err, s.db.Close(), s.folder.close())
+	}
+	return s.Close()
+}
+
+// add takes in the frames that follow a head.
+func (r *rebuilder) add(ctx context.Context, frames *frameReader) error {
 	for _, name := range r.wanted.names(tableLog("")) {
 		if err := r.store.Table(name).openShards(span{}); err != nil {
 			return err
@@ -40,9 +61,7 @@ func (r *rebuilder) run(ctx context.Context, frames *frameReader) error {
 		case kind == frameJournal:
 			err = r.addEntry(decoder{rest: body})
 		case kind == frameEnd:
-			if err = frames.end(); err == nil {
-				return r.finish()
-			}
+			return frames.end()
 		default:
 			err = badSnapshot("it has a frame of the unknown kind %q", kind)
 		}
@@ -55,6 +74,9 @@ func (r *rebuilder) run(ctx context.Context, frames *frameReader) error {
 
 func (r *rebuilder) addPairs(d decoder) error {
 	shard, name := d.take(1), string(d.bytes())
+	if !d.failed && !r.share.Has(int(shard[0])) {
+		return nil
+	}
 	r.seq++
 	if _, known := r.wanted.logs[tableLog(name)]; d.failed || !known || !r.store.Table(name).shards[shard[0]].replay(r.seq, d.rest) {
 		return badSnapshot("a frame of table %q is malformed", name)
@@ -63,6 +85,9 @@ func (r *rebuilder) addPairs(d decoder) error {
 }
 
 func (r *rebuilder) addEntry(d decoder) error {
+	if !r.share.Has(0) {
+		return nil
+	}
 	log, txid := journalLog(string(d.bytes())), d.number()
 	if _, known := r.wanted.logs[log]; d.failed || !known || txid > r.wanted.batch.Txid {
 		return badSnapshot("a frame of %q is malformed", log)
@@ -102,15 +127,18 @@ func (r *rebuilder) finish() error {
 	if err := s.writeHead(r.w, h, nil); err != nil {
 		return err
 	}
+	h = h.successor()
 	for _, name := range tables {
 		t := s.Table(name)
 		t.recovered.Store(true) // so that this fold brings every shard up to the floor
 		if err := t.foldAll(); err != nil {
 			return err
 		}
-		if _, size := t.folded(); size != h.logs[t.log].live {
+		_, size := t.folded()
+		if r.exact && size != h.logs[t.log].live {
 			return badSnapshot("it has %d bytes of %s, and should have %d", size, t.log, h.logs[t.log].live)
 		}
+		h.logs[t.log] = span{floor: r.seq, last: r.seq, live: size, folded: size}
 	}
-	return nil
+	return s.writeHead(r.w, h, nil)
 }

@@ -25,14 +25,62 @@ const restoreMemory = 32 << 20
 // Restore makes a store in dir, which must be missing or empty, from what
 // [Pin.Snapshot] wrote. The store gets the commit record that rewrite returns for
 // the snapshot's. After an error, such as ErrSnapshot or ErrFormat, nothing is left.
-func Restore(ctx context.Context, dir string, from io.Reader, rewrite func(record []byte) ([]byte, error)) (err error) {
+func Restore(ctx context.Context, dir string, from io.Reader, rewrite func(record []byte) ([]byte, error)) error {
 	if err := checkVacant(dir); err != nil {
 		return err
 	}
-	frames, err := newFrameReader(from)
+	frames, wanted, err := openSnapshot(from)
 	if err != nil {
 		return err
 	}
+	if wanted.record, err = rewrite(wanted.record); err != nil {
+		return err
+	}
+	return rebuild(dir, &rebuilder{wanted: wanted, exact: true}, func(r *rebuilder) error { return r.add(ctx, frames) })
+}
+
+// Assemble is Restore for a share of what several workers exported. It calls parts,
+// which passes each export that has any of the share to add. The store's head is the
+// batch at which they began, and it is exact once all later ones have been replayed.
+func Assemble(ctx context.Context, dir string, share Share, at BatchID, record []byte, parts func(add func(io.Reader) error) error) error {
+	if err := checkVacant(dir); err != nil {
+		return err
+	}
+	wanted := &head{epoch: at.Attempt.Epoch, batch: at, record: record, logs: map[string]span{}}
+	return rebuild(dir, &rebuilder{wanted: wanted, share: share}, func(r *rebuilder) error {
+		return parts(func(from io.Reader) error {
+			frames, part, err := openSnapshot(from)
+			if err != nil {
+				return err
+			}
+			for log, l := range part.logs {
+				if share.Has(0) || strings.HasPrefix(log, tableLog("")) {
+					wanted.logs[log] = l
+				}
+			}
+			return r.add(ctx, frames)
+		})
+	})
+}
+
+func openSnapshot(from io.Reader) (*frameReader, *head, error) {
+	frames, err := newFrameReader(from)
+	if err != nil {
+		return nil, nil, err
+	}
+	kind, body, err := frames.next()
+	if err != nil {
+		return nil, nil, err
+	}
+	h, ok := decodeHead(0, slices.Clone(body))
+	if !ok || kind != frameHead {
+		return nil, nil, badSnapshot("its head is malformed")
+	}
+	return frames, h, nil
+}
+
+// rebuild has fill build a store beside dir's, and moves it into place.
+func rebuild(dir string, r *rebuilder, fill func(*rebuilder) error) (err error) {
 	made := missingPaths(filepath.Join(dir, lockFile))
 	lock, err := lockFolder(dir)
 	if err != nil {
@@ -56,7 +104,7 @@ func Restore(ctx context.Context, dir string, from io.Reader, rewrite func(recor
 		return os.RemoveAll(work)
 	}
 	if err = clean(); err == nil {
-		err = build(ctx, work, frames, rewrite)
+		err = r.build(work, fill)
 	}
 	// The marker goes last, since it is what makes the folder a store.
 	for _, name := range []string{badgerDir, markerFile} {
@@ -71,6 +119,11 @@ func Restore(ctx context.Context, dir string, from io.Reader, rewrite func(recor
 		return errors.Join(err, clean())
 	}
 	return errors.Join(syncDir(dir), os.RemoveAll(work))
+}
+
+// Remove deletes a store that is not open, and leaves its folder vacant.
+func Remove(dir string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(dir, markerFile)), os.RemoveAll(filepath.Join(dir, badgerDir)))
 }
 
 // checkVacant accepts a folder that is missing, empty, or left by a Restore that was killed.
@@ -94,28 +147,4 @@ func missingPaths(path string) (missing []string) {
 		missing = append(missing, path)
 	}
 	return missing
-}
-
-func build(ctx context.Context, dir string, frames *frameReader, rewrite func([]byte) ([]byte, error)) (err error) {
-	kind, body, err := frames.next()
-	if err != nil {
-		return err
-	}
-	wanted, ok := decodeHead(0, slices.Clone(body))
-	if !ok || kind != frameHead {
-		return badSnapshot("its head is malformed")
-	}
-	if wanted.record, err = rewrite(wanted.record); err != nil {
-		return err
-	}
-	s, err := Open(dir, Options{Memory: restoreMemory})
-	if err != nil {
-		return err
-	}
-	r := &rebuilder{store: s, wanted: wanted, w: s.db.Writer(), journals: map[string]span{}}
-	if err = r.run(ctx, frames); err != nil {
-		s.closed.Store(true) // nothing of it is worth any upkeep
-		return errors.Join(err, s.db.Close(), s.folder.close())
-	}
-	return s.Close()
 }

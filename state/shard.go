@@ -78,7 +78,7 @@ func (sh *shard) unlock() {
 func (sh *shard) apply(sec *section) {
 	c, h := sec.change, &sh.hot
 	for _, pin := range *sh.table.store.pins.Load() {
-		if pin.head.batch.Txid < c.id.Txid {
+		if pin.head.batch.Txid < c.id.Txid && !pin.journalsOnly {
 			pin.preserve(sec)
 		}
 	}

@@ -12,37 +12,80 @@ import (
 // in a form that owes nothing to Badger or to the number of tasks. All tables'
 // entries of one shard lie together. No journal may be trimmed meanwhile.
 func (p *Pin) Snapshot(ctx context.Context, w io.Writer) error {
-	f, tables := newFrameWriter(w), p.Tables()
-	if err := f.write(frameHead, p.head.portable().encode()); err != nil {
+	f, sizes := newFrameWriter(w), map[string]int64{}
+	err := f.write(frameHead, p.head.portable().encode())
+	for shard := 0; shard < Shards && err == nil; shard++ {
+		err = p.writeShard(ctx, f, p.Tables(), shard, sizes)
+	}
+	for _, table := range p.Tables() {
+		err = cmp.Or(err, p.checkSize(table, sizes[table]))
+	}
+	if err != nil {
 		return err
 	}
-	var body []byte
-	sizes := make([]int64, len(tables))
-	for shard := range Shards {
-		for i, table := range tables {
-			err := p.ScanPart(table, shard, Shards, func(keys, values *batch.Column) error {
-				body = appendBytes(append(body[:0], byte(shard)), []byte(table))
-				start := len(body)
-				for row := range keys.Len() {
-					body = appendPair(body, keys.Bytes(row), values.Bytes(row), true)
-				}
-				sizes[i] += int64(len(body) - start)
-				return cmp.Or(ctx.Err(), f.write(frameShard, body))
-			})
-			if err != nil {
-				return err
-			}
-		}
+	return p.writeJournals(ctx, f)
+}
+
+// Export is one worker's part of a cluster's snapshot, while it is being written.
+//
+// Its journals are as of the batch at which it began, and each shard is as of that
+// batch or a later one, so it keeps no old values however long it takes. Deltas
+// hold absolute values: replaying all that follow that batch makes it exact.
+type Export struct{ pin *Pin }
+
+// Export begins one at the head batch. The caller must release it.
+func (s *Store) Export() (Export, error) {
+	pin, err := s.pin(true)
+	return Export{pin}, err
+}
+
+// Release ends the export.
+func (e Export) Release() { e.pin.Release() }
+
+// Write writes the export in the frames of a snapshot, for [Assemble]. It may be repeated.
+func (e Export) Write(ctx context.Context, w io.Writer) error {
+	f := newFrameWriter(w)
+	if err := f.write(frameHead, e.pin.head.portable().encode()); err != nil {
+		return err
 	}
-	for i, table := range tables {
-		if err := p.checkSize(table, sizes[i]); err != nil {
+	for shard := range Shards {
+		now, err := e.pin.store.Pin()
+		if err != nil {
+			return err
+		}
+		err = now.writeShard(ctx, f, e.pin.Tables(), shard, map[string]int64{})
+		if now.Release(); err != nil {
 			return err
 		}
 	}
+	return e.pin.writeJournals(ctx, f)
+}
+
+// writeShard adds the bytes of each table's pairs to sizes.
+func (p *Pin) writeShard(ctx context.Context, f *frameWriter, tables []string, shard int, sizes map[string]int64) error {
+	for _, table := range tables {
+		err := p.ScanPart(table, shard, Shards, func(keys, values *batch.Column) error {
+			f.body = appendBytes(append(f.body[:0], byte(shard)), []byte(table))
+			start := len(f.body)
+			for row := range keys.Len() {
+				f.body = appendPair(f.body, keys.Bytes(row), values.Bytes(row), true)
+			}
+			sizes[table] += int64(len(f.body) - start)
+			return cmp.Or(ctx.Err(), f.write(frameShard, f.body))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeJournals also ends the snapshot.
+func (p *Pin) writeJournals(ctx context.Context, f *frameWriter) error {
 	for _, journal := range p.Journals() {
 		err := p.Journal(journal, func(txid uint64, data []byte) error {
-			body = append(appendNumbers(appendBytes(body[:0], []byte(journal)), txid), data...)
-			return cmp.Or(ctx.Err(), f.write(frameJournal, body))
+			f.body = append(appendNumbers(appendBytes(f.body[:0], []byte(journal)), txid), data...)
+			return cmp.Or(ctx.Err(), f.write(frameJournal, f.body))
 		})
 		if err != nil {
 			return err

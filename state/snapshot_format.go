@@ -58,7 +58,8 @@ func (p *framePlace) pass(checksum uint64) {
 
 type frameWriter struct {
 	framePlace
-	w *bufio.Writer // it keeps its first error, so only the last write is checked
+	w    *bufio.Writer // it keeps its first error, so only the last write is checked
+	body []byte        // scratch for its callers
 }
 
 func newFrameWriter(w io.Writer) *frameWriter {

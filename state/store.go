@@ -21,6 +21,8 @@ type Options struct {
 	Logger *slog.Logger
 	// MustExist makes a folder without a store ErrNoStore, and creates nothing.
 	MustExist bool
+	// Share is the shards that the store holds, on a cluster. The default is all.
+	Share Share
 }
 
 // Store is an open state folder. It is safe for concurrent use.
@@ -29,6 +31,7 @@ type Store struct {
 	folder *folder
 	db     *kv.DB
 	limits limits
+	share  Share
 	closed atomic.Bool
 
 	// memory is the bytes that the hot tables take. hand counts the shards that eviction has come to.
@@ -66,7 +69,7 @@ func Open(dir string, o Options) (*Store, error) {
 		return nil, errors.Join(err, f.close())
 	}
 	s := &Store{
-		dir: dir, folder: f, db: db, limits: defaultLimits(cmp.Or(o.Memory, 512<<20)),
+		dir: dir, folder: f, db: db, share: o.Share, limits: defaultLimits(cmp.Or(o.Memory, 512<<20)),
 		byName: map[string]*Table{}, staged: map[stagedID]staged{},
 	}
 	s.pins.Store(new([]*Pin))

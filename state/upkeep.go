@@ -80,7 +80,12 @@ func (p *Part) foldOldest() error {
 		mark  uint64
 	}
 	var oldest []candidate
-	for i := p.first; i < p.end; i++ {
+	// Shards that other workers have are empty here, but their marks must move too. The first part sees to that.
+	adopts := p.first == 0 || !s.share.Has(p.first-1)
+	for i := range Shards {
+		if (i < p.first || i >= p.end) && (!adopts || s.share.Has(i)) {
+			continue
+		}
 		// A shard in the newer half of the log waits, as other tasks may have older ones.
 		if mark := t.shards[i].base.Load().mark; 2*mark < log.floor+log.last {
 			oldest = append(oldest, candidate{&t.shards[i], mark})
