@@ -12,7 +12,7 @@ const minTickGap = 100 * time.Millisecond
 
 // admit starts a batch when there is input, or other work, and room for it.
 func (m *Machine) admit() {
-	if !m.opened || m.draining || !m.hasRoom() || m.sinksAre(func(o Outbox) bool { return o.Full }) {
+	if !m.opened || m.paused || m.draining || !m.hasRoom() || m.sinksAre(func(o Outbox) bool { return o.Full }) {
 		return
 	}
 	asked, now := m.choose(), max(m.config.Now(), m.clock)

@@ -85,8 +85,8 @@ func (m *Machine) finish() {
 		m.stop(Stop{})
 	case len(m.flights) > 0 || delivering:
 	case m.draining && !m.opened:
-		m.stop(Stop{Err: fmt.Errorf("stopped while retrying: %w", m.retry.cause)})
-	case m.draining || m.ended():
+		m.stop(Stop{Err: fmt.Errorf("%w: %w", ErrRetrying, m.retry.cause)})
+	case m.draining || m.ended() && !m.paused:
 		whole := !m.tick && (!m.config.Finish || m.finished()) && !m.sinksAre(func(o Outbox) bool { return !m.delivered(o) })
 		m.stop(Stop{Finished: m.ended() && whole})
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	Tick bool
 	// Finish asks for a last batch, after the input has ended, that closes all windows.
 	Finish bool
+	// Paused starts the job as after a Pause.
+	Paused bool
 	// Now reads the clock, in nanoseconds since the Unix epoch.
 	Now func() int64
 }

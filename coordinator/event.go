@@ -103,6 +103,9 @@ type Failed struct {
 // Woke says that the wait of a Backoff is over.
 type Woke struct{}
 
+// Pause keeps new batches from starting, or with On false lets them start again.
+type Pause struct{ On bool }
+
 // Drain asks the job to finish the batches in flight and stop.
 type Drain struct{}
 
@@ -119,4 +122,5 @@ func (Prepared) event()  {}
 func (Committed) event() {}
 func (Failed) event()    {}
 func (Woke) event()      {}
+func (Pause) event()     {}
 func (Drain) event()     {}

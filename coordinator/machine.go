@@ -22,6 +22,9 @@ type readerState struct {
 // ErrFinished stops a job that has been finished and whose input has grown since.
 var ErrFinished = errors.New("the job was finished, which closed its windows, and it takes no more input; use a new state folder")
 
+// ErrRetrying ends a job that is asked to stop while a batch that failed has yet to be tried again.
+var ErrRetrying = errors.New("stopped while retrying")
+
 // Machine runs the commit protocol. It is deterministic and does no I/O: the
 // caller feeds it events and carries out the actions that it returns.
 type Machine struct {
@@ -54,13 +57,13 @@ type Machine struct {
 	// syncFrom is the first txid that was admitted after the newest Sync.
 	syncFrom uint64
 
-	draining, stopped bool
-	out               []Action
+	paused, draining, stopped bool
+	out                       []Action
 }
 
 // NewMachine returns a machine and its first actions.
 func NewMachine(config Config) (*Machine, []Action) {
-	m := &Machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last}
+	m := &Machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last, paused: config.Paused}
 	if m.last.Batch.Txid == 0 {
 		m.last.Time = Time{Due: EndOfTime}
 	}
@@ -132,6 +135,8 @@ func (m *Machine) apply(e Event) {
 		m.failed(e)
 	case Woke:
 		m.retry.waiting = false
+	case Pause:
+		m.paused = e.On
 	case Drain:
 		m.draining = true
 	}

@@ -166,6 +166,8 @@ func (w words) event() Event {
 	switch w[0] {
 	case "woke":
 		return Woke{}
+	case "pause", "resume":
+		return Pause{On: w[0] == "pause"}
 	case "drain":
 		return Drain{}
 	case "rang":

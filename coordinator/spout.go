@@ -47,9 +47,10 @@ type Spout struct {
 	finished               bool
 }
 
-// Declare adds the spout to a topology.
+// Declare adds the spout to a topology. On a cluster it runs on the leader.
 func (s *Spout) Declare(b *core.Builder) {
-	b.Spout(ID, func() core.Spout { return s }).
+	b.Codec(codecs...)
+	b.Spout(ID, func() core.Spout { return s }).OnWorkers(0).
 		Stream(ReadStream, "action").Stream(GateStream, "action").
 		Stream(PrepareStream, "action").Stream(PublishStream, "action")
 }

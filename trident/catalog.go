@@ -23,6 +23,9 @@ var ErrMismatch = errors.New("the stored state does not match the pipeline")
 // record, so a run that commits nothing leaves no trace in it.
 type catalog struct {
 	Job string `json:"job"`
+	// Scope, if it differs, is the name that the job had on the cluster where it first ran.
+	// Sinks' markers and consumer groups go by it, so one program can be several jobs.
+	Scope string `json:"scope,omitempty"`
 	// Streams has each source's input.
 	Streams map[string]string     `json:"streams"`
 	Tables  map[string]tableEntry `json:"tables"`

@@ -39,6 +39,7 @@ func (p *plan) compile(spout *coordinator.Spout) (*core.Topology, error) {
 		slices.ContainsFunc(t.sources(), func(n *node) bool { return n.bolt.source.time != nil })
 	spout.Clock = p.config.Clock
 	spout.Declare(c.builder)
+	c.builder.Codec(stage.Codecs...)
 
 	heads := lo.Filter(t.nodes, func(n *node, _ int) bool { return n.bolt != nil && n.function == "" })
 	c.declareAll(heads)
@@ -77,15 +78,15 @@ func (p *plan) compileFunctions() (*core.Topology, error) {
 
 func (c compiler) declareAll(heads []*node) {
 	for _, n := range heads {
-		c.declare(c.id(n), n.bolt.factory(c.plan), c.tasks(n), n.bolt.role)
+		c.declare(c.id(n), n.bolt.factory(c.plan), c.tasks(n), n.bolt.role, n.bolt.sharded())
 		for _, in := range n.inputs {
 			c.link(c.id(in.head()), c.id(n))
 		}
 	}
 }
 
-func (c compiler) declare(id string, factory func() core.Bolt, tasks int, r role) *core.Declaration {
-	d := c.builder.Bolt(id, factory).Executors(tasks)
+func (c compiler) declare(id string, factory func() core.Bolt, tasks int, r role, sharded bool) *core.Declaration {
+	d := c.builder.Bolt(id, factory).Executors(tasks).OnWorkers(c.place(tasks, sharded)...)
 	c.declared[id] = d
 	switch {
 	case c.protocol == nil:
@@ -124,18 +125,19 @@ func (c compiler) source(s *source) {
 		reader.Timing = new(s.time.Timing)
 		reader.Timing.Group = c.topology.watermarkGroup(s)
 		decode, parse, clock := c.decode(s), "parse:"+s.name, "clock:"+s.name
-		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes), coordinator.GateStream)
-		c.declare(parse, (&stage.Parse{Decode: decode, FirstReader: first, To: clock}).NewBolt, c.tasks(s.node), passes).QueueSize(recordsQueue)
+		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes, false), coordinator.GateStream)
+		c.declare(parse, (&stage.Parse{Decode: decode, FirstReader: first, To: clock}).NewBolt, c.tasks(s.node), passes, false).QueueSize(recordsQueue)
 		c.link(clock, to)
 		c.link(parse, clock)
 		to = parse
 	}
 	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
 	read := &stage.Source{
-		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: c.monitor.meter(s, tasks),
-		Share: coordinator.Share{Job: c.topology.name, Stream: s.name, Temporary: c.config.Temporary, Tasks: tasks, Format: s.format},
+		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: stage.NewMeter(),
+		Share: coordinator.Share{Job: c.scope, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: s.format},
 	}
-	listen(c.declare(readID(s), read.NewBolt, tasks, passes), coordinator.ReadStream, coordinator.PublishStream)
+	c.streams = append(c.streams, metered{read.Meter, s.name})
+	listen(c.declare(readID(s), read.NewBolt, tasks, passes, false), coordinator.ReadStream, coordinator.PublishStream)
 	c.link(readID(s), to)
 }
 
@@ -143,7 +145,7 @@ func readID(s *source) string { return "read:" + s.name }
 
 func (c compiler) deadLetters(heads []*node) {
 	spec := &stage.DeadLetters{Store: c.store}
-	c.declare(stage.DeadLettersID, spec.NewBolt, 1, writes)
+	c.declare(stage.DeadLettersID, spec.NewBolt, 1, writes, false)
 	if to := c.topology.deadLetters; to != nil {
 		spec.To = c.id(to)
 		c.link(stage.DeadLettersID, spec.To)

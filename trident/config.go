@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
 
-// Config says where a job keeps its state and how it is tuned. Set Dir or
-// Temporary; every other field has a default. Tuning never changes a table,
+// Config says where a job keeps its state and how it is tuned. Set Dir,
+// Temporary or Cluster; every other field has a default. Tuning never changes a table,
 // and may differ from one run to the next.
 type Config struct {
 	// Dir is the folder that holds the job's state. A job resumes from what it finds there.
@@ -20,18 +21,24 @@ type Config struct {
 	// Temporary, in place of Dir, makes a one-off run whose state is removed by Job.Close.
 	Temporary bool
 
+	// Cluster, if set, makes this process one of the job's workers. The cluster keeps
+	// the state, so Dir and Temporary then say nothing of where it is. See package
+	// cluster, whose FromEnv is nil unless the process was started as a worker.
+	Cluster core.Cluster
+
 	// Finish closes all windows when the input, which must be bounded, has been read.
 	// The job then takes no more input. Without it, the end of the input is a pause
 	// and open windows stay open, except in a one-off run.
 	Finish bool
 
-	// Parallelism is the number of tasks in each stage, at most 256. The default is GOMAXPROCS.
+	// Parallelism is the number of tasks in each stage, at most 256. The default is
+	// GOMAXPROCS, and on a cluster that many for each worker.
 	Parallelism int
 	// BatchRows and BatchBytes cap the records that one batch reads. The defaults
 	// are 262,144 and 32 MiB. A batch never waits to fill up.
 	BatchRows, BatchBytes int
 	// Memory is the budget in bytes for the tables' keys and values; what does not
-	// fit stays on disk. The default is 512 MiB.
+	// fit stays on disk. The default is 512 MiB. Each worker has its own.
 	Memory int64
 
 	// Retries is how many failures in a row the job outlives. It waits 100 ms
@@ -87,7 +94,6 @@ func (c Config) tuned() (Config, error) {
 	inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes)
 	inRange("Memory", c.Memory, 1<<50)
 
-	c.Parallelism = cmp.Or(c.Parallelism, min(cores(), maxTasks))
 	c.BatchRows = cmp.Or(c.BatchRows, 1<<18)
 	c.BatchBytes = cmp.Or(c.BatchBytes, 32<<20)
 	c.Retries = max(0, cmp.Or(c.Retries, 10))
@@ -97,7 +103,7 @@ func (c Config) tuned() (Config, error) {
 }
 
 func (c Config) checkPlace() error {
-	if c.Temporary == (c.Dir != "") {
+	if c.Cluster == nil && c.Temporary == (c.Dir != "") {
 		return errors.New("set either Config.Dir, to keep the job's state, or Config.Temporary, for a one-off run")
 	}
 	return nil

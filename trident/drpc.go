@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -14,7 +15,6 @@ import (
 	"github.com/galestream/gale/core/drpc"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/internal/suggest"
-	"github.com/galestream/gale/state"
 )
 
 // The kinds of the first and the last bolt of a DRPC function.
@@ -98,17 +98,22 @@ func (j *Job) Call(ctx context.Context, function, args string) ([]byte, error) {
 }
 
 func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batch, at At, err error) {
-	gaps, known := j.functions[function]
+	functions := *j.functions.Load()
+	gaps, known := functions[function]
 	if !known {
-		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, slices.Sorted(slices.Values(lo.Keys(j.functions)))))
+		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, slices.Sorted(maps.Keys(functions))))
 	}
-	rows, err = j.calls.Call(ctx, function, args, func() (*state.Pin, coordinator.Time, error) {
-		pin, when, err := j.pins.pin()
-		if err == nil {
-			at = At{Txid: pin.Head().Batch.Txid, Gaps: slices.Clone(gaps)}
+	rows, err = j.calls.Call(ctx, function, args, func() (stage.Pin, coordinator.Time, error) {
+		s, err := j.pins.snapshot(ctx)
+		if err != nil {
+			return nil, coordinator.Time{}, err
 		}
-		return pin, when, err
+		at = At{Txid: s.txid(), Gaps: slices.Clone(gaps)}
+		return s.Pin, s.record.Time, nil
 	})
+	if errors.Is(err, ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", drpc.ErrUnavailable, err)
+	}
 	if err != nil {
 		err = fmt.Errorf("function %s: %w", function, err)
 	}

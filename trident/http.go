@@ -12,11 +12,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 	"unicode"
 
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
 	"github.com/galestream/gale/core/ui"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // The server's limits, which docs/http.md states.
@@ -34,7 +39,8 @@ type web struct {
 	job    *Job
 	access ui.Access
 	log    *slog.Logger
-	// listener and server are nil without Config.HTTP.
+	// These are nil without Config.HTTP, and listener also while another worker has the port.
+	address  *net.TCPAddr
 	listener net.Listener
 	server   *http.Server
 
@@ -67,10 +73,10 @@ func (j *Job) Handler() http.Handler {
 
 // URL returns where the job serves, such as "http://127.0.0.1:8080", or "" without Config.HTTP.
 func (j *Job) URL() string {
-	if j.web.listener == nil {
+	if j.web.address == nil {
 		return ""
 	}
-	address := *j.web.listener.Addr().(*net.TCPAddr)
+	address := *j.web.address
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
@@ -89,7 +95,7 @@ func newWeb(j *Job, config Config) (*web, error) {
 	w := &web{job: j, access: ui.Access{Token: config.Token, Hosts: slices.Clone(config.Hosts)}, log: config.Logger, reads: make(chan struct{}, maxReads)}
 	w.cursors.run, w.scans.turn = rand.Text()[:8], make(chan struct{}, 1)
 	if config.HTTP != "" {
-		if err := w.listen(config.HTTP); err != nil {
+		if err := w.listen(config.HTTP, config.Cluster != nil); err != nil {
 			return nil, fmt.Errorf("cannot serve HTTP on %s: %w", config.HTTP, err)
 		}
 	}
@@ -97,7 +103,8 @@ func newWeb(j *Job, config Config) (*web, error) {
 	return w, nil
 }
 
-func (w *web) listen(address string) error {
+// listen lets the workers of one machine take turns at a port, since any of them answers for all.
+func (w *web) listen(address string, shared bool) error {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return errors.New(`give a host and a port, such as "localhost:8080", or ":8080"`)
@@ -110,7 +117,12 @@ func (w *web) listen(address string) error {
 	if !resolved.IP.IsLoopback() && w.access.Token == "" {
 		return errors.New("other machines could read the job's data there; set a token, or listen on localhost")
 	}
-	if w.listener, err = net.Listen("tcp", resolved.String()); err != nil {
+	switch w.listener, err = net.Listen("tcp", resolved.String()); {
+	case err == nil:
+		w.address = w.listener.Addr().(*net.TCPAddr)
+	case shared && errors.Is(err, syscall.EADDRINUSE):
+		w.address = resolved
+	default:
 		return fmt.Errorf("%w; choose another port, or port 0 for any free one", err)
 	}
 	if host != "" {
@@ -120,45 +132,54 @@ func (w *web) listen(address string) error {
 }
 
 func (w *web) serve() {
-	if w.listener == nil {
+	if w.address == nil {
 		return
 	}
 	w.server = &http.Server{
 		Handler: w.job.Handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(w.log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: idleTimeout,
 	}
-	w.log.Info("serving HTTP", "job", w.job.topology.name, "url", w.job.URL())
-	release := spareProcs()
+	listener, release := w.listener, spareProcs()
+	w.log.Info(lo.Ternary(listener != nil, "serving HTTP", "the HTTP port is in use; this worker serves there once it is free"), "job", w.job.topology.name, "url", w.job.URL())
 	w.background.Go(func() {
 		defer release()
-		if err := w.server.Serve(w.listener); !errors.Is(err, http.ErrServerClosed) {
+		for listener == nil {
+			if !backoff.Sleep(w.life, time.Second) {
+				return
+			}
+			listener, _ = net.Listen("tcp", w.address.String()) // it is still in use
+		}
+		if err := w.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			w.log.Error("the HTTP server has stopped", "job", w.job.topology.name, "cause", err)
 		}
 	})
 }
 
-func (w *web) routes() http.Handler {
-	guarded := http.NewServeMux()
-	guarded.Handle("/", ui.New(w.job.running, ui.Options{Extended: true}))
-	guarded.Handle("GET /metrics", w.job.metricsHandler())
-	guarded.Handle(drpc.Prefix, drpc.NewHandler(w.job, drpc.HandlerConfig{Hosts: w.access.Hosts}))
-	guarded.Handle("/api/job", w.route(w.status))
-	guarded.Handle("/api/tables", w.route(w.tables))
-	guarded.Handle("/api/tables/{name}", w.route(w.table, "limit", "cursor", "key", "null", "window", "top", "by", "search"))
-	guarded.Handle("/api/dead-letters", w.route(w.deadLetters, "limit"))
-
+func (w *web) unguarded() *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("/", w.access.Protect(guarded))
-	mux.Handle("GET /healthz", w.probe(func(s State) bool { return s != Failed }))
-	mux.Handle("GET /readyz", w.probe(func(s State) bool { return s == Finished || s == Running && w.job.monitor.progress().Opened }))
+	mux.Handle("/", ui.Follow(func() *core.Job { return lo.FromPtr(w.job.run.Load()).tasks }, ui.Options{Extended: true}))
+	mux.Handle("GET /metrics", w.job.metricsHandler())
+	mux.Handle(drpc.Prefix, drpc.NewHandler(w.job, drpc.HandlerConfig{Hosts: w.access.Hosts}))
+	mux.Handle("/api/job", w.route(w.status))
+	mux.Handle("/api/tables", w.route(w.tables))
+	mux.Handle("/api/tables/{name}", w.route(w.table, "limit", "cursor", "key", "null", "window", "top", "by", "search"))
+	mux.Handle("/api/dead-letters", w.route(w.deadLetters, "limit"))
+	return mux
+}
+
+func (w *web) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", w.access.Protect(w.unguarded()))
+	mux.Handle("GET /healthz", w.probe(func(s Status) bool { return s.State != Failed }))
+	mux.Handle("GET /readyz", w.probe(func(s Status) bool { return s.State == Finished || s.State == Running && s.ready }))
 	return mux
 }
 
 // probe answers anyone, so it says only yes or no.
-func (w *web) probe(good func(State) bool) http.HandlerFunc {
+func (w *web) probe(good func(Status) bool) http.HandlerFunc {
 	return func(out http.ResponseWriter, _ *http.Request) {
 		out.Header().Set("Cache-Control", "no-store")
-		if w.life.Err() != nil || !good(w.job.Status().State) {
+		if w.life.Err() != nil || !good(w.job.Status()) {
 			http.Error(out, "not ok", http.StatusServiceUnavailable)
 			return
 		}
@@ -174,7 +195,7 @@ func (w *web) tend() {
 	for {
 		select {
 		case <-ticker.C:
-			w.history.add(time.Now(), w.job.Status(), w.job.waiting())
+			w.history.add(time.Now(), w.job.Status())
 			w.cursors.trim(time.Now())
 		case <-w.life.Done():
 			return

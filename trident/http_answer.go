@@ -91,6 +91,8 @@ func (w *web) fail(out http.ResponseWriter, err error) {
 	r, known := errors.AsType[refusal](err)
 	switch {
 	case known:
+	case w.life.Err() == nil && errors.Is(err, ErrUnavailable):
+		r = refusal{err, http.StatusServiceUnavailable}
 	case w.life.Err() != nil || errors.Is(err, state.ErrClosed):
 		r = errJobClosed.(refusal) //nolint:errorlint // it is made above
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):

@@ -125,6 +125,15 @@ func (c *cursors) trim(now time.Time) {
 	}
 }
 
+// clear ends all pins.
+func (c *cursors) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.held) > 0 {
+		c.evict()
+	}
+}
+
 func (c *cursors) memory() int64 {
 	return lo.SumBy(c.held, func(h *heldPin) int64 { return h.Memory() })
 }

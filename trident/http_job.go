@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -45,6 +46,7 @@ func (w *web) status(*http.Request, url.Values) ([]byte, error) {
 		"sinks": lo.Map(s.Sinks, func(s SinkStatus, _ int) object {
 			return object{"name": s.Name, "output": s.Output, "batches": s.Batches, "bytes": s.Bytes, "error": errorText(s.Err)}
 		}),
+		"restore": lo.Ternary(s.State == Restoring, object{"done": s.Restored, "total": s.ToRestore}, nil),
 		"history": w.history.all(),
 	})
 }
@@ -67,13 +69,13 @@ type history struct {
 	samples []sample
 }
 
-func (h *history) add(now time.Time, s Status, waiting time.Duration) {
+func (h *history) add(now time.Time, s Status) {
 	if h.ended {
 		return
 	}
 	h.ended = s.State == Finished || s.State == Stopped || s.State == Failed
 	records := s.Records - h.last.Records
-	next := sample{Time: now.UnixMilli(), Latency: lo.Ternary(records > 0, s.Latency, waiting).Seconds()}
+	next := sample{Time: now.UnixMilli(), Latency: lo.Ternary(records > 0, s.Latency, s.waiting).Seconds()}
 	next.Rate = float64(records) / max(now.Sub(h.at), time.Millisecond).Seconds()
 	// Bytes and records do not add up.
 	if lo.EveryBy(s.Streams, func(each StreamStatus) bool { return each.Lag >= 0 && each.LagUnit == s.Streams[0].LagUnit }) {
@@ -118,15 +120,15 @@ type letters struct {
 	newest         []object
 }
 
-func (w *web) deadLetters(_ *http.Request, query url.Values) ([]byte, error) {
+func (w *web) deadLetters(r *http.Request, query url.Values) ([]byte, error) {
 	limit, err := count(query, "limit", defaultRows, maxLetters)
-	if err != nil {
+	if err = cmp.Or(err, w.checkRun()); err != nil {
 		return nil, err
 	}
 	l := &w.letters
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s, err := w.job.pins.snapshot()
+	s, err := w.job.pins.snapshot(r.Context())
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (w *web) page(ctx context.Context, t *Table, q question, after string, limi
 	} else {
 		err = read()
 	}
-	if after != "" && errors.Is(err, state.ErrClosed) && w.life.Err() == nil {
+	if after != "" && (errors.Is(err, state.ErrClosed) || errors.Is(err, ErrUnavailable)) && w.life.Err() == nil {
 		err = errExpired
 	}
 	return a, err
@@ -53,9 +53,9 @@ func (c cursor) continues(t *Table, q question) bool {
 func (w *web) readPage(ctx context.Context, t *Table, at cursor, first bool, limit int) (a answer, err error) {
 	var s snapshot
 	if first {
-		s, err = w.job.pins.snapshot()
+		s, err = w.job.pins.snapshot(ctx)
 	} else {
-		s, err = w.cursors.follow(at, time.Now())
+		s, err = w.follow(ctx, at)
 	}
 	if err != nil {
 		return a, err
@@ -75,6 +75,19 @@ func (w *web) readPage(ctx context.Context, t *Table, at cursor, first bool, lim
 		s.Release()
 	}
 	return a, err
+}
+
+// follow returns a cursor's batch. On a cluster, another worker may have given the cursor.
+func (w *web) follow(ctx context.Context, at cursor) (snapshot, error) {
+	s, err := w.cursors.follow(at, time.Now())
+	if err == nil || w.job.member == nil || at.Txid == 0 {
+		return s, err
+	}
+	if s, err = w.job.pins.onCluster(ctx, at.Txid); err != nil {
+		return s, err
+	}
+	w.cursors.keep(s, time.Now())
+	return w.cursors.follow(at, time.Now())
 }
 
 // rowsFrom moves the cursor past the rows that it returns. With errPageFull there may be more.

@@ -39,11 +39,22 @@ type question struct {
 
 func (t *Table) results() batch.Schema { return t.layout.State.Select(t.layout.Results) }
 
-func (w *web) table(r *http.Request, query url.Values) ([]byte, error) {
-	name, tables := r.PathValue("name"), w.shown()
+// named finds a table to read. Between epochs a client is told so at once, and need not wait.
+func (w *web) named(name string) (*Table, error) {
+	tables := w.shown()
 	t, found := lo.Find(tables, func(t *Table) bool { return t.name == name })
 	if !found {
 		return nil, refuse(http.StatusNotFound, "no table %.200q%s", name, suggest.Hint(cut(name), lo.Map(tables, func(t *Table, _ int) string { return t.name })))
+	}
+	return t, w.checkRun()
+}
+
+func (w *web) checkRun() error { return lo.Ternary(w.job.run.Load() == nil, errBetweenEpochs, nil) }
+
+func (w *web) table(r *http.Request, query url.Values) ([]byte, error) {
+	t, err := w.named(r.PathValue("name"))
+	if err != nil {
+		return nil, err
 	}
 	q, err := t.parseQuestion(query)
 	if err != nil {
@@ -58,7 +69,7 @@ func (w *web) table(r *http.Request, query url.Values) ([]byte, error) {
 	case top && (q.Key != nil || q.Search != "" || query.Get("cursor") != "" || query.Has("limit")), !top && query.Has("by"):
 		err = badRequest("top goes with by and window, and with nothing else")
 	case q.Key != nil && (!t.HasWindows() || q.Window.One):
-		a, err = w.lookUp(t, q)
+		a, err = w.lookUp(r.Context(), t, q)
 	default:
 		a, err = w.limited(r.Context(), func(ctx context.Context) (answer, error) {
 			if top {
@@ -85,10 +96,10 @@ func (w *web) limited(ctx context.Context, read func(context.Context) (answer, e
 	return read(ctx)
 }
 
-func (w *web) lookUp(t *Table, q question) (a answer, err error) {
+func (w *web) lookUp(ctx context.Context, t *Table, q question) (a answer, err error) {
 	var row *batch.Batch
 	v := t.view.Load()
-	if row, a.Txid, err = t.find(v, q.Key, q.Window.Start); row != nil {
+	if row, a.Txid, err = t.find(ctx, v, q.Key, q.Window.Start); row != nil {
 		a.rows = [][]byte{rowJSON(row, 0)}
 	}
 	return a, err

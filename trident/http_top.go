@@ -60,18 +60,26 @@ func (w *web) top(ctx context.Context, t *Table, asked question, query url.Value
 
 // sourceOf returns a ranking that has all the rows asked for, or else the table itself.
 func (w *web) sourceOf(q topQuestion) *Table {
-	last := w.job.pins.last.Load()
-	rebuilt := last != nil && last.Batch.Attempt.Epoch == w.job.spout.Config.Epoch
+	last, run := w.job.pins.last.Load(), w.job.run.Load()
+	if run == nil {
+		return q.table
+	}
+	rebuilt := last != nil && last.Batch.Attempt.Epoch == run.spout.Config.Epoch
 	return lo.FindOrElse(q.table.rankings, q.table, func(t *Table) bool {
 		r := t.ranking
-		return r.order == Descending && r.n >= q.n && r.by == t.layout.Results[q.by] && (rebuilt || !w.job.stale[t])
+		return r.order == Descending && r.n >= q.n && r.by == t.layout.Results[q.by] && (rebuilt || !run.stale[t])
 	})
 }
 
+// isLarge goes by this worker's share. If that cannot be had, the read itself will say so.
 func (w *web) isLarge(t *Table) bool {
-	pin, err := w.job.store.Pin()
+	r := w.job.run.Load()
+	if r == nil {
+		return false
+	}
+	pin, err := r.store.Pin()
 	if err != nil {
-		return false // the read itself will say so
+		return false
 	}
 	defer pin.Release()
 	return pin.Size(t.name) > largeTable
@@ -79,7 +87,7 @@ func (w *web) isLarge(t *Table) bool {
 
 // scanTop orders rows as a ranking does: by value, with nulls last, and then by key.
 func (w *web) scanTop(ctx context.Context, from *Table, q topQuestion) (answer, error) {
-	s, err := w.job.pins.snapshot()
+	s, err := w.job.pins.snapshot(ctx)
 	if err != nil {
 		return answer{}, err
 	}
@@ -91,7 +99,7 @@ func (w *web) scanTop(ctx context.Context, from *Table, q topQuestion) (answer, 
 		ties, results = keys+1, keys+len(stage.WindowSchema)
 	}
 	var order []byte
-	err = s.Scan(from.name, func(entries, values *batch.Column) error {
+	err = s.scan(from.name, func(entries, values *batch.Column) error {
 		return from.layout.RowsIn(q.window, entries, values, s.record.Time, func(rows *batch.Batch) error {
 			rows = rows.Select(shown)
 			for row := range rows.Len() {

@@ -7,54 +7,40 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/samber/lo"
-
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/stage"
-	"github.com/galestream/gale/state"
-)
-
-const (
-	// drainTimeout is how long a stopping job waits for its batches in flight.
-	drainTimeout = 30 * time.Second
-	// abortTimeout is how long it then waits for its tasks. Nothing can end a function that never returns.
-	abortTimeout = 2 * time.Second
 )
 
 var errStoppedEarly = errors.New("stopped before the end of the input")
 
-// Job is a running topology. Its methods may be called from any goroutine.
+// Job is a running topology, or on a cluster one of its workers. Its methods may be called from any goroutine.
 type Job struct {
 	topology *Topology
-	store    *state.Store
-	// temporary is the folder of a one-off run.
-	temporary string
+	// place says where the state is, for errors. temporary is the folder of a one-off run.
+	place, temporary string
+
+	// run is nil on a cluster between epochs, and member is nil in a single process.
+	run    atomic.Pointer[run]
+	member *member
 
 	pins    *pins
 	monitor *monitor
 	web     *web
-	// stale has the rankings that are wrong until this run has committed.
-	stale map[*Table]bool
 
-	spout   *coordinator.Spout
-	running *core.Job
 	// serving runs the DRPC functions, if there are any. functions has each one's gaps.
 	serving   *core.Job
 	calls     *stage.Calls
-	functions map[string][]Gap
-	outboxes  []*stage.Outbox
+	functions atomic.Pointer[map[string][]Gap]
 
 	before Stats
 	stats  atomic.Pointer[Stats]
 
 	stop context.CancelFunc
-	// err is set before done is closed.
-	err  error
-	done chan struct{}
+	// err, and finished if the input has ended, are set before done is closed.
+	err      error
+	finished atomic.Bool
+	done     chan struct{}
 
 	closeOnce sync.Once
 	closeErr  error
@@ -74,19 +60,30 @@ func (j *Job) Done() <-chan struct{} { return j.done }
 
 // Close stops the job as the end of its context would, and lets go of its state and its port.
 // Tables cannot be read afterwards.
+//
+// On a cluster the other workers go on without this one. If the input has ended, Close
+// first goes on answering their reads: under a supervisor until the topology is killed,
+// otherwise until all have called Close, and never past the end of the context of Start.
 func (j *Job) Close() error {
 	j.closeOnce.Do(func() {
+		if j.member != nil {
+			j.closeErr = j.member.close()
+		}
 		j.stop()
 		<-j.done
-		j.closeErr = j.release()
+		j.closeErr = errors.Join(j.closeErr, j.release())
 	})
 	return j.closeErr
 }
 
-// Abort stops the job at once, as a crash would: the batches in flight are
-// dropped, and the next run reads them again. It must still be closed.
+// Abort stops the job, or this worker, at once, as a crash would: the batches in
+// flight are dropped, and the next run reads them again. It must still be closed.
 func (j *Job) Abort() {
-	j.running.Abort(nil)
+	if j.member != nil {
+		j.member.aborted.Store(true)
+	} else {
+		j.run.Load().tasks.Abort(nil)
+	}
 	j.stop()
 }
 
@@ -94,16 +91,13 @@ func (j *Job) Abort() {
 // delivered to the sinks, and the timers that are due have fired. It commits a
 // batch even if there is no input.
 func (j *Job) Sync(ctx context.Context) error {
-	synced := make(chan struct{})
-	j.spout.Tell(coordinator.Sync{Done: synced})
-	select {
-	case <-synced:
-		return nil
-	case <-j.done:
-		return j.err
-	case <-ctx.Done():
-		return ctx.Err()
+	if j.member != nil {
+		return j.member.sync(ctx)
 	}
+	if synced, err := j.run.Load().sync(ctx); synced || err != nil {
+		return err
+	}
+	return j.Wait()
 }
 
 // Stats accounts for all that the job has committed, in this run and earlier ones.
@@ -122,69 +116,33 @@ func (j *Job) RunStats() Stats {
 
 // DeadLetters passes every committed dead letter to f, oldest first.
 func (j *Job) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
-	return readDeadLetters(ctx, j.store, f)
+	return readDeadLetters(ctx, j.pins, f)
 }
 
-func (j *Job) watch(ctx context.Context) {
-	defer close(j.done)
-	running, spout := j.running, j.spout
+// watch sees a job in a single process to its end.
+func (j *Job) watch(ctx context.Context, r *run) {
 	select {
-	case <-running.Done():
+	case <-r.tasks.Done():
 	case <-ctx.Done():
-		spout.Tell(coordinator.Drain{})
 	}
-	j.err = awaitEnd(running)
-	if j.err == nil && spout.Config.Bounded() && !spout.Finished() {
-		j.err = fmt.Errorf("%w: %w", errStoppedEarly, ctx.Err())
+	err := r.drain()
+	if j.finished.Store(err == nil && r.spout.Finished()); err == nil && r.spout.Config.Bounded() && !r.spout.Finished() {
+		err = fmt.Errorf("%w: %w", errStoppedEarly, ctx.Err())
 	}
+	j.end(err)
 }
 
-func awaitEnd(running *core.Job) error {
-	if ended(running, drainTimeout) {
-		return running.Wait()
-	}
-	dropped := fmt.Errorf("the batches in flight did not finish within %v and were dropped", drainTimeout)
-	if running.Abort(dropped); ended(running, abortTimeout) {
-		return running.Wait()
-	}
-	return fmt.Errorf("%w; a function, a source or a sink has still not returned", dropped)
-}
-
-func ended(running *core.Job, within time.Duration) bool {
-	select {
-	case <-running.Done():
-	case <-time.After(within):
-	}
-	select {
-	case <-running.Done():
-		return true
-	default:
+// end reports false if the job has ended already. Only one goroutine calls it.
+func (j *Job) end(err error) bool {
+	if j.over() {
 		return false
 	}
+	j.err = err
+	close(j.done)
+	return true
 }
 
-func (j *Job) commit(record coordinator.Record) error {
-	if err := failpoint.Hit("commit/before"); err != nil {
-		return err
-	}
-	if err := commit(j.store, record); err != nil {
-		return err
-	}
-	j.pins.last.Store(&record)
-	j.stats.Store(new(statsOf(record)))
-	j.monitor.committed(record.Batch.Txid)
-	j.web.cursors.trim(time.Now())
-	return failpoint.Hit("commit/after")
-}
-
-func commit(store *state.Store, record coordinator.Record) error {
-	encoded, err := record.Encode()
-	if err != nil {
-		return err
-	}
-	deltas := lo.Map(record.Deltas, func(d coordinator.Delta, _ int) state.Delta { return state.Delta(d) })
-	return stage.Classify(store.Commit(stage.StateID(record.Batch), deltas, encoded))
-}
+func (j *Job) over() bool { return isClosed(j.done) }
 
 func (j *Job) release() (err error) {
 	if j.web != nil {
@@ -194,14 +152,10 @@ func (j *Job) release() (err error) {
 		j.serving.Abort(nil)
 		ended(j.serving, abortTimeout)
 	}
-	// A courier that has not returned still has its writer.
-	if j.running == nil || ended(j.running, 0) {
-		for _, o := range j.outboxes {
-			err = errors.Join(err, o.Close())
-		}
-	}
-	if j.store != nil {
-		err = errors.Join(err, j.store.Close())
+	if j.member != nil {
+		err = j.member.replica.Close()
+	} else if r := j.run.Load(); r != nil {
+		err = errors.Join(r.closeSinks(), r.store.Close())
 	}
 	if j.temporary != "" {
 		err = errors.Join(err, os.RemoveAll(j.temporary))

@@ -45,7 +45,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	counter("retries_total", "Failures after which a batch was tried again.", float64(s.Retries))
 	gauge("txid", "The last committed batch.", float64(s.Txid))
 	gauge("state_bytes", "Size of the tables and the stored dead letters.", float64(s.StateBytes))
-	gauge("waiting_seconds", "Age of the oldest record that is read and not committed.", m.job.waiting().Seconds())
+	gauge("waiting_seconds", "Age of the oldest record that is read and not committed.", s.waiting.Seconds())
 	for _, state := range states {
 		gauge("status", "1 for the state that the job is in.", lo.Ternary(state == s.State, 1.0, 0), "state", string(state))
 	}

@@ -14,8 +14,6 @@ import (
 
 // monitor follows a job's batches. Its work is by the batch, never by the row.
 type monitor struct {
-	// streams does not change once the job runs.
-	streams            []metered
 	commits, latencies prometheus.Histogram
 
 	mu  sync.Mutex
@@ -25,7 +23,6 @@ type monitor struct {
 type metered struct {
 	*stage.Meter
 	name string
-	info coordinator.SourceInfo
 }
 
 type progress struct {
@@ -48,10 +45,11 @@ func newMonitor(job string) *monitor {
 	}
 }
 
-func (m *monitor) meter(s *source, tasks int) *stage.Meter {
-	meter := stage.NewMeter(tasks)
-	m.streams = append(m.streams, metered{meter, s.name, s.source.Info()})
-	return meter
+// reset forgets the last epoch, but for its retries.
+func (m *monitor) reset() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now = progress{retries: m.now.retries}
 }
 
 func (m *monitor) observe(health coordinator.Health, actions []coordinator.Action) {
@@ -71,24 +69,29 @@ func (m *monitor) observe(health coordinator.Health, actions []coordinator.Actio
 	}
 }
 
-func (m *monitor) committed(txid uint64) {
-	latency := m.age(txid)
-	for _, s := range m.streams {
+func (m *monitor) committed(r *run, txid uint64, hadRecords bool) {
+	latency := r.age(txid)
+	for _, s := range r.streams {
 		s.Forget(txid)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.commitTime = time.Since(m.now.prepared)
-	m.commits.Observe(m.now.commitTime.Seconds())
+	if r.leads() {
+		m.now.commitTime = time.Since(m.now.prepared)
+		m.commits.Observe(m.now.commitTime.Seconds())
+	}
 	if latency > 0 {
-		m.now.latency = latency
 		m.latencies.Observe(latency.Seconds())
+	}
+	// A worker that read none of a batch's records must not go on reporting an older batch's.
+	if hadRecords {
+		m.now.latency = latency
 	}
 }
 
-// age returns that of a batch's oldest record, or zero if it has none.
-func (m *monitor) age(txid uint64) (age time.Duration) {
-	for _, s := range m.streams {
+// age returns that of the oldest record that this worker has read for a batch, or zero if there is none.
+func (r *run) age(txid uint64) (age time.Duration) {
+	for _, s := range r.streams {
 		if oldest := s.Oldest(txid); oldest != 0 {
 			age = max(age, time.Since(time.Unix(0, oldest)))
 		}

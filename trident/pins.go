@@ -1,41 +1,62 @@
 package trident
 
 import (
+	"context"
 	"sync/atomic"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
 )
 
-// pins pins a store's last batch together with its time, which decides
+// pins pins a job's last batch together with its time, which decides
 // what windows a read shows.
 type pins struct {
-	store *state.Store
+	// One of these is set.
+	store  *state.Store
+	member *member
 	// last saves decoding the commit record for every read of a batch.
 	last atomic.Pointer[coordinator.Record]
 }
 
 // snapshot is a pinned batch and its commit record, which is zero before the first commit.
 type snapshot struct {
-	*state.Pin
+	stage.Pin
 	record *coordinator.Record
 }
 
 func (s snapshot) txid() uint64 { return s.record.Batch.Txid }
 
-func (p *pins) pin() (*state.Pin, coordinator.Time, error) {
-	s, err := p.snapshot()
-	if err != nil {
-		return nil, coordinator.Time{}, err
-	}
-	return s.Pin, s.record.Time, nil
+func (s snapshot) scan(table string, f func(keys, values *batch.Column) error) error {
+	return s.ScanPart(table, 0, 1, f)
 }
 
-func (p *pins) snapshot() (snapshot, error) {
+func (p *pins) snapshot(ctx context.Context) (snapshot, error) {
+	if p.member != nil {
+		return p.onCluster(ctx, 0)
+	}
 	pin, err := p.store.Pin()
 	if err != nil {
 		return snapshot{}, err
 	}
+	return p.withRecord(pin)
+}
+
+// onCluster pins the newest batch, or one that another worker has pinned.
+func (p *pins) onCluster(ctx context.Context, txid uint64) (s snapshot, _ error) {
+	err := p.member.read(ctx, func(seat *replica.Seat) error {
+		pin, err := seat.Pin(ctx, txid)
+		if err == nil {
+			s, err = p.withRecord(pin)
+		}
+		return err
+	})
+	return s, err
+}
+
+func (p *pins) withRecord(pin stage.Pin) (snapshot, error) {
 	head, record := pin.Head(), p.last.Load()
 	if head.Batch.Txid == 0 {
 		return snapshot{pin, new(coordinator.Record)}, nil
@@ -50,4 +71,13 @@ func (p *pins) snapshot() (snapshot, error) {
 		p.last.Store(record)
 	}
 	return snapshot{pin, record}, nil
+}
+
+// getOnCluster is a function of its own so that a lookup in a single process allocates nothing for it.
+func (p *pins) getOnCluster(ctx context.Context, table string, key []byte) (value []byte, found bool, txid uint64, err error) {
+	err = p.member.read(ctx, func(seat *replica.Seat) (err error) {
+		value, found, txid, err = seat.Get(ctx, table, key)
+		return err
+	})
+	return value, found, txid, err
 }

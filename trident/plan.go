@@ -17,14 +17,18 @@ import (
 type plan struct {
 	topology *Topology
 	config   Config
-	monitor  *monitor
+	// workers is 1 in a single process, and cores the fewest that any of them has.
+	workers, cores int
 	// live has, for each node, the IDs of the output columns that anything later reads.
 	live map[*node]map[int]bool
 
 	// The rest is set only for a run.
-	store    *state.Store
-	calls    *stage.Calls
-	outboxes map[*node]*stage.Outbox
+	// name is the job's on its cluster, and scope the one by which sources and sinks know it.
+	name, scope string
+	store       *state.Store
+	streams     []metered
+	calls       *stage.Calls
+	outboxes    map[*node]*stage.Outbox
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
 	stale map[*Table]bool
 	// retimed is set when something may be due that the last commit did not foresee.
@@ -39,7 +43,7 @@ func (t *Topology) plan(config Config) (*plan, error) {
 	if config.Finish && !t.bounded() {
 		return nil, errors.New("a job whose input has no end cannot be finished")
 	}
-	p := &plan{topology: t, config: config, live: map[*node]map[int]bool{}, monitor: newMonitor(t.name)}
+	p := &plan{topology: t, config: config, workers: 1, cores: cores(), name: t.name, live: map[*node]map[int]bool{}}
 	for _, n := range slices.Backward(t.nodes) {
 		p.live[n] = map[int]bool{}
 		for _, next := range n.next {
@@ -57,6 +61,13 @@ func (t *Topology) plan(config Config) (*plan, error) {
 		}
 	}
 	return p, nil
+}
+
+// spread returns a copy of the plan for one epoch.
+func (p *plan) spread(workers, cores int) *plan {
+	spread := *p
+	spread.workers, spread.cores = workers, cores
+	return &spread
 }
 
 // leadsToRejection reports whether a step after n, in n's task, can make a dead letter.
@@ -107,10 +118,21 @@ func (p *plan) passOn(n *node, columns stage.Columns) stage.Output {
 }
 
 func (p *plan) tasks(head *node) int {
-	if head.bolt.single {
-		return 1
+	tasks := lo.Ternary(head.bolt.single, 1, cmp.Or(head.bolt.hint, p.config.Parallelism, min(p.workers*p.cores, maxTasks)))
+	if !head.bolt.sharded() {
+		return tasks
 	}
-	return cmp.Or(head.bolt.hint, p.config.Parallelism)
+	return p.workers * min((tasks-1)/p.workers+1, maxTasks/p.workers)
+}
+
+// sharded reports whether each of the bolt's tasks must be on the worker that has its shards.
+// With the same number on every worker, in order, that holds however many there are.
+func (b *bolt) sharded() bool { return b.table != nil || b.query != nil }
+
+// place returns each task's worker. Other bolts start at the leader, so those of one task are
+// all there, and a reader has its clock and some decoding tasks beside it.
+func (p *plan) place(tasks int, sharded bool) []int {
+	return lo.Times(tasks, func(i int) int { return lo.Ternary(sharded, i*p.workers/tasks, i%p.workers) })
 }
 
 func (p *plan) readers(s *source) int {

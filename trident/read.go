@@ -38,17 +38,28 @@ type Gap struct {
 // String returns "batches From to To".
 func (g Gap) String() string { return fmt.Sprintf("batches %d to %d", g.From, g.To) }
 
-// view ties a Table to an open store.
+// view ties a Table to a job's state.
 type view struct {
 	pins    *pins
-	table   *state.Table
+	table   *state.Table // nil on a cluster
 	gaps    []Gap
 	rows    stage.RowDecoder
 	readers sync.Map // reflect.Type to *rowReader
 }
 
 func (t *Table) attach(pins *pins, gaps []Gap) {
-	t.view.Store(&view{pins: pins, table: pins.store.Table(t.name), gaps: gaps, rows: t.layout.RowDecoder()})
+	v := &view{pins: pins, gaps: gaps, rows: t.layout.RowDecoder()}
+	if pins.store != nil {
+		v.table = pins.store.Table(t.name)
+	}
+	t.view.Store(v)
+}
+
+func (t *Table) get(ctx context.Context, v *view, key []byte) (value []byte, found bool, txid uint64, err error) {
+	if v.table == nil {
+		return v.pins.getOnCluster(ctx, t.name, key)
+	}
+	return v.table.Get(key)
 }
 
 // Gaps returns the batches whose input the table has missed, once its job has started.
@@ -111,7 +122,7 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 		return row, at, err
 	}
 	if !table.HasWindows() {
-		value, found, txid, err := v.table.Get(encoded)
+		value, found, txid, err := table.get(ctx, v, encoded)
 		if err == nil && found {
 			err = stage.ReadRow(&reader.rows, reader.Reader, encoded, value, &row)
 		} else if err == nil {
@@ -119,7 +130,7 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 		}
 		return row, v.at(txid), err
 	}
-	rows, txid, err := table.find(v, encoded, start)
+	rows, txid, err := table.find(ctx, v, encoded, start)
 	if err != nil {
 		return row, at, err
 	}
@@ -147,22 +158,20 @@ func (t *Table) parts(key []any) (encoded []byte, start int64, err error) {
 }
 
 // find returns the row of an encoded key, or nil.
-func (t *Table) find(v *view, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
+func (t *Table) find(ctx context.Context, v *view, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
 	if t.layout.Window == nil {
-		value, found, txid, err := v.table.Get(key)
+		value, found, txid, err := t.get(ctx, v, key)
 		if found && err == nil {
 			row, err = v.rows.Decode(key, value)
 		}
 		return row, txid, err
 	}
-	s, err := v.pins.snapshot()
+	s, err := v.pins.snapshot(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer s.Release()
-	row, err = t.layout.Find(key, start, s.record.Time, func(shard int, key []byte) ([]byte, bool, error) {
-		return s.GetIn(t.name, shard, key)
-	})
+	row, err = t.layout.Find(key, start, s.record.Time, func(keys state.Keys) (*batch.Column, error) { return s.GetAll(t.name, keys) })
 	return row, s.txid(), err
 }
 
@@ -214,16 +223,20 @@ func (t *Table) Scan(ctx context.Context, f func(*batch.Batch) error) (_ At, err
 	if err != nil {
 		return At{}, err
 	}
-	pin, when, err := v.pins.pin()
+	s, err := v.pins.snapshot(ctx)
 	if err != nil {
 		return At{}, err
 	}
-	defer pin.Release()
-	return v.at(pin.Head().Batch.Txid), pin.Scan(t.name, func(keys, values *batch.Column) error {
+	defer s.Release()
+	return v.at(s.txid()), t.scan(ctx, s, f)
+}
+
+func (t *Table) scan(ctx context.Context, s snapshot, f func(*batch.Batch) error) error {
+	return s.scan(t.name, func(keys, values *batch.Column) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return t.layout.Rows(keys, values, when, f)
+		return t.layout.Rows(keys, values, s.record.Time, f)
 	})
 }
 

@@ -24,21 +24,18 @@ type reconciler struct {
 
 // reconcile returns the catalog for running after a commit and notes the stale
 // tables, or returns all the differences that forbid the run.
-func (p *plan) reconcile(last coordinator.Record) (catalog, error) {
+func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) state.Backlog) (catalog, error) {
 	stored, err := decodeCatalog(last)
 	if err != nil {
 		return catalog{}, err
 	}
-	pin, err := p.store.Pin()
-	if err != nil {
-		return catalog{}, err
-	}
-	defer pin.Release()
 	t := p.topology
 	r := &reconciler{last: last, stale: map[*Table]bool{}}
 	r.next = catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Sinks: lo.Assign(stored.Sinks), Tables: map[string]tableEntry{}}
-	if r.next.DroppedSinks = stored.DroppedSinks; last.Batch.Txid > 0 {
+	if r.next.Scope, r.next.DroppedSinks = stored.Scope, stored.DroppedSinks; last.Batch.Txid > 0 {
 		r.same("the job's name", stored.Job, t.name)
+	} else if p.name != t.name {
+		r.next.Scope = p.name
 	}
 	for _, n := range t.sources() {
 		s := n.bolt.source
@@ -57,11 +54,11 @@ func (p *plan) reconcile(last coordinator.Record) (catalog, error) {
 		r.table(n.bolt.table)
 	}
 	for _, n := range t.sinks() {
-		r.sink(n.bolt.sink, pin.Backlog(stage.OutboxJournal(n.bolt.name)))
+		r.sink(n.bolt.sink, backlog(stage.OutboxJournal(n.bolt.name)))
 	}
 	if len(r.differences) > 0 {
-		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or use a new state folder",
-			ErrMismatch, strings.Join(r.differences, "\n  "))
+		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or %s", ErrMismatch, strings.Join(r.differences, "\n  "),
+			lo.Ternary(p.config.Cluster == nil, "use a new state folder", "give the topology a new name"))
 	}
 	p.stale, p.retimed = r.stale, r.returned || last.Batch.Txid > 0 && stored.Timing != r.next.Timing
 	return r.next, nil
@@ -75,10 +72,8 @@ func (r *reconciler) same(what, was, now string) {
 
 func (r *reconciler) table(t *Table) {
 	was, ok := r.next.Tables[t.name]
-	if t.layout.Dropped = nil; t.ranking != nil {
-		t.layout.Dropped = t.ranking.of.layout.Dropped
-	} else if ok && was.Layout.Horizon(r.last.Time) != coordinator.NoTime {
-		t.layout.Dropped = new(was.Layout.Horizon(r.last.Time))
+	if t.ranking == nil { // which shares its table's
+		t.layout.Dropped.Set(lo.Ternary(ok, was.Layout.Horizon(r.last.Time), coordinator.NoTime))
 	}
 	now := t.entry()
 	r.returned = r.returned || ok && *was.LeftOutAfter < r.last.Batch.Txid

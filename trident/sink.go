@@ -58,7 +58,7 @@ func (t *Topology) sink(n *node, name string, to coordinator.Sink, input batch.S
 		t.mistake(n, fmt.Errorf("sink %q is nil", name))
 		return
 	}
-	spec := coordinator.SinkSpec{Job: t.name, Name: name, Schema: n.columns.Schema(), Keyed: n.keyed}
+	spec := coordinator.SinkSpec{Name: name, Schema: n.columns.Schema(), Keyed: n.keyed}
 	if n.keyed {
 		spec.Keys = lo.Map(n.key, func(key stage.Column, _ int) int { return indexOf(n.columns, key) })
 	}
@@ -80,15 +80,4 @@ type SinkStatus struct {
 }
 
 // Sinks returns the status of each of the job's sinks.
-func (j *Job) Sinks() []SinkStatus {
-	return lo.Map(j.outboxes, func(o *stage.Outbox, _ int) SinkStatus {
-		backlog, err := o.Status()
-		return SinkStatus{Name: o.Spec.Name, Output: o.Sink.Info().Output, Batches: backlog.Batches, Bytes: backlog.Bytes, Err: err}
-	})
-}
-
-func (j *Job) hurry() {
-	for _, o := range j.outboxes {
-		o.Hurry()
-	}
-}
+func (j *Job) Sinks() []SinkStatus { return j.Status().Sinks }

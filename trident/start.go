@@ -3,8 +3,6 @@ package trident
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -28,6 +26,9 @@ var ErrFinished = coordinator.ErrFinished
 //
 // When ctx ends, the job commits the batches in flight and stops. The caller
 // must close the job.
+//
+// With Config.Cluster it returns once this process is one of the job's workers. Sinks
+// are opened later, and their errors come from [Job.Wait] or show in [Job.Status].
 func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 	p, err := t.plan(config)
 	if err = errors.Join(err, config.checkPlace()); err != nil {
@@ -41,7 +42,7 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 	if !t.running.CompareAndSwap(false, true) {
 		return nil, fmt.Errorf("job %s has already started; close it first", t.name)
 	}
-	j := &Job{topology: t, done: make(chan struct{})}
+	j := &Job{topology: t, monitor: newMonitor(t.name), calls: stage.NewCalls(), done: make(chan struct{})}
 	if err := j.start(ctx, p); err != nil {
 		return nil, errors.Join(err, j.release())
 	}
@@ -66,82 +67,57 @@ func (j *Job) start(ctx context.Context, p *plan) (err error) {
 	if j.web, err = newWeb(j, p.config); err != nil {
 		return err
 	}
+	if p.calls = j.calls; p.config.Cluster != nil {
+		err = j.join(ctx, p)
+	} else {
+		err = j.startAlone(ctx, p)
+	}
+	if err == nil {
+		j.web.serve()
+	}
+	return err
+}
+
+func (j *Job) startAlone(ctx context.Context, p *plan) (err error) {
 	if p.config.Temporary {
 		if j.temporary, err = os.MkdirTemp("", "gale-"); err != nil {
 			return err
 		}
 	}
-	dir := cmp.Or(p.config.Dir, j.temporary)
-	if j.store, err = state.Open(dir, state.Options{Memory: p.config.Memory, Logger: p.config.Logger}); err != nil {
+	dir, r := cmp.Or(p.config.Dir, j.temporary), new(run)
+	if r.store, err = state.Open(dir, state.Options{Memory: p.config.Memory, Logger: p.config.Logger}); err != nil {
 		return err
 	}
-	j.pins, j.monitor = &pins{store: j.store}, p.monitor
-	j.spout = &coordinator.Spout{Commit: j.commit, Hurry: j.hurry, Observe: j.monitor.observe}
-	j.calls = stage.NewCalls()
-	p.store, p.calls = j.store, j.calls
-	last, catalog, err := j.resume(p)
+	j.run.Store(r)
+	j.pins, j.place = &pins{store: r.store}, "state in "+dir
+	last, err := lastRecord(r.store)
 	if err != nil {
-		return fmt.Errorf("state in %s: %w", dir, err)
+		return fmt.Errorf("%s: %w", j.place, err)
 	}
-	if err := j.openSinks(ctx, p, last, catalog); err != nil {
-		return err
+	batches, err := j.prepare(ctx, p, r, last)
+	if err == nil {
+		err = j.serveFunctions(ctx, p)
 	}
-	batches, batchesErr := p.compile(j.spout)
-	functions, functionsErr := p.compileFunctions()
-	if err := errors.Join(batchesErr, functionsErr); err != nil {
-		return err
+	if err == nil {
+		r.spout.Config.Epoch, err = r.store.RaiseEpoch()
 	}
-	if j.spout.Config.Epoch, err = j.store.RaiseEpoch(); err != nil {
-		return err
+	if err == nil {
+		// ctx must drain the job, not abort it.
+		r.tasks, err = batches.Start(context.WithoutCancel(ctx), p.settings())
 	}
-	j.spout.Config.Last, j.stale = last, p.stale
-	// The batch protocol does its own tracking, and ctx must drain the job, not abort it.
-	lasting, settings := context.WithoutCancel(ctx), core.Config{Ackers: core.NoAckers, Logger: p.config.Logger}
-	if functions != nil {
-		if j.serving, err = functions.Start(lasting, settings); err != nil {
-			return err
-		}
-	}
-	settings.Background = p.config.HTTP != ""
-	if j.running, err = batches.Start(lasting, settings); err != nil {
+	if err != nil {
 		return err
 	}
 	ctx, j.stop = context.WithCancel(ctx)
-	go j.watch(ctx)
-	j.web.serve()
+	go j.watch(ctx, r)
 	return nil
 }
 
-// resume checks the store against the pipeline, and returns the record that this run builds on.
-func (j *Job) resume(p *plan) (last coordinator.Record, c catalog, err error) {
-	if last, err = lastRecord(j.store); err == nil {
-		c, err = p.reconcile(last)
+// serveFunctions starts the topology of the DRPC functions. On a cluster each worker has its own, which reads from all.
+func (j *Job) serveFunctions(ctx context.Context, p *plan) error {
+	functions, err := p.compileFunctions()
+	if functions != nil {
+		j.serving, err = functions.Start(context.WithoutCancel(ctx), core.Config{Ackers: core.NoAckers, Logger: p.config.Logger})
 	}
-	if err != nil {
-		return last, c, err
-	}
-	for _, n := range j.topology.tables() {
-		n.bolt.table.attach(j.pins, c.Tables[n.bolt.name].Gaps)
-	}
-	j.functions, j.before = j.topology.gapsByFunction(c), statsOf(last)
-	j.stats.Store(new(j.before))
-	last.Incarnation = cmp.Or(last.Incarnation, rand.Text())
-	last.Catalog, err = json.Marshal(c)
-	return last, c, err
-}
-
-// openSinks comes before the first commit, so that an older copy of the state
-// cannot catch up with a sink's txid before it is compared with it.
-func (j *Job) openSinks(ctx context.Context, p *plan, last coordinator.Record, c catalog) error {
-	p.outboxes = map[*node]*stage.Outbox{}
-	for _, n := range j.topology.sinks() {
-		s := n.bolt.sink
-		o := &stage.Outbox{Sink: s.sink, Spec: s.spec, Store: j.store, Incarnation: last.Incarnation, SetAside: c.Sinks[s.spec.Name].SetAside}
-		o.Spec.Logger, o.Branches, o.Dropped = p.config.Logger, last.Branches, c.DroppedSinks[s.spec.Name]
-		p.outboxes[n], j.outboxes = o, append(j.outboxes, o)
-		if err := o.Open(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

@@ -3,12 +3,9 @@ package trident
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/samber/lo"
-
-	"github.com/galestream/gale/internal/stage"
 )
 
 // State is what a job is doing.
@@ -16,15 +13,17 @@ type State string
 
 // The states of a job. The last three are final.
 const (
-	Running  State = "running"
-	Retrying State = "retrying" // a batch has failed and is tried again
-	Stalled  State = "stalled"  // a source is out of reach, an outbox is full, or a batch has taken over a minute
-	Finished State = "finished" // bounded input has been read to its end
-	Stopped  State = "stopped"  // as it was asked to
-	Failed   State = "failed"
+	Running   State = "running"
+	Retrying  State = "retrying"  // a batch has failed and is tried again
+	Stalled   State = "stalled"   // a source or the blob store is out of reach, an outbox is full, or a batch has taken over a minute
+	Waiting   State = "waiting"   // on a cluster: for a part in an epoch, and for the other workers
+	Restoring State = "restoring" // on a cluster: this worker is fetching its shards
+	Finished  State = "finished"  // bounded input has been read to its end
+	Stopped   State = "stopped"   // as it was asked to
+	Failed    State = "failed"
 )
 
-var states = []State{Running, Retrying, Stalled, Finished, Stopped, Failed}
+var states = []State{Running, Retrying, Stalled, Waiting, Restoring, Finished, Stopped, Failed}
 
 const stallAfter = time.Minute
 
@@ -32,8 +31,10 @@ const stallAfter = time.Minute
 type Status struct {
 	Stats
 	State State
-	// Err says why the job is retrying, is stalled, or has failed.
+	// Err says why the job is retrying, is stalled or has failed, or why its last epoch ended.
 	Err error
+	// Restored and ToRestore count the bytes of a restore.
+	Restored, ToRestore int64
 	// Retries counts those of this run.
 	Retries int64
 	// StateBytes is the size of all keys and values, and of the stored dead letters.
@@ -45,6 +46,10 @@ type Status struct {
 	Latency time.Duration
 	Streams []StreamStatus
 	Sinks   []SinkStatus
+
+	// waiting is the age of the oldest record in the next batch to commit, and ready is set once all readers are open.
+	waiting time.Duration
+	ready   bool
 }
 
 // StreamStatus is where one stream stands.
@@ -55,48 +60,39 @@ type StreamStatus struct {
 	LagUnit string
 }
 
-// Status does no I/O, and may be called also after the job has stopped.
+// Status does no I/O, and may be called also after the job has stopped. On a cluster it
+// covers all workers, with what the others said up to a second ago.
 func (j *Job) Status() Status {
-	p := j.monitor.progress()
-	s := Status{Stats: j.Stats(), Retries: p.retries, CommitTime: p.commitTime, Latency: max(p.latency, j.waiting()), Sinks: j.Sinks()}
-	stall := p.stall()
-	for _, stream := range j.monitor.streams {
-		lag, trouble := stream.Status()
-		s.Streams = append(s.Streams, StreamStatus{Name: stream.name, Input: stream.info.Input, Lag: lag, LagUnit: stream.info.LagUnit})
-		if trouble != nil {
-			stall = cmp.Or(stall, fmt.Errorf("stream %s: %w", stream.name, trouble))
-		}
+	all, running := j.total()
+	s := Status{
+		Stats: j.Stats(), Retries: all.Retries, StateBytes: all.StateBytes, CommitTime: all.CommitTime, Latency: max(all.Latency, all.Waiting),
+		waiting: all.Waiting, ready: all.Opened,
 	}
-	if pin, err := j.store.Pin(); err == nil {
-		s.StateBytes = pin.Backlog(stage.DeadLettersID).Bytes + lo.SumBy(j.topology.tables(), func(n *node) int64 { return pin.Size(n.bolt.name) })
-		pin.Release()
+	for i, n := range j.topology.sources() {
+		info := n.bolt.source.source.Info()
+		s.Streams = append(s.Streams, StreamStatus{Name: n.bolt.source.name, Input: info.Input, Lag: lo.NthOr(all.Lags, i, -1), LagUnit: info.LagUnit})
 	}
+	s.Sinks = lo.Map(j.topology.sinks(), func(n *node, i int) SinkStatus {
+		sink := lo.NthOrEmpty(all.Sinks, i)
+		return SinkStatus{Name: n.bolt.name, Output: n.bolt.sink.sink.Info().Output, Batches: sink.Batches, Bytes: sink.Bytes, Err: sink.Failing.err}
+	})
 	switch over := j.over(); {
 	case over && j.err != nil && !errors.Is(j.err, errStoppedEarly):
 		s.State, s.Err = Failed, j.err
-	case over:
-		s.State = lo.Ternary(j.spout.Finished(), Finished, Stopped)
-	case p.Retrying != nil:
-		s.State, s.Err = Retrying, p.Retrying
+	case over && (running || j.member.life.Err() != nil):
+		s.State = lo.Ternary(j.finished.Load(), Finished, Stopped)
+	case !running:
+		_, lost := j.member.heard()
+		progress := &j.member.replica.Progress
+		if s.ToRestore = progress.Total.Load(); s.ToRestore > 0 {
+			s.State, s.Restored, s.Err = Restoring, min(progress.Done.Load(), s.ToRestore), j.member.replica.Trouble()
+		} else {
+			s.State, s.Err = Waiting, cmp.Or(j.member.replica.Trouble(), lost)
+		}
+	case all.Retrying.err != nil:
+		s.State, s.Err = Retrying, all.Retrying.err
 	default:
-		s.State, s.Err = lo.Ternary(stall == nil, Running, Stalled), stall
+		s.State, s.Err = lo.Ternary(all.Stall.err == nil, Running, Stalled), all.Stall.err
 	}
 	return s
-}
-
-func (j *Job) over() bool {
-	select {
-	case <-j.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// waiting returns the age of the oldest record in the next batch to commit.
-func (j *Job) waiting() time.Duration {
-	if j.over() {
-		return 0
-	}
-	return j.monitor.age(j.Stats().Txid + 1)
 }

@@ -73,7 +73,7 @@ func (s *Stored) Stats() Stats { return statsOf(s.last) }
 
 // DeadLetters passes every dead letter to f, oldest first.
 func (s *Stored) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
-	return readDeadLetters(ctx, s.store, f)
+	return readDeadLetters(ctx, &pins{store: s.store}, f)
 }
 
 // Close lets go of the folder.
@@ -129,8 +129,13 @@ type DeadLetter struct {
 	Row string
 }
 
-func readDeadLetters(ctx context.Context, store *state.Store, f func(DeadLetter) error) error {
-	return stage.ReadDeadLetters(store, func(letter stage.DeadLetter) error {
+func readDeadLetters(ctx context.Context, from *pins, f func(DeadLetter) error) error {
+	s, err := from.snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Release()
+	return stage.ReadDeadLetters(s.Pin, func(letter stage.DeadLetter) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

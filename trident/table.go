@@ -54,6 +54,7 @@ func (t *Topology) table(n *node, kind, name string, layout stage.Layout) *Table
 		name: name, layout: layout, topology: t, node: n, window: lo.FromPtr(layout.Window),
 		input: n.origin, timed: lo.EveryBy(n.inputs, (*node).timed),
 	}
+	table.layout.Dropped = new(stage.Floor)
 	if table.layout.Streams = nil; table.timed {
 		table.layout.Streams = lo.Map(n.sources(), func(s *source, _ int) string { return s.name })
 	}

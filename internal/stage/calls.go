@@ -18,7 +18,7 @@ var ArgsField = batch.Field{Name: "args", Type: batch.String}
 
 // view is a committed batch to read from.
 type view struct {
-	pin  *state.Pin
+	pin  Pin
 	time coordinator.Time
 }
 
@@ -48,7 +48,7 @@ func NewCalls() *Calls {
 }
 
 // Call runs a function as of the batch that pin returns, and releases the pin.
-func (c *Calls) Call(ctx context.Context, function, args string, pin func() (*state.Pin, coordinator.Time, error)) (*batch.Batch, error) {
+func (c *Calls) Call(ctx context.Context, function, args string, pin func() (Pin, coordinator.Time, error)) (*batch.Batch, error) {
 	select {
 	case c.room <- struct{}{}:
 	case <-ctx.Done():

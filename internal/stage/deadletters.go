@@ -91,12 +91,7 @@ func (h *deadLettersHead) publish(id coordinator.BatchID) (err error) {
 }
 
 // ReadDeadLetters passes the committed dead letters to f, oldest first.
-func ReadDeadLetters(store *state.Store, f func(DeadLetter) error) error {
-	pin, err := store.Pin()
-	if err != nil {
-		return err
-	}
-	defer pin.Release()
+func ReadDeadLetters(pin Pin, f func(DeadLetter) error) error {
 	return pin.Journal(DeadLettersID, func(txid uint64, frames []byte) error {
 		batches, err := readFrames(DeadLettersID, txid, frames)
 		for i := 0; err == nil && i < len(batches); i++ {

@@ -87,7 +87,9 @@ func (c *Clock) NewBolt() core.Bolt { return &batchBolt{head: &clockHead{Clock: 
 type clockHead struct {
 	*Clock
 	buffered
-	next int
+	// decoders and next are as in a source task.
+	decoders []int
+	next     int
 }
 
 // lateRow is a row that was behind a watermark.
@@ -96,7 +98,7 @@ type lateRow struct {
 	watermark int64
 }
 
-func (*clockHead) begin(*task) {}
+func (h *clockHead) begin(t *task) { h.decoders = t.near(h.To) }
 
 func (h *clockHead) finish(w *work) error {
 	sortByPlace(w.parts)
@@ -129,8 +131,8 @@ func (h *clockHead) finish(w *work) error {
 	}
 	w.task.tell(coordinator.Clocked{Batch: w.id, Reader: h.FirstReader + w.task.Index(), Largest: largest})
 	for _, part := range w.parts {
-		h.next, w.place = (h.next+1)%len(w.task.to[h.To]), part.Place
-		w.send(h.To, h.next, part)
+		h.next, w.place = (h.next+1)%len(h.decoders), part.Place
+		w.send(h.To, h.decoders[h.next], part)
 	}
 	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/ops"
@@ -30,7 +28,7 @@ type Layout struct {
 	// Keep is how long a closed window stays. Zero is for ever.
 	Keep time.Duration `json:"keep,omitempty"`
 	// Dropped is the Horizon when this run began. It keeps a longer Keep from bringing back windows of which parts are gone.
-	Dropped *int64 `json:"dropped,omitempty"`
+	Dropped *Floor `json:"dropped,omitzero"`
 	// Streams has those whose watermark the table goes by, if all its input has a
 	// lateness. Without one, only the end of a finished job closes windows.
 	Streams []string `json:"streams,omitempty"`
@@ -89,7 +87,7 @@ func (l Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*ba
 
 // Horizon returns the latest end of a window that is no longer kept.
 func (l Layout) Horizon(at coordinator.Time) int64 {
-	horizon := lo.FromPtrOr(l.Dropped, coordinator.NoTime)
+	horizon := l.Dropped.Get()
 	if reached := at.Reached(l.Streams...); l.Keep > 0 && reached != coordinator.NoTime {
 		return max(horizon, reached-int64(l.Keep))
 	}
@@ -117,7 +115,7 @@ func (l Layout) shard(key []byte) int {
 
 // Find looks up the row of encoded keys, in the window that begins at start if
 // the table has windows. It returns nil if there is none.
-func (l Layout) Find(key []byte, start int64, at coordinator.Time, get func(shard int, key []byte) ([]byte, bool, error)) (row *batch.Batch, _ error) {
+func (l Layout) Find(key []byte, start int64, at coordinator.Time, get func(state.Keys) (*batch.Column, error)) (row *batch.Batch, _ error) {
 	entries := [][]byte{key}
 	if l.Window != nil && l.Window.Gap > 0 {
 		entries = [][]byte{withSuffix(nil, key, start), withSuffix(nil, key, openSessions)}
@@ -126,9 +124,10 @@ func (l Layout) Find(key []byte, start int64, at coordinator.Time, get func(shar
 		entries = [][]byte{withSuffix(nil, key, floorDiv(floorDiv(start, g.slide), g.perBlock))}
 	}
 	for _, entry := range entries {
-		value, found, err := get(l.shard(entry), entry)
-		if err == nil && found {
-			err = l.Rows(oneValue(entry), oneValue(value), at, func(rows *batch.Batch) error {
+		keys := state.Keys{Keys: oneValue(entry), Hashes: []uint64{state.HashIn(l.shard(entry), entry)}}
+		values, err := get(keys)
+		if err == nil && !values.IsNull(0) {
+			err = l.Rows(keys.Keys, values, at, func(rows *batch.Batch) error {
 				if l.Window == nil {
 					row = rows
 				} else if i := slices.Index(rows.Column(len(l.Keys)).Ints(), start); i >= 0 {

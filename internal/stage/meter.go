@@ -2,6 +2,8 @@ package stage
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/galestream/gale/coordinator"
@@ -10,15 +12,15 @@ import (
 // Meter is what a stream's read tasks tell of their input, once for each batch.
 type Meter struct {
 	mu      sync.Mutex
-	readers []coordinator.Reader // by task; nil until it has opened
+	readers map[int]coordinator.Reader // of this worker's tasks; nil until it has opened
 	// oldest has, by uncommitted txid, when its oldest record began to wait. It
 	// outlasts a failed attempt, whose records go on waiting.
 	oldest map[uint64]int64
 }
 
-// NewMeter returns the meter of a stream with so many read tasks.
-func NewMeter(tasks int) *Meter {
-	return &Meter{readers: make([]coordinator.Reader, tasks), oldest: map[uint64]int64{}}
+// NewMeter returns the meter of a stream whose tasks have yet to start.
+func NewMeter() *Meter {
+	return &Meter{readers: map[int]coordinator.Reader{}, oldest: map[uint64]int64{}}
 }
 
 func (m *Meter) watch(task int, reader coordinator.Reader) {
@@ -50,7 +52,7 @@ func (m *Meter) Forget(txid uint64) {
 // Status returns the input not yet read, or -1 unless every reader knows, and any reader's trouble.
 func (m *Meter) Status() (lag int64, trouble error) {
 	m.mu.Lock()
-	readers := append([]coordinator.Reader(nil), m.readers...)
+	readers := slices.Collect(maps.Values(m.readers))
 	m.mu.Unlock()
 	for _, reader := range readers {
 		own := int64(-1)

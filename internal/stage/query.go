@@ -72,17 +72,25 @@ func (h *queryHead) lookUp(w *work, parts []data, at view, c *changes) error {
 	for i, part := range parts {
 		groups[i] = index.assignRows(part.Rows)
 	}
-	values := batch.NewBuilder(batch.Bytes)
+	var unchanged keyList
+	changed := make([]int, index.len())
 	for g, hash := range index.hashes {
-		if i := c.find(index.key(g)); i >= 0 {
+		if changed[g] = c.find(index.key(g)); changed[g] < 0 {
+			unchanged.add(state.ShardOf(hash), index.key(g))
+		}
+	}
+	committed, err := at.pin.GetAll(h.Table, unchanged.finish())
+	if err != nil {
+		return err
+	}
+	values, next := batch.NewBuilder(batch.Bytes), 0
+	for _, i := range changed {
+		if i >= 0 {
 			appendValue(values, valueAt(c.values, i))
-			continue
+		} else {
+			appendValue(values, valueAt(committed, next))
+			next++
 		}
-		value, _, err := at.pin.GetIn(h.Table, state.ShardOf(hash), index.key(g))
-		if err != nil {
-			return err
-		}
-		appendValue(values, value)
 	}
 	state, err := batch.DecodeRows(h.Layout.State, values.Finish())
 	for i := 0; i < len(parts) && err == nil; i++ {

@@ -50,7 +50,7 @@ func (l Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator
 }
 
 // ScanKey passes to f all entries of one key in a table of windows. It reads that key's shard alone.
-func ScanKey(pin *state.Pin, table string, key []byte, f func(keys, values *batch.Column) error) error {
+func ScanKey(pin Pin, table string, key []byte, f func(keys, values *batch.Column) error) error {
 	return pin.ScanPart(table, state.ShardOf(batch.HashKey(key)), state.Shards, func(keys, values *batch.Column) error {
 		own := slices.DeleteFunc(sequence(keys.Len()), func(i int32) bool {
 			other, _ := cutSuffix(keys.Bytes(int(i)))
@@ -61,7 +61,7 @@ func ScanKey(pin *state.Pin, table string, key []byte, f func(keys, values *batc
 }
 
 // NewestDeadLetters passes up to n dead letters to f, newest first. It reads no older batch than it must.
-func NewestDeadLetters(pin *state.Pin, n int, f func(DeadLetter) error) error {
+func NewestDeadLetters(pin Pin, n int, f func(DeadLetter) error) error {
 	enough := errors.New("enough")
 	err := pin.JournalBackward(DeadLettersID, func(txid uint64, frames []byte) error {
 		batches, err := readFrames(DeadLettersID, txid, frames)

@@ -41,8 +41,9 @@ type sourceBolt struct {
 	// stopWaiting ends the goroutine that is in the reader's Wait, and reports
 	// whether that cut the wait short.
 	stopWaiting func() bool
-	// next is the decoding task whose turn it is.
-	next int
+	// decoders has the decoding tasks on this worker, and next is the one whose turn it is.
+	decoders []int
+	next     int
 	// since is when the input at hand began to wait, at the earliest, or zero while there is none.
 	since atomic.Int64
 }
@@ -50,6 +51,8 @@ type sourceBolt struct {
 func (b *sourceBolt) Prepare(t *core.Task) error {
 	b.prepare(t)
 	b.number, b.next, b.stopWaiting = b.FirstReader+t.Index(), t.Index(), func() bool { return false }
+	b.decoders = b.near(b.To)
+	b.Meter.watch(t.Index(), nil)
 	return nil
 }
 
@@ -137,8 +140,8 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 		}
 		done.Records += len(records.Items)
 		done.Bytes += len(records.Data)
-		b.next = (b.next + 1) % len(b.to[b.To])
-		w.send(b.To, b.next, data{Records: records, Trial: r.Trial[b.number], Now: r.Now})
+		b.next = (b.next + 1) % len(b.decoders)
+		w.send(b.To, b.decoders[b.next], data{Records: records, Trial: r.Trial[b.number], Now: r.Now})
 		w.place.Seq++
 	})
 	if err = errors.Join(err, failpoint.Hit("source/read")); err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -83,16 +84,27 @@ func (t *task) emit(bolt string, to core.TaskID, value any) {
 func (t *task) tell(e coordinator.Event) { t.Send(t.coordinator, e) }
 
 func (t *task) fail(reader int, err error) {
-	t.failed = true
-	t.tell(coordinator.Failed{Attempt: t.attempt, Reader: reader, Err: Classify(err)})
+	if t.failed = true; isStoreFault(err) {
+		t.Abort(err) // here, since it is this worker's store that needs mending
+		return
+	}
+	t.tell(coordinator.Failed{Attempt: t.attempt, Reader: reader, Err: err})
+}
+
+// near returns the indexes of a bolt's tasks that are on this worker.
+func (t *task) near(bolt string) []int {
+	return lo.FilterMap(t.to[bolt], func(id core.TaskID, i int) (int, bool) { return i, t.Worker(id) == t.Worker(t.ID()) })
+}
+
+func isStoreFault(err error) bool {
+	classes := []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFailed, state.ErrFenced, state.ErrClosed}
+	return slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
 }
 
 // Classify marks the errors of a store that no retry can mend as permanent.
 func Classify(err error) error {
-	for _, class := range []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFailed, state.ErrFenced, state.ErrClosed} {
-		if errors.Is(err, class) {
-			return coordinator.Permanent(err)
-		}
+	if isStoreFault(err) {
+		return coordinator.Permanent(err)
 	}
 	return err
 }

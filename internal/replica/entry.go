@@ -1,0 +1,129 @@
+package replica
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
+)
+
+// ErrLost means that something in the log or the blobs is missing or altered. No other copy can mend that.
+var ErrLost = errors.New("the job's state on the cluster is damaged")
+
+const (
+	entryVersion = 1
+	entryHeader  = "gale entry %d\n"
+)
+
+// entry is an element of the log, or its checkpoint. One whose txid is that of the
+// entry before it only brings Trimmed up to date.
+type entry struct {
+	Record json.RawMessage `json:"record"`
+	// Objects has, for each worker, the indexes in the record's deltas of those that it uploaded.
+	Objects [][]int `json:"objects,omitempty"`
+	// Parts has, in a checkpoint, the size of each worker's export. Epoch is when they were written.
+	Parts []int64 `json:"parts,omitempty"`
+	Epoch uint64  `json:"epoch,omitempty"`
+	// Trimmed has the txid up to which each journal has been delivered.
+	Trimmed map[string]uint64 `json:"trimmed,omitempty"`
+
+	number uint64
+	size   int // in the log
+	record coordinator.Record
+}
+
+// The frame's checksum is the entry's.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		return lo.Must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest)))
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		return lo.Must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<30)))
+	})
+)
+
+func newEntry(record coordinator.Record) (e entry, err error) {
+	e.Record, err = record.Encode()
+	e.record = record
+	return e, err
+}
+
+func (e entry) encode() (core.Entry, error) {
+	text, err := json.Marshal(e)
+	data := compressor().EncodeAll(text, fmt.Appendf(nil, entryHeader, entryVersion))
+	if len(data) > core.MaxEntry {
+		err = fmt.Errorf("the commit record takes %d bytes, and a cluster's limit is %d; read fewer partitions or files", len(data), core.MaxEntry)
+	}
+	return core.Entry{Number: e.number, Data: data}, err
+}
+
+func decodeEntry(stored core.Entry) (e entry, _ error) {
+	if stored.Data == nil {
+		return e, nil
+	}
+	var version int
+	_, _ = fmt.Sscanf(string(stored.Data[:min(32, len(stored.Data))]), entryHeader, &version) // zero stands for damage
+	if version > entryVersion {
+		return e, fmt.Errorf("%w: the job's log has format %d, and this release reads format %d; use the release that wrote it", state.ErrFormat, version, entryVersion)
+	}
+	frame, _ := strings.CutPrefix(string(stored.Data), fmt.Sprintf(entryHeader, entryVersion))
+	text, err := decompressor().DecodeAll([]byte(frame), nil)
+	if err == nil {
+		err = json.Unmarshal(text, &e)
+	}
+	if err == nil {
+		e.record, err = coordinator.DecodeRecord(e.Record)
+	}
+	if err != nil {
+		return e, fmt.Errorf("%w: an entry of its log is unreadable: %w", ErrLost, err)
+	}
+	e.number, e.size = stored.Number, len(stored.Data)
+	return e, nil
+}
+
+// RecordIn returns the commit record in an entry of the log, or the zero one for nil.
+func RecordIn(data []byte) (coordinator.Record, error) {
+	e, err := decodeEntry(core.Entry{Data: data})
+	return e.record, err
+}
+
+func (e entry) txid() uint64 { return e.record.Batch.Txid }
+
+func (e entry) id() state.BatchID {
+	return state.BatchID{Txid: e.txid(), Attempt: state.Attempt(e.record.Batch.Attempt)}
+}
+
+// deltas returns those that a worker uploaded, in their order in its object.
+func (e entry) deltas(worker int) []state.Delta {
+	return lo.Map(e.Objects[worker], func(i, _ int) state.Delta { return state.Delta(e.record.Deltas[i]) })
+}
+
+// Objects are named so that they sort by txid.
+const (
+	deltasPrefix    = "deltas/"
+	snapshotsPrefix = "snapshots/"
+)
+
+func deltasName(id state.BatchID, worker int) string {
+	return fmt.Sprintf("%s%020d-%d-%d-%d", deltasPrefix, id.Txid, id.Attempt.Epoch, id.Attempt.Counter, worker)
+}
+
+func partName(txid, epoch uint64, worker int) string {
+	return fmt.Sprintf("%s%020d-%d-%d", snapshotsPrefix, txid, epoch, worker)
+}
+
+// txidOf reports false for a name that is none of ours.
+func txidOf(name, prefix string) (uint64, bool) {
+	digits, _, _ := strings.Cut(strings.TrimPrefix(name, prefix), "-")
+	txid, err := strconv.ParseUint(digits, 10, 64)
+	return txid, err == nil
+}

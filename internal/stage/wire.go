@@ -1,0 +1,72 @@
+package stage
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+)
+
+// Codecs carry what stages send each other between workers. Raw records are not
+// among that: they are decoded on the worker that read them.
+var Codecs = []core.Codec{
+	core.NewCodec("rows", encodeData, decodeData),
+	core.NewCodec("end", func(e end) ([]byte, error) { return appendHeader(nil, e.Batch, e.Count), nil }, func(b []byte) (end, error) {
+		f := fields{rest: b}
+		return end{Batch: f.batchID(), Count: int(f.number())}, f.malformed()
+	}),
+	core.NewCodec("refill", func(r refill) ([]byte, error) { return json.Marshal(r) }, func(b []byte) (r refill, _ error) {
+		return r, json.Unmarshal(b, &r)
+	}),
+	core.NewCodec("refilled", func(r refilled) ([]byte, error) { return encodeData(data{Batch: r.Batch, Rows: r.Rows}) }, func(b []byte) (refilled, error) {
+		d, err := decodeData(b)
+		return refilled{d.Batch, d.Rows}, err
+	}),
+}
+
+func appendHeader(dst []byte, id coordinator.BatchID, numbers ...int) []byte {
+	for _, n := range []uint64{id.Txid, id.Attempt.Epoch, id.Attempt.Counter} {
+		dst = binary.AppendVarint(dst, int64(n))
+	}
+	for _, n := range numbers {
+		dst = binary.AppendVarint(dst, int64(n))
+	}
+	return dst
+}
+
+func (f *fields) batchID() coordinator.BatchID {
+	return coordinator.BatchID{Txid: uint64(f.number()), Attempt: coordinator.Attempt{Epoch: uint64(f.number()), Counter: uint64(f.number())}}
+}
+
+func (f *fields) malformed() error {
+	if f.err != nil {
+		return errors.New("a tuple from another worker is malformed")
+	}
+	return nil
+}
+
+func encodeData(d data) ([]byte, error) {
+	if d.Records != nil {
+		return nil, errors.New("raw records cannot leave the worker that read them")
+	}
+	combined, size := 0, 1024 // for the frame's own description
+	if d.Combined {
+		combined = 1
+	}
+	for _, c := range d.Rows.Columns() {
+		size += c.Size() + 256
+	}
+	return batch.AppendFrame(appendHeader(make([]byte, 0, size), d.Batch, d.Place.Task, d.Place.Seq, d.Side, combined), d.Rows)
+}
+
+func decodeData(b []byte) (d data, err error) {
+	f := fields{rest: b}
+	d = data{Batch: f.batchID(), Place: place{int(f.number()), int(f.number())}, Side: int(f.number()), Combined: f.number() != 0}
+	if err = f.malformed(); err == nil {
+		d.Rows, _, err = batch.ReadFrame(f.rest)
+	}
+	return d, err
+}
