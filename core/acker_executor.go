@@ -70,7 +70,7 @@ func (e *ackerExecutor) tell(verdicts []verdict) {
 	}
 }
 
-func fired(c <-chan time.Time) bool {
+func fired[T any](c <-chan T) bool {
 	select {
 	case <-c:
 		return true

@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -35,8 +34,7 @@ func (b *Builder) Build() (*Topology, error) {
 		return nil, fmt.Errorf("cannot build topology %q:\n%w", b.name, err)
 	}
 	copies := lo.Map(order, func(d *Declaration, _ int) *Declaration { return new(*d) })
-	codecs := codecSet{maps.Clone(b.codecs.byType), maps.Clone(b.codecs.byName)}
-	return newTopology(b.name, copies, codecs, math.MaxInt), nil
+	return newTopology(b.name, copies, b.codecs.complete(), math.MaxInt), nil
 }
 
 func (b *Builder) check(d *Declaration, byID map[string]*Declaration) []error {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -67,6 +68,7 @@ type Declaration struct {
 	queueSize, maxPending int
 	tick                  time.Duration
 	workers               []int
+	onEpoch               []func(context.Context, Epoch, []int)
 	streams               []Stream
 	inputs                []declaredInput
 	mistakes              []error // those that show without seeing the other components
@@ -96,6 +98,18 @@ func (d *Declaration) OnWorkers(workers ...int) *Declaration {
 		return d.refuse(callSite(), "OnWorkers is %v; name one or more workers, counting from 0", workers)
 	}
 	d.workers = slices.Clone(workers)
+	return d
+}
+
+// OnEpoch is for a component that serves callers on every worker of a cluster. In each
+// epoch, f is called on every worker, also one with none of its tasks, after all tasks
+// are open and before any runs there. It gets the workers that have the component's
+// tasks, and a context that ends when the worker's tasks have, or on an abort.
+func (d *Declaration) OnEpoch(f func(ctx context.Context, epoch Epoch, workers []int)) *Declaration {
+	if f == nil {
+		return d.refuse(callSite(), "the function for OnEpoch is nil")
+	}
+	d.onEpoch = append(d.onEpoch, f)
 	return d
 }
 

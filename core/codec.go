@@ -3,7 +3,9 @@ package core
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"sync"
 )
 
 // A Codec turns the values of one user type into bytes and back. Register it
@@ -42,6 +44,35 @@ func (b *Builder) Codec(codecs ...Codec) {
 			b.mistakes = append(b.mistakes, fmt.Errorf("%s: codec %q: %w", at, c.name, err))
 		}
 	}
+}
+
+var registered struct {
+	sync.Mutex
+	codecSet
+}
+
+// RegisterCodec gives codecs to every topology that is built later, unless it has
+// its own for the type or the name. It is for the init function of a package whose
+// spouts or bolts emit its own types. It panics where [Builder.Codec] notes a mistake.
+func RegisterCodec(codecs ...Codec) {
+	registered.Lock()
+	defer registered.Unlock()
+	for _, c := range codecs {
+		if err := registered.add(c); err != nil {
+			panic(fmt.Errorf("register codec %q: %w", c.name, err))
+		}
+	}
+}
+
+// complete returns a copy of s with the registered codecs added.
+func (s *codecSet) complete() codecSet {
+	all := codecSet{maps.Clone(s.byType), maps.Clone(s.byName)}
+	registered.Lock()
+	defer registered.Unlock()
+	for _, c := range registered.byName {
+		_ = all.add(c) // It fails only if the topology's own is in the way.
+	}
+	return all
 }
 
 type codecSet struct {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"strconv"
 	"testing"
 	"time"
 
@@ -28,6 +29,7 @@ func TestValuesArriveAsTheyWereAtEveryWidth(t *testing.T) {
 		nil, true, false, -1, int8(-128), int16(300), int32(-7), int64(math.MinInt64), uint(1), uint8(255), uint16(9), uint32(8),
 		uint64(math.MaxUint64), float32(1.5), math.Inf(-1), "", "é\x00\xff", []byte{0, 1}, []string{"a", ""}, time.Second, core.TaskID(4),
 		time.Unix(1_700_000_000, 5).UTC(), point{1, -2}, []any{1, []any{point{}}}, map[string]any{"a": nil, "b": map[string]any{"c": 2.5}},
+		[]byte(nil), []byte{}, []string(nil), []string{}, []any(nil), []any{}, map[string]any(nil), map[string]any{},
 	}
 	for width := range len(values) + 1 {
 		simulated(t, func(t *testing.T, b *core.Builder) {
@@ -36,7 +38,7 @@ func TestValuesArriveAsTheyWereAtEveryWidth(t *testing.T) {
 			b.Spout("s", spout{next: func(_ *spout, out *core.SpoutCollector) error {
 				lo.Must0(out.Emit(values[:width]...))
 				return io.EOF
-			}}.factory).Output(lo.Times(width, func(i int) string { return string(rune('a' + i)) })...)
+			}}.factory).Output(lo.Times(width, strconv.Itoa)...)
 			b.Bolt("b", executing(func(_ *bolt, in core.Tuple) error { got = in.Values(); return nil })).From("s", core.Shuffle())
 			for _, serialize := range []bool{false, true} {
 				got = nil

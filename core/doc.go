@@ -36,4 +36,10 @@
 // is restarted: the instance is cleaned up, the tuples that it holds are failed,
 // and the factory makes another. If that one cannot be opened or prepared,
 // the topology is aborted.
+//
+// # Clusters
+//
+// With [Config.Cluster] the executors are dealt out to several processes, and all
+// of the above holds across them. Values that go to another worker need a [Codec].
+// When a worker comes or goes, the [Epoch] ends and every task is made anew.
 package core

@@ -122,7 +122,7 @@ func (m *mesh) answerWaves() {
 
 // part exchanges the last counts, and whether the input has ended or was just stopped.
 func (m *mesh) part() {
-	finished := lo.EveryBy(m.job.runners, func(r *runner) bool { return !r.spout || r.executor.(*spoutExecutor).finished() })
+	finished := m.job.spoutsFinished()
 	for _, p := range m.peers {
 		m.tellStats(p)
 	}

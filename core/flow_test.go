@@ -33,6 +33,7 @@ func TestSmallQueueHoldsAndAbortUnblocks(t *testing.T) {
 			advance(0)
 		}
 		job.Abort(nil)
+		advance(0)
 		if err := job.Wait(); !errors.Is(err, core.ErrAborted) || !errors.Is(last, core.ErrStopped) {
 			t.Errorf("Wait returned %v and Emit %v", err, last)
 		}

@@ -118,7 +118,11 @@ func (in *inflow) root() rootID {
 
 func (in *inflow) readReceipt() {
 	to := in.address()
-	credit := func() { in.peer.control.say(false, recordCredit, uint64(to)) }
+	credit := func() {
+		if !in.mesh.job.halted.Load() { // room that an abort makes must not let a blocked emit succeed
+			in.peer.control.say(false, recordCredit, uint64(to))
+		}
+	}
 	if tuples := in.tuples[to]; tuples != nil && len(tuples.items) > 0 {
 		tuples.flush(credit)
 	} else if acks := in.acks[to]; in.require(acks != nil && len(acks.items) > 0) {

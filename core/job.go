@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -132,6 +133,28 @@ func (j *Job) Abort(cause error) {
 func (j *Job) Wait() error {
 	<-j.done
 	return j.err
+}
+
+// WaitFinished blocks until the tasks have been cleaned up for the last time, and
+// reports whether that was because every spout had finished. On a cluster it may
+// return long before Wait, as a finished worker stays for those who read from it.
+func (j *Job) WaitFinished() bool {
+	if j.member != nil {
+		select {
+		case <-j.member.finished:
+		case <-j.done:
+		}
+		return fired(j.member.finished)
+	}
+	if <-j.done; j.mesh != nil {
+		return j.mesh.finished
+	}
+	return j.abort == nil && j.spoutsFinished()
+}
+
+// spoutsFinished tells of this worker's, once their executors have ended.
+func (j *Job) spoutsFinished() bool {
+	return !slices.ContainsFunc(j.runners, func(r *runner) bool { return r.spout && !r.executor.(*spoutExecutor).finished() })
 }
 
 // Topology returns the topology as it runs, after [Config.MaxTaskParallelism] and a

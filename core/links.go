@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/samber/lo"
 )
 
 // A worker dials the links on which it receives, and sends from their handlers. So
@@ -20,8 +18,7 @@ func (m *mesh) connect() {
 	j := m.job
 	layout := sha256.Sum256(fmt.Append(nil, protocol, j.topology, j.config.Ackers))
 	m.layout = layout[:]
-	m.slots = lo.Reject(j.slots, func(s *slot, _ int) bool { return m.remote(s.id) })
-	m.spouts = lo.Filter(m.slots, func(s *slot, _ int) bool { return s.component.Kind == KindSpout })
+	m.findSlots()
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(j.ctx))
 	detach := context.AfterFunc(m.epoch.Context(), func() { m.lose(context.Cause(m.epoch.Context())) })

@@ -19,8 +19,9 @@ type member struct {
 	close    func() error // the worker, once
 	logger   *slog.Logger
 
-	stay  context.Context // ends with Stop or an abort
-	leave context.CancelFunc
+	stay     context.Context // ends with Stop or an abort
+	leave    context.CancelFunc
+	finished chan struct{} // closed when the input has ended
 
 	share            atomic.Pointer[Job] // the newest that began, or at first one with nothing to show
 	mu               sync.Mutex          // orders changes of share and of these
@@ -39,6 +40,7 @@ func (j *Job) join(t *Topology, config Config) error {
 	}
 	m := &member{job: j, topology: t, config: config, worker: worker, close: sync.OnceValue(worker.Close), logger: j.config.Logger.With("topology", worker.Name())}
 	m.stay, m.leave = context.WithCancel(j.ctx)
+	m.finished = make(chan struct{})
 
 	blank := &Job{topology: t.tuned(worker.Name(), nil).capped(config.MaxTaskParallelism), config: j.config}
 	for _, c := range blank.topology.components {
@@ -86,6 +88,7 @@ func (m *member) run() error {
 		switch {
 		case share.mesh.finished:
 			m.worker.Report(Condition{State: "finished"})
+			close(m.finished)
 			m.worker.Linger(m.stay)
 			return errors.Join(share.endErrors...)
 		case share.abort != nil && !lost:

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"sync"
 	"sync/atomic"
+
+	"github.com/samber/lo"
 )
 
 // A mesh is the transport of one worker in one epoch. Tasks of this process are
@@ -118,6 +120,22 @@ func (m *mesh) place() {
 	}
 	for i := range j.config.Ackers {
 		assign((turn+i)%len(m.shares), []TaskID{TaskID(1 + j.topology.tasks + i)}, func(p *peer) *lane { return &p.control }, ackerQueueSize)
+	}
+}
+
+// announceEpoch calls the functions of [Declaration.OnEpoch].
+func (m *mesh) announceEpoch() {
+	j := m.job
+	for _, d := range j.topology.decls {
+		for _, f := range d.onEpoch {
+			if j.aborted() {
+				return
+			}
+			workers := lo.UniqMap(j.topology.byID[d.id].Tasks, func(id TaskID, _ int) int { return m.placement[id] })
+			if stack, err := guard(func() error { f(j.ctx, m.epoch, workers); return nil }); err != nil {
+				j.Abort(j.slots[j.topology.byID[d.id].Tasks[0]-1].fatal("OnEpoch", err, stack))
+			}
+		}
 	}
 }
 

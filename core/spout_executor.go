@@ -95,9 +95,8 @@ func (e *spoutExecutor) finished() bool {
 
 func (e *spoutExecutor) run() {
 	for _, t := range e.tasks {
-		if t.paused = e.job.beginPaused; !t.paused {
-			t.activate()
-		}
+		t.activate()
+		t.setPaused(e.job.beginPaused)
 	}
 	timer := time.NewTimer(maxPause)
 	defer timer.Stop()

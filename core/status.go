@@ -57,6 +57,11 @@ func memoryHeld() uint64 {
 	return memory[0].Value.Uint64() - memory[1].Value.Uint64()
 }
 
+func (m *mesh) findSlots() {
+	m.slots = lo.Reject(m.job.slots, func(s *slot, _ int) bool { return m.remote(s.id) })
+	m.spouts = lo.Filter(m.slots, func(s *slot, _ int) bool { return s.component.Kind == KindSpout })
+}
+
 // sums lists the counters that another worker can take as they are.
 func (c *counters) sums() []*atomic.Int64 {
 	return []*atomic.Int64{

@@ -89,6 +89,7 @@ func (j *Job) launch() bool {
 	}
 	if j.mesh != nil && !j.aborted() {
 		j.mesh.awaitOpened()
+		j.mesh.announceEpoch()
 	}
 	return !j.aborted()
 }

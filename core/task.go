@@ -41,6 +41,14 @@ func (t *Task) Worker(id TaskID) int {
 	return 0
 }
 
+// Epoch returns the epoch that the task runs in, or nil if there is no cluster.
+func (t *Task) Epoch() Epoch {
+	if m := t.slot.job.mesh; m != nil {
+		return m.epoch
+	}
+	return nil
+}
+
 // Topology returns the topology that the task is part of.
 func (t *Task) Topology() *Topology { return t.slot.job.topology }
 

@@ -43,7 +43,12 @@ const (
 	// These two leave their bytes out, to go beside the tuple.
 	wireLargeBytes
 	wireLargeUser // the codec's name
+
+	wireNilOf // the tag of a slice or map type; it is not the same as an empty one
 )
+
+// wireNils has what follows wireNilOf.
+var wireNils = map[byte]any{wireBytes: []byte(nil), wireStrings: []string(nil), wireList: []any(nil), wireMap: map[string]any(nil)}
 
 // minLarge is the size from which bytes are worth a message of their own, which
 // spares both sides a copy.
@@ -111,6 +116,9 @@ func (s *codecSet) appendValue(b []byte, value any, depth int, large *attachment
 	case string:
 		return appendSized(append(b, wireString), v), nil
 	case []byte:
+		if v == nil {
+			return append(b, wireNilOf, wireBytes), nil
+		}
 		if large.takes(v) {
 			return append(b, wireLargeBytes), nil
 		}
@@ -119,12 +127,18 @@ func (s *codecSet) appendValue(b []byte, value any, depth int, large *attachment
 		data, err := v.MarshalBinary()
 		return appendSized(append(b, wireTime), data), err
 	case []string:
+		if v == nil {
+			return append(b, wireNilOf, wireStrings), nil
+		}
 		b = binary.AppendUvarint(append(b, wireStrings), uint64(len(v)))
 		for _, item := range v {
 			b = appendSized(b, item)
 		}
 		return b, nil
 	case []any:
+		if v == nil {
+			return append(b, wireNilOf, wireList), nil
+		}
 		b = binary.AppendUvarint(append(b, wireList), uint64(len(v)))
 		for _, item := range v {
 			if b, err = s.appendValue(b, item, depth+1, large); err != nil {
@@ -133,6 +147,9 @@ func (s *codecSet) appendValue(b []byte, value any, depth int, large *attachment
 		}
 		return b, nil
 	case map[string]any:
+		if v == nil {
+			return append(b, wireNilOf, wireMap), nil
+		}
 		b = binary.AppendUvarint(append(b, wireMap), uint64(len(v)))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			if b, err = s.appendValue(appendSized(b, key), v[key], depth+1, large); err != nil {

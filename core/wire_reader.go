@@ -190,6 +190,10 @@ func (r *wireReader) value(depth int) any {
 		return m
 	case wireUser:
 		return r.user(r.sized(), bytes.Clone(r.sized()))
+	case wireNilOf:
+		v, ok := wireNils[r.take(1)[0]]
+		r.require(ok)
+		return v
 	case wireLargeBytes:
 		return r.attachment()
 	case wireLargeUser:

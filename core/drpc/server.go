@@ -13,7 +13,8 @@ import (
 )
 
 // A Server is the [Caller] for functions that topologies in this process
-// implement. It has no goroutine of its own, and nothing to close.
+// implement. On a cluster, that of any worker takes calls. It has no goroutine of
+// its own, and nothing to close.
 type Server struct {
 	limits Limits
 
@@ -21,11 +22,13 @@ type Server struct {
 	functions map[string]*function
 	calls     map[uint64]*call
 	lastID    uint64
+	relaying  int // calls that are with other workers
 }
 
 type function struct {
 	spouts map[*spout]struct{} // those that take calls
 	queue  list.List           // of calls that no spout has taken
+	relay  *relay              // set if only other workers have its spouts
 }
 
 // A call counts against the limit until its tree has ended, even if its caller
@@ -36,6 +39,7 @@ type call struct {
 	queued  *list.Element
 	spout   *spout // nil while queued
 	emitted time.Time
+	relayed bool // its caller is on another worker
 
 	result []byte
 	err    error
@@ -61,12 +65,19 @@ func (s *Server) call(ctx context.Context, name, args string) ([]byte, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	f, c, err := s.admit(name, args)
+	ctx, cancel := s.limits.withTimeout(ctx)
+	defer cancel()
+	if r := s.relayOf(name); r != nil {
+		return s.forward(ctx, r, args)
+	}
+	f, c, err := s.admit(name, args, false)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := s.limits.withTimeout(ctx)
-	defer cancel()
+	return s.await(ctx, f, c)
+}
+
+func (s *Server) await(ctx context.Context, f *function, c *call) ([]byte, error) {
 	select {
 	case <-c.done:
 		return c.result, c.err
@@ -76,7 +87,7 @@ func (s *Server) call(ctx context.Context, name, args string) ([]byte, error) {
 	}
 }
 
-func (s *Server) admit(name, args string) (*function, *call, error) {
+func (s *Server) admit(name, args string, relayed bool) (*function, *call, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.functions[name]
@@ -87,11 +98,11 @@ func (s *Server) admit(name, args string) (*function, *call, error) {
 		return nil, nil, s.limits.tooLarge()
 	case len(f.spouts) == 0:
 		return nil, nil, ErrUnavailable
-	case len(s.calls) >= s.limits.MaxCalls:
+	case s.full():
 		return nil, nil, s.limits.busy()
 	}
-	s.lastID++
-	c := &call{id: s.lastID, args: args, done: make(chan struct{})}
+	s.lastID = (s.lastID + 1) & serialMask
+	c := &call{id: s.lastID, args: args, relayed: relayed, done: make(chan struct{})}
 	c.queued = f.queue.PushBack(c)
 	s.calls[c.id] = c
 	for spout := range f.spouts {
@@ -99,6 +110,9 @@ func (s *Server) admit(name, args string) (*function, *call, error) {
 	}
 	return f, c, nil
 }
+
+// full is called with s.mu held.
+func (s *Server) full() bool { return len(s.calls)+s.relaying >= s.limits.MaxCalls }
 
 // abandon forgets a call whose caller has left, unless its tree will end it.
 func (s *Server) abandon(f *function, c *call) {

@@ -1,7 +1,9 @@
 package drpc
 
 import (
+	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/galestream/gale/core"
@@ -21,7 +23,8 @@ func (s *Server) Spout(b *core.Builder, name string) *core.Declaration {
 		f = &function{spouts: make(map[*spout]struct{})}
 		s.functions[name] = f
 	}
-	return b.Spout(name, func() core.Spout { return &spout{server: s, function: f} }).Output("id", "args")
+	return b.Spout(name, func() core.Spout { return &spout{server: s, function: f} }).Output("id", "args").
+		OnEpoch(func(ctx context.Context, epoch core.Epoch, workers []int) { s.offer(ctx, epoch, name, workers) })
 }
 
 type spout struct {
@@ -29,11 +32,14 @@ type spout struct {
 	function *function
 	task     *core.Task
 	tracked  bool
+	home     uint64         // the top of the ids that it emits
+	relayed  sync.WaitGroup // calls that it took, whose answers have yet to reach other workers
 }
 
 // Open takes calls already, since Topology.Start may return before Activate.
 func (p *spout) Open(task *core.Task) error {
 	p.task, p.tracked = task, task.Config().Ackers > 0
+	p.home = uint64(task.Worker(task.ID())) << workerShift
 	return p.Activate()
 }
 
@@ -50,9 +56,9 @@ func (p *spout) Next(out *core.SpoutCollector) error {
 	case c == nil:
 		return core.ErrIdle
 	case !p.tracked:
-		return out.Emit(c.id, c.args)
+		return out.Emit(p.home|c.id, c.args)
 	}
-	return out.Track(c).Emit(c.id, c.args)
+	return out.Track(c).Emit(p.home|c.id, c.args)
 }
 
 func (p *spout) take() *call {
@@ -64,6 +70,9 @@ func (p *spout) take() *call {
 	}
 	c := p.function.queue.Remove(first).(*call)
 	c.spout, c.emitted = p, time.Now()
+	if c.relayed {
+		p.relayed.Add(1)
+	}
 	return c
 }
 
@@ -84,7 +93,9 @@ func (p *spout) Fail(id any, _ *core.SpoutCollector) error {
 	defer p.server.mu.Unlock()
 	c := id.(*call)
 	err := fmt.Errorf("%w: a bolt failed one of its tuples; see the topology's log", ErrFailed)
-	if timeout := p.task.Config().MessageTimeout; timeout > 0 && time.Since(c.emitted) >= timeout {
+	if cause := context.Cause(p.task.JobContext()); cause != nil {
+		err = fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	} else if timeout := p.task.Config().MessageTimeout; timeout > 0 && time.Since(c.emitted) >= timeout {
 		err = fmt.Errorf("%w: its tree was not complete within the message timeout of %v", ErrTimeout, timeout)
 	}
 	p.server.finish(c, err)
@@ -102,8 +113,10 @@ func (p *spout) Deactivate() error {
 	return nil
 }
 
-// Close answers the calls that an abort has left open.
+// Close answers the calls that an abort has left open. A graceful end waits for
+// answers that are on their way, as the links end with the epoch.
 func (p *spout) Close() error {
+	defer p.relayed.Wait()
 	err := p.Deactivate()
 	p.server.mu.Lock()
 	defer p.server.mu.Unlock()

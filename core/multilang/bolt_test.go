@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/multilang"
+	"github.com/galestream/gale/internal/clustertest"
 )
 
 var anyOrder = cmpopts.SortSlices(strings.Compare)
@@ -63,6 +64,20 @@ func TestValuesSurvive(t *testing.T) {
 	r := newRig(t)
 	r.bolt(self("obey"), rows(awkward...)...)
 	r.run()
+	equal(t, all(r.emitted), awkward)
+	r.wantNoErrors()
+}
+
+func TestValuesSurviveOnACluster(t *testing.T) {
+	r, cluster := newRig(t), clustertest.New(t, 3)
+	r.bolt(self("obey"), rows(awkward...)...)
+	topology, err := r.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, job := range []*core.Job{cluster.Start("a", topology, r.config), cluster.Start("b", topology, r.config), cluster.Start("c", topology, r.config)} {
+		equal(t, job.Wait(), nil)
+	}
 	equal(t, all(r.emitted), awkward)
 	r.wantNoErrors()
 }

@@ -10,7 +10,16 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/galestream/gale/core"
 )
+
+// A number that fits no Go type stays a json.Number, and must reach other workers too.
+func init() {
+	core.RegisterCodec(core.NewCodec("json.Number",
+		func(n json.Number) ([]byte, error) { return []byte(n), nil },
+		func(data []byte) (json.Number, error) { return json.Number(data), nil }))
+}
 
 // fromJSON gives the numbers in a decoded value their Go types, in place.
 func fromJSON(v any) any {

@@ -20,11 +20,17 @@ type Ranked[K cmp.Ordered] struct {
 	Count int64
 }
 
-// A Ranking lists keys by count, largest first, with ties by key. To serialize
-// it, register [RankingCodec].
+// A Ranking lists keys by count, largest first, with ties by key.
 type Ranking[K cmp.Ordered] []Ranked[K]
 
-// RankingCodec returns the codec of a Ranking[K], for [core.Builder.Codec].
+func init() {
+	core.RegisterCodec(RankingCodec[string](), RankingCodec[float32](), RankingCodec[float64](),
+		RankingCodec[int](), RankingCodec[int8](), RankingCodec[int16](), RankingCodec[int32](), RankingCodec[int64](),
+		RankingCodec[uint](), RankingCodec[uint8](), RankingCodec[uint16](), RankingCodec[uint32](), RankingCodec[uint64]())
+}
+
+// RankingCodec returns the codec of a Ranking[K], for [core.Builder.Codec]. It is
+// needed only where K is a type of your own.
 func RankingCodec[K cmp.Ordered]() core.Codec {
 	return core.NewCodec(fmt.Sprintf("%T", Ranking[K]{}),
 		func(r Ranking[K]) ([]byte, error) {

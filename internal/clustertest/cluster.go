@@ -58,6 +58,18 @@ func (c *Cluster) Slot(name string) core.Cluster {
 	return c.slot(name)
 }
 
+// Start starts a core topology in a slot. The job is aborted at the end of the test.
+func (c *Cluster) Start(slot string, topology *core.Topology, config core.Config) *core.Job {
+	c.t.Helper()
+	config.Cluster = c.Slot(slot)
+	job, err := topology.Start(c.t.Context(), config)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(func() { <-job.Done() })
+	return job
+}
+
 // Resize drains the epoch. The next has n workers.
 func (c *Cluster) Resize(n int) {
 	c.update(func() {
