@@ -69,6 +69,22 @@ type trial struct {
 	checks []func()
 }
 
+func newTrial(t *testing.T, seed uint64) (*trial, *rand.Rand, *memlog.Log) {
+	rng, tr := rand.New(rand.NewPCG(seed, 0)), &trial{t: t, seed: seed, inboxes: map[string]*inbox{}}
+	partitions, keys := 1+rng.IntN(4), 1+rng.IntN(25)
+	for i, now := 0, int64(-150); i < 500; i, now = i+1, now+rng.Int64N(3)+lo.Ternary(rng.IntN(90) == 0, int64(70), 0) {
+		key := rng.IntN(keys)
+		tr.facts = append(tr.facts, fact{key % partitions, fmt.Sprint("k", key), now - rng.Int64N(12), rng.Int64N(41) - 20})
+	}
+	return tr, rng, memlog.New("facts", partitions)
+}
+
+func (*trial) feed(log *memlog.Log, facts []fact) {
+	for _, f := range facts {
+		log.Append(f.Partition, fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, f.Key, f.T*1000, f.V))
+	}
+}
+
 func (tr *trial) inbox(name string, want []string) *inbox {
 	if tr.inboxes[name] == nil {
 		tr.inboxes[name] = &inbox{rows: map[string]string{}}
@@ -226,12 +242,7 @@ func (tr *trial) joinAndProcess(s *trident.Stream, facts []fact, rng *rand.Rand)
 func TestRandomPipelinesAgreeWithBruteForce(t *testing.T) {
 	for seed := range uint64(lo.Ternary(testing.Short(), 4, *seeds)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			rng, tr := rand.New(rand.NewPCG(seed, 0)), &trial{t: t, seed: seed, inboxes: map[string]*inbox{}}
-			partitions, keys := 1+rng.IntN(4), 1+rng.IntN(25)
-			for i, now := 0, int64(-150); i < 500; i, now = i+1, now+rng.Int64N(3)+lo.Ternary(rng.IntN(90) == 0, int64(70), 0) {
-				key := rng.IntN(keys)
-				tr.facts = append(tr.facts, fact{key % partitions, fmt.Sprint("k", key), now - rng.Int64N(12), rng.Int64N(41) - 20})
-			}
+			tr, rng, log := newTrial(t, seed)
 			var mu sync.Mutex
 			faults, left := rand.New(rand.NewPCG(seed, 1)), 3
 			watchSteps(t, func(step string, _ int) error {
@@ -244,14 +255,12 @@ func TestRandomPipelinesAgreeWithBruteForce(t *testing.T) {
 				return errInjected
 			})
 
-			log, dir := memlog.New("facts", partitions), t.TempDir()
+			dir := t.TempDir()
 			config := func() trident.Config {
 				return trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(4), BatchRows: 10 + rng.IntN(150), Memory: []int64{0, 0, 20 << 10}[rng.IntN(3)]}
 			}
 			for i, part := range lo.Chunk(tr.facts, 110) {
-				for _, f := range part {
-					log.Append(f.Partition, fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, f.Key, f.T*1000, f.V))
-				}
+				tr.feed(log, part)
 				if i == 4 {
 					break
 				}

@@ -22,6 +22,8 @@ const runLength = 64
 type Record struct {
 	Partition  int
 	Key, Value []byte
+	// Time is the source's stamp, in nanoseconds since the Unix epoch.
+	Time int64
 }
 
 // Log keeps every record that was appended. It is safe for concurrent use.
@@ -151,7 +153,7 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 		records := &batch.Records{Partition: r.name(p)}
 		for ; r.next[p] < len(r.partitions[p]) && len(records.Items) < runLength && limit.Rows > 0 && limit.Bytes > 0; r.next[p]++ {
 			record := r.partitions[p][r.next[p]]
-			item := batch.Record{Offset: int64(r.next[p]), Key: place(records, record.Key), Value: place(records, record.Value)}
+			item := batch.Record{Time: record.Time, Offset: int64(r.next[p]), Key: place(records, record.Key), Value: place(records, record.Value)}
 			records.Items = append(records.Items, item)
 			limit.Rows, limit.Bytes = limit.Rows-1, limit.Bytes-len(record.Value)
 		}
