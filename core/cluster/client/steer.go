@@ -18,27 +18,23 @@ import (
 // Activate lets a topology's spouts emit again. For a killed topology whose workers
 // another scheduler starts, it lets them join again.
 func (c *Client) Activate(ctx context.Context, name string) error {
-	return c.setInactive(ctx, name, false, "was activated")
+	return c.setInactive(ctx, name, false)
 }
 
 // Deactivate has a topology's spouts stop emitting. What is in flight is finished, and reads go on.
+// Like Activate, it returns once etcd has the change, which the workers are watching for.
 func (c *Client) Deactivate(ctx context.Context, name string) error {
-	return c.setInactive(ctx, name, true, "was deactivated")
+	return c.setInactive(ctx, name, true)
 }
 
-func (c *Client) setInactive(ctx context.Context, name string, inactive bool, achieved string) error {
+func (c *Client) setInactive(ctx context.Context, name string, inactive bool) error {
 	ctx, cancel := c.limit(ctx)
 	defer cancel()
 	_, t, err := c.find(ctx, name)
-	if err == nil {
-		err = c.order(ctx, t, control.Order{Inactive: &inactive})
-	}
 	if err != nil {
 		return err
 	}
-	return c.await(ctx, name, achieved, func(t control.Topology, _ Topology) (bool, error) {
-		return true, nil
-	})
+	return c.order(ctx, t, control.Order{Inactive: &inactive})
 }
 
 // Rebalance drains a topology, and goes on with another number of workers, or of

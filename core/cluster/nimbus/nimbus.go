@@ -8,10 +8,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
@@ -109,18 +111,15 @@ func (d *daemon) stand(ctx context.Context, lease clientv3.LeaseID) error {
 
 	// Keys are only ever added after this one, so once it is the oldest it stays so.
 	var created int64
-	waiting, won := context.WithCancel(ctx)
-	defer won()
+	waiting, decided := context.WithCancelCause(ctx)
+	defer decided(nil)
 	err := registry.Watch(waiting, d.registry, control.NimbusKey(d.registry, ""), func(candidates []registry.Record[control.Nimbus]) {
-		var oldest registry.Record[control.Nimbus]
-		for _, c := range candidates {
-			if !oldest.Exists() || c.Created < oldest.Created {
-				oldest = c
-			}
-		}
-		if oldest.Key == key {
-			created = oldest.Created
-			won()
+		own, standing := lo.Find(candidates, func(c registry.Record[control.Nimbus]) bool { return c.Key == key })
+		if !standing {
+			decided(errors.New("its record has been deleted"))
+		} else if !slices.ContainsFunc(candidates, func(c registry.Record[control.Nimbus]) bool { return c.Created < own.Created }) {
+			created = own.Created
+			decided(nil)
 		}
 	})
 	if created == 0 {
@@ -128,7 +127,7 @@ func (d *daemon) stand(ctx context.Context, lease clientv3.LeaseID) error {
 	}
 	d.log.Info("leading")
 	group, ctx := errgroup.WithContext(ctx)
-	t := newTerm(ctx, d, clientv3.Compare(clientv3.CreateRevision(key), "=", created))
+	t := newTerm(ctx, d, key, created)
 	d.term.Store(t)
 	defer d.term.Store(nil)
 	group.Go(func() error { return t.repeat("assign slots", t.assign) })

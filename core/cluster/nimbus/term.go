@@ -24,7 +24,8 @@ type term struct {
 	ctx    context.Context
 	daemon *daemon
 	config cluster.Config
-	// etcd is fenced by the leadership.
+	// key is the Nimbus's in the election, and etcd is fenced by it.
+	key    string
 	etcd   *registry.Registry
 	period time.Duration
 	checks chan struct{}
@@ -49,11 +50,12 @@ type placeKey struct {
 
 type sighting struct{ supervisor, worker time.Duration }
 
-func newTerm(ctx context.Context, d *daemon, fence clientv3.Cmp) *term {
+func newTerm(ctx context.Context, d *daemon, key string, created int64) *term {
+	fence := clientv3.Compare(clientv3.CreateRevision(key), "=", created)
 	config := d.registry.Config
 	period := min(config.Nimbus.MonitorPeriod, config.Nimbus.SupervisorTimeout/8)
 	return &term{
-		ctx: ctx, daemon: d, config: config, etcd: control.Fenced(ctx, d.registry, fence),
+		ctx: ctx, daemon: d, key: key, config: config, etcd: control.Fenced(ctx, d.registry, fence),
 		period: period, clock: control.Clock{Period: period}, checks: make(chan struct{}, maxChecks),
 	}
 }
@@ -86,6 +88,8 @@ func (t *term) look() (control.View, error) {
 	view, err := control.Read(t.ctx, t.etcd)
 	if err != nil {
 		return view, err
+	} else if len(view.Nimbuses) == 0 || view.Nimbuses[0].Key != t.key {
+		return view, control.ErrFenced
 	}
 	now, seen := t.clock.Tick(), map[placeKey]sighting{}
 	for _, topology := range view.Topologies {
