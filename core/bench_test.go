@@ -6,18 +6,26 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/clustertest"
 )
 
 // BenchmarkSpoutToBolt moves 100-byte tuples under the default settings. Each
 // is another string, so the cost of putting it into an interface is included.
 func BenchmarkSpoutToBolt(b *testing.B) {
-	b.Run("acked/shuffle", func(b *testing.B) { spoutToBolt(b, true, core.Shuffle(), 1) })
-	b.Run("unacked/shuffle", func(b *testing.B) { spoutToBolt(b, false, core.Shuffle(), 1) })
-	b.Run("acked/fields", func(b *testing.B) { spoutToBolt(b, true, core.Fields("text"), 4) })
-	b.Run("unacked/fields", func(b *testing.B) { spoutToBolt(b, false, core.Fields("text"), 4) })
+	b.Run("acked/shuffle", func(b *testing.B) { spoutToBolt(b, 1, true, core.Shuffle(), 1) })
+	b.Run("unacked/shuffle", func(b *testing.B) { spoutToBolt(b, 1, false, core.Shuffle(), 1) })
+	b.Run("acked/fields", func(b *testing.B) { spoutToBolt(b, 1, true, core.Fields("text"), 4) })
+	b.Run("unacked/fields", func(b *testing.B) { spoutToBolt(b, 1, false, core.Fields("text"), 4) })
 }
 
-func spoutToBolt(b *testing.B, track bool, g core.Grouping, executors int) {
+// BenchmarkBetweenWorkers is the same with the bolt on another worker. The links
+// are in memory, so it shows the cost of encoding and of flow control.
+func BenchmarkBetweenWorkers(b *testing.B) {
+	b.Run("acked", func(b *testing.B) { spoutToBolt(b, 2, true, core.Shuffle(), 1) })
+	b.Run("unacked", func(b *testing.B) { spoutToBolt(b, 2, false, core.Shuffle(), 1) })
+}
+
+func spoutToBolt(b *testing.B, workers int, track bool, g core.Grouping, executors int) {
 	text := strings.Repeat("abcdefghijklmnopqrstuvw", 10)
 	sent := 0
 	builder := core.NewBuilder("bench")
@@ -48,7 +56,13 @@ func spoutToBolt(b *testing.B, track bool, g core.Grouping, executors int) {
 
 	b.ReportAllocs()
 	b.ResetTimer()
-	job, err := topology.Start(b.Context(), core.Config{})
+	var config core.Config
+	if workers > 1 {
+		cluster := clustertest.New(b, workers)
+		config.Cluster = cluster.Slot("leader")
+		cluster.Start("other", topology, core.Config{})
+	}
+	job, err := topology.Start(b.Context(), config)
 	if err != nil {
 		b.Fatal(err)
 	}

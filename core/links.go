@@ -3,10 +3,11 @@ package core
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/zeebo/xxh3"
 )
 
 // A worker dials the links on which it receives, and sends from their handlers. So
@@ -16,8 +17,7 @@ import (
 // connect opens the links to and from every other worker.
 func (m *mesh) connect() {
 	j := m.job
-	layout := sha256.Sum256(fmt.Append(nil, protocol, j.topology, j.config.Ackers))
-	m.layout = layout[:]
+	m.layout = appendID(nil, xxh3.Hash(fmt.Append(nil, protocol, j.topology, j.config.Ackers)))
 	m.findSlots()
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(j.ctx))
@@ -81,7 +81,7 @@ func (m *mesh) lose(cause error) {
 func (m *mesh) read(ctx context.Context, p *peer, service string) {
 	link, err := m.epoch.Dial(ctx, p.index, service)
 	if err == nil {
-		_ = link.Send(bytes.Clone(m.layout)) // If it fails, Recv says why.
+		_ = link.Send(m.layout) // If it fails, Recv says why.
 	}
 	in := newInflow(m, p)
 	for err == nil && !m.job.aborted() {
