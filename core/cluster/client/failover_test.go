@@ -88,7 +88,8 @@ func TestAFenceHoldsAndNimbusStandsAgain(t *testing.T) {
 	r.submit("words", 1)
 	etcd := r.registry()
 	old := lo.Must(control.Read(r.ctx, etcd)).Nimbuses[0]
-	fenced := control.Fenced(r.ctx, etcd, old.Unchanged())
+	fenced := lo.Must(control.OpenFenced(r.ctx, r.config, old.Unchanged()))
+	defer fenced.Close()
 	r.must(registry.Put(r.ctx, fenced, etcd.Key("trial"), 1))
 
 	// Its lease goes on, so its own clock tells it nothing.

@@ -140,9 +140,12 @@ func (c *Client) hasState(ctx context.Context, name string) bool {
 
 // drop does for a killed topology that has no Nimbus what Nimbus does for its own.
 func (c *Client) drop(ctx context.Context, t control.Topology) (done bool, _ error) {
-	whileKilled := control.Fenced(ctx, c.registry, t.Spec.Unchanged())
-	err := whileKilled.Drop(ctx, t.Name)
-	if err == nil {
+	whileKilled, err := control.OpenFenced(ctx, c.config, t.Spec.Unchanged())
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = whileKilled.Close() }() // nothing is buffered
+	if err = whileKilled.Drop(ctx, t.Name); err == nil {
 		err = whileKilled.Remove(ctx, t.Name)
 	}
 	// A replica that is started again is there for a moment, until it sees that it was killed.

@@ -99,7 +99,9 @@ func TestWorkersThatHangAreReplaced(t *testing.T) {
 	})
 	r.must(os.Remove(fuse))
 	before := r.until("words", "runs", func(t client.Topology) bool { return t.Status == client.Active })
-	<-submitted // it may have given up at the second restart
+	if err := <-submitted; err != nil { // it gives up at a second restart
+		r.fails(err, nil, "did not register")
+	}
 
 	r.must(syscall.Kill(before.Workers[0].PID, syscall.SIGSTOP))
 	after := r.replaced(before, before.Workers[0].PID)

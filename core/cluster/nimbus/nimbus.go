@@ -125,9 +125,14 @@ func (d *daemon) stand(ctx context.Context, lease clientv3.LeaseID) error {
 	if created == 0 {
 		return err
 	}
+	fenced, err := control.OpenFenced(ctx, d.registry.Config, clientv3.Compare(clientv3.CreateRevision(key), "=", created))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = fenced.Close() }() // nothing is buffered
 	d.log.Info("leading")
 	group, ctx := errgroup.WithContext(ctx)
-	t := newTerm(ctx, d, key, created)
+	t := newTerm(ctx, d, key, fenced)
 	d.term.Store(t)
 	defer d.term.Store(nil)
 	group.Go(func() error { return t.repeat("assign slots", t.assign) })

@@ -50,12 +50,11 @@ type placeKey struct {
 
 type sighting struct{ supervisor, worker time.Duration }
 
-func newTerm(ctx context.Context, d *daemon, key string, created int64) *term {
-	fence := clientv3.Compare(clientv3.CreateRevision(key), "=", created)
+func newTerm(ctx context.Context, d *daemon, key string, etcd *registry.Registry) *term {
 	config := d.registry.Config
 	period := min(config.Nimbus.MonitorPeriod, config.Nimbus.SupervisorTimeout/8)
 	return &term{
-		ctx: ctx, daemon: d, key: key, config: config, etcd: control.Fenced(ctx, d.registry, fence),
+		ctx: ctx, daemon: d, key: key, config: config, etcd: etcd,
 		period: period, clock: control.Clock{Period: period}, checks: make(chan struct{}, maxChecks),
 	}
 }

@@ -7,18 +7,20 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/cluster/internal/settings"
 )
 
 // ErrFenced is the error of a transaction whose fence no longer holds.
 var ErrFenced = errors.New("the right to make this change has passed to another")
 
-// Fenced returns a registry whose transactions take effect only while fence holds. A
-// registry writes in no other way. It lasts as long as ctx and r do, and is not closed.
-func Fenced(ctx context.Context, r *registry.Registry, fence clientv3.Cmp) *registry.Registry {
-	fenced := *r
-	fenced.Etcd = clientv3.NewCtxClient(ctx)
-	fenced.Etcd.KV, fenced.Etcd.Watcher = fencedKV{r.Etcd.KV, fence}, r.Etcd.Watcher
-	return &fenced
+// OpenFenced opens a registry whose transactions take effect only while fence holds.
+// A registry writes in no other way.
+func OpenFenced(ctx context.Context, config settings.Config, fence clientv3.Cmp) (*registry.Registry, error) {
+	r, err := registry.Open(ctx, config)
+	if err == nil {
+		r.Etcd.KV = fencedKV{r.Etcd.KV, fence}
+	}
+	return r, err
 }
 
 type fencedKV struct {
