@@ -8,8 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
@@ -25,6 +27,9 @@ func aggregateCommand() *cobra.Command {
 Without --follow, it stops at the end that the input had at the start and prints
 the whole table. With --state, the next run goes on from there, also after a
 crash. SIGTERM or Ctrl-C commits the batches in flight and exits.
+
+Submitted to a cluster, or with GALE_ETCD and GALE_BLOBS set, it is one worker
+of a topology. The cluster then keeps the state, and --state is not used.
 
 Secrets come from files or from the environment: GALE_HTTP_TOKEN,
 GALE_KAFKA_PASSWORD and GALE_OUTPUT_KAFKA_PASSWORD.`,
@@ -47,8 +52,13 @@ func noGlobArgs(_ *cobra.Command, args []string) error {
 }
 
 func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
+	flags.role = roleFromEnv()
 	if err := flags.check(cmd); err != nil {
 		return err
+	}
+	if flags.role.cluster != nil && flags.state != "" {
+		cmd.PrintErrln("gale: --state is not used: this process is a worker, and its cluster keeps the state")
+		flags.state = ""
 	}
 	source, err := flags.source()
 	if err != nil {
@@ -58,7 +68,7 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	if err != nil {
 		return err
 	}
-	line := newStatusLine(cmd.ErrOrStderr())
+	line := lo.Ternary(flags.role.cluster == nil, newStatusLine(cmd.ErrOrStderr()), nil)
 	if line != nil {
 		cmd.SetErr(line)
 	}
@@ -69,10 +79,15 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	ctx := cmd.Context()
 	topology, table := flags.pipeline(source, sink)
 	fields := fieldCheck{source: source, format: flags.format, fields: flags.fields(), sum: flags.sum, time: flags.time, config: config}
-	if !flags.follow {
-		if err := fields.require(ctx); err != nil {
-			return notStarted(cmd, flags, err)
-		}
+	switch {
+	case flags.role.supervised && !flags.role.checking: // the submission has been checked
+	case !flags.follow:
+		err = fields.require(ctx)
+	case flags.role.checking:
+		err = source.Check(ctx)
+	}
+	if err != nil {
+		return notStarted(cmd, flags, err)
 	}
 
 	defer limitMemory(config.Memory)()
@@ -85,7 +100,7 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 		cmd.PrintErrf("The dashboard is at %s, and the table at %s/api/tables/%s\n", url, strings.TrimSuffix(url, "/"), table.Name())
 	}
 	if flags.follow {
-		config.Logger.Info("following", "input", source.Info().Input, "state", flags.state, "txid", job.Stats().Txid)
+		config.Logger.Info("following", "input", source.Info().Input, "state", lo.Ternary(flags.role.cluster == nil, flags.state, "cluster"), "txid", job.Stats().Txid)
 		watching, stop := context.WithCancel(ctx)
 		var watcher sync.WaitGroup
 		watcher.Go(func() { fields.warn(watching) })
@@ -94,6 +109,9 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 	if line != nil {
 		showProgress(line, job, began)
+	}
+	if flags.role.supervised {
+		return serveAsWorker(ctx, job, config.Logger)
 	}
 	err = job.Wait()
 	// The table is that of all runs, so it lacks the dead letters of all runs.
@@ -106,7 +124,7 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 	err = withAdvice(ctx, err)
 	if !quiet && (err == nil || job.RunStats().Records > 0) {
-		err = errors.Join(err, summarize(cmd, job, flags.state, time.Since(began)))
+		err = errors.Join(err, summarize(cmd, job, flags.placeFlag(), time.Since(began)))
 	}
 	if err = errors.Join(err, job.Close()); err != nil {
 		return err
@@ -121,9 +139,12 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 func notStarted(cmd *cobra.Command, flags *aggregateFlags, err error) error {
 	const interrupted = "interrupted while starting; nothing was counted"
 	switch {
+	case flags.role.supervised && errors.Is(err, core.ErrKilled):
+		cmd.PrintErrln("gale:", err)
+		return nil
 	case cmd.Context().Err() == nil:
 		return withAdvice(cmd.Context(), err)
-	case flags.follow: // a signal is how it is meant to end
+	case flags.follow || flags.role.supervised && !flags.role.checking: // a signal is how it is meant to end
 		cmd.PrintErrln("gale:", interrupted)
 		return nil
 	default:

@@ -24,6 +24,7 @@ type aggregateFlags struct {
 	scale        int
 	state, group string
 	follow       bool
+	role         role
 
 	time                          string
 	window, slide, lateness, keep span
@@ -81,13 +82,15 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	switch {
 	case f.input == "-":
 		return usageError("--input cannot be standard input, because a pipe cannot be read again after a crash; save it to a file first")
-	case f.group != "" && (f.state == "" || !isKafka(f.input)):
+	case f.role.supervised && (isRelative(f.input) || isRelative(f.output)):
+		return usageError("--input and --output need absolute paths here, because a worker runs in a folder of its own")
+	case f.group != "" && (!f.keepsState() || !isKafka(f.input)):
 		return usageError("--group needs a Kafka input and --state; no other run mirrors offsets")
 	case f.kafka.given() && !isKafka(f.input) && (!isKafka(f.output) || f.outputKafka.given()), f.outputKafka.given() && !isKafka(f.output):
 		return usageError("the --kafka and --output-kafka flags need a Kafka input or output to apply to")
 	case f.http == "" && (f.tokenFile != "" || len(f.hosts) > 0):
 		return usageError("--http-token-file and --http-host need --http")
-	case f.follow && f.state == "":
+	case f.follow && !f.keepsState():
 		return usageError("--follow needs --state, or the counts would end with the process")
 	case slices.Contains(f.by, ""):
 		return usageError("--by has an empty field name")
@@ -95,7 +98,7 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 		return usageError("--by names %q twice", lo.FindDuplicates(f.by)[0])
 	case lo.Some(f.by, f.resultNames()):
 		return usageError("a key cannot be named like a result (%s); write it with a capital, which still matches the field", quoted(f.resultNames()))
-	case f.output != "" && f.state == "":
+	case f.output != "" && !f.keepsState():
 		return usageError("--output needs --state, which remembers what has been sent")
 	case cmd.Flags().Changed("top") && (f.top < 1 || f.top > 100_000):
 		return usageError("--top must be from 1 to 100000")
@@ -111,6 +114,8 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	}
 	return f.checkWindow()
 }
+
+func (f *aggregateFlags) keepsState() bool { return f.state != "" || f.role.cluster != nil }
 
 func (f *aggregateFlags) checkWindow() error {
 	switch {
@@ -142,7 +147,7 @@ func (f *aggregateFlags) fields() []string {
 func (f *aggregateFlags) config(logger *slog.Logger) (trident.Config, error) {
 	token, err := f.token()
 	return trident.Config{
-		Dir: f.state, Temporary: f.state == "",
+		Dir: f.state, Temporary: !f.keepsState(), Cluster: f.role.cluster,
 		Parallelism: f.parallelism, BatchRows: f.batchRows, Memory: int64(f.memory),
 		HTTP: f.http, Token: token, Hosts: f.hosts,
 		SkipTrial: f.skipTrial, Logger: logger,

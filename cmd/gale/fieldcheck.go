@@ -92,7 +92,16 @@ func (c fieldCheck) unproven(ctx context.Context, fields []string) []string {
 	if c.config.Temporary {
 		return fields
 	}
-	stored, err := trident.Inspect(c.config.Dir)
+	dir := c.config.Dir
+	if c.config.Cluster != nil {
+		copied, err := checkOutOwn(ctx)
+		if err != nil {
+			return lo.Ternary(errors.Is(err, trident.ErrNoState), fields, nil)
+		}
+		defer func() { _ = copied.close() }() // it has only read
+		dir = copied.dir
+	}
+	stored, err := trident.Inspect(dir)
 	if err != nil {
 		return lo.Ternary(errors.Is(err, trident.ErrNoState), fields, nil)
 	}

@@ -52,6 +52,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Use:   "gale",
 		Short: "Exactly-once stream processing in one binary",
 		Long: `Gale aggregates files and Kafka topics, and its totals are exact after any crash.
+It also runs topologies on a cluster.
 
 Results go to standard output, as a table on a terminal and otherwise as JSON
 Lines. All else goes to standard error.
@@ -62,7 +63,11 @@ run finished but its job has set records aside as dead letters.`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 	}
-	root.AddCommand(aggregateCommand(), stateCommand(), versionCommand())
+	addGroup(root, "Jobs", aggregateCommand(), stateCommand())
+	addGroup(root, "Topologies on a cluster", submitCommand(), listCommand(), queryCommand(), logsCommand(),
+		rebalanceCommand(), activateCommand(), deactivateCommand(), killCommand())
+	addGroup(root, "Running a cluster", devCommand(), nimbusCommand(), supervisorCommand(), credentialsCommand())
+	root.AddCommand(versionCommand())
 	recordFlags(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -76,11 +81,19 @@ run finished but its job has set records aside as dead letters.`,
 	if exit, ok := errors.AsType[exitError](err); ok {
 		code = exit.code
 	}
-	root.PrintErrln("gale:", err)
+	root.PrintErrln("gale:", inert(err.Error())) // it may quote a worker or a record
 	if code == exitUsage {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
 	return code
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // action makes a command's errors failures, unless they have a code of their own.

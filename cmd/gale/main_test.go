@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/devtest"
 )
 
 // beGaleEnv makes the test binary act as the gale command, so that tests can signal it.
@@ -20,7 +22,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv(beGaleEnv) != "" {
 		main()
 	}
-	os.Exit(m.Run())
+	// A cluster that the developer uses is not the tests' to join or to steer.
+	for _, name := range []string{configVariable, "GALE_ETCD", "GALE_WORKER"} {
+		lo.Must0(os.Unsetenv(name))
+	}
+	os.Exit(devtest.Main(m))
 }
 
 // gale runs the command in this process, and checks its exit code.

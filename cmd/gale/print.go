@@ -57,10 +57,14 @@ func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty 
 	if !streaming && len(held) == 0 {
 		held = []line{{text: []byte(ifEmpty)}}
 	}
-	slices.SortFunc(held, func(a, b line) int {
+	return printSorted(out, held)
+}
+
+func printSorted(out rowWriter, lines []line) error {
+	slices.SortFunc(lines, func(a, b line) int {
 		return cmp.Or(cmp.Compare(a.window, b.window), cmp.Compare(a.rank, b.rank), bytes.Compare(a.text, b.text))
 	})
-	for _, l := range held {
+	for _, l := range lines {
 		if _, err := out.Write(l.text); err != nil {
 			return err
 		}

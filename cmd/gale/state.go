@@ -15,50 +15,38 @@ import (
 func stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "state",
-		Short: "Read, back up or mend the state that a stopped job left in a folder",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usageError("name a subcommand") },
+		Short: "Read, back up or mend the state of a job in a folder, or of a topology on a cluster",
+		Long: `Read, back up or mend the state of a job in a folder, or of a topology on a cluster.
+
+Name a stopped job's folder with --state, or a topology with --topology. A
+topology's state is copied to a temporary folder for the command. It can be read
+while the topology runs, and changed only when it has no workers.`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return usageError("name a subcommand") },
 	}
-	dir := cmd.PersistentFlags().String("state", "", "the job's state folder")
-	lo.Must0(cmd.MarkPersistentFlagDirname("state"))
-	cmd.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := checkFlags(cmd, args); err != nil || *dir != "" || cmd.HasSubCommands() {
-			return err
-		}
-		return usageError("name the job's folder with --state")
-	}
-	inspect := func(do func(*cobra.Command, *trident.Stored, []string) error) func(*cobra.Command, []string) error {
-		return action(func(cmd *cobra.Command, args []string) error {
-			stored, err := trident.Inspect(*dir)
-			if err != nil {
-				return err
-			}
-			if err = do(cmd, stored, args); outputClosed(err) {
-				err = nil
-			}
-			return errors.Join(err, stored.Close())
-		})
-	}
-	cmd.AddCommand(setAsideCommand(inspect), dropCommand(inspect), backupCommand(inspect), restoreCommand(dir), &cobra.Command{
-		Use:     "ls --state DIR",
+	place := new(statePlace)
+	place.declare(cmd)
+	inspect, mend := place.inspect, place.mend
+	cmd.AddCommand(setAsideCommand(mend), dropCommand(mend), backupCommand(inspect), restoreCommand(place), &cobra.Command{
+		Use:     "ls " + placeUsage,
 		Short:   "List the job, its streams, tables and sinks, and its dead letters",
-		Example: "  gale state ls --state data",
+		Example: "  gale state ls --state data\n  gale state ls --topology edits",
 		Args:    cobra.NoArgs,
 		RunE:    inspect(listState),
 	}, &cobra.Command{
-		Use:     "verify --state DIR",
+		Use:     "verify " + placeUsage,
 		Short:   "Read and check all that is stored, and name what is damaged",
 		Example: "  gale state verify --state data",
 		Args:    cobra.NoArgs,
 		RunE:    inspect(verify),
 	}, &cobra.Command{
-		Use:     "dump TABLE --state DIR",
+		Use:     "dump TABLE " + placeUsage,
 		Short:   "Print a table",
 		Example: "  gale state dump aggregate --state data",
 		Args:    cobra.ExactArgs(1),
 		RunE:    inspect(dump),
 	}, &cobra.Command{
-		Use:     "dead-letters --state DIR",
+		Use:     "dead-letters " + placeUsage,
 		Short:   "Print the records that were set aside, with their positions and causes, as JSON Lines",
 		Example: "  gale state dead-letters --state data",
 		Args:    cobra.NoArgs,
@@ -66,8 +54,6 @@ func stateCommand() *cobra.Command {
 	})
 	return cmd
 }
-
-type inspector = func(do func(*cobra.Command, *trident.Stored, []string) error) func(*cobra.Command, []string) error
 
 func dump(cmd *cobra.Command, stored *trident.Stored, args []string) error {
 	table, err := stored.Table(args[0])

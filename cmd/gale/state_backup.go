@@ -16,7 +16,7 @@ import (
 
 func backupCommand(inspect inspector) *cobra.Command {
 	return &cobra.Command{
-		Use:   "backup FILE --state DIR",
+		Use:   "backup FILE " + placeUsage,
 		Short: "Write all of the state to one file, or with - to standard output",
 		Example: `  gale state backup monday.gale --state data
   gale state backup - --state data | zstd > monday.gale.zst`,
@@ -87,16 +87,17 @@ func writeAtomically(path string, write func(io.Writer) error) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-func restoreCommand(dir *string) *cobra.Command {
+func restoreCommand(place *statePlace) *cobra.Command {
 	return &cobra.Command{
-		Use:   "restore FILE --state DIR",
-		Short: "Make a new state folder from a backup, or with - from standard input",
-		Long: `Make a new state folder from a backup, or with - from standard input.
+		Use:   "restore FILE " + placeUsage,
+		Short: "Make a new folder's or topology's state from a backup, or with - from standard input",
+		Long: `Make a new folder's or topology's state from a backup, or with - from standard input.
 
 The job goes on from the backup's positions. An output that has had rows from
 after the backup is refused when the job starts, because it would get them twice.`,
 		Example: `  gale state restore monday.gale --state data
-  zstd -dc monday.gale.zst | gale state restore - --state data`,
+  zstd -dc monday.gale.zst | gale state restore - --state data
+  gale state backup - --state data | gale state restore - --topology edits`,
 		Args: cobra.ExactArgs(1),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			from, name := cmd.InOrStdin(), "standard input"
@@ -108,10 +109,10 @@ after the backup is refused when the job starts, because it would get them twice
 				defer func() { _ = file.Close() }() // it has only read
 				from, name = file, args[0]
 			}
-			if err := trident.Restore(cmd.Context(), *dir, from); err != nil {
+			if err := place.restore(cmd, from); err != nil {
 				return fmt.Errorf("nothing was restored from %s: %w", name, err)
 			}
-			cmd.PrintErrf("Restored %s into %s.\n", name, *dir)
+			cmd.PrintErrf("Restored %s into %s.\n", name, place)
 			return nil
 		}),
 	}

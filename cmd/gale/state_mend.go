@@ -29,10 +29,10 @@ type dropFlags struct {
 	undelivered, deadLetters bool
 }
 
-func dropCommand(inspect inspector) *cobra.Command {
+func dropCommand(mend mender) *cobra.Command {
 	var f dropFlags
 	cmd := &cobra.Command{
-		Use:   "drop {TABLE... | --sink NAME | --stream NAME | --dead-letters} --state DIR",
+		Use:   "drop {TABLE... | --sink NAME | --stream NAME | --dead-letters} " + placeUsage,
 		Short: "Remove tables, a sink's outbox, a stream's positions or the dead letters, for good",
 		Long: `Remove tables, a sink's outbox, a stream's positions or the dead letters, for good.
 
@@ -49,7 +49,7 @@ counts as added late, unless its streams are dropped too and so are read again.`
 			}
 			return nil
 		},
-		RunE: inspect(f.drop),
+		RunE: mend(f.drop),
 	}
 	cmd.Flags().StringVar(&f.sink, "sink", "", "forget this sink and its outbox")
 	cmd.Flags().BoolVar(&f.undelivered, "undelivered", false, "also lose the rows that still wait for the sink")
@@ -58,7 +58,7 @@ counts as added late, unless its streams are dropped too and so are read again.`
 	return cmd
 }
 
-func (f *dropFlags) drop(cmd *cobra.Command, stored *trident.Stored, tables []string) (err error) {
+func (f *dropFlags) drop(stored *trident.Stored, tables []string) (done string, err error) {
 	var what string
 	switch {
 	case f.sink != "":
@@ -73,16 +73,14 @@ func (f *dropFlags) drop(cmd *cobra.Command, stored *trident.Stored, tables []st
 		what = lo.Ternary(len(tables) == 1, "table ", "tables ") + quoted(tables)
 	}
 	if errors.Is(err, trident.ErrUndelivered) {
-		return fmt.Errorf("%w, or pass --undelivered to lose them", err)
-	} else if err == nil {
-		cmd.PrintErrf("Dropped %s.\n", what)
+		err = fmt.Errorf("%w, or pass --undelivered to lose them", err)
 	}
-	return err
+	return "Dropped " + what + ".", err
 }
 
-func setAsideCommand(inspect inspector) *cobra.Command {
+func setAsideCommand(mend mender) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "set-aside --sink NAME --txid N --row N --state DIR",
+		Use:     "set-aside --sink NAME --txid N --row N " + placeUsage,
 		Short:   "Make a dead letter of a row that a sink refuses, so that the job can go on",
 		Example: "  gale state set-aside --sink output --txid 12 --row 0 --state data",
 		Args:    cobra.NoArgs,
@@ -93,12 +91,8 @@ func setAsideCommand(inspect inspector) *cobra.Command {
 	for _, name := range []string{"sink", "txid", "row"} {
 		lo.Must0(cmd.MarkFlagRequired(name))
 	}
-	cmd.RunE = inspect(func(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
-		if err := stored.SetAside(*sink, *txid, *row); err != nil {
-			return err
-		}
-		cmd.PrintErrln("The row is now a dead letter. Start the job again.")
-		return nil
+	cmd.RunE = mend(func(stored *trident.Stored, _ []string) (string, error) {
+		return "The row is now a dead letter. Start the job again.", stored.SetAside(*sink, *txid, *row)
 	})
 	return cmd
 }

@@ -21,8 +21,8 @@ const scaleAdvice = "Some numbers have more decimal places than --sum keeps. To 
 // errEnough ends a scan early.
 var errEnough = errors.New("enough")
 
-// summarize accounts for every record of the run.
-func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Duration) error {
+// summarize accounts for every record of the run. place is the flag by which "gale state" finds its state, if that is kept.
+func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Duration) error {
 	run, all := job.RunStats(), job.Stats()
 	cmd.PrintErrf("Read %s in %v: %s.\n", plural(run.Records, "record"), took.Round(time.Millisecond), outcomes(run))
 	if run.Late > 0 {
@@ -43,7 +43,7 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 		return nil
 	}
 	toList := int64(0)
-	if dir == "" {
+	if place == "" {
 		toList = maxListed
 	}
 	listed, tooFine := int64(0), false
@@ -59,8 +59,8 @@ func summarize(cmd *cobra.Command, job *trident.Job, dir string, took time.Durat
 	if err != nil && !errors.Is(err, errEnough) {
 		return err
 	}
-	if dir != "" {
-		cmd.PrintErrf("To see the dead letters, run 'gale state dead-letters' with --state %q.\n", dir)
+	if place != "" {
+		cmd.PrintErrf("To see the dead letters, run 'gale state dead-letters' with %s.\n", place)
 	} else if listed < all.DeadLetters {
 		cmd.PrintErrf("  and %s more; run with --state to keep them all\n", humanize.Comma(all.DeadLetters-listed))
 	}

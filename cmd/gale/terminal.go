@@ -28,6 +28,40 @@ func printable(text string) string {
 	return strconv.QuoteToGraphic(text)
 }
 
+// inertText spells out what a terminal would act on.
+type inertText struct {
+	to io.Writer
+	// held is the start of a character that the next write completes.
+	held []byte
+}
+
+func (w *inertText) Write(more []byte) (int, error) {
+	text := append(w.held, more...)
+	end := 0
+	for utf8.FullRune(text[end:]) {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	w.held = text[end:]
+	_, err := io.WriteString(w.to, inert(string(text[:end])))
+	return len(more), err
+}
+
+// inert escapes control characters and broken UTF-8, but keeps lines and tabs.
+func inert(text string) string {
+	var safe strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		shown := text[:size]
+		if r != '\n' && r != '\t' && (r == utf8.RuneError || !strconv.IsGraphic(r)) {
+			shown = strings.Trim(strconv.QuoteToGraphic(shown), `"`)
+		}
+		safe.WriteString(shown)
+		text = text[size:]
+	}
+	return safe.String()
+}
+
 const eraseLine = "\r\x1b[K"
 
 // statusLine is a terminal whose last line is redrawn in place. Whole lines that

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/core/cluster"
+	"github.com/galestream/gale/core/cluster/dev"
+	"github.com/galestream/gale/core/cluster/nimbus"
+	"github.com/galestream/gale/core/cluster/supervisor"
+)
+
+const (
+	maxSupervisors = 64
+	maxWorkers     = 256
+	// childFlag tells a daemon that "gale dev" has started it.
+	childFlag = "dev-child"
+)
+
+func devCommand() *cobra.Command {
+	var config dev.Config
+	cmd := &cobra.Command{
+		Use:   "dev --dir DIR [--supervisors N] [--slots N]",
+		Short: "Run a whole cluster on this machine",
+		Long: `Run a whole cluster on this machine: etcd, a Nimbus and supervisors, on loopback.
+
+DIR is made private, and holds the credentials and all state. DIR/client.yaml
+appears once the cluster takes submissions. SIGTERM or Ctrl-C drains the workers
+and stops everything; the next run on DIR resumes the topologies.`,
+		Example: `  gale dev --dir cluster &
+  export GALE_CONFIG=cluster/client.yaml`,
+		Args: takes(),
+		RunE: action(func(cmd *cobra.Command, _ []string) error { return runDev(cmd, config) }),
+	}
+	cmd.Flags().StringVar(&config.Dir, "dir", "", "the cluster's `folder`")
+	cmd.Flags().IntVar(&config.Supervisors, "supervisors", 2, "how many supervisors to run")
+	cmd.Flags().IntVar(&config.Slots, "slots", 4, "how many workers each supervisor may run")
+	lo.Must0(cmd.MarkFlagRequired("dir"))
+	lo.Must0(cmd.MarkFlagDirname("dir"))
+	return cmd
+}
+
+func runDev(cmd *cobra.Command, config dev.Config) error {
+	if config.Supervisors < 1 || config.Supervisors > maxSupervisors {
+		return usageError("--supervisors must be from 1 to %d", maxSupervisors)
+	} else if config.Slots < 1 || config.Slots > maxWorkers {
+		return usageError("--slots must be from 1 to %d", maxWorkers)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	config.Command = func(daemon, settings string) *exec.Cmd {
+		child := exec.Command(self, daemon, "--config", settings, "--"+childFlag)
+		if runtime.GOOS == "linux" { // which finds this program even after its file has been replaced
+			child.Path, child.Err = "/proc/self/exe", nil
+		}
+		return child
+	}
+	config.Log = cmd.ErrOrStderr()
+	config.Ready = func(ready dev.Ready) {
+		cmd.PrintErrf("The cluster is ready. Its dashboard is at %s and takes any user name with the password in %s. To use it:\n  export %s=%s\n",
+			ready.Dashboard, printable(ready.TokenFile), configVariable, shellWord(ready.Settings))
+	}
+	return dev.Run(cmd.Context(), config)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func nimbusCommand() *cobra.Command {
+	return daemonCommand(nimbus.Run, &cobra.Command{
+		Use:   "nimbus",
+		Short: "Run the daemon that takes submissions and assigns workers to slots",
+		Long: `Run the daemon that takes submissions and assigns workers to slots.
+
+Of several, one leads and the others stand by. Stopping or killing it disturbs no worker.`,
+		Example: "  gale nimbus --config /etc/gale/cluster.yaml",
+	})
+}
+
+func supervisorCommand() *cobra.Command {
+	return daemonCommand(supervisor.Run, &cobra.Command{
+		Use:   "supervisor",
+		Short: "Run the daemon that starts and restarts this machine's workers",
+		Long: `Run the daemon that starts and restarts this machine's workers.
+
+Stopping or killing it leaves them running, and the next on its folder takes them over.`,
+		Example: "  gale supervisor --config /etc/gale/cluster.yaml",
+	})
+}
+
+func daemonCommand(run func(context.Context, cluster.Config) error, cmd *cobra.Command) *cobra.Command {
+	declareConfig(cmd)
+	child := cmd.Flags().Bool(childFlag, false, "")
+	lo.Must0(cmd.Flags().MarkHidden(childFlag))
+	cmd.Args, cmd.ValidArgsFunction = takes(), cobra.NoFileCompletions
+	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
+		config, err := clusterConfig(cmd)
+		if err != nil {
+			return err
+		}
+		slog.SetDefault(logger(cmd))
+		if *child {
+			return dev.Child(cmd.Context(), config, run)
+		}
+		return run(cmd.Context(), config)
+	})
+	return cmd
+}
+
+func credentialsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "credentials DIR [--host HOST]...",
+		Short: "Make the certificates by which a cluster's processes know each other",
+		Long: `Make the certificates by which a cluster's processes know each other.
+
+Whoever holds them can run code on the cluster and read its state. Copy the
+folder to each machine, and name it in the setting "credentials". etcd can use
+the same files, for clients and peers. Nothing is ever overwritten.`,
+		Example:           "  gale credentials /etc/gale/credentials --host etcd1.example.com --host 10.0.0.7",
+		Args:              takes("DIR"),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+	}
+	hosts := cmd.Flags().StringSlice("host", nil, "a DNS `name` or IP address of etcd, if it is to use them; Gale's own processes need none")
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		if args[0] == "" {
+			return usageError("DIR is empty")
+		}
+		if err := cluster.MakeCredentials(args[0], *hosts...); err != nil {
+			return err
+		}
+		cmd.PrintErrf("Wrote ca.crt, tls.crt and tls.key into %s. Keep them as secret as the cluster's data.\n", printable(args[0]))
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/core/cluster/client"
+)
+
+func listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list [--json] [--all] [--daemons]",
+		Short: "List a cluster's topologies and their workers",
+		Example: `  gale list
+  gale list --json | jq '.workers[].pid'`,
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print all fields as JSON Lines, on a terminal too")
+	all := cmd.Flags().Bool("all", false, "include the killed topologies, whose state is kept")
+	daemons := cmd.Flags().Bool("daemons", false, "list the Nimbuses and supervisors instead")
+	cmd.MarkFlagsMutuallyExclusive("all", "daemons")
+	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		var entries []entry
+		var err error
+		if *daemons {
+			entries, err = listDaemons(cmd, c)
+		} else {
+			entries, err = listTopologies(cmd, c, *all)
+		}
+		if err != nil {
+			return err
+		}
+		_, onTerminal := terminalOf(cmd.OutOrStdout())
+		if len(entries) == 0 && onTerminal {
+			cmd.PrintErrln(lo.Ternary(*daemons, "No daemon is running.", "No topology is running."))
+		}
+		return printEntries(cmd.OutOrStdout(), entries, onTerminal && !*asJSON)
+	})
+}
+
+// An entry has all fields for a script, and the gist for a terminal.
+type entry struct{ fields, gist any }
+
+func printEntries(w io.Writer, entries []entry, asTable bool) error {
+	var out rowWriter = bufio.NewWriter(w)
+	if asTable {
+		out = newRowWriter(w)
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for _, e := range entries {
+		if err := encoder.Encode(lo.Ternary(asTable, e.gist, e.fields)); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func listTopologies(cmd *cobra.Command, c *client.Client, all bool) ([]entry, error) {
+	type gist struct {
+		Name     string        `json:"name"`
+		Status   client.Status `json:"status"`
+		Workers  string        `json:"workers"`
+		Uptime   string        `json:"uptime"`
+		Restarts int           `json:"restarts"`
+		Detail   string        `json:"detail"`
+	}
+	topologies, err := lo.Ternary(all, c.ListAll, c.List)(cmd.Context())
+	return lo.Map(topologies, func(t client.Topology, _ int) entry {
+		g := gist{t.Name, t.Status, fmt.Sprint(len(t.Workers)), "-", t.Restarts, lo.CoalesceOrEmpty(t.Detail, "-")}
+		if t.Wanted > 0 && t.Status != client.Killed {
+			g.Workers += fmt.Sprint(" of ", t.Wanted)
+		}
+		if len(t.Workers) > 0 {
+			g.Uptime = (time.Duration(t.Uptime) * time.Second).String()
+		}
+		return entry{t, g}
+	}), err
+}
+
+func listDaemons(cmd *cobra.Command, c *client.Client) (entries []entry, _ error) {
+	type gist struct {
+		Kind   string `json:"kind"`
+		Host   string `json:"host"`
+		PID    int    `json:"pid"`
+		Detail string `json:"detail"`
+	}
+	daemons, err := c.Cluster(cmd.Context())
+	for _, n := range daemons.Nimbuses {
+		detail := strings.Join(lo.Compact([]string{lo.Ternary(n.Leader, "leads", "stands by"), n.Dashboard}), ", ")
+		entries = append(entries, entry{struct {
+			Kind string `json:"kind"`
+			client.Nimbus
+		}{"nimbus", n}, gist{"nimbus", n.Host, n.PID, detail}})
+	}
+	for _, s := range daemons.Supervisors {
+		detail := fmt.Sprintf("%s, %d of %s in use", s.ID, s.Used, plural(int64(s.Slots), "slot"))
+		entries = append(entries, entry{struct {
+			Kind string `json:"kind"`
+			client.Supervisor
+		}{"supervisor", s}, gist{"supervisor", s.Host, s.PID, detail}})
+	}
+	return entries, err
+}

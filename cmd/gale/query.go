@@ -1,0 +1,141 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/core/cluster/client"
+)
+
+// queryAttempts is how often rows that break off are asked for, as long as none has been printed.
+const queryAttempts = 3
+
+func queryCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:   "query NAME TABLE",
+		Short: "Print every row of a running topology's table, as of one committed batch",
+		Long: `Print every row of a running topology's table, as of one committed batch.
+
+The batch's txid goes to standard error. While the workers regroup, it waits for
+them for etcd.connect_timeout. Unless it exits 0, the rows are not the whole table.`,
+		Example: "  gale query edits aggregate",
+		Args:    takes("NAME", "TABLE"),
+	}, query)
+}
+
+func query(cmd *cobra.Command, c *client.Client, args []string) error {
+	ctx, name, table := cmd.Context(), args[0], args[1]
+	for attempt := 1; ; attempt++ {
+		rows := &queryRows{out: newRowWriter(cmd.OutOrStdout()), describe: func() (tableShape, error) { return shapeOf(ctx, c, name, table) }}
+		txid, err := c.Rows(ctx, name, table, rows)
+		if err != nil && rows.begun && !rows.streaming && attempt < queryAttempts {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if err := rows.finish(); err != nil {
+			return err
+		}
+		cmd.PrintErrf("%s, as of txid %d.\n", plural(rows.count, "row"), txid)
+		return nil
+	}
+}
+
+// tableShape is what the order and spelling of a table's rows depend on.
+type tableShape struct {
+	Name     string
+	Windowed bool
+	Ranking  *struct{}
+}
+
+func shapeOf(ctx context.Context, c *client.Client, name, table string) (tableShape, error) {
+	answer := &heldAnswer{header: http.Header{}}
+	c.Routes(name).ServeHTTP(answer, lo.Must(http.NewRequestWithContext(ctx, http.MethodGet, "/api/tables", nil)))
+	var listed struct {
+		Tables []tableShape
+		Error  string
+	}
+	if err := json.Unmarshal(answer.Bytes(), &listed); err != nil {
+		return tableShape{}, fmt.Errorf("list the tables: %w", err)
+	}
+	shape, ok := lo.Find(listed.Tables, func(t tableShape) bool { return t.Name == table })
+	if !ok {
+		return shape, fmt.Errorf("list the tables: %s", lo.CoalesceOrEmpty(listed.Error, "it is no longer among them"))
+	}
+	return shape, nil
+}
+
+// heldAnswer keeps a body, in which an error is told from a success.
+type heldAnswer struct {
+	bytes.Buffer
+	header http.Header
+}
+
+func (a *heldAnswer) Header() http.Header { return a.header }
+
+func (*heldAnswer) WriteHeader(int) {}
+
+// queryRows takes JSON Lines in any pieces, and prints them as [printTable] would.
+type queryRows struct {
+	out      rowWriter
+	describe func() (tableShape, error)
+
+	shape            tableShape
+	begun, streaming bool
+	held             []byte
+	count            int64
+}
+
+func (r *queryRows) Write(text []byte) (_ int, err error) {
+	if !r.begun {
+		r.begun = true
+		if r.shape, err = r.describe(); err != nil {
+			return 0, err
+		}
+	}
+	r.held, r.count = append(r.held, text...), r.count+int64(bytes.Count(text, []byte("\n")))
+	if r.streaming = r.streaming || len(r.held) > maxSorted && r.shape.Ranking == nil; r.streaming && bytes.Contains(text, []byte("\n")) {
+		whole := bytes.LastIndexByte(r.held, '\n') + 1
+		_, err = r.out.Write(r.held[:whole])
+		r.held = append(r.held[:0], r.held[whole:]...)
+	}
+	return len(text), err
+}
+
+func (r *queryRows) finish() error {
+	var lines []line
+	for text := range bytes.Lines(r.held) {
+		l, err := r.lineOf(text)
+		if err != nil {
+			return fmt.Errorf("a worker sent a row that cannot be read: %w", err)
+		}
+		lines = append(lines, l)
+	}
+	return printSorted(r.out, lines)
+}
+
+func (r *queryRows) lineOf(text []byte) (l line, err error) {
+	l.text = text
+	if !r.shape.Windowed && r.shape.Ranking == nil {
+		return l, nil
+	}
+	// A struct would also match keys whose names differ from these in case.
+	var fields map[string]json.RawMessage
+	if err = json.Unmarshal(text, &fields); err == nil && r.shape.Windowed {
+		var start time.Time
+		err = json.Unmarshal(fields["window_start"], &start)
+		l.window = start.UnixNano()
+	}
+	if at := bytes.LastIndex(text, []byte(`,"rank":`)); err == nil && r.shape.Ranking != nil && at >= 0 {
+		err = json.Unmarshal(fields["rank"], &l.rank)
+		l.text = append(text[:at], "}\n"...)
+	}
+	return l, err
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/core/cluster/client"
+)
+
+// sizeFlags say how many workers and executors a topology has.
+type sizeFlags struct {
+	workers int
+	pairs   []string
+	// executors is what check makes of pairs.
+	executors map[string]int
+}
+
+func (f *sizeFlags) declare(cmd *cobra.Command, standard string) {
+	cmd.Flags().IntVar(&f.workers, "workers", 0, "how many processes run the topology (default: "+standard+")")
+	cmd.Flags().StringSliceVar(&f.pairs, "executors", nil, "run a component on so many executors, up to its tasks, as `component=n`; may be repeated")
+	cmd.PreRunE = f.check
+}
+
+func (f *sizeFlags) check(cmd *cobra.Command, _ []string) error {
+	if cmd.Flags().Changed("workers") && (f.workers < 1 || f.workers > maxWorkers) {
+		return usageError("--workers must be from 1 to %d", maxWorkers)
+	}
+	for _, pair := range f.pairs {
+		component, digits, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		n, err := strconv.Atoi(digits)
+		if component == "" || err != nil || n < 1 {
+			return usageError("--executors has %q; give a component and a number above zero, as in count=4", pair)
+		} else if f.executors[component] != 0 {
+			return usageError("--executors names %q twice", component)
+		}
+		f.executors = lo.Assign(f.executors, map[string]int{component: n})
+	}
+	return nil
+}
+
+func submitCommand() *cobra.Command {
+	var size sizeFlags
+	cmd := &cobra.Command{
+		Use:   "submit [--workers N] NAME BINARY [-- ARGS...]",
+		Short: "Run a program as a topology, or upgrade one and keep its state",
+		Long: `Run a program as a topology, or upgrade one and keep its state.
+
+Nimbus first runs the program to check it against the stored state. If it is
+refused, what was running is untouched. Workers run in folders of their own, so
+a path among the arguments must be absolute, and valid on every machine.`,
+		Example: `  gale submit --workers 2 words ./wordcount -- /data/words.txt
+  gale submit --workers 2 edits "$(which gale)" -- aggregate --input kafka://broker:9092/edits --by page --follow`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args = args[:dash]
+			}
+			if len(args) > 2 {
+				return usageError("unexpected argument %q; put -- before the program's arguments", args[2])
+			}
+			return takes("NAME", "BINARY")(cmd, args)
+		},
+		ValidArgsFunction: completeFirst(cobra.ShellCompDirectiveDefault),
+	}
+	size.declare(cmd, "as before, or the cluster's")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return usageError("%w; if it is the program's, put -- before its arguments", err)
+	})
+	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		s := client.Submission{Name: args[0], Binary: args[1], Args: args[2:], Workers: size.workers}
+		s.Settings.Executors = size.executors
+		return confirm(cmd, c.Submit(cmd.Context(), s), "Started %s. See how it does with 'gale list' and 'gale logs %[1]s'.", s.Name)
+	})
+}
+
+func rebalanceCommand() *cobra.Command {
+	var size sizeFlags
+	cmd := &cobra.Command{
+		Use:   "rebalance NAME [--workers N] [--executors COMPONENT=N]...",
+		Short: "Drain a topology, and go on with other numbers of workers or executors",
+		Example: `  gale rebalance edits --workers 3
+  gale rebalance words --workers 2 --executors count=8`,
+		Args: takes("NAME"),
+	}
+	size.declare(cmd, "as before")
+	cmd.MarkFlagsOneRequired("workers", "executors")
+	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		return confirm(cmd, c.Rebalance(cmd.Context(), args[0], size.workers, size.executors), "Rebalanced %s.", args[0])
+	})
+}
+
+func activateCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:     "activate NAME",
+		Short:   "Have a topology read its input again",
+		Example: "  gale activate edits",
+		Args:    takes("NAME"),
+	}, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		return confirm(cmd, c.Activate(cmd.Context(), args[0]), "Activated %s.", args[0])
+	})
+}
+
+func deactivateCommand() *cobra.Command {
+	return clientCommand(&cobra.Command{
+		Use:     "deactivate NAME",
+		Short:   "Have a topology stop reading its input; it still answers queries",
+		Example: "  gale deactivate edits",
+		Args:    takes("NAME"),
+	}, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		return confirm(cmd, c.Deactivate(cmd.Context(), args[0]), "Deactivated %s.", args[0])
+	})
+}
+
+func killCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kill NAME [--drop-state]",
+		Short: "Drain a topology and stop its workers; a later submit resumes from its state",
+		Example: `  gale kill edits
+  gale kill edits --drop-state`,
+		Args: takes("NAME"),
+	}
+	drop := cmd.Flags().Bool("drop-state", false, "also delete its state, for good")
+	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		outcome := lo.Ternary(*drop, "Killed %s, and dropped its state.", "Killed %s. Its state is kept, for a later submit under that name.")
+		return confirm(cmd, c.Kill(cmd.Context(), args[0], *drop), outcome, args[0])
+	})
+}
+
+func confirm(cmd *cobra.Command, err error, format, name string) error {
+	if err == nil {
+		cmd.PrintErrf(format+"\n", name)
+	}
+	return err
+}
