@@ -113,7 +113,7 @@ func TestARestoreShowsItsProgress(t *testing.T) {
 		case strings.HasPrefix(r.URL.Path, "/api/") && r.URL.Path != "/api/topology":
 			http.Error(w, `{"error":"between epochs"}`, http.StatusServiceUnavailable)
 		default:
-			ui.Follow(func() *core.Job { return nil }, ui.Options{Name: "orders", Extended: true}).ServeHTTP(w, r)
+			ui.Follow(func() *core.Job { return nil }, ui.Options{Extended: true}).ServeHTTP(w, r)
 		}
 	}))
 	defer server.Close()
@@ -136,8 +136,7 @@ func TestARestoreShowsItsProgress(t *testing.T) {
 		t.Errorf("the bar is at %v", share)
 	}
 	b.click(`[data-view="overview"]`)
-	b.mentions("#tiles .card", "Records3")
-	b.mentions("#tiles .card", "Throughput–")
+	b.shows("h1, #tiles .value", "orders", "–", "–", "–", "3", "0", "–")
 	b.screenshot("restoring")
 
 	// No batch has committed meanwhile, and yet the rows must come back.

@@ -43,7 +43,7 @@ export function showStatus({ topology, job }) {
   for (const sink of job?.sinks ?? []) {
     if (sink.error) alerts.push({ tone: "bad", title: `Sink ${sink.name} is failing.`, text: sink.error });
   }
-  setText(find("#name"), mountedAs || topology.name || "Gale");
+  setText(find("#name"), mountedAs || topology.name || job?.name || "Gale");
   document.body.toggleAttribute("data-extended", topology.extended);
   const progress = [
     job?.watermark && `watermark ${moment(job.watermark)}`,

@@ -11,8 +11,8 @@ import { lagByUnit, lagText } from "./lag.js";
 
 const SMOOTHED_SAMPLES = 5;
 
-/** The first tiles of a trident job tell of the present. The rest are totals, which outlast an epoch. */
-const LIVE_TILES = 3;
+/** The tiles that a trident job still knows between two epochs. */
+const TOTALS = ["Records", "Dead letters"];
 
 /**
  * @param {Snapshot} snapshot
@@ -20,10 +20,10 @@ const LIVE_TILES = 3;
  */
 export function showTiles({ topology, job }, pulse) {
   const tiles = job ? jobTiles(job, topology, pulse) : coreTiles(topology, pulse);
-  const known = isPaused((job ?? topology).state) ? tiles.slice(job && hasTotals(job) ? LIVE_TILES : tiles.length) : tiles;
-  showCards(
-    tiles.map((tile) => (known.includes(tile) ? tile : { label: tile.label, value: UNKNOWN, note: "nothing is running" })),
-  );
+  const paused = isPaused((job ?? topology).state);
+  /** @param {Tile} tile */
+  const known = ({ label }) => !paused || (job && hasTotals(job) && TOTALS.includes(label));
+  showCards(tiles.map((tile) => (known(tile) ? tile : { label: tile.label, value: UNKNOWN, note: "nothing is running" })));
 }
 
 /**

@@ -38,6 +38,7 @@
 
 /**
  * @typedef {object} Job
+ * @property {string} name
  * @property {string} state
  * @property {string | null} error
  * @property {{done: number, total: number} | null} [restore] in bytes
