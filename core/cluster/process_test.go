@@ -67,14 +67,13 @@ func (p *replicas) spawn() {
 	_, err := cmd.StdinPipe()
 	p.must(errors.Join(err, cmd.Start()))
 	p.byPID[cmd.Process.Pid] = cmd
-	p.Cleanup(func() { p.kill(cmd.Process.Pid) })
+	p.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 }
 
 func (p *replicas) kill(pid int) {
-	if cmd := p.byPID[pid]; cmd != nil {
-		_, _ = cmd.Process.Kill(), cmd.Wait()
-		delete(p.byPID, pid)
-	}
+	p.must(p.byPID[pid].Process.Kill())
+	_ = p.byPID[pid].Wait() // it was killed
+	delete(p.byPID, pid)
 }
 
 // settled waits for an epoch of exactly the processes that are alive.

@@ -46,6 +46,10 @@ func (d *decoder) value(node *yaml.Node, name, prefix string, to reflect.Value) 
 	}
 	switch kind := to.Kind(); {
 	case node.Tag == "!!null":
+		// A template that left out the credentials, say, must not pass for one that wants none.
+		if kind != reflect.Struct && kind != reflect.Map {
+			d.fail(node, "%s has no value; give one, or remove the line", name)
+		}
 	case kind == reflect.Struct || kind == reflect.Map:
 		if node.Kind != yaml.MappingNode {
 			d.fail(node, "%s must hold lines like \"key: value\", with a space after the colon", name)

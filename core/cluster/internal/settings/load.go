@@ -17,7 +17,15 @@ import (
 
 const maxFile = 1 << 20
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
+// slips are what editors and web pages leave in a file, and the parser's errors do not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "a tab indents the line, which YAML forbids; use spaces"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`), "the line has a no-break space; use a plain one"},
+	{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence; remove it"},
+}
 
 // Load reads and resolves a YAML file. Its paths are relative to its folder.
 func Load(path string) (Config, error) {
@@ -111,8 +119,10 @@ func read(path string) (c Config, lines map[string]int, _ error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return c, d.lines, errors.Join(d.errs...)
 		} else if err != nil {
-			if at := tabIndent.FindIndex(text); at != nil {
-				return c, nil, fmt.Errorf("%s: a tab indents the line, which YAML forbids; use spaces", place(path, 1+bytes.Count(text[:at[0]], []byte("\n"))))
+			for _, slip := range slips {
+				if at := slip.pattern.FindIndex(text); at != nil {
+					return c, nil, fmt.Errorf("%s: %s", place(path, 1+bytes.Count(text[:at[0]], []byte("\n"))), slip.advice)
+				}
 			}
 			return c, nil, fmt.Errorf("%s is not YAML in UTF-8 or UTF-16: %w", path, err)
 		}

@@ -91,7 +91,7 @@ func (c *Config) resolve(base string) (m mistakes) {
 func (c *Config) resolvePaths(base string, m *mistakes) {
 	absolute := func(key string, path *string) {
 		var err error
-		from := base
+		var from string
 		switch rest, atHome := strings.CutPrefix(*path, "~/"); {
 		case *path == "" || filepath.IsAbs(*path):
 			return
