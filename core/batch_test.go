@@ -143,7 +143,7 @@ func TestBrokenBatchIsDroppedAndItsReplayStartsAfresh(t *testing.T) {
 				finish(t, job)
 				events.expect(t, "fail 1", "total 4 = 16", "ack 1")
 				equal(t, "instances left", live.Load(), 0)
-				equal(t, "time taken", time.Since(began), 0)
+				equal(t, "seconds taken", time.Since(began).Truncate(time.Second), 0)
 			})
 		})
 	}

@@ -51,6 +51,8 @@ type Worker interface {
 	// Report says how the topology is getting on, as this worker sees it. It does not
 	// block, and only changes are passed on.
 	Report(Condition)
+	// Trouble returns why the worker is out of touch with the cluster, or nil. It does no I/O.
+	Trouble() error
 	// Linger waits, after the input has ended, for as long as others may want to read
 	// from this worker: under a supervisor until the topology is killed, and otherwise
 	// until every worker lingers or has gone. It also returns when ctx ends.

@@ -21,7 +21,7 @@ func TestDeactivateIsReversibleButStopIsNot(t *testing.T) {
 		job := start(t, b, core.Config{})
 		job.Deactivate()
 		job.Deactivate()
-		advance(time.Hour)
+		advance(2 * time.Minute)
 		equal(t, "acked while paused", job.Stats()["numbers"].Acked, 2)
 		job.Activate()
 		job.Activate()

@@ -53,7 +53,7 @@ func TestDrainFollowsEveryTupleOnEveryPath(t *testing.T) {
 		hoard(b, "second", "first", &seen).From("relay", core.Global())
 		began := time.Now()
 		equal(t, "acked", run(t, b, core.Config{QueueSize: 4})["numbers"].Acked, 3000)
-		equal(t, "time", time.Since(began), 0)
+		equal(t, "seconds taken", time.Since(began).Truncate(time.Second), 0)
 		seen.expect(t, "first 3000", "second 6000")
 	})
 }

@@ -29,8 +29,9 @@ type ending struct {
 
 type tally struct{ sent, received uint64 }
 
-// quickWaves is how many waves go without a pause. Two are always needed.
-const quickWaves = 4
+// quickWaves is how many waves go without a pause. Two are always needed, and a few
+// more while the last tuples are on their way.
+const quickWaves = 16
 
 // supervise returns when this worker's executors have ended.
 func (m *mesh) supervise() {
@@ -89,7 +90,7 @@ func (m *mesh) rest() (t tally, ok bool) {
 func (m *mesh) countWaves() {
 	var last tally
 	for wave := 0; ; wave++ {
-		if wave >= quickWaves && !m.job.sleep(min(time.Duration(wave)*minPause, maxPause)) {
+		if wave >= quickWaves && !m.job.sleep(min(time.Duration(1+wave-quickWaves)*minPause, maxPause)) {
 			return
 		}
 		all, ok := m.rest()

@@ -103,7 +103,7 @@ func TestFailingSpoutBacksOff(t *testing.T) {
 }
 
 func TestFailedRestartAborts(t *testing.T) {
-	simulated(t, func(t *testing.T, b *core.Builder) {
+	alone(t, func(t *testing.T, b *core.Builder) {
 		prepares, cleanups := 0, 0
 		numbers(b, spout{next: upTo(5)})
 		b.Bolt("once", bolt{
@@ -127,7 +127,7 @@ func TestFailedActivateAborts(t *testing.T) {
 }
 
 func TestGoexitAborts(t *testing.T) {
-	simulated(t, func(t *testing.T, b *core.Builder) {
+	alone(t, func(t *testing.T, b *core.Builder) {
 		var cleanups journal
 		numbers(b, spout{next: upTo(1)})
 		b.Bolt("quit", cleaning(&cleanups, func(*bolt, core.Tuple) error {

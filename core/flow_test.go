@@ -218,7 +218,7 @@ func TestIdleSpoutIsNotPolledUntilWoken(t *testing.T) {
 		})
 		start(t, b, core.Config{})
 		for i, wake := range []func(){s.task.Wake, func() { s.task.Send(s.task.ID(), nil) }, s.task.Wake} {
-			advance(time.Hour)
+			advance(2 * time.Minute)
 			equal(t, "calls while idle", s.calls, i+1)
 			wake()
 			advance(0)

@@ -38,9 +38,9 @@ func newInflow(m *mesh, p *peer) *inflow {
 func newInlets[T any](boxes []*mailbox[T]) []*inlet[T] {
 	inlets := make([]*inlet[T], len(boxes))
 	for id, box := range boxes {
-		switch {
-		case box == nil:
-		case box == boxes[id-1]:
+		switch box {
+		case nil:
+		case boxes[id-1]:
 			inlets[id] = inlets[id-1]
 		default:
 			inlets[id] = &inlet[T]{box: box}

@@ -131,7 +131,7 @@ func TestStoppedWorkerLeavesAndTheOthersGoOn(t *testing.T) {
 			advance(time.Second)
 			stop(t, jobs[leaver])
 			equal(t, "the leaver finished", jobs[leaver].WaitFinished(), false)
-			advance(time.Hour)
+			advance(2 * clustertest.DrainLimit)
 			expectState(t, c, "a", "running")
 			c.Resize(2)
 			finishAll(t, lo.DropByIndex(jobs, leaver))

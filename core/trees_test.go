@@ -22,7 +22,7 @@ func TestRandomTreesEndInOneAnswer(t *testing.T) {
 	acks, fails := 0, 0
 	for seed := range uint64(80) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			simulated(t, func(t *testing.T, b *core.Builder) {
+			lo.Ternary(seed%4 == 0, simulated, alone)(t, func(t *testing.T, b *core.Builder) {
 				const roots = 15
 				r := rand.New(rand.NewPCG(seed, 0))
 				var answers journal
