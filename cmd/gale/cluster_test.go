@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -82,24 +83,25 @@ func TestATopologysLife(t *testing.T) {
 	contains(t, rows.Stderr, "701 rows, as of txid ")
 	contains(t, c.Must("__complete", "kill", "ed").Stdout, "edits\tactive")
 
-	fails(t, c.Run("query", "edits", "agregate"), `"aggregate"`)
+	fails(t, c.Run("query", "edits", "aggregat"), `"aggregate"`)
 	fails(t, c.Run("query", "edit", "aggregate"), `"edits"`)
 	fails(t, c.Run("submit", "edits", input.path), "not a Gale program")
 	fails(t, c.Run(submit(c, "edits", input.aggregate("--by", "bytes", "--follow"))...), "does not match")
 	fails(t, c.Run(submit(c, "other", input.aggregate("--by", "absent"))...), `no record has the field "absent"`)
 	fails(t, c.Run(submit(c, "other", []string{"aggregate", "--input", "absent.jsonl", "--follow"})...), "absolute paths")
+	fails(t, c.Run(submit(c, "other", []string{"kill", "edits"})...), "'gale kill' is no topology")
+	fails(t, c.Run("rebalance", "edits", "--executors", "absent=2"), `no component "absent"`)
 	equal(t, c.Topology("edits"), first)
+	contains(t, onTerminal(t, 80, "list", "--config", c.Config).screen(t), "name   status  workers", "edits  active  2 of 2")
+	contains(t, onTerminal(t, 80, "list", "--json", "--config", c.Config).screen(t), `{"name":"edits","status":"active","workers":[{"pid":`)
 	equal(t, strings.Count(c.Must("list", "--all").Stdout, "\n"), 1)
 
-	c.Must("rebalance", "edits", "--workers", "3")
-	third := c.Await("edits", "active", 3)
-	input.grow()
-	c.AwaitRows("edits", "aggregate", input.counted)
-
 	c.Must("deactivate", "edits")
-	c.Await("edits", "inactive", 3)
-	equal(t, input.counted(c.Must("query", "edits", "aggregate").Stdout), nil)
+	c.Await("edits", "inactive", 2)
 	input.grow()
+	c.Must("rebalance", "edits", "--workers", "3")
+	third := c.Await("edits", "inactive", 3)
+	equal(t, c.Must("query", "edits", "aggregate").Stdout, local)
 	c.Must("activate", "edits")
 	c.AwaitRows("edits", "aggregate", input.counted)
 
@@ -137,6 +139,29 @@ func TestABoundedJobStaysUpForQueries(t *testing.T) {
 	c.Must("kill", "tops")
 	logs := c.Must("logs", "tops").Stdout
 	equal(t, []int{strings.Count(logs, `"count"`), strings.Count(logs, "exit status 0")}, []int{0, 2})
+}
+
+func TestAQueryThatBreaksOffFails(t *testing.T) {
+	c := startDev(t)
+	// The table is far more than what is held back to be sorted, and what the sockets hold.
+	lines := lo.Times(50_000, func(i int) string { return fmt.Sprintf(`{"user":"%01000d"}`, i) })
+	c.Must(submit(c, "wide", []string{"aggregate", "--input", write(t, lines...), "--by", "user"})...)
+	leader := c.Await("wide", "finished", 2).Workers[0]
+	equal(t, len(parse(t, c.Must("query", "wide", "aggregate").Stdout)), len(lines))
+
+	for _, readOn := range []bool{false, true} {
+		r, w := lo.Must2(os.Pipe())
+		p := spawnTo(t, w, "query", "wide", "aggregate", "--config", c.Config)
+		lo.Must0(w.Close())
+		lo.Must(r.Read(make([]byte, 1)))
+		if readOn {
+			lo.Must0(syscall.Kill(leader.PID, syscall.SIGKILL))
+			lo.Must(io.Copy(io.Discard, r))
+		}
+		lo.Must0(r.Close())
+		equal(t, p.wait(), lo.Ternary(readOn, exitFailure, 0))
+		equal(t, strings.Contains(p.log.String(), "cut short"), readOn)
+	}
 }
 
 func TestALocalJobMovesToAClusterAndBack(t *testing.T) {

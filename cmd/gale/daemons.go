@@ -58,10 +58,15 @@ func runDev(cmd *cobra.Command, config dev.Config) error {
 	if err != nil {
 		return err
 	}
+	original, err := os.Stat(self)
+	if err != nil {
+		return err
+	}
 	config.Command = func(daemon, settings string) *exec.Cmd {
 		child := exec.Command(self, daemon, "--config", settings, "--"+childFlag)
-		if runtime.GOOS == "linux" { // which finds this program even after its file has been replaced
-			child.Path, child.Err = "/proc/self/exe", nil
+		// A daemon that is started again must be this program, also after its file has been rebuilt.
+		if now, err := os.Stat(self); runtime.GOOS == "linux" && (err != nil || !os.SameFile(now, original)) {
+			child.Path = "/proc/self/exe"
 		}
 		return child
 	}

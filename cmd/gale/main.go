@@ -99,6 +99,10 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 // action makes a command's errors failures, unless they have a code of their own.
 func action(do func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		// Nimbus tries a submission out by running it, which for any other command would be to carry it out.
+		if roleFromEnv().checking && cmd.Name() != aggregateName {
+			return usageError("'%s' is no topology; submit gale with the arguments of 'gale aggregate'", cmd.CommandPath())
+		}
 		err := do(cmd, args)
 		if _, coded := errors.AsType[exitError](err); err == nil || coded {
 			return err
