@@ -5,8 +5,8 @@
 // sent again if another takes over. A topology whose workers another scheduler starts
 // needs no daemon for anything but Submit and Logs, which do not apply to it.
 //
-// A change returns when it has taken effect. It waits for that no longer than
-// nimbus.launch_timeout and supervisor.stop_timeout together, and an error that is not
-// [ErrRefused] or [ErrNotFound] does not undo it. Waiting for etcd, for a Nimbus or for a
-// worker that can answer ends after etcd.connect_timeout.
+// Submit, Rebalance and Kill return when they have taken effect. They wait for that no
+// longer than nimbus.launch_timeout and supervisor.stop_timeout together, and an error other
+// than [ErrRefused] or [ErrNotFound] does not undo the change. Waiting for etcd, for a
+// Nimbus or for a worker that can answer ends after about etcd.connect_timeout.
 package client

@@ -47,7 +47,10 @@ func (r *rig) registry() *registry.Registry {
 }
 
 func TestBadSubmissionsChangeNothing(t *testing.T) {
-	r := newRig(t, func(c *cluster.Config) { c.Nimbus.MaxBinarySize = 200 << 20 })
+	r := newRig(t, func(c *cluster.Config) {
+		c.Nimbus.MaxBinarySize = 200 << 20
+		c.Etcd.Compact = new(false) // compaction writes a key of its own
+	})
 	r.nimbus()
 	r.fails(r.trySubmit("words", 1), client.ErrRefused, "no supervisor")
 	r.supervisor()

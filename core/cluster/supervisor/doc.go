@@ -5,7 +5,7 @@
 // gale-keeper that bounds its log and records how it ended. So a supervisor can be
 // stopped, killed or upgraded, and adopts its workers when it starts again on the same
 // folder. [StopWorkers] ends them. Under systemd, set KillMode=process, or stopping the
-// unit stops them too.
+// unit stops them too. A worker whose keeper is killed ends at its next output, and is restarted.
 //
 // # Restarts
 //

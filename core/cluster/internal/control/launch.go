@@ -58,8 +58,8 @@ func PathAdvice(complaint, host string) string {
 	if !strings.Contains(complaint, "no such file") && !strings.Contains(complaint, "no file") && !strings.Contains(complaint, "not exist") {
 		return ""
 	}
-	return fmt.Sprintf("\nThe program ran in an empty folder on %s, so a relative path does not lead where it does for you. "+
-		"Give absolute paths that are valid on the machines of Nimbus and of all supervisors.", host)
+	return fmt.Sprintf("\nThe program ran in an empty folder on %s, where no relative path resolves. "+
+		"Paths must be absolute, and valid on the machines of Nimbus and of all supervisors.", host)
 }
 
 // CopyVerified copies a binary, closes from, and fails unless the binary has that SHA-256.
