@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type broker struct {
+	address string
+	// pid is the process whose CPU time counts as the broker's, and data is its folder of logs.
+	pid   int
+	data  string
+	admin *kadm.Client
+	// stop closes admin, and ends the process.
+	stop func() error
+}
+
+func connect(address string, pid int) (*broker, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.MetadataMinAge(10*time.Millisecond))
+	if err != nil {
+		return nil, err
+	}
+	return &broker{address: address, pid: pid, admin: kadm.NewClient(client), stop: func() error { client.Close(); return nil }}, nil
+}
+
+func (b *bench) needBroker() error {
+	if b.broker != nil {
+		return nil
+	}
+	dir := filepath.Join(b.work, "kafka")
+	script := func(args ...string) error {
+		args = append([]string{filepath.Join(b.root, ".ci", "kafka"), "--port", strconv.Itoa(b.port), "--dir", dir}, args...)
+		if out, err := exec.Command("bash", args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, out)
+		}
+		return nil
+	}
+	log.Print("starting Kafka")
+	// Deleted topics go at once, and not during a later run.
+	if err := script("--set", "log.segment.delete.delay.ms=0", "--set", "auto.create.topics.enable=false", "start"); err != nil {
+		return err
+	}
+	text, readErr := os.ReadFile(filepath.Join(dir, "kafka.pid"))
+	pid, parseErr := strconv.Atoi(strings.TrimSpace(string(text)))
+	started, err := connect(fmt.Sprint("127.0.0.1:", b.port), pid)
+	if err := errors.Join(readErr, parseErr, err); err != nil {
+		return errors.Join(err, script("stop"))
+	}
+	b.broker = started
+	started.data, started.stop = filepath.Join(dir, "data"), func() error {
+		started.admin.Close()
+		return script("stop")
+	}
+	return nil
+}
+
+// holds reports whether a topic exists with just so many records.
+func (k *broker) holds(ctx context.Context, topic string, records int64) bool {
+	ends, err := k.admin.ListEndOffsets(ctx, topic)
+	return err == nil && len(ends[topic]) == partitions && lo.EveryBy(lo.Values(ends[topic]), func(end kadm.ListedOffset) bool {
+		return end.Err == nil && end.Offset == records/int64(partitions)
+	})
+}
+
+// create makes a topic anew.
+func (k *broker) create(ctx context.Context, topic string) error {
+	if _, err := k.admin.DeleteTopic(ctx, topic); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	}
+	_, err := k.admin.CreateTopic(ctx, int32(partitions), 1, map[string]*string{"retention.ms": new("-1")}, topic)
+	for err == nil && !k.holds(ctx, topic, 0) { // until its partitions have leaders
+		time.Sleep(20 * time.Millisecond)
+		err = ctx.Err()
+	}
+	return err
+}
+
+// drop deletes the topics whose names begin with a prefix. It also works after an interrupt.
+func (k *broker) drop(prefix string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	topics, err := k.admin.ListTopics(ctx)
+	if err != nil {
+		return err
+	}
+	names := lo.Filter(topics.Names(), func(name string, _ int) bool { return strings.HasPrefix(name, prefix) })
+	_, err = k.admin.DeleteTopics(ctx, names...)
+	return err
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/galestream/gale/bench/internal/process"
+	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/peers/internal/workload"
+)
+
+// aggregate returns the command line that counts and sums a file, with durable state.
+func (b *bench) aggregate(path string, flags ...string) ([]string, error) {
+	gale, err := b.program("cmd/gale")
+	return append([]string{gale, "aggregate", "--input", path, "--by", "user", "--sum", "bytes",
+		"--state", filepath.Join(b.scratch(), "state")}, flags...), err
+}
+
+// wholeFile times "gale aggregate" or the plain loop, as a whole process that prints its table.
+func (b *bench) wholeFile(ctx context.Context, t task, e engine, r *result) error {
+	if e.name == "gale" {
+		return b.aggregateFile(ctx, t, r)
+	}
+	path, fileErr := b.file(t.input)
+	loop, buildErr := b.program("bench/plainloop")
+	if err := errors.Join(fileErr, buildErr); err != nil {
+		return err
+	}
+	return b.runToEnd(ctx, []string{loop, path}, t.input, r)
+}
+
+func (b *bench) spill(ctx context.Context, t task, _ engine, r *result) error {
+	return b.aggregateFile(ctx, t, r, "--memory", "128MiB")
+}
+
+func (b *bench) aggregateFile(ctx context.Context, t task, r *result, flags ...string) error {
+	path, fileErr := b.file(t.input)
+	args, buildErr := b.aggregate(path, flags...)
+	if err := errors.Join(fileErr, buildErr); err != nil {
+		return err
+	}
+	return b.runToEnd(ctx, args, t.input, r)
+}
+
+// runToEnd measures a process, and checks the table that it prints.
+func (b *bench) runToEnd(ctx context.Context, args []string, in input, r *result) (err error) {
+	out, err := os.Create(filepath.Join(b.scratch(), "output"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, out.Close()) }()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = out, &stderr
+	began, ended := time.Now(), make(chan error, 1)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { ended <- cmd.Wait() }()
+	// The kernel keeps no peak of anonymous memory, so it is sampled.
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			anonymous, _ := process.Memory(cmd.Process.Pid, "RssAnon") // 0 once it has ended
+			r.PeakAnonymous = max(r.PeakAnonymous, anonymous)
+		case err := <-ended:
+			if err != nil {
+				return fmt.Errorf("%w: %s", err, &stderr)
+			}
+			r.Records, r.Seconds = in.records, time.Since(began).Seconds()
+			r.CPU = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+			return checkTable(out, in, r)
+		}
+	}
+}
+
+func checkTable(printed io.ReadSeeker, in input, r *result) error {
+	if _, err := printed.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	got := digest.Digest{}
+	for decoder := json.NewDecoder(printed); ; {
+		var row struct {
+			User       string
+			Count, Sum int64
+		}
+		if err := decoder.Decode(&row); errors.Is(err, io.EOF) {
+			return check(got, in, workload.Prefix{in.records}, r)
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", errWrong, err)
+		}
+		got.Add(0, row.User, row.Count, row.Sum)
+	}
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/galestream/gale/bench/peers/internal/workload"
+)
+
+// errInput is the class of errors that are no engine's fault.
+var errInput = errors.New("preparing the input")
+
+// A producer sends a generator's records, uncompressed and without keys.
+type producer struct {
+	client    *kgo.Client
+	topic     string
+	generator workload.Generator
+	failure   kgo.FirstErrPromise
+	arena     []byte
+}
+
+func (k *broker) producer(topic string, g workload.Generator, linger time.Duration) (*producer, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(k.address), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(256<<10),
+		kgo.ProducerLinger(linger), kgo.MaxBufferedRecords(200_000))
+	return &producer{client: client, topic: topic, generator: g}, err
+}
+
+func (p *producer) send(ctx context.Context, i int64) {
+	if cap(p.arena) < 1<<10 {
+		p.arena = make([]byte, 0, 1<<20)
+	}
+	value := p.generator.Append(p.arena, i)
+	p.arena = value[len(value):]
+	record := &kgo.Record{Topic: p.topic, Partition: int32(i % int64(partitions)), Value: value, Timestamp: time.UnixMilli(workload.Time(i))}
+	p.client.Produce(ctx, record, p.failure.Promise())
+}
+
+func (p *producer) close(ctx context.Context) error {
+	err := p.client.Flush(ctx)
+	p.client.Close()
+	return errors.Join(err, p.failure.Err())
+}
+
+// prepare makes an input, unless it is in use already.
+func (b *bench) prepare(name string, create, remove func() error) error {
+	if b.prepared[name] == nil {
+		if err := create(); err != nil {
+			return fmt.Errorf("%w %s: %w", errInput, name, err)
+		}
+		b.prepared[name] = remove
+	}
+	return nil
+}
+
+// topic returns the name of a topic that holds an input.
+func (b *bench) topic(ctx context.Context, in input) (string, error) {
+	return in.name, b.prepare(in.name, func() error {
+		if err := b.needBroker(); err != nil {
+			return err
+		}
+		if !b.broker.holds(ctx, in.name, in.records) {
+			log.Print("filling topic ", in.name)
+			if err := b.broker.fill(ctx, in); err != nil {
+				return err
+			}
+		}
+		return settle(filepath.Join(b.broker.data, in.name+"-*", "*.log"))
+	}, func() error { return b.broker.drop(in.name) })
+}
+
+func (k *broker) fill(ctx context.Context, in input) error {
+	if err := k.create(ctx, in.name); err != nil {
+		return err
+	}
+	p, err := k.producer(in.name, in, 50*time.Millisecond)
+	if err != nil {
+		return err
+	}
+	for i := int64(0); i < in.records && ctx.Err() == nil; i++ {
+		p.send(ctx, i)
+	}
+	return errors.Join(p.close(ctx), ctx.Err())
+}
+
+// file returns the path of a file that holds an input, one record to a line.
+func (b *bench) file(in input) (string, error) {
+	path := filepath.Join(b.work, in.name+".jsonl")
+	return path, b.prepare(path, func() error {
+		if _, err := os.Stat(path); err != nil {
+			log.Print("writing ", filepath.Base(path))
+			part := path + ".part"
+			if err := errors.Join(os.RemoveAll(part), appendLines(part, in, 0, in.records)); err != nil {
+				return err
+			}
+			if err := os.Rename(part, path); err != nil {
+				return err
+			}
+		}
+		return settle(path)
+	}, func() error { return os.Remove(path) })
+}
+
+func appendLines(path string, g workload.Generator, from, to int64) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(f, 1<<20)
+	for i := from; i < to && err == nil; i++ {
+		_, err = out.Write(append(g.Append(out.AvailableBuffer(), i), '\n'))
+	}
+	return errors.Join(out.Flush(), f.Close()) // Flush reports a failed write
+}
+
+// settle leaves files both on disk and in the page cache, so that the first engine pays for neither.
+func settle(pattern string) error {
+	paths, err := filepath.Glob(pattern)
+	for _, path := range paths {
+		f, err := os.Open(path)
+		if errors.Is(err, os.ErrNotExist) { // of a topic that is being deleted
+			continue
+		} else if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, f)
+		if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return err
+}
