@@ -31,7 +31,7 @@ const stallAfter = time.Minute
 type Status struct {
 	Stats
 	State State
-	// Err says why the job is retrying, is stalled or has failed, or why its last epoch ended.
+	// Err says why the job is retrying, is stalled or has failed, or what keeps it waiting: etcd, or the end of its last epoch.
 	Err error
 	// Restored and ToRestore count the bytes of a restore.
 	Restored, ToRestore int64
@@ -87,7 +87,7 @@ func (j *Job) Status() Status {
 		if s.ToRestore = progress.Total.Load(); s.ToRestore > 0 {
 			s.State, s.Restored, s.Err = Restoring, min(progress.Done.Load(), s.ToRestore), j.member.replica.Trouble()
 		} else {
-			s.State, s.Err = Waiting, cmp.Or(j.member.replica.Trouble(), lost)
+			s.State, s.Err = Waiting, cmp.Or(j.member.worker.Trouble(), j.member.replica.Trouble(), lost)
 		}
 	case all.Retrying.err != nil:
 		s.State, s.Err = Retrying, all.Retrying.err

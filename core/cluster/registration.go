@@ -84,15 +84,16 @@ func (g *registration) keep(ctx context.Context) {
 		}
 		g.log.Warn("the worker has lost its place, and registers again", "cause", cause)
 		g.update(func() {
-			if g.member.ID = ""; g.epoch != nil && !g.epoch.over {
+			if g.member.ID, g.cutOff = "", cause; g.epoch != nil && !g.epoch.over {
 				g.epoch.end(fmt.Errorf("worker %d was cut off: %w", g.epoch.self, cause))
 			}
 		})
 		for err := g.register(ctx); err != nil; err = g.register(ctx) {
-			if !g.complain(ctx, err) {
+			if g.update(func() { g.cutOff = err }); !g.complain(ctx, err) {
 				return
 			}
 		}
+		g.update(func() { g.cutOff = nil })
 	}
 }
 

@@ -54,6 +54,8 @@ type worker struct {
 	inNext bool
 	// spare is set if the input ended in an epoch that the worker stood by for.
 	spare bool
+	// cutOff is why the worker lost its place, until it has registered again.
+	cutOff error
 	// fatal is why the worker will have no other epoch.
 	fatal error
 }
@@ -195,6 +197,15 @@ func (w *worker) Report(condition core.Condition) {
 			e.tell(func(record *registry.Epoch) { record.Finished = true })
 		}
 	})
+}
+
+func (w *worker) Trouble() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.cutOff == nil {
+		return nil
+	}
+	return fmt.Errorf("this worker is waiting for etcd: %w", w.cutOff)
 }
 
 func (w *worker) Linger(ctx context.Context) {

@@ -134,6 +134,9 @@ func (w *worker) Report(condition core.Condition) {
 	})
 }
 
+// Trouble is nil, since a worker that is cut off learns of that only when it is healed.
+func (w *worker) Trouble() error { return nil }
+
 func (w *worker) Linger(ctx context.Context) {
 	c := w.slot.cluster
 	c.mu.Lock()
