@@ -1,6 +1,8 @@
 // Wordcount prints each word of a text file and its count, most frequent first.
 //
 //	go run ./examples/wordcount README.md
+//
+// On a cluster the table stays up for "gale query", and each worker prints all of it to its log.
 package main
 
 import (
@@ -14,8 +16,10 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"syscall"
 
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
@@ -34,7 +38,7 @@ func countWords(ctx context.Context, path string, w io.Writer) (err error) {
 		PersistentAggregate("counts", ops.Count())
 
 	// With Dir in place of Temporary, the next run counts only the lines added since.
-	job, err := t.Run(ctx, trident.Config{Temporary: true})
+	job, err := t.Run(ctx, trident.Config{Temporary: true, Cluster: cluster.FromEnv()})
 	if err != nil {
 		return err
 	}
@@ -63,7 +67,7 @@ func main() {
 		log.Print("usage: wordcount FILE")
 		os.Exit(2)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := countWords(ctx, os.Args[1], os.Stdout)
 	if stop(); err != nil {
 		log.Fatal(err)
