@@ -1,0 +1,18 @@
+// Package systemtest tests a cluster of real processes under real faults: signals,
+// deleted disks, partitions and outages. It has only tests, which run on Linux and not
+// with -short. Every total is compared with the test's own count of its input.
+//
+// Some need more than Go, and are skipped without these variables, which .ci/run sets:
+//
+//	GALE_TEST_ETCD   the etcd program
+//	GALE_TEST_WEED   the SeaweedFS program, as an S3 server
+//	GALE_TEST_NETNS  any value, if network namespaces can be made
+//
+// The stores' growth is measured over a few thousand batches, or as many as are asked for:
+//
+//	go test ./internal/systemtest -run Bounded -v -timeout 2h -batches 100000
+//
+// Likewise for random faults:
+//
+//	go test ./internal/systemtest -run OnTop -v -timeout 2h -faults 500 -seed 2
+package systemtest
