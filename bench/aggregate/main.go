@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/bench/internal/process"
+	"github.com/galestream/gale/bench/internal/requests"
 )
 
 func main() {
@@ -49,7 +50,7 @@ func compare(w io.Writer, dir string, rows, rounds int, keyCounts ...int) error 
 	var table strings.Builder
 	table.WriteString("| Keys | Program | Seconds (fastest to slowest) | CPU seconds | Million rows/s | Against the loop |\n|---|---|---|---|---|---|\n")
 	for _, keys := range keyCounts {
-		want, err := generate(input, rows, keys)
+		want, err := requests.Generate(input, rows, keys)
 		if err != nil {
 			return err
 		}
@@ -58,7 +59,7 @@ func compare(w io.Writer, dir string, rows, rounds int, keyCounts ...int) error 
 			i := turn % len(commands)
 			cost, err := process.Run(output, commands[i][0], commands[i][1:]...)
 			if err == nil {
-				err = errors.Join(check(output, want), os.RemoveAll(state))
+				err = errors.Join(requests.Check(output, want), os.RemoveAll(state))
 			}
 			if err != nil {
 				return fmt.Errorf("%s at %d keys: %w", filepath.Base(commands[i][0]), keys, err)

@@ -1,4 +1,5 @@
-package main
+// Package requests makes a log of web requests, and checks the count and sum for each user.
+package requests
 
 import (
 	"bufio"
@@ -10,20 +11,21 @@ import (
 	"os"
 )
 
-type total struct{ Count, Sum int64 }
+// Total is one user's.
+type Total struct{ Count, Sum int64 }
 
-// generate writes lines of about 100 bytes with uniform keys, and returns the
+// Generate writes lines of about 100 bytes with uniform keys, and returns the
 // right answer, which it counts without parsing anything.
-func generate(path string, rows, keys int) (map[string]total, error) {
+func Generate(path string, rows, keys int) (map[string]Total, error) {
 	f, err := os.Create(path)
 	if err != nil {
 		return nil, err
 	}
 	out, rng := bufio.NewWriterSize(f, 1<<20), rand.New(rand.NewPCG(uint64(rows), uint64(keys)))
-	want := map[string]total{}
+	want := map[string]Total{}
 	for i := range rows {
 		user, bytes := fmt.Sprintf("user-%07d", rng.IntN(keys)), rng.Int64N(100_000)
-		want[user] = total{want[user].Count + 1, want[user].Sum + bytes}
+		want[user] = Total{want[user].Count + 1, want[user].Sum + bytes}
 		// Flush reports any error.
 		_, _ = fmt.Fprintf(out, `{"time":%d,"user":%q,"method":%q,"path":"/i/%d","status":%d,"bytes":%d}`+"\n",
 			1_767_225_600_000+int64(i), user, []string{"GET", "PUT", "POST"}[rng.IntN(3)], rng.IntN(10_000), 200+rng.IntN(5), bytes)
@@ -32,8 +34,8 @@ func generate(path string, rows, keys int) (map[string]total, error) {
 	return want, errors.Join(out.Flush(), f.Sync(), f.Close())
 }
 
-// check compares a program's output with the right answer.
-func check(path string, want map[string]total) (err error) {
+// Check compares a program's output with the right answer.
+func Check(path string, want map[string]Total) (err error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -43,15 +45,15 @@ func check(path string, want map[string]total) (err error) {
 	for decoder := json.NewDecoder(f); ; {
 		var row struct {
 			User string
-			total
+			Total
 		}
 		if err := decoder.Decode(&row); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
 		}
-		if seen[row.User] || row.total != want[row.User] {
-			return fmt.Errorf("%s has %+v; want %+v, once", row.User, row.total, want[row.User])
+		if seen[row.User] || row.Total != want[row.User] {
+			return fmt.Errorf("%s has %+v; want %+v, once", row.User, row.Total, want[row.User])
 		}
 		seen[row.User] = true
 	}
