@@ -140,6 +140,8 @@ func statusOf(view control.View, t control.Topology) (Status, string) {
 			return Starting, "the last submission's workers are draining"
 		}
 		return Starting, cmp.Or(shortage(view, t), fmt.Sprintf("%d of %d workers have registered", len(live), max(wanted(t), len(live))))
+	case whole(t) && len(epoch.Workers) < wanted(t):
+		return Rebalancing, fmt.Sprintf("it goes on with %d of %d workers until the others have started", len(epoch.Workers), wanted(t))
 	case epoch.Draining || whole(t):
 		return Rebalancing, "the workers drain and regroup"
 	case epoch.Setbacks > 0:

@@ -110,17 +110,23 @@ func (d *decider) review() *registry.Epoch {
 		if d.passed(d.seen.Draining, d.limits.Drain) {
 			return end(false, "it had not drained after %v", d.limits.Drain)
 		}
-	case d.outdated() || d.canGrow():
+	case d.mustDrain():
 		e.Draining = true
 		return &e
 	}
 	return nil
 }
 
-func (d *decider) outdated() bool {
-	e := d.last
-	return d.spec.Killed || d.submission != e.Submission || d.version != e.Version ||
-		d.wanted != e.Wanted || !sameSettings(d.settings, e.Settings)
+func (d *decider) mustDrain() bool {
+	switch e := d.last; {
+	case d.spec.Killed || d.submission != e.Submission || d.version != e.Version:
+		return true
+	case d.wanted != e.Wanted:
+		// The epoch works on while further workers start.
+		return len(e.Workers)+len(d.candidates) >= d.wanted || d.passed(d.seen.Resized, d.limits.StartWait)
+	default:
+		return !sameSettings(d.settings, e.Settings) || d.canGrow()
+	}
 }
 
 // canGrow waits for newcomers to stop coming, so that one drain takes them all in.
@@ -162,14 +168,15 @@ func (d *decider) ready() bool {
 	waited := func(wait time.Duration) bool { return d.passed(d.seen.Waiting, wait) }
 	hadPlace := func(m registry.Member) bool { return slices.Contains(d.last.Slots, m.Slot) }
 	survived := func(m registry.Member) bool { return m.After == d.last.Epoch }
+	restarted := !slices.ContainsFunc(d.candidates, survived)
 	switch count := len(d.candidates); {
 	case count >= d.most():
 		// A standby would have to restore what a worker that is a moment late already has.
 		standsIn := slices.ContainsFunc(place(d.candidates, d.most(), d.last.Slots), func(m registry.Member) bool { return !hadPlace(m) })
 		return !standsIn || !slices.ContainsFunc(d.busy, hadPlace) || waited(d.limits.Still)
-	case d.wanted > 0 && (d.last.Epoch == 0 || d.submission != d.last.Submission || d.wanted != d.last.Wanted):
+	case d.wanted > 0 && (d.last.Epoch == 0 || d.submission != d.last.Submission || d.wanted != d.last.Wanted && restarted):
 		return waited(d.limits.StartWait)
-	case count < len(d.last.Workers) && !slices.ContainsFunc(d.candidates, survived):
+	case count < len(d.last.Workers) && restarted:
 		// All were restarted, so the rest are probably on their way.
 		return waited(d.limits.Wait)
 	}

@@ -105,7 +105,10 @@ func TestDecide(t *testing.T) {
 
 		{"the missing one comes", two, epoch{Wanted: 2}, "a", "a b?", "0s drain"},
 		{"more may be coming", spec{}, epoch{}, "a", "a b?", "1s drain"},
-		{"a new number", three, epoch{Wanted: 2}, "a b", "a b", "0s drain"},
+		{"more are wanted, and there", three, epoch{Wanted: 2}, "a b", "a b c?", "0s drain"},
+		{"more are wanted, and on their way", spec{Workers: 4}, epoch{Wanted: 2}, "a b", "a b c? d", "30s drain"},
+		{"new settings wait for them too", spec{Workers: 3, Settings: core.Settings{Ackers: 2}}, epoch{Wanted: 2}, "a b", "a b", "30s drain"},
+		{"fewer are wanted", two, epoch{Wanted: 3}, "a b c", "a b c", "0s drain"},
 		{"new settings", spec{Settings: core.Settings{Executors: map[string]int{"count": 2}}}, epoch{}, "a", "a", "0s drain"},
 		{"the same settings", spec{Settings: core.Settings{Executors: map[string]int{}}}, epoch{}, "a", "a", "nothing"},
 		{"a kill", spec{Killed: true}, epoch{}, "a", "a", "0s drain"},
@@ -113,7 +116,8 @@ func TestDecide(t *testing.T) {
 		{"a finished epoch stays", three, epoch{Wanted: 2, Finished: true}, "a b", "a b c?", "nothing"},
 		{"all have drained", two, epoch{Draining: true}, "a b", "a? b?", "0s end: " + Drained},
 		{"one does not drain", two, epoch{Draining: true}, "a b", "a? b", "45s end: it had not drained after 45s"},
-		{"a rebalance lacks one", three, ended(2), "a b", "a? b?", "30s begin a b"},
+		{"a rebalance lacks one", three, ended(2), "a b", "a? b?", "1s begin a b"},
+		{"all were restarted with a higher number", three, ended(2), "a b", "a'? b'?", "30s begin a' b'"},
 		{"a rebalance to fewer", two, ended(3), "s-10 s-2 s-9", "s-10? s-9? s-2?", "0s begin s-9 s-2"},
 
 		{"a tie of versions", spec{}, epoch{}, "a b", "c?* d?* a b", "nothing"},

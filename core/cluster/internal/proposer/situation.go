@@ -108,6 +108,8 @@ func sameSettings(a, b core.Settings) bool {
 type Seen struct {
 	// Began, Draining and Ended are of the newest epoch.
 	Began, Draining, Ended time.Time
+	// Resized is since when another number of workers has been wanted than the newest epoch began with.
+	Resized time.Time
 	// Changed is when a live member last came or went.
 	Changed time.Time
 	// Waiting is since when some candidate has been kept waiting, with the epoch as it is now.
@@ -128,6 +130,11 @@ func (s Seen) With(t registry.Topology, now time.Time) Seen {
 	}
 	if state.last.Ended != "" && s.Ended.IsZero() {
 		s.Ended, s.Waiting = now, time.Time{}
+	}
+	if state.wanted == state.last.Wanted {
+		s.Resized = time.Time{}
+	} else if s.Resized.IsZero() {
+		s.Resized = now
 	}
 	if len(state.candidates) == 0 {
 		s.Waiting = time.Time{}
