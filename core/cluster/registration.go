@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // detailEvery limits how often a condition's detail alone is written.
@@ -102,7 +103,7 @@ func (g *registration) complain(ctx context.Context, err error) bool {
 	if ctx.Err() == nil {
 		g.log.Warn("the worker cannot write to the cluster, and will try again", "error", err)
 	}
-	return registry.Pause(ctx, 2*time.Second)
+	return backoff.Sleep(ctx, 2*time.Second)
 }
 
 // serveWatched gives each registration a watch of its own, so that no view is older than the

@@ -17,7 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/suggest"
 )
 
@@ -198,7 +198,7 @@ func (o *logOutput) follow(ctx context.Context, slots []control.Slot) error {
 		}
 		failed := o.failed
 		o.mu.Unlock()
-		if failed != nil || !registry.Pause(ctx, 5*pollPeriod) {
+		if failed != nil || !backoff.Sleep(ctx, 5*pollPeriod) {
 			return failed
 		}
 	}

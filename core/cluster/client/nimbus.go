@@ -10,7 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // limit bounds one change, from the request to its effect.
@@ -52,7 +52,7 @@ func (c *Client) ask(ctx context.Context, call func(context.Context, control.API
 		}
 		if time.Now().After(deadline) {
 			return err
-		} else if !registry.Pause(ctx, 2*pollPeriod) {
+		} else if !backoff.Sleep(ctx, 2*pollPeriod) {
 			return fmt.Errorf("%w (%w)", err, context.Cause(ctx))
 		}
 	}
@@ -64,7 +64,7 @@ func (c *Client) whileExists(ctx context.Context, key string, cause error) (_ co
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for registry.Pause(ctx, time.Second) {
+		for backoff.Sleep(ctx, time.Second) {
 			if answer, err := c.registry.Range(ctx, key, clientv3.WithCountOnly()); err == nil && answer.Count == 0 {
 				cancel(cause)
 			}
@@ -94,7 +94,7 @@ func (c *Client) await(ctx context.Context, name, achieved string, done func(con
 			if t.Managed() && len(view.Nimbuses) == 0 {
 				state += ", and no Nimbus is running"
 			}
-			if registry.Pause(ctx, pollPeriod) {
+			if backoff.Sleep(ctx, pollPeriod) {
 				continue
 			}
 			err = context.Cause(ctx)

@@ -18,8 +18,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/internal/page"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // Rows writes every row of a table, as of one committed batch, as JSON Lines, and returns
@@ -56,7 +56,7 @@ func (c *Client) get(ctx context.Context, name, path string) (*http.Response, er
 		} else if err == nil {
 			err = errorOf(name, answer)
 		}
-		if !errors.Is(err, control.ErrUnavailable) || time.Now().After(deadline) || !registry.Pause(ctx, 2*pollPeriod) {
+		if !errors.Is(err, control.ErrUnavailable) || time.Now().After(deadline) || !backoff.Sleep(ctx, 2*pollPeriod) {
 			return nil, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 const (
@@ -48,12 +49,10 @@ func (d *daemon) keep(ctx context.Context, out io.Writer, log *slog.Logger) erro
 			pause = firstPause
 		}
 		log.Warn("ended", "daemon", d.name, "cause", ending, "restart_in", pause)
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, pause) {
 			return nil
-		case <-time.After(pause):
-			pause = min(2*pause, longestPause)
 		}
+		pause = min(2*pause, longestPause)
 	}
 }
 

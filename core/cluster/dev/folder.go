@@ -102,7 +102,7 @@ func (f folder) makeSecrets() error {
 	if token, _ := os.ReadFile(f.in(tokenFile)); len(token) > 0 { // any other trouble comes up again below
 		return nil
 	}
-	return replace(f.in(tokenFile), []byte(rand.Text()+"\n"))
+	return keeper.Replace(f.in(tokenFile), []byte(rand.Text()+"\n"))
 }
 
 // withdraw removes the file that tells clients of the cluster.
@@ -151,14 +151,7 @@ func writeSettings(path string, settings cluster.Config) error {
 	if err != nil {
 		return err
 	}
-	return replace(path, text)
-}
-
-func replace(path string, content []byte) error {
-	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return keeper.Replace(path, text)
 }
 
 // ports are those that outlast a run, so that clients and bookmarks go on working.

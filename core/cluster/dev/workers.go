@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/core/cluster"
-	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/supervisor"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // eachSupervisor calls do for all at once, since a topology's workers drain together.
@@ -39,7 +39,7 @@ func clearWorkers(ctx context.Context, settings cluster.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*daemonStopTimeout)
 	defer cancel()
 	for {
-		if err := killWorkers(settings); err == nil || !registry.Pause(ctx, 100*time.Millisecond) {
+		if err := killWorkers(settings); err == nil || !backoff.Sleep(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

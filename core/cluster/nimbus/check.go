@@ -19,6 +19,7 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/cluster/internal/keeper"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 const (
@@ -104,7 +105,7 @@ func runAlone(ctx context.Context, command func() *exec.Cmd) error {
 		keeper.Detach(cmd)
 		keeper.Tether(cmd)
 		// A child that was forked while the file was being written holds it open until it execs.
-		if err := cmd.Start(); errors.Is(err, syscall.ETXTBSY) && registry.Pause(ctx, 10*time.Millisecond) {
+		if err := cmd.Start(); errors.Is(err, syscall.ETXTBSY) && backoff.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		} else if err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // maxChecks is how many submissions are received and checked at once.
@@ -71,7 +72,7 @@ func (t *term) repeat(what string, step func() error) error {
 			t.daemon.log.Warn("could not "+what, "cause", err)
 			pause = time.Second
 		}
-		if !registry.Pause(t.ctx, pause) {
+		if !backoff.Sleep(t.ctx, pause) {
 			return context.Cause(t.ctx)
 		}
 		select {

@@ -23,6 +23,7 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/internal/settings"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 const (
@@ -156,7 +157,7 @@ func (d *daemon) supervise(ctx context.Context, lease clientv3.LeaseID) error {
 // pause waits until there may be something to do, and reports false if ctx ended.
 func (d *daemon) pause(ctx context.Context, changed <-chan struct{}) bool {
 	for range readPeriod / pollPeriod {
-		if !registry.Pause(ctx, pollPeriod) {
+		if !backoff.Sleep(ctx, pollPeriod) {
 			return false
 		}
 		select {

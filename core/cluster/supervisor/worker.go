@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // A record is what a supervisor's successor must know of a worker.
@@ -78,5 +79,5 @@ func backOff(failures int) time.Duration {
 	if failures == 0 {
 		return 0
 	}
-	return min(time.Second<<min(failures-1, 5), 30*time.Second)
+	return backoff.Doubling(failures-1, time.Second, 30*time.Second)
 }

@@ -9,6 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // InSessions calls work with one lease after another, and a context that ends with the
@@ -28,7 +29,7 @@ func InSessions(ctx context.Context, r *registry.Registry, log *slog.Logger, wor
 		}
 		if ctx.Err() == nil {
 			log.Warn("registering in etcd again", "cause", err)
-			registry.Pause(ctx, time.Second)
+			backoff.Sleep(ctx, time.Second)
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/suggest"
 )
 
@@ -165,7 +166,7 @@ func Changes(ctx context.Context, r *registry.Registry) (_ <-chan struct{}, stop
 					default:
 					}
 				})
-				registry.Pause(ctx, time.Second)
+				backoff.Sleep(ctx, time.Second)
 			}
 		})
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // A log is two files. When the new one is full, it replaces the old.
@@ -95,12 +97,8 @@ func CopyLog(ctx context.Context, w io.Writer, folder string, tail int, follow b
 		if _, err := os.Stat(folder); !follow || err != nil {
 			return nil
 		}
-		if !fresh {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(followPeriod):
-			}
+		if !fresh && !backoff.Sleep(ctx, followPeriod) {
+			return ctx.Err()
 		}
 	}
 }

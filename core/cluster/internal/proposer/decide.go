@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 const (
@@ -147,7 +148,7 @@ func (d *decider) begin() *registry.Epoch {
 	if d.last.Epoch > 0 && d.last.Ended != Drained && d.seen.Ended.Sub(d.seen.Began) < shortLife {
 		setbacks = d.last.Setbacks + 1
 	}
-	if setbacks > 1 && !d.passed(d.seen.Ended, min(firstDelay<<min(setbacks-2, 10), lastDelay)) || !d.ready() {
+	if setbacks > 1 && !d.passed(d.seen.Ended, backoff.Doubling(setbacks-2, firstDelay, lastDelay)) || !d.ready() {
 		return nil
 	}
 	e := &registry.Epoch{Version: d.version, Submission: d.submission, Wanted: d.wanted, Began: d.now.Round(0), Setbacks: setbacks}

@@ -8,6 +8,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // History is discarded in stretches, and the newest whole one is kept. A stretch
@@ -43,7 +45,7 @@ func (r *Registry) Compact(ctx context.Context) {
 		case <-time.After(stretchTime):
 			age = stretchTime
 		case <-r.full:
-			if age = stretchLeast; !Pause(ctx, stretchLeast) {
+			if age = stretchLeast; !backoff.Sleep(ctx, stretchLeast) {
 				return
 			}
 			r.written.Store(0)

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // Retry calls try until it gives something other than an outage of etcd, or ctx ends.
@@ -33,20 +35,10 @@ func (r *Registry) Retry(ctx context.Context, try func(context.Context) error) e
 			return fmt.Errorf("%w; compact and defragment etcd, then disarm its alarm", err)
 		case !isOutage(err) || r.Etcd.Ctx().Err() != nil:
 			return err
-		case !Pause(ctx, pause):
+		case !backoff.Sleep(ctx, pause):
 			return context.Cause(ctx)
 		}
 		limit, pause = min(limit+time.Second, 10*time.Second), min(2*pause, 500*time.Millisecond)
-	}
-}
-
-// Pause waits, and reports false if ctx ended first.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

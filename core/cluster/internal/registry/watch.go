@@ -8,6 +8,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // Watch calls see with all the records under prefix, in order: at once, and after each change.
@@ -34,7 +36,7 @@ func (r *Registry) mirror(ctx context.Context, prefix string, see func(kvs []*mv
 		if err != nil {
 			return err
 		}
-		if !Pause(ctx, 100*time.Millisecond) {
+		if !backoff.Sleep(ctx, 100*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}
