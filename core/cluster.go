@@ -23,6 +23,12 @@ type Program struct {
 	// Check, if set, is given the name on the cluster and the newest entry of the
 	// topology's log, which is nil if there is none. Its error refuses the program.
 	Check func(name string, newest []byte) error
+	// Tasks has each component's number of tasks. It is nil if the program
+	// takes no heed of [Settings.Executors].
+	Tasks map[string]int
+	// Pauses is set if the program reports [Condition.Paused]. The cluster knows
+	// that any other has obeyed a deactivation by having its epoch drain.
+	Pauses bool
 }
 
 // The errors by which a cluster says what has become of a worker.
@@ -49,7 +55,7 @@ type Worker interface {
 	// if that is nil, the dashboard of job.
 	Serve(job *Job, routes http.Handler)
 	// Report says how the topology is getting on, as this worker sees it. It does not
-	// block, and only changes are passed on.
+	// block, only changes are passed on, and each epoch begins with none.
 	Report(Condition)
 	// Trouble returns why the worker is out of touch with the cluster, or nil. It does no I/O.
 	Trouble() error
@@ -63,9 +69,12 @@ type Worker interface {
 
 // A Condition is a topology's state in a word, and the cause or the progress in a line.
 type Condition struct {
-	// State is one of restoring, running, retrying, stalled and finished.
+	// State is one of restoring, running, retrying, stalled and finished. That
+	// of [Job.Condition] may also be waiting or failed.
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`
+	// Paused is set once the worker has obeyed the cluster's deactivation, and reads no more input.
+	Paused bool `json:"paused,omitempty"`
 }
 
 // An Epoch is a stretch of a topology's life with one set of workers. When any of

@@ -5,10 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/backoff"
 )
+
+// pausePoll is how often a deactivated worker looks whether its spouts have heard.
+const pausePoll = 5 * time.Millisecond
 
 // A member takes a job from epoch to epoch. In each, another job runs its share.
 type member struct {
@@ -23,6 +31,8 @@ type member struct {
 	leave    context.CancelFunc
 	finished chan struct{} // closed when the input has ended
 
+	condition atomic.Pointer[Condition]
+
 	share            atomic.Pointer[Job] // the newest that began, or at first one with nothing to show
 	mu               sync.Mutex          // orders changes of share and of these
 	paused, inactive bool                // by the job, and by the cluster
@@ -30,7 +40,10 @@ type member struct {
 
 // join makes j the job that lasts through epochs.
 func (j *Job) join(t *Topology, config Config) error {
-	worker, err := config.Cluster.Join(j.ctx, Program{Name: t.name, Shape: j.topology.String()})
+	worker, err := config.Cluster.Join(j.ctx, Program{
+		Name: t.name, Shape: j.topology.String(), Pauses: true,
+		Tasks: lo.SliceToMap(j.topology.Describe().Components, func(c Component) (string, int) { return c.ID, len(c.Tasks) }),
+	})
 	if err != nil {
 		if cause := j.cause(); cause != nil {
 			err = cause
@@ -48,6 +61,7 @@ func (j *Job) join(t *Topology, config Config) error {
 	}
 	blank.ended.Store(1)
 	m.share.Store(blank)
+	m.condition.Store(&Condition{State: "waiting"})
 
 	j.member = m
 	worker.Serve(j, nil)
@@ -63,7 +77,7 @@ func (j *Job) join(t *Topology, config Config) error {
 
 // run returns the job's result.
 func (m *member) run() error {
-	var pause time.Duration // grows while epochs are lost before they begin
+	setbacks := 0 // epochs in a row that were lost before they began
 	for {
 		epoch, err := m.worker.Next(m.stay)
 		switch {
@@ -87,7 +101,7 @@ func (m *member) run() error {
 		lost := errors.Is(share.abort, ErrEpochEnded)
 		switch {
 		case share.mesh.finished:
-			m.worker.Report(Condition{State: "finished"})
+			m.report(Condition{State: "finished"})
 			close(m.finished)
 			m.worker.Linger(m.stay)
 			return errors.Join(share.endErrors...)
@@ -101,19 +115,15 @@ func (m *member) run() error {
 			return errors.Join(share.endErrors...)
 		case lost:
 			m.logger.Warn("starting all tasks again", "epoch", epoch.Assignment().Epoch, "cause", share.abort)
+		default:
+			m.condition.Store(&Condition{State: "waiting"})
 		}
 		for _, e := range share.endErrors {
 			m.logger.Error("task error", "error", e)
 		}
-		if began {
-			pause = 0
-			continue
+		if setbacks = lo.Ternary(began, 0, setbacks+1); setbacks > 1 {
+			backoff.Sleep(m.stay, backoff.Doubling(setbacks-2, minRetry, maxRetry))
 		}
-		select {
-		case <-time.After(pause):
-		case <-m.stay.Done():
-		}
-		pause = min(max(2*pause, minRetry), maxRetry)
 	}
 }
 
@@ -135,9 +145,14 @@ func (m *member) follow(epoch Epoch, share *Job) (began bool) {
 		active, changed := epoch.Active()
 		draining, leaving := epoch.Draining(), m.stay.Done()
 		m.begin(share, active)
-		m.worker.Report(Condition{State: "running"})
 		for share.ctx.Err() == nil {
+			var again <-chan time.Time
+			paused := !active && share.spoutsHaveHeard()
+			if m.report(Condition{State: "running", Paused: paused}); !active && !paused {
+				again = time.After(pausePoll)
+			}
 			select {
+			case <-again:
 			case <-changed:
 				active, changed = epoch.Active()
 				m.steer(&m.inactive, !active)
@@ -159,11 +174,45 @@ func (m *member) follow(epoch Epoch, share *Job) (began bool) {
 	case share.mesh.over.Load():
 	case errors.Is(cause, ErrEpochEnded):
 		epoch.End(cause)
-		m.worker.Report(Condition{State: "retrying", Detail: cause.Error()})
+		m.report(Condition{State: "retrying", Detail: cause.Error()})
 	default:
 		epoch.Fail(cause)
 	}
 	return began
+}
+
+func (m *member) report(condition Condition) {
+	m.condition.Store(&condition)
+	m.worker.Report(condition)
+}
+
+// Condition says how the job is getting on: running, finished or failed, and on a cluster
+// also waiting for an epoch, or retrying after one was lost. There a job is finished as
+// soon as its input has ended, which may be long before [Job.Wait] returns.
+func (j *Job) Condition() Condition {
+	switch done := fired(j.done); {
+	case done && j.err != nil:
+		return Condition{State: "failed", Detail: j.err.Error()}
+	case done:
+		return Condition{State: "finished"}
+	case j.member != nil:
+		return *j.member.condition.Load()
+	}
+	return Condition{State: "running"}
+}
+
+// spoutsHaveHeard reports whether every spout executor has taken its orders to
+// deactivate. It obeys those before it calls Next again.
+func (j *Job) spoutsHaveHeard() bool {
+	return !slices.ContainsFunc(j.runners, func(r *runner) bool {
+		if !r.spout {
+			return false
+		}
+		box := r.executor.(*spoutExecutor).box
+		box.mu.Lock()
+		defer box.mu.Unlock()
+		return slices.ContainsFunc(box.signals, func(s signal) bool { return s.kind == signalDeactivate })
+	})
 }
 
 func (m *member) begin(share *Job, active bool) {

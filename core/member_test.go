@@ -241,3 +241,29 @@ func TestJobBeforeItsFirstEpoch(t *testing.T) {
 		stop(t, job)
 	})
 }
+
+func TestAWorkerIsPausedOnlyOnceNextHasReturned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, input := clustertest.New(t, 1), make(chan struct{})
+		b := core.NewBuilder("slow")
+		b.Spout("reader", func() core.Spout {
+			return core.SpoutFunc(func(*core.SpoutCollector) error {
+				<-input
+				return nil
+			})
+		})
+		job := join(t, c, b, core.Config{}, "a")[0]
+		expect := func(when string, paused bool) {
+			t.Helper()
+			time.Sleep(time.Second)
+			want := core.Condition{State: "running", Paused: paused}
+			equal(t, "the conditions "+when, []core.Condition{c.Conditions()["a"], job.Condition()}, []core.Condition{want, want})
+		}
+		c.SetActive(false)
+		expect("during Next", false)
+		close(input)
+		expect("after Next", true)
+		c.SetActive(true)
+		expect("once active", false)
+	})
+}

@@ -1,9 +1,11 @@
 package ui_test
 
 import (
+	"io"
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -55,8 +57,22 @@ func TestAJobOnAClusterShowsItsWorkersAndItsPauses(t *testing.T) {
 		}
 		jobs[1].Abort(nil)
 		synctest.Wait()
-		if got := topologyOf(first); got.State != "idle" {
+		if got := topologyOf(first); got.State != "idle" || !strings.Contains(got.Error, "has ended") {
 			t.Errorf("after the other has left: %+v", got)
+		}
+	})
+}
+
+func TestALingeringJobHasFinished(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := core.NewBuilder("short")
+		b.Spout("nothing", func() core.Spout {
+			return core.SpoutFunc(func(*core.SpoutCollector) error { return io.EOF })
+		})
+		job := clustertest.New(t, 1).Start("a", lo.Must(b.Build()), core.Config{})
+		job.WaitFinished()
+		if got := topologyOf(ui.New(job, ui.Options{})); got.State != "finished" || len(got.Workers) != 1 {
+			t.Errorf("%+v", got)
 		}
 	})
 }

@@ -15,18 +15,12 @@ type reading struct {
 	components  map[string]core.Stats
 	executors   map[string][]core.Stats
 	uptime      time.Duration
-	// halted is set if the tasks have ended. A job on a cluster outlasts them, between
-	// epochs and after its input has ended.
-	halted bool
 }
 
 func read(job *core.Job) reading {
 	for {
 		topology := job.Topology()
 		r := reading{description: topology.Describe(), workers: job.Workers(), components: job.Stats(), executors: job.ExecutorStats(), uptime: job.Uptime()}
-		// Uptime stands still once the tasks have ended. The pause is for a clock too coarse to tell two calls apart.
-		time.Sleep(time.Microsecond)
-		r.halted = job.Uptime() == r.uptime
 		// An epoch that began meanwhile may have other executors.
 		if job.Topology() == topology {
 			return r

@@ -79,22 +79,16 @@ func report(job *core.Job, options Options) topologyReport {
 	if job == nil {
 		return r
 	}
-	now := read(job)
-	r.Name = cmp.Or(r.Name, now.description.Name)
-	select {
-	case <-job.Done():
-		err := job.Wait()
-		if errors.Is(err, core.ErrEpochEnded) {
-			r.Error = lo.Ellipsis(err.Error(), maxErrorRunes)
-			return r
-		}
-		if r.State = "finished"; err != nil {
-			r.State, r.Error = "failed", lo.Ellipsis(err.Error(), maxErrorRunes)
-		}
-	default:
-		if len(now.workers) > 0 {
-			r.State = lo.Ternary(now.halted, "idle", "running")
-		}
+	// Read in this order, the figures of a job that has ended are its last.
+	condition, now := job.Condition(), read(job)
+	r.Name, r.Error = cmp.Or(r.Name, now.description.Name), lo.Ellipsis(condition.Detail, maxErrorRunes)
+	switch {
+	case condition.State == "failed" && errors.Is(job.Wait(), core.ErrEpochEnded):
+		return r
+	case condition.State != "waiting" && condition.State != "retrying":
+		r.State = condition.State
+	case len(now.workers) > 0:
+		r.State = "idle"
 	}
 	if len(now.workers) > 0 {
 		r.Uptime, r.Workers, r.Components = now.uptime.Seconds(), now.workerReports(), now.componentReports()
