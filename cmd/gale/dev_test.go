@@ -69,6 +69,20 @@ func TestDevOutlivesItsDaemonsAndResumes(t *testing.T) {
 	c.AwaitRows("edits", "aggregate", input.counted)
 }
 
+func TestARestartOfDevIsNoFailureAndEndsNoQueries(t *testing.T) {
+	c, input := startDev(t), newFeed(t)
+	c.Must(submit(c, "bounded", input.aggregate())...)
+	c.Must(submit(c, "following", input.aggregate("--follow"))...)
+	c.Await("bounded", "finished", 2)
+	equal(t, c.End(syscall.SIGTERM), 0)
+	c.Restart()
+	for _, name := range []string{"bounded", "following"} {
+		c.AwaitRows(name, "aggregate", input.counted)
+	}
+	equal(t, strings.Contains(c.Output(), "has failed"), false)
+	equal(t, strings.Contains(c.Must("list").Stdout, `"restarts":1`), false)
+}
+
 func TestDevAdmitsOnlyItsOwner(t *testing.T) {
 	c := startDev(t, "--supervisors", "1")
 	equal(t, lo.Must(os.Stat(c.Dir)).Mode().Perm(), 0o700)

@@ -24,7 +24,7 @@ func listCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print all fields as JSON Lines, on a terminal too")
-	all := cmd.Flags().Bool("all", false, "include the killed topologies, whose state is kept")
+	all := cmd.Flags().Bool("all", false, "include the names that only have state: killed topologies, and restored ones")
 	daemons := cmd.Flags().Bool("daemons", false, "list the Nimbuses and supervisors instead")
 	cmd.MarkFlagsMutuallyExclusive("all", "daemons")
 	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, _ []string) error {

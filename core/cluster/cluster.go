@@ -118,7 +118,7 @@ func (c *cluster) dismissal(t registry.Topology) error {
 
 // giveVerdict returns the process's exit status.
 func (c *cluster) giveVerdict(program core.Program, refusal error) int {
-	verdict := registry.Verdict{Name: program.Name, Shape: program.Shape}
+	verdict := registry.Verdict{Name: program.Name, Shape: program.Shape, Tasks: program.Tasks}
 	if refusal != nil {
 		verdict.Error = cmp.Or(refusal.Error(), "the program refuses to run")
 	}

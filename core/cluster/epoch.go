@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/core"
@@ -34,6 +35,10 @@ type epoch struct {
 	explained bool
 	inactive  bool
 	toggled   chan struct{}
+	// released is set once Active has said that spouts should emit.
+	released bool
+	// stored is set once the program has asked for the storage.
+	stored atomic.Bool
 }
 
 // news is a change to the record of one epoch. It is safe to apply twice.
@@ -75,7 +80,7 @@ func (w *worker) enter(t registry.Topology, self int) {
 		}
 	}
 	e.Mesh = w.ports.links.Enter(e.ctx, mesh.Epoch{Number: record.Epoch, Token: record.Claim.Token, Self: self, Addresses: addresses})
-	w.epoch, w.member.After = e, record.Epoch
+	w.epoch, w.member.After, w.member.Condition = e, record.Epoch, core.Condition{}
 	if e.observe(t); !w.inNext || w.fatal != nil {
 		e.leave()
 	}
@@ -84,7 +89,7 @@ func (w *worker) enter(t registry.Topology, self int) {
 func (e *epoch) observe(t registry.Topology) {
 	if inactive := t.Spec.Value.Inactive; inactive != e.inactive {
 		close(e.toggled)
-		e.inactive, e.toggled = inactive, make(chan struct{})
+		e.inactive, e.toggled, e.worker.member.Condition.Paused = inactive, make(chan struct{}), false
 	}
 	record := t.Epoch.Value
 	if record.Claim != e.record.Claim {
@@ -100,6 +105,9 @@ func (e *epoch) observe(t registry.Topology) {
 	}
 	if record.Failed {
 		e.worker.giveUp(errors.New(record.Ended))
+	}
+	if e.inactive && !e.worker.pauses && e.worker.mayBeReading() {
+		e.drain()
 	}
 }
 
@@ -176,18 +184,19 @@ func (e *epoch) Context() context.Context { return e.ctx }
 func (e *epoch) Active() (bool, <-chan struct{}) {
 	e.worker.mu.Lock()
 	defer e.worker.mu.Unlock()
+	e.released = e.released || !e.inactive
 	return !e.inactive, e.toggled
 }
 
 func (e *epoch) Draining() <-chan struct{} { return e.draining }
 
-func (e *epoch) Drain() {
-	e.worker.update(func() {
-		if !e.drains && !e.over {
-			e.closeDraining()
-			e.tell(func(record *registry.Epoch) { record.Draining = true })
-		}
-	})
+func (e *epoch) Drain() { e.worker.update(e.drain) }
+
+func (e *epoch) drain() {
+	if !e.drains && !e.over {
+		e.closeDraining()
+		e.tell(func(record *registry.Epoch) { record.Draining = true })
+	}
 }
 
 func (e *epoch) End(cause error) { e.worker.update(func() { e.end(cause) }) }
@@ -206,5 +215,6 @@ func (e *epoch) Fail(cause error) {
 }
 
 func (e *epoch) Storage() core.Storage {
+	e.stored.Store(true)
 	return storageOf(e.worker.registry, e.worker.name, e.record.Claim)
 }

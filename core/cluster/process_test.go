@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -129,7 +130,7 @@ func TestCheckModeGivesAVerdictAndWritesNothing(t *testing.T) {
 		text, err := os.ReadFile(file)
 		var verdict registry.Verdict
 		r.must(errors.Join(err, json.Unmarshal(text, &verdict)))
-		if verdict != (registry.Verdict{Error: want, Name: "own-name", Shape: "shape"}) || revision() != before {
+		if !reflect.DeepEqual(verdict, registry.Verdict{Error: want, Name: "own-name", Shape: "shape"}) || revision() != before {
 			t.Errorf("the verdict is %s, and the revision went from %d to %d", text, before, revision())
 		}
 	}

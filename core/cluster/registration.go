@@ -176,7 +176,16 @@ func wait(ctx context.Context, changed <-chan struct{}, limit time.Duration) {
 func (w *worker) published() registry.Member {
 	member := w.member
 	member.Waiting = w.inNext && w.fatal == nil && !w.spare && (w.epoch == nil || w.epoch.ctx.Err() != nil)
+	if !w.view.Spec.Value.Inactive || !w.mayBeReading() {
+		member.Obeyed = w.view.Spec.Modified
+	}
 	return member
+}
+
+// mayBeReading runs under the lock.
+func (w *worker) mayBeReading() bool {
+	e, condition := w.epoch, w.member.Condition
+	return e != nil && e.released && !e.finished && !w.inNext && !condition.Paused && condition.State != "finished"
 }
 
 func (g *registration) due(member registry.Member) bool {

@@ -34,6 +34,8 @@ type worker struct {
 	keys     credentials.Set
 	home     *home
 	ports    *ports
+	// pauses is the program's.
+	pauses bool
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -62,7 +64,7 @@ type worker struct {
 
 // start returns a worker once it has registered. The worker owns r only if it succeeds.
 func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, program core.Program) (_ *worker, err error) {
-	w := &worker{cluster: c, registry: r, name: name, log: slog.With("topology", name), changed: make(chan struct{})}
+	w := &worker{cluster: c, registry: r, name: name, pauses: program.Pauses, log: slog.With("topology", name), changed: make(chan struct{})}
 	version, err := versionOf(program.Shape)
 	if err != nil {
 		return nil, err
@@ -80,7 +82,7 @@ func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, 
 	w.member = registry.Member{
 		WorkerInfo: core.WorkerInfo{Host: host, PID: os.Getpid(), Cores: runtime.GOMAXPROCS(0)},
 		Dir:        w.home.dir, Address: w.ports.linksAddress, HTTP: w.ports.webAddress,
-		Version: version, Submission: c.submission, Started: time.Now(),
+		Version: version, Submission: c.submission, Started: time.Now(), Tasks: program.Tasks,
 		Wanted: r.Config.Topology.Workers, Settings: r.Config.Topology.Settings(),
 	}
 
@@ -194,7 +196,8 @@ func (w *worker) Report(condition core.Condition) {
 		w.member.Condition = condition
 		if e := w.epoch; condition.State == "finished" && e != nil && e.taken && e.self == 0 && !e.finished {
 			e.finished = true
-			e.tell(func(record *registry.Epoch) { record.Finished = true })
+			stored := e.stored.Load()
+			e.tell(func(record *registry.Epoch) { record.Finished, record.Stored = true, stored })
 		}
 	})
 }

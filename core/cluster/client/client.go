@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,9 +49,14 @@ func (c *Client) Close() error {
 	return c.registry.Close()
 }
 
-func (c *Client) view(ctx context.Context) (control.View, error) {
+// briefly bounds one read of etcd.
+func (c *Client) briefly(ctx context.Context) (context.Context, context.CancelFunc) {
 	limit := c.config.Etcd.ConnectTimeout
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("etcd has not answered for %v", limit))
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("etcd has not answered for %v", limit))
+}
+
+func (c *Client) view(ctx context.Context) (control.View, error) {
+	ctx, cancel := c.briefly(ctx)
 	defer cancel()
 	return control.Read(ctx, c.registry)
 }
@@ -66,12 +72,31 @@ func (c *Client) find(ctx context.Context, name string) (control.View, control.T
 
 // List returns the topologies in order of name, but for killed ones whose workers have gone.
 func (c *Client) List(ctx context.Context) ([]Topology, error) {
-	all, err := c.ListAll(ctx)
+	all, err := c.described(ctx)
 	return slices.DeleteFunc(all, func(t Topology) bool { return t.Status == Killed && len(t.Workers) == 0 }), err
 }
 
-// ListAll is [Client.List] with the killed topologies, whose state is kept.
+// ListAll is [Client.List] with the topologies that are [Killed], and the names that are only [Stored].
 func (c *Client) ListAll(ctx context.Context) ([]Topology, error) {
+	all, err := c.described(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := c.briefly(ctx)
+	defer cancel()
+	names, err := c.registry.Stored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if i, found := slices.BinarySearchFunc(all, name, func(t Topology, name string) int { return strings.Compare(t.Name, name) }); !found {
+			all = slices.Insert(all, i, Topology{Name: name, Status: Stored, Detail: "a submission of this name resumes from its state", Workers: []Worker{}})
+		}
+	}
+	return all, nil
+}
+
+func (c *Client) described(ctx context.Context) ([]Topology, error) {
 	view, err := c.view(ctx)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/client"
 )
 
@@ -55,7 +56,8 @@ func TestATopologysLife(t *testing.T) {
 
 	r.fails(r.Deactivate(r.ctx, "wirds"), client.ErrNotFound, `did you mean "`)
 	r.must(r.Deactivate(r.ctx, "words"))
-	r.equal("status", r.topology("words").Status, client.Inactive)
+	paused := r.topology("words")
+	r.equal("status and epoch", []any{paused.Status, paused.Epoch}, []any{client.Inactive, first.Epoch})
 	r.must(r.Activate(r.ctx, "words"))
 	r.equal("status", r.topology("words").Status, client.Active)
 	_, err := r.Rows(r.ctx, "words", "counts", io.Discard)
@@ -68,11 +70,16 @@ func TestATopologysLife(t *testing.T) {
 	grown := r.topology("words")
 	r.equal("the old workers", pids(grown)[:2], pids(first))
 	r.equal("workers", len(grown.Workers), 3)
-	r.eventually("print has four executors", func() bool { return r.executors("words", "print") == 4 })
+	r.equal("executors", r.executors("words", "print"), 4)
 	r.must(r.Rebalance(r.ctx, "words", 2, nil))
 	shrunk := r.topology("words")
 	r.equal("workers, epochs and slots", []any{len(shrunk.Workers), shrunk.Epoch - grown.Epoch, r.slotsUsed()}, []any{2, uint64(1), 3})
 
+	r.must(r.Rebalance(r.ctx, "words", 0, map[string]int{"print": 1}))
+	r.equal("executors and workers", []any{r.executors("words", "print"), pids(r.topology("words"))}, []any{1, pids(shrunk)})
+
+	misspelt := client.Submission{Name: "words", Binary: program, Settings: core.Settings{Executors: map[string]int{"prints": 2}}}
+	r.fails(r.Submit(r.ctx, misspelt), client.ErrRefused, `did you mean "print"`)
 	upgraded := r.submit("words", 0, "-say", "tock")
 	r.equal("folders", slices.Sorted(slices.Values(dirs(upgraded))), slices.Sorted(slices.Values(dirs(shrunk))))
 	r.equal("old workers alive", lo.SomeBy(pids(shrunk), alive), false)

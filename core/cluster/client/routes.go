@@ -112,7 +112,7 @@ func (w workers) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	live, now := members(t), describe(view, t, time.Now())
 	if len(live) == 0 {
-		if now.Status == Killed || now.Status == Finished || now.Status == Stalled && !t.Managed() {
+		if now.Status == Killed || t.Spent() || !t.Managed() && (now.Status == Finished || now.Status == Stalled) {
 			return nil, fmt.Errorf("%s has no worker to ask: it is %s", w.name, summary(now))
 		}
 		return nil, control.Unavailable("%s has no worker to ask: it is %s", w.name, summary(now))

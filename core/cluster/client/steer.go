@@ -2,17 +2,13 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/cluster/internal/registry"
-	"github.com/galestream/gale/internal/suggest"
 )
 
 // Activate lets a topology's spouts emit again. For a killed topology whose workers
@@ -21,8 +17,8 @@ func (c *Client) Activate(ctx context.Context, name string) error {
 	return c.setInactive(ctx, name, false)
 }
 
-// Deactivate has a topology's spouts stop emitting. What is in flight is finished, and reads go on.
-// Like Activate, it returns once etcd has the change, which the workers are watching for.
+// Deactivate returns once a topology reads no more input. A core topology's tuples in flight go
+// on. A Trident job has committed its batches in flight, and answers reads in a new epoch.
 func (c *Client) Deactivate(ctx context.Context, name string) error {
 	return c.setInactive(ctx, name, true)
 }
@@ -34,7 +30,17 @@ func (c *Client) setInactive(ctx context.Context, name string, inactive bool) er
 	if err != nil {
 		return err
 	}
-	return c.order(ctx, t, control.Order{Inactive: &inactive})
+	if err := c.order(ctx, t, control.Order{Inactive: &inactive}); err != nil {
+		return err
+	}
+	return c.await(ctx, name, lo.Ternary(inactive, "was deactivated", "was activated"), func(t control.Topology, now Topology) (bool, error) {
+		if !t.Spec.Exists() || t.Spec.Value.Killed || t.Spec.Value.Inactive != inactive {
+			return false, errors.New("has been changed again since")
+		}
+		live := members(t)
+		obeyed := lo.EveryBy(live, func(m registry.Member) bool { return m.Obeyed >= t.Spec.Modified })
+		return obeyed && (len(live) == 0 || now.Status != Starting && now.Status != Rebalancing), nil
+	})
 }
 
 // Rebalance drains a topology, and goes on with another number of workers, or of
@@ -51,7 +57,7 @@ func (c *Client) Rebalance(ctx context.Context, name string, workers int, execut
 	case workers != 0 && !t.Managed():
 		return control.Refuse("another scheduler starts the workers of %s; change the number of replicas there", name)
 	case len(executors) > 0 && !t.Spec.Value.Killed:
-		if err := c.checkExecutors(ctx, name, executors); err != nil {
+		if err := checkExecutors(t, executors); err != nil {
 			return err
 		}
 	}
@@ -67,36 +73,13 @@ func (c *Client) Rebalance(ctx context.Context, name string, workers int, execut
 	})
 }
 
-// checkExecutors asks a worker for the components, which only the program knows.
-func (c *Client) checkExecutors(ctx context.Context, name string, executors map[string]int) error {
-	answer, err := c.get(ctx, name, "/api/topology")
-	if err != nil {
-		return fmt.Errorf("look up the components: %w", err)
+// checkExecutors goes by a worker's record, since only the program knows its components.
+func checkExecutors(t control.Topology, executors map[string]int) error {
+	m, ok := lo.Find(members(t), func(m registry.Member) bool { return !t.Managed() || m.Submission == t.Spec.Value.Submission })
+	if !ok {
+		return control.Refuse("%s has no worker to say what its components are; try again when it runs", t.Name)
 	}
-	defer func() { _ = answer.Body.Close() }() // it was only read
-	var report struct {
-		Components []struct {
-			ID        string
-			Executors []struct{ Tasks []int }
-		}
-	}
-	if err := json.NewDecoder(answer.Body).Decode(&report); err != nil {
-		return fmt.Errorf("look up the components of %s: %w", name, err)
-	}
-	tasks := map[string]int{}
-	for _, component := range report.Components {
-		for _, executor := range component.Executors {
-			tasks[component.ID] += len(executor.Tasks)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(executors)) {
-		if tasks[id] == 0 {
-			return control.Refuse("%s has no component %q%s", name, id, suggest.Hint(id, slices.Sorted(maps.Keys(tasks))))
-		} else if executors[id] > tasks[id] {
-			return control.Refuse("%q cannot have %d executors, as its tasks number %d; only a new submission changes that", id, executors[id], tasks[id])
-		}
-	}
-	return nil
+	return control.CheckExecutors(t.Name, executors, m.Tasks)
 }
 
 // Kill drains a topology, stops its workers and frees their slots. Its state is kept, for a

@@ -35,7 +35,7 @@ type Status string
 
 // The states of a topology.
 const (
-	// Starting: the submission that is wanted has not run yet.
+	// Starting: the submission that is wanted has not run yet, or the workers are opening an epoch's tasks.
 	Starting Status = "starting"
 	// Active: the submission that is wanted runs, and its spouts emit. If it does so on
 	// fewer workers than are wanted, the detail says so.
@@ -56,6 +56,8 @@ const (
 	Failed Status = "failed"
 	// Killed: the topology was killed, and its state is kept.
 	Killed Status = "killed"
+	// Stored: the name has state, as after a restore, and nothing has been submitted to run on it.
+	Stored Status = "stored"
 )
 
 // A Topology is what a cluster knows of one topology, as of one instant.

@@ -82,6 +82,25 @@ func TestFinishedWorkersStayDown(t *testing.T) {
 	r.equal("status, epoch and restarts", []any{now.Status, now.Epoch, now.Restarts}, []any{client.Finished, ended.Epoch, 0})
 }
 
+func TestOnlyAFinishedTopologyWithStateGetsWorkersAgain(t *testing.T) {
+	r := newRig(t)
+	r.nimbus()
+	own := r.supervisor()
+	r.submit("words", 1, "-limit", "3", "-linger")
+	r.submit("sales", 1, "-key", "shop", "-limit", "1")
+	for _, name := range []string{"words", "sales"} {
+		finished := r.until(name, "has finished", func(t client.Topology) bool { return t.Status == client.Finished })
+		r.must(syscall.Kill(finished.Workers[0].PID, syscall.SIGKILL))
+	}
+	r.equal("txid", r.rows("sales")[:2], "2:")
+	r.until("words", "has lost its worker", func(t client.Topology) bool { return len(t.Workers) == 0 })
+	own.stop()
+	own.start()
+	r.eventually("the supervisor is back", func() bool { return len(r.cluster().Supervisors) == 1 })
+	words := r.topology("words")
+	r.equal("status, epoch and restarts", []any{words.Status, words.Epoch, words.Restarts}, []any{client.Finished, uint64(1), 0})
+}
+
 func TestWorkersThatHangAreReplaced(t *testing.T) {
 	r := newRig(t, func(c *cluster.Config) {
 		c.Etcd.SessionTimeout, c.Supervisor.WorkerStartTimeout, c.Supervisor.StopTimeout = 4*time.Second, 6*time.Second, 2*time.Second

@@ -81,7 +81,7 @@ func (t *term) check(ctx context.Context, program string, submit control.Submit)
 		if verdict.Error != "" {
 			return control.Refuse("%.4000s", verdict.Error)
 		}
-		return nil
+		return control.CheckExecutors(submit.Name, submit.Settings.Executors, verdict.Tasks)
 	}
 	_, ran := errors.AsType[*exec.ExitError](exit)
 	switch {

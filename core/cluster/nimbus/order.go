@@ -36,10 +36,7 @@ func (t *term) order(order control.Order) error {
 		// Workers whose input has ended only serve reads, and come to no other epoch. New ones take their state.
 		after := &topology.Spec.Value
 		if topology.Finished() && (after.Workers != before.Workers || !maps.Equal(after.Settings.Executors, before.Settings.Executors)) {
-			log, err := t.etcd.Range(t.ctx, t.etcd.LogPrefix(order.Name), clientv3.WithPrefix(), clientv3.WithCountOnly())
-			if err != nil {
-				return err
-			} else if log.Count == 0 {
+			if topology.Spent() {
 				return control.Refuse("%s has finished and has no state, so there is nothing to move; submit it again to run it anew", order.Name)
 			}
 			number, err := t.renumber(after)

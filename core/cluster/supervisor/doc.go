@@ -11,9 +11,10 @@
 //
 // A worker that ends is started again at once, and then after 1, 2, 4 and up to 30 s for as
 // long as it keeps ending within 30 s. One that exits with status 0 when its input has
-// ended stays down. One is killed and replaced if it has not registered within
-// supervisor.worker_start_timeout, or has been without a registration for six times
-// etcd.session_timeout. While etcd is out nothing is started or stopped, and no such time runs.
+// ended stays down, and so does any of a topology that has finished and has no state.
+// One is killed and replaced if it has not registered within supervisor.worker_start_timeout,
+// or has been without a registration for six times etcd.session_timeout. While etcd is out
+// nothing is started or stopped, and no such time runs.
 //
 // A worker that is no longer wanted drains by itself. It gets SIGTERM if it outstays its
 // epoch or worker.drain_timeout, and SIGKILL after supervisor.stop_timeout.

@@ -79,6 +79,9 @@ func (w *worker) member(t control.Topology) (registry.Record[registry.Member], b
 	})
 }
 
+// staysDown reports whether a worker that has ended has nothing more to do.
+func (w *worker) staysDown(t control.Topology) bool { return t.Spent() || w.run.Clean && t.Finished() }
+
 // mayHaveFinished holds for a short while after a clean exit, if the leader of the worker's
 // epoch is still at work in it: that the input has ended is for the leader to say.
 func (w *worker) mayHaveFinished(t control.Topology, now time.Duration) bool {
@@ -102,7 +105,7 @@ func (d *daemon) ended(ctx context.Context, w *worker, t control.Topology, curre
 		cancel()
 	}
 	exit := cmp.Or(w.verdict, w.run.Exit, "no exit status")
-	if !current || w.run.Clean && t.Finished() {
+	if !current || w.staysDown(t) {
 		w.trouble = ""
 		d.log.Info("a worker has ended", w.attributes("exit", exit)...)
 		return
@@ -170,7 +173,7 @@ func (d *daemon) start(w *worker, t control.Topology, now time.Duration) {
 		w.record = record{Submission: spec.Submission, Binary: spec.Binary}
 		w.run, w.failures, w.retry, w.trouble = keeper.Run{}, 0, 0, ""
 	}
-	if w.run.Clean && t.Finished() || now < w.retry {
+	if w.staysDown(t) || now < w.retry {
 		return
 	}
 	program, err := d.binaries.get(spec.Binary)
@@ -204,7 +207,7 @@ func (d *daemon) launch(w *worker, program string, spec registry.Spec) error {
 	if err != nil {
 		return err
 	}
-	if err := keeper.WriteJSON(filepath.Join(w.folder, recordFile), next); err != nil {
+	if err := w.save(next); err != nil {
 		return err
 	}
 	child, err := keeper.Start(w.folder, keeper.Command{Path: program, Args: spec.Args, Env: env, Dir: work, LogSize: int64(config.Supervisor.LogSize)})

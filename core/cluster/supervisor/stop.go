@@ -39,6 +39,11 @@ func StopWorkers(ctx context.Context, config cluster.Config) error {
 	if err != nil {
 		return err
 	}
+	for _, w := range workers {
+		if w.Launched = false; w.run.Alive {
+			_ = w.save(w.record) // the worker is to end even if the disk is full
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, config.Supervisor.StopTimeout)
 	defer cancel()
 	asked := map[*worker]bool{}

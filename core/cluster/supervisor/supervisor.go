@@ -21,6 +21,7 @@ import (
 
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/control"
+	"github.com/galestream/gale/core/cluster/internal/keeper"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/internal/settings"
 	"github.com/galestream/gale/internal/backoff"
@@ -103,11 +104,14 @@ func (d *daemon) recall() error {
 	d.self = control.Supervisor{Folder: mark, Host: host, PID: os.Getpid(), Platform: control.Platform, Slots: d.config.Supervisor.Slots, Started: time.Now()}
 	d.logs.Store(new(map[place]string))
 	for _, w := range workers {
-		if w.run.Alive {
+		switch {
+		case w.run.Alive:
 			w.open, w.adopted = true, true
 			d.log.Info("adopted a worker", w.attributes()...)
-		} else if w.run.PID != 0 {
-			w.open = true // it ended unseen
+		case w.Launched:
+			w.open = w.run.PID != 0 // it ended unseen
+		default:
+			w.run = keeper.Run{} // it was stopped, which is neither a failure nor the end of its work
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/galestream/gale/core/cluster/internal/keeper"
@@ -13,7 +14,7 @@ type record struct {
 	Submission uint64 `json:"submission"`
 	Binary     string `json:"binary"`
 	Restarts   int    `json:"restarts"`
-	// Launched is set once this submission has been started here.
+	// Launched is set once this submission has been started here, and until [StopWorkers] ends it.
 	Launched bool `json:"launched"`
 	// Ports tells its ports from those of the other workers.
 	Ports int `json:"ports"`
@@ -48,6 +49,10 @@ type worker struct {
 
 func (w *worker) attributes(more ...any) []any {
 	return append([]any{"topology", w.topology, "slot", w.slot, "pid", w.run.PID}, more...)
+}
+
+func (w *worker) save(r record) error {
+	return keeper.WriteJSON(filepath.Join(w.folder, recordFile), r)
 }
 
 // look brings run up to date.

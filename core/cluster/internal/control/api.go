@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/internal/settings"
+	"github.com/galestream/gale/internal/suggest"
 )
 
 // The kinds of error that cross the API.
@@ -139,6 +140,21 @@ func CheckCounts(workers int, executors map[string]int) error {
 	for _, component := range slices.Sorted(maps.Keys(executors)) {
 		if executors[component] < 1 {
 			return Refuse("%q cannot have %d executors; ask for at least 1", component, executors[component])
+		}
+	}
+	return nil
+}
+
+// CheckExecutors refuses executors that a program with these tasks cannot have.
+func CheckExecutors(name string, executors, tasks map[string]int) error {
+	for _, id := range slices.Sorted(maps.Keys(executors)) {
+		switch {
+		case tasks == nil:
+			return Refuse("%s chooses its own executors; give a Trident job more workers, or submit it with another Parallelism", name)
+		case tasks[id] == 0:
+			return Refuse("%s has no component %.80q%s", name, id, suggest.Hint(id, slices.Sorted(maps.Keys(tasks))))
+		case executors[id] > tasks[id]:
+			return Refuse("%q cannot have %d executors, as its tasks number %d; declare more with Tasks, and submit that program", id, executors[id], tasks[id])
 		}
 	}
 	return nil

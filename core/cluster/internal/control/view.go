@@ -65,6 +65,9 @@ func (t Topology) Ran() bool {
 // Finished reports whether the submission that is wanted has come to the end of its input.
 func (t Topology) Finished() bool { return t.Ran() && t.Epoch.Value.Finished && !t.Epoch.Value.Failed }
 
+// Spent reports whether the topology has finished with no state, so that a worker could only run it all again.
+func (t Topology) Spent() bool { return t.Finished() && !t.Epoch.Value.Stored }
+
 // Member returns the newest worker that is registered in a slot.
 func (t Topology) Member(slot Slot) (registry.Record[registry.Member], bool) {
 	for _, m := range slices.Backward(t.Members) {

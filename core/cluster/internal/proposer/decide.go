@@ -141,7 +141,9 @@ func (d *decider) canGrow() bool {
 
 // begin returns the next epoch, if its time has come.
 func (d *decider) begin() *registry.Epoch {
-	if d.spec.Killed || len(d.candidates) == 0 {
+	// A submission that has finished with no state runs once. Other schedulers decide that for themselves.
+	spent := d.submission != 0 && d.submission == d.last.Submission && d.last.Finished && !d.last.Stored && !d.last.Failed
+	if d.spec.Killed || spent || len(d.candidates) == 0 {
 		return nil
 	}
 	setbacks := 0

@@ -43,6 +43,10 @@ type Member struct {
 	After     uint64         `json:"after,omitempty"`
 	Lingering bool           `json:"lingering,omitempty"`
 	Condition core.Condition `json:"condition,omitzero"`
+	// Obeyed is the revision of the Spec, if the worker has heard of it and reads no input that it forbids.
+	Obeyed int64 `json:"obeyed,omitempty"`
+	// Tasks is the program's.
+	Tasks map[string]int `json:"tasks,omitempty"`
 	// Wanted and Settings are from the worker's own configuration. They apply where there is no Spec's.
 	Wanted   int           `json:"wanted,omitempty"`
 	Settings core.Settings `json:"settings,omitzero"`
@@ -68,8 +72,10 @@ type Epoch struct {
 	LastFailure string `json:"last_failure,omitempty"`
 
 	Draining bool `json:"draining,omitempty"`
-	// Finished is set when the input has ended. Workers that then exit cleanly are not restarted.
+	// Finished is set when the input has ended, and with it Stored if the workers used the topology's
+	// storage. Without that, another epoch could only do all the work again.
 	Finished bool `json:"finished,omitempty"`
+	Stored   bool `json:"stored,omitempty"`
 	// Ended is why the epoch is over, and Failed is set if that was for good.
 	Ended  string `json:"ended,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
@@ -79,7 +85,8 @@ type Epoch struct {
 type Verdict struct {
 	// Error is why the program is refused. It is empty if the program may run.
 	Error string `json:"error,omitempty"`
-	// Name and Shape are the program's own.
-	Name  string `json:"name,omitempty"`
-	Shape string `json:"shape,omitempty"`
+	// Name, Shape and Tasks are the program's own.
+	Name  string         `json:"name,omitempty"`
+	Shape string         `json:"shape,omitempty"`
+	Tasks map[string]int `json:"tasks,omitempty"`
 }

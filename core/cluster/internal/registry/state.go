@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -89,6 +90,21 @@ func (r *Registry) Claim(ctx context.Context, name string) (Record[Claim], error
 	}
 	claim.Value.State = NewID()
 	return claim, nil
+}
+
+// Stored returns the names whose logs have an entry, in order.
+func (r *Registry) Stored(ctx context.Context) (names []string, _ error) {
+	prefix := r.Key("state", "")
+	keys, err := r.Range(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, err
+	}
+	for _, kv := range keys.Kvs {
+		if name, _, _ := strings.Cut(strings.TrimPrefix(string(kv.Key), prefix), "/"); strings.HasPrefix(string(kv.Key), r.LogPrefix(name)) {
+			names = append(names, name)
+		}
+	}
+	return slices.Sorted(slices.Values(slices.Compact(names))), nil
 }
 
 // Drop deletes a topology's log and blobs, and fences whoever may still be writing. It fails with

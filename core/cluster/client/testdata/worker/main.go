@@ -27,6 +27,7 @@ var (
 	crashIf  = flag.String("crash-if", "", "panic as a worker while this file exists")
 	stallIf  = flag.String("stall-if", "", "as a worker, never join if this file exists")
 	stubborn = flag.Bool("stubborn", false, "neither exit when killed nor heed SIGTERM")
+	linger   = flag.Bool("linger", false, "stay once the input has ended")
 	key      = flag.String("key", "", "keep state under this key, in place of running a topology")
 )
 
@@ -94,7 +95,7 @@ func runTopology(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if job.WaitFinished() {
+	if job.WaitFinished() && !*linger {
 		return job.Stop(ctx)
 	}
 	return job.Wait()
