@@ -41,6 +41,24 @@ func requests(n int, shuffle bool) *batch.Records {
 	return recordsOf(lines...)
 }
 
+// events returns records of several shapes in no order, with RFC 3339 times, prices and some text past ASCII.
+func events(n int) *batch.Records {
+	r := rand.New(rand.NewPCG(1, 1))
+	lines := make([]string, n)
+	for i := range lines {
+		rest := []string{`"bidder":7,"channel":"web"`, `"bidder":null,"channel":"app"`, `"seller":{"id":12,"name":"Zoë"}`, `"tags":["a","b"]`}[r.IntN(4)]
+		at := time.UnixMilli(1767225600000 + int64(i)).UTC().Format("2006-01-02T15:04:05.000Z")
+		lines[i] = fmt.Sprintf(`{"time":%q,"item":%d,"price":%d.%02d,%s}`, at, r.IntN(1e6), r.IntN(1000), r.IntN(100), rest)
+	}
+	return recordsOf(lines...)
+}
+
+type event struct {
+	Time  time.Time
+	Item  int64
+	Price batch.Decimal
+}
+
 var userAndBytes = format.JSONFields(
 	format.Field{Name: "user", Type: batch.String, AsWritten: true},
 	format.Field{Name: "bytes", Type: batch.DecimalType(batch.DefaultScale)},
@@ -69,6 +87,8 @@ func BenchmarkJSON(b *testing.B) {
 	run("2 declared, shuffled keys", decoding(userAndBytes, shuffled, 0, 1))
 	run("2 wanted of 6", decoding(format.JSON[request](), steady, 1, 5))
 	run("6 wanted", decoding(format.JSON[request](), steady, 0, 1, 2, 3, 4, 5))
+	run("mixed shapes", decoding(format.JSON[event](), events(n), 0, 1, 2))
+	run("text", decoding(format.Text("line"), steady, 0))
 	survey := format.NewSurvey("user", "absent")
 	run("survey", func() { survey.Add(steady) })
 	run("standard library", func() {

@@ -23,6 +23,7 @@ type column struct {
 	// rowSize is the content per row of the last batch, as a guess for the next.
 	rowSize          int
 	unescaped, bytes []byte
+	spans            []batch.Span
 }
 
 func newColumn(f Field, found *value, wanted bool) column {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +50,31 @@ func agreeWithModel(t *testing.T, lines []string) int {
 	if !slices.Equal(decode(t, everyType, records).Origins, decodeWith(t, everyType.NewDecoder(nil), records).Origins) {
 		t.Fatalf("%q: pruning a time changes the rows", lines)
 	}
+	agreeWithScanner(t, records)
 	return got.Rows.Len()
+}
+
+// agreeWithScanner compares the rows and causes of a batch with those of its records
+// taken alone, when no padding follows them and so no shape can match.
+func agreeWithScanner(t *testing.T, records *batch.Records) {
+	t.Helper()
+	d := everyType.NewDecoder(allColumns(t, everyType))
+	outcomes := func(got batch.Decoded, n int) []string {
+		all := make([]string, n)
+		for row, line := range encode(t, got.Rows) {
+			all[got.Origins[row]] = line
+		}
+		for _, r := range got.Refused {
+			all[r.Index] += "refused: " + r.Cause.Error()
+		}
+		return all
+	}
+	for i, got := range outcomes(decodeWith(t, d, records), len(records.Items)) {
+		line := string(records.Value(i))
+		if want := outcomes(decodeWith(t, d, recordsOf(line)), 1)[0]; got != want {
+			t.Fatalf("%q:\n in a batch %s\n      alone %s", line, got, want)
+		}
+	}
 }
 
 type generator struct{ *rand.Rand }
@@ -110,6 +135,20 @@ func (g generator) object(depth int) string {
 	return "{" + strings.Join(lo.Times(g.IntN(5), func(int) string { return g.member(depth) }), ",") + g.space() + "}"
 }
 
+var keyOrScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(\s*:)?|[-\d][-+.\deE]*|true|false|null`)
+
+// refill returns a record of the same shape, with some of its scalars changed.
+func (g generator) refill(record string) string {
+	return keyOrScalar.ReplaceAllStringFunc(record, func(old string) string {
+		if strings.HasSuffix(old, ":") || g.IntN(2) == 0 {
+			return old
+		}
+		long := strings.Repeat("1234567", g.IntN(12))
+		return g.pick(g.text(), g.number(), g.number(), "null", "true", "false", "0", "1"+long, "0."+long+"0",
+			`"`+long+g.text()[1:], "1767225600000", `"2026-01-31T12:00:00.5Z"`, `"2026-02-30T12:00:00Z"`)
+	})
+}
+
 // damage returns near misses of a record. A cut comes with the rest of the record right after it.
 func (g generator) damage(record string) []string {
 	at := g.IntN(len(record))
@@ -133,6 +172,39 @@ func TestAgreesWithEncodingJSON(t *testing.T) {
 	}
 }
 
+func TestRunsOfOneShapeAgreeWithEncodingJSON(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(3, 4))}
+	rows, total := 0, 0
+	for range 60 {
+		shapes := lo.Times(1+g.IntN(4), func(int) string { return g.space() + g.object(1) + g.space() })
+		var lines []string
+		for range 40 {
+			record := g.pick(shapes...)
+			if lines = append(lines, record, g.refill(record)); g.IntN(10) == 0 {
+				lines = append(lines, g.damage(record)...)
+			}
+		}
+		rows, total = rows+agreeWithModel(t, lines), total+len(lines)
+	}
+	if rows < total/10 || rows > total*9/10 {
+		t.Errorf("%d rows from %d records: the generator tests only one side", rows, total)
+	}
+}
+
+// Good records between the bad ones keep the decoder trying the shape.
+func TestDamageToAKnownShape(t *testing.T) {
+	// These are the bytes that the vector code names, and those on both sides of its ranges.
+	const edges = "\x00\x10\x1f \"\\-./09:@AFG`afgeu},\x7f\x80\xb0\xff"
+	const record = `{"s":"a\u00e9\né","i":-12,"d":10.25,"a key that is longer than one piece":[true,false,null,0,"\u00e9"],"o":{"i":7}}`
+	for at := range len(record) {
+		lines := []string{record, record[:at], record[at:]}
+		for _, c := range []byte(edges) {
+			lines = append(lines, record, record[:at]+string([]byte{c})+record[at+1:])
+		}
+		agreeWithModel(t, lines)
+	}
+}
+
 func TestEveryCutAndEveryByte(t *testing.T) {
 	const record = `{"s":"a\u00e9\n","i":-12,"d":1.5e+1,"u":123456789,"o":{"i":0},"x":[true,false,null,[],{}]}`
 	for at := range len(record) {
@@ -149,11 +221,16 @@ func FuzzJSON(f *testing.F) {
 	for range 30 {
 		f.Add(g.object(1), g.object(1))
 	}
+	for range 30 {
+		record := g.object(1)
+		f.Add(record, g.refill(record))
+	}
 	f.Add(`{"t":"2026-01-31T12:00:00.5+01:00"}`, "\ufeff{}")
 	f.Fuzz(func(t *testing.T, a, b string) {
 		if len(a) > format.MaxDepth || len(b) > format.MaxDepth {
 			t.Skip("it could pass the depth limit, which the model lacks")
 		}
-		agreeWithModel(t, []string{a, b, a})
+		// Each meets the other's shape and its own. The last record is padding, without which none would match.
+		agreeWithModel(t, []string{a, b, a, a, b, b, a, strings.Repeat(" ", 64), a})
 	})
 }

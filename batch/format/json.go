@@ -122,22 +122,31 @@ func (f Field) check(earlier []Field) error {
 func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
 	paths := lo.Uniq(lo.Map(f.fields, func(f Field, _ int) string { return f.Path }))
 	d := &jsonDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), scanner: newScanner(paths)}
+	d.shapes.credit, d.reach = maxCredit, maxRun
 	for i, field := range f.fields {
-		found := &d.scanner.found[slices.Index(paths, field.Path)]
-		d.columns = append(d.columns, newColumn(field, found, slices.Contains(columns, i)))
+		slot := slices.Index(paths, field.Path)
+		d.slots = append(d.slots, slot)
+		d.columns = append(d.columns, newColumn(field, &d.scanner.found[slot], slices.Contains(columns, i)))
 	}
 	return d
 }
 
 // jsonDecoder takes two steps for each record. The scanner validates it and finds
 // the value at each path, and then each column converts its value. So a value
-// that loses to a duplicate is never judged.
+// that loses to a duplicate is never judged. Records of a shape that the scanner
+// has passed before take the same two steps in runs.
 type jsonDecoder struct {
 	schema  batch.Schema
 	wanted  []int
 	scanner *scanner
+	shapes  shapes
 	columns []column
-	ledger  ledger
+	// slots has each column's place in what the scanner finds.
+	slots []int
+	// reach is the length of the next run. What follows a bad value in a run is work
+	// lost, so reach then falls to 1, and grows only by the records that are taken.
+	reach  int
+	ledger ledger
 }
 
 func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -145,30 +154,41 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	for i := range d.columns {
 		d.columns[i].begin(records)
 	}
-	for i := range records.Items {
-		value := records.Items[i].Value
-		if !d.ledger.admit(i, value) {
-			continue
+	for i := 0; i < len(records.Items); {
+		n := d.appendRun(records, i)
+		if n == 0 {
+			d.decodeOne(records, i)
+			n = 1
 		}
-		var cause error
-		switch d.scanner.scan(records.Data, value) {
-		case blank:
-			continue
-		case tooDeep:
-			cause = errTooDeep
-		case notObject:
-			cause = explain(records.Value(i))
-		case oneObject:
-			cause = d.appendRow()
-		}
-		if cause != nil {
-			d.ledger.refuse(i, cause)
-			continue
-		}
-		d.ledger.accept(i)
+		d.shapes.earn(n)
+		i += n
 	}
 	d.scanner.release()
 	return d.ledger.close(d.schema, finishAll(d.columns), d.wanted), nil
+}
+
+func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
+	value := records.Items[i].Value
+	if !d.ledger.admit(i, value) {
+		return
+	}
+	var cause error
+	switch d.scanner.scan(records.Data, value) {
+	case blank:
+		return
+	case tooDeep:
+		cause = errTooDeep
+	case notObject:
+		cause = explain(records.Value(i))
+	case oneObject:
+		cause = d.appendRow()
+	}
+	if cause != nil {
+		d.ledger.refuse(i, cause)
+		return
+	}
+	d.ledger.accept(i)
+	d.shapes.learn(d.scanner)
 }
 
 // appendRow converts the values just found: all of them or, with an error, none.

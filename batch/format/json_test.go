@@ -130,6 +130,25 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 	}
 }
 
+func TestEveryRecordOfOneShapeIsAccountedFor(t *testing.T) {
+	const count, cutShort, wrong, gone, huge = 1000, 200, 400, 600, 800
+	lines := lo.Times(count, func(i int) string { return fmt.Sprintf(`{"a":%d,"b":%d,"c":""}`, i, -i) })
+	lines[wrong], lines[gone] = `{"a":1,"b":0.5,"c":""}`, tombstone
+	lines[huge] = `{"a":1,"b":1,"c":"` + strings.Repeat("x", batch.MaxRecordSize) + `"}`
+	records := recordsOf(lines...)
+	records.Refused = []batch.Refusal{{Index: cutShort, Cause: errors.New("cut short")}}
+	got := decode(t, ints("a", "b"), records)
+	refused := lo.Map(got.Refused, func(r batch.Refusal, _ int) int { return r.Index })
+	if !slices.Equal(refused, []int{cutShort, wrong, huge}) || !slices.Equal(got.Origins, lo.Without(lo.RangeFrom(int32(0), count), cutShort, wrong, gone, huge)) {
+		t.Fatalf("origins %v, refused %v", got.Origins, refused)
+	}
+	for row, i := range got.Origins {
+		if a, b := got.Rows.Column(0).Ints()[row], got.Rows.Column(1).Ints()[row]; a != int64(i) || b != -a {
+			t.Fatalf("record %d gave %d and %d", i, a, b)
+		}
+	}
+}
+
 func TestResultOutlivesRecordsAndDecoder(t *testing.T) {
 	for _, f := range []batch.Format{userAndBytes, format.Text("line")} {
 		d, records := f.NewDecoder([]int{0}), recordsOf(`{"user":"a"}`, `{"user":"\u0062"}`)

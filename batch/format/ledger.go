@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -37,6 +38,24 @@ func (l *ledger) admitUnusual(i int, value batch.Span) bool {
 }
 
 func (l *ledger) accept(i int) { l.origins = append(l.origins, int32(i)) }
+
+// acceptRun accepts n records from i on, which the source must not have refused.
+func (l *ledger) acceptRun(i, n int) {
+	had := len(l.origins)
+	l.origins = slices.Grow(l.origins, n)[:had+n]
+	added := l.origins[had:]
+	for k := range added {
+		added[k] = int32(i + k)
+	}
+}
+
+// nextRefused returns the next record that the source has refused, or else end.
+func (l *ledger) nextRefused(end int) int {
+	if len(l.passOn) > 0 {
+		return min(l.passOn[0].Index, end)
+	}
+	return end
+}
 
 func (l *ledger) refuse(i int, cause error) {
 	l.refused = append(l.refused, batch.Refusal{Index: i, Cause: cause})

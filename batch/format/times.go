@@ -1,6 +1,7 @@
 package format
 
 import (
+	"encoding/binary"
 	"errors"
 	"time"
 
@@ -50,6 +51,9 @@ func allDigits(text []byte) bool {
 // without hyphens and colons. time.Parse would need a layout for each spelling,
 // and allocates for each one that fails.
 func parseISO(text []byte) (time.Time, error) {
+	if t, ok := parseRFC3339(text); ok {
+		return t, nil
+	}
 	r := timeReader{text: text}
 	year := r.pair(99)*100 + r.pair(99)
 	hyphens := r.take('-')
@@ -65,6 +69,35 @@ func parseISO(text []byte) (time.Time, error) {
 		return time.Time{}, errNotTime
 	}
 	return civilTime(year, month, day, seconds, nanos)
+}
+
+// parseRFC3339 takes the usual spelling, such as 2026-01-31T12:00:00.5Z, a word at a time.
+func parseRFC3339(text []byte) (time.Time, bool) {
+	const size = len("2006-01-02T15:04:05")
+	if len(text) < size || text[10] != 'T' && text[10] != ' ' {
+		return time.Time{}, false
+	}
+	year, month, day, isDate := threePairs(text[2:], '-')
+	hour, minute, second, isClock := threePairs(text[11:], ':')
+	if !isDate || !isClock || !isDigit(text[0]) || !isDigit(text[1]) || month == 0 || day == 0 || hour > 23 || minute > 59 || second > 60 {
+		return time.Time{}, false
+	}
+	year += int(text[0]-'0')*1000 + int(text[1]-'0')*100
+	r := timeReader{text: text, at: size}
+	nanos := r.fraction()
+	t, err := civilTime(year, month, day, hour*3600+minute*60+second-r.zone(), nanos)
+	return t, err == nil && !r.bad && r.at == len(text)
+}
+
+// threePairs reads eight bytes such as 12:34:56.
+func threePairs(text []byte, separator uint64) (a, b, c int, ok bool) {
+	const separators = 1<<16 | 1<<40
+	// This turns each separator, and nothing else in its place, into '0'.
+	word := binary.LittleEndian.Uint64(text) ^ (separator^'0')*separators
+	ok = notDigit(word)|word&(0x0f*separators) == 0
+	word &= 0x0f * eachByte
+	word = word*10 + word>>8
+	return int(byte(word)), int(byte(word >> 24)), int(byte(word >> 48)), ok
 }
 
 // civilTime is time.Date in UTC, at a fraction of its cost, for a month and a day from 1.
@@ -129,14 +162,20 @@ func (r *timeReader) pastTheHour() (seconds, nanos int) {
 		return seconds, 0
 	}
 	seconds += r.pair(60)
-	if r.take('.') || r.take(',') {
-		r.bad = r.bad || !r.atDigit()
-		for unit := int(1e8); r.atDigit(); unit /= 10 {
-			nanos += int(r.text[r.at]-'0') * unit
-			r.at++
-		}
+	return seconds, r.fraction()
+}
+
+// fraction reads the part of a second, if there is one.
+func (r *timeReader) fraction() (nanos int) {
+	if !r.take('.') && !r.take(',') {
+		return 0
 	}
-	return seconds, nanos
+	text, at := r.text, r.at
+	for unit := uint32(1e8); at < len(text) && isDigit(text[at]); at, unit = at+1, unit/10 {
+		nanos += int(uint32(text[at]-'0') * unit)
+	}
+	r.at, r.bad = at, r.bad || at == r.at
+	return nanos
 }
 
 // zone returns the seconds east of UTC.
