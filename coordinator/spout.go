@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
@@ -32,8 +33,8 @@ type Clock interface {
 type Spout struct {
 	Config Config
 	// Commit stores a record, with a compare-and-swap on the epoch and the previous
-	// txid. It succeeds if that very record is already stored.
-	Commit func(Record) error
+	// txid. It succeeds if that very record is already stored. The context ends with an abort.
+	Commit func(context.Context, Record) error
 	// Clock stands in for Config.Now.
 	Clock Clock
 	// Hurry, if set, is called for a Hurry action.
@@ -147,7 +148,7 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 	if commit == nil {
 		return nil
 	}
-	return s.Receive(Committed{Batch: commit.Record.Batch, Err: s.Commit(commit.Record)}, out)
+	return s.Receive(Committed{Batch: commit.Record.Batch, Err: s.Commit(s.task.Context(), commit.Record)}, out)
 }
 
 func (s *Spout) backOff(b Backoff) {

@@ -58,7 +58,8 @@ func (j *Job) prepare(ctx context.Context, p *plan, r *run, last coordinator.Rec
 	if last.Catalog, err = json.Marshal(c); err != nil {
 		return nil, err
 	}
-	r.spout = &coordinator.Spout{Commit: func(record coordinator.Record) error { return j.commit(r, record) }, Hurry: r.hurry, Observe: j.monitor.observe}
+	r.spout = &coordinator.Spout{Hurry: r.hurry, Observe: j.monitor.observe}
+	r.spout.Commit = func(ctx context.Context, record coordinator.Record) error { return j.commit(ctx, r, record) }
 	p.store, p.scope = r.store, cmp.Or(c.Scope, c.Job)
 	if err := r.openSinks(ctx, p, last, c); err != nil {
 		return nil, err
@@ -177,12 +178,12 @@ func (r *run) closeSinks() (err error) {
 	return err
 }
 
-func (j *Job) commit(r *run, record coordinator.Record) error {
+func (j *Job) commit(ctx context.Context, r *run, record coordinator.Record) error {
 	if err := failpoint.Hit("commit/before"); err != nil {
 		return err
 	}
 	if r.seat != nil {
-		if err := r.seat.Commit(record); err != nil {
+		if err := r.seat.Commit(ctx, record); err != nil {
 			return coordinator.Permanent(err)
 		}
 	} else {

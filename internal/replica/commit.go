@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
@@ -30,14 +32,25 @@ const (
 )
 
 // Commit is the leader's. It returns once every worker can serve the batch, and waits
-// out outages. After an error the epoch cannot go on. Repeating the last commit does nothing.
-func (s *Seat) Commit(record coordinator.Record) error {
-	l := &s.leader
-	if record.Batch == l.newest.record.Batch {
+// out outages while ctx lasts. After an error the epoch cannot go on. Repeating the last commit does nothing.
+func (s *Seat) Commit(ctx context.Context, record coordinator.Record) error {
+	defer context.AfterFunc(ctx, func() { s.cancel(errGivenUp) })()
+	if err := s.commit(record); err != nil {
+		// A call that the seat's end cut short may say no more than that its context was cancelled.
+		return cmp.Or(context.Cause(s.ctx), err)
+	}
+	return nil
+}
+
+var errGivenUp = fmt.Errorf("%w: its leader has given up a commit", core.ErrEpochEnded)
+
+func (s *Seat) commit(record coordinator.Record) error {
+	if record.Batch == s.leader.newest.record.Batch {
 		return nil
 	}
 	e, err := newEntry(record)
-	if err = errors.Join(err, s.awaitRoom()); err != nil {
+	// A checkpoint that the last epoch left unfinished may be overdue by now.
+	if err = errors.Join(err, s.checkpointIfDue(), s.awaitRoom()); err != nil {
 		return err
 	}
 	if e.Objects, err = uploadService.askAll(s.ctx, s, prepared{e.id(), record.Deltas}, s.upload); err != nil {
