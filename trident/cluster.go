@@ -8,9 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/samber/lo"
-
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
@@ -35,8 +32,9 @@ type member struct {
 	err  error
 
 	aborted atomic.Bool
-	// discardedAt is one more than the txid at which the store was last found damaged.
-	discardedAt uint64
+	// discardedAt is one more than the txid at which the store was last found damaged,
+	// and failedAt the same for the last failure that this worker reported.
+	discardedAt, failedAt uint64
 
 	mu sync.Mutex
 	// changed is closed, and replaced, when the job's run changes.
@@ -56,6 +54,7 @@ func (j *Job) join(ctx context.Context, p *plan) error {
 	if err != nil {
 		return err
 	}
+	shape += fmt.Sprintln("parallelism", p.config.Parallelism)
 	m.worker, err = p.config.Cluster.Join(ctx, core.Program{Name: j.topology.name, Shape: shape, Check: func(name string, newest []byte) error {
 		last, err := replica.RecordIn(newest)
 		if p.name = name; err == nil {
@@ -75,56 +74,6 @@ func (j *Job) join(ctx context.Context, p *plan) error {
 	j.member = m
 	m.worker.Serve(nil, j.web.clusterRoutes())
 	go m.work()
-	return nil
-}
-
-func (m *member) work() {
-	defer close(m.left)
-	var reporter sync.WaitGroup
-	reporter.Go(m.reportConditions)
-	var err error
-	for err == nil && m.life.Err() == nil {
-		var epoch core.Epoch
-		if epoch, err = m.worker.Next(m.life); err == nil {
-			err = m.judge(epoch, m.runEpoch(epoch))
-		}
-	}
-	// Being told to stop is a failure only where some input is left unread.
-	if cause := lo.CoalesceOrEmpty(err, m.life.Err()); errors.Is(cause, core.ErrKilled) || errors.Is(cause, m.life.Err()) {
-		err = lo.Ternary(m.job.topology.bounded() && !m.job.finished.Load(), fmt.Errorf("%w: %w", errStoppedEarly, cause), nil)
-	}
-	m.job.stop()
-	reporter.Wait()
-	if m.err = m.worker.Close(); !m.job.end(err) {
-		m.err = errors.Join(err, m.err)
-	}
-}
-
-// judge ends an epoch as its outcome demands. It returns an error if this worker cannot go on.
-func (m *member) judge(epoch core.Epoch, err error) error {
-	_, sink := errors.AsType[sinkError](err)
-	switch txid := m.job.Stats().Txid; {
-	case err == nil:
-		return nil
-	case m.aborted.Load():
-		return core.ErrAborted
-	case errors.Is(err, errStuck), errors.Is(err, state.ErrNoSpace), errors.Is(err, state.ErrFailed), errors.Is(err, state.ErrLocked):
-		epoch.End(err)
-		return err
-	case errors.Is(err, state.ErrCorrupt) && m.discardedAt != txid+1:
-		// If a fresh copy is damaged too, before anything has committed, the disk is not to blame.
-		m.replica.Discard()
-		m.discardedAt = txid + 1
-	case errors.Is(err, core.ErrEpochEnded), errors.Is(err, errUndrained), sink && !coordinator.IsPermanent(err):
-	default:
-		epoch.Fail(err)
-		return err
-	}
-	m.plan.config.Logger.Warn("an epoch has ended; the job goes on from its last commit in the next", "job", m.plan.name, "cause", err)
-	epoch.End(err)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.lost = err
 	return nil
 }
 

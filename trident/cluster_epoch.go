@@ -99,7 +99,7 @@ func (m *member) start(starting context.Context, epoch core.Epoch, r *run) error
 func (m *member) supervise(epoch core.Epoch, r *run) error {
 	err := m.await(epoch, r)
 	// This worker's own failure explains whatever its tasks made of it.
-	if own := context.Cause(r.seat.Context()); err != nil && own != nil && !errors.Is(own, core.ErrEpochEnded) {
+	if own := context.Cause(r.seat.Context()); own != nil && !errors.Is(own, core.ErrEpochEnded) {
 		err = errors.Join(own, lo.Ternary(errors.Is(err, errStuck), errStuck, nil))
 	}
 	if err != nil {

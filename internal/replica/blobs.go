@@ -113,7 +113,7 @@ type blobReader struct {
 
 func (r blobReader) Read(p []byte) (int, error) {
 	n, err := r.r.Read(p)
-	if r.done.Add(int64(n)); err == io.EOF { //nolint:errorlint // only the bare value is the end of the object
+	if r.done.Add(int64(n)); err == io.EOF { // only the bare value is the end of the object
 		return n, err
 	}
 	return n, outage(err)

@@ -39,7 +39,7 @@ func (h history) newest() entry { return lo.LastOr(h.entries, h.checkpoint) }
 // leadsOnFrom reports whether the log has every batch after a store's head.
 func (h history) leadsOnFrom(head state.Head) bool {
 	if head.Batch.Txid == 0 {
-		return h.checkpoint.txid() == 0
+		return false // nothing says whose the store is, and it has nothing to keep
 	}
 	own, err := coordinator.DecodeRecord(head.Record)
 	same := func(e entry) bool { return e.id() == head.Batch && e.record.Incarnation == own.Incarnation }

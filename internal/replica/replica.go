@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,9 @@ import (
 
 // A store's folder is named after its share, so that it is never taken for another.
 const sharePrefix = "shards-"
+
+// ErrFolder means that this worker cannot keep a store in its folder. Other workers may well be able to.
+var ErrFolder = errors.New("this worker cannot use its folder")
 
 // Replica is a worker's store, which outlasts epochs. One goroutine calls its methods, but for Trouble.
 type Replica struct {
@@ -55,21 +59,31 @@ func (r *Replica) Enter(ctx context.Context, epoch core.Epoch) (*Seat, error) {
 		share: state.Share{Worker: epoch.Self(), Workers: len(assignment.Workers)},
 	}
 	r.blobs.Store(from.blobs)
+	// Outages are waited out, so an error that is of neither the objects nor the epoch is of this machine.
+	others := []error{ErrLost, state.ErrFormat, state.ErrCorrupt, core.ErrEpochEnded}
+	switch err := r.restore(ctx, from, assignment.Epoch); {
+	case err == nil:
+		return newSeat(epoch, r.store, from.blobs, h), nil
+	case ctx.Err() != nil || slices.ContainsFunc(others, func(class error) bool { return errors.Is(err, class) }):
+		return nil, err
+	default:
+		return nil, fmt.Errorf("%w %s: %w", ErrFolder, r.dir, err)
+	}
+}
+
+func (r *Replica) restore(ctx context.Context, from *restorer, epoch uint64) error {
 	defer r.Progress.Total.Store(0)
 	began := time.Now()
-	if err := r.prepare(ctx, from, assignment.Epoch); err != nil {
-		return nil, err
+	if err := r.prepare(ctx, from, epoch); err != nil {
+		return err
 	}
 	if err := errors.Join(from.replay(ctx, r.store), failpoint.Hit("replica/restored")); err != nil {
-		return nil, err
+		return err
 	}
 	if size := r.Progress.Total.Load(); size > 0 {
-		r.options.Logger.Info("restored", "txid", h.newest().txid(), "bytes", size, "in", time.Since(began).Round(time.Millisecond))
+		r.options.Logger.Info("restored", "txid", from.newest().txid(), "bytes", size, "in", time.Since(began).Round(time.Millisecond))
 	}
-	if err := r.store.EnterEpoch(assignment.Epoch); err != nil {
-		return nil, err
-	}
-	return newSeat(epoch, r.store, from.blobs, h), nil
+	return r.store.EnterEpoch(epoch)
 }
 
 // prepare leaves a store open from whose head the log leads on.

@@ -18,8 +18,9 @@ var Codecs = []core.Codec{
 		f := fields{rest: b}
 		return end{Batch: f.batchID(), Count: int(f.number())}, f.malformed()
 	}),
-	core.NewCodec("refill", func(r refill) ([]byte, error) { return json.Marshal(r) }, func(b []byte) (r refill, _ error) {
-		return r, json.Unmarshal(b, &r)
+	core.NewCodec("refill", func(r refill) ([]byte, error) { return json.Marshal(r) }, func(b []byte) (r refill, err error) {
+		err = json.Unmarshal(b, &r)
+		return r, err
 	}),
 	core.NewCodec("refilled", func(r refilled) ([]byte, error) { return encodeData(data{Batch: r.Batch, Rows: r.Rows}) }, func(b []byte) (refilled, error) {
 		d, err := decodeData(b)

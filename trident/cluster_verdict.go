@@ -1,0 +1,105 @@
+package trident
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/state"
+)
+
+// A verdict says whom the error that ended an epoch concerns.
+type verdict int
+
+const (
+	// endsEpoch: the next one may do better.
+	endsEpoch verdict = iota
+	// endsWorker: the others go on without this one.
+	endsWorker
+	// endsJob: any worker would meet it again.
+	endsJob
+)
+
+func (m *member) work() {
+	defer close(m.left)
+	var reporter sync.WaitGroup
+	reporter.Go(m.reportConditions)
+	err := m.runEpochs()
+	// Being told to stop is a failure only where some input is left unread.
+	if cause := cmp.Or(err, m.life.Err()); errors.Is(cause, core.ErrKilled) || errors.Is(cause, m.life.Err()) {
+		err = lo.Ternary(m.job.topology.bounded() && !m.job.finished.Load(), fmt.Errorf("%w: %w", errStoppedEarly, cause), nil)
+	}
+	m.job.stop()
+	reporter.Wait()
+	if m.err = m.worker.Close(); !m.job.end(err) {
+		m.err = errors.Join(err, m.err)
+	}
+}
+
+// runEpochs returns why this worker cannot go on, or nil if its life has ended.
+func (m *member) runEpochs() error {
+	// A worker that has been replaced, and does not know it yet, finds objects deleted and sinks
+	// ahead of it. So a failure is only reported, and it stands unless the cluster has gone on.
+	var failure error
+	for m.life.Err() == nil {
+		epoch, err := m.worker.Next(m.life)
+		if err != nil {
+			return cmp.Or(failure, err)
+		} else if failure != nil {
+			m.plan.config.Logger.Warn("the job had gone on without this worker, so what it met does not count", "job", m.plan.name, "cause", failure)
+		}
+		if failure, err = nil, m.runEpoch(epoch); err == nil {
+			continue
+		} else if m.aborted.Load() {
+			return core.ErrAborted
+		}
+		switch m.judge(err) {
+		case endsEpoch:
+			m.plan.config.Logger.Warn("an epoch has ended; the job goes on from its last commit in the next", "job", m.plan.name, "cause", err)
+			epoch.End(err)
+		case endsWorker:
+			epoch.End(err)
+			return err
+		case endsJob:
+			epoch.Fail(err)
+			if failure = err; !m.firstSinceCommit(&m.failedAt) {
+				return err
+			}
+		}
+		m.mu.Lock()
+		m.lost = err
+		m.mu.Unlock()
+	}
+	return failure
+}
+
+func (m *member) judge(err error) verdict {
+	is := func(classes ...error) bool {
+		return lo.SomeBy(classes, func(class error) bool { return errors.Is(err, class) })
+	}
+	_, sink := errors.AsType[sinkError](err)
+	switch {
+	case is(errStuck, state.ErrNoSpace, state.ErrFailed, replica.ErrFolder):
+		return endsWorker
+	case is(state.ErrCorrupt) && m.firstSinceCommit(&m.discardedAt):
+		// If a fresh copy is damaged too, before anything has committed, the disk is not to blame.
+		m.replica.Discard()
+		return endsEpoch
+	case is(core.ErrEpochEnded, errUndrained), sink && !coordinator.IsPermanent(err):
+		return endsEpoch
+	}
+	return endsJob
+}
+
+// firstSinceCommit notes an event, and reports whether a batch has committed since the last of its kind.
+func (m *member) firstSinceCommit(last *uint64) bool {
+	before := *last
+	*last = m.job.Stats().Txid + 1
+	return *last != before
+}
