@@ -69,7 +69,7 @@ type Worker interface {
 
 // A Condition is a topology's state in a word, and the cause or the progress in a line.
 type Condition struct {
-	// State is one of restoring, running, retrying, stalled and finished. That
+	// State is one of restoring, running, inactive, retrying, stalled and finished. That
 	// of [Job.Condition] may also be waiting or failed.
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`

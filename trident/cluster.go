@@ -43,6 +43,8 @@ type member struct {
 	lost error
 	// others is what the other workers last said of themselves.
 	others map[int]report
+	// last has those of the last epoch's figures that hold until the next.
+	last report
 }
 
 // join returns once the job is a worker, which may be long before it has a part in an epoch.
@@ -84,6 +86,14 @@ func (m *member) setRun(r *run) {
 	m.job.run.Store(r)
 	close(m.changed)
 	m.changed, m.lost, m.others = make(chan struct{}), nil, map[int]report{}
+}
+
+func (m *member) endRun() {
+	all, _ := m.job.total()
+	m.mu.Lock()
+	m.last = report{StateBytes: all.StateBytes, Retries: all.Retries}
+	m.mu.Unlock()
+	m.setRun(nil)
 }
 
 // inRun calls f, and again in each later run for as long as it returns ErrUnavailable.

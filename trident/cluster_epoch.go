@@ -50,7 +50,7 @@ func (m *member) runEpoch(epoch core.Epoch) error {
 		return cmp.Or(context.Cause(starting), err)
 	}
 	m.setRun(r)
-	defer m.setRun(nil)
+	defer m.endRun()
 	helpers.Go(func() { m.exchangeReports(r) })
 	return m.supervise(epoch, r)
 }
@@ -65,7 +65,8 @@ func (m *member) start(starting context.Context, epoch core.Epoch, r *run) error
 	}
 	active, _ := epoch.Active()
 	r.spout.Config.Epoch, r.spout.Config.Paused = assignment.Epoch, !active
-	j.monitor.reset()
+	r.inactive.Store(!active)
+	j.monitor.reset(m.lasting().Retries)
 	r.seat.Serve(func(record coordinator.Record) { j.committed(r, record) })
 
 	// The tasks outlast starting, and end with the seat.
@@ -130,7 +131,7 @@ func (m *member) await(epoch core.Epoch, r *run) error {
 	leaving := m.life.Done()
 	for {
 		active, changed := epoch.Active()
-		if r.leads() {
+		if r.inactive.Store(!active); r.leads() {
 			r.spout.Tell(coordinator.Pause{On: !active})
 		}
 		select {

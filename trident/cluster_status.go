@@ -56,6 +56,12 @@ func (m *member) heard() (others map[int]report, lost error) {
 	return m.others, m.lost
 }
 
+func (m *member) lasting() report {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.last
+}
+
 // reportConditions keeps the cluster and the log informed until the worker leaves.
 func (m *member) reportConditions() {
 	var logged time.Time

@@ -182,9 +182,15 @@ func TestInactiveJobReadsNothingAndAKilledOneEnds(t *testing.T) {
 	defer cancel()
 	equal(t, errors.Is(c.jobs["b"].Sync(ctx), context.DeadlineExceeded), true)
 	equal(t, totals(t, c.tables["b"]), map[string]total{"a": {1, 1}})
+	for slot, job := range c.jobs {
+		c.await(slot, "that it is inactive and ready", func(s trident.Status) bool {
+			return s.State == trident.Inactive && lo.T2(ask(job, http.MethodGet, "/readyz")).A == http.StatusOK
+		})
+	}
 
 	c.SetActive(true)
 	c.sync("b")
+	c.awaitState("b", trident.Running)
 	equal(t, totals(t, c.tables["a"]), map[string]total{"a": {2, 3}})
 	c.Kill()
 	equal(t, errors.Join(c.jobs["a"].Wait(), c.jobs["b"].Wait()), nil)
@@ -253,4 +259,47 @@ func TestLatencyOnAClusterIncludesTheWaitAtAnyWorker(t *testing.T) {
 	// The second worker reads this partition, and the leader is asked.
 	log.Add(memlog.Record{Partition: 1, Value: []byte(line("a", 1)), Time: time.Now().Add(-time.Hour).UnixNano()})
 	c.await("a", "the wait", func(s trident.Status) bool { return s.Records == 1 && s.Latency >= time.Hour })
+}
+
+func TestSizeAndRetriesOutlastAnEpochAndItsLeader(t *testing.T) {
+	watchSteps(t, func(step string, n int) error { return lo.Ternary(step == "source/read" && n == 1, errInjected, nil) })
+	lines, _ := events(1000, 300)
+	c := newCrew(t, trident.Config{}, counting(memlog.New("a", 1).Append(0, lines...).Follow()))
+	c.Resize(2)
+	c.add("a")
+	contains(t, getText(t, c.jobs["a"], "/api/job"), `"state_bytes":null`)
+	equal(t, strings.Contains(getText(t, c.jobs["a"], "/metrics"), "gale_state_bytes"), false)
+
+	c.add("b")
+	c.sync("b")
+	whole := start(t, lo.T2(byUser(memlog.New("a", 1).Append(0, lines...).Bounded())).A, trident.Config{})
+	equal(t, whole.Wait(), nil)
+	known := func(s trident.Status) bool { return s.StateBytes == whole.Status().StateBytes && s.Retries == 1 }
+	c.await("b", "the leader's figures", known)
+	c.crash("a")
+	equal(t, known(c.awaitState("b", trident.Waiting)), true)
+	c.Resize(1)
+	equal(t, known(c.awaitState("b", trident.Running)), true)
+}
+
+func TestRefusedRowNamesTheTopology(t *testing.T) {
+	type narrow struct{ Bytes int8 }
+	log := memlog.New("a", 1).Append(0, line("a", 1000))
+	c := newCrew(t, trident.Config{}, func() (*trident.Topology, *trident.Table) {
+		return copying(log.Follow(), tridenttest.NewOutput[narrow]().Sink())
+	}, "a", "b")
+	for _, job := range c.jobs {
+		contains(t, job.Wait(), "gale state set-aside --sink copy --txid 1 --row 0 --topology test")
+	}
+}
+
+func TestRowsWithNoColumnsCrossAnOddNumberOfWorkers(t *testing.T) {
+	lines, _ := events(3000, 300)
+	log := memlog.New("a", 2).Spread(lines...)
+	c := newCrew(t, trident.Config{Parallelism: 3, BatchRows: 700}, func() (*trident.Topology, *trident.Table) {
+		topology := trident.New("test")
+		return topology, topology.Stream("events", log.Follow(), format.JSON[event]()).Shuffle().PersistentAggregate("all", ops.Count())
+	}, "a", "b", "c", "d", "e")
+	c.sync("e")
+	equal(t, rows[struct{ Count int }](t, c.tables["d"]), []struct{ Count int }{{3000}})
 }

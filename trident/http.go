@@ -171,7 +171,9 @@ func (w *web) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", w.access.Protect(w.unguarded()))
 	mux.Handle("GET /healthz", w.probe(func(s Status) bool { return s.State != Failed }))
-	mux.Handle("GET /readyz", w.probe(func(s Status) bool { return s.State == Finished || s.State == Running && s.ready }))
+	mux.Handle("GET /readyz", w.probe(func(s Status) bool {
+		return s.State == Finished || (s.State == Running || s.State == Inactive) && s.ready
+	}))
 	return mux
 }
 

@@ -38,7 +38,7 @@ func (w *web) status(*http.Request, url.Values) ([]byte, error) {
 	return json.Marshal(object{
 		"name": w.job.topology.name, "state": s.State, "error": errorText(s.Err), "txid": s.Txid,
 		"records": s.Records, "skipped": s.Skipped, "dead_letters": s.DeadLetters, "late": s.Late, "retries": s.Retries,
-		"watermark": lo.EmptyableToPtr(s.Watermark), "state_bytes": s.StateBytes,
+		"watermark": lo.EmptyableToPtr(s.Watermark), "state_bytes": s.size(),
 		"commit_seconds": s.CommitTime.Seconds(), "latency_seconds": s.Latency.Seconds(),
 		"streams": lo.Map(s.Streams, func(s StreamStatus, _ int) object {
 			return object{"name": s.Name, "input": s.Input, "lag": knownLag(s.Lag), "lag_unit": s.LagUnit}

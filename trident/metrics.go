@@ -44,7 +44,9 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	counter("late_total", "Rows that came behind the watermark.", float64(run.Late))
 	counter("retries_total", "Failures after which a batch was tried again.", float64(s.Retries))
 	gauge("txid", "The last committed batch.", float64(s.Txid))
-	gauge("state_bytes", "Size of the tables and the stored dead letters.", float64(s.StateBytes))
+	if size := s.size(); size != nil {
+		gauge("state_bytes", "Size of the tables and the stored dead letters.", float64(*size))
+	}
 	gauge("waiting_seconds", "Age of the oldest record that is read and not committed.", s.waiting.Seconds())
 	for _, state := range states {
 		gauge("status", "1 for the state that the job is in.", lo.Ternary(state == s.State, 1.0, 0), "state", string(state))

@@ -45,11 +45,11 @@ func newMonitor(job string) *monitor {
 	}
 }
 
-// reset forgets the last epoch, but for its retries.
-func (m *monitor) reset() {
+// reset begins an epoch. The retries before it may have been another leader's.
+func (m *monitor) reset(retries int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now = progress{retries: m.now.retries}
+	m.now = progress{retries: retries}
 }
 
 func (m *monitor) observe(health coordinator.Health, actions []coordinator.Action) {

@@ -20,6 +20,8 @@ type report struct {
 	StateBytes int64
 	// Latency is that of the last batch, and Waiting the age of the next one's oldest record.
 	Latency, Waiting time.Duration
+	// inactive is not sent, since each worker has the order from the cluster.
+	inactive bool
 
 	// Only the leader knows the rest.
 	Opened     bool
@@ -52,7 +54,7 @@ func (c *cause) UnmarshalJSON(data []byte) error {
 func (j *Job) report(r *run) report {
 	p := j.monitor.progress()
 	own := report{Stall: cause{p.stall()}, Latency: p.latency, Opened: p.Opened, Retrying: cause{p.Retrying}, Retries: p.retries, CommitTime: p.commitTime}
-	if !j.over() {
+	if own.inactive = r.inactive.Load(); !j.over() {
 		own.Waiting = r.age(j.Stats().Txid + 1)
 	}
 	if j.member != nil {
@@ -75,11 +77,11 @@ func (j *Job) report(r *run) report {
 	return own
 }
 
-// total returns the report of the whole job, which is zero between epochs.
+// total returns the report of the whole job. Between epochs it has only what outlasts them.
 func (j *Job) total() (all report, running bool) {
 	r := j.run.Load()
 	if r == nil {
-		return all, false
+		return j.member.lasting(), false
 	}
 	if all = j.report(r); j.member == nil {
 		return all, true
@@ -89,7 +91,8 @@ func (j *Job) total() (all report, running bool) {
 		all.add(other, worker == 0)
 	}
 	if len(others) < r.seat.Workers()-1 {
-		all.Lags = nil // a part of the lag must not pass for the whole
+		// A part must not pass for the whole.
+		all.Lags, all.StateBytes = nil, max(all.StateBytes, j.member.lasting().StateBytes)
 	}
 	return all, true
 }

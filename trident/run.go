@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -36,6 +37,9 @@ type run struct {
 	spout    *coordinator.Spout
 	outboxes []*stage.Outbox
 	tasks    *core.Job
+
+	// inactive is set while the cluster has the job deactivated.
+	inactive atomic.Bool
 
 	streams []metered
 	// stale has the rankings that are wrong until this run has committed.
@@ -93,6 +97,7 @@ func (r *run) openSinks(ctx context.Context, p *plan, last coordinator.Record, c
 		s := n.bolt.sink
 		o := &stage.Outbox{Sink: s.sink, Spec: s.spec, Store: r.store, Incarnation: last.Incarnation, SetAside: c.Sinks[s.spec.Name].SetAside}
 		o.Spec.Job, o.Spec.Logger, o.Branches, o.Dropped = p.scope, p.config.Logger, last.Branches, c.DroppedSinks[s.spec.Name]
+		o.Topology = lo.Ternary(r.seat != nil, p.name, "")
 		p.outboxes[n], r.outboxes = o, append(r.outboxes, o)
 		if err := o.Open(ctx); err != nil {
 			return sinkError{err}

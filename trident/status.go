@@ -16,6 +16,7 @@ const (
 	Running   State = "running"
 	Retrying  State = "retrying"  // a batch has failed and is tried again
 	Stalled   State = "stalled"   // a source or the blob store is out of reach, an outbox is full, or a batch has taken over a minute
+	Inactive  State = "inactive"  // on a cluster: it has been deactivated, so it answers reads and starts no batch
 	Waiting   State = "waiting"   // on a cluster: for a part in an epoch, and for the other workers
 	Restoring State = "restoring" // on a cluster: this worker is fetching its shards
 	Finished  State = "finished"  // bounded input has been read to its end
@@ -23,7 +24,7 @@ const (
 	Failed    State = "failed"
 )
 
-var states = []State{Running, Retrying, Stalled, Waiting, Restoring, Finished, Stopped, Failed}
+var states = []State{Running, Retrying, Stalled, Inactive, Waiting, Restoring, Finished, Stopped, Failed}
 
 const stallAfter = time.Minute
 
@@ -37,7 +38,8 @@ type Status struct {
 	Restored, ToRestore int64
 	// Retries counts those of this run.
 	Retries int64
-	// StateBytes is the size of all keys and values, and of the stored dead letters.
+	// StateBytes is the size of all keys and values, and of the stored dead letters. Between
+	// epochs it is the last that was known, as Retries is, and before a worker's first it is zero.
 	StateBytes int64
 	// CommitTime is how long the last batch took to apply its rows and make them durable.
 	CommitTime time.Duration
@@ -50,6 +52,11 @@ type Status struct {
 	// waiting is the age of the oldest record in the next batch to commit, and ready is set once all readers are open.
 	waiting time.Duration
 	ready   bool
+}
+
+// size returns nil if the worker has yet to see the state.
+func (s Status) size() *int64 {
+	return lo.Ternary(s.StateBytes > 0 || s.State != Waiting && s.State != Restoring, &s.StateBytes, nil)
 }
 
 // StreamStatus is where one stream stands.
@@ -91,8 +98,10 @@ func (j *Job) Status() Status {
 		}
 	case all.Retrying.err != nil:
 		s.State, s.Err = Retrying, all.Retrying.err
+	case all.Stall.err != nil:
+		s.State, s.Err = Stalled, all.Stall.err
 	default:
-		s.State, s.Err = lo.Ternary(all.Stall.err == nil, Running, Stalled), all.Stall.err
+		s.State = lo.Ternary(all.inactive, Inactive, Running)
 	}
 	return s
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/failpoint"
 )
 
@@ -27,13 +28,19 @@ type Refused struct {
 	// JSON shows the row.
 	JSON  string
 	Cause error
+	// topology is the job's name on its cluster, if it has one.
+	topology string
 }
 
 // Error names the row and the way on.
 func (r *Refused) Error() string {
+	place := "--state DIR"
+	if r.topology != "" {
+		place = "--topology " + r.topology
+	}
 	return fmt.Sprintf("sink %s refuses row %d of txid %d, %.500s: %v\n"+
-		"Mend the output and start the job again, or make the row a dead letter: gale state set-aside --sink %s --txid %d --row %d --state DIR",
-		r.Sink, r.Row, r.Txid, r.JSON, r.Cause, r.Sink, r.Txid, r.Row)
+		"Mend the output and start the job again, or make the row a dead letter: gale state set-aside --sink %s --txid %d --row %d %s",
+		r.Sink, r.Row, r.Txid, r.JSON, r.Cause, r.Sink, r.Txid, r.Row, place)
 }
 
 // Unwrap returns the sink's own error.
@@ -42,7 +49,7 @@ func (r *Refused) Unwrap() error { return r.Cause }
 // deliver writes the outbox to the sink until the context ends or an error is permanent.
 func (o *Outbox) deliver(ctx context.Context) error {
 	sometimes := rate.Sometimes{First: 3, Interval: longestSinkWait}
-	wait, next := firstSinkWait, time.Now()
+	failures, next := 0, time.Now()
 	for {
 		backlog, err := o.report()
 		if err != nil {
@@ -62,14 +69,14 @@ func (o *Outbox) deliver(ctx context.Context) error {
 				return o.blame(err)
 			}
 			if o.note(err); err == nil {
-				wait, next = firstSinkWait, time.Now().Add(o.Sink.Info().Pace)
+				failures, next = 0, time.Now().Add(o.Sink.Info().Pace)
 				continue
 			}
 			sometimes.Do(func() {
 				o.Spec.Logger.Warn("a sink is failing; its rows wait in the outbox", "sink", o.Spec.Name, "batches", backlog.Batches, "cause", err)
 			})
 			_ = o.Close() // it has already failed
-			wait, next = min(2*wait, longestSinkWait), time.Now().Add(wait)
+			failures, next = failures+1, time.Now().Add(backoff.Doubling(failures, firstSinkWait, longestSinkWait))
 			continue
 		}
 		select {
@@ -116,7 +123,7 @@ func (o *Outbox) deliverSome(ctx context.Context) error {
 		for i, row := 0, refused.Index; i < len(d.Rows) && row >= 0; i, row = i+1, row-d.Rows[i].Len() {
 			if row < d.Rows[i].Len() {
 				text, _ := format.JSONEncoder().AppendRow(nil, d.Rows[i], row) // the row is named by its number in any case
-				return &Refused{Sink: o.Spec.Name, RowID: RowID{txids[i], int(d.Numbers[i][row])}, JSON: string(text), Cause: refused.Cause}
+				return &Refused{Sink: o.Spec.Name, RowID: RowID{txids[i], int(d.Numbers[i][row])}, JSON: string(text), Cause: refused.Cause, topology: o.Topology}
 			}
 		}
 	}

@@ -42,6 +42,8 @@ type Outbox struct {
 	Dropped uint64
 	// SetAside has rows that are not to be delivered.
 	SetAside []RowID
+	// Topology is the job's name on its cluster, or empty in a single process.
+	Topology string
 
 	// writer is nil after an error. marker is the sink's, as far as is known.
 	writer coordinator.Writer
