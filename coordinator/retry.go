@@ -3,6 +3,8 @@ package coordinator
 import (
 	"slices"
 	"time"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 const (
@@ -42,7 +44,7 @@ func (r *retry) fail(dropped []int, reader int, now int64) {
 }
 
 func (r *retry) next(cause error) Backoff {
-	wait := min(firstWait<<min(r.count, 10), longestWait)
+	wait := backoff.Doubling(r.count, firstWait, longestWait)
 	r.count++
 	r.waiting, r.cause = true, cause
 	return Backoff{Wait: wait, Cause: cause, Retry: r.count}

@@ -11,6 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
@@ -64,7 +65,7 @@ func (f *fetcher) run(ctx context.Context) error {
 			return err
 		}
 		if !slices.ContainsFunc(f.served, func(p *served) bool { return p.failures == 0 && p.fetched < p.end }) {
-			retry.Sleep(ctx, pace-time.Since(began))
+			backoff.Sleep(ctx, pace-time.Since(began))
 		}
 	}
 }
@@ -87,7 +88,7 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 	}
 	switch {
 	case len(located)+len(strayed) == 0:
-		retry.Sleep(ctx, wait)
+		backoff.Sleep(ctx, wait)
 		return nil
 	case f.addr == "":
 		return f.setback(ctx, kafkago.LeaderNotAvailable, append(located, strayed...)...)

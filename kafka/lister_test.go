@@ -14,8 +14,8 @@ import (
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/kafkatest"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )
@@ -34,7 +34,7 @@ func saleAt(id int, shop string, second int) string {
 func until(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for ctx := deadline(t); !holds(); {
-		if !retry.Sleep(ctx, 10*time.Millisecond) {
+		if !backoff.Sleep(ctx, 10*time.Millisecond) {
 			t.Fatalf("waited in vain until %s", what)
 		}
 	}
@@ -137,7 +137,7 @@ func TestASlowPartitionIsNotIdle(t *testing.T) {
 	topology := trident.New("slow")
 	topology.Stream("in", Topic(b.Addrs(), in), format.JSON[sale]()).EventTime("time", 0, trident.IdleAfter(100*time.Millisecond)).
 		Each(ops.Row(func(ctx context.Context, _ sale, emit func(struct{ Slowed bool })) error {
-			retry.Sleep(ctx, 10*time.Millisecond)
+			backoff.Sleep(ctx, 10*time.Millisecond)
 			emit(struct{ Slowed bool }{true})
 			return nil
 		})).GroupBy("shop").Window(ops.Tumbling(time.Minute)).PersistentAggregate("minutes", ops.Count())

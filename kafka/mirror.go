@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
@@ -88,7 +89,7 @@ func (m *mirror) run(ctx context.Context) {
 		} else {
 			failures = 0
 		}
-		if !retry.Sleep(ctx, mirrorEvery) {
+		if !backoff.Sleep(ctx, mirrorEvery) {
 			return
 		}
 		select {
@@ -111,7 +112,7 @@ func (m *mirror) flush() error {
 			return nil
 		}
 		code, _ := errors.AsType[kafkago.Error](err)
-		if failures > 0 && !code.Temporary() || !retry.Sleep(ctx, min(retry.Backoff(failures), 100*time.Millisecond)) {
+		if failures > 0 && !code.Temporary() || !backoff.Sleep(ctx, min(retry.Backoff(failures), 100*time.Millisecond)) {
 			return err
 		}
 	}

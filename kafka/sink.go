@@ -15,6 +15,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
@@ -100,7 +101,7 @@ func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.S
 func (s *sink) awaitTopic(ctx context.Context, client *wire.Client) {
 	ctx, cancel := context.WithTimeout(ctx, s.missing)
 	defer cancel()
-	for failures := 0; retry.Sleep(ctx, retry.Backoff(failures)); failures++ {
+	for failures := 0; backoff.Sleep(ctx, retry.Backoff(failures)); failures++ {
 		if _, err := client.Topic(ctx, s.topic); !errors.Is(err, kafkago.UnknownTopicOrPartition) {
 			return
 		}
@@ -131,7 +132,7 @@ func overdue(ctx context.Context) bool {
 // One that got no answer is not repeated, as it may still be on its way.
 func persist(ctx context.Context, ask func() error) error {
 	var busy error
-	for wait := time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
+	for failures := 0; ; failures++ {
 		err := ask()
 		switch code, _ := errors.AsType[kafkago.Error](err); {
 		case err == nil, coordinator.IsPermanent(err):
@@ -143,7 +144,7 @@ func persist(ctx context.Context, ask func() error) error {
 		default:
 			<-ctx.Done()
 		}
-		if !retry.Sleep(ctx, wait) {
+		if !backoff.Sleep(ctx, backoff.Doubling(failures, time.Millisecond, 200*time.Millisecond)) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), busy)
 		}
 	}

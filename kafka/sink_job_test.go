@@ -20,9 +20,9 @@ import (
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/kafkatest"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )
@@ -63,7 +63,7 @@ func beVictim(description string) {
 	failpoint.Set(func(step string) error {
 		if strings.HasPrefix(step, "sink/") {
 			fmt.Println(step)
-			retry.Sleep(context.Background(), 5*time.Millisecond)
+			backoff.Sleep(context.Background(), 5*time.Millisecond)
 		}
 		return nil
 	})
@@ -82,7 +82,7 @@ func (j salesJob) kill(t *testing.T, steps int, delay time.Duration) {
 	for steps > 0 && lines.Scan() {
 		steps--
 	}
-	retry.Sleep(t.Context(), delay)
+	backoff.Sleep(t.Context(), delay)
 	must(t, child.Process.Kill())
 	_ = child.Wait()
 	same(t, "steps left", steps, 0)

@@ -16,8 +16,8 @@ import (
 	"github.com/segmentio/kafka-go/protocol/apiversions"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/suggest"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -67,7 +67,7 @@ func (c *config) examine(ctx context.Context, client *wire.Client, test func(con
 		}
 		// An error code from a broker that does answer is worth another try: the
 		// topic may be new, or its leaders changing.
-		if _, answered := errors.AsType[kafkago.Error](err); !answered || coordinator.IsPermanent(err) || !retry.Sleep(ctx, 200*time.Millisecond) {
+		if _, answered := errors.AsType[kafkago.Error](err); !answered || coordinator.IsPermanent(err) || !backoff.Sleep(ctx, 200*time.Millisecond) {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
@@ -49,7 +50,7 @@ func (s *spout) connect(ctx context.Context, client *wire.Client) error {
 		if share.From, err = s.resume(ctx, client); err == nil {
 			break
 		}
-		if coordinator.IsPermanent(err) || time.Since(began) > s.giveUp || !retry.Sleep(ctx, retry.Backoff(failures)) {
+		if coordinator.IsPermanent(err) || time.Since(began) > s.giveUp || !backoff.Sleep(ctx, retry.Backoff(failures)) {
 			return fmt.Errorf("resume from group %s: %w", s.commits.group, err)
 		}
 	}

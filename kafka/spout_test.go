@@ -15,14 +15,14 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/kafkatest"
-	"github.com/galestream/gale/kafka/internal/retry"
 )
 
 func (r *reading) awaitOffset(partition int32, offset int64) {
 	r.t.Helper()
 	for ctx := deadline(r.t); r.offsets()[partition] != offset; {
-		if !retry.Sleep(ctx, 50*time.Millisecond) {
+		if !backoff.Sleep(ctx, 50*time.Millisecond) {
 			r.t.Fatalf("the group is at %v, not at %d", r.offsets(), offset)
 		}
 	}
@@ -127,7 +127,7 @@ func TestSpoutAtItsBoundIsStalled(t *testing.T) {
 	r.holds = holding("a")
 	_, d := r.start(MaxUncommitted(1))
 	for ctx := deadline(t); d.task.Stalled() == 0; {
-		if !retry.Sleep(ctx, time.Millisecond) {
+		if !backoff.Sleep(ctx, time.Millisecond) {
 			t.Fatal("the bolt cannot tell that the spout waits for it")
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
@@ -35,7 +36,7 @@ func (s *surveyor) run(ctx context.Context) error {
 	defer s.dismiss()
 	// hurried counts the surveys since the last calm spell. It paces them when
 	// they fail, or when a fetcher keeps asking for one.
-	for hurried := 0; retry.Sleep(ctx, retry.Backoff(hurried)); hurried++ {
+	for hurried := 0; backoff.Sleep(ctx, retry.Backoff(hurried)); hurried++ {
 		err := s.look(ctx)
 		if ctx.Err() != nil {
 			break

@@ -2,7 +2,6 @@
 package retry
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -15,15 +14,4 @@ func Backoff(failures int) time.Duration {
 	}
 	wait := time.Second >> max(0, 6-failures)
 	return wait - rand.N(wait/4)
-}
-
-// Sleep reports whether the whole time passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
-	"github.com/galestream/gale/kafka/internal/retry"
 )
 
 // settled repeats a request to the transaction coordinator while that is busy.
@@ -24,7 +24,7 @@ func settled(t *testing.T, ask func(context.Context) (code int16, err error)) {
 		code, err := ask(ctx)
 		must(t, err)
 		err = kerr.ErrorForCode(code)
-		if busy := kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions); !busy || !retry.Sleep(ctx, 20*time.Millisecond) {
+		if busy := kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions); !busy || !backoff.Sleep(ctx, 20*time.Millisecond) {
 			must(t, err)
 			return
 		}
