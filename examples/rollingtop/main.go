@@ -34,7 +34,6 @@ func newWordSpout() core.Spout {
 
 // rankWords adds the bolts that rank the field "word" of the component "words".
 func rankWords(b *core.Builder, w io.Writer) {
-	b.Codec(patterns.RankingCodec[string]())
 	b.Bolt("counts", patterns.RollingCount[string]{Field: "word", Window: 10 * time.Second, Slots: 5}.New).
 		From("words", core.Fields("word")).Output("word", "count").Executors(4)
 	b.Bolt("ranks", patterns.Rank[string]{N: 3}.New).
