@@ -117,7 +117,11 @@ func TestAProgramThatNeverJoinsIsStopped(t *testing.T) {
 }
 
 func TestDaemonsAskForCredentials(t *testing.T) {
-	r := newRig(t, func(c *cluster.Config) { c.Nimbus.Dashboard.Listen = ":0" })
+	tokenFile := filepath.Join(t.TempDir(), "token")
+	r := newRig(t, func(c *cluster.Config) {
+		c.Nimbus.Dashboard = cluster.DashboardConfig{Listen: ":0", TokenFile: tokenFile}
+	})
+	r.write(tokenFile, []byte("\uFEFFopen sesame\r\n"))
 	r.nimbus()
 	own := r.supervisor()
 	get := func(security *tls.Config, url, token string) (int, error) {
@@ -132,7 +136,7 @@ func TestDaemonsAskForCredentials(t *testing.T) {
 		answer.Body.Close()
 		return answer.StatusCode, err
 	}
-	leader, token := r.cluster().Nimbuses[0], lo.Must(nimbus.Token(r.config))
+	leader, token := r.cluster().Nimbuses[0], "open sesame"
 	r.equal("on loopback", strings.HasPrefix(leader.Dashboard, "http://127.0.0.1:"), true)
 	r.equal("with no token", lo.Must(get(nil, leader.Dashboard+"api/cluster", "")), http.StatusUnauthorized)
 	r.equal("with the token", lo.Must(get(nil, leader.Dashboard+"api/cluster", token)), http.StatusOK)
@@ -140,12 +144,11 @@ func TestDaemonsAskForCredentials(t *testing.T) {
 	other := r.config
 	other.Credentials = filepath.Join(t.TempDir(), "other")
 	r.must(cluster.MakeCredentials(other.Credentials))
-	r.equal("another cluster's token is the same", lo.Must(nimbus.Token(other)) == token, false)
-	other.Nimbus.Dashboard.TokenFile = r.write(filepath.Join(t.TempDir(), "token"), []byte("\uFEFFopen sesame\r\n"))
-	r.equal("a file's token", lo.Must(nimbus.Token(other)), "open sesame")
-	r.write(other.Nimbus.Dashboard.TokenFile, []byte("\n"))
-	_, err := nimbus.Token(other)
-	r.fails(err, nil, "must hold the token")
+	tokenless := r.config
+	for file, cause := range map[string]string{"": "needs nimbus.dashboard.token_file", r.write(tokenFile, []byte("\n")): "must hold the token"} {
+		tokenless.Nimbus.Dashboard.TokenFile = file
+		r.fails(nimbus.Run(r.ctx, tokenless), nil, cause)
+	}
 
 	member := lo.Must(r.config.ClientTLS())
 	logs := "https://" + lo.Values(lo.Must(control.Read(r.ctx, r.registry())).Supervisors)[0].Value.Address + "/log?topology=..&slot=.."

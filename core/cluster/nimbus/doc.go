@@ -24,5 +24,6 @@
 // # The dashboard
 //
 // With nimbus.dashboard.listen, each Nimbus serves the cluster's pages over plain HTTP.
-// They always ask for the [Token], on loopback too. An address with no host means loopback.
+// They always ask for the token in nimbus.dashboard.token_file, on loopback too. An address
+// with no host means loopback.
 package nimbus
