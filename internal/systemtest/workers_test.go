@@ -4,10 +4,14 @@ package systemtest
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster/client"
 )
@@ -15,7 +19,8 @@ import (
 func TestSupervisedWorkersAreLostWithTheirDisks(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, options{})
-	r.daemons()
+	r.config.Nimbus.SupervisorTimeout = sessionTimeout
+	daemons := r.daemons()
 	input := r.topic().flow()
 	j := r.job("job", input, input.output...)
 	before := j.submit(3)
@@ -44,6 +49,13 @@ func TestSupervisedWorkersAreLostWithTheirDisks(t *testing.T) {
 	r.step("destroy all")
 	r.destroy(before.Workers...)
 	replaced(before.Workers...)
+
+	r.step("lose a whole machine")
+	daemons[2].End(syscall.SIGKILL)
+	lost := lo.Filter(before.Workers, func(w client.Worker, _ int) bool { return w.Supervisor == "s2" })
+	r.destroy(lost...)
+	replaced(lost...)
+	r.step("check")
 	j.exact()
 }
 
@@ -69,6 +81,44 @@ func TestReplicasAreLostWithTheirDisks(t *testing.T) {
 		r.destroy(lost)
 	}
 	j.active(1)
+	j.goesOn()
+	j.exact()
+}
+
+// Whoever kills a worker and then deletes its folder may find that the next is already running on it.
+func TestADiskIsDeletedUnderARunningWorker(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, options{plain: true})
+	input := r.topic().flow()
+	j := r.job("job", input, append(input.output, "-memory", "4096", "-snapshot-every", "4")...)
+	j.replica("a")
+	j.active(1)
+	j.replica("b")
+	all := pids(j.active(2))
+	lose := func(w client.Worker) {
+		r.step("delete the disk of process %d", w.PID)
+		r.until(func() error { return os.RemoveAll(w.Dir) })
+	}
+	for _, place := range []int{1, 0} {
+		j.goesOn()
+		w := j.active(2).Workers[place]
+		lose(w)
+		r.until(func() error {
+			return lo.Validate(len(lo.Must(filepath.Glob(filepath.Join(w.Dir, "shards-*", "GALE")))) > 0, "process %d has not made its store again", w.PID)
+		})
+		j.goesOn()
+		r.equal("the workers", pids(j.active(2)), all)
+	}
+
+	// A worker that cannot restore leaves, for its scheduler to start again, and takes no other with it.
+	trap := j.trap("state/restore-move")
+	j.replica("c")
+	w, release := trap.caught()
+	third := r.await(j.name, "have a third worker", func(t client.Topology) bool { return len(t.Workers) == 3 })
+	lose(w)
+	release()
+	r.equal("the exit code", j.replicas[w.PID].Wait(), 1)
+	r.equal("the workers", pids(j.active(2)), lo.Without(pids(third), w.PID))
 	j.goesOn()
 	j.exact()
 }

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -109,11 +111,34 @@ func (db *DB) Close() error {
 		return nil
 	}
 	db.badger = nil
-	if err := b.Close(); err != nil {
+	if err := closeBadger(b, db.dir); err != nil {
 		return fmt.Errorf("close the state in %s: %w", db.dir, err)
 	}
 	return nil
 }
+
+// closeBadger lends Badger a folder if its own has been deleted, since it would try for ever to
+// flush its memtables. It cannot be left to that: it would write into the next store made there.
+func closeBadger(b *badger.DB, dir string) error {
+	closed := make(chan error, 1)
+	go func() { closed <- b.Close() }()
+	for lent := false; ; {
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			lent = true
+			_ = os.MkdirAll(dir, 0o700) // it is tried again
+		}
+		select {
+		case err := <-closed:
+			if lent {
+				return errors.Join(errDeleted(dir), os.RemoveAll(dir))
+			}
+			return err
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func errDeleted(dir string) error { return Corrupt(dir, "the folder was deleted while it was in use") }
 
 // use runs fn while the database is sure to stay open.
 func (db *DB) use(fn func() error) error {
@@ -138,15 +163,20 @@ func (db *DB) write(fn func() error) error {
 	if failed := db.failed.Load(); failed != nil {
 		return *failed
 	}
-	if err := checkRoom(db.dir, margin(db.size())); err != nil {
+	err := checkRoom(db.dir, margin(db.size()))
+	if err == nil {
+		err = fn()
+	}
+	if err == nil || errors.Is(err, ErrNoSpace) {
 		return err
 	}
-	if err := fn(); err != nil {
+	if _, statErr := os.Stat(db.dir); errors.Is(statErr, fs.ErrNotExist) {
+		err = errDeleted(db.dir)
+	} else {
 		err = fmt.Errorf("%w in %s: %w; start the job again to recover", ErrFailed, db.dir, err)
-		db.failed.CompareAndSwap(nil, &err)
-		return err
 	}
-	return nil
+	db.failed.CompareAndSwap(nil, &err)
+	return err
 }
 
 // Reclaim gives back the space of deleted values if the tables take more than

@@ -3,8 +3,11 @@ package kv
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -71,6 +74,25 @@ func TestNoWriteFollowsOneThatFailed(t *testing.T) {
 	w.Set([]byte("key"), nil)
 	if err := w.Flush(); !errors.Is(first, ErrFailed) || !errors.Is(err, first) {
 		t.Errorf("got %v, then %v", first, err)
+	}
+}
+
+func TestADeletedFolderIsNamedAndCanBeClosed(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "state", "badger")
+	db, err := Open(dir, true, slog.New(slog.DiscardHandler))
+	must(t, err)
+	write := func() error {
+		w := db.Writer()
+		return errors.Join(w.SetBlob([]byte("key"), []byte("value")), w.Flush())
+	}
+	must(t, errors.Join(write(), os.RemoveAll(filepath.Dir(dir))))
+	for _, err := range []error{write(), db.Close()} {
+		if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "was deleted") {
+			t.Error(err)
+		}
+	}
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a part of the database is left: %v", err)
 	}
 }
 
