@@ -10,6 +10,8 @@ type Health struct {
 	Retrying error
 	// Full is set while an outbox keeps batches from starting.
 	Full bool
+	// Paused is set once a Pause has left nothing in flight that could commit.
+	Paused bool
 	// Oldest is the first txid in flight, or zero.
 	Oldest uint64
 }
@@ -18,6 +20,7 @@ type Health struct {
 func (m *Machine) Health() Health {
 	h := Health{
 		Opened: m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.opened }),
+		Paused: m.paused && (len(m.flights) == 0 || m.stuck()),
 		Full:   m.sinksAre(func(o Outbox) bool { return o.Full }),
 	}
 	if len(m.flights) > 0 {

@@ -26,9 +26,6 @@ type Program struct {
 	// Tasks has each component's number of tasks. It is nil if the program
 	// takes no heed of [Settings.Executors].
 	Tasks map[string]int
-	// Pauses is set if the program reports [Condition.Paused]. The cluster knows
-	// that any other has obeyed a deactivation by having its epoch drain.
-	Pauses bool
 }
 
 // The errors by which a cluster says what has become of a worker.

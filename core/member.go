@@ -41,7 +41,7 @@ type member struct {
 // join makes j the job that lasts through epochs.
 func (j *Job) join(t *Topology, config Config) error {
 	worker, err := config.Cluster.Join(j.ctx, Program{
-		Name: t.name, Shape: j.topology.String(), Pauses: true,
+		Name: t.name, Shape: j.topology.String(),
 		Tasks: lo.SliceToMap(j.topology.Describe().Components, func(c Component) (string, int) { return c.ID, len(c.Tasks) }),
 	})
 	if err != nil {

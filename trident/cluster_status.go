@@ -86,6 +86,6 @@ func (m *member) condition() core.Condition {
 	case s.State == Waiting || s.State == Stopped || s.State == Failed:
 		return core.Condition{}
 	default:
-		return core.Condition{State: string(s.State), Detail: errorText(s.Err)}
+		return core.Condition{State: string(s.State), Detail: errorText(s.Err), Paused: s.paused}
 	}
 }

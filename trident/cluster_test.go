@@ -171,12 +171,13 @@ func TestInactiveJobReadsNothingAndAKilledOneEnds(t *testing.T) {
 	c := newCrew(t, trident.Config{}, counting(log.Follow()), "a", "b")
 	c.sync("a")
 	c.SetActive(false)
-	// A new epoch starts inactive, which leaves no doubt whether the order has arrived.
+	c.await("a", "that both have paused", func(trident.Status) bool { return c.Conditions()["a"].Paused && c.Conditions()["b"].Paused })
+	log.Append(0, line("a", 2))
+	// The next epoch starts inactive.
 	c.crash("b")
 	c.awaitState("a", trident.Waiting)
 	refused(t, c.jobs["a"], "/api/tables/users", http.StatusServiceUnavailable, "workers are changing")
 	refused(t, c.jobs["a"], "/readyz", http.StatusServiceUnavailable)
-	log.Append(0, line("a", 2))
 	c.add("b")
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()

@@ -20,7 +20,8 @@ type report struct {
 	StateBytes int64
 	// Latency is that of the last batch, and Waiting the age of the next one's oldest record.
 	Latency, Waiting time.Duration
-	// inactive is not sent, since each worker has the order from the cluster.
+	// inactive is not sent, since each worker has the order from the cluster. The leader
+	// sets it only once the batches in flight have committed.
 	inactive bool
 
 	// Only the leader knows the rest.
@@ -54,7 +55,7 @@ func (c *cause) UnmarshalJSON(data []byte) error {
 func (j *Job) report(r *run) report {
 	p := j.monitor.progress()
 	own := report{Stall: cause{p.stall()}, Latency: p.latency, Opened: p.Opened, Retrying: cause{p.Retrying}, Retries: p.retries, CommitTime: p.commitTime}
-	if own.inactive = r.inactive.Load(); !j.over() {
+	if own.inactive = r.inactive.Load() && (p.Paused || !r.leads()); !j.over() {
 		own.Waiting = r.age(j.Stats().Txid + 1)
 	}
 	if j.member != nil {

@@ -52,6 +52,8 @@ type Status struct {
 	// waiting is the age of the oldest record in the next batch to commit, and ready is set once all readers are open.
 	waiting time.Duration
 	ready   bool
+	// paused is set when the job is inactive, also if it is stalled besides.
+	paused bool
 }
 
 // size returns nil if the worker has yet to see the state.
@@ -73,7 +75,7 @@ func (j *Job) Status() Status {
 	all, running := j.total()
 	s := Status{
 		Stats: j.Stats(), Retries: all.Retries, StateBytes: all.StateBytes, CommitTime: all.CommitTime, Latency: max(all.Latency, all.Waiting),
-		waiting: all.Waiting, ready: all.Opened,
+		waiting: all.Waiting, ready: all.Opened, paused: all.inactive,
 	}
 	for i, n := range j.topology.sources() {
 		info := n.bolt.source.source.Info()

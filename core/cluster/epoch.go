@@ -106,9 +106,6 @@ func (e *epoch) observe(t registry.Topology) {
 	if record.Failed {
 		e.worker.giveUp(errors.New(record.Ended))
 	}
-	if e.inactive && !e.worker.pauses && e.worker.mayBeReading() {
-		e.drain()
-	}
 }
 
 func (e *epoch) closeDraining() {

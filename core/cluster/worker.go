@@ -34,8 +34,6 @@ type worker struct {
 	keys     credentials.Set
 	home     *home
 	ports    *ports
-	// pauses is the program's.
-	pauses bool
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -64,7 +62,7 @@ type worker struct {
 
 // start returns a worker once it has registered. The worker owns r only if it succeeds.
 func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, program core.Program) (_ *worker, err error) {
-	w := &worker{cluster: c, registry: r, name: name, pauses: program.Pauses, log: slog.With("topology", name), changed: make(chan struct{})}
+	w := &worker{cluster: c, registry: r, name: name, log: slog.With("topology", name), changed: make(chan struct{})}
 	version, err := versionOf(program.Shape)
 	if err != nil {
 		return nil, err

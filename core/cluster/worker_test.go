@@ -259,41 +259,39 @@ func TestTheLossOfEtcdsLeaderEndsNoEpoch(t *testing.T) {
 	r.must(errors.Join(context.Cause(epochs[0].Context()), context.Cause(epochs[1].Context())))
 }
 
-func TestADeactivationIsObeyedByAReportOrByADrain(t *testing.T) {
-	for _, pauses := range []bool{true, false} {
-		t.Run(fmt.Sprint("pauses=", pauses), func(t *testing.T) {
-			r := newRig(t, etcdtest.Options{})
-			r.config.Topology.Workers = 1
-			w, err := New(r.config).Join(r.ctx, core.Program{Name: topology, Pauses: pauses})
-			r.must(err)
-			defer w.Close()
-			e := r.next(w)[0]
-			_, changed := e.Active()
-			r.must(registry.Put(r.ctx, r.registry, r.registry.SpecKey(topology), registry.Spec{Inactive: true}))
-			r.wait("the order", changed)
-			w.Report(core.Condition{State: "stalled"})
-			r.until("a record from after the order", func(now registry.Topology) bool {
-				if now.Members[0].Value.Obeyed != 0 {
-					t.Fatal("the worker has obeyed while it reads")
-				}
-				return now.Members[0].Value.Condition.State == "stalled"
-			})
-			want := core.Condition{State: "running", Paused: true}
-			if pauses {
-				w.Report(want)
-			} else {
-				r.wait("the drain", e.Draining())
-				e, want = r.next(w)[0], core.Condition{}
-			}
-			r.until("obedience, with no condition of an earlier epoch", func(now registry.Topology) bool {
-				m := now.Members[0].Value
-				return m.Obeyed == now.Spec.Modified && m.After == e.Assignment().Epoch && m.Condition == want
-			})
-			select {
-			case <-e.Draining():
-				t.Error("an epoch drains although it reads nothing")
-			default:
-			}
-		})
+func TestADeactivationIsObeyedOnceTheWorkerHasPaused(t *testing.T) {
+	r := newRig(t, etcdtest.Options{})
+	r.config.Topology.Workers = 1
+	w, err := New(r.config).Join(r.ctx, core.Program{Name: topology})
+	r.must(err)
+	defer w.Close()
+	e := r.next(w)[0]
+	_, changed := e.Active()
+	r.must(registry.Put(r.ctx, r.registry, r.registry.SpecKey(topology), registry.Spec{Inactive: true}))
+	r.wait("the order", changed)
+	w.Report(core.Condition{State: "stalled"})
+	r.until("a record from after the order", func(now registry.Topology) bool {
+		if now.Members[0].Value.Obeyed != 0 {
+			t.Fatal("the worker has obeyed while it reads")
+		}
+		return now.Members[0].Value.Condition.State == "stalled"
+	})
+	want := core.Condition{State: "running", Paused: true}
+	w.Report(want)
+	r.until("obedience", func(now registry.Topology) bool {
+		m := now.Members[0].Value
+		return m.Obeyed == now.Spec.Modified && m.After == e.Assignment().Epoch && m.Condition == want
+	})
+	select {
+	case <-e.Draining():
+		t.Error("an epoch drains although it reads nothing")
+	default:
 	}
+	w.Report(core.Condition{State: "stalled"})
+	e.Drain()
+	e = r.next(w)[0]
+	r.until("no condition of an earlier epoch", func(now registry.Topology) bool {
+		m := now.Members[0].Value
+		return m.After == e.Assignment().Epoch && m.Condition == core.Condition{}
+	})
 }

@@ -23,7 +23,7 @@ const STATES = {
   idle: {
     label: "Idle",
     title: "No tasks are running.",
-    text: "The job is waiting for workers, or its input has ended. These figures are of its last epoch.",
+    text: "The job is waiting for workers. These figures are of its last epoch.",
   },
   restoring: { label: "Restoring", tone: "warn", title: "Restoring state.", text: "Its size is not known yet." },
   retrying: { label: "Retrying", tone: "warn", title: "A batch failed, and is being tried again." },
