@@ -85,20 +85,55 @@ func (r *Reader[T]) Columns() []int {
 func (r *Reader[T]) Read(b *Batch, row int, dst *T) error {
 	for i := range r.fields {
 		f := &r.fields[i]
-		c, at := b.columns[f.column], placeOf(dst, &f.binding)
-		if c.IsNull(row) {
-			if !f.pointer {
-				return f.errNull
+		if err := f.set(placeOf(dst, &f.binding), b.columns[f.column], row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ReadRows is Read for len(dst) rows, starting at from, and takes less time for each.
+// It puts each row's error, or nil, in errs, which must be as long as dst.
+func (r *Reader[T]) ReadRows(b *Batch, from int, dst []T, errs []error) {
+	clear(errs)
+	for i := range r.fields {
+		f := &r.fields[i]
+		c := b.columns[f.column]
+		switch plain := !f.pointer && !c.HasNulls(); {
+		case plain && c.typ.Kind == KindString:
+			for k := range dst {
+				store(placeOf(&dst[k], &f.binding), c.Text(from+k))
 			}
-			at.setNil()
-			continue
+		case plain && c.typ.Kind == KindInt && f.Type.Kind == KindInt && f.size == 8:
+			for k, v := range c.ints[from:][:len(dst)] {
+				store(placeOf(&dst[k], &f.binding), v)
+			}
+		default:
+			for k := range dst {
+				if errs[k] != nil {
+					continue
+				}
+				if err := f.set(placeOf(&dst[k], &f.binding), c, from+k); err != nil {
+					errs[k] = err
+				}
+			}
 		}
-		if f.pointer {
-			at = at.allocate(f.Type.Kind)
+	}
+}
+
+func (f *readField) set(at place, c *Column, row int) error {
+	if c.IsNull(row) {
+		if !f.pointer {
+			return f.errNull
 		}
-		if !f.read(at, c, row) {
-			return f.misfit(c, row)
-		}
+		at.setNil()
+		return nil
+	}
+	if f.pointer {
+		at = at.allocate(f.Type.Kind)
+	}
+	if !f.read(at, c, row) {
+		return f.misfit(c, row)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -118,20 +119,25 @@ func filterStep[T any](in batch.Schema, keep func(T) bool) (Step, error) {
 	}
 	reader, reads, err := narrowReader[T](in)
 	return Step{Reads: reads, NewRunner: func() Runner {
-		var value T
+		values := &readAhead[T]{reader: reader}
 		var rows []int32
 		return func(_ context.Context, in *batch.Batch) (Output, error) {
-			rows = rows[:0]
-			rejected, err := eachRow(in.Len(), func(row int) error {
-				if err := reader.Read(in, row, &value); err != nil {
-					return Reject(err)
-				}
-				if keep(value) {
-					rows = append(rows, int32(row))
+			rows = slices.Grow(rows[:0], in.Len())[:in.Len()]
+			kept := 0
+			rejected, err := values.each(in, func(row *int, run []T) error {
+				for i := range run {
+					// Every row is written and only some are counted, so there is no branch to guess.
+					rows[kept] = int32(*row)
+					step := 0
+					if keep(run[i]) {
+						step = 1
+					}
+					kept += step
+					*row++
 				}
 				return nil
 			}, func(int) {})
-			return Output{Rows: rows, Rejected: rejected}, err
+			return Output{Rows: rows[:kept], Rejected: rejected}, err
 		}
 	}}, err
 }
@@ -143,7 +149,7 @@ func rowStep[In, Out any](in batch.Schema, to string, f func(context.Context, In
 		return Step{}, errors.Join(readErr, writeErr)
 	}
 	return Step{Reads: reads, Adds: writer.Schema(), NewRunner: func() Runner {
-		r := &rowRunner[In, Out]{f: f, reader: reader, writer: lo.Must(batch.NewWriter[Out](to))}
+		r := &rowRunner[In, Out]{f: f, in: readAhead[In]{reader: reader}, writer: lo.Must(batch.NewWriter[Out](to))}
 		return r.run
 	}}, readErr
 }
@@ -152,11 +158,10 @@ func rowStep[In, Out any](in batch.Schema, to string, f func(context.Context, In
 // to the heap anew for each row.
 type rowRunner[In, Out any] struct {
 	f      func(context.Context, In, func(Out)) error
-	reader *batch.Reader[In]
+	in     readAhead[In]
 	writer *batch.Writer[Out]
 
 	row      int
-	in       In
 	out      Out
 	writeErr error
 	rows     []int32
@@ -165,15 +170,19 @@ type rowRunner[In, Out any] struct {
 func (r *rowRunner[In, Out]) run(ctx context.Context, in *batch.Batch) (Output, error) {
 	r.rows = r.rows[:0]
 	emit := r.emit
-	rejected, err := eachRow(in.Len(), func(row int) error {
-		r.row, r.writeErr = row, nil
-		if err := r.reader.Read(in, row, &r.in); err != nil {
-			return Reject(err)
+	rejected, err := r.in.each(in, func(row *int, run []In) error {
+		r.writeErr = nil
+		for i := range run {
+			r.row = *row
+			if err := r.f(ctx, run[i], emit); err != nil {
+				return err
+			}
+			if r.writeErr != nil {
+				return Reject(r.writeErr)
+			}
+			*row++
 		}
-		if err := r.f(ctx, r.in, emit); err != nil {
-			return err
-		}
-		return Reject(r.writeErr)
+		return nil
 	}, r.undo)
 	if err != nil {
 		r.writer.Truncate(0)

@@ -32,6 +32,18 @@ func (r rejection) Unwrap() error { return r.error }
 // eachRow calls do for the rows from 0 to n-1. When a row is rejected or
 // panics, undo takes back its output and the loop goes on.
 func eachRow(n int, do func(row int) error, undo func(row int)) ([]batch.Refusal, error) {
+	return eachRun(n, func(row *int) error {
+		for ; *row < n; *row++ {
+			if err := do(*row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, undo)
+}
+
+// eachRun is eachRow for a function that does one or more rows, and advances *row after each.
+func eachRun(n int, do func(row *int) error, undo func(row int)) ([]batch.Refusal, error) {
 	var rejected []batch.Refusal
 	for row := 0; ; row++ {
 		err := untilFault(&row, n, do)
@@ -48,7 +60,7 @@ func eachRow(n int, do func(row int) error, undo func(row int)) ([]batch.Refusal
 
 // untilFault leaves *row at the row that failed. One deferred call covers many
 // rows, so good rows do not pay for it.
-func untilFault(row *int, n int, do func(row int) error) (err error) {
+func untilFault(row *int, n int, do func(row *int) error) (err error) {
 	defer func() {
 		v := recover()
 		if cause, ok := v.(error); ok && errors.Is(cause, batch.ErrTooLarge) {
@@ -57,12 +69,10 @@ func untilFault(row *int, n int, do func(row int) error) (err error) {
 			err = Reject(fmt.Errorf("panic: %v%s", v, panicSite()))
 		}
 	}()
-	for ; *row < n; *row++ {
-		if err := do(*row); err != nil {
-			return err
-		}
+	for *row < n && err == nil {
+		err = do(row)
 	}
-	return nil
+	return err
 }
 
 // panicSite names the line that panicked. It is called from a deferred function.
