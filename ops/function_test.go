@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -128,10 +130,49 @@ func TestKeptStringsDoNotChange(t *testing.T) {
 	equal(t, kept, []string{"one", "two"})
 }
 
+func TestClosuresGoOnAfterAFaultAtAnyRow(t *testing.T) {
+	const rows, null, panics = 1000, 0, 1
+	r := rand.New(rand.NewPCG(1, 2))
+	values := lo.Times(rows, func(int) *int { return lo.EmptyableToPtr(r.IntN(8)) })
+	good, bad := lo.FilterReject(lo.RangeFrom(int32(0), rows), func(row int32, _ int) bool {
+		v := lo.FromPtrOr(values[row], null)
+		return v != null && v != panics
+	})
+	invert := func(v int) int { return 840 / (v - panics) }
+	filtered := lo.Must(run(t, ops.Filter("v", func(v int) bool { return invert(v) > 0 }), batchOf(values...)))
+	applied := lo.Must(run(t, ops.Apply("v", "w", invert), batchOf(values...)))
+	for _, out := range []ops.Output{filtered, applied} {
+		equal(t, out.Rows, good)
+		equal(t, lo.Map(out.Rejected, func(r batch.Refusal, _ int) int32 { return int32(r.Index) }), bad)
+	}
+	equal(t, valuesOf[int](applied.Columns[0]), lo.Map(good, func(row int32, _ int) int { return invert(*values[row]) }))
+}
+
 func TestSplit(t *testing.T) {
 	out := lo.Must(run(t, ops.Split("v", "word"), batchOf(new(" a\tb\u00a0é  "), nil, new(""), new("c"))))
 	equal(t, out.Rows, []int32{0, 0, 0, 3})
 	equal(t, valuesOf[string](out.Columns[0]), []string{"a", "b", "é", "c"})
+}
+
+func TestSplitAgreesWithTheStandardLibrary(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	parts := []string{"a", "word", "a-word-longer-than-a-block", " ", " ", "\t", "\r\n", "\v", "\x00", "\x1f", "!", "é", "…", "\u0085", "\u00a0", "\u1680", "\u2003", "\u200b", "\u3000", "😀"}
+	for range 50 {
+		lines := lo.Times(r.IntN(1000), func(int) string {
+			return strings.Join(lo.Times(r.IntN(8), func(int) string { return parts[r.IntN(len(parts))] }), "")
+		})
+		var rows []int32
+		var words []string
+		for row, line := range lines {
+			for word := range strings.FieldsSeq(line) {
+				rows, words = append(rows, int32(row)), append(words, word)
+			}
+		}
+		out := lo.Must(run(t, ops.Split("v", "word"), batchOf(lines...)))
+		if !slices.Equal(out.Rows, rows) || !slices.Equal(valuesOf[string](out.Columns[0]), words) {
+			t.Fatalf("%q gave %q from the rows %v", lines, valuesOf[string](out.Columns[0]), out.Rows)
+		}
+	}
 }
 
 func TestArrow(t *testing.T) {

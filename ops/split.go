@@ -1,10 +1,12 @@
 package ops
 
 import (
-	"bytes"
 	"context"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/bytescan"
 )
 
 // Split makes one row for each word of the string column from, with the word in
@@ -15,19 +17,51 @@ func Split(from, to string) Function {
 	}, batch.KindString)
 }
 
-func newSplitter() Runner {
-	words := batch.NewBuilder(batch.String)
-	var rows []int32
-	return func(_ context.Context, in *batch.Batch) (Output, error) {
-		text := in.Column(0)
-		words.Grow(text.Size()/6, text.Size())
-		rows = rows[:0]
-		for row := range in.Len() {
-			for word := range bytes.FieldsSeq(text.Bytes(row)) {
-				words.AppendBytes(word)
-				rows = append(rows, int32(row))
+type splitter struct {
+	words  *batch.Builder
+	places bytescan.Places
+	spans  []batch.Span
+	rows   []int32
+	// The word in hand is at start in the text, and in row.
+	start, row int32
+}
+
+func newSplitter() Runner { return (&splitter{words: batch.NewBuilder(batch.String)}).run }
+
+// White space starts with an ASCII byte up to a space, or with the first byte of a longer character.
+const firstLead, lastSpace = 0xC2, ' '
+
+// run goes through the text of all rows at once, and stops only where white space may start.
+func (s *splitter) run(_ context.Context, in *batch.Batch) (Output, error) {
+	text, offsets := in.Column(0).Content()
+	s.spans, s.rows, s.start, s.row = s.spans[:0], s.rows[:0], 0, 0
+	for window := 0; window < len(text); window += bytescan.Window {
+		for _, place := range s.places.Find(text[window:], firstLead, lastSpace) {
+			at, size := int32(window)+int32(place), 1
+			if text[at] != ' ' {
+				var r rune
+				if r, size = utf8.DecodeRune(text[at:]); !unicode.IsSpace(r) {
+					continue
+				}
 			}
+			for ; offsets[s.row+1] <= at; s.row++ {
+				s.endWord(offsets[s.row+1], 0)
+			}
+			s.endWord(at, int32(size))
 		}
-		return Output{Rows: rows, Columns: []*batch.Column{words.Finish()}}, nil
 	}
+	for ; int(s.row) < in.Len(); s.row++ {
+		s.endWord(offsets[s.row+1], 0)
+	}
+	s.words.AppendSpans(text, s.spans)
+	return Output{Rows: s.rows, Columns: []*batch.Column{s.words.Finish()}}, nil
+}
+
+// endWord ends the word in hand, unless it is empty, and starts the next after a gap.
+func (s *splitter) endWord(end, gap int32) {
+	if end > s.start {
+		s.spans = append(s.spans, batch.Span{Start: s.start, Len: end - s.start})
+		s.rows = append(s.rows, s.row)
+	}
+	s.start = end + gap
 }

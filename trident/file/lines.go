@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/bytescan"
 )
 
 // refusedPrefix is how much is kept of a line that is too long.
@@ -121,15 +122,18 @@ func (c *cursor) cut(limit *coordinator.Limit) *batch.Records {
 // split appends the whole lines at the start of data, until it has the given
 // rows or size, and says how many bytes they took.
 func split(items []batch.Record, data []byte, line int64, rows, size int) ([]batch.Record, int) {
+	var places bytescan.Places
 	at := 0
-	for len(items) < rows && at < size {
-		n := bytes.IndexByte(data[at:], '\n')
-		if n < 0 {
-			break
+	for window := 0; window < len(data); window += bytescan.Window {
+		for _, place := range places.Find(data[window:], '\n', '\n') {
+			if len(items) >= rows || at >= size {
+				return items, at
+			}
+			end := window + int(place)
+			line++
+			items = append(items, record(line, at, len(trimCR(data[at:end]))))
+			at = end + 1
 		}
-		line++
-		items = append(items, record(line, at, len(trimCR(data[at:at+n]))))
-		at += n + 1
 	}
 	return items, at
 }

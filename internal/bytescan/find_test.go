@@ -1,0 +1,29 @@
+package bytescan
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestFindAgreesWithAPlainLoop(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	var places Places
+	for range 2000 {
+		low := byte(r.Uint32())
+		high := low + []byte{0, 0, 1, 100, 255}[r.IntN(5)]
+		text := make([]byte, r.IntN([]int{200, Window + 200}[r.IntN(2)]))
+		var want []uint16
+		for i := range text {
+			c := byte(r.Uint32())
+			inRange := low <= c && c <= high || high < low && (low <= c || c <= high)
+			if text[i] = c; inRange && i < Window {
+				want = append(want, uint16(i))
+			}
+		}
+		portable := appendFound(nil, text[:min(len(text), Window)], 0, low, high-low)
+		if got := places.Find(text, low, high); !slices.Equal(got, want) || !slices.Equal(portable, want) {
+			t.Fatalf("%#x to %#x in %x:\n     got %v\nportable %v\n    want %v", low, high, text, got, portable, want)
+		}
+	}
+}
