@@ -84,7 +84,7 @@ func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
 	}
 	w := s.db.Writer()
 	for _, orphan := range c.orphans {
-		if err := w.DeleteBlob(orphan.key(), orphan.delta.Size); err != nil {
+		if err := orphan.remove(w); err != nil {
 			return err
 		}
 	}

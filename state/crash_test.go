@@ -17,7 +17,7 @@ const (
 	crashStatus  = 86
 )
 
-// crashChanges is large enough for a delta and a fold to span several of Badger's transactions.
+// crashChanges is large enough for a delta to be a file, and for a fold to span several of Badger's transactions.
 func crashChanges(txid uint64) pairs {
 	n := int(txid) * 100
 	changes := numbered(n, n+400, strings.Repeat(fmt.Sprint(txid), 3000))
@@ -50,7 +50,7 @@ func TestAProcessMayDieAtEveryStep(t *testing.T) {
 	}
 	// Each process takes over the folder that the last one died in.
 	for _, deaths := range [][]string{
-		{"create-marker 1", "create-head 1", "epoch-raised 1", "delta-chunk 70", "delta-written 1", "before-commit 1", "after-commit 1", "recover 1"},
+		{"create-marker 1", "create-head 1", "epoch-raised 1", "delta-chunk 1", "delta-written 1", "before-commit 1", "after-commit 1", "recover 1"},
 		{"fold-page 250", "fold-manifest 200", "fold-drop 100", "retire 1", "retired 1"},
 	} {
 		dir := t.TempDir()

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -161,7 +160,7 @@ func createMarker(dir string) error {
 	if err := os.Rename(draft, filepath.Join(dir, markerFile)); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return kv.SyncDir(dir)
 }
 
 // witness records that a head is durable. It needs no sync: the write lies
@@ -188,16 +187,5 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a folder
-	}
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return kv.SyncDir(parent)
 }

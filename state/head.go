@@ -113,7 +113,7 @@ func (s *Store) readHead() error {
 	if serial < s.folder.serial {
 		return s.corrupt("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.serial)
 	}
-	body, err := s.readBlob(r, nil, bodyKey(serial), int64(size), checksum, func() string { return "the commit record" })
+	body, err := s.readBlob(r.Blob, nil, bodyKey(serial), int64(size), checksum, func() string { return "the commit record" })
 	if err != nil {
 		return err
 	}
@@ -125,10 +125,13 @@ func (s *Store) readHead() error {
 	return nil
 }
 
+// blobReader is a kv.Reader's Blob or File.
+type blobReader func(dst, key []byte, size int64) (_ []byte, found bool, _ error)
+
 // readBlob appends to dst a blob that must exist and match its checksum.
-func (s *Store) readBlob(r *kv.Reader, dst, key []byte, size int64, checksum uint64, what func() string) ([]byte, error) {
+func (s *Store) readBlob(read blobReader, dst, key []byte, size int64, checksum uint64, what func() string) ([]byte, error) {
 	start := len(dst)
-	dst, found, err := r.Blob(dst, key, size)
+	dst, found, err := read(dst, key, size)
 	switch {
 	case err != nil:
 		return nil, err

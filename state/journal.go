@@ -111,7 +111,7 @@ func (s *Store) sweepBelow(log string, floor uint64) error {
 		}
 		r.Close()
 		for _, id := range deltas {
-			if err := w.DeleteBlob(id.key(), id.delta.Size); err != nil {
+			if err := id.remove(w); err != nil {
 				return err
 			}
 		}

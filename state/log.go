@@ -21,6 +21,25 @@ func (id stagedID) key() []byte {
 	return appendFixed(appendName(key, id.delta.Name), uint64(id.delta.Task), id.delta.Checksum)
 }
 
+// minDeltaFile is the size from which a delta is a file, and not a blob in Badger. It is part of the format.
+const minDeltaFile = 256 << 10
+
+func (id stagedID) inFile() bool { return id.delta.Size >= minDeltaFile }
+
+func (id stagedID) write(w *kv.Writer, data []byte) error {
+	if id.inFile() {
+		return w.SetFile(id.key(), data)
+	}
+	return w.SetBlob(id.key(), data)
+}
+
+func (id stagedID) remove(w *kv.Writer) error {
+	if id.inFile() {
+		return w.DeleteFile(id.key())
+	}
+	return w.DeleteBlob(id.key(), id.delta.Size)
+}
+
 // staged is a delta that has been written, perhaps in part, and that no commit has passed yet.
 type staged struct {
 	// usable is false when the write failed or the attempt was given up. All that remains is to delete it.
@@ -40,7 +59,7 @@ func (s *Store) stage(log string, task int, id BatchID, data []byte, c *change) 
 		return Delta{Name: log, Task: task}, nil
 	}
 	sid := stagedID{id, Delta{Name: log, Task: task, Size: int64(len(data)), Checksum: xxh3.Hash(data)}}
-	err := s.writeDelta(sid.key(), data)
+	err := s.writeDelta(sid, data)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
@@ -53,15 +72,13 @@ func (s *Store) stage(log string, task int, id BatchID, data []byte, c *change) 
 	return sid.delta, nil
 }
 
-func (s *Store) writeDelta(key, data []byte) error {
+func (s *Store) writeDelta(id stagedID, data []byte) error {
 	w := s.db.Writer()
-	for i := 0; i*kv.ChunkSize < len(data); i++ {
-		if err := w.SetChunk(key, data, i); err != nil {
-			return err
-		}
-		if err := failpoint.Hit("state/delta-chunk"); err != nil {
-			return err
-		}
+	if err := id.write(w, data); err != nil {
+		return err
+	}
+	if err := failpoint.Hit("state/delta-chunk"); err != nil {
+		return err
 	}
 	if err := w.Flush(); err != nil {
 		return err
@@ -79,7 +96,11 @@ func (s *Store) abandon(id stagedID) {
 }
 
 func (s *Store) readDelta(r *kv.Reader, dst []byte, id stagedID) ([]byte, error) {
-	return s.readBlob(r, dst, id.key(), id.delta.Size, id.delta.Checksum, func() string {
+	read := r.Blob
+	if id.inFile() {
+		read = r.File
+	}
+	return s.readBlob(read, dst, id.key(), id.delta.Size, id.delta.Checksum, func() string {
 		return fmt.Sprintf("the delta of %s from task %d for %v", id.delta.Name, id.delta.Task, id.batch)
 	})
 }

@@ -129,7 +129,7 @@ func (sh *shard) readPage(r *kv.Reader, dst []byte, i int) ([]byte, error) {
 	if p.size == 0 {
 		return dst, nil
 	}
-	return sh.table.store.readBlob(r, dst, sh.pageKey(i, p), p.size, p.checksum, func() string {
+	return sh.table.store.readBlob(r.Blob, dst, sh.pageKey(i, p), p.size, p.checksum, func() string {
 		return fmt.Sprintf("page %d of %v", i, sh)
 	})
 }

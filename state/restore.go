@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/kv"
 )
 
 // restoringDir is where Restore builds a store. It lies within the state folder,
@@ -109,7 +110,7 @@ func rebuild(dir string, r *rebuilder, fill func(*rebuilder) error) (err error) 
 	// The marker goes last, since it is what makes the folder a store.
 	for _, name := range []string{badgerDir, markerFile} {
 		if err == nil {
-			err = errors.Join(syncDir(dir), failpoint.Hit("state/restore-move"))
+			err = errors.Join(kv.SyncDir(dir), failpoint.Hit("state/restore-move"))
 		}
 		if err == nil {
 			err = os.Rename(filepath.Join(work, name), filepath.Join(dir, name))
@@ -118,7 +119,7 @@ func rebuild(dir string, r *rebuilder, fill func(*rebuilder) error) (err error) 
 	if err != nil {
 		return errors.Join(err, clean())
 	}
-	return errors.Join(syncDir(dir), os.RemoveAll(work))
+	return errors.Join(kv.SyncDir(dir), os.RemoveAll(work))
 }
 
 // Remove deletes a store that is not open, and leaves its folder vacant.

@@ -89,7 +89,7 @@ func (s *Store) create() error {
 	if err := failpoint.Hit("state/create-head"); err != nil {
 		return err
 	}
-	if err := syncDir(s.dir); err != nil {
+	if err := kv.SyncDir(s.dir); err != nil {
 		return err
 	}
 	if err := s.writeHead(s.db.Writer(), new(head).successor(), nil); err != nil {

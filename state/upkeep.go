@@ -70,8 +70,9 @@ func (p *Part) foldOldest() error {
 	log := s.head.Load().logs[t.log]
 	_, folded := t.folded()
 	// Folding writes at most the live bytes, which bounds it to half of what the deltas cost.
-	// The budget bounds the time that recovery takes.
-	allowed := min(max(2*log.live, s.limits.minWaste), 2*s.limits.memory)
+	// A log that is soon replayed may grow further, and the budget bounds the time that recovery takes.
+	brief := min(8*log.live, 16*s.limits.minWaste)
+	allowed := min(max(2*log.live, brief, s.limits.minWaste), 2*s.limits.memory)
 	if log.logged+max(folded-log.live, 0) <= allowed && log.last-log.floor <= s.limits.logEntries {
 		return nil
 	}
@@ -160,7 +161,7 @@ func (t *Table) retire() error {
 			return err
 		}
 		for _, id := range deltas {
-			if err := w.DeleteBlob(id.key(), id.delta.Size); err != nil {
+			if err := id.remove(w); err != nil {
 				return err
 			}
 			freed += id.delta.Size

@@ -117,7 +117,7 @@ func TestDamageIsNamedAndCanBeCutOut(t *testing.T) {
 	gale(t, exitDeadLetters, "aggregate", "--input", j.input, "--by", "user", "--state", j.dir, "--parallelism", "1")
 	_, stderr := j.state(0, "verify")
 	contains(t, stderr, "sound")
-	for _, path := range lo.Must(filepath.Glob(filepath.Join(j.dir, "badger", "*.sst"))) {
+	for _, path := range lo.Must(filepath.Glob(filepath.Join(j.dir, "badger", "*"))) {
 		if data := lo.Must(os.ReadFile(path)); bytes.Contains(data, []byte("user-")) {
 			data[len(data)/2] ^= 1
 			rewrite(path, string(data))

@@ -1,6 +1,6 @@
 // Package kv is Badger as the state package needs it: every write synced,
-// values of any size kept out of the value log, a clean stop before the disk
-// runs out, and damage reported as an error.
+// values of any size kept out of the value log, short-lived ones in files, a
+// clean stop before the disk runs out, and damage reported as an error.
 package kv
 
 import (
@@ -75,7 +75,7 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	o.SyncWrites, o.DetectConflicts = true, false
 	o.MemTableSize, o.NumMemtables = memtableSize, 2
 	o.BaseTableSize, o.BaseLevelSize = tableSize, 64<<20
-	// Most deltas are retired while they wait in a deep level 0, and so are never copied.
+	// Most small deltas are retired while they wait in a deep level 0, and so are never copied.
 	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 20, 50
 	o.ValueThreshold = maxGroup
 	o.BlockSize, o.ChecksumVerificationMode = blockSize, options.OnBlockRead
@@ -158,12 +158,12 @@ func (db *DB) size() (n int64) {
 	return n
 }
 
-// write runs fn, which writes to Badger, if that is safe. The caller holds mu.
-func (db *DB) write(fn func() error) error {
+// write runs fn, which writes to Badger or that many bytes to a file, if that is safe. The caller holds mu.
+func (db *DB) write(fileSize int64, fn func() error) error {
 	if failed := db.failed.Load(); failed != nil {
 		return *failed
 	}
-	err := checkRoom(db.dir, margin(db.size()))
+	err := checkRoom(db.dir, margin(db.size())+fileSize)
 	if err == nil {
 		err = fn()
 	}
@@ -198,7 +198,7 @@ func (db *DB) Reclaim(limit int64) error {
 	if db.damaged = db.damaged || !db.blocksAreSound(); db.damaged {
 		return nil
 	}
-	return db.write(func() error {
+	return db.write(0, func() error {
 		// Dropping a key that exists is Badger's only way to flush the
 		// memtable, where the newest tombstones are, and to compact level 0.
 		key := []byte("\x00reclaim")

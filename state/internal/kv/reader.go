@@ -75,7 +75,7 @@ func (r *Reader) Blob(dst, key []byte, size int64) (_ []byte, found bool, err er
 	return dst, true, nil
 }
 
-// Sweep deletes the keys that have the prefix, are not below from, and are unwanted. It may spill.
+// Sweep deletes the keys and files that have the prefix, are not below from, and are unwanted. It may flush.
 func (w *Writer) Sweep(prefix, from []byte, unwanted func(key []byte) bool) error {
 	r := w.db.Reader()
 	defer r.Close()
@@ -90,6 +90,9 @@ func (w *Writer) Sweep(prefix, from []byte, unwanted func(key []byte) bool) erro
 		}
 		return nil
 	})
+	if err == nil {
+		err = w.sweepFiles(prefix, from, unwanted)
+	}
 	if err != nil {
 		return err
 	}

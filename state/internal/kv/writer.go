@@ -27,6 +27,8 @@ type Writer struct {
 	entries []entry
 	size    int
 	then    []func()
+	// unwanted has the files that go before the entries land.
+	unwanted []string
 }
 
 type entry struct {
@@ -51,20 +53,12 @@ func (w *Writer) add(e entry) {
 // SetBlob writes a value of any size as numbered chunks, and may spill before each.
 func (w *Writer) SetBlob(key, data []byte) error {
 	for i := range chunks(int64(len(data))) {
-		if err := w.SetChunk(key, data, i); err != nil {
+		if err := w.Spill(); err != nil {
 			return err
 		}
+		rest := data[i*ChunkSize:]
+		w.Set(chunkKey(key, i), rest[:min(len(rest), ChunkSize)])
 	}
-	return nil
-}
-
-// SetChunk writes only chunk i of a blob, and may spill first.
-func (w *Writer) SetChunk(key, data []byte, i int) error {
-	if err := w.Spill(); err != nil {
-		return err
-	}
-	data = data[i*ChunkSize:]
-	w.Set(chunkKey(key, i), data[:min(len(data), ChunkSize)])
 	return nil
 }
 
@@ -92,11 +86,8 @@ func (w *Writer) Spill() error {
 
 // Flush makes the writes so far durable. After an error the writer must not be used.
 func (w *Writer) Flush() error {
-	if len(w.entries) > 0 {
-		err := w.db.use(func() error {
-			return w.db.write(func() error { return w.db.badger.Update(w.fill) })
-		})
-		if err != nil {
+	if len(w.entries)+len(w.unwanted) > 0 {
+		if err := w.db.use(func() error { return w.db.write(0, w.land) }); err != nil {
 			return err
 		}
 	}
@@ -105,6 +96,13 @@ func (w *Writer) Flush() error {
 	}
 	*w = Writer{db: w.db, entries: w.entries[:0]}
 	return nil
+}
+
+func (w *Writer) land() error {
+	if err := w.removeFiles(); err != nil {
+		return err
+	}
+	return w.db.badger.Update(w.fill)
 }
 
 func (w *Writer) fill(txn *badger.Txn) (err error) {

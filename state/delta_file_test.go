@@ -1,0 +1,71 @@
+package state
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func largeChanges(letter string) pairs { return numbered(0, 300, strings.Repeat(letter, 1000)) }
+
+func deltaFiles(t *testing.T, dir string, want int) []string {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(dir, badgerDir, "*.blob"))
+	if must(t, err); len(files) != want {
+		t.Fatalf("%d deltas are in files, want %d", len(files), want)
+	}
+	return files
+}
+
+func TestADeltasFileLastsAsLongAsItIsNeeded(t *testing.T) {
+	j := newJob(t, 0)
+	j.prepare(largeChanges("a")) // a rival of the next commit
+	j.run(largeChanges("b"))
+	deltaFiles(t, j.dir, 1)
+	j.prepare(largeChanges("c")) // left by a crash
+	deltaFiles(t, j.dir, 2)
+	j.reopen()
+	deltaFiles(t, j.dir, 1)
+	j.check()
+	j.foldAll()
+	deltaFiles(t, j.dir, 0)
+
+	id := j.nextID()
+	entry, err := j.store.Append("j", 0, id, make([]byte, minDeltaFile))
+	must(t, errors.Join(err, j.store.Commit(id, []Delta{entry}, nil)))
+	deltaFiles(t, j.dir, 1)
+	must(t, j.store.Trim("j", id.Txid))
+	deltaFiles(t, j.dir, 0)
+
+	j.run(largeChanges("d"))
+	must(t, j.store.Drop(j.nextID(), []string{"t"}, nil, nil))
+	deltaFiles(t, j.dir, 0)
+}
+
+func TestDamageToADeltasFileIsNamed(t *testing.T) {
+	j := newJob(t, 0)
+	j.run(largeChanges("a"))
+	must(t, j.store.Close())
+	for _, c := range []struct {
+		want string
+		harm func(path string) error
+	}{
+		{"is missing", os.Remove},
+		{"fails its checksum", func(path string) error { return os.Truncate(path, 0) }},
+		{"fails its checksum", func(path string) error { return os.Truncate(path, minDeltaFile) }},
+		{"fails its checksum", func(path string) error { return os.WriteFile(path, make([]byte, 2*minDeltaFile), 0o600) }},
+	} {
+		dir := copyDir(t, j.dir)
+		must(t, c.harm(deltaFiles(t, dir, 1)[0]))
+		s, err := Open(dir, Options{})
+		must(t, err)
+		verified := errors.Join(damageIn(t, s), s.Close())
+		for _, err := range []error{readAll(t, dir, j.want), verified} {
+			if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), "the delta of table t") || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want that the delta %s", err, c.want)
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package kv
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// A large value that is soon deleted is better off in a file of its own. Badger would
+// write it to its log, to a table and again in each compaction, and free its space late.
+// The file is named by its key, and lies among Badger's, which ignores it.
+const fileSuffix = ".blob"
+
+func (db *DB) pathOf(key []byte) string {
+	return filepath.Join(db.dir, hex.EncodeToString(key)+fileSuffix)
+}
+
+// SetFile flushes, and then durably writes a value to a file of its own. A crash may
+// leave a part of it. The key must be under 120 bytes, and never be given another value.
+func (w *Writer) SetFile(key, data []byte) error {
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	return w.db.use(func() error {
+		return w.db.write(int64(len(data)), func() error {
+			// Without truncation, a repeat that fails leaves the first write whole.
+			file, err := os.OpenFile(w.db.pathOf(key), os.O_WRONLY|os.O_CREATE, 0o600)
+			if err != nil {
+				return err
+			}
+			_, err = file.Write(data)
+			return errors.Join(err, file.Sync(), file.Close(), SyncDir(w.db.dir))
+		})
+	})
+}
+
+// DeleteFile removes what SetFile wrote, if it is there. It may flush. Once it
+// has landed, the file is gone even for a Reader that is open.
+func (w *Writer) DeleteFile(key []byte) error {
+	if len(w.entries) > 0 {
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	w.unwanted = append(w.unwanted, w.db.pathOf(key))
+	return nil
+}
+
+// removeFiles durably removes the files that DeleteFile was given.
+func (w *Writer) removeFiles() error {
+	if len(w.unwanted) == 0 {
+		return nil
+	}
+	for _, path := range w.unwanted {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return SyncDir(w.db.dir)
+}
+
+// File appends to dst at most size bytes of what SetFile wrote, or reports that it is missing.
+func (r *Reader) File(dst, key []byte, size int64) (_ []byte, found bool, err error) {
+	err = r.db.use(func() error {
+		path := r.db.pathOf(key)
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return blame(r.db.dir, filepath.Base(path), err)
+		}
+		dst = slices.Grow(dst, int(size))
+		n, err := io.ReadFull(file, dst[len(dst):][:size])
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return errors.Join(blame(r.db.dir, filepath.Base(path), err), file.Close())
+		}
+		dst, found = dst[:len(dst)+n], true
+		return file.Close()
+	})
+	return dst, found, err
+}
+
+func (w *Writer) sweepFiles(prefix, from []byte, unwanted func(key []byte) bool) error {
+	files, err := os.ReadDir(w.db.dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		name, ours := strings.CutSuffix(file.Name(), fileSuffix)
+		key, err := hex.DecodeString(name)
+		if ours && err == nil && bytes.HasPrefix(key, prefix) && bytes.Compare(key, from) >= 0 && unwanted(key) {
+			if err := w.DeleteFile(key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it cannot sync a folder
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
