@@ -26,7 +26,7 @@ func NewBuilder(t Type) *Builder {
 }
 
 func (b *Builder) reset() {
-	b.col, b.nulls = Column{typ: b.col.typ}, b.nulls[:0]
+	b.col, b.nulls = Column{typ: b.col.typ, sole: true}, b.nulls[:0]
 	if k := b.col.typ.Kind; k == KindString || k == KindBytes {
 		b.col.offsets = []int32{0}
 	}
@@ -42,15 +42,15 @@ func (b *Builder) Grow(rows, size int) {
 	case KindBool:
 		c.data = slices.Grow(c.data, rows/8+1)
 	case KindInt, KindTime:
-		c.ints = slices.Grow(c.ints, rows)
+		c.ints = spareInts.grow(c.ints, rows)
 	case KindUint:
-		c.uints = slices.Grow(c.uints, rows)
+		c.uints = spareUints.grow(c.uints, rows)
 	case KindFloat:
-		c.floats = slices.Grow(c.floats, rows)
+		c.floats = spareFloats.grow(c.floats, rows)
 	case KindDecimal:
-		c.decimals = slices.Grow(c.decimals, rows)
+		c.decimals = spareDecimals.grow(c.decimals, rows)
 	case KindString, KindBytes:
-		c.offsets, c.data = slices.Grow(c.offsets, rows), slices.Grow(c.data, size)
+		c.offsets, c.data = spareOffsets.grow(c.offsets, rows), spareBytes.grow(c.data, size)
 	}
 }
 

@@ -8,13 +8,15 @@ import (
 )
 
 // Column is a run of values of one type, in Arrow's memory layout. A column
-// never changes and its memory is never reused, so whatever it returns may be
-// kept, and must not be written to. A null's slot holds the zero value.
+// never changes, and its memory is not reused unless its maker calls [Recycle]. So
+// whatever it returns may be kept, and must not be written to. A null's slot holds the zero value.
 type Column struct {
 	typ Type
 	n   int
 	// valid has a set bit for each value that is not null. It is nil when there are no nulls.
 	valid []byte
+	// sole is set when the column shares its memory with nothing else.
+	sole bool
 
 	ints     []int64 // KindInt, KindTime
 	uints    []uint64

@@ -11,7 +11,7 @@ import (
 
 // Gather returns the values at the given rows, in that order. Rows may repeat.
 func (c *Column) Gather(rows []int32) *Column {
-	out := &Column{typ: c.typ, n: len(rows)}
+	out := &Column{typ: c.typ, n: len(rows), sole: true}
 	if c.valid != nil {
 		out.setValid(gatherBits(c.valid, rows))
 	}
@@ -19,13 +19,13 @@ func (c *Column) Gather(rows []int32) *Column {
 	case KindBool:
 		out.data = gatherBits(c.data, rows)
 	case KindInt, KindTime:
-		out.ints = gather(c.ints, rows)
+		out.ints = gather(&spareInts, c.ints, rows)
 	case KindUint:
-		out.uints = gather(c.uints, rows)
+		out.uints = gather(&spareUints, c.uints, rows)
 	case KindFloat:
-		out.floats = gather(c.floats, rows)
+		out.floats = gather(&spareFloats, c.floats, rows)
 	case KindDecimal:
-		out.decimals = gather(c.decimals, rows)
+		out.decimals = gather(&spareDecimals, c.decimals, rows)
 	case KindString, KindBytes:
 		out.offsets, out.data = gatherBytes(c.offsets, c.data, rows)
 	}
@@ -41,8 +41,8 @@ func (b *Batch) Gather(rows []int32) *Batch {
 	return &Batch{schema: b.schema, columns: columns, rows: len(rows)}
 }
 
-func gather[T any](values []T, rows []int32) []T {
-	out := make([]T, len(rows))
+func gather[T any](from *spare[T], values []T, rows []int32) []T {
+	out := from.get(len(rows))
 	for i, row := range rows {
 		out[i] = values[row]
 	}
@@ -58,14 +58,15 @@ func gatherBits(bitmap []byte, rows []int32) []byte {
 }
 
 func gatherBytes(offsets []int32, data []byte, rows []int32) ([]int32, []byte) {
-	outOffsets := make([]int32, len(rows)+1)
+	outOffsets := spareOffsets.get(len(rows) + 1)
+	outOffsets[0] = 0
 	size := 0
 	for i, row := range rows {
 		size += int(offsets[row+1] - offsets[row])
 		outOffsets[i+1] = int32(size)
 	}
 	checkSize(size)
-	out := make([]byte, size+slack)
+	out := spareBytes.get(size + slack)
 	for i, row := range rows {
 		copyShort(out[outOffsets[i]:], data[offsets[row]:], int(offsets[row+1]-offsets[row]))
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
@@ -16,7 +15,9 @@ func DecodeRows(schema Schema, encoded *Column) ([]*Column, error) {
 	if encoded.offsets == nil {
 		return nil, fmt.Errorf("cannot decode rows from a column of type %v", encoded.typ)
 	}
-	d := rowDecoder{encoded: encoded, next: slices.Clone(encoded.offsets[:encoded.n]), ends: encoded.offsets[1:]}
+	d := rowDecoder{encoded: encoded, next: spareOffsets.get(encoded.n), ends: encoded.offsets[1:]}
+	defer spareOffsets.put(d.next)
+	copy(d.next, encoded.offsets)
 	columns := make([]*Column, len(schema))
 	for i := range columns {
 		columns[i] = new(Column)
@@ -32,7 +33,7 @@ func (d *rowDecoder) decode(schema Schema, columns []*Column) error {
 		if err := f.Type.Check(); err != nil {
 			return fmt.Errorf("column %q: %w", f.Name, err)
 		}
-		*columns[i] = Column{typ: f.Type, n: d.encoded.n}
+		*columns[i] = Column{typ: f.Type, n: d.encoded.n, sole: true}
 		if row := d.fill(columns[i]); row < d.encoded.n {
 			return fmt.Errorf("%w: encoded row %d has no valid value for %v", ErrCorrupt, row, f)
 		}
@@ -88,14 +89,14 @@ func (d *rowDecoder) fill(c *Column) int {
 	case KindBool:
 		return d.bools(c)
 	case KindInt, KindTime:
-		c.ints = make([]int64, c.n)
+		c.ints = spareInts.get(c.n)
 		done := decodeUints(d, c, c.ints)
 		for i, v := range c.ints {
 			c.ints[i] = int64(uint64(v)>>1) ^ -(v & 1)
 		}
 		return done
 	case KindUint:
-		c.uints = make([]uint64, c.n)
+		c.uints = spareUints.get(c.n)
 		return decodeUints(d, c, c.uints)
 	case KindFloat:
 		return d.floats(c)
@@ -139,7 +140,7 @@ func decodeUints[T int64 | uint64](d *rowDecoder, c *Column, values []T) int {
 	for row, at := range d.next {
 		switch src := data[at:d.ends[row]]; {
 		case len(src) == 0 || src[0] == 0:
-			if !d.null(c, row) {
+			if values[row] = 0; !d.null(c, row) {
 				return row
 			}
 		case src[0] < 0x80:
@@ -174,11 +175,11 @@ func longUint(src []byte) (v uint64, size int) {
 }
 
 func (d *rowDecoder) floats(c *Column) int {
-	c.floats = make([]float64, c.n)
+	c.floats = spareFloats.get(c.n)
 	for row, at := range d.next {
 		switch src := d.encoded.data[at:d.ends[row]]; {
 		case len(src) == 0 || src[0] == 0:
-			if !d.null(c, row) {
+			if c.floats[row] = 0; !d.null(c, row) {
 				return row
 			}
 		case src[0] != 1 || len(src) < 9:
@@ -195,12 +196,12 @@ func (d *rowDecoder) floats(c *Column) int {
 }
 
 func (d *rowDecoder) decimals(c *Column) int {
-	c.decimals = make([]decimal128.Num, c.n)
+	c.decimals = spareDecimals.get(c.n)
 	data := d.encoded.data
 	for row, at := range d.next {
 		src := data[at:d.ends[row]]
 		if len(src) == 0 || src[0] == 0 {
-			if !d.null(c, row) {
+			if c.decimals[row] = (decimal128.Num{}); !d.null(c, row) {
 				return row
 			}
 			continue

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
@@ -48,7 +47,8 @@ func EncodeRows(columns []*Column, rows int) *Column {
 	// Values are written with wide stores into room for the worst case. Only the result is kept.
 	scratch := scratchPool.Get().(*[]byte)
 	buffer := slices.Grow((*scratch)[:0], bound)[:bound]
-	offsets := make([]int32, rows+1)
+	offsets := spareOffsets.get(rows + 1)
+	offsets[0] = 0
 	var size int
 	if len(columns) == 1 && columns[0].offsets != nil && columns[0].valid == nil {
 		size = encodeStrings(buffer, offsets[1:], columns[0])
@@ -56,7 +56,7 @@ func EncodeRows(columns []*Column, rows int) *Column {
 		size = encodeAny(buffer, offsets[1:], columns)
 	}
 	checkSize(size)
-	out := &Column{typ: Bytes, n: rows, offsets: offsets, data: bytes.Clone(buffer[:size])}
+	out := &Column{typ: Bytes, n: rows, offsets: offsets, data: append(spareBytes.get(size)[:0], buffer[:size]...), sole: true}
 	if bound <= maxPooledSize {
 		*scratch = buffer
 	}

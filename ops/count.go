@@ -8,6 +8,7 @@ func Count() Aggregator {
 		return Aggregation{
 			Signature:      "count()",
 			State:          []batch.Type{batch.Int},
+			Forgets:        true,
 			NewAccumulator: func() Accumulator { return new(counter) },
 		}, nil
 	}}

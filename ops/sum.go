@@ -21,12 +21,12 @@ func Sum(name string) Aggregator { return overColumn("sum", name, sumOf, numeric
 
 func sumOf(in batch.Field) Aggregation {
 	if in.Type.Kind == batch.KindFloat {
-		return Aggregation{State: []batch.Type{batch.Float}, NewAccumulator: func() Accumulator {
+		return Aggregation{State: []batch.Type{batch.Float}, Forgets: true, NewAccumulator: func() Accumulator {
 			return &floatSum{cells[float64]{access: floats, typ: batch.Float}}
 		}}
 	}
 	typ := batch.DecimalType(in.Type.Scale)
-	a := Aggregation{State: []batch.Type{typ}, NewAccumulator: func() Accumulator {
+	a := Aggregation{State: []batch.Type{typ}, Forgets: true, NewAccumulator: func() Accumulator {
 		return &exactSum{cells[decimal128.Num]{access: decimals, typ: typ}}
 	}}
 	if in.Type.Kind == batch.KindDecimal {

@@ -82,30 +82,33 @@ func keyed(keys *batch.Column, hashes []uint64, schema batch.Schema, values []*b
 	return batch.New(slices.Concat(keyedSchema, schema), append([]*batch.Column{keys, uintsColumn(hashes)}, values...), keys.Len())
 }
 
-// sendByKey gives each task the keyed rows of its shards.
-func (w *work) sendByKey(to string, d data) {
-	hashes, picked := d.Rows.Column(1).Uints(), make([][]int32, len(w.task.to[to]))
+// sendByKey gives each task the keyed rows of its shards. It reports whether they all got copies.
+func (w *work) sendByKey(to string, d data) (copied bool) {
+	tasks := len(w.task.to[to])
+	picked := slices.Grow(w.task.picked[:0], tasks)[:tasks]
 	for task := range picked {
-		picked[task] = make([]int32, 0, len(hashes)/len(picked)*9/8)
+		picked[task] = picked[task][:0]
 	}
-	for row, hash := range hashes {
-		task := state.Owner(state.ShardOf(hash), len(picked))
+	w.task.picked = picked
+	for row, hash := range d.Rows.Column(1).Uints() {
+		task := state.Owner(state.ShardOf(hash), tasks)
 		picked[task] = append(picked[task], int32(row))
 	}
-	w.sendPicked(to, d, picked)
+	return w.sendPicked(to, d, picked)
 }
 
-func (w *work) sendPicked(to string, d data, picked [][]int32) {
+func (w *work) sendPicked(to string, d data, picked [][]int32) (copied bool) {
 	all := d.Rows
 	for task, rows := range picked {
-		if d.Rows = all; len(rows) == 0 {
+		if len(rows) == 0 {
 			continue
 		}
-		if len(rows) < all.Len() {
-			d.Rows = all.Gather(rows)
+		if copied = len(rows) < all.Len(); copied {
+			d.Rows, d.gathered = all.Gather(rows), true
 		}
 		w.send(to, task, d)
 	}
+	return copied
 }
 
 // Pass describes the bolt that takes the rows of an Exchange and runs operators on them.

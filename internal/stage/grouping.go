@@ -68,6 +68,11 @@ func (g *Grouping) Merges() bool {
 	return true
 }
 
+// forgets reports whether the columns that pass through the accumulators may be recycled.
+func (g *Grouping) forgets() bool {
+	return !slices.ContainsFunc(g.Aggregations, func(a Aggregation) bool { return !a.Forgets })
+}
+
 // inOrder returns the parts as the accumulators must see them.
 func (g *Grouping) inOrder(parts []data) []data {
 	if g.Order.ID == 0 {

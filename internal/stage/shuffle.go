@@ -35,7 +35,7 @@ func (s *shuffle) push(w *work, r rows) error {
 	r, keys := s.keysOf(w, r)
 	if s.Grouping.Order.ID != 0 || s.rest > 0 {
 		s.rest = max(0, s.rest-r.n)
-		w.sendByKey(s.To, data{Rows: keyed(keys, s.hashes, s.sent.Schema(), r.values(s.sent))})
+		s.send(w, data{Rows: keyed(keys, s.hashes, s.sent.Schema(), r.values(s.sent))})
 		return nil
 	}
 	c, err := s.combine(w, r, keys)
@@ -43,6 +43,12 @@ func (s *shuffle) push(w *work, r rows) error {
 		return s.finish(w)
 	}
 	return err
+}
+
+func (s *shuffle) send(w *work, d data) {
+	if w.sendByKey(s.To, d) {
+		batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
+	}
 }
 
 func (s *shuffle) finish(w *work) error {
@@ -55,7 +61,7 @@ func (s *shuffle) finish(w *work) error {
 	}
 	keys, hashes, partial, err := s.drain(w)
 	if err == nil {
-		w.sendByKey(s.To, data{Rows: keyed(keys, hashes, s.stateSchema, partial), Combined: true})
+		s.send(w, data{Rows: keyed(keys, hashes, s.stateSchema, partial), Combined: true})
 	}
 	return err
 }
@@ -114,9 +120,11 @@ func (g *grouper) combiner(w *work) *combiner {
 	return c
 }
 
+// combine adds rows to the batch's combiner, and recycles their keys.
 func (g *grouper) combine(w *work, r rows, keys *batch.Column) (*combiner, error) {
 	c := g.combiner(w)
 	g.groups = c.keys.assign(g.groups[:0], keys, g.hashes)
+	batch.Recycle(keys)
 	c.rows += r.n
 	c.accs.init(c.keys.len())
 	return c, c.accs.add(g.groups, r.values(g.sent))

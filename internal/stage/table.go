@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -30,6 +31,9 @@ type tableHead struct {
 	kept
 	spec *Table
 	accs accumulators
+	// stored has the columns that the table holds until the batch storedBy is published, if nothing else has them.
+	stored   []*batch.Column
+	storedBy coordinator.BatchID
 }
 
 func (h *tableHead) begin(t *task) {
@@ -55,6 +59,10 @@ func (h *tableHead) finish(w *work) error {
 	if err != nil {
 		return err
 	}
+	if h.storedBy == w.prepare.Previous { // which loading has published
+		batch.Recycle(h.stored...)
+	}
+	h.stored = nil
 	start := b.old
 	if b.wiped != nil {
 		if start, err = batch.DecodeRows(h.Layout.State, nullWhere(b.touched.Values, b.wiped)); err != nil {
@@ -71,14 +79,36 @@ func (h *tableHead) finish(w *work) error {
 	if err != nil {
 		return err
 	}
-	keys := b.touched.Keys
-	if b.wiped == nil && h.spec.Expire == 0 {
-		if err := h.newValues.pushGroups(w, h.Layout, keys, state); err != nil {
-			return err
-		}
-		return h.storeRows(w, keys, batch.EncodeRows(state, keys.Len()), b.old, state)
+	h.recycleRows(w)
+	if b.wiped != nil || h.spec.Expire > 0 {
+		return h.finishWithDeletes(w, b, state)
 	}
-	return h.finishWithDeletes(w, b, state)
+	keys := b.touched.Keys
+	if err := h.newValues.pushGroups(w, h.Layout, keys, state); err != nil {
+		return err
+	}
+	values := batch.EncodeRows(state, keys.Len())
+	if !h.newValues.wanted() && len(h.feeders)+len(h.Queries) == 0 {
+		h.stored, h.storedBy = []*batch.Column{keys, b.touched.Values, values}, w.id
+		if h.spec.Grouping.forgets() {
+			batch.Recycle(append(state, b.old...)...)
+			state, b.old = nil, nil
+		}
+	}
+	return h.storeRows(w, keys, values, b.old, state)
+}
+
+// recycleRows ends the use of a batch's input.
+func (h *tableHead) recycleRows(w *work) {
+	forgets := h.spec.Grouping.forgets()
+	for _, part := range w.parts {
+		if columns := part.Rows.Columns(); part.gathered && forgets {
+			batch.Recycle(columns...)
+		} else if part.gathered {
+			batch.Recycle(columns[:len(keyedSchema)]...)
+		}
+	}
+	w.parts = nil
 }
 
 func (h *tableHead) load(w *work) (b tableBatch, err error) {

@@ -25,6 +25,9 @@ type task struct {
 	to       map[string][]core.TaskID
 	upstream int
 
+	// picked is sendByKey's memory.
+	picked [][]int32
+
 	attempt coordinator.Attempt
 	// failed is set when this task has failed the attempt, and ignores the rest of it.
 	failed bool

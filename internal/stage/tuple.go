@@ -30,6 +30,8 @@ type data struct {
 	Rows *batch.Batch
 	// Combined is set when Rows holds aggregators' state in place of their input.
 	Combined bool
+	// gathered is set when Rows was made for the receiver, which may recycle it.
+	gathered bool
 }
 
 // end says that a task has sent all its data of a batch to this one.

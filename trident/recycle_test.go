@@ -1,0 +1,38 @@
+package trident_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident"
+)
+
+// The batches are large enough for their columns to be recycled, and some fail at each step.
+func TestRecyclingChangesNoAnswer(t *testing.T) {
+	lines, want := events(60_000, 20_000)
+	for _, tasks := range []int{1, 3} {
+		t.Run(fmt.Sprint(tasks), func(t *testing.T) {
+			watchSteps(t, func(step string, n int) error {
+				failing := map[string]int{"table/loaded": 4 * tasks, "table/prepared": 7 * tasks, "table/publish": 11 * tasks}
+				return lo.Ternary(failing[step] == n, errInjected, nil)
+			})
+			topology, users := byUser(memlog.New("a", 2).Spread(lines...).Bounded())
+			// Here the user's own code has the columns, and keeps their strings.
+			source := memlog.New("b", 2).Spread(lines...).Bounded()
+			other, seen := byUser(source)
+			kept := make(chan string, len(lines)*3)
+			seen.NewValues().Each(ops.Filter("user", func(user string) bool { kept <- user; return true })).
+				PersistentAggregate("changes", ops.Count())
+			config := trident.Config{Temporary: true, Parallelism: tasks, BatchRows: 6000}
+			run(t, topology, config)
+			run(t, other, config)
+			equal(t, totals(t, users), want)
+			close(kept)
+			equal(t, lo.Keyify(lo.ChannelToSlice(kept)), lo.Keyify(lo.Keys(want)))
+		})
+	}
+}
