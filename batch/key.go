@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -16,14 +17,16 @@ import (
 // KeyOf returns what EncodeRows gives for one row of the schema that holds the
 // Go values, so that the row can be looked up. Nil and nil pointers are null.
 // An integer or a Decimal serves for any numeric column that holds it exactly.
-func KeyOf(schema Schema, values ...any) ([]byte, error) {
+func KeyOf(schema Schema, values ...any) ([]byte, error) { return AppendKey(nil, schema, values...) }
+
+// AppendKey appends to dst what KeyOf returns.
+func AppendKey(dst []byte, schema Schema, values ...any) ([]byte, error) {
 	if len(values) != len(schema) {
 		return nil, fmt.Errorf("the key %v takes one value for each column: %d, not %d", schema, len(schema), len(values))
 	}
 	// The commonest key needs no columns.
 	if s, ok := lo.FirstOrEmpty(values).(string); ok && len(schema) == 1 && schema[0].Type == String && utf8.ValidString(s) {
-		key := make([]byte, binary.MaxVarintLen64+len(s))
-		return append(key[:putUint(key, 0, uint64(len(s)))], s...), nil
+		return append(binary.AppendUvarint(dst, uint64(len(s))+1), s...), nil
 	}
 	columns := make([]*Column, len(schema))
 	for i, f := range schema {
@@ -33,7 +36,8 @@ func KeyOf(schema Schema, values ...any) ([]byte, error) {
 		}
 		columns[i] = b.Finish()
 	}
-	return EncodeRows(columns, 1).data, nil
+	key := EncodeRows(columns, 1).data
+	return append(slices.Grow(dst, len(key)+1), key...), nil // which is not nil, even if it is empty
 }
 
 func (b *Builder) appendValue(v reflect.Value) error {

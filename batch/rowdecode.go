@@ -33,8 +33,10 @@ func (d *rowDecoder) decode(schema Schema, columns []*Column) error {
 		if err := f.Type.Check(); err != nil {
 			return fmt.Errorf("column %q: %w", f.Name, err)
 		}
-		*columns[i] = Column{typ: f.Type, n: d.encoded.n, sole: true}
-		if row := d.fill(columns[i]); row < d.encoded.n {
+		// ReadEncoded's columns keep the memory of their numbers, which are only ever copied out.
+		c := columns[i]
+		*c = Column{typ: f.Type, n: d.encoded.n, sole: true, ints: c.ints[:0], uints: c.uints[:0], floats: c.floats[:0], decimals: c.decimals[:0]}
+		if row := d.fill(c); row < d.encoded.n {
 			return fmt.Errorf("%w: encoded row %d has no valid value for %v", ErrCorrupt, row, f)
 		}
 	}
@@ -89,14 +91,14 @@ func (d *rowDecoder) fill(c *Column) int {
 	case KindBool:
 		return d.bools(c)
 	case KindInt, KindTime:
-		c.ints = spareInts.get(c.n)
+		c.ints = spareInts.grow(c.ints, c.n)[:c.n]
 		done := decodeUints(d, c, c.ints)
 		for i, v := range c.ints {
 			c.ints[i] = int64(uint64(v)>>1) ^ -(v & 1)
 		}
 		return done
 	case KindUint:
-		c.uints = spareUints.get(c.n)
+		c.uints = spareUints.grow(c.uints, c.n)[:c.n]
 		return decodeUints(d, c, c.uints)
 	case KindFloat:
 		return d.floats(c)
@@ -175,7 +177,7 @@ func longUint(src []byte) (v uint64, size int) {
 }
 
 func (d *rowDecoder) floats(c *Column) int {
-	c.floats = spareFloats.get(c.n)
+	c.floats = spareFloats.grow(c.floats, c.n)[:c.n]
 	for row, at := range d.next {
 		switch src := d.encoded.data[at:d.ends[row]]; {
 		case len(src) == 0 || src[0] == 0:
@@ -196,7 +198,7 @@ func (d *rowDecoder) floats(c *Column) int {
 }
 
 func (d *rowDecoder) decimals(c *Column) int {
-	c.decimals = spareDecimals.get(c.n)
+	c.decimals = spareDecimals.grow(c.decimals, c.n)[:c.n]
 	data := d.encoded.data
 	for row, at := range d.next {
 		src := data[at:d.ends[row]]

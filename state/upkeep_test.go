@@ -161,7 +161,7 @@ func TestEvictionSparesKeysThatKeepComing(t *testing.T) {
 		j.run(numbered(0, 100, fmt.Sprint(i)).with(numbered(100+i*2000, 2100+i*2000, strings.Repeat("v", 100))))
 		for key := range numbered(0, 100, "") {
 			sh := &j.part.table.shards[ownerOf(key, Shards)]
-			if _, known, _ := sh.peek(tagOf([]byte(key)), []byte(key)); !known {
+			if _, known, _ := sh.peek(nil, tagOf([]byte(key)), []byte(key)); !known {
 				t.Fatalf("%s was evicted in batch %d", key, i)
 			}
 		}

@@ -55,11 +55,11 @@ func (t *Table) attach(pins *pins, gaps []Gap) {
 	t.view.Store(v)
 }
 
-func (t *Table) get(ctx context.Context, v *view, key []byte) (value []byte, found bool, txid uint64, err error) {
+func (t *Table) get(ctx context.Context, v *view, buffer, key []byte) (value []byte, found bool, txid uint64, err error) {
 	if v.table == nil {
-		return v.pins.getOnCluster(ctx, t.name, key)
+		return v.pins.getOnCluster(ctx, t.name, slices.Clone(key)) // a call that is given up may still read it
 	}
-	return v.table.Get(key)
+	return v.table.GetInto(buffer, key)
 }
 
 // Gaps returns the batches whose input the table has missed, once its job has started.
@@ -104,6 +104,12 @@ func readerOf[T any](t *Table, v *view) (_ *rowReader[T], err error) {
 	return r, nil
 }
 
+// lookup is the memory that serves most calls of Get. A call that allocates now and
+// then waits for fresh pages or helps the garbage collector, and takes ten times as long.
+type lookup struct{ key, value [128]byte }
+
+var lookups = sync.Pool{New: func() any { return new(lookup) }}
+
 // Get reads one key's row into T, a struct of the columns wanted. Give one value
 // for each key column, and nil for a null, and then for a table of windows the
 // time.Time at which the window starts. With [ErrNotFound], At is still set.
@@ -117,12 +123,14 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	if err != nil {
 		return row, at, err
 	}
-	encoded, start, err := table.parts(key)
+	memory := lookups.Get().(*lookup)
+	defer lookups.Put(memory)
+	encoded, start, err := table.parts(memory.key[:0], key)
 	if err != nil {
 		return row, at, err
 	}
 	if !table.HasWindows() {
-		value, found, txid, err := table.get(ctx, v, encoded)
+		value, found, txid, err := table.get(ctx, v, memory.value[:0], encoded)
 		if err == nil && found {
 			err = stage.ReadRow(&reader.rows, reader.Reader, encoded, value, &row)
 		} else if err == nil {
@@ -130,7 +138,7 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 		}
 		return row, v.at(txid), err
 	}
-	rows, txid, err := table.find(ctx, v, encoded, start)
+	rows, txid, err := table.find(ctx, v, slices.Clone(encoded), start)
 	if err != nil {
 		return row, at, err
 	}
@@ -142,7 +150,7 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 }
 
 // parts takes apart what Get was given.
-func (t *Table) parts(key []any) (encoded []byte, start int64, err error) {
+func (t *Table) parts(buffer []byte, key []any) (encoded []byte, start int64, err error) {
 	if t.layout.Ranked {
 		return nil, 0, errors.New("a ranking is read whole, with Rows")
 	}
@@ -153,14 +161,14 @@ func (t *Table) parts(key []any) (encoded []byte, start int64, err error) {
 		}
 		key, start = key[:len(key)-1], at.UnixNano()
 	}
-	encoded, err = batch.KeyOf(t.layout.Keys, key...)
+	encoded, err = batch.AppendKey(buffer, t.layout.Keys, key...)
 	return encoded, start, err
 }
 
 // find returns the row of an encoded key, or nil.
 func (t *Table) find(ctx context.Context, v *view, key []byte, start int64) (row *batch.Batch, txid uint64, err error) {
 	if t.layout.Window == nil {
-		value, found, txid, err := t.get(ctx, v, key)
+		value, found, txid, err := t.get(ctx, v, nil, key)
 		if found && err == nil {
 			row, err = v.rows.Decode(key, value)
 		}

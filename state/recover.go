@@ -1,0 +1,132 @@
+package state
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/galestream/gale/internal/failpoint"
+)
+
+// ready recovers the table at its first use. After a failure the next use goes on from where this one stopped.
+func (t *Table) ready() error {
+	if t.store.closed.Load() {
+		return ErrClosed
+	}
+	if t.recovered.Load() {
+		return nil
+	}
+	t.recovery.Lock()
+	defer t.recovery.Unlock()
+	if t.recovered.Load() {
+		return nil
+	}
+	err := t.recover()
+	t.recovered.Store(err == nil)
+	return err
+}
+
+// recover replays the log into the hot tables. Values are absolute, so it reads no page unless it must fold.
+func (t *Table) recover() error {
+	s := t.store
+	log := s.head.Load().logs[t.log]
+	if err := t.openShards(log); err != nil {
+		return err
+	}
+	var buffer []byte
+	mark, _ := t.folded()
+	for seq := mark + 1; seq <= log.last; seq++ {
+		err := s.eachDelta(t.log, seq, func() []byte { return buffer[:0] }, func(_ uint64, delta []byte) error {
+			buffer = delta
+			if err := failpoint.Hit("state/recover"); err != nil {
+				return err
+			}
+			if !t.replay(seq, delta) {
+				return s.corrupt("a delta in entry %d of the log of %s is malformed", seq, t.log)
+			}
+			return s.relieve()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) openShards(log span) error {
+	r := t.store.db.Reader()
+	defer r.Close()
+	for i := range t.shards {
+		if sh := &t.shards[i]; sh.base.Load() == nil {
+			if err := sh.open(r, log); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// replay applies a stored delta to the shards that lack it, and reports whether it was well
+// formed. The table's tasks all wait for this, so it uses their cores.
+func (t *Table) replay(seq uint64, delta []byte) bool {
+	const workerBytes = 64 << 10
+	var workers sync.WaitGroup
+	var malformed atomic.Bool
+	n := min(runtime.GOMAXPROCS(0), 1+len(delta)/workerBytes)
+	for worker := range n {
+		workers.Go(func() {
+			for d := (decoder{rest: delta}); d.more(); {
+				if number, pairs := d.section(); d.failed || number%n == worker && !t.shards[number].replay(seq, pairs) {
+					malformed.Store(true)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return !malformed.Load()
+}
+
+func (sh *shard) replay(seq uint64, pairs []byte) bool {
+	sh.lock()
+	defer sh.unlock()
+	if seq <= sh.seq {
+		return true
+	}
+	var run pairRun
+	ok := eachPair(pairs, func(key, value []byte, present bool) {
+		if run.add(key, value, present); run.n == prefetchRun {
+			run.putIn(&sh.hot)
+		}
+	})
+	if run.putIn(&sh.hot); ok {
+		sh.seq = seq
+	}
+	sh.hot.tidy()
+	return ok
+}
+
+// pairRun gathers a delta's pairs, so that their lookups can be prefetched together.
+type pairRun struct {
+	n            int
+	rows         [prefetchRun]row
+	keys, values [prefetchRun][]byte
+	flags        [prefetchRun]uint32
+}
+
+func (r *pairRun) add(key, value []byte, present bool) {
+	r.rows[r.n].tag, r.keys[r.n], r.values[r.n], r.flags[r.n] = tagOf(key), key, value, flagDirty
+	if present {
+		r.flags[r.n] |= flagPresent
+	}
+	r.n++
+}
+
+// putIn empties the run into a hot table.
+func (r *pairRun) putIn(h *hot) {
+	var likely [prefetchRun]ref
+	h.prefetchLookups(r.rows[:r.n], likely[:])
+	for i := range r.n {
+		h.put(r.rows[i].tag, r.keys[i], r.values[i], r.flags[i])
+	}
+	r.n = 0
+}
