@@ -10,28 +10,38 @@ import (
 )
 
 // memoryBesideTables is for the batches in flight, Badger and the runtime.
-const memoryBesideTables = 320 << 20
+const memoryBesideTables = 256 << 20
+
+// gcPercent lets the heap grow between collections by 64 MiB or by a quarter, whichever
+// is more, but never lets it more than double. Tables and batches hold no pointers,
+// so a collection costs little however large they are.
+func gcPercent(live int64) int { return int(min(max(100*(64<<20)/max(live, 1), 25), 100)) }
 
 // limitMemory keeps the heap from doubling between collections, until stop is
-// called, unless the user has set a limit. The limit gives way to a job that needs
+// called, unless the user has tuned the collector. The limit gives way to a job that needs
 // more, which would otherwise spend half its time collecting.
 func limitMemory(budget int64) (stop func()) {
-	if os.Getenv("GOMEMLIMIT") != "" {
+	if os.Getenv("GOMEMLIMIT")+os.Getenv("GOGC") != "" {
 		return func() {}
 	}
 	least := budget*3/2 + memoryBesideTables
-	before := debug.SetMemoryLimit(least)
+	before, percentBefore := debug.SetMemoryLimit(least), debug.SetGCPercent(100)
 	ctx, cancel := context.WithCancel(context.Background())
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		live, ticks := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Tick(time.Second)
+		sample, ticks := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Tick(100*time.Millisecond)
+		var live int64
 		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				metrics.Read(live)
-				debug.SetMemoryLimit(max(least, int64(live[0].Value.Uint64())*4/3))
+				// Each setting stops the world, so they change only after a collection.
+				if metrics.Read(sample); live != int64(sample[0].Value.Uint64()) {
+					live = int64(sample[0].Value.Uint64())
+					debug.SetMemoryLimit(max(least, live*4/3))
+					debug.SetGCPercent(gcPercent(live))
+				}
 			}
 		}
 	})
@@ -39,5 +49,6 @@ func limitMemory(budget int64) (stop func()) {
 		cancel()
 		watcher.Wait()
 		debug.SetMemoryLimit(before)
+		debug.SetGCPercent(percentBefore)
 	}
 }
