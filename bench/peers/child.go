@@ -168,6 +168,9 @@ func (c *child) finish(g workload.Generator, r *result) error {
 
 func check(got digest.Digest, g workload.Generator, read workload.Prefix, r *result) error {
 	want, last := g.Want(read)
+	if len(want) == 0 {
+		return fmt.Errorf("%v records close no window, so nothing can be checked; raise -scale", read)
+	}
 	if err := got.Check(want, last); err != nil {
 		return fmt.Errorf("%w after %v records: %w", errWrong, read, err)
 	}

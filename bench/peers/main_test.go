@@ -29,7 +29,7 @@ func TestGaleGivesTheRightResults(t *testing.T) {
 	if b.broker, err = connect(kafkatest.New(t).Addr, os.Getpid()); err != nil {
 		t.Fatal(err)
 	}
-	defer b.close()
+	closeAtEnd(t, b.close)
 	// The second pass finds every run done.
 	if err := errors.Join(b.runAll(t.Context()), b.runAll(t.Context())); err != nil {
 		t.Fatal(err)
@@ -54,11 +54,19 @@ func TestGaleGivesTheRightResults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer c.close()
+	closeAtEnd(t, c.close)
 	if _, err := c.await("commit"); err != nil {
 		t.Fatal(err)
 	}
 	if err := c.finish(workload.Visits{Keys: 999}, &result{}); !errors.Is(err, errWrong) {
 		t.Errorf("against the wrong count: %v", err)
 	}
+}
+
+func closeAtEnd(t *testing.T, closer func() error) {
+	t.Cleanup(func() {
+		if err := closer(); err != nil {
+			t.Error(err)
+		}
+	})
 }

@@ -100,14 +100,15 @@ func (p *report) rates() {
 	for _, t := range rateTasks() {
 		for _, e := range engines {
 			if runs := p.of(t.name, e.name); len(runs) > 0 {
-				rows = append(rows, []string{t.title, e.title, strconv.Itoa(len(runs)), spread(runs, rate), middle(runs, seconds),
+				rows = append(rows, []string{t.title, e.title, strconv.Itoa(len(runs)), spread(runs, rate),
+					middle(runs, func(r result) float64 { return r.WarmSeconds }), middle(runs, seconds),
 					middle(runs, func(r result) float64 { return r.CPU * million / float64(r.Records) }),
 					middle(runs, func(r result) float64 { return r.BrokerCPU * million / float64(r.Records) }),
 					middle(runs, func(r result) float64 { return r.Seconds / float64(r.Commits) }), middle(runs, peakMiB)})
 			}
 		}
 	}
-	p.table("Every engine", "Workload|Engine|Runs|Million records/s|Seconds timed|CPU s a million|The broker's|Seconds a commit|Peak RSS, MiB", rows)
+	p.table("Every engine", "Workload|Engine|Runs|Million records/s|Seconds of warm-up|Seconds timed|CPU s a million|The broker's|Seconds a commit|Peak RSS, MiB", rows)
 }
 
 func (p *report) memory() {

@@ -35,7 +35,7 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 	if err := appendLines(path, longer, t.input.records, longer.records); err != nil {
 		return err
 	}
-	took, err := b.followUntil(ctx, path, t.input.records+1)
+	took, err := b.followUntil(ctx, path, 1)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 	return err
 }
 
-// followUntil runs the job until it has committed so many records over all its runs, and then sends it SIGKILL.
+// followUntil runs the job until it has committed so many records in this run, and then sends it SIGKILL.
 func (b *bench) followUntil(ctx context.Context, path string, records int64) (time.Duration, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -65,18 +65,23 @@ func (b *bench) followUntil(ctx context.Context, path string, records int64) (ti
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stderr = &stderr
-	began, ended := time.Now(), make(chan error, 1)
+	began, ended := time.Now(), make(chan struct{})
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	go func() { ended <- cmd.Wait() }()
-	defer func() { kill(); <-ended }()
+	go func() {
+		_ = cmd.Wait() // ProcessState says how it ended
+		close(ended)
+	}()
+	defer func() {
+		kill()
+		<-ended
+	}()
 	seen, progressed := int64(0), began
 	for tick := time.Tick(20 * time.Millisecond); seen < records; {
 		select {
-		case err := <-ended:
-			ended <- err
-			return 0, fmt.Errorf("it ended by itself (%w): %s", err, &stderr)
+		case <-ended:
+			return 0, fmt.Errorf("it ended by itself (%v): %s", cmd.ProcessState, &stderr)
 		case <-tick:
 			if n := committedRecords(address); n > seen {
 				seen, progressed = n, time.Now()

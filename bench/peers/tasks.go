@@ -31,7 +31,7 @@ type input struct {
 	// name is shared by tasks that read the same records.
 	name    string
 	records int64
-	// keys is the number of records at the start that load the table.
+	// keys is the number of records at the start that load the state.
 	keys int64
 }
 
@@ -49,6 +49,11 @@ func tasks(scale float64) []task {
 		keys = min(keys, max(1000, int64(float64(keys)*scale)))
 		in := scaled(fmt.Sprint(lo.Ternary(skewed, "zipf-", "uniform-"), keys), workload.Visits{Keys: keys, Skewed: skewed}, records)
 		in.keys = keys
+		return in
+	}
+	windowed := func(name string, g workload.Generator, records int64) input {
+		in := scaled(name, g, records)
+		in.keys = 200_000 // two windows
 		return in
 	}
 	rate := func(name, title, job string, in input, more ...string) task {
@@ -79,9 +84,9 @@ func tasks(scale float64) []task {
 		sum("sum-1m-zipf", "1 million keys, skewed", visits(million, 24*million, true), "sum-1m"),
 		sum("sum-10m", "10 million keys", visits(10*million, 28*million, false), ""),
 		sum("sum-10m-zipf", "10 million keys, skewed", visits(10*million, 28*million, true), "sum-10m"),
-		rate("yahoo", "Yahoo", "yahoo", scaled("yahoo", workload.Yahoo{}, 16*million)),
-		rate("q5", "Nexmark q5", "q5", scaled("nexmark", workload.HotItems{}, 30*million)),
-		rate("q8", "Nexmark q8", "q8", scaled("nexmark", workload.NewSellers{}, 30*million)),
+		rate("yahoo", "Yahoo", "yahoo", windowed("yahoo", workload.Yahoo{}, 16*million)),
+		rate("q5", "Nexmark q5", "q5", windowed("nexmark", workload.HotItems{}, 30*million)),
+		rate("q8", "Nexmark q8", "q8", windowed("nexmark", workload.NewSellers{}, 30*million)),
 		{name: "latency", title: "Latency", job: "sum", measure: (*bench).latency,
 			input:   input{Generator: workload.Visits{Keys: 1000, Lanes: int64(partitions)}},
 			engines: []string{"gale", "flink-heap-20ms", "flink-heap-100ms", "streams-20ms", "streams-100ms", "trident-20ms"}},

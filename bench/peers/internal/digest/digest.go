@@ -49,9 +49,6 @@ func (d Digest) Print(w io.Writer) {
 
 // Check returns an error unless d is the same as want in all windows up to the one that starts at last.
 func (d Digest) Check(want Digest, last int64) error {
-	if len(want) == 0 {
-		return fmt.Errorf("too little was read to give any row")
-	}
 	windows := slices.AppendSeq(slices.Collect(maps.Keys(d)), maps.Keys(want))
 	slices.Sort(windows)
 	for _, window := range windows {

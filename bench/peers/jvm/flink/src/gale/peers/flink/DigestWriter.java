@@ -1,25 +1,27 @@
 package gale.peers.flink;
 
 import gale.peers.common.Digest;
-import gale.peers.common.Settings;
-import java.util.concurrent.CountDownLatch;
+import gale.peers.common.Harness;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.api.connector.sink2.SinkWriter;
 
 /** One subtask of a {@link DigestSink}. */
 final class DigestWriter<T> implements SinkWriter<T> {
   private static final Digest ALL = new Digest();
-  private static final CountDownLatch RUNNING = new CountDownLatch(Settings.PARALLELISM);
+  /** The planner may give a sink fewer subtasks than the job's parallelism. */
+  private static final AtomicInteger RUNNING = new AtomicInteger();
 
   private final DigestSink<T> sink;
   private final Digest digest = new Digest();
 
   DigestWriter(DigestSink<T> sink) {
     this.sink = sink;
+    RUNNING.incrementAndGet();
   }
 
   /** Returns the digest of all subtasks, once their input has ended. */
   static Digest awaitAll() throws InterruptedException {
-    RUNNING.await();
+    Harness.await(() -> RUNNING.get() == 0);
     return ALL;
   }
 
@@ -32,7 +34,7 @@ final class DigestWriter<T> implements SinkWriter<T> {
   public void flush(boolean endOfInput) {
     if (endOfInput) {
       ALL.merge(digest);
-      RUNNING.countDown();
+      RUNNING.decrementAndGet();
     }
   }
 

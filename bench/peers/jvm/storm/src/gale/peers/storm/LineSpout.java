@@ -5,6 +5,7 @@ import java.util.concurrent.atomic.LongAdder;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.storm.kafka.spout.KafkaSpout;
 import org.apache.storm.kafka.spout.KafkaSpoutConfig;
+import org.apache.storm.kafka.spout.KafkaSpoutMessageId;
 
 /** Storm's Kafka spout, at least once, counting its acks. */
 final class LineSpout extends KafkaSpout<String, String> {
@@ -25,6 +26,8 @@ final class LineSpout extends KafkaSpout<String, String> {
   @Override
   public void ack(Object id) {
     super.ack(id);
-    ACKED.increment();
+    if (!((KafkaSpoutMessageId) id).isNullTuple()) { // the spout itself acks what is not admitted
+      ACKED.increment();
+    }
   }
 }

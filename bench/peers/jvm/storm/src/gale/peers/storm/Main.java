@@ -63,6 +63,8 @@ public final class Main {
     config.put(Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING, true);
     config.put(Config.TOPOLOGY_PRODUCER_BATCH_SIZE, Settings.LIVE ? 100 : 1000);
     config.put(Config.TOPOLOGY_BATCH_FLUSH_INTERVAL_MILLIS, Settings.LIVE ? 1 : 5);
+    // The queues hold all that can be in flight. With batched tuples, Trident was seen to stall once one had been full.
+    config.put(Config.TOPOLOGY_EXECUTOR_RECEIVE_BUFFER_SIZE, (Settings.LEAN ? 1 << 14 : 1 << 18) * Settings.PARALLELISM);
     // An idle executor sleeps at once: spinning would take a core from those that have work.
     for (String waiter : List.of("bolt", "backpressure")) {
       config.put("topology." + waiter + ".wait.progressive.level1.count", 1);

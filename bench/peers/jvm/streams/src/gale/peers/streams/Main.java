@@ -38,6 +38,7 @@ public final class Main {
     p.put("application.id", Settings.NAME);
     p.put("bootstrap.servers", Settings.BROKER);
     p.put("state.dir", Settings.DIR.toString());
+    p.put("group.protocol", "classic"); // the other one does not take its consumer from Clients
     p.put("processing.guarantee", "exactly_once_v2");
     p.put("commit.interval.ms", Settings.COMMIT_MILLIS);
     p.put("poll.ms", Math.min(100, Settings.COMMIT_MILLIS / 4));
