@@ -24,7 +24,7 @@ func defaultLimits(memory int64) limits {
 	return limits{
 		memory: memory, pageSize: 4 << 10, scanChunk: 1 << 20,
 		logEntries: 1000, minWaste: 8 << 20, minStep: 1 << 20,
-		slack: 512 << 20, slackAtClose: 8 << 20,
+		slack: 512 << 20, slackAtClose: 2 << 20,
 	}
 }
 
