@@ -69,7 +69,7 @@ func ward() int {
 	for {
 		var status syscall.WaitStatus
 		switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
-		case err == syscall.ECHILD: //nolint:errorlint // a system call's error is bare
+		case err == syscall.ECHILD:
 			return code
 		case pid == tests.Process.Pid && !over:
 			code, over = status.ExitStatus(), true
