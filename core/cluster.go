@@ -58,7 +58,8 @@ type Worker interface {
 	Trouble() error
 	// Linger waits, after the input has ended, for as long as others may want to read
 	// from this worker: under a supervisor until the topology is killed, and otherwise
-	// until every worker lingers or has gone. It also returns when ctx ends.
+	// until every worker lingers or has gone. It also returns when ctx ends. A worker that
+	// has called it counts as lingering for good, whatever epochs it goes on to.
 	Linger(ctx context.Context)
 	// Close leaves the topology at once, which ends the worker's epoch.
 	Close() error

@@ -146,7 +146,7 @@ func (w *worker) Next(ctx context.Context) (next core.Epoch, err error) {
 		if w.epoch != nil {
 			w.epoch.leave()
 		}
-		w.inNext, w.member.Lingering = true, false
+		w.inNext = true
 	})
 	w.await(ctx, func() bool {
 		if e := w.epoch; e != nil && !e.taken && e.ctx.Err() == nil {

@@ -206,6 +206,21 @@ func TestAFinishedTopologyLingersAndDismissesItsStandby(t *testing.T) {
 	r.wait("the lingering", done)
 }
 
+// A Trident job regroups while its Close waits, if another worker has gone meanwhile.
+func TestAWorkerThatLingersStillDoesInTheNextEpoch(t *testing.T) {
+	r := newRig(t, etcdtest.Options{})
+	workers, _ := r.start(2)
+	done := make(chan struct{})
+	go func() { workers[0].Linger(r.ctx); close(done) }()
+	lingers := func(m registry.Record[registry.Member]) bool { return m.Value.Lingering }
+	r.until("the lingering", func(t registry.Topology) bool { return slices.ContainsFunc(t.Members, lingers) })
+	r.next(workers...)
+	if workers[1].Linger(r.ctx); r.ctx.Err() != nil {
+		t.Fatal("the second worker waited for the first, which lingers")
+	}
+	r.wait("the lingering", done)
+}
+
 func TestNextReturnsItsContextsError(t *testing.T) {
 	r := newRig(t, etcdtest.Options{})
 	r.config.Topology.Workers = 2

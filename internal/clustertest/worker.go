@@ -81,7 +81,7 @@ func (w *worker) Next(ctx context.Context) (core.Epoch, error) {
 	if w.part != nil {
 		w.part.quit(fmt.Errorf("worker %s has gone on to the next", w.id), true)
 	}
-	w.waiting, w.lingering = ctx.Err() == nil, false
+	w.waiting = ctx.Err() == nil
 	c.settle()
 	ready := c.await(ctx.Done(), func() bool { return w.part != nil || w.refusal() != nil })
 	w.waiting = false
