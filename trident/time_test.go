@@ -296,12 +296,12 @@ func TestKeysUsedOnceLeaveNothingBehind(t *testing.T) {
 		t.Errorf("only %d bytes of memory came back", freed)
 	}
 	h.Stop()
-	var disk int64
+	files := map[string]int64{}
 	lo.Must0(filepath.WalkDir(h.Config.Dir, func(_ string, d fs.DirEntry, err error) error {
-		disk += lo.Must(d.Info()).Size()
+		files[d.Name()] = lo.Must(d.Info()).Size()
 		return err
 	}))
-	if disk > 4<<20 {
-		t.Errorf("%d bytes are left on disk", disk)
+	if disk := lo.Sum(lo.Values(files)); disk > 4<<20 {
+		t.Errorf("%d bytes are left on disk: %v", disk, files)
 	}
 }

@@ -55,6 +55,8 @@ type DB struct {
 	// failed is the first write that Badger refused. Its outcome is unknown
 	// until Badger replays its log, so no write may follow it.
 	failed atomic.Pointer[error]
+	// written counts bytes since the memtable was last known to be empty.
+	written atomic.Int64
 	// damaged is set, under mu, once Reclaim has found a bad block.
 	damaged bool
 }
@@ -179,15 +181,15 @@ func (db *DB) write(fileSize int64, fn func() error) error {
 	return err
 }
 
-// Reclaim gives back the space of deleted values if the tables take more than
-// limit bytes. Badger compacts only as new writes push it, so by itself it
+// Reclaim gives back the space of deleted values if the tables and the memtable take more
+// than limit bytes. Badger compacts only as new writes push it, so by itself it
 // keeps that space after the data has shrunk. Reads and writes wait meanwhile.
 //
 // A database with a damaged block is left as it is, because a compaction takes
 // that block for the end of its file and drops the sound ones after it.
 func (db *DB) Reclaim(limit int64) error {
 	var size int64
-	if err := db.use(func() error { size = db.size(); return nil }); err != nil || size <= limit {
+	if err := db.use(func() error { size = db.size(); return nil }); err != nil || size+min(db.written.Load(), memtableSize) <= limit {
 		return err
 	}
 	db.mu.Lock()
@@ -208,6 +210,7 @@ func (db *DB) Reclaim(limit int64) error {
 		if err := db.badger.DropPrefix(key); err != nil {
 			return err
 		}
+		db.written.Store(0)
 		return db.badger.Flatten(1)
 	})
 }

@@ -102,6 +102,7 @@ func (w *Writer) land() error {
 	if err := w.removeFiles(); err != nil {
 		return err
 	}
+	w.db.written.Add(int64(w.size))
 	return w.db.badger.Update(w.fill)
 }
 
