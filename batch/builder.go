@@ -1,9 +1,11 @@
 package batch
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 )
 
@@ -15,8 +17,11 @@ var ErrTooLarge = errors.New("a column of one batch would pass 2 GiB")
 // that fit its type. It is not safe for concurrent use.
 type Builder struct {
 	col   Column
-	nulls []int32 // the null rows, ascending
+	nulls []stretch // ascending
 }
+
+// stretch is the rows from one up to another.
+type stretch struct{ from, to int32 }
 
 // NewBuilder returns an empty builder.
 func NewBuilder(t Type) *Builder {
@@ -56,7 +61,7 @@ func (b *Builder) Grow(rows, size int) {
 
 // AppendNull appends a null.
 func (b *Builder) AppendNull() {
-	b.nulls = append(b.nulls, int32(b.col.n))
+	b.noteNulls(1)
 	switch b.col.typ.Kind {
 	case KindBool:
 		b.AppendBool(false)
@@ -71,6 +76,35 @@ func (b *Builder) AppendNull() {
 	case KindString, KindBytes:
 		b.endValue()
 	}
+}
+
+// AppendNulls appends n nulls.
+func (b *Builder) AppendNulls(n int) {
+	c := &b.col
+	switch c.typ.Kind {
+	case KindInt, KindTime:
+		c.ints = append(c.ints, make([]int64, n)...)
+	case KindString, KindBytes:
+		for range n {
+			c.offsets = append(c.offsets, int32(len(c.data)))
+		}
+	default:
+		for range n {
+			b.AppendNull()
+		}
+		return
+	}
+	b.noteNulls(n)
+	c.n += n
+}
+
+// noteNulls is told of the next n rows.
+func (b *Builder) noteNulls(n int) {
+	if last := len(b.nulls) - 1; last >= 0 && b.nulls[last].to == int32(b.col.n) {
+		b.nulls[last].to += int32(n)
+		return
+	}
+	b.nulls = append(b.nulls, stretch{int32(b.col.n), int32(b.col.n + n)})
 }
 
 // AppendBool appends to a bool column.
@@ -141,8 +175,10 @@ func (b *Builder) Truncate(n int) {
 	if n >= c.n {
 		return
 	}
-	keep, _ := slices.BinarySearch(b.nulls, int32(n))
-	b.nulls, c.n = b.nulls[:keep], n
+	keep, _ := slices.BinarySearchFunc(b.nulls, int32(n), func(s stretch, n int32) int { return cmp.Compare(s.from, n) })
+	if b.nulls, c.n = b.nulls[:keep], n; keep > 0 {
+		b.nulls[keep-1].to = min(b.nulls[keep-1].to, int32(n))
+	}
 	switch c.typ.Kind {
 	case KindBool:
 		c.data = c.data[:(n+7)/8]
@@ -166,8 +202,11 @@ func (b *Builder) Truncate(n int) {
 // none of the column's memory.
 func (b *Builder) Finish() *Column {
 	c := b.col
-	for _, i := range b.nulls {
-		c.markNull(int(i))
+	for _, s := range b.nulls {
+		if s.from < s.to {
+			c.markNull(int(s.from))
+			bitutil.SetBitsTo(c.valid, int64(s.from), int64(s.to-s.from), false)
+		}
 	}
 	b.reset()
 	return &c

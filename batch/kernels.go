@@ -132,7 +132,7 @@ func (b *Builder) appendColumn(p *Column) {
 	c := &b.col
 	for i := 0; p.valid != nil && i < p.n; i++ {
 		if !bit(p.valid, i) {
-			b.nulls = append(b.nulls, int32(c.n+i))
+			b.nulls = append(b.nulls, stretch{int32(c.n + i), int32(c.n + i + 1)})
 		}
 	}
 	switch c.typ.Kind {

@@ -75,7 +75,7 @@ type Format interface {
 type Decoder interface {
 	// Decode reports bad records in its result. An error means that the decoder
 	// itself could not work, and fails the batch. The result does not refer to
-	// the memory of records.
+	// the memory of records. Its columns are new, and are the caller's to [Recycle].
 	Decode(records *Records) (Decoded, error)
 }
 

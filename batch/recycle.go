@@ -8,8 +8,8 @@ import (
 )
 
 // Recycle empties columns, and lets later ones have their memory. It is for the
-// code that made a column, once nothing has it or anything that it returned. Never
-// recycle a column that a function or an aggregator was given, or has returned.
+// code that made a column, once nothing has it or anything that it returned. Never recycle a
+// column that a function or an aggregator was given or has returned, unless that promises to forget it.
 // No column needs recycling: it only spares the garbage collector.
 func Recycle(columns ...*Column) {
 	for _, c := range columns {
@@ -56,6 +56,9 @@ func (s *spare[T]) get(n int) []T {
 }
 
 func (s *spare[T]) put(values []T) {
+	if wipeRecycled {
+		clear(values)
+	}
 	if cap(values) >= minSpare {
 		s[bits.Len(uint(cap(values)))].Put(new(values))
 	}

@@ -40,6 +40,9 @@ var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
 // canonical encoding: two rows are equal exactly when their bytes are. With no
 // columns every value is empty.
 func EncodeRows(columns []*Column, rows int) *Column {
+	if len(columns) == 1 && columns[0].offsets != nil && columns[0].valid == nil {
+		return encodeStrings(columns[0], rows)
+	}
 	bound := slack
 	for _, c := range columns {
 		bound += rows*maxFixedSize + len(c.data)
@@ -49,12 +52,7 @@ func EncodeRows(columns []*Column, rows int) *Column {
 	buffer := slices.Grow((*scratch)[:0], bound)[:bound]
 	offsets := spareOffsets.get(rows + 1)
 	offsets[0] = 0
-	var size int
-	if len(columns) == 1 && columns[0].offsets != nil && columns[0].valid == nil {
-		size = encodeStrings(buffer, offsets[1:], columns[0])
-	} else {
-		size = encodeAny(buffer, offsets[1:], columns)
-	}
+	size := encodeAny(buffer, offsets[1:], columns)
 	checkSize(size)
 	out := &Column{typ: Bytes, n: rows, offsets: offsets, data: append(spareBytes.get(size)[:0], buffer[:size]...), sole: true}
 	if bound <= maxPooledSize {
@@ -64,17 +62,21 @@ func EncodeRows(columns []*Column, rows int) *Column {
 	return out
 }
 
-// encodeStrings is encodeAny for the commonest key: one string that is never null.
-func encodeStrings(dst []byte, ends []int32, c *Column) (at int) {
-	data, start := c.data, 0
-	for row, end := range c.offsets[1 : len(ends)+1] {
+// encodeStrings is EncodeRows for the commonest key: one string that is never null.
+func encodeStrings(c *Column, rows int) *Column {
+	// A length takes one byte, and at most one more for each 127 that it counts.
+	dst, offsets := spareBytes.get(len(c.data)+rows+len(c.data)/127+slack), spareOffsets.get(rows+1)
+	offsets[0] = 0
+	data, ends, start, at := c.data, offsets[1:], 0, 0
+	for row, end := range c.offsets[1:][:len(ends)] {
 		n := int(end) - start
 		at = putUint(dst, at, uint64(n))
 		copyShort(dst[at:], data[start:], n)
 		at, start = at+n, int(end)
 		ends[row] = int32(at)
 	}
-	return at
+	checkSize(at)
+	return &Column{typ: Bytes, n: rows, offsets: offsets, data: dst[:at], sole: true}
 }
 
 func encodeAny(dst []byte, ends []int32, columns []*Column) (at int) {

@@ -14,10 +14,10 @@ func (b *Builder) AppendSpans(data []byte, spans []Span) {
 	}
 	checkSize(at + size)
 	if cap(c.data)-at < size+slack {
-		c.data = slices.Grow(c.data, max(size+slack, at/2))
+		c.data = spareBytes.grow(c.data, size+slack)
 	}
 	c.data = c.data[:at+size]
-	c.offsets = slices.Grow(c.offsets, len(spans))[:c.n+1+len(spans)]
+	c.offsets = spareOffsets.grow(c.offsets, len(spans))[:c.n+1+len(spans)]
 	content, ends := c.data[:at+size+slack], c.offsets[c.n+1:][:len(spans)]
 	for i, s := range spans {
 		copyShort(content[at:], data[s.Start:], int(s.Len))

@@ -33,9 +33,8 @@ type Aggregation struct {
 	// Check, if set, finds the rows that must not be added, in order. They become
 	// dead letters before any aggregator has seen them.
 	Check func(in *batch.Batch) []batch.Refusal
-	// Forgets promises that once State has returned, the accumulator has nothing of the
-	// columns that it was given or has returned, and that those it returns are new.
-	// Their memory then serves the next batch.
+	// Forgets promises that the accumulator keeps nothing of the columns that it is given or
+	// returns, and that those it returns are new. Their memory then serves later rows.
 	Forgets bool
 	// NewAccumulator is called once in each task.
 	NewAccumulator func() Accumulator

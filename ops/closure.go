@@ -118,7 +118,7 @@ func filterStep[T any](in batch.Schema, keep func(T) bool) (Step, error) {
 		return Step{}, errNilFunc
 	}
 	reader, reads, err := narrowReader[T](in)
-	return Step{Reads: reads, NewRunner: func() Runner {
+	return Step{Reads: reads, Forgets: !slices.ContainsFunc(in.Select(reads), isText), NewRunner: func() Runner {
 		values := &readAhead[T]{reader: reader}
 		var rows []int32
 		return func(_ context.Context, in *batch.Batch) (Output, error) {
@@ -148,7 +148,7 @@ func rowStep[In, Out any](in batch.Schema, to string, f func(context.Context, In
 	if writeErr != nil {
 		return Step{}, errors.Join(readErr, writeErr)
 	}
-	return Step{Reads: reads, Adds: writer.Schema(), NewRunner: func() Runner {
+	return Step{Reads: reads, Adds: writer.Schema(), Forgets: !slices.ContainsFunc(in.Select(reads), isText), NewRunner: func() Runner {
 		r := &rowRunner[In, Out]{f: f, in: readAhead[In]{reader: reader}, writer: lo.Must(batch.NewWriter[Out](to))}
 		return r.run
 	}}, readErr

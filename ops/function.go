@@ -25,6 +25,9 @@ type Step struct {
 	Adds batch.Schema
 	// Repeats is set when one row can become several.
 	Repeats bool
+	// Forgets promises that a Runner keeps nothing of the columns that it is given or
+	// returns, and that those it returns are new. Their memory then serves later rows.
+	Forgets bool
 	// NewRunner is called once in each task.
 	NewRunner func() Runner
 }
@@ -42,6 +45,9 @@ type Output struct {
 	// Rejected has the input rows that become dead letters, in order.
 	Rejected []batch.Refusal
 }
+
+// isText reports whether the Go value of a column's row points into the column.
+func isText(f batch.Field) bool { return f.Type == batch.String || f.Type == batch.Bytes }
 
 // column finds a column that must be of one of the kinds. With none given, any will do.
 func column(in batch.Schema, name string, kinds ...batch.Kind) (int, error) {

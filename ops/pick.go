@@ -29,7 +29,7 @@ type rule struct{ less, greater, always bool }
 
 func pickOf(name, columnName string, r rule) Aggregator {
 	return overColumn(name, columnName, func(in batch.Field) Aggregation {
-		return Aggregation{State: []batch.Type{in.Type}, Forgets: true, NewAccumulator: func() Accumulator { return newPicker(in.Type, r) }}
+		return Aggregation{State: []batch.Type{in.Type}, Forgets: !isText(in), NewAccumulator: func() Accumulator { return newPicker(in.Type, r) }}
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // the new column to. Words are parted by Unicode white space. A null has none.
 func Split(from, to string) Function {
 	return onColumn("Split("+from+" -> "+to+")", from, func(batch.Schema) (Step, error) {
-		return Step{Adds: batch.Schema{{Name: to, Type: batch.String}}, Repeats: true, NewRunner: newSplitter}, nil
+		return Step{Adds: batch.Schema{{Name: to, Type: batch.String}}, Repeats: true, Forgets: true, NewRunner: newSplitter}, nil
 	}, batch.KindString)
 }
 

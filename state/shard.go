@@ -125,7 +125,7 @@ func (sh *shard) evict(all bool) {
 		quota -= e.size()
 		e.setWord(e.word() &^ flagUsed)
 		return true
-	})
+	}, 0)
 	sh.whole = sh.whole && sh.hot.count == count
 }
 

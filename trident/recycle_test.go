@@ -6,10 +6,33 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )
+
+func TestTextThatAnAggregatorHoldsIsNotRecycled(t *testing.T) {
+	const rows, groups = 60_000, 50
+	type row struct {
+		Group int64
+		Max   string
+	}
+	lines, want := make([]string, rows), make([]row, groups)
+	for i := range lines {
+		text := fmt.Sprintf("%06d", rows-i) // so the first of each group stays
+		lines[i], want[i%groups] = fmt.Sprintf(`{"group":%d,"max":%q}`, i%groups, text), row{int64(i % groups), max(text, want[i%groups].Max)}
+	}
+	topology := trident.New("texts")
+	table := topology.Stream("rows", memlog.New("a", 4).Spread(lines...).Bounded(), format.JSON[row]()).
+		Each(ops.Filter("group", func(group int64) bool { return group > 0 })).GroupBy("group").PersistentAggregate("most", ops.Max("max"))
+	run(t, topology, trident.Config{Temporary: true, Parallelism: 1})
+	got, _, err := trident.Rows[row](t.Context(), table)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, lo.Keyify(got), lo.Keyify(want[1:]))
+}
 
 // The batches are large enough for their columns to be recycled, and some fail at each step.
 func TestRecyclingChangesNoAnswer(t *testing.T) {

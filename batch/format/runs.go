@@ -30,11 +30,12 @@ func (d *jsonDecoder) appendRun(records *batch.Records, i int) int {
 // convertRun is convert for the values found in a run of items. It returns how many are good, up to the first bad one.
 func (c *column) convertRun(data []byte, items []batch.Record, found []value) int {
 	for row := 0; row < len(found); row++ {
-		if found[row].class <= null {
-			c.appendNull()
-			continue
+		for before := -1; row != before && row < len(found); {
+			before = row
+			row += c.takeNulls(found[row:])
+			row += c.convertPlain(data, found[row:])
 		}
-		if row += c.convertPlain(data, found[row:]); row == len(found) {
+		if row == len(found) {
 			break
 		}
 		v, start := found[row], items[row].Value.Start
@@ -44,6 +45,17 @@ func (c *column) convertRun(data []byte, items []batch.Record, found []value) in
 		}
 	}
 	return len(found)
+}
+
+// takeNulls takes values for as long as they are null or absent, and returns how many.
+func (c *column) takeNulls(found []value) (n int) {
+	for n < len(found) && found[n].class <= null {
+		n++
+	}
+	if n > 0 && c.out != nil {
+		c.out.AppendNulls(n)
+	}
+	return n
 }
 
 // convertPlain takes values for as long as they are of the column's usual class, and returns how many.

@@ -40,8 +40,7 @@ func (h *aggregateHead) finish(w *work) error {
 // ensureGroup gives an aggregate without keys its one group, even if there are no rows.
 func ensureGroup(g *Grouping, keys *keyIndex) {
 	if len(g.Keys) == 0 {
-		none := batch.EncodeRows(nil, 1)
-		keys.assign(nil, none, batch.Hash(nil, none))
+		keys.assign(nil, batch.EncodeRows(nil, 1), plainHash)
 	}
 }
 

@@ -138,6 +138,7 @@ func (c cut) values(touched *state.Touched, fed *batch.Column) [][]byte {
 // changed returns the fed segments as spans.
 func (c cut) changed(items []span, g grid, touched *state.Touched, fed *batch.Column) spans {
 	keys, items := batch.NewBuilder(batch.Bytes), slices.Grow(items, fed.Len())
+	keys.Grow(touched.Keys.Len(), touched.Keys.Size())
 	entry, block := int32(-1), int64(0)
 	for _, s := range c.segments {
 		if s.fed < 0 {

@@ -100,7 +100,9 @@ func (h *decodeHead) push(w *work, d data, decoded *batch.Decoded) (err error) {
 			return err
 		}
 	}
-	return h.next.push(w, r)
+	err = h.next.push(w, r)
+	h.next.recycle(r, h.Fills.with(h.Order))
+	return err
 }
 
 func (h *decodeHead) finish(w *work) error {

@@ -45,7 +45,8 @@ func (e *Exchange) start() operator { return &exchange{Exchange: e} }
 
 type exchange struct {
 	*Exchange
-	turn int
+	turn   int
+	hashes []uint64
 }
 
 func (e *exchange) push(w *work, r rows) error {
@@ -54,8 +55,10 @@ func (e *exchange) push(w *work, r rows) error {
 	switch e.Route {
 	case ByKey:
 		keys := batch.EncodeRows(r.values(e.Keys), r.n)
-		d.Rows = keyed(keys, batch.Hash(nil, keys), d.Rows.Schema(), d.Rows.Columns())
+		e.hashes = batch.Hash(e.hashes[:0], keys)
+		d.Rows = keyed(keys, e.hashes, d.Rows.Schema(), d.Rows.Columns())
 		w.sendByKey(e.To, d)
+		batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
 	case Evenly:
 		picked := make([][]int32, tasks)
 		for row := range r.n {
@@ -78,12 +81,16 @@ func (e *exchange) push(w *work, r rows) error {
 
 func (*exchange) finish(*work) error { return nil }
 
+func (e *exchange) keeps(id int) bool {
+	return e.Route != ByKey && e.Route != Evenly && e.Columns.has(id)
+}
+
 func keyed(keys *batch.Column, hashes []uint64, schema batch.Schema, values []*batch.Column) *batch.Batch {
 	return batch.New(slices.Concat(keyedSchema, schema), append([]*batch.Column{keys, uintsColumn(hashes)}, values...), keys.Len())
 }
 
-// sendByKey gives each task the keyed rows of its shards. It reports whether they all got copies.
-func (w *work) sendByKey(to string, d data) (copied bool) {
+// sendByKey gives each task a copy of the keyed rows of its shards.
+func (w *work) sendByKey(to string, d data) {
 	tasks := len(w.task.to[to])
 	picked := slices.Grow(w.task.picked[:0], tasks)[:tasks]
 	for task := range picked {
@@ -94,21 +101,17 @@ func (w *work) sendByKey(to string, d data) (copied bool) {
 		task := state.Owner(state.ShardOf(hash), tasks)
 		picked[task] = append(picked[task], int32(row))
 	}
-	return w.sendPicked(to, d, picked)
+	w.sendPicked(to, d, picked)
 }
 
-func (w *work) sendPicked(to string, d data, picked [][]int32) (copied bool) {
+func (w *work) sendPicked(to string, d data, picked [][]int32) {
 	all := d.Rows
 	for task, rows := range picked {
-		if len(rows) == 0 {
-			continue
-		}
-		if copied = len(rows) < all.Len(); copied {
+		if len(rows) > 0 {
 			d.Rows, d.gathered = all.Gather(rows), true
+			w.send(to, task, d)
 		}
-		w.send(to, task, d)
 	}
-	return copied
 }
 
 // Pass describes the bolt that takes the rows of an Exchange and runs operators on them.

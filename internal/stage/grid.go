@@ -37,8 +37,8 @@ func floorDiv(a, b int64) int64 {
 
 // withPanes gives each key its row's pane as a suffix, so that rows are combined
 // by pane and not copied for each window. A session's pane is the row's own time.
-// The hashes change with the suffix, but stay in their shards.
-func withPanes(w ops.Window, keys *batch.Column, hashes []uint64, times []int64) *batch.Column {
+// The keys that it is given are recycled.
+func withPanes(w ops.Window, keys *batch.Column, times []int64) *batch.Column {
 	b := batch.NewBuilder(batch.Bytes)
 	b.Grow(keys.Len(), keys.Size()+suffixSize*keys.Len())
 	var key []byte
@@ -51,7 +51,13 @@ func withPanes(w ops.Window, keys *batch.Column, hashes []uint64, times []int64)
 		}
 		key = withSuffix(key[:0], keys.Bytes(row), start)
 		b.AppendBytes(key)
-		hashes[row] ^= uint64(start) * 0x9e3779b97f4a7c15 >> 8
 	}
+	batch.Recycle(keys)
 	return b.Finish()
+}
+
+// paneHash routes a key with a pane to the shard of the key alone.
+func paneHash(_ int, key []byte) uint64 {
+	key, _ = cutSuffix(key)
+	return batch.HashKey(key)
 }

@@ -85,9 +85,9 @@ type changes struct {
 // find returns a key's row, or -1.
 func (c *changes) find(key []byte) int {
 	if c.index.len() < c.keys.Len() {
-		c.index.assign(nil, c.keys, batch.Hash(nil, c.keys))
+		c.index.assign(nil, c.keys, plainHash)
 	}
-	return c.index.find(key, batch.HashKey(key))
+	return c.index.find(key)
 }
 
 // over passes to f the entries of a scan that were not changed, and then the changed ones.

@@ -2,6 +2,10 @@ package stage
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -9,21 +13,57 @@ import (
 // keyIndex numbers distinct keys from 0, in order of first sight. It holds no
 // pointers but its slices, and keeps its memory when it is emptied.
 type keyIndex struct {
-	// slots is an open-addressing table, at most half full, whose length is a
-	// power of two. A slot is zero, or a hash's middle bits and a group plus one.
-	slots  []uint64
+	// slots is an open-addressing table whose length is a power of two. A slot is zero, or a
+	// group plus one. It is at most a quarter full, so that the first probe is seldom wrong.
+	slots []uint32
+	// These have an element for each group.
+	prints []fingerprint
 	hashes []uint64
 	ends   []int // of each key in data
 	data   []byte
 }
 
+const minSlots = 1 << 8
+
+// A fingerprint is a short key itself, with its length in the last byte, or a longer key's
+// hash. Most keys are short, and finding those takes no branch on their length.
+type fingerprint struct{ low, high uint64 }
+
 const (
-	minSlots = 1 << 6
-	tagMask  = 0xffff_ffff << 32
+	maxShort = 15
+	// long is the high word of a longer key's fingerprint.
+	long = 0xff << 56
 )
 
-// tag leaves out the hash's top bits, which choose the shard and so vary little in one task.
-func tag(hash uint64) uint64 { return hash << 8 & tagMask }
+// shortMasks keeps the first n of 16 bytes.
+var shortMasks = func() (masks [maxShort + 1]fingerprint) {
+	for n := range masks {
+		masks[n] = fingerprint{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+// shortPrint is fingerprintOf for the first n of 16 bytes.
+func shortPrint(b []byte, n int) fingerprint {
+	mask := &shortMasks[n&maxShort]
+	return fingerprint{binary.LittleEndian.Uint64(b) & mask.low, binary.LittleEndian.Uint64(b[8:])&mask.high | uint64(n)<<56}
+}
+
+func fingerprintOf(key []byte) fingerprint {
+	if len(key) > maxShort {
+		return fingerprint{batch.HashKey(key), long}
+	}
+	var padded [maxShort + 1]byte
+	return shortPrint(padded[:], copy(padded[:], key))
+}
+
+// scatterSeed keeps anyone from choosing keys that want one slot. Groups do not depend on it.
+var scatterSeed = fingerprint{rand.Uint64(), rand.Uint64()}
+
+func (p fingerprint) scatter() int {
+	high, low := bits.Mul64(p.low^scatterSeed.low, p.high^scatterSeed.high)
+	return int((high ^ low) * 0x9e3779b97f4a7c15 >> 33)
+}
 
 func (x *keyIndex) len() int { return len(x.hashes) }
 
@@ -34,56 +74,80 @@ func (x *keyIndex) key(group int) []byte {
 	return x.data[x.ends[group-1]:x.ends[group]]
 }
 
+// A hasher gives the hash that a row's key is routed by. An index asks only for keys that are new to it.
+type hasher func(row int, key []byte) uint64
+
+func plainHash(_ int, key []byte) uint64 { return batch.HashKey(key) }
+
+func given(hashes []uint64) hasher { return func(row int, _ []byte) uint64 { return hashes[row] } }
+
 // assign appends each key's group to groups.
-func (x *keyIndex) assign(groups []uint32, keys *batch.Column, hashes []uint64) []uint32 {
-	for row, hash := range hashes {
-		if 2*len(x.hashes) >= len(x.slots) {
-			x.grow()
-		}
-		key := keys.Bytes(row)
-		i := x.slot(key, hash)
-		if x.slots[i] == 0 {
-			x.data = append(x.data, key...)
-			x.hashes, x.ends = append(x.hashes, hash), append(x.ends, len(x.data))
-			x.slots[i] = tag(hash) | uint64(len(x.hashes))
-		}
-		groups = append(groups, uint32(x.slots[i])-1)
+func (x *keyIndex) assign(groups []uint32, keys *batch.Column, hash hasher) []uint32 {
+	if x.slots == nil {
+		x.grow()
 	}
-	return groups
+	data, offsets := keys.Content()
+	groups = slices.Grow(groups, keys.Len())
+	out, start := groups[len(groups):][:keys.Len()], 0
+	for row, next := range offsets[1:][:len(out)] {
+		var found uint32
+		end := int(next)
+		if end-start <= maxShort && len(data)-start > maxShort {
+			p := shortPrint(data[start:start+maxShort+1], end-start)
+			if at := x.slots[p.scatter()&(len(x.slots)-1)]; at != 0 && x.prints[at-1] == p {
+				found = at
+			}
+		}
+		if found == 0 {
+			found = x.admit(row, data[start:end], hash)
+		}
+		out[row], start = found-1, end
+	}
+	return groups[:len(groups)+len(out)]
+}
+
+// admit returns a key's group plus one, and adds the key if it is new.
+func (x *keyIndex) admit(row int, key []byte, hash hasher) uint32 {
+	p := fingerprintOf(key)
+	slot := x.slot(key, p)
+	if *slot != 0 {
+		return *slot
+	}
+	x.data = append(x.data, key...)
+	x.prints, x.hashes, x.ends = append(x.prints, p), append(x.hashes, hash(row, key)), append(x.ends, len(x.data))
+	if *slot = uint32(x.len()); 4*x.len() > len(x.slots) {
+		x.grow()
+	}
+	return uint32(x.len())
 }
 
 // slot returns the key's slot, or the free one that it would take.
-func (x *keyIndex) slot(key []byte, hash uint64) uint64 {
-	mask := uint64(len(x.slots) - 1)
-	i := hash & mask
-	for x.slots[i] != 0 && (x.slots[i]&tagMask != tag(hash) || !bytes.Equal(x.key(int(uint32(x.slots[i]))-1), key)) {
-		i = (i + 1) & mask
+func (x *keyIndex) slot(key []byte, p fingerprint) *uint32 {
+	for i := p.scatter(); ; i++ {
+		slot := &x.slots[i&(len(x.slots)-1)]
+		if *slot == 0 || x.prints[*slot-1] == p && (p.high != long || bytes.Equal(x.key(int(*slot-1)), key)) {
+			return slot
+		}
 	}
-	return i
 }
 
 // find returns a key's group, or -1.
-func (x *keyIndex) find(key []byte, hash uint64) int {
+func (x *keyIndex) find(key []byte) int {
 	if x.len() == 0 {
 		return -1
 	}
-	return int(uint32(x.slots[x.slot(key, hash)])) - 1
+	return int(*x.slot(key, fingerprintOf(key))) - 1
 }
 
 // assignRows numbers the keys of shuffled rows.
 func (x *keyIndex) assignRows(rows *batch.Batch) []uint32 {
-	return x.assign(make([]uint32, 0, rows.Len()), rows.Column(0), rows.Column(1).Uints())
+	return x.assign(nil, rows.Column(0), given(rows.Column(1).Uints()))
 }
 
 func (x *keyIndex) grow() {
-	x.slots = make([]uint64, max(minSlots, 2*len(x.slots)))
-	mask := uint64(len(x.slots) - 1)
-	for group, hash := range x.hashes {
-		i := hash & mask
-		for x.slots[i] != 0 {
-			i = (i + 1) & mask
-		}
-		x.slots[i] = tag(hash) | uint64(group+1)
+	x.slots = make([]uint32, max(minSlots, 2*len(x.slots)))
+	for group, p := range x.prints {
+		*x.slot(x.key(group), p) = uint32(group + 1)
 	}
 }
 
@@ -96,10 +160,10 @@ func (x *keyIndex) take() (*batch.Column, []uint64) {
 		keys.AppendBytes(x.key(group))
 	}
 	hashes := x.hashes
-	if len(x.slots) > 16*max(minSlots, len(hashes)) {
+	if len(x.slots) > 32*max(minSlots, len(hashes)) {
 		x.slots = nil // or every small batch would pay to clear one large batch's table
 	}
 	clear(x.slots)
-	x.hashes, x.ends, x.data = x.hashes[:0], x.ends[:0], x.data[:0]
+	x.prints, x.hashes, x.ends, x.data = x.prints[:0], x.hashes[:0], x.ends[:0], x.data[:0]
 	return keys.Finish(), hashes
 }

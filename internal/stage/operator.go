@@ -2,6 +2,7 @@ package stage
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -21,6 +22,8 @@ type operator interface {
 	push(w *work, r rows) error
 	// finish is called when the batch has no more rows.
 	finish(w *work) error
+	// keeps reports whether anything may still have the memory of a column after push.
+	keeps(id int) bool
 }
 
 // fork gives the same rows to several operators.
@@ -58,6 +61,19 @@ func (f fork) finish(w *work) error {
 	return nil
 }
 
+func (f fork) keeps(id int) bool {
+	return slices.ContainsFunc(f, func(o operator) bool { return o.keeps(id) })
+}
+
+// recycle ends the use of some columns, which the caller has made and pushed.
+func (f fork) recycle(r rows, made Columns) {
+	for _, c := range made {
+		if !f.keeps(c.ID) {
+			batch.Recycle(r.columns[c.ID])
+		}
+	}
+}
+
 // Each runs a function.
 type Each struct {
 	Step ops.Step
@@ -92,6 +108,7 @@ func (e *each) push(w *work, in rows) error {
 	for start := 0; start < len(result.Rows); {
 		n := e.sliceLength(in, result.Rows[start:])
 		out, adds := in.gather(e.Keeps, result.Rows[start:start+n], &e.origins), result.Columns
+		copied := len(e.Keeps) > 0 && out.columns[e.Keeps[0].ID] != in.columns[e.Keeps[0].ID]
 		if n < len(result.Rows) {
 			adds = batch.New(e.Step.Adds, adds, len(result.Rows)).Gather(lo.RangeFrom(int32(start), n)).Columns()
 		}
@@ -102,9 +119,19 @@ func (e *each) push(w *work, in rows) error {
 		if err := e.fork.push(w, out); err != nil {
 			return err
 		}
+		if copied {
+			e.recycle(out, e.Keeps)
+		}
+		if e.Step.Forgets {
+			e.recycle(out, e.Adds)
+		}
 		start += n
 	}
 	return nil
+}
+
+func (e *each) keeps(id int) bool {
+	return !e.Step.Forgets && e.Reads.has(id) || e.Keeps.has(id) && e.fork.keeps(id)
 }
 
 // maxCopied bounds the text that is copied at once when a row becomes many.

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 )
 
@@ -87,14 +89,30 @@ func (t timer) waited() (place, row []byte) {
 	return f.bytes(), f.rest
 }
 
-// sortDue sorts by time, then hints before rows, and then rows by their places.
-func sortDue(due []timer) {
-	slices.SortFunc(due, func(a, b timer) int {
-		if a.at != b.at {
-			return cmp.Compare(a.at, b.at)
+// sortDue returns timers sorted by time, then hints before rows, and then rows by their places.
+func sortDue(due []timer) []timer {
+	// The first bytes of a place nearly always decide, and are compared without going to the timer.
+	type mark struct {
+		words [4]uint64
+		index int
+	}
+	marks := make([]mark, len(due))
+	for i, t := range due {
+		var start [24]byte
+		place, _ := t.waited()
+		copy(start[:], place)
+		word := binary.BigEndian.Uint64
+		marks[i] = mark{[4]uint64{uint64(t.at) ^ 1<<63, word(start[:]), word(start[8:]), word(start[16:])}, i}
+	}
+	slices.SortFunc(marks, func(a, b mark) int {
+		for i := range a.words {
+			if a.words[i] != b.words[i] {
+				return cmp.Compare(a.words[i], b.words[i])
+			}
 		}
-		first, _ := a.waited()
-		second, _ := b.waited()
+		first, _ := due[a.index].waited()
+		second, _ := due[b.index].waited()
 		return bytes.Compare(first, second)
 	})
+	return lo.Map(marks, func(m mark, _ int) timer { return due[m.index] })
 }

@@ -103,11 +103,10 @@ func (h *processHead) release(w *work) (in ops.KeyedInput, keys, woken state.Key
 	if err != nil {
 		return in, keys, woken, err
 	}
-	sortDue(due)
 	h.places = nil
 	var rowKeys, timerKeys keyList
 	waited := batch.NewBuilder(batch.Bytes)
-	for _, t := range due {
+	for _, t := range sortDue(due) {
 		if len(t.payload) == 0 {
 			timerKeys.add(t.shard, t.key)
 			continue

@@ -3,6 +3,8 @@ package stage
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 )
 
@@ -34,6 +36,10 @@ func (cs Columns) Select(indexes []int) Columns {
 		picked[i] = cs[index]
 	}
 	return picked
+}
+
+func (cs Columns) has(id int) bool {
+	return slices.ContainsFunc(cs, func(c Column) bool { return c.ID == id })
 }
 
 // with returns the columns and c, unless c is unset.
@@ -80,9 +86,9 @@ func (r rows) gather(cs Columns, picked []int32, scratch *[]int32) rows {
 	if isSequence(picked, r.n) {
 		return newRows(cs, r.values(cs), r.origins)
 	}
-	origins := (*scratch)[:0]
-	for _, row := range picked {
-		origins = append(origins, r.origins[row])
+	origins := slices.Grow((*scratch)[:0], len(picked))[:len(picked)]
+	for i, row := range picked {
+		origins[i] = r.origins[row]
 	}
 	*scratch = origins
 	return newRows(cs, r.batch(cs).Gather(picked).Columns(), origins)
@@ -136,7 +142,14 @@ func uintsColumn(values []uint64) *batch.Column {
 }
 
 // bytesColumn makes nil a null.
-func bytesColumn(values [][]byte) *batch.Column { return columnOf(batch.Bytes, values, appendValue) }
+func bytesColumn(values [][]byte) *batch.Column {
+	b := batch.NewBuilder(batch.Bytes)
+	b.Grow(len(values), lo.SumBy(values, func(v []byte) int { return len(v) }))
+	for _, v := range values {
+		appendValue(b, v)
+	}
+	return b.Finish()
+}
 
 func appendValue(b *batch.Builder, value []byte) {
 	if value == nil {

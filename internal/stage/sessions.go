@@ -102,7 +102,7 @@ func (h *sessionsHead) stretchesOf(parts []data, due state.Keys) (stretches []st
 	}
 	var index keyIndex
 	all := entries.finish()
-	for i, key := range index.assign(nil, all.Keys, all.Hashes)[:len(stretches)] {
+	for i, key := range index.assign(nil, all.Keys, given(all.Hashes))[:len(stretches)] {
 		stretches[i].key = key
 	}
 	open.Keys, open.Hashes = index.take()

@@ -1,6 +1,10 @@
 package stage
 
 import (
+	"slices"
+
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 )
 
@@ -28,14 +32,15 @@ type shuffle struct {
 	grouper
 	stateSchema batch.Schema
 	// rest counts the rows that are still to go around the combiner.
-	rest int
+	rest   int
+	hashes []uint64
 }
 
 func (s *shuffle) push(w *work, r rows) error {
 	r, keys := s.keysOf(w, r)
 	if s.Grouping.Order.ID != 0 || s.rest > 0 {
 		s.rest = max(0, s.rest-r.n)
-		s.send(w, data{Rows: keyed(keys, s.hashes, s.sent.Schema(), r.values(s.sent))})
+		s.send(w, data{Rows: keyed(keys, s.hashAll(keys), s.sent.Schema(), r.values(s.sent))})
 		return nil
 	}
 	c, err := s.combine(w, r, keys)
@@ -46,9 +51,20 @@ func (s *shuffle) push(w *work, r rows) error {
 }
 
 func (s *shuffle) send(w *work, d data) {
-	if w.sendByKey(s.To, d) {
-		batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
+	w.sendByKey(s.To, d)
+	batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
+}
+
+func (s *shuffle) hashAll(keys *batch.Column) []uint64 {
+	if s.grouping.Window == nil {
+		s.hashes = batch.Hash(s.hashes[:0], keys)
+		return s.hashes
 	}
+	s.hashes = s.hashes[:0]
+	for row := range keys.Len() {
+		s.hashes = append(s.hashes, paneHash(row, keys.Bytes(row)))
+	}
+	return s.hashes
 }
 
 func (s *shuffle) finish(w *work) error {
@@ -62,6 +78,9 @@ func (s *shuffle) finish(w *work) error {
 	keys, hashes, partial, err := s.drain(w)
 	if err == nil {
 		s.send(w, data{Rows: keyed(keys, hashes, s.stateSchema, partial), Combined: true})
+		if s.Grouping.forgets() {
+			batch.Recycle(partial...)
+		}
 	}
 	return err
 }
@@ -79,15 +98,18 @@ type grouper struct {
 	reads, sent Columns
 	spare       *combiner
 
-	hashes  []uint64
 	groups  []uint32
 	origins []int32
 }
 
 func newGrouper(g *Grouping) grouper { return grouper{grouping: g, reads: g.Reads(), sent: g.sent()} }
 
+func (g *grouper) keeps(id int) bool {
+	return slices.ContainsFunc(g.grouping.Aggregations, func(a Aggregation) bool { return !a.Forgets && a.Inputs.has(id) })
+}
+
 // keysOf takes out the rows that any aggregator refuses, so that a row counts in
-// all or none. It returns the others' keys, and leaves their hashes in g.hashes.
+// all or none. It returns the others, and their keys.
 func (g *grouper) keysOf(w *work, r rows) (rows, *batch.Column) {
 	for _, a := range g.grouping.Aggregations {
 		if a.Check == nil {
@@ -102,9 +124,8 @@ func (g *grouper) keysOf(w *work, r rows) (rows, *batch.Column) {
 	}
 	w.passed(r)
 	keys := batch.EncodeRows(r.values(g.grouping.Keys), r.n)
-	g.hashes = batch.Hash(g.hashes[:0], keys)
 	if g.grouping.Window != nil {
-		keys = withPanes(*g.grouping.Window, keys, g.hashes, r.columns[g.grouping.Time.ID].Ints())
+		keys = withPanes(*g.grouping.Window, keys, r.columns[g.grouping.Time.ID].Ints())
 	}
 	return r, keys
 }
@@ -123,7 +144,7 @@ func (g *grouper) combiner(w *work) *combiner {
 // combine adds rows to the batch's combiner, and recycles their keys.
 func (g *grouper) combine(w *work, r rows, keys *batch.Column) (*combiner, error) {
 	c := g.combiner(w)
-	g.groups = c.keys.assign(g.groups[:0], keys, g.hashes)
+	g.groups = c.keys.assign(g.groups[:0], keys, lo.Ternary(g.grouping.Window == nil, plainHash, paneHash))
 	batch.Recycle(keys)
 	c.rows += r.n
 	c.accs.init(c.keys.len())

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/google/btree"
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/state"
@@ -43,6 +44,8 @@ type timers struct {
 	open  [state.Shards]string
 	added [state.Shards][]timer
 	taken map[string]bool
+	// fired and joined serve batch after batch.
+	fired, joined []timer
 }
 
 // reset forgets what a failed attempt did.
@@ -66,57 +69,64 @@ func (t *timers) restore() error {
 	})
 }
 
-func (t *timers) read(key string) (bundle []timer, size int, _ error) {
+// read appends a bundle's timers to dst, and returns its size in bytes.
+func (t *timers) read(dst []timer, key string) (_ []timer, size int, _ error) {
 	if key == "" || t.taken[key] {
-		return nil, 0, nil
+		return dst, 0, nil
 	}
 	value, err := t.get(int(key[0]), []byte(key))
 	if err == nil {
-		bundle, err = decodeBundle(int(key[0]), value)
+		dst, err = appendBundle(dst, int(key[0]), value)
 	}
-	return bundle, len(value), err
+	return dst, len(value), err
 }
 
-func decodeBundle(shard int, value []byte) (bundle []timer, _ error) {
+func appendBundle(dst []timer, shard int, value []byte) ([]timer, error) {
 	f, at := fields{rest: value}, int64(0)
 	for f.more() {
 		at += f.number()
-		bundle = append(bundle, timer{at: at, shard: shard, key: f.bytes(), payload: f.bytes()})
+		dst = append(dst, timer{at: at, shard: shard, key: f.bytes(), payload: f.bytes()})
 	}
-	return bundle, f.err
+	return dst, f.err
 }
 
-// due removes the timers up to a time, with those added in this batch, in no particular order.
-func (t *timers) due(until int64) (due []timer, _ error) {
+// due removes the timers up to a time, with those added in this batch, in no
+// particular order. They are valid until save.
+func (t *timers) due(until int64) ([]timer, error) {
 	if err := t.restore(); err != nil {
 		return nil, err
 	}
 	for ref, ok := t.refs.Min(); ok && ref.at <= until; ref, ok = t.refs.Min() {
 		t.refs.DeleteMin()
-		bundle, _, err := t.read(ref.key)
+		shard := ref.key[0]
+		added, size, err := t.read(t.added[shard], ref.key)
 		if err != nil {
 			return nil, err
 		}
-		for _, tm := range bundle {
+		if t.added[shard] = added; size > 0 {
 			t.taken[ref.key] = true
-			t.add(tm)
 		}
 	}
-	for shard := range t.added {
-		t.added[shard] = slices.DeleteFunc(t.added[shard], func(tm timer) bool {
+	first := len(t.fired)
+	for shard, added := range t.added {
+		later := added[:0]
+		for _, tm := range added {
 			if tm.at <= until {
-				due = append(due, tm)
+				t.fired = append(t.fired, tm)
+			} else {
+				later = append(later, tm)
 			}
-			return tm.at <= until
-		})
+		}
+		clear(added[len(later):])
+		t.added[shard] = later
 	}
-	return due, nil
+	return slices.Clip(t.fired[first:]), nil
 }
 
 // dueKeys is due for timers that are hints.
 func (t *timers) dueKeys(until int64) (state.Keys, error) {
 	due, err := t.due(until)
-	var keys keyList
+	keys := newKeyList(len(due), lo.SumBy(due, func(tm timer) int { return len(tm.key) }))
 	for _, tm := range due {
 		keys.add(tm.shard, tm.key)
 	}
@@ -133,13 +143,23 @@ func (t *timers) save(w *work) error {
 		if err := t.bundle(w, &ws, shard, added); err != nil {
 			return err
 		}
+		t.added[shard] = emptied(added, bundleTimers)
 	}
-	t.added, t.taken = [state.Shards][]timer{}, map[string]bool{}
+	t.fired, t.taken = emptied(t.fired, state.Shards*bundleTimers), map[string]bool{}
 	touched, err := t.load(w, ws.keys.finish())
 	if err != nil {
 		return err
 	}
 	return t.prepare(w, bytesColumn(ws.over(touched)))
+}
+
+// emptied keeps the memory of timers for the next batch, unless a far larger batch has left it.
+func emptied(used []timer, usual int) []timer {
+	if cap(used) > 8*(len(used)+usual) {
+		return nil
+	}
+	clear(used)
+	return used[:0]
 }
 
 func (t *timers) bundle(w *work, ws *writes, shard int, added []timer) error {
@@ -148,12 +168,13 @@ func (t *timers) bundle(w *work, ws *writes, shard int, added []timer) error {
 	}
 	key := ""
 	if len(added) < bundleTimers {
-		open, size, err := t.read(t.open[shard])
+		open, size, err := t.read(t.joined[:0], t.open[shard])
 		if err != nil {
 			return err
 		}
 		if len(open) > 0 && len(open)+len(added) <= bundleTimers && size < bundleBytes {
 			key, added = t.open[shard], append(open, added...)
+			t.joined = added
 			t.refs.Delete(bundleRef{open[0].at, key})
 		}
 	}

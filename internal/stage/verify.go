@@ -19,7 +19,7 @@ func (l Layout) Verify(keys, values *batch.Column) error {
 // VerifyTimers decodes some bundles of timers.
 func VerifyTimers(bundles *batch.Column) error {
 	for i := range bundles.Len() {
-		if _, err := decodeBundle(0, bundles.Bytes(i)); err != nil {
+		if _, err := appendBundle(nil, 0, bundles.Bytes(i)); err != nil {
 			return err
 		}
 	}

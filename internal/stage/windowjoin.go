@@ -49,8 +49,7 @@ func (h *windowJoinHead) finish(w *work) error {
 	if err != nil {
 		return err
 	}
-	sortDue(due)
-	for len(due) > 0 {
+	for due = sortDue(due); len(due) > 0; {
 		n, _ := slices.BinarySearchFunc(due, due[0].at+1, func(t timer, at int64) int { return cmp.Compare(t.at, at) })
 		if err := h.joinWindow(w, due[:n]); err != nil {
 			return err
@@ -67,6 +66,8 @@ func (h *windowJoinHead) joinWindow(w *work, rows []timer) error {
 	var sides [2]*batch.Batch
 	for side, schema := range h.spec.Join.Sides {
 		keys, encoded := batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)
+		keys.Grow(len(rows), len(rows)*len(rows[0].key))
+		encoded.Grow(len(rows), 0)
 		for _, row := range rows {
 			if place, value := row.waited(); int(place[0]) == side {
 				keys.AppendBytes(row.key)

@@ -173,7 +173,10 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 			n := len(s.items)
 			s.items = slices.Grow(s.items, 1)[:n+1]
 			item := &s.items[n]
-			end, ok := readRecord(data[start:b.end], at-start, &b.header, item)
+			end, ok := readPlainRecord(data[start:b.end], at-start, &b.header, item)
+			if !ok {
+				end, ok = readRecord(data[start:b.end], at-start, &b.header, item)
+			}
 			if !ok || item.Offset <= previous {
 				return b.malformed(errRecord)
 			}

@@ -36,6 +36,51 @@ func readRecord(data []byte, at int, h *header, item *batch.Record) (end int, ok
 	return end, true
 }
 
+// readPlainRecord is readRecord for the usual record, which has a value and no varint
+// of over two bytes. It reports false for any other, also for a malformed one.
+func readPlainRecord(data []byte, at int, h *header, item *batch.Record) (end int, ok bool) {
+	const lookAhead = 16
+	if len(data)-at < lookAhead {
+		return 0, false
+	}
+	start := (*[lookAhead]byte)(data[at:])
+	length, i := shortVarint(start, 0)
+	end = at + i + length>>1
+	timeDelta, i := shortVarint(start, i+1)
+	offsetDelta, i := shortVarint(start, i)
+	key, i := shortVarint(start, i)
+	valueAt := at + i
+	if item.Key = batch.Null; key != 1 {
+		item.Key, valueAt = batch.Span{Start: int32(valueAt), Len: int32(key >> 1)}, valueAt+key>>1
+	}
+	// In zigzag the lowest bit is the sign, and a key of 1 is null.
+	if (length|timeDelta|offsetDelta)&(tooLong|1) != 0 || key&tooLong != 0 || key&1 != 0 && key != 1 || len(data)-valueAt < lookAhead {
+		return 0, false
+	}
+	value, i := shortVarint((*[lookAhead]byte)(data[valueAt:]), 0)
+	if value&(tooLong|1) != 0 || valueAt+i+value>>1 > end || end > len(data) || int64(offsetDelta>>1) > h.last-h.first {
+		return 0, false
+	}
+	if h.is(logAppendTime) {
+		timeDelta = 0
+	}
+	item.Value = batch.Span{Start: int32(valueAt + i), Len: int32(value >> 1)}
+	item.Offset, item.Time = h.first+int64(offsetDelta>>1), nanoseconds(h.time+int64(timeDelta>>1))
+	return end, true
+}
+
+// tooLong is set in what shortVarint returns if the varint has a third byte.
+const tooLong = 1 << 14
+
+// shortVarint returns a varint of one or two bytes, still in zigzag, and where it ends.
+func shortVarint(b *[16]byte, at int) (int, int) {
+	first := int(b[at&15])
+	if first < 0x80 {
+		return first, at + 1
+	}
+	return first&0x7f | int(b[(at+1)&15])<<7, at + 2
+}
+
 // nanoseconds converts Kafka's time, in which a negative number means none. A
 // time past the year 2262 stays in the far future instead of wrapping round.
 func nanoseconds(millis int64) int64 {
