@@ -6,6 +6,7 @@ import "slices"
 type boltExecutor struct {
 	job     *Job
 	box     *mailbox[envelope]
+	outbox  *outbox
 	tasks   []*boltTask
 	signals []signal
 	closing bool
@@ -19,8 +20,8 @@ type boltExecutor struct {
 }
 
 func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *boltExecutor {
-	e := &boltExecutor{job: j, box: box, end: newInputEnd(j, c), herald: newHerald(j, c)}
 	outbox := newOutbox(j)
+	e := &boltExecutor{job: j, box: box, outbox: outbox, end: newInputEnd(j, c), herald: newHerald(j, c)}
 	for _, id := range ids {
 		s := j.newSlot(c, id)
 		if id == ids[0] {
@@ -90,8 +91,12 @@ func (e *boltExecutor) execute(chunk []envelope) {
 			if !e.attend() {
 				return
 			}
-			e.fed = true
+			e.fed, e.outbox.ahead = true, 0
+			if i+1 < len(part) && part[i+1].tuple.node != nil {
+				e.outbox.ahead = part[i+1].tuple.node.first.root
+			}
 			e.task(part[i].to).execute(&part[i].tuple)
+			e.outbox.releaseAck()
 			part[i] = envelope{}
 		}
 		e.box.release(len(part))

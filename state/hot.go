@@ -222,15 +222,15 @@ func (h *hot) clean() {
 	}
 }
 
-// tidy compacts the table once it is mostly garbage. Where keys come and go, as much is likely to come again.
+// tidy compacts the table once it is mostly garbage.
 func (h *hot) tidy() {
 	if len(h.arena) > 2*h.needed+entryAlign {
-		h.compact(func(entry) bool { return true }, min(len(h.arena), 3*h.needed)-h.needed)
+		h.compact(func(entry) bool { return true })
 	}
 }
 
-// compact keeps the dirty entries and those present ones that keep accepts, with room for so many more bytes.
-func (h *hot) compact(keep func(entry) bool, room int) {
+// compact keeps the dirty entries and those present ones that keep accepts, in the least memory.
+func (h *hot) compact(keep func(entry) bool) {
 	h.prefetchArena()
 	kept, size := h.index[:0], 0
 	for _, slot := range h.index {
@@ -243,7 +243,7 @@ func (h *hot) compact(keep func(entry) bool, room int) {
 	}
 	old := *h
 	*h = hot{layout: old.layout + 1}
-	h.reserve(len(kept), size+room)
+	h.reserve(len(kept), size)
 	for _, slot := range kept {
 		e := old.at(ref(slot))
 		r, to := h.alloc(e.size())

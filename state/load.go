@@ -106,13 +106,18 @@ func (l *loader) load(sh *shard, rows []row) error {
 	sh.lock()
 	defer sh.unlock()
 	sh.hot.tidy()
-	c := l.change
+	// Where keys come and go, the table has just shrunk, and would grow again in many steps.
+	if expected := min(sh.newKeys, len(rows)); expected > 0 {
+		sh.hot.reserve(expected, sh.newBytes/sh.newKeys*expected)
+	}
+	c, keys, size := l.change, sh.hot.entries, len(sh.hot.arena)
 	start := len(c.refs)
 	for run := range slices.Chunk(rows, prefetchRun) {
 		if err := l.group(sh, run, start, &stored); err != nil {
 			return fmt.Errorf("load %s: %w", sh.table.log, err)
 		}
 	}
+	sh.newKeys, sh.newBytes = sh.hot.entries-keys, len(sh.hot.arena)-size
 	c.sections = append(c.sections, section{change: c, shard: sh, start: start, end: len(c.refs), layout: sh.hot.layout})
 	return nil
 }

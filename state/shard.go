@@ -27,6 +27,8 @@ type shard struct {
 	hot     hot
 	seq     uint64       // the last log entry that changed hot
 	counted atomic.Int64 // hot's part of Store.memory
+	// newKeys and newBytes are what the last Load added to hot.
+	newKeys, newBytes int
 
 	// next is a durably committed change that hot may not have yet. There is at
 	// most one, as the Load of the following batch settles the shard.
@@ -125,7 +127,7 @@ func (sh *shard) evict(all bool) {
 		quota -= e.size()
 		e.setWord(e.word() &^ flagUsed)
 		return true
-	}, 0)
+	})
 	sh.whole = sh.whole && sh.hot.count == count
 }
 

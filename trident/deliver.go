@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/samber/lo"
@@ -50,15 +51,15 @@ func (*callbackWriter[T]) Marker(context.Context) (coordinator.Marker, error) {
 }
 
 func (w *callbackWriter[T]) Write(ctx context.Context, d coordinator.Delivery) error {
-	id := func(i int) string {
-		return fmt.Sprintf("%s-%s-%d-%d", d.To.Incarnation, w.name, d.To.Txid, d.Numbers[0][i])
-	}
+	stem := slices.Grow(fmt.Appendf(nil, "%s-%s-%d-", d.To.Incarnation, w.name, d.To.Txid), 20)
+	id := func(i int) string { return string(strconv.AppendInt(stem, int64(d.Numbers[0][i]), 10)) }
 	first := 0
 	if failed, ok := w.failed.LoadAndDelete(w.name); ok {
 		first = max(0, slices.IndexFunc(lo.Range(d.Rows[0].Len()), func(i int) bool { return id(i) == failed }))
 	}
+	var row, zero T
 	for i := first; i < d.Rows[0].Len(); i++ {
-		var row T
+		row = zero
 		if err := w.reader.Read(d.Rows[0], i, &row); err != nil {
 			return &coordinator.RefusedRow{Index: i, Cause: err}
 		}

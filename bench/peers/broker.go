@@ -49,8 +49,9 @@ func (b *bench) needBroker() error {
 		return nil
 	}
 	log.Print("starting Kafka")
-	// Deleted topics go at once, and not during a later run.
-	if err := script("--set", "log.segment.delete.delay.ms=0", "--set", "auto.create.topics.enable=false", "start"); err != nil {
+	// Deleted topics go at once, and not during a later run. The default send buffer of 100 KiB would hold back a fast reader.
+	if err := script("--set", "log.segment.delete.delay.ms=0", "--set", "auto.create.topics.enable=false",
+		"--set", "socket.send.buffer.bytes=-1", "start"); err != nil {
 		return err
 	}
 	text, readErr := os.ReadFile(filepath.Join(dir, "kafka.pid"))
