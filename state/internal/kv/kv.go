@@ -31,12 +31,12 @@ var (
 // These sizes never follow a setting: Badger ends the process when it replays
 // its log into a smaller memtable than the one that wrote it.
 //
-// Badger keeps up to eight table builders. Each starts with twice the table
-// size, rounded up to a power of two, and triples if a table or a flush does
-// not fit. With these sizes both fit in 8 MiB.
+// Badger keeps up to eight table builders. Each starts with twice the table size, which
+// doubles with each level, and triples if a table or a flush does not fit. With
+// these sizes a builder stays within 12 MiB until there is a third level, at about 640 MiB.
 const (
 	memtableSize = 5 << 20
-	tableSize    = 3 << 20
+	tableSize    = 2 << 20
 	blockSize    = 16 << 10
 )
 
