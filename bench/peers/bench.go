@@ -48,6 +48,7 @@ func newBench(o options) (*bench, error) {
 	}
 	b.root = strings.TrimSpace(string(root))
 	b.setting = describeSetting(b.root)
+	b.setting.Clock = fmt.Sprintf("-warm %v -time %v -load %v", o.warm, o.timed, o.load)
 	for _, dir := range lo.Ternary(b.profile == "", []*string{&b.work}, []*string{&b.work, &b.profile}) {
 		if *dir, err = filepath.Abs(*dir); err != nil {
 			return nil, err
@@ -58,6 +59,11 @@ func newBench(o options) (*bench, error) {
 	}
 	if b.profile == "" {
 		b.done, err = readResults(b.results, b.scale)
+	}
+	for _, r := range b.done {
+		if was := r.Setting; was.Machine != b.setting.Machine || was.Clock != b.setting.Clock {
+			return nil, fmt.Errorf("%s has results from %s with %s, which cannot be compared with new ones; give other -results", b.results, was.Machine, was.Clock)
+		}
 	}
 	return b, err
 }
@@ -108,13 +114,17 @@ func (b *bench) isDue(t task, e engine, round int) bool {
 	if b.all || !e.isPeer() || round == 1 {
 		return true
 	}
-	if runs = runs.measured(); len(runs) == 0 || e.lean {
+	if len(runs.measured()) == 0 {
+		return !slices.ContainsFunc(runs, func(r result) bool { return r.Status == slow || r.Status == wrong })
+	}
+	if runs = runs.measured(); e.lean {
 		return false
 	}
 	if t.name == "latency" {
 		return runs.median(p99) <= 1.5*b.done.bestPeer(t.name, p99, -1).median(p99)
 	}
-	return e.name == "trident" || runs.median(rate) >= 0.75*b.done.bestPeer(t.name, rate, 1).median(rate)
+	near := e.name == "trident" && 20*runs.median(rate) >= b.done.of(t.name, "gale").measured().median(rate)
+	return near || runs.median(rate) >= 0.75*b.done.bestPeer(t.name, rate, 1).median(rate)
 }
 
 // runOne records how a run went, also if that was badly. Its error ends the benchmark.
@@ -123,6 +133,9 @@ func (b *bench) runOne(ctx context.Context, t task, e engine, round int) error {
 		return err
 	}
 	r := result{Workload: t.name, Engine: e.name, Round: round, Scale: b.scale, Status: ok, Setting: b.setting}
+	if e.isPeer() {
+		r.Setting.Revision = ""
+	}
 	var err error
 	if same := b.done.of(t.sameLoad, e.name); !b.all && e.isPeer() && len(same) > 0 && same[0].Status == slow {
 		r.Status, r.Records, r.Seconds, r.Note = slow, same[0].Records, same[0].Seconds, "not run: it loads the same keys as "+t.sameLoad
@@ -135,7 +148,7 @@ func (b *bench) runOne(ctx context.Context, t task, e engine, round int) error {
 	case errors.Is(err, errInput):
 		return err
 	case err != nil:
-		r = result{Workload: t.name, Engine: e.name, Round: round, Scale: b.scale, Setting: b.setting,
+		r = result{Workload: t.name, Engine: e.name, Round: round, Scale: b.scale, Setting: r.Setting,
 			Status: lo.Ternary(errors.Is(err, errWrong), wrong, failed), Note: err.Error()}
 	}
 	log.Printf("%s, %s, round %d: %s", t.name, e.name, round, r.summary())

@@ -74,7 +74,13 @@ func (c *clock) warmUp(m mark) {
 		if elapsed >= c.load/3 && m.rateSince(c.first)*c.load.Seconds() < float64(c.keys) {
 			c.phase, c.begin, c.end = tooSlow, c.first, m
 		}
-	case elapsed >= c.warm && c.steady, elapsed >= 3*c.warm, m.records >= c.keys+(c.records-c.keys)/3:
+	case elapsed >= c.warm && c.steady, elapsed >= 3*c.warm, c.runsShort(m):
 		c.phase, c.begin = timing, m
 	}
+}
+
+// runsShort reports whether a third of the input has gone, and what is left would not last for the timed part.
+func (c *clock) runsShort(m mark) bool {
+	left := float64(c.records - c.records/10 - m.records)
+	return m.records >= c.keys+(c.records-c.keys)/3 && (m == c.first || left <= m.rateSince(c.first)*c.timed.Seconds())
 }

@@ -20,6 +20,7 @@ func TestClock(t *testing.T) {
 		"never steady":    {1 << 60, 0, func(s int64) int64 { return 1 << s }, finished, 31, 37},
 		"loads the keys":  {million, 4000, steady(100), finished, 42, 48},
 		"loads too late":  {million, 20_000, steady(100), tooSlow, 1, 41},
+		"has just enough": {2000, 0, steady(100), finished, 11, 17},
 		"nears the end":   {850, 0, steady(100), finished, 3, 8},
 		"reaches the end": {550, 0, steady(110), finished, 2, 4},
 	} {

@@ -45,11 +45,11 @@ var engines = []engine{
 	{name: "streams-lean", title: "Kafka Streams, lean", module: "streams", variant: "memory", lean: true},
 	{name: "streams-rocksdb-lean", title: "Kafka Streams, RocksDB, lean", module: "streams", variant: "rocksdb", lean: true},
 	{name: "trident-lean", title: "Trident, lean", module: "storm", variant: "trident", lean: true},
-	{name: "flink-heap-20ms", title: "Flink, every 20 ms", module: "flink", variant: "heap", commit: 20 * time.Millisecond},
+	{name: "flink-heap-10ms", title: "Flink, every 10 ms", module: "flink", variant: "heap", commit: 10 * time.Millisecond},
 	{name: "flink-heap-100ms", title: "Flink, every 100 ms", module: "flink", variant: "heap", commit: 100 * time.Millisecond},
-	{name: "streams-20ms", title: "Kafka Streams, every 20 ms", module: "streams", variant: "memory", commit: 20 * time.Millisecond},
+	{name: "streams-10ms", title: "Kafka Streams, every 10 ms", module: "streams", variant: "memory", commit: 10 * time.Millisecond},
 	{name: "streams-100ms", title: "Kafka Streams, every 100 ms", module: "streams", variant: "memory", commit: 100 * time.Millisecond},
-	{name: "trident-20ms", title: "Trident, every 20 ms", module: "storm", variant: "trident", commit: 20 * time.Millisecond},
+	{name: "trident-1ms", title: "Trident, every 1 ms", module: "storm", variant: "trident", commit: time.Millisecond},
 }
 
 func engineNames() []string { return lo.Map(engines, func(e engine, _ int) string { return e.name }) }

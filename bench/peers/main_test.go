@@ -20,7 +20,7 @@ func TestGaleGivesTheRightResults(t *testing.T) {
 	}
 	log.SetOutput(io.Discard)
 	work := t.TempDir()
-	b, err := newBench(options{work: work, results: filepath.Join(work, "results.jsonl"), rounds: 1, scale: 0.008,
+	b, err := newBench(options{work: work, results: filepath.Join(work, "results.jsonl"), rounds: 1, scale: 0.005,
 		workloads: "words,core-words,sum-1k,sum-10m-zipf,yahoo,q5,q8,latency", engines: "gale*",
 		warm: 100 * time.Millisecond, timed: 100 * time.Millisecond, load: time.Hour, patience: time.Minute})
 	if err != nil {

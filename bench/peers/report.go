@@ -26,7 +26,7 @@ func writeReport(w io.Writer, path string, scale float64) error {
 	}
 	dir, text := filepath.Dir(path), markdown(rs, scale)
 	fmt.Fprint(w, text)
-	if bad := lo.CountBy(rs, func(r result) bool { return r.Status == wrong || r.Status == failed }); bad > 0 {
+	if bad := lo.CountBy(rs, result.missing); bad > 0 {
 		err = fmt.Errorf("%d of %d runs gave a wrong result or none", bad, len(rs))
 	}
 	return errors.Join(err, os.WriteFile(filepath.Join(dir, "report.md"), []byte(text), 0o644),
@@ -41,7 +41,7 @@ type report struct {
 func markdown(rs results, scale float64) string {
 	p := &report{results: rs}
 	all := func(part func(setting) string) string {
-		return strings.Join(lo.Uniq(lo.Map(rs, func(r result, _ int) string { return part(r.Setting) })), "; ")
+		return strings.Join(lo.Uniq(lo.Compact(lo.Map(rs, func(r result, _ int) string { return part(r.Setting) }))), "; ")
 	}
 	fmt.Fprintf(p, "Measured on %s. Gale is at %s. The peers are %s.\n", all(func(s setting) string { return s.Machine }),
 		all(func(s setting) string { return s.Revision }), all(func(s setting) string { return s.Peers }))
@@ -88,11 +88,20 @@ func (p *report) ratios() {
 			if gale := p.of(t.name, name); len(gale) > 0 && !engineNamed(name).isPeer() {
 				title := t.title + lo.Ternary(name == "gale-structs", ", struct closures", "")
 				rows = append(rows, []string{title, spread(gale, rate), titleOf(best), spread(best, rate),
-					ratio(gale, best, rate), spread(trident, rate), ratio(gale, trident, rate)})
+					ratio(gale, best, rate) + p.absentees(t), spread(trident, rate), ratio(gale, trident, rate)})
 			}
 		}
 	}
 	p.table("Throughput, in million records a second", "Workload|Gale|Fastest peer|Its rate|Gale against it|Trident|Gale against Trident", rows)
+}
+
+// absentees names the peers that have no figure, and so may be faster than the fastest.
+func (p *report) absentees(t task) string {
+	titles := lo.FilterMap(t.engines, func(name string, _ int) (string, bool) {
+		e, runs := engineNamed(name), p.of(t.name, name)
+		return e.title, e.isPeer() && len(runs.measured()) == 0 && slices.ContainsFunc(runs, result.missing)
+	})
+	return lo.Ternary(len(titles) == 0, "", " (without "+strings.Join(titles, "; ")+")")
 }
 
 func (p *report) rates() {

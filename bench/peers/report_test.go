@@ -31,7 +31,7 @@ func TestReport(t *testing.T) {
 		t.Errorf("a wrong result gave: %v", err)
 	}
 	for _, want := range []string{
-		"| Nexmark q5 | 12.0 (10.0 to 30.0) | Flink SQL, heap | 3.00 | 4.00 times | 2.00 | 6.00 times |",
+		"| Nexmark q5 | 12.0 (10.0 to 30.0) | Flink SQL, heap | 3.00 | 4.00 times (without Kafka Streams) | 2.00 | 6.00 times |",
 		"| Kafka Streams | 2 | **wrong result** |",
 		"| Flink, RocksDB | 1 | too slow: loads at 5.00 |",
 	} {

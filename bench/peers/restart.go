@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, os.Truncate(path, before.Size())) }()
-	if _, err := b.followUntil(ctx, path, t.input.records); err != nil {
+	if _, err := b.follow(ctx, path, t.input.records); err != nil {
 		return err
 	}
 	longer := t.input
@@ -35,7 +36,7 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 	if err := appendLines(path, longer, t.input.records, longer.records); err != nil {
 		return err
 	}
-	took, err := b.followUntil(ctx, path, 1)
+	took, err := b.follow(ctx, path, longer.records-t.input.records)
 	if err != nil {
 		return err
 	}
@@ -49,8 +50,9 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 	return err
 }
 
-// followUntil runs the job until it has committed so many records in this run, and then sends it SIGKILL.
-func (b *bench) followUntil(ctx context.Context, path string, records int64) (time.Duration, error) {
+// follow runs the job until it has committed just so many records in this run, and then sends it SIGKILL.
+// It returns the time to the first commit.
+func (b *bench) follow(ctx context.Context, path string, records int64) (first time.Duration, _ error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return 0, err
@@ -84,13 +86,16 @@ func (b *bench) followUntil(ctx context.Context, path string, records int64) (ti
 			return 0, fmt.Errorf("it ended by itself (%v): %s", cmd.ProcessState, &stderr)
 		case <-tick:
 			if n := committedRecords(address); n > seen {
-				seen, progressed = n, time.Now()
+				seen, progressed, first = n, time.Now(), cmp.Or(first, time.Since(began))
 			} else if time.Since(progressed) > b.patience {
 				return 0, fmt.Errorf("no progress for %v, at %d records", b.patience, seen)
 			}
 		}
 	}
-	return progressed.Sub(began), nil
+	if seen != records {
+		return 0, fmt.Errorf("%w: it read %d records, of which only %d were new", errWrong, seen, records)
+	}
+	return first, nil
 }
 
 var recordsMetric = regexp.MustCompile(`(?m)^gale_records_total\S* (\S+)`)

@@ -57,6 +57,11 @@ type result struct {
 	Setting setting `json:"setting"`
 }
 
+// missing reports whether a run should have had a figure. A scaled input may well be too short.
+func (r result) missing() bool {
+	return r.Status == wrong || r.Status == failed || r.Status == short && r.Scale >= 1
+}
+
 // A measure is one figure of a result.
 type measure func(result) float64
 
@@ -164,6 +169,7 @@ type setting struct {
 	Machine  string `json:"machine"`
 	Revision string `json:"revision"`
 	Peers    string `json:"peers"`
+	Clock    string `json:"clock"`
 }
 
 // describeSetting leaves out what it cannot find out.

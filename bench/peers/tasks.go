@@ -72,24 +72,24 @@ func tasks(scale float64) []task {
 	files := func(name, title string, in input, measure func(*bench, context.Context, task, engine, *result) error, more ...string) task {
 		return task{name: name, title: title, job: "sum", input: in, measure: measure, engines: append([]string{"gale"}, more...)}
 	}
-	words := scaled("words", workload.Words{}, 16*million)
+	words := scaled("words", workload.Words{}, 24*million)
 	return []task{
 		rate("words", "Word count", "words", words),
 		{name: "core-words", title: "Word count with acking", job: "words", input: words, measure: (*bench).throughput,
 			engines: []string{"gale-core", "storm-core"}},
-		sum("sum-1k", "1,000 keys", visits(1000, 36*million, false), "", "gale-structs", "flink-heap-lean", "streams-lean"),
-		sum("sum-1k-zipf", "1,000 keys, skewed", visits(1000, 36*million, true), ""),
-		sum("sum-1m", "1 million keys", visits(million, 20*million, false), "",
+		sum("sum-1k", "1,000 keys", visits(1000, 60*million, false), "", "gale-structs", "flink-heap-lean", "streams-lean"),
+		sum("sum-1k-zipf", "1,000 keys, skewed", visits(1000, 60*million, true), ""),
+		sum("sum-1m", "1 million keys", visits(million, 36*million, false), "",
 			"flink-heap-lean", "flink-rocksdb-lean", "streams-lean", "streams-rocksdb-lean"),
-		sum("sum-1m-zipf", "1 million keys, skewed", visits(million, 24*million, true), "sum-1m"),
-		sum("sum-10m", "10 million keys", visits(10*million, 28*million, false), ""),
-		sum("sum-10m-zipf", "10 million keys, skewed", visits(10*million, 28*million, true), "sum-10m"),
-		rate("yahoo", "Yahoo", "yahoo", windowed("yahoo", workload.Yahoo{}, 16*million)),
-		rate("q5", "Nexmark q5", "q5", windowed("nexmark", workload.HotItems{}, 30*million)),
-		rate("q8", "Nexmark q8", "q8", windowed("nexmark", workload.NewSellers{}, 30*million)),
+		sum("sum-1m-zipf", "1 million keys, skewed", visits(million, 44*million, true), "sum-1m"),
+		sum("sum-10m", "10 million keys", visits(10*million, 40*million, false), ""),
+		sum("sum-10m-zipf", "10 million keys, skewed", visits(10*million, 40*million, true), "sum-10m"),
+		rate("yahoo", "Yahoo", "yahoo", windowed("yahoo", workload.Yahoo{}, 24*million)),
+		rate("q5", "Nexmark q5", "q5", windowed("nexmark", workload.HotItems{}, 50*million)),
+		rate("q8", "Nexmark q8", "q8", windowed("nexmark", workload.NewSellers{}, 50*million)),
 		{name: "latency", title: "Latency", job: "sum", measure: (*bench).latency,
 			input:   input{Generator: workload.Visits{Keys: 1000, Lanes: int64(partitions)}},
-			engines: []string{"gale", "flink-heap-20ms", "flink-heap-100ms", "streams-20ms", "streams-100ms", "trident-20ms"}},
+			engines: []string{"gale", "flink-heap-10ms", "flink-heap-100ms", "streams-10ms", "streams-100ms", "trident-1ms"}},
 		files("file-1k", "1,000 keys", visits(1000, 5*million, false), (*bench).wholeFile, "loop"),
 		files("allocations", "Allocations", visits(1000, 5*million, false), (*bench).allocations),
 		files("file-1m", "1 million keys", visits(million, 5*million, false), (*bench).wholeFile, "loop"),

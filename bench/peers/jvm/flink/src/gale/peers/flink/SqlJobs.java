@@ -58,7 +58,7 @@ final class SqlJobs {
       tables.getConfig()
           .set("table.exec.mini-batch.enabled", "true")
           .set("table.exec.mini-batch.allow-latency", Settings.COMMIT_MILLIS + " ms")
-          .set("table.exec.mini-batch.size", "100000");
+          .set("table.exec.mini-batch.size", Settings.KEYS_REPEAT ? "1000000" : "100000");
     } else { // window operators buffer by themselves
       schema.columnByMetadata("rowtime", "TIMESTAMP_LTZ(3)").watermark("rowtime", "SOURCE_WATERMARK()");
     }

@@ -29,6 +29,8 @@ import org.apache.kafka.streams.kstream.Repartitioned;
 import org.apache.kafka.streams.kstream.StreamJoined;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.Windowed;
+import org.apache.kafka.streams.processor.api.ContextualProcessor;
+import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers;
 import org.apache.kafka.streams.state.KeyValueIterator;
 import org.apache.kafka.streams.state.QueryableStoreType;
@@ -115,15 +117,21 @@ final class Jobs {
   }
 
   private static Function<KafkaStreams, Digest> newSellers(KStream<byte[], Event> events) {
-    // Joins have only sliding windows, so the tumbling window is part of the key.
-    KStream<long[], Event> keyed =
-        events.selectKey((key, e) -> new long[] {Settings.windowStart(e.time, Settings.WINDOW_MILLIS), e.id});
+    // Joins have only sliding windows, so the tumbling window is part of the key. Its start is also
+    // the record's time, so that a join looks at one instant of the store.
+    KStream<long[], Event> keyed = events.process(() -> new ContextualProcessor<byte[], Event, long[], Event>() {
+      @Override
+      public void process(Record<byte[], Event> record) {
+        long start = Settings.windowStart(record.value().time, Settings.WINDOW_MILLIS);
+        context().forward(new Record<>(new long[] {start, record.value().id}, record.value(), start));
+      }
+    });
     KStream<long[], String> people =
         shuffle(keyed.filter((key, e) -> e.kind == Event.PERSON).mapValues(e -> e.text), LONGS, Serdes.String());
     KStream<long[], Long> auctions =
         shuffle(keyed.filter((key, e) -> e.kind == Event.AUCTION).mapValues(e -> e.amount), LONGS, Serdes.Long());
     Digest digest = new Digest();
-    people.join(auctions, KeyValue::pair, JoinWindows.ofTimeDifferenceAndGrace(WINDOW, GRACE),
+    people.join(auctions, KeyValue::pair, JoinWindows.ofTimeDifferenceAndGrace(Duration.ZERO, GRACE),
             StreamJoined.with(LONGS, Serdes.String(), Serdes.Long()).withDslStoreSuppliers(BuiltInDslStoreSuppliers.IN_MEMORY))
         .foreach((key, pair) -> {
           synchronized (digest) {
