@@ -8,8 +8,9 @@ import (
 )
 
 // Column is a run of values of one type, in Arrow's memory layout. A column
-// never changes, and its memory is not reused unless its maker calls [Recycle]. So
-// whatever it returns may be kept, and must not be written to. A null's slot holds the zero value.
+// never changes, and its memory is not reused unless its owner calls [Recycle]. So whatever it
+// returns may be kept, except by a decoder or by code that has promised to forget it, and must
+// not be written to. A null's slot holds the zero value.
 type Column struct {
 	typ Type
 	n   int

@@ -106,8 +106,8 @@ func (l *loader) load(sh *shard, rows []row) error {
 	sh.lock()
 	defer sh.unlock()
 	sh.hot.tidy()
-	// Where keys come and go, the table has just shrunk, and would grow again in many steps.
-	if expected := min(sh.newKeys, len(rows)); expected > 0 {
+	// Where keys come and go, a table that has just shrunk would grow again in many steps.
+	if expected := min(sh.newKeys, len(rows)); expected > 0 && sh.hot.layout != sh.newIn && sh.whole {
 		sh.hot.reserve(expected, sh.newBytes/sh.newKeys*expected)
 	}
 	c, keys, size := l.change, sh.hot.entries, len(sh.hot.arena)
@@ -117,7 +117,7 @@ func (l *loader) load(sh *shard, rows []row) error {
 			return fmt.Errorf("load %s: %w", sh.table.log, err)
 		}
 	}
-	sh.newKeys, sh.newBytes = sh.hot.entries-keys, len(sh.hot.arena)-size
+	sh.newKeys, sh.newBytes, sh.newIn = sh.hot.entries-keys, len(sh.hot.arena)-size, sh.hot.layout
 	c.sections = append(c.sections, section{change: c, shard: sh, start: start, end: len(c.refs), layout: sh.hot.layout})
 	return nil
 }

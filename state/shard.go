@@ -27,8 +27,9 @@ type shard struct {
 	hot     hot
 	seq     uint64       // the last log entry that changed hot
 	counted atomic.Int64 // hot's part of Store.memory
-	// newKeys and newBytes are what the last Load added to hot.
+	// newKeys and newBytes are what the last Load added to hot, in the layout newIn.
 	newKeys, newBytes int
+	newIn             uint64
 
 	// next is a durably committed change that hot may not have yet. There is at
 	// most one, as the Load of the following batch settles the shard.

@@ -37,8 +37,7 @@ type Exchange struct {
 	Side          int
 }
 
-// keyedSchema is how rows that go by key begin. The key is hashed once, for the
-// combiner, the route and the table.
+// keyedSchema is how rows that go by key begin. The one hash serves both the route and the table.
 var keyedSchema = batch.Schema{{Name: "key", Type: batch.Bytes}, {Name: "hash", Type: batch.Uint}}
 
 func (e *Exchange) start() operator { return &exchange{Exchange: e} }

@@ -27,6 +27,8 @@ const (
 	// Timers are stored in bundles of one shard, and memory holds only each bundle's earliest time.
 	bundleTimers = 64
 	bundleBytes  = 4 << 10
+	// maxSpareTimers is how many a task keeps room for between batches.
+	maxSpareTimers = 1 << 16
 )
 
 // bundleRef points to a bundle, which may be gone. A key begins with its shard.
@@ -126,12 +128,14 @@ func (t *timers) due(until int64) ([]timer, error) {
 // dueKeys is due for timers that are hints.
 func (t *timers) dueKeys(until int64) (state.Keys, error) {
 	due, err := t.due(until)
-	keys := newKeyList(len(due), lo.SumBy(due, func(tm timer) int { return len(tm.key) }))
+	keys := newKeyList(len(due), keyBytes(due))
 	for _, tm := range due {
 		keys.add(tm.shard, tm.key)
 	}
 	return keys.finish(), err
 }
+
+func keyBytes(some []timer) int { return lo.SumBy(some, func(tm timer) int { return len(tm.key) }) }
 
 // save prepares the batch's changes to the timers.
 func (t *timers) save(w *work) error {
@@ -143,9 +147,10 @@ func (t *timers) save(w *work) error {
 		if err := t.bundle(w, &ws, shard, added); err != nil {
 			return err
 		}
-		t.added[shard] = emptied(added, bundleTimers)
+		t.added[shard] = emptied(added, maxSpareTimers/state.Shards)
 	}
-	t.fired, t.taken = emptied(t.fired, state.Shards*bundleTimers), map[string]bool{}
+	t.fired, t.taken = emptied(t.fired, maxSpareTimers), map[string]bool{}
+	clear(t.joined[:cap(t.joined)])
 	touched, err := t.load(w, ws.keys.finish())
 	if err != nil {
 		return err
@@ -153,9 +158,9 @@ func (t *timers) save(w *work) error {
 	return t.prepare(w, bytesColumn(ws.over(touched)))
 }
 
-// emptied keeps the memory of timers for the next batch, unless a far larger batch has left it.
-func emptied(used []timer, usual int) []timer {
-	if cap(used) > 8*(len(used)+usual) {
+// emptied keeps the memory of timers for the next batch, unless a burst has left it.
+func emptied(used []timer, most int) []timer {
+	if cap(used) > most {
 		return nil
 	}
 	clear(used)

@@ -66,7 +66,7 @@ func (h *windowJoinHead) joinWindow(w *work, rows []timer) error {
 	var sides [2]*batch.Batch
 	for side, schema := range h.spec.Join.Sides {
 		keys, encoded := batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)
-		keys.Grow(len(rows), len(rows)*len(rows[0].key))
+		keys.Grow(len(rows), keyBytes(rows))
 		encoded.Grow(len(rows), 0)
 		for _, row := range rows {
 			if place, value := row.waited(); int(place[0]) == side {
