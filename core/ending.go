@@ -30,7 +30,8 @@ type ending struct {
 type tally struct{ sent, received uint64 }
 
 // quickWaves is how many waves go without a pause. Two are always needed, and a few
-// more while the last tuples are on their way.
+// more while the last tuples are on their way. Later ones go in pairs, since a timer
+// that sends during every pause would otherwise spoil them all.
 const quickWaves = 16
 
 // supervise returns when this worker's executors have ended.
@@ -90,7 +91,7 @@ func (m *mesh) rest() (t tally, ok bool) {
 func (m *mesh) countWaves() {
 	var last tally
 	for wave := 0; ; wave++ {
-		if wave >= quickWaves && !m.job.sleep(min(time.Duration(1+wave-quickWaves)*minPause, maxPause)) {
+		if wave >= quickWaves && wave%2 == 0 && !m.job.sleep(min(time.Duration(1+wave-quickWaves)*minPause, maxPause)) {
 			return
 		}
 		all, ok := m.rest()

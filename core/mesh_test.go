@@ -264,3 +264,39 @@ func TestCountsAndErrorsOfOtherWorkersAreFresh(t *testing.T) {
 		equal(t, "finished", jobs[2].WaitFinished(), false)
 	})
 }
+
+func TestATimerThatSendsAcrossWorkersDoesNotKeepTheJobFromEnding(t *testing.T) {
+	alone(t, func(t *testing.T, b *core.Builder) {
+		numbers(b, spout{next: func(*spout, *core.SpoutCollector) error { return io.EOF }}).OnWorkers(0)
+		other := func(b *bolt) core.TaskID { return 5 - b.task.ID() }
+		// The two bolts keep each other busy for many waves.
+		receive := func(b *bolt, msg any) error {
+			if n := msg.(int); n > 0 {
+				time.Sleep(10 * time.Millisecond)
+				b.task.Send(other(b), n-1)
+			}
+			return nil
+		}
+		b.Bolt("a", bolt{receive: receive, prepare: func(b *bolt) error {
+			b.task.Send(b.task.ID(), 200)
+			go func() {
+				for beat := time.Tick(20 * time.Millisecond); ; {
+					select {
+					case <-beat:
+						b.task.Send(other(b), 0)
+					case <-b.task.Context().Done():
+						return
+					}
+				}
+			}()
+			return nil
+		}}.factory).OnWorkers(0).From("numbers", core.Global())
+		b.Bolt("b", bolt{receive: receive}.factory).OnWorkers(1).From("numbers", core.Global())
+		for _, j := range startAll(t, b, 2, core.Config{}) {
+			defer time.AfterFunc(time.Minute, func() { j.Abort(nil) }).Stop()
+			if err := j.Wait(); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}

@@ -113,6 +113,7 @@ func (m *member) supervise(epoch core.Epoch, r *run) error {
 		}
 	}
 	if finished, _ := outcomeService.Ask(r.seat.Context(), r.seat, 0, struct{}{}); finished { // an error means that the leader has drained and gone
+		r.finished.Store(true)
 		m.job.finished.Store(true)
 		m.job.end(nil)
 		m.worker.Report(m.condition())
@@ -129,6 +130,9 @@ func (m *member) supervise(epoch core.Epoch, r *run) error {
 // await returns the result of the tasks.
 func (m *member) await(epoch core.Epoch, r *run) error {
 	leaving := m.life.Done()
+	if m.aborted.Load() { // before Abort could see this run
+		r.tasks.Abort(nil)
+	}
 	for {
 		active, changed := epoch.Active()
 		if r.inactive.Store(!active); r.leads() {
@@ -138,7 +142,6 @@ func (m *member) await(epoch core.Epoch, r *run) error {
 		case <-changed:
 		case <-leaving:
 			if leaving = nil; m.aborted.Load() {
-				r.tasks.Abort(nil)
 				return r.drain()
 			}
 			epoch.Drain()

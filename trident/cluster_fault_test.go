@@ -18,6 +18,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/internal/replica"
@@ -335,4 +336,46 @@ func TestDamagedLocalStoreIsMadeAgain(t *testing.T) {
 	log.Append(0, lines[2000:]...)
 	c.sync("b")
 	equal(t, []any{damage.Load(), cut, totals(t, c.tables["a"])}, []any{false, 1, want})
+}
+
+// gated counts by user, through a function that holds the user "slow" until its context ends or the gate opens.
+func gated(source coordinator.Source, held chan<- context.Context, gate <-chan struct{}) func() (*trident.Topology, *trident.Table) {
+	type visit struct{ User string }
+	return func() (*trident.Topology, *trident.Table) {
+		topology := trident.New("gated")
+		hold := ops.Row(func(ctx context.Context, v visit, emit func(visit)) error {
+			if emit(v); v.User == "slow" {
+				held <- ctx
+				select {
+				case <-gate:
+				case <-ctx.Done():
+				}
+			}
+			return ctx.Err()
+		})
+		return topology, topology.Stream("visits", source, format.JSON[visit]()).Map(hold).GroupBy("user").PersistentAggregate("users", ops.Count())
+	}
+}
+
+func TestAJobThatHasRegroupedIsNotFinishedWhileItReads(t *testing.T) {
+	log, held, gate := memlog.New("a", 1).Append(0, line("quick", 1)), make(chan context.Context, 10), make(chan struct{})
+	c := newCrew(t, trident.Config{}, gated(log.Bounded(), held, gate), "a", "b")
+	equal(t, errors.Join(c.jobs["a"].Wait(), c.jobs["b"].Wait()), nil)
+	log.Append(0, line("slow", 1))
+	c.crash("b")
+	c.Resize(1)
+	<-held
+	c.awaitState("a", trident.Running)
+	close(gate)
+	equal(t, c.awaitState("a", trident.Finished).Records, int64(2))
+}
+
+func TestAbortCutsADrainShort(t *testing.T) {
+	log, held := memlog.New("a", 1).Append(0, line("slow", 1)), make(chan context.Context, 10)
+	c := newCrew(t, trident.Config{}, gated(log.Follow(), held, nil), "a")
+	ctx := <-held
+	c.Resize(1)
+	c.jobs["a"].Abort()
+	// Were it left to the drain, the function would be stopped by that one's timeout.
+	equal(t, []bool{errors.Is(context.Cause(ctx), core.ErrAborted), errors.Is(c.jobs["a"].Wait(), core.ErrAborted)}, []bool{true, true})
 }

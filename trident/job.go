@@ -81,8 +81,9 @@ func (j *Job) Close() error {
 func (j *Job) Abort() {
 	if j.member != nil {
 		j.member.aborted.Store(true)
-	} else {
-		j.run.Load().tasks.Abort(nil)
+	}
+	if r := j.run.Load(); r != nil {
+		r.tasks.Abort(nil)
 	}
 	j.stop()
 }

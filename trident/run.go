@@ -40,6 +40,8 @@ type run struct {
 
 	// inactive is set while the cluster has the job deactivated.
 	inactive atomic.Bool
+	// finished is set, on a cluster, once this run has come to the end of the input.
+	finished atomic.Bool
 
 	streams []metered
 	// stale has the rankings that are wrong until this run has committed.

@@ -11,7 +11,8 @@ import (
 // State is what a job is doing.
 type State string
 
-// The states of a job. The last three are final.
+// The states of a job. The last three are final, except that a finished job on a cluster
+// runs again if it regroups.
 const (
 	Running   State = "running"
 	Retrying  State = "retrying"  // a batch has failed and is tried again
@@ -85,10 +86,10 @@ func (j *Job) Status() Status {
 		sink := lo.NthOrEmpty(all.Sinks, i)
 		return SinkStatus{Name: n.bolt.name, Output: n.bolt.sink.sink.Info().Output, Batches: sink.Batches, Bytes: sink.Bytes, Err: sink.Failing.err}
 	})
-	switch over := j.over(); {
+	switch over, r := j.over(), j.run.Load(); {
 	case over && j.err != nil && !errors.Is(j.err, errStoppedEarly):
 		s.State, s.Err = Failed, j.err
-	case over && (running || j.member.life.Err() != nil):
+	case over && (j.member == nil || j.member.life.Err() != nil || r != nil && r.finished.Load()):
 		s.State = lo.Ternary(j.finished.Load(), Finished, Stopped)
 	case !running:
 		_, lost := j.member.heard()

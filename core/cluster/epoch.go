@@ -53,8 +53,10 @@ func indexOf(record registry.Epoch, id string) int {
 
 // observe takes in the topology's records, under the lock.
 func (w *worker) observe(t registry.Topology) {
-	record, before := t.Epoch.Value, w.view
-	w.view, w.seen = t, w.seen.With(t, time.Now())
+	record := t.Epoch.Value
+	// After a lost lease the view begins anew. With state, it does no harm to finish once more.
+	justFinished := record.Finished && w.unfinished && (w.view.Revision > 0 || !record.Stored)
+	w.view, w.seen, w.unfinished = t, w.seen.With(t, time.Now()), !record.Finished
 	if w.epoch != nil {
 		w.epoch.observe(t)
 	}
@@ -63,7 +65,7 @@ func (w *worker) observe(t registry.Topology) {
 	}
 	if self := indexOf(record, w.member.ID); self >= 0 {
 		w.enter(t, self)
-	} else if record.Finished && before.Revision > 0 && !before.Epoch.Value.Finished {
+	} else if justFinished {
 		// If it stayed, it would run the input again once the others had gone.
 		w.spare = w.cluster.slot == "" && record.Version == w.member.Version
 	}

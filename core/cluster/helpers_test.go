@@ -28,7 +28,17 @@ func TestMain(m *testing.M) {
 		return
 	}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	goleak.VerifyTestMain(m)
+	code := m.Run()
+	// A link between etcd's members can outlive them both, until its read times out after 5 s.
+	leaks := goleak.Find()
+	for deadline := time.Now().Add(15 * time.Second); leaks != nil && time.Now().Before(deadline); {
+		leaks = goleak.Find()
+	}
+	if code == 0 && leaks != nil {
+		fmt.Fprintln(os.Stderr, leaks)
+		code = 1
+	}
+	os.Exit(code)
 }
 
 // A rig is one topology on a real etcd.

@@ -52,7 +52,9 @@ type worker struct {
 	news []news
 	// inNext is set while Next waits.
 	inNext bool
-	// spare is set if the input ended in an epoch that the worker stood by for.
+	// unfinished is set if the input had not ended when the worker last heard, under any lease.
+	unfinished bool
+	// spare is set if the input ended in an epoch that the worker had no part in.
 	spare bool
 	// cutOff is why the worker lost its place, until it has registered again.
 	cutOff error

@@ -221,6 +221,18 @@ func TestAWorkerThatLingersStillDoesInTheNextEpoch(t *testing.T) {
 	r.wait("the lingering", done)
 }
 
+func TestAWorkerThatWasCutOffDoesNotRunFinishedInputAgain(t *testing.T) {
+	for _, stored := range []bool{false, true} {
+		w, view := &worker{cluster: &cluster{}}, registry.Topology{Revision: 1}
+		w.observe(view)
+		w.view = registry.Topology{} // as when it registers again
+		view.Epoch.Value = registry.Epoch{Finished: true, Stored: stored}
+		if w.observe(view); errors.Is(w.refusal(), core.ErrKilled) == stored {
+			t.Errorf("with stored state %v, Next gives %v", stored, w.refusal())
+		}
+	}
+}
+
 func TestNextReturnsItsContextsError(t *testing.T) {
 	r := newRig(t, etcdtest.Options{})
 	r.config.Topology.Workers = 2

@@ -105,8 +105,8 @@ func (d *decider) review() *registry.Epoch {
 	switch {
 	case movedOn == len(e.Workers):
 		return end(true, Drained)
-	case e.Finished && !d.spec.Killed && d.submission == e.Submission:
-		// Its workers only serve reads, and would not come to another epoch.
+	case e.Finished && !d.spec.Killed && d.submission == e.Submission && (!e.Stored || !e.Draining && !d.canGrow()):
+		// Its workers only serve reads. Those with state come to another epoch, to take in one that was missing.
 	case e.Draining:
 		if d.passed(d.seen.Draining, d.limits.Drain) {
 			return end(false, "it had not drained after %v", d.limits.Drain)

@@ -114,6 +114,8 @@ func TestDecide(t *testing.T) {
 		{"a kill", spec{Killed: true}, epoch{}, "a", "a", "0s drain"},
 		{"a deactivation", spec{Inactive: true}, epoch{}, "a", "a", "nothing"},
 		{"a finished epoch stays", three, epoch{Wanted: 2, Finished: true}, "a b", "a b c?", "nothing"},
+		{"one with state takes in a late replacement", two, epoch{Wanted: 2, Finished: true, Stored: true}, "a", "a b?", "0s drain"},
+		{"one without does not", two, epoch{Wanted: 2, Finished: true}, "a", "a b?", "nothing"},
 		{"what has finished with no state does not run again", upgrade, epoch{Wanted: 2, Submission: 2, Ended: "lost", Finished: true}, "a b", "c?* d?*", "nothing"},
 		{"with state it is served again", upgrade, epoch{Wanted: 2, Submission: 2, Ended: "lost", Finished: true, Stored: true}, "a b", "c?* d?*", "0s begin c d"},
 		{"all have drained", two, epoch{Draining: true}, "a b", "a? b?", "0s end: " + Drained},
