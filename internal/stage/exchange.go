@@ -56,8 +56,7 @@ func (e *exchange) push(w *work, r rows) error {
 		keys := batch.EncodeRows(r.values(e.Keys), r.n)
 		e.hashes = batch.Hash(e.hashes[:0], keys)
 		d.Rows = keyed(keys, e.hashes, d.Rows.Schema(), d.Rows.Columns())
-		w.sendByKey(e.To, d)
-		batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
+		w.sendAndRecycleKeys(e.To, d)
 	case Evenly:
 		picked := make([][]int32, tasks)
 		for row := range r.n {
@@ -101,6 +100,12 @@ func (w *work) sendByKey(to string, d data) {
 		picked[task] = append(picked[task], int32(row))
 	}
 	w.sendPicked(to, d, picked)
+}
+
+// sendAndRecycleKeys is sendByKey for a caller that has no more use for the keys and their hashes.
+func (w *work) sendAndRecycleKeys(to string, d data) {
+	w.sendByKey(to, d)
+	batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
 }
 
 func (w *work) sendPicked(to string, d data, picked [][]int32) {

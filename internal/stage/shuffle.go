@@ -40,7 +40,7 @@ func (s *shuffle) push(w *work, r rows) error {
 	r, keys := s.keysOf(w, r)
 	if s.Grouping.Order.ID != 0 || s.rest > 0 {
 		s.rest = max(0, s.rest-r.n)
-		s.send(w, data{Rows: keyed(keys, s.hashAll(keys), s.sent.Schema(), r.values(s.sent))})
+		w.sendAndRecycleKeys(s.To, data{Rows: keyed(keys, s.hashAll(keys), s.sent.Schema(), r.values(s.sent))})
 		return nil
 	}
 	c, err := s.combine(w, r, keys)
@@ -48,11 +48,6 @@ func (s *shuffle) push(w *work, r rows) error {
 		return s.finish(w)
 	}
 	return err
-}
-
-func (s *shuffle) send(w *work, d data) {
-	w.sendByKey(s.To, d)
-	batch.Recycle(d.Rows.Columns()[:len(keyedSchema)]...)
 }
 
 func (s *shuffle) hashAll(keys *batch.Column) []uint64 {
@@ -77,7 +72,7 @@ func (s *shuffle) finish(w *work) error {
 	}
 	keys, hashes, partial, err := s.drain(w)
 	if err == nil {
-		s.send(w, data{Rows: keyed(keys, hashes, s.stateSchema, partial), Combined: true})
+		w.sendAndRecycleKeys(s.To, data{Rows: keyed(keys, hashes, s.stateSchema, partial), Combined: true})
 		if s.Grouping.forgets() {
 			batch.Recycle(partial...)
 		}

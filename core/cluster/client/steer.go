@@ -18,7 +18,7 @@ func (c *Client) Activate(ctx context.Context, name string) error {
 }
 
 // Deactivate returns once a topology reads no more input. A core topology's tuples in flight go
-// on. A Trident job has committed its batches in flight, and answers reads in a new epoch.
+// on. A Trident job has committed its batches in flight, and goes on answering reads.
 func (c *Client) Deactivate(ctx context.Context, name string) error {
 	return c.setInactive(ctx, name, true)
 }
