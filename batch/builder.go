@@ -143,6 +143,23 @@ func (b *Builder) AppendDecimal(v decimal128.Num) {
 	b.col.n++
 }
 
+// AppendInts is AppendInt for each of many values.
+func (b *Builder) AppendInts(v []int64) { appendAll(b, &b.col.ints, &spareInts, v) }
+
+// AppendUints is like [Builder.AppendInts].
+func (b *Builder) AppendUints(v []uint64) { appendAll(b, &b.col.uints, &spareUints, v) }
+
+// AppendFloats is like [Builder.AppendInts].
+func (b *Builder) AppendFloats(v []float64) { appendAll(b, &b.col.floats, &spareFloats, v) }
+
+// AppendDecimals is like [Builder.AppendInts].
+func (b *Builder) AppendDecimals(v []decimal128.Num) { appendAll(b, &b.col.decimals, &spareDecimals, v) }
+
+func appendAll[T any](b *Builder, to *[]T, from *spare[T], values []T) {
+	*to = append(from.grow(*to, len(values)), values...)
+	b.col.n += len(values)
+}
+
 // AppendBytes appends a copy of v to a string or bytes column.
 func (b *Builder) AppendBytes(v []byte) { appendContent(b, v) }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/internal/short"
 )
 
 // Gather returns the values at the given rows, in that order. Rows may repeat.
@@ -66,25 +68,11 @@ func gatherBytes(offsets []int32, data []byte, rows []int32) ([]int32, []byte) {
 		outOffsets[i+1] = int32(size)
 	}
 	checkSize(size)
-	out := spareBytes.get(size + slack)
+	out := spareBytes.get(size + short.Slack)
 	for i, row := range rows {
-		copyShort(out[outOffsets[i]:], data[offsets[row]:], int(offsets[row+1]-offsets[row]))
+		short.Copy(out[outOffsets[i]:], data[offsets[row]:], int(offsets[row+1]-offsets[row]))
 	}
 	return outOffsets, out[:size]
-}
-
-// slack is the room that copyShort may write over beyond the bytes it was asked for.
-const slack = 16
-
-// copyShort copies the first n bytes of src. Most keys are short, and one move
-// of a fixed size costs far less than the call that copy makes.
-func copyShort(dst, src []byte, n int) {
-	if n <= slack && len(src) >= slack {
-		chunk := [slack]byte(src)
-		*(*[slack]byte)(dst) = chunk
-		return
-	}
-	copy(dst, src[:n])
 }
 
 func checkSize(size int) {

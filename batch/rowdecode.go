@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/galestream/gale/internal/short"
 )
 
 // DecodeRows undoes EncodeRows. A null in encoded gives a null in every column.
@@ -248,10 +250,10 @@ func (d *rowDecoder) strings(c *Column) int {
 		c.offsets[row+1], d.next[row] = c.offsets[row]+int32(n), at+int32(size)+int32(n)
 	}
 	size := int(c.offsets[c.n])
-	content := make([]byte, size+slack)
+	content := make([]byte, size+short.Slack)
 	for row, after := range d.next {
 		n := c.offsets[row+1] - c.offsets[row]
-		copyShort(content[c.offsets[row]:], data[after-n:], int(n))
+		short.Copy(content[c.offsets[row]:], data[after-n:], int(n))
 	}
 	c.data = content[:size]
 	return c.n

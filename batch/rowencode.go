@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/galestream/gale/internal/short"
 )
 
 // RowEncodingVersion names the encoding of EncodeRows. Stores record it, since
@@ -43,7 +45,7 @@ func EncodeRows(columns []*Column, rows int) *Column {
 	if len(columns) == 1 && columns[0].offsets != nil && columns[0].valid == nil {
 		return encodeStrings(columns[0], rows)
 	}
-	bound := slack
+	bound := short.Slack
 	for _, c := range columns {
 		bound += rows*maxFixedSize + len(c.data)
 	}
@@ -65,13 +67,13 @@ func EncodeRows(columns []*Column, rows int) *Column {
 // encodeStrings is EncodeRows for the commonest key: one string that is never null.
 func encodeStrings(c *Column, rows int) *Column {
 	// A length takes one byte, and at most one more for each 127 that it counts.
-	dst, offsets := spareBytes.get(len(c.data)+rows+len(c.data)/127+slack), spareOffsets.get(rows+1)
+	dst, offsets := spareBytes.get(len(c.data)+rows+len(c.data)/127+short.Slack), spareOffsets.get(rows+1)
 	offsets[0] = 0
 	data, ends, start, at := c.data, offsets[1:], 0, 0
 	for row, end := range c.offsets[1:][:len(ends)] {
 		n := int(end) - start
 		at = putUint(dst, at, uint64(n))
-		copyShort(dst[at:], data[start:], n)
+		short.Copy(dst[at:], data[start:], n)
 		at, start = at+n, int(end)
 		ends[row] = int32(at)
 	}
@@ -106,7 +108,7 @@ func encodeAny(dst []byte, ends []int32, columns []*Column) (at int) {
 				start := c.offsets[row]
 				n := int(c.offsets[row+1] - start)
 				at = putUint(dst, at, uint64(n))
-				copyShort(dst[at:], c.data[start:], n)
+				short.Copy(dst[at:], c.data[start:], n)
 				at += n
 			}
 		}

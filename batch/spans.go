@@ -1,6 +1,10 @@
 package batch
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/galestream/gale/internal/short"
+)
 
 // Content returns all values of a string or bytes column. Value i is data[offsets[i]:offsets[i+1]].
 func (c *Column) Content() (data []byte, offsets []int32) { return slices.Clip(c.data), c.offsets }
@@ -13,16 +17,28 @@ func (b *Builder) AppendSpans(data []byte, spans []Span) {
 		size += int(s.Len)
 	}
 	checkSize(at + size)
-	if cap(c.data)-at < size+slack {
-		c.data = spareBytes.grow(c.data, size+slack)
+	if cap(c.data)-at < size+short.Slack {
+		c.data = spareBytes.grow(c.data, size+short.Slack)
 	}
 	c.data = c.data[:at+size]
 	c.offsets = spareOffsets.grow(c.offsets, len(spans))[:c.n+1+len(spans)]
-	content, ends := c.data[:at+size+slack], c.offsets[c.n+1:][:len(spans)]
+	content, ends := c.data[:at+size+short.Slack], c.offsets[c.n+1:][:len(spans)]
 	for i, s := range spans {
-		copyShort(content[at:], data[s.Start:], int(s.Len))
+		short.Copy(content[at:], data[s.Start:], int(s.Len))
 		at += int(s.Len)
 		ends[i] = int32(at)
 	}
 	c.n += len(spans)
+}
+
+// AppendPrefix is AppendBytes(v[:n]), and faster for a short value that is not at the end of v. It may read all of v.
+func (b *Builder) AppendPrefix(v []byte, n int) {
+	c := &b.col
+	at := len(c.data)
+	if cap(c.data)-at < n+short.Slack {
+		c.data = spareBytes.grow(c.data, n+short.Slack)
+	}
+	short.Copy(c.data[at:cap(c.data)], v, n)
+	c.data = c.data[:at+n]
+	b.endValue()
 }

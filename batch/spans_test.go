@@ -23,7 +23,10 @@ func TestAppendSpans(t *testing.T) {
 				return batch.Span{Start: int32(start), Len: int32(size)}
 			}))
 			b.AppendString("between")
-			want = append(want, "between")
+			prefix := data[r.IntN(len(data)):]
+			n := r.IntN(len(prefix) + 1)
+			b.AppendPrefix(prefix, n)
+			want = append(want, "between", string(prefix[:n]))
 		}
 		c := b.Finish()
 		if got := lo.Times(c.Len(), c.Text); !slices.Equal(got, want) {

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"github.com/samber/lo"
 
@@ -10,17 +12,25 @@ import (
 // access moves the values of one kind in and out of columns.
 type access[T any] struct {
 	values func(*batch.Column) []T
-	add    func(*batch.Builder, T)
+	add    func(*batch.Builder, []T)
 }
 
 var (
-	ints     = access[int64]{(*batch.Column).Ints, (*batch.Builder).AppendInt}
-	uints    = access[uint64]{(*batch.Column).Uints, (*batch.Builder).AppendUint}
-	floats   = access[float64]{(*batch.Column).Floats, (*batch.Builder).AppendFloat}
-	decimals = access[decimal128.Num]{(*batch.Column).Decimals, (*batch.Builder).AppendDecimal}
-	texts    = access[string]{valuesBy((*batch.Column).Text), (*batch.Builder).AppendString}
-	bools    = access[bool]{valuesBy((*batch.Column).Bool), (*batch.Builder).AppendBool}
+	ints     = access[int64]{(*batch.Column).Ints, (*batch.Builder).AppendInts}
+	uints    = access[uint64]{(*batch.Column).Uints, (*batch.Builder).AppendUints}
+	floats   = access[float64]{(*batch.Column).Floats, (*batch.Builder).AppendFloats}
+	decimals = access[decimal128.Num]{(*batch.Column).Decimals, (*batch.Builder).AppendDecimals}
+	texts    = access[string]{valuesBy((*batch.Column).Text), addBy((*batch.Builder).AppendString)}
+	bools    = access[bool]{valuesBy((*batch.Column).Bool), addBy((*batch.Builder).AppendBool)}
 )
+
+func addBy[T any](add func(*batch.Builder, T)) func(*batch.Builder, []T) {
+	return func(b *batch.Builder, values []T) {
+		for _, v := range values {
+			add(b, v)
+		}
+	}
+}
 
 func valuesBy[T any](at func(*batch.Column, int) T) func(*batch.Column) []T {
 	return func(c *batch.Column) []T {
@@ -45,20 +55,24 @@ func (c *cells[T]) Init(n int) {
 }
 
 func (c *cells[T]) Load(state []*batch.Column) error {
-	c.values, c.set = append(c.values[:0], c.access.values(state[0])...), c.set[:0]
-	for i := range c.values {
-		c.set = append(c.set, !state[0].IsNull(i))
+	column := state[0]
+	c.values = append(c.values[:0], c.access.values(column)...)
+	set := slices.Grow(c.set[:0], len(c.values))[:len(c.values)]
+	for i := range set {
+		set[i] = !column.IsNull(i)
 	}
+	c.set = set
 	return nil
 }
 
 func (c *cells[T]) State() ([]*batch.Column, error) {
 	b := batch.NewBuilder(c.typ)
 	b.Grow(len(c.values), 0)
-	for i, v := range c.values {
-		if c.set[i] {
-			c.access.add(b, v)
+	for b.Len() < len(c.values) {
+		if n := slices.Index(c.set[b.Len():], false); n < 0 {
+			c.access.add(b, c.values[b.Len():])
 		} else {
+			c.access.add(b, c.values[b.Len():][:n])
 			b.AppendNull()
 		}
 	}

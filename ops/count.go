@@ -47,10 +47,7 @@ func (c *counter) Spread(from, to uint32, state []*batch.Column, row int) error 
 
 func (c *counter) State() ([]*batch.Column, error) {
 	b := batch.NewBuilder(batch.Int)
-	b.Grow(len(c.counts), 0)
-	for _, n := range c.counts {
-		b.AppendInt(n)
-	}
+	b.AppendInts(c.counts)
 	c.counts = c.counts[:0]
 	return []*batch.Column{b.Finish()}, nil
 }
