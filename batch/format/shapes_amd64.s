@@ -61,11 +61,10 @@ record:
 	JGT  done
 	MOVQ root+0(FP), PIECE
 
-	// The records were read long ago, perhaps on another core. A prefetch never faults.
-	PREFETCHT0 1024(DATA)(AT*1)
-	PREFETCHT0 960(DATA)(END*1)
-
 piece:
+	// The records were read long ago, perhaps on another core. A prefetch never faults.
+	PREFETCHT0 2048(DATA)(AT*1)
+
 	VMOVDQU   (DATA)(AT*1), Y0
 	VPCMPEQB  pattern_text(PIECE), Y0, Y0
 	VPMOVMSKB Y0, AX

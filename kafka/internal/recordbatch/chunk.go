@@ -29,6 +29,8 @@ type Chunk struct {
 	// data is the part of buffer that the items' spans index.
 	data  []byte
 	items *pool.Slice[batch.Record]
+	// size is that of all the keys and values.
+	size int
 	// taken counts the items that have been handed over.
 	taken int
 	// refused is indexed like items, and has none that were handed over.
@@ -56,9 +58,9 @@ func (c *Chunk) Offset() int64 {
 // valid until their own Release.
 func (c *Chunk) Take(rows, bytes int) (*batch.Records, int) {
 	items := c.items.S[c.taken:][:min(rows, c.Len())]
-	n, size := 0, 0
-	for ; n < len(items) && size < bytes; n++ {
-		size += int(max(items[n].Key.Len, 0)) + int(max(items[n].Value.Len, 0))
+	n, size := len(items), c.size
+	if n < len(c.items.S) || size >= bytes {
+		n, size = fitting(items, bytes)
 	}
 	data := c.data
 	if n < len(c.items.S) {
@@ -74,6 +76,14 @@ func (c *Chunk) Take(rows, bytes int) (*batch.Records, int) {
 	}
 	c.taken += n
 	return records, size
+}
+
+// fitting returns how many items it takes for their keys and values to reach bytes, or else all, and their size.
+func fitting(items []batch.Record, bytes int) (n, size int) {
+	for ; n < len(items) && size < bytes; n++ {
+		size += int(max(items[n].Key.Len, 0)) + int(max(items[n].Value.Len, 0))
+	}
+	return n, size
 }
 
 // narrow returns the part of data that the items use, and makes their spans index

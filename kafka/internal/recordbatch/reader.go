@@ -3,6 +3,7 @@ package recordbatch
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -145,6 +146,9 @@ func (s *step) add(b body, raw []byte) error {
 	return nil
 }
 
+// minRun is the least room for records that are read in one go.
+const minRun = 64
+
 // cut reads the records of the step's bodies, which lie in data, into chunks of even size.
 func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*Chunk) error) error {
 	size := len(data)/max(1, (len(data)+ChunkSize/2)/ChunkSize) + 1
@@ -155,6 +159,7 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 			buffer: buffer.Hold(), data: data[start:end:end], items: itemPool.Get(len(s.items)), refused: s.refused,
 		}
 		copy(c.items.S, s.items)
+		_, c.size = fitting(s.items, math.MaxInt)
 		start, r.next, s.items, s.refused = end, next, s.items[:0], nil
 		return emit(c)
 	}
@@ -169,24 +174,24 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 			continue
 		}
 		at, previous := b.start, int64(-1)
-		for range b.count {
-			n := len(s.items)
-			s.items = slices.Grow(s.items, 1)[:n+1]
-			item := &s.items[n]
-			end, ok := readPlainRecord(data[start:b.end], at-start, &b.header, item)
-			if !ok {
-				end, ok = readRecord(data[start:b.end], at-start, &b.header, item)
+		for left := int(b.count); left > 0; {
+			had := len(s.items)
+			s.items = slices.Grow(s.items, minRun)
+			room := s.items[had : had+min(left, cap(s.items)-had)]
+			n, end := readPlainRecords(data[start:b.end], at-start, size, &b.header, max(previous, wanted-1), room)
+			if n == 0 {
+				var ok bool
+				if end, ok = readRecord(data[start:b.end], at-start, &b.header, &room[0]); !ok || room[0].Offset <= previous {
+					return b.malformed(errRecord)
+				}
+				n = 1
 			}
-			if !ok || item.Offset <= previous {
-				return b.malformed(errRecord)
-			}
-			at, previous = start+end, item.Offset
-			if item.Offset < wanted {
-				s.items = s.items[:n]
+			item := &room[n-1]
+			if at, previous, left = start+end, item.Offset, left-n; item.Offset < wanted {
 				continue
 			}
-			if max(item.Key.Len, item.Value.Len) > batch.MaxRecordSize {
-				s.refused = append(s.refused, batch.Refusal{Index: n, Cause: oversized(item)})
+			if s.items = s.items[:had+n]; max(item.Key.Len, item.Value.Len) > batch.MaxRecordSize {
+				s.refused = append(s.refused, batch.Refusal{Index: had, Cause: oversized(item)})
 			}
 			if end >= size {
 				if err := flush(at, previous+1); err != nil {

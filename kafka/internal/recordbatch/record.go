@@ -36,37 +36,42 @@ func readRecord(data []byte, at int, h *header, item *batch.Record) (end int, ok
 	return end, true
 }
 
-// readPlainRecord is readRecord for the usual record, which has a value and no varint
-// of over two bytes. It reports false for any other, also for a malformed one.
-func readPlainRecord(data []byte, at int, h *header, item *batch.Record) (end int, ok bool) {
+// readPlainRecords is readRecord for as many of the usual records as come in a row: those with a
+// value, no varint of over two bytes, and offsets that rise from above floor. It stops at any other,
+// also a malformed one, when items is full, or after a record that ends at stop or beyond.
+func readPlainRecords(data []byte, at, stop int, h *header, floor int64, items []batch.Record) (n, end int) {
 	const lookAhead = 16
-	if len(data)-at < lookAhead {
-		return 0, false
-	}
-	start := (*[lookAhead]byte)(data[at:])
-	length, i := shortVarint(start, 0)
-	end = at + i + length>>1
-	timeDelta, i := shortVarint(start, i+1)
-	offsetDelta, i := shortVarint(start, i)
-	key, i := shortVarint(start, i)
-	valueAt := at + i
-	if item.Key = batch.Null; key != 1 {
-		item.Key, valueAt = batch.Span{Start: int32(valueAt), Len: int32(key >> 1)}, valueAt+key>>1
-	}
-	// In zigzag the lowest bit is the sign, and a key of 1 is null.
-	if (length|timeDelta|offsetDelta)&(tooLong|1) != 0 || key&tooLong != 0 || key&1 != 0 && key != 1 || len(data)-valueAt < lookAhead {
-		return 0, false
-	}
-	value, i := shortVarint((*[lookAhead]byte)(data[valueAt:]), 0)
-	if value&(tooLong|1) != 0 || valueAt+i+value>>1 > end || end > len(data) || int64(offsetDelta>>1) > h.last-h.first {
-		return 0, false
-	}
+	first, base, timeMask := h.first, h.time, -1
 	if h.is(logAppendTime) {
-		timeDelta = 0
+		timeMask = 0
 	}
-	item.Value = batch.Span{Start: int32(valueAt + i), Len: int32(value >> 1)}
-	item.Offset, item.Time = h.first+int64(offsetDelta>>1), nanoseconds(h.time+int64(timeDelta>>1))
-	return end, true
+	previous, last := floor-first, h.last-first
+	for ; n < len(items) && at < stop && len(data)-at >= lookAhead; n++ {
+		start := (*[lookAhead]byte)(data[at:])
+		length, i := shortVarint(start, 0)
+		next := at + i + length>>1
+		timeDelta, i := shortVarint(start, i+1)
+		offsetDelta, i := shortVarint(start, i)
+		keyLen, i := shortVarint(start, i)
+		// In zigzag the lowest bit is the sign, and a length of 1 is null.
+		key, valueAt, unusual := batch.Null, at+i, length|timeDelta|offsetDelta
+		if keyLen != 1 {
+			key, valueAt, unusual = batch.Span{Start: int32(valueAt), Len: int32(keyLen >> 1)}, valueAt+keyLen>>1, unusual|keyLen
+		}
+		if len(data)-valueAt < lookAhead {
+			break
+		}
+		valueLen, i := shortVarint((*[lookAhead]byte)(data[valueAt:]), 0)
+		delta := int64(offsetDelta >> 1)
+		if (unusual|valueLen)&(tooLong|1) != 0 || valueAt+i+valueLen>>1 > next || next > len(data) || delta <= previous || delta > last {
+			break
+		}
+		item := &items[n]
+		item.Offset, item.Time = first+delta, nanoseconds(base+int64(timeDelta>>1&timeMask))
+		item.Key, item.Value = key, batch.Span{Start: int32(valueAt + i), Len: int32(valueLen >> 1)}
+		at, previous = next, delta
+	}
+	return n, at
 }
 
 // tooLong is set in what shortVarint returns if the varint has a third byte.

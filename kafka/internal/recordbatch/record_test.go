@@ -26,11 +26,13 @@ func TestThePlainPathAgreesWithTheGeneralOne(t *testing.T) {
 		if random.IntN(4) == 0 {
 			h.attributes = logAppendTime
 		}
-		var got, want batch.Record
-		end, ok := readPlainRecord(data, 1, &h, &got)
-		if !ok {
+		var want batch.Record
+		items := make([]batch.Record, 1)
+		n, end := readPlainRecords(data, 1, len(data), &h, h.first-1, items)
+		if n == 0 {
 			continue
 		}
+		got := items[0]
 		plain++
 		if wantEnd, ok := readRecord(data, 1, &h, &want); !ok || end != wantEnd || got != want {
 			t.Fatalf("% x gives %+v up to %d; want %+v up to %d, %v", data, got, end, want, wantEnd, ok)
