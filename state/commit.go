@@ -19,6 +19,7 @@ const (
 // RaiseEpoch durably starts a new epoch, which fences every attempt made so
 // far, and returns it. A job calls it once at its start.
 func (s *Store) RaiseEpoch() (uint64, error) {
+	s.awaitChores()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	epoch := s.head.Load().epoch + 1
@@ -27,6 +28,7 @@ func (s *Store) RaiseEpoch() (uint64, error) {
 
 // EnterEpoch is RaiseEpoch for an epoch that a cluster has chosen. It does nothing if the store is in it already.
 func (s *Store) EnterEpoch(epoch uint64) error {
+	s.awaitChores()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	switch now := s.head.Load().epoch; {

@@ -6,9 +6,10 @@
 //
 //  1. [Part.Load] finds the batch's distinct keys and their committed values.
 //  2. [Part.Prepare] takes their new values and durably writes them as a delta.
+//     [Part.Stage] and [Part.Sync] are its two halves.
 //  3. [Store.Commit] lists the batch's deltas in one atomic write. A delta that
 //     is not listed never counts, so a failed attempt leaves no trace.
-//  4. [Part.Publish] applies the delta in memory and does some upkeep.
+//  4. [Part.Publish] applies the delta in memory and starts some upkeep.
 //
 // [Table.Get] and [Store.Pin] read from any goroutine, and show every commit
 // as soon as it is made, published or not.
@@ -25,6 +26,7 @@ package state
 
 // Locks are taken in this order:
 //
+//	Store.chores (shared)
 //	Table.recovery, Table.retiring
 //	shard.disk   (a second one only by TryLock)
 //	shard.mu     (never held across I/O)

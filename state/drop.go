@@ -21,6 +21,7 @@ const deltaNameAt = 1 + 3*8
 // so they may be damaged. Nothing else may be using the store, and a Table that
 // was dropped must be asked for again.
 func (s *Store) Drop(id BatchID, tables, journals []string, record []byte) error {
+	s.awaitChores()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	old := s.head.Load()

@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state/internal/kv"
 )
@@ -79,8 +81,11 @@ type snapshot struct {
 	effort int64
 	// updates has an element for each page of next, or none if nothing changed.
 	updates []update
+	pairs   []byte // those of the updates, end to end
 	// merge says that the updates hold only the dirty pairs, and the rest is in the old pages.
 	merge bool
+	// image says that every page is rewritten, into one file.
+	image bool
 }
 
 type update struct {
@@ -109,7 +114,11 @@ func (sh *shard) snapshot() *snapshot {
 		next.pages, next.count, next.bytes = make([]page, n), 0, 0
 	}
 	snap.updates = make([]update, len(next.pages))
-	snap.collect(&sh.hot, len(next.pages) != len(old.pages))
+	limits, size := sh.table.store.limits, sh.hot.bytes
+	if snap.merge {
+		size = max(size, old.bytes)
+	}
+	snap.collect(&sh.hot, len(next.pages) != len(old.pages), limits.minImage <= size && size <= limits.maxImage)
 	return snap
 }
 
@@ -129,7 +138,8 @@ func (sh *shard) pageBits() int {
 	return old.bits()
 }
 
-func (snap *snapshot) collect(h *hot, resized bool) {
+// collect copies the pairs of the pages that must be rewritten. That is all of them if it chooses an image.
+func (snap *snapshot) collect(h *hot, resized, mayImage bool) {
 	wanted := uint32(flagPresent)
 	if snap.merge {
 		wanted = flagDirty
@@ -142,14 +152,23 @@ func (snap *snapshot) collect(h *hot, resized bool) {
 			u.size += pairSize(e.keyLen(), e.valueLen())
 		}
 	}
+	// Badger writes a page at least three times, so a new image is the cheaper well before all have left the old one.
+	outside := 0
+	for i, p := range snap.next.pages {
+		if snap.updates[i].rewrite || p.size > 0 && !snap.next.inImage(p) {
+			outside++
+		}
+	}
+	snap.image = mayImage && (resized || 3*outside >= len(snap.updates))
 	total := 0
 	for i := range snap.updates {
 		u := &snap.updates[i]
-		if u.rewrite = u.rewrite || resized; u.rewrite {
+		if u.rewrite = u.rewrite || resized || snap.image; u.rewrite {
 			total += u.size
 		}
 	}
 	buffer := make([]byte, total)
+	snap.pairs = buffer
 	for i := range snap.updates {
 		if u := &snap.updates[i]; u.rewrite {
 			u.pairs, buffer = buffer[:0:u.size], buffer[u.size:]
@@ -179,7 +198,8 @@ func (f *folding) writePages(sh *shard, snap *snapshot) error {
 	f.w.Set(sh.key(kindUntidy), nil)
 	r := sh.table.store.db.Reader()
 	defer r.Close()
-	var stored []byte
+	var stored, image []byte
+	var offset int64
 	for i, u := range snap.updates {
 		if !u.rewrite {
 			continue
@@ -193,16 +213,39 @@ func (f *folding) writePages(sh *shard, snap *snapshot) error {
 			u = u.over(stored, tags)
 		}
 		p := newPage(u.pairs, u.count, snap.next.generation)
-		snap.next.setPage(i, p)
-		if err := f.w.SetBlob(sh.pageKey(i, p), u.pairs); err != nil {
-			return err
+		switch {
+		case !snap.image:
+			if err := f.w.SetBlob(sh.pageKey(i, p), u.pairs); err != nil {
+				return err
+			}
+		case p.size > 0:
+			if p.offset, offset = offset, offset+p.size; snap.merge {
+				image = append(image, u.pairs...)
+			}
 		}
+		snap.next.setPage(i, p)
 		f.effort += p.size
 		if err := failpoint.Hit("state/fold-page"); err != nil {
 			return err
 		}
 	}
-	return nil
+	return f.writeImage(sh, snap, lo.Ternary(snap.merge || !snap.image, image, snap.pairs))
+}
+
+// writeImage writes a new image, unless that is empty, and says in the manifest which image it needs.
+func (f *folding) writeImage(sh *shard, snap *snapshot, image []byte) error {
+	next := snap.next
+	if len(image) == 0 {
+		if !slices.ContainsFunc(next.pages, next.inImage) {
+			next.image = 0
+		}
+		return nil
+	}
+	next.image = next.generation
+	if err := f.w.SetFile(sh.imageKey(next), image, snap.merge); err != nil {
+		return err
+	}
+	return failpoint.Hit("state/fold-image")
 }
 
 // over returns the page that results from laying the update over the stored pairs in a range of tags.
@@ -230,8 +273,16 @@ func (u update) over(stored []byte, tags tagRange) update {
 
 // dropPages deletes the pages that next has replaced.
 func (f *folding) dropPages(sh *shard, old, next *manifest) error {
+	if old.image != 0 && old.image != next.image {
+		if err := f.w.DeleteFile(sh.imageKey(old)); err != nil {
+			return err
+		}
+		if err := failpoint.Hit("state/fold-drop"); err != nil {
+			return err
+		}
+	}
 	for i, p := range old.pages {
-		if p.size > 0 && (i >= len(next.pages) || next.pages[i] != p) {
+		if p.size > 0 && !old.inImage(p) && (i >= len(next.pages) || next.pages[i] != p) {
 			if err := f.w.DeleteBlob(sh.pageKey(i, p), p.size); err != nil {
 				return err
 			}

@@ -31,6 +31,7 @@ func TestAChangeAppliedDuringAFoldIsNotEvicted(t *testing.T) {
 func TestThePagesOfAnUnfinishedFoldAreDeleted(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		j := newJob(t, 0)
+		j.store.limits.maxImage = 0
 		j.run(pairs{"a": strings.Repeat("v", 2<<20)})
 		sh := &j.part.table.shards[ownerOf("a", Shards)]
 		stop := failAt("state/fold-manifest", 1)

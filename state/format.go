@@ -88,6 +88,13 @@ func (d *decoder) take(n uint64) []byte {
 	return b
 }
 
+func (d *decoder) fixed() uint64 {
+	if b := d.take(8); !d.failed {
+		return binary.BigEndian.Uint64(b)
+	}
+	return 0
+}
+
 func (d *decoder) bytes() []byte { return d.take(d.number()) }
 
 func appendBatchID(dst []byte, id BatchID) []byte {
@@ -102,12 +109,17 @@ func (d *decoder) batchID() BatchID {
 // (zero for a deleted key), the key and the value.
 
 func appendPair(dst, key, value []byte, present bool) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(key)))
-	if !present {
-		return append(append(dst, 0), key...)
+	if dst = append(appendLengths(dst, len(key), len(value), present), key...); present {
+		dst = append(dst, value...)
 	}
-	dst = binary.AppendUvarint(dst, uint64(len(value))+1)
-	return append(append(dst, key...), value...)
+	return dst
+}
+
+func appendLengths(dst []byte, keyLen, valueLen int, present bool) []byte {
+	if valueLen++; !present {
+		valueLen = 0
+	}
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(keyLen)), uint64(valueLen))
 }
 
 func pairSize(keyLen, valueLen int) int {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -31,6 +32,8 @@ func (p pairs) with(changes pairs) pairs {
 	maps.DeleteFunc(next, func(_, v string) bool { return v == deleted })
 	return next
 }
+
+func (p pairs) keys() []string { return slices.Collect(maps.Keys(p)) }
 
 // numbered returns the keys numbered from start up to end, all with one value.
 func numbered(start, end int, value string) pairs {
@@ -160,7 +163,7 @@ func (j *job) nextID() BatchID {
 
 func (j *job) tryPrepare(changes pairs) (BatchID, Delta, error) {
 	id := j.nextID()
-	touched, err := j.part.Load(id, j.store.Head().Batch, []Keys{keysOf(slices.Collect(maps.Keys(changes))...)})
+	touched, err := j.part.Load(id, j.store.Head().Batch, []Keys{keysOf(changes.keys()...)})
 	if err != nil {
 		return id, Delta{}, err
 	}
@@ -199,7 +202,7 @@ func (j *job) foldAll() {
 		}
 		return err
 	}))
-	must(j.t, table.retire())
+	must(j.t, table.retire(math.MaxInt64))
 }
 
 func (j *job) dump() (pairs, error) {
@@ -221,9 +224,20 @@ func (j *job) check() {
 // pageChunks returns how many keys in Badger the table's manifests account for.
 func (j *job) pageChunks() (n int) {
 	for i := range Shards {
-		for _, p := range j.part.table.shards[i].base.Load().pages {
+		n += j.part.table.shards[i].base.Load().storedKeys()
+	}
+	return n
+}
+
+// storedKeys returns how many chunks and files the manifest accounts for.
+func (m *manifest) storedKeys() (n int) {
+	for _, p := range m.pages {
+		if !m.inImage(p) {
 			n += int(p.size+kv.ChunkSize-1) / kv.ChunkSize
 		}
+	}
+	if m.image != 0 {
+		n++
 	}
 	return n
 }

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/short"
 )
 
 // tag is the low half of a key's hash. Its low bits choose a slot in a hot
@@ -123,6 +124,27 @@ func (h *hot) set(r ref, value []byte, flags uint32) {
 	copy(e.value(), value)
 	e.setWord(word)
 	h.tally(e, 1)
+}
+
+// setAll gives the entries, apart from refs of zero, the values from a row on, and marks them dirty.
+func (h *hot) setAll(refs []ref, values *batch.Column, first int) {
+	data, offsets := values.Content()
+	for at := -2 * prefetchRun; at < len(refs); at += prefetchRun {
+		h.prefetchEntries(runAt(refs, at+2*prefetchRun))
+		for i, r := range runAt(refs, at) {
+			if r == 0 {
+				continue
+			}
+			e, row := h.at(r), first+at+i
+			if n := int(offsets[row+1] - offsets[row]); n > 0 && e.present() && e.valueLen() == n {
+				short.Replace(e[entryHeader+e.keyLen():], data[offsets[row]:], n)
+				e.setWord(e.word() | flagDirty)
+			} else {
+				value, flags := valueAt(values, row)
+				h.set(r, value, flags|flagDirty)
+			}
+		}
+	}
 }
 
 func (h *hot) tally(e entry, sign int) {

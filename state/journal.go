@@ -6,7 +6,7 @@ import "github.com/galestream/gale/internal/failpoint"
 // listed in the attempt's Commit. A task may append any number of times to an
 // attempt, and ahead of the head. Empty data writes nothing.
 func (s *Store) Append(journal string, task int, id BatchID, data []byte) (Delta, error) {
-	return s.stage(journalLog(journal), task, id, data, nil)
+	return s.write(journalLog(journal), task, id, data)
 }
 
 // Journal calls fn for each entry that is committed up to the pin and not trimmed: by txid, and within

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -31,6 +30,7 @@ type Touched struct {
 func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	t := p.table
 	p.loaded = nil
+	_ = p.writing.wait() // a delta that nobody waited for is given up below
 	if err := t.ready(); err != nil {
 		return nil, err
 	}
@@ -60,14 +60,23 @@ func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	}
 	c := l.change
 	c.keys, c.old = l.keys.Finish(), l.values.Finish()
-	p.loaded, p.keys, p.keyBytes, p.valueBytes = c, len(c.refs), l.keyBytes, l.valueBytes
-	return &Touched{Groups: unsort(chunks, &sorted), Keys: c.keys, Values: c.old}, nil
+	if p.loaded = c; len(l.groups) > 0 {
+		p.last.rows, p.last.keys, p.last.keyBytes, p.last.valueBytes = len(l.groups), len(c.refs), l.keyBytes, l.valueBytes
+	}
+	touched := &Touched{Groups: make([][]uint32, len(chunks)), Keys: c.keys, Values: c.old}
+	for i, chunk := range chunks {
+		n := len(chunk.Hashes)
+		touched.Groups[i], l.groups = l.groups[:n:n], l.groups[n:]
+	}
+	return touched, nil
 }
 
 // loader is the work of one call of Load.
 type loader struct {
-	sortedKeys           []byte
-	change               *change
+	sortedKeys []byte
+	change     *change
+	// groups has the index of each row's key, by the row's origin.
+	groups               []uint32
 	keys, values         *batch.Builder
 	keyBytes, valueBytes int
 	// room is kept in a new key's entry, so that its first value seldom has to move it.
@@ -75,35 +84,34 @@ type loader struct {
 }
 
 func (p *Part) newLoader(id BatchID) *loader {
+	rows := len(p.rows.all)
 	l := &loader{
-		sortedKeys: p.scratch, room: p.room,
+		sortedKeys: p.sortedKeys.all, room: p.room, groups: make([]uint32, rows),
 		keys: batch.NewBuilder(batch.Bytes), values: batch.NewBuilder(batch.Bytes),
 	}
-	keys := min(p.keys+p.keys/16, len(p.rows))
-	scale := float64(keys) / float64(max(p.keys, 1))
-	l.keys.Grow(keys, int(scale*float64(p.keyBytes)))
-	l.values.Grow(keys, max(int(scale*float64(p.valueBytes)), keys*p.room))
+	scale := 1.125 * float64(rows) / float64(max(p.last.rows, 1))
+	like := func(last int) int { return int(min(scale, 64) * float64(last)) }
+	keys := min(like(p.last.keys), rows)
+	l.keys.Grow(keys, min(like(p.last.keyBytes), len(l.sortedKeys)))
+	l.values.Grow(keys, max(min(like(p.last.valueBytes), 2*p.last.valueBytes), min(keys, 2*p.last.keys)*p.room))
 	l.change = &change{table: p.table, id: id, refs: make([]ref, 0, keys)}
 	return l
 }
 
-func (l *loader) key(r row) []byte { return l.sortedKeys[r.start:r.end] }
+func (l *loader) key(r *row) []byte { return l.sortedKeys[r.start:r.end] }
 
 func (l *loader) load(sh *shard, rows []row) error {
-	sh.disk.Lock()
-	defer sh.disk.Unlock()
-	if err := sh.fill(); err != nil {
-		return err
-	}
 	var stored hot
-	if !sh.whole {
-		// A key that a compaction drops after this has no value in the pages either.
-		l.findMisses(sh, rows, &stored)
-		if err := sh.fetch(&stored); err != nil {
+	// A shard that is whole needs nothing of the disk, and so does not wait for a fold.
+	if sh.lock(); !sh.whole {
+		sh.unlock()
+		sh.disk.Lock()
+		defer sh.disk.Unlock()
+		if err := l.fetchMisses(sh, rows, &stored); err != nil {
 			return err
 		}
+		sh.lock()
 	}
-	sh.lock()
 	defer sh.unlock()
 	sh.hot.tidy()
 	// Where keys come and go, a table that has just shrunk would grow again in many steps.
@@ -112,8 +120,9 @@ func (l *loader) load(sh *shard, rows []row) error {
 	}
 	c, keys, size := l.change, sh.hot.entries, len(sh.hot.arena)
 	start := len(c.refs)
-	for run := range slices.Chunk(rows, prefetchRun) {
-		if err := l.group(sh, run, start, &stored); err != nil {
+	for at := -2 * prefetchRun; at < len(rows); at += prefetchRun {
+		sh.hot.lookAhead(rows, at)
+		if err := l.group(sh, runAt(rows, at), start, &stored); err != nil {
 			return fmt.Errorf("load %s: %w", sh.table.log, err)
 		}
 	}
@@ -122,11 +131,21 @@ func (l *loader) load(sh *shard, rows []row) error {
 	return nil
 }
 
+// fetchMisses reads the rows' keys that are not in memory. The caller holds disk.
+func (l *loader) fetchMisses(sh *shard, rows []row, stored *hot) error {
+	if err := sh.fill(); err != nil || sh.whole {
+		return err
+	}
+	// A key that a compaction drops after this has no value in the pages either.
+	l.findMisses(sh, rows, stored)
+	return sh.fetch(stored)
+}
+
 func (l *loader) findMisses(sh *shard, rows []row, misses *hot) {
 	sh.lock()
 	defer sh.unlock()
-	for _, r := range rows {
-		if key := l.key(r); sh.hot.find(r.tag, key) == 0 && misses.find(r.tag, key) == 0 {
+	for i, r := range rows {
+		if key := l.key(&rows[i]); sh.hot.find(r.tag, key) == 0 && misses.find(r.tag, key) == 0 {
 			misses.add(r.tag, key, l.room)
 		}
 	}
@@ -135,10 +154,9 @@ func (l *loader) findMisses(sh *shard, rows []row, misses *hot) {
 // group gives each row the index of its key. The shard's keys begin at start.
 func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 	h, c := &sh.hot, l.change
-	var likely [prefetchRun]ref
-	h.prefetchLookups(rows, likely[:])
-	for i, r := range rows {
-		key, used, at := l.key(r), uint32(flagUsed), likely[i]
+	for i := range rows {
+		r := &rows[i]
+		key, used, at := l.key(r), uint32(flagUsed), r.likely
 		if at == 0 || !bytes.Equal(h.at(at).key(), key) {
 			at = h.find(r.tag, key)
 		}
@@ -159,7 +177,7 @@ func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
 				return err
 			}
 		}
-		rows[i].group = uint32(work)
+		l.groups[r.origin] = uint32(work)
 	}
 	return nil
 }
@@ -177,18 +195,16 @@ func (l *loader) admit(h *hot, t tag, key []byte, stored *hot) ref {
 }
 
 func (l *loader) emit(e entry) error {
-	l.keyBytes += e.keyLen()
-	if e.present() {
-		l.valueBytes += e.valueLen()
+	keyLen, content := e.keyLen(), e[entryHeader:]
+	l.keyBytes += keyLen
+	l.keys.AppendPrefix(content, keyLen)
+	if !e.present() {
+		l.values.AppendNull()
+		return nil
 	}
-	if uint(l.valueBytes) > math.MaxInt32 {
+	if l.valueBytes += e.valueLen(); uint(l.valueBytes) > math.MaxInt32 {
 		return errBatchSize
 	}
-	l.keys.AppendBytes(e.key())
-	if e.present() {
-		l.values.AppendBytes(e.value())
-	} else {
-		l.values.AppendNull()
-	}
+	l.values.AppendPrefix(content[keyLen:], e.valueLen())
 	return nil
 }

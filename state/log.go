@@ -26,9 +26,9 @@ const minDeltaFile = 256 << 10
 
 func (id stagedID) inFile() bool { return id.delta.Size >= minDeltaFile }
 
-func (id stagedID) write(w *kv.Writer, data []byte) error {
+func (id stagedID) write(w *kv.Writer, data []byte, readSoon bool) error {
 	if id.inFile() {
-		return w.SetFile(id.key(), data)
+		return w.SetFile(id.key(), data, readSoon)
 	}
 	return w.SetBlob(id.key(), data)
 }
@@ -47,34 +47,53 @@ type staged struct {
 	change *change // nil for a journal
 }
 
-// stage durably writes a delta for a later Commit.
-func (s *Store) stage(log string, task int, id BatchID, data []byte, c *change) (Delta, error) {
-	if s.closed.Load() {
-		return Delta{}, ErrClosed
+// write is identify and stage, for a journal.
+func (s *Store) write(log string, task int, batch BatchID, data []byte) (Delta, error) {
+	id, err := s.identify(log, task, batch, data)
+	if err == nil {
+		err = s.stage(id, data, nil)
 	}
-	if h := s.head.Load(); id.Attempt.Epoch != h.epoch || id.Txid <= h.batch.Txid {
-		return Delta{}, errFenced("write", id, h)
-	}
-	if len(data) == 0 {
-		return Delta{Name: log, Task: task}, nil
-	}
-	sid := stagedID{id, Delta{Name: log, Task: task, Size: int64(len(data)), Checksum: xxh3.Hash(data)}}
-	err := s.writeDelta(sid, data)
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if err != nil {
-		if _, known := s.staged[sid]; !known {
-			s.staged[sid] = staged{}
-		}
 		return Delta{}, err
 	}
-	s.staged[sid] = staged{usable: true, change: c}
-	return sid.delta, nil
+	return id.delta, nil
 }
 
-func (s *Store) writeDelta(id stagedID, data []byte) error {
+// identify describes a delta, unless it is too late to write one for that attempt.
+func (s *Store) identify(log string, task int, id BatchID, data []byte) (stagedID, error) {
+	if s.closed.Load() {
+		return stagedID{}, ErrClosed
+	}
+	if h := s.head.Load(); id.Attempt.Epoch != h.epoch || id.Txid <= h.batch.Txid {
+		return stagedID{}, errFenced("write", id, h)
+	}
+	delta := Delta{Name: log, Task: task, Size: int64(len(data))}
+	if len(data) > 0 {
+		delta.Checksum = xxh3.Hash(data)
+	}
+	return stagedID{id, delta}, nil
+}
+
+// stage durably writes a delta for a later Commit. An empty one needs nothing.
+func (s *Store) stage(id stagedID, data []byte, c *change) error {
+	if len(data) == 0 {
+		return nil
+	}
+	// A sink reads its journal, and a worker uploads its deltas. Others wait for a restart.
+	err := s.writeDelta(id, data, c == nil || s.share != Share{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.staged[id]; err != nil && !known {
+		s.staged[id] = staged{}
+	} else if err == nil {
+		s.staged[id] = staged{usable: true, change: c}
+	}
+	return err
+}
+
+func (s *Store) writeDelta(id stagedID, data []byte, readSoon bool) error {
 	w := s.db.Writer()
-	if err := id.write(w, data); err != nil {
+	if err := id.write(w, data, readSoon); err != nil {
 		return err
 	}
 	if err := failpoint.Hit("state/delta-chunk"); err != nil {

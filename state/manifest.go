@@ -20,6 +20,9 @@ type manifest struct {
 	mark       uint64 // the pages include every log entry up to this seq
 	generation uint32 // counts the folds, and keeps the keys of their pages apart
 	pages      []page // a power of two of them, split by the high bits of the tag
+	// image is the generation of the pages that lie end to end in a file of their own, or zero.
+	// The others are in Badger. The file is deleted once all of its pages have been replaced.
+	image uint32
 
 	count, bytes int // the sums over pages
 }
@@ -29,7 +32,10 @@ type page struct {
 	checksum          uint64
 	size              int64
 	count, generation uint32
+	offset            int64 // in the image
 }
+
+func (m *manifest) inImage(p page) bool { return p.size > 0 && p.generation == m.image }
 
 func (m *manifest) bits() int        { return bits.TrailingZeros(uint(len(m.pages))) }
 func (m *manifest) pageOf(t tag) int { return int(uint64(t) >> (32 - m.bits())) }
@@ -67,26 +73,43 @@ func (sh *shard) pageKey(i int, p page) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(sh.key(kindPage), uint16(i)), p.generation)
 }
 
+// imageNumber stands for the page in the key of an image.
+const imageNumber = 1<<16 - 1
+
+func (sh *shard) imageKey(m *manifest) []byte {
+	return sh.pageKey(imageNumber, page{generation: m.image})
+}
+
 // lists reports whether a page key, without its shard's prefix, is in use.
 func (m *manifest) lists(suffix []byte) bool {
-	i := int(binary.BigEndian.Uint16(suffix))
-	return i < len(m.pages) && m.pages[i].generation == binary.BigEndian.Uint32(suffix[2:])
+	i, generation := int(binary.BigEndian.Uint16(suffix)), binary.BigEndian.Uint32(suffix[2:])
+	if i == imageNumber {
+		return generation == m.image
+	}
+	return i < len(m.pages) && m.pages[i].generation == generation
 }
 
 func (m *manifest) encode(key []byte) []byte {
-	b := appendNumbers(nil, m.mark, uint64(m.generation))
+	b, end := appendNumbers(nil, m.mark, uint64(m.generation), uint64(m.image)), int64(0)
 	for _, p := range m.pages {
-		b = appendNumbers(b, p.checksum, uint64(p.size), uint64(p.count), uint64(p.generation))
+		if b = appendNumbers(appendFixed(b, p.checksum), uint64(p.size), uint64(p.count), uint64(p.generation)); m.inImage(p) {
+			b, end = appendNumbers(b, uint64(p.offset-end)), p.offset+p.size
+		}
 	}
 	return seal(key, b)
 }
 
 func decodeManifest(key, sealed []byte) (_ *manifest, ok bool) {
 	d := unseal(key, sealed)
-	m := &manifest{mark: d.number(), generation: uint32(d.number())}
-	for i := 0; d.more(); i++ {
+	m := &manifest{mark: d.number(), generation: uint32(d.number()), image: uint32(d.number())}
+	for i, end := 0, int64(0); d.more(); i++ {
+		p := page{checksum: d.fixed(), size: int64(d.number()), count: uint32(d.number()), generation: uint32(d.number())}
+		if m.inImage(p) {
+			p.offset = end + int64(d.number())
+			end = p.offset + p.size
+		}
 		m.pages = append(m.pages, page{})
-		m.setPage(i, page{d.number(), int64(d.number()), uint32(d.number()), uint32(d.number())})
+		m.setPage(i, p)
 	}
 	return m, !d.failed && bits.OnesCount(uint(len(m.pages))) == 1
 }
@@ -125,11 +148,18 @@ func (sh *shard) open(r *kv.Reader, log span) error {
 
 // readPage appends a page to dst. The caller has held disk since before r first read.
 func (sh *shard) readPage(r *kv.Reader, dst []byte, i int) ([]byte, error) {
-	p := sh.base.Load().pages[i]
+	base := sh.base.Load()
+	p := base.pages[i]
 	if p.size == 0 {
 		return dst, nil
 	}
-	return sh.table.store.readBlob(r.Blob, dst, sh.pageKey(i, p), p.size, p.checksum, func() string {
+	read := r.Blob
+	if base.inImage(p) {
+		read = func(dst, _ []byte, size int64) ([]byte, bool, error) {
+			return r.FileAt(dst, sh.imageKey(base), p.offset, size)
+		}
+	}
+	return sh.table.store.readBlob(read, dst, sh.pageKey(i, p), p.size, p.checksum, func() string {
 		return fmt.Sprintf("page %d of %v", i, sh)
 	})
 }

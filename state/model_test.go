@@ -86,6 +86,7 @@ func (m *model) open() {
 	must(m.t, err)
 	l := &s.limits
 	l.pageSize, l.scanChunk = pick(m.rng, 16, 64, 4096), pick(m.rng, 100, 1<<20)
+	l.minImage = pick(m.rng, 200, 1000, 256<<10)
 	l.logEntries, l.minWaste = pick[uint64](m.rng, 3, 1000), pick[int64](m.rng, 1, 8<<20)
 	l.minStep, l.slackAtClose = pick[int64](m.rng, 20<<10, 1<<20), pick[int64](m.rng, 0, 8<<20)
 	_, err = s.RaiseEpoch()
@@ -130,7 +131,7 @@ func (m *model) releasePin() {
 
 func (m *model) injectFault() (stop func()) {
 	step := "state/" + pick(m.rng, "delta-chunk", "delta-written", "before-commit", "after-commit",
-		"fold-page", "fold-manifest", "fold-drop", "retire", "retired", "recover")
+		"fold-page", "fold-image", "fold-manifest", "fold-drop", "retire", "retired", "recover")
 	left := 1
 	if strings.Contains(step, "fold") {
 		left += m.rng.IntN(100)

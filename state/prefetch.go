@@ -1,43 +1,51 @@
 package state
 
-// Go has no prefetch instruction, but the processor overlaps the cache misses
-// of loads that do not depend on each other. So these functions load what a run
-// of lookups is about to need. They return a sum and are not inlined, or the
-// compiler would drop the loads.
+// A lookup in a large table waits twice for memory: for its slot, and then for its
+// entry. So loops ask for those of later rows while they work on the present ones.
 
-// prefetchRun is how many lookups are prefetched together.
-const prefetchRun = 64
+// prefetchRun is how many rows are asked for at once. More would only wait for the processor's few places for misses.
+const prefetchRun = 8
 
-//go:noinline
-func (h *hot) prefetchEntries(refs []ref) (sum byte) {
-	for _, r := range refs {
-		sum += h.touch(r)
-	}
-	return sum
+// runAt returns the run that begins at an index, which may lie outside all.
+func runAt[T any](all []T, at int) []T {
+	return all[min(max(at, 0), len(all)):min(max(at+prefetchRun, 0), len(all))]
 }
 
-// prefetchLookups also sets each of refs to the first entry that has its row's tag, if any.
-//
-//go:noinline
-func (h *hot) prefetchLookups(rows []row, refs []ref) (sum byte) {
+// lookAhead is called before the run of rows that begins at an index, from
+// -2*prefetchRun on. By a run's turn, each row's likely is set and its entry is near.
+func (h *hot) lookAhead(rows []row, at int) {
 	if len(h.index) == 0 {
-		return 0
+		return
 	}
-	mask := len(h.index) - 1
-	for _, r := range rows {
-		sum += byte(h.index[int(r.tag)&mask])
+	index, mask := h.index, uint32(len(h.index)-1)
+	var slots [prefetchRun]uint32
+	far := runAt(rows, at+2*prefetchRun)
+	for i := range far {
+		slots[i] = uint32(far[i].tag) & mask
 	}
-	for i, r := range rows {
-		at := int(r.tag) & mask
-		for h.index[at] != 0 && tag(h.index[at]>>32) != r.tag {
-			at = (at + 1) & mask
+	prefetchSlots(index, slots[:len(far)])
+
+	var refs [prefetchRun]ref
+	near := runAt(rows, at+prefetchRun)
+	for i := range near {
+		t := near[i].tag
+		slot := uint32(t) & mask
+		for index[slot] != 0 && tag(index[slot]>>32) != t {
+			slot = (slot + 1) & mask
 		}
-		refs[i] = ref(h.index[at])
+		near[i].likely = ref(index[slot])
+		refs[i] = near[i].likely
 	}
-	return sum + h.prefetchEntries(refs[:len(rows)])
+	h.prefetchEntries(refs[:len(near)])
 }
 
-// prefetchArena streams an arena into the cache, if it can fit, ahead of a walk in the index's order.
+func (h *hot) prefetchEntries(refs []ref) {
+	const cacheLine = 64
+	prefetchStretches(h.arena, refs, min(len(h.arena)/(h.entries+1), cacheLine)&^(entryAlign-1))
+}
+
+// prefetchArena streams an arena into the cache, if it can fit, ahead of a walk in the index's
+// order. It returns a sum and is not inlined, or the compiler would drop the loads.
 //
 //go:noinline
 func (h *hot) prefetchArena() (sum byte) {
@@ -48,10 +56,4 @@ func (h *hot) prefetchArena() (sum byte) {
 		sum += h.arena[i]
 	}
 	return sum
-}
-
-// touch loads both cache lines that a small entry may lie in.
-func (h *hot) touch(r ref) byte {
-	start := int(r) * entryAlign
-	return h.arena[start] + h.arena[min(start+48, len(h.arena)-1)]
 }

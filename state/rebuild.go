@@ -100,7 +100,7 @@ func (r *rebuilder) addEntry(d decoder) error {
 	id := stagedID{BatchID{Txid: txid}, Delta{Name: log, Task: len(r.entry), Size: int64(len(d.rest)), Checksum: xxh3.Hash(d.rest)}}
 	r.entry, l.logged = append(r.entry, id.delta), l.logged+id.delta.Size
 	r.journals[log] = l
-	if err := id.write(r.w, bytes.Clone(d.rest)); err != nil {
+	if err := id.write(r.w, bytes.Clone(d.rest), true); err != nil {
 		return err
 	}
 	key := logKey(log, l.last)

@@ -94,7 +94,7 @@ func (sh *shard) replay(seq uint64, pairs []byte) bool {
 	}
 	var run pairRun
 	ok := eachPair(pairs, func(key, value []byte, present bool) {
-		if run.add(key, value, present); run.n == prefetchRun {
+		if run.add(key, value, present); run.n == pairsInRun {
 			run.putIn(&sh.hot)
 		}
 	})
@@ -105,12 +105,14 @@ func (sh *shard) replay(seq uint64, pairs []byte) bool {
 	return ok
 }
 
+const pairsInRun = 16 * prefetchRun
+
 // pairRun gathers a delta's pairs, so that their lookups can be prefetched together.
 type pairRun struct {
 	n            int
-	rows         [prefetchRun]row
-	keys, values [prefetchRun][]byte
-	flags        [prefetchRun]uint32
+	rows         [pairsInRun]row
+	keys, values [pairsInRun][]byte
+	flags        [pairsInRun]uint32
 }
 
 func (r *pairRun) add(key, value []byte, present bool) {
@@ -123,10 +125,11 @@ func (r *pairRun) add(key, value []byte, present bool) {
 
 // putIn empties the run into a hot table.
 func (r *pairRun) putIn(h *hot) {
-	var likely [prefetchRun]ref
-	h.prefetchLookups(r.rows[:r.n], likely[:])
-	for i := range r.n {
-		h.put(r.rows[i].tag, r.keys[i], r.values[i], r.flags[i])
+	for at := -2 * prefetchRun; at < r.n; at += prefetchRun {
+		h.lookAhead(r.rows[:r.n], at)
+		for i := max(at, 0); i < min(at+prefetchRun, r.n); i++ {
+			h.put(r.rows[i].tag, r.keys[i], r.values[i], r.flags[i])
+		}
 	}
 	r.n = 0
 }

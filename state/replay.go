@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -46,7 +47,7 @@ func (s *Store) Replay(id BatchID, deltas []Shipped, record []byte) error {
 		if table, ok := strings.CutPrefix(d.Name, tableLog("")); ok {
 			tables[table] = append(tables[table], d.Data)
 		} else if s.share.Has(0) {
-			entry, err := s.stage(d.Name, d.Task, id, d.Data, nil)
+			entry, err := s.write(d.Name, d.Task, id, d.Data)
 			if err != nil {
 				return err
 			}
@@ -64,7 +65,7 @@ func (s *Store) Replay(id BatchID, deltas []Shipped, record []byte) error {
 	}
 	err := s.Commit(id, own, record)
 	for i := 0; i < len(parts) && err == nil; i++ {
-		err = parts[i].Publish(id)
+		err = errors.Join(parts[i].Publish(id), parts[i].Sync())
 	}
 	return err
 }

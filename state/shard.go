@@ -47,6 +47,8 @@ type change struct {
 	refs              []ref // the key's entry at Load, or zero if its value stays the same
 	sections          []section
 
+	// added sums up the values of the keys that had none.
+	added  struct{ count, bytes, largest int }
 	growth int64  // what the change adds to the table's live bytes
 	seq    uint64 // set by Commit
 }
@@ -85,22 +87,13 @@ func (sh *shard) apply(sec *section) {
 			pin.preserve(sec)
 		}
 	}
-	moved := sec.layout != h.layout
-	for start := sec.start; start < sec.end; start += prefetchRun {
-		refs := c.refs[start:min(start+prefetchRun, sec.end)]
-		if !moved {
-			h.prefetchEntries(refs)
-		}
-		for i, r := range refs {
-			if r == 0 {
-				continue
-			}
-			value, flags := valueAt(c.values, start+i)
-			if moved {
-				key := c.keys.Bytes(start + i)
+	if sec.layout == h.layout {
+		h.setAll(c.refs[sec.start:sec.end], c.values, sec.start)
+	} else {
+		for i := sec.start; i < sec.end; i++ {
+			if value, flags := valueAt(c.values, i); c.refs[i] != 0 {
+				key := c.keys.Bytes(i)
 				h.put(tagOf(key), key, value, flags|flagDirty)
-			} else {
-				h.set(r, value, flags|flagDirty)
 			}
 		}
 	}

@@ -5,13 +5,15 @@ import (
 	"math"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/short"
 )
 
 // row is an incoming row.
 type row struct {
 	tag        tag
-	group      uint32 // the index of its key among the distinct ones
-	start, end uint32 // its key in Part.scratch
+	origin     uint32 // its index among the rows of all chunks
+	start, end uint32 // its key in Part.sortedKeys
+	likely     ref    // the first entry with its tag, if lookAhead found one
 }
 
 // sort copies the chunks' rows and keys into order of shard. Working shard by
@@ -23,10 +25,11 @@ func (p *Part) sort(chunks []Keys) (sorted [Shards][]row, err error) {
 		if err := checkKeys(chunk); err != nil {
 			return sorted, fmt.Errorf("the keys: %w", err)
 		}
+		_, offsets := chunk.Keys.Content()
 		for i, hash := range chunk.Hashes {
 			size := &next[ShardOf(hash)]
 			size.row++
-			size.key += len(chunk.Keys.Bytes(i))
+			size.key += int(offsets[i+1] - offsets[i])
 		}
 	}
 	var total place
@@ -34,19 +37,23 @@ func (p *Part) sort(chunks []Keys) (sorted [Shards][]row, err error) {
 		if size.row > 0 && (i < p.first || i >= p.end) {
 			return sorted, fmt.Errorf("task %d of %d was given a key of shard %d, which it does not own", p.task, p.tasks, i)
 		}
-		next[i], total = total, place{total.row + size.row, total.key + size.key}
+		next[i], total = total, place{total.row + size.row, total.key + size.key + short.Slack}
 	}
 	if total.row > maxWork || uint(total.key) > math.MaxInt32 {
 		return sorted, fmt.Errorf("%d rows with %d bytes of keys: %w", total.row, total.key, errBatchSize)
 	}
-	p.rows, p.scratch = reuse(p.rows, total.row), reuse(p.scratch, total.key)
-	rows, keys := p.rows, p.scratch
+	rows, keys := p.rows.resize(total.row), p.sortedKeys.resize(total.key)
+	// Memory comes into the cache far faster in order than when it is first written in 256 places at once.
+	clear(rows)
+	clear(keys)
+	origin := uint32(0)
 	for _, chunk := range chunks {
+		data, offsets := chunk.Keys.Content()
 		for i, hash := range chunk.Hashes {
-			at := &next[ShardOf(hash)]
-			end := at.key + copy(keys[at.key:], chunk.Keys.Bytes(i))
-			rows[at.row] = row{tag: tag(hash), start: uint32(at.key), end: uint32(end)}
-			*at = place{at.row + 1, end}
+			at, n := &next[ShardOf(hash)], int(offsets[i+1]-offsets[i])
+			short.Copy(keys[at.key:], data[offsets[i]:], n)
+			rows[at.row] = row{tag: tag(hash), origin: origin, start: uint32(at.key), end: uint32(at.key + n)}
+			*at, origin = place{at.row + 1, at.key + n}, origin+1
 		}
 	}
 	start := 0
@@ -54,21 +61,6 @@ func (p *Part) sort(chunks []Keys) (sorted [Shards][]row, err error) {
 		sorted[i], start = rows[start:end.row], end.row
 	}
 	return sorted, nil
-}
-
-// unsort returns the rows' groups in the order in which the rows came.
-func unsort(chunks []Keys, sorted *[Shards][]row) [][]uint32 {
-	var next [Shards]int
-	groups := make([][]uint32, len(chunks))
-	for c, chunk := range chunks {
-		groups[c] = make([]uint32, len(chunk.Hashes))
-		for i, hash := range chunk.Hashes {
-			shard := ShardOf(hash)
-			groups[c][i] = sorted[shard][next[shard]].group
-			next[shard]++
-		}
-	}
-	return groups
 }
 
 var errBatchSize = fmt.Errorf("%w; use smaller batches or more tasks", batch.ErrTooLarge)

@@ -38,6 +38,9 @@ type Store struct {
 	memory atomic.Int64
 	hand   atomic.Uint64
 
+	// chores is held shared by each one that is under way.
+	chores sync.RWMutex
+
 	// writing is held from reading the head until its successor is in place.
 	writing sync.Mutex
 
@@ -49,6 +52,8 @@ type Store struct {
 	tables []*Table // its elements never change
 	byName map[string]*Table
 	staged map[stagedID]staged
+	// unheard has the errors of chores, until they are waited for.
+	unheard map[*chore]error
 }
 
 // Open opens the store in dir, and creates one if dir is missing or empty.
@@ -70,7 +75,7 @@ func Open(dir string, o Options) (*Store, error) {
 	}
 	s := &Store{
 		dir: dir, folder: f, db: db, share: o.Share, limits: defaultLimits(cmp.Or(o.Memory, 512<<20)),
-		byName: map[string]*Table{}, staged: map[stagedID]staged{},
+		byName: map[string]*Table{}, staged: map[stagedID]staged{}, unheard: map[*chore]error{},
 	}
 	s.pins.Store(new([]*Pin))
 	if f.serial == 0 {
@@ -103,7 +108,9 @@ func (s *Store) Head() Head { return s.head.Load().public() }
 
 // Close releases the folder. Everything committed is already durable. Calls
 // that are in progress either finish or return ErrClosed, as later ones do.
+// Close also returns any damage or failed write that a fold has met since the last batch.
 func (s *Store) Close() error {
+	s.awaitChores()
 	// Nothing is lost if this fails: the next run folds what is left.
 	_ = s.foldShrunken()
 	s.writing.Lock()
@@ -115,5 +122,5 @@ func (s *Store) Close() error {
 	if errors.Is(err, ErrNoSpace) {
 		err = nil // whoever tried to write has been told
 	}
-	return errors.Join(err, s.db.Close(), s.folder.close())
+	return errors.Join(s.unheardFaults(), err, s.db.Close(), s.folder.close())
 }

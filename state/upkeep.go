@@ -2,16 +2,21 @@ package state
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/internal/failpoint"
 )
 
 // limits say when upkeep is due. None of them affects what is read.
 type limits struct {
-	memory    int64 // the hot tables' budget
-	pageSize  int
-	scanChunk int // about how many bytes Scan hands over at a time
+	memory   int64 // the hot tables' budget
+	pageSize int
+	// A shard of a size between these may be written as an image, which is made in memory.
+	minImage, maxImage int
+	scanChunk          int // about how many bytes Scan hands over at a time
 	// A table is folded when its log is longer than logEntries, or wastes more than minWaste at least.
 	logEntries uint64
 	minWaste   int64
@@ -22,8 +27,8 @@ type limits struct {
 
 func defaultLimits(memory int64) limits {
 	return limits{
-		memory: memory, pageSize: 4 << 10, scanChunk: 1 << 20,
-		logEntries: 1000, minWaste: 8 << 20, minStep: 1 << 20,
+		memory: memory, pageSize: 4 << 10, minImage: 256 << 10, maxImage: 32 << 20, scanChunk: 1 << 20,
+		logEntries: 1000, minWaste: 8 << 20, minStep: 512 << 10,
 		slack: 512 << 20, slackAtClose: 2 << 20,
 	}
 }
@@ -63,9 +68,32 @@ func (s *Store) relieve() error {
 	})
 }
 
-// foldOldest takes a step towards a shorter log, if the table's is too long.
-// It remembers nothing between steps, so that short runs add up too.
-func (p *Part) foldOldest() error {
+// shortenLog starts a step of folding and retiring, if one is due.
+func (p *Part) shortenLog() {
+	t, s := p.table, p.table.store
+	oldest, step := p.oldest()
+	if mark, _ := t.folded(); len(oldest) == 0 && mark == s.head.Load().logs[t.log].floor {
+		return
+	}
+	// Deleting is far cheaper than writing, and must keep up with all parts.
+	enough := 4 * max(step, p.prepared.delta.Size) * int64(p.tasks)
+	p.upkeep.start(s, func() error {
+		err := s.withFolding(func(f *folding) (err error) {
+			for i := 0; i < len(oldest) && f.effort < step && err == nil; i++ {
+				err = f.fold(oldest[i], func() {})
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return t.retire(enough)
+	})
+}
+
+// oldest returns the shards to fold, in order, if the table's log is too long, and the effort
+// to spend on them now. Nothing is remembered between steps, so that short runs add up too.
+func (p *Part) oldest() (_ []*shard, effort int64) {
 	t, s := p.table, p.table.store
 	log := s.head.Load().logs[t.log]
 	_, folded := t.folded()
@@ -74,8 +102,13 @@ func (p *Part) foldOldest() error {
 	brief := min(8*log.live, 16*s.limits.minWaste)
 	allowed := min(max(2*log.live, brief, s.limits.minWaste), 2*s.limits.memory)
 	if log.logged+max(folded-log.live, 0) <= allowed && log.last-log.floor <= s.limits.logEntries {
-		return nil
+		return nil, s.limits.minStep
 	}
+	// A round of all shards takes an effort of about twice the live bytes. It is spread over the time
+	// in which the log fills, and hurried as the log overflows, since bursts would stall the batches.
+	overflow := float64(log.logged) / float64(allowed)
+	share := min(2.5*float64(log.live)/float64(allowed)*overflow*overflow, 1)
+	effort = max(s.limits.minStep, int64(share*float64(p.prepared.delta.Size)))
 	type candidate struct {
 		shard *shard
 		mark  uint64
@@ -93,15 +126,7 @@ func (p *Part) foldOldest() error {
 		}
 	}
 	slices.SortStableFunc(oldest, func(a, b candidate) int { return cmp.Compare(a.mark, b.mark) })
-	step := max(s.limits.minStep, p.prepared.delta.Size)
-	return s.withFolding(func(f *folding) error {
-		for _, c := range oldest {
-			if err := f.fold(c.shard, func() {}); err != nil || f.effort >= step {
-				return err
-			}
-		}
-		return nil
-	})
+	return lo.Map(oldest, func(c candidate, _ int) *shard { return c.shard }), effort
 }
 
 // foldShrunken folds the small tables whose logs are far larger than they are.
@@ -117,7 +142,7 @@ func (s *Store) foldShrunken() error {
 		}
 		err := t.foldAll()
 		if err == nil {
-			err = t.retire()
+			err = t.retire(math.MaxInt64)
 		}
 		if err != nil {
 			return err
@@ -139,9 +164,9 @@ func (t *Table) foldAll() error {
 const maxRetired = 1500
 
 // retire deletes the log entries that every shard is folded past, and their
-// deltas. The deltas go first: recovery starts at the lowest mark and does not
-// miss them, while a crash after raising the floor would strand them.
-func (t *Table) retire() error {
+// deltas, until it has freed enough bytes. The deltas go first: recovery starts at the lowest
+// mark and does not miss them, while a crash after raising the floor would strand them.
+func (t *Table) retire(enough int64) error {
 	if !t.retiring.TryLock() {
 		return nil
 	}
@@ -165,6 +190,9 @@ func (t *Table) retire() error {
 				return err
 			}
 			freed += id.delta.Size
+		}
+		if freed >= enough {
+			to = seq
 		}
 		if err := failpoint.Hit("state/retire"); err != nil {
 			return err

@@ -45,6 +45,7 @@ type Checks struct {
 // for each that is damaged, up to ten for a table or journal. The error is for
 // anything else that stopped it. Nothing may be writing to the store.
 func (s *Store) Verify(ctx context.Context, checks Checks) (damage []error, _ error) {
+	s.awaitChores()
 	pin, err := s.Pin()
 	if err != nil {
 		return nil, err

@@ -24,7 +24,8 @@ func (db *DB) pathOf(key []byte) string {
 
 // SetFile flushes, and then durably writes a value to a file of its own. A crash may
 // leave a part of it. The key must be under 120 bytes, and never be given another value.
-func (w *Writer) SetFile(key, data []byte) error {
+// readSoon keeps it in the system's cache.
+func (w *Writer) SetFile(key, data []byte, readSoon bool) error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
@@ -36,13 +37,16 @@ func (w *Writer) SetFile(key, data []byte) error {
 				return err
 			}
 			_, err = file.Write(data)
-			return errors.Join(err, file.Sync(), file.Close(), SyncDir(w.db.dir))
+			if err = errors.Join(err, file.Sync()); !readSoon {
+				uncache(file)
+			}
+			return errors.Join(err, file.Close(), SyncDir(w.db.dir))
 		})
 	})
 }
 
 // DeleteFile removes what SetFile wrote, if it is there. It may flush. Once it
-// has landed, the file is gone even for a Reader that is open.
+// has landed, the file may be gone even for a Reader that is open.
 func (w *Writer) DeleteFile(key []byte) error {
 	if len(w.entries) > 0 {
 		if err := w.Flush(); err != nil {
@@ -68,23 +72,38 @@ func (w *Writer) removeFiles() error {
 
 // File appends to dst at most size bytes of what SetFile wrote, or reports that it is missing.
 func (r *Reader) File(dst, key []byte, size int64) (_ []byte, found bool, err error) {
-	err = r.db.use(func() error {
-		path := r.db.pathOf(key)
-		file, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if err != nil {
-			return blame(r.db.dir, filepath.Base(path), err)
+	return r.FileAt(dst, key, 0, size)
+}
+
+// FileAt is File from an offset on. The reader keeps the last file open.
+func (r *Reader) FileAt(dst, key []byte, offset, size int64) (_ []byte, found bool, err error) {
+	err = r.db.use(func() (err error) {
+		if r.file == nil || !bytes.Equal(key, r.fileKey) {
+			r.closeFile()
+			if r.file, err = os.Open(r.db.pathOf(key)); errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			r.fileKey = append(r.fileKey[:0], key...)
 		}
-		dst = slices.Grow(dst, int(size))
-		n, err := io.ReadFull(file, dst[len(dst):][:size])
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return errors.Join(blame(r.db.dir, filepath.Base(path), err), file.Close())
+		n := 0
+		if err == nil {
+			dst = slices.Grow(dst, int(size))
+			n, err = r.file.ReadAt(dst[len(dst):][:size], offset)
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return blame(r.db.dir, filepath.Base(r.db.pathOf(key)), err)
 		}
 		dst, found = dst[:len(dst)+n], true
-		return file.Close()
+		return nil
 	})
 	return dst, found, err
+}
+
+func (r *Reader) closeFile() {
+	if r.file != nil {
+		_ = r.file.Close() // it was only read
+		r.file = nil
+	}
 }
 
 func (w *Writer) sweepFiles(prefix, from []byte, unwanted func(key []byte) bool) error {

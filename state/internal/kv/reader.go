@@ -2,6 +2,7 @@ package kv
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
@@ -13,6 +14,9 @@ import (
 type Reader struct {
 	db  *DB
 	txn *badger.Txn
+	// file is the last one read, unless it is nil.
+	file    *os.File
+	fileKey []byte
 }
 
 // Reader returns a reader for use by one goroutine. It costs nothing until it reads.
@@ -20,7 +24,7 @@ func (db *DB) Reader() *Reader { return &Reader{db: db} }
 
 // Close ends the reader's view. A later read starts another.
 func (r *Reader) Close() {
-	if r.txn == nil {
+	if r.closeFile(); r.txn == nil {
 		return
 	}
 	_ = r.db.use(func() error { r.txn.Discard(); return nil }) // a closed database has no views

@@ -1,0 +1,65 @@
+package state
+
+import (
+	"testing"
+
+	"github.com/galestream/gale/internal/failpoint"
+)
+
+// holdAt makes every hit of a failpoint wait for the first call of release, and then return err.
+func holdAt(t *testing.T, step string, err error) (reached <-chan struct{}, release func()) {
+	hits, released := make(chan struct{}, 1), make(chan struct{})
+	t.Cleanup(failpoint.Set(func(hit string) error {
+		if hit != step {
+			return nil
+		}
+		select {
+		case hits <- struct{}{}:
+		default:
+		}
+		<-released
+		return err
+	}))
+	return hits, func() { close(released) }
+}
+
+func TestAStagedDeltaCommitsOnlyOnceItIsDurable(t *testing.T) {
+	j := newJob(t, 0)
+	changes, id := pairs{"key": "value"}, j.nextID()
+	touched, err := j.part.Load(id, j.store.Head().Batch, []Keys{keysOf("key")})
+	must(t, err)
+	_, release := holdAt(t, "state/delta-chunk", nil)
+	delta, err := j.part.Stage(valuesFor(touched.Keys, changes))
+	early := j.store.Commit(id, []Delta{delta}, nil)
+	release()
+	must(t, err)
+	wantError(t, early, ErrFenced)
+	must(t, j.part.Sync())
+	must(t, j.store.Commit(id, []Delta{delta}, nil))
+	j.want = changes
+	j.check()
+}
+
+func TestTheNextBatchLoadsDuringAFoldAndHearsOfItsFailure(t *testing.T) {
+	j := newJob(t, 0)
+	j.store.limits.logEntries = 0
+	reached, release := holdAt(t, "state/fold-manifest", errInjected)
+	j.run(numbered(0, 5000, "old"))
+	<-reached
+	changes := numbered(0, 5000, "new")
+	touched, err := j.part.Load(j.nextID(), j.store.Head().Batch, []Keys{keysOf(changes.keys()...)})
+	release()
+	must(t, err)
+	_, err = j.part.Prepare(valuesFor(touched.Keys, changes))
+	wantError(t, err, errInjected)
+	j.check()
+}
+
+func TestCloseReportsTheDamageThatTheLastFoldMet(t *testing.T) {
+	j := newJob(t, 0)
+	j.store.limits.logEntries = 0
+	_, release := holdAt(t, "state/fold-manifest", ErrCorrupt)
+	j.run(pairs{"key": "value"})
+	release()
+	wantError(t, j.store.Close(), ErrCorrupt)
+}
