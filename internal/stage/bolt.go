@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
@@ -66,6 +67,7 @@ func (b *batchBolt) handle(value any) error {
 	var w *work
 	switch v := value.(type) {
 	case coordinator.Publish:
+		letSiblingsStart()
 		return b.head.(writer).publish(v.Record.Batch)
 	case coordinator.Prepare:
 		if w = b.work(v.Batch); w != nil {
@@ -137,6 +139,7 @@ func (b *batchBolt) whole(w *work) bool {
 }
 
 func (b *batchBolt) finish(w *work) error {
+	letSiblingsStart()
 	err := b.run(w, func() error {
 		if w.missing != 0 {
 			return fmt.Errorf("%s is missing %d tuples of batch %v", b.Component(), w.missing, w.id)
@@ -148,17 +151,27 @@ func (b *batchBolt) finish(w *work) error {
 	} else if err != nil {
 		return err
 	}
-	switch h := b.head.(type) {
-	case writer:
-		b.tell(w.prepared)
-	case *returnHead:
+	if h, ok := b.head.(*returnHead); ok {
 		h.answer(w)
 	}
 	w.sendLetters()
 	w.end()
 	delete(b.works, w.id.Txid)
+	// The tasks downstream go on meanwhile: only the commit needs the deltas to be durable.
+	for _, k := range w.unsynced {
+		if err := k.sync(); err != nil {
+			return err
+		}
+	}
+	if _, ok := b.head.(writer); ok {
+		b.tell(w.prepared)
+	}
 	return nil
 }
+
+// letSiblingsStart comes before long work. Tasks that one message wakes are queued on one core, where
+// they would wait for this one while the other cores decode. From the common queue, any core takes it.
+func letSiblingsStart() { runtime.Gosched() }
 
 // buffered is the part of a head that needs the whole batch at once.
 type buffered struct{}

@@ -1,8 +1,6 @@
 package stage
 
 import (
-	"slices"
-
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/state"
@@ -22,7 +20,10 @@ func (k *kept) nextDue(items []span, watermark int64) int64 {
 	due, last := coordinator.EndOfTime, coordinator.NoTime
 	for _, item := range items {
 		last = max(last, k.Layout.lastEnd(item))
-		if open := k.Layout.clip(item, watermark, coordinator.EndOfTime); open.n > 0 && k.closes() {
+		if !k.closes() {
+			continue
+		}
+		if open := k.Layout.clip(item, watermark, coordinator.EndOfTime); open.n > 0 {
 			due = min(due, open.end)
 		}
 	}
@@ -63,16 +64,16 @@ func (k *kept) dueEntries(w *work) (state.Keys, error) {
 // conclude stores the entries' new values. On the way it emits the windows that
 // have closed, drops the entries that have been kept long enough, and sets
 // timers. fired has the groups that dueEntries returned.
-func (k *kept) conclude(w *work, touched *state.Touched, values [][]byte, fired []uint32) error {
+func (k *kept) conclude(w *work, touched *state.Touched, values *batch.Column, fired []uint32) error {
 	if !k.watchesTime() {
-		return k.store(w, touched.Keys, bytesColumn(values))
+		return k.store(w, touched.Keys, values)
 	}
 	before, after := k.watermarks(w)
-	horizon, hasFired := k.Layout.Horizon(w.prepare.After), marks(len(values), fired)
-	undropped, closedKeys := slices.Clone(values), batch.NewBuilder(batch.Bytes)
+	horizon, hasFired := k.Layout.Horizon(w.prepare.After), marks(values.Len(), fired)
+	dropped, closedKeys := make([]bool, values.Len()), batch.NewBuilder(batch.Bytes)
 	var closed, items, old []span
-	for i, value := range values {
-		key := touched.Keys.Bytes(i)
+	for i := range dropped {
+		key, value := touched.Keys.Bytes(i), values.Bytes(i)
 		var err error
 		if items, err = k.Layout.appendSpans(items[:0], key, value); err == nil && !hasFired[i] {
 			old, err = k.Layout.appendSpans(old[:0], key, touched.Values.Bytes(i))
@@ -83,22 +84,23 @@ func (k *kept) conclude(w *work, touched *state.Touched, values [][]byte, fired 
 		if err != nil {
 			return k.entries.blame(err)
 		}
-		if len(items) > 0 && k.Layout.lastEnd(items[len(items)-1]) <= horizon {
-			values[i] = nil
-		} else if due := k.nextDue(items, after); hasFired[i] || due != k.nextDue(old, after) {
+		if dropped[i] = len(items) > 0 && k.Layout.lastEnd(items[len(items)-1]) <= horizon; dropped[i] {
+			continue
+		}
+		if due := k.nextDue(items, after); hasFired[i] || due != k.nextDue(old, after) {
 			k.arm(key, due)
 		}
 	}
-	if err := k.closed.pushSpans(w, k.Layout, spans{closedKeys.Finish(), closed}.within(k.Layout, before, after)); err != nil {
+	if err := k.closed.pushSpans(w, k.Layout, spans{closedKeys.Finish(), closed}.within(&k.Layout, before, after)); err != nil {
 		return err
 	}
 	if err := k.timers.save(w); err != nil {
 		return err
 	}
-	err := k.store(w, touched.Keys, bytesColumn(values))
+	err := k.store(w, touched.Keys, nullWhere(values, dropped))
 	if len(k.feeders) > 0 {
 		// A window that closes and is dropped in one batch must still be ranked.
-		k.changes.values = bytesColumn(undropped)
+		k.changes.values = values
 	}
 	return err
 }

@@ -118,21 +118,26 @@ func (c *cutter) findEdges(value []byte, own []int32, pieces []piece) error {
 }
 
 // values returns every entry's new value, given the new state of the fed segments.
-func (c cut) values(touched *state.Touched, fed *batch.Column) [][]byte {
-	values := valuesOf(touched.Values)
-	arena := make([]byte, 0, touched.Values.Size()+fed.Size()+4*len(c.segments))
-	start := 0
-	for i, s := range c.segments {
-		if s.fed >= 0 {
-			arena = appendRun(arena, int64(s.from), int64(s.to-s.from), fed.Bytes(int(s.fed)))
-		} else {
-			arena = appendRun(arena, int64(s.from), int64(s.to-s.from), values[s.entry][s.value:][:s.size])
+func (c cut) values(touched *state.Touched, fed *batch.Column) *batch.Column {
+	values, segments := batch.NewBuilder(batch.Bytes), c.segments
+	values.Grow(touched.Values.Len(), touched.Values.Size()+fed.Size()+4*len(segments))
+	var value []byte
+	for entry := range touched.Values.Len() {
+		old := valueAt(touched.Values, entry)
+		for value = value[:0]; len(segments) > 0 && int(segments[0].entry) == entry; segments = segments[1:] {
+			if s := &segments[0]; s.fed >= 0 {
+				value = appendRun(value, int64(s.from), int64(s.to-s.from), fed.Bytes(int(s.fed)))
+			} else {
+				value = appendRun(value, int64(s.from), int64(s.to-s.from), old[s.value:][:s.size])
+			}
 		}
-		if i+1 == len(c.segments) || c.segments[i+1].entry != s.entry {
-			values[s.entry], start = arena[start:], len(arena)
+		if len(value) > 0 {
+			values.AppendBytes(value)
+		} else {
+			appendValue(values, old)
 		}
 	}
-	return values
+	return values.Finish()
 }
 
 // changed returns the fed segments as spans.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -28,6 +29,8 @@ type Decode struct {
 }
 
 func (d *Decode) decode(decoder batch.Decoder, records *batch.Records) (batch.Decoded, error) {
+	// Tasks that prepare an earlier batch go first. What is left of this one then fills their waits for the disk.
+	runtime.Gosched()
 	decoded, err := decoder.Decode(records)
 	if err != nil {
 		err = fmt.Errorf("decoding stream %s: %w", d.Stream, err)

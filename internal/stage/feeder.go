@@ -109,7 +109,7 @@ func (f *feeder) scan(into *tops, limit int, after int64) error {
 		if err != nil {
 			return err
 		}
-		s = s.within(k.Layout, after, coordinator.EndOfTime)
+		s = s.within(&k.Layout, after, coordinator.EndOfTime)
 		state, err := batch.DecodeRows(k.Layout.State, columnOf(batch.Bytes, s.items, func(b *batch.Builder, s span) { b.AppendBytes(s.value) }))
 		if err != nil {
 			return err

@@ -1,7 +1,10 @@
 package stage
 
 import (
+	"slices"
+
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/short"
 	"github.com/galestream/gale/ops"
 )
 
@@ -35,13 +38,17 @@ func floorDiv(a, b int64) int64 {
 	return a/b - 1
 }
 
-// withPanes gives each key its row's pane as a suffix, so that rows are combined
+// paner gives each key its row's pane as a suffix, so that rows are combined
 // by pane and not copied for each window. A session's pane is the row's own time.
-// The keys that it is given are recycled.
-func withPanes(w ops.Window, keys *batch.Column, times []int64) *batch.Column {
-	b := batch.NewBuilder(batch.Bytes)
-	b.Grow(keys.Len(), keys.Size()+suffixSize*keys.Len())
-	var key []byte
+type paner struct {
+	content []byte
+	spans   []batch.Span
+}
+
+// withPanes recycles the keys that it is given.
+func (p *paner) withPanes(w ops.Window, keys *batch.Column, times []int64) *batch.Column {
+	data, offsets := keys.Content()
+	content, spans := slices.Grow(p.content[:0], len(data)+suffixSize*len(times)+short.Slack), p.spans[:0]
 	var start, end int64
 	for row, t := range times {
 		if w.Gap > 0 {
@@ -49,10 +56,14 @@ func withPanes(w ops.Window, keys *batch.Column, times []int64) *batch.Column {
 		} else if t < start || t >= end {
 			start, end = newGrid(w).pane(t)
 		}
-		key = withSuffix(key[:0], keys.Bytes(row), start)
-		b.AppendBytes(key)
+		at := len(content)
+		content = appendSuffix(short.Append(content, data[offsets[row]:], int(offsets[row+1]-offsets[row])), start)
+		spans = append(spans, batch.Span{Start: int32(at), Len: int32(len(content) - at)})
 	}
+	p.content, p.spans = content, spans
 	batch.Recycle(keys)
+	b := batch.NewBuilder(batch.Bytes)
+	b.AppendSpans(content, spans)
 	return b.Finish()
 }
 

@@ -42,11 +42,17 @@ func (k *keeper) load(w *work, chunks ...state.Keys) (*state.Touched, error) {
 	return touched, k.blame(errors.Join(err, failpoint.Hit("table/loaded")))
 }
 
-// prepare durably writes a new value, or a null, for each key that was loaded.
+// prepare starts to write a new value, or a null, for each key that was loaded.
+// The task waits for it with sync, once it has done the rest of the batch.
 func (k *keeper) prepare(w *work, values *batch.Column) error {
-	delta, err := k.part.Prepare(values)
+	delta, err := k.part.Stage(values)
 	w.wrote(delta)
-	return k.blame(errors.Join(err, failpoint.Hit("table/prepared")))
+	w.unsynced = append(w.unsynced, k)
+	return k.blame(err)
+}
+
+func (k *keeper) sync() error {
+	return k.blame(errors.Join(k.part.Sync(), failpoint.Hit("table/prepared")))
 }
 
 func (k *keeper) publish(id coordinator.BatchID) error {

@@ -14,7 +14,7 @@ import (
 // pointers but its slices, and keeps its memory when it is emptied.
 type keyIndex struct {
 	// slots is an open-addressing table whose length is a power of two. A slot is zero, or a
-	// group plus one. It is at most a quarter full, so that the first probe is seldom wrong.
+	// group plus one. It is kept sparse, so that the first probe is seldom wrong.
 	slots []uint32
 	// These have an element for each group.
 	prints []fingerprint
@@ -23,7 +23,7 @@ type keyIndex struct {
 	data   []byte
 }
 
-const minSlots = 1 << 8
+const minSlots, smallSlots = 1 << 8, 1 << 15
 
 // A fingerprint is a short key itself, with its length in the last byte, or a longer key's
 // hash. Most keys are short, and finding those takes no branch on their length.
@@ -115,10 +115,15 @@ func (x *keyIndex) admit(row int, key []byte, hash hasher) uint32 {
 	}
 	x.data = append(x.data, key...)
 	x.prints, x.hashes, x.ends = append(x.prints, p), append(x.hashes, hash(row, key)), append(x.ends, len(x.data))
-	if *slot = uint32(x.len()); 4*x.len() > len(x.slots) {
+	if *slot = uint32(x.len()); x.crowded() {
 		x.grow()
 	}
 	return uint32(x.len())
+}
+
+// crowded reports whether the slots are over a quarter full, or a sixteenth while they fit the nearest caches anyway.
+func (x *keyIndex) crowded() bool {
+	return 4*x.len() > len(x.slots) || 16*x.len() > len(x.slots) && len(x.slots) < smallSlots
 }
 
 // slot returns the key's slot, or the free one that it would take.
@@ -160,7 +165,7 @@ func (x *keyIndex) take() (*batch.Column, []uint64) {
 		keys.AppendBytes(x.key(group))
 	}
 	hashes := x.hashes
-	if len(x.slots) > 32*max(minSlots, len(hashes)) {
+	if len(x.slots) > max(smallSlots, 32*len(hashes)) {
 		x.slots = nil // or every small batch would pay to clear one large batch's table
 	}
 	clear(x.slots)

@@ -53,10 +53,10 @@ func (l Layout) Schema() batch.Schema {
 	return schema
 }
 
-func (l Layout) plain() bool { return l.Window == nil && !l.Ranked }
+func (l *Layout) plain() bool { return l.Window == nil && !l.Ranked }
 
 // columns returns the rows of a plain table.
-func (l Layout) columns(keys *batch.Column, state []*batch.Column) ([]*batch.Column, error) {
+func (l *Layout) columns(keys *batch.Column, state []*batch.Column) ([]*batch.Column, error) {
 	columns, err := batch.DecodeRows(l.Keys, keys)
 	for _, i := range l.Results {
 		columns = append(columns, state[i])
@@ -72,7 +72,7 @@ func (l Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*ba
 		if err != nil {
 			return err
 		}
-		return l.expand(s.within(l, l.Horizon(at), coordinator.EndOfTime), f)
+		return l.expand(s.within(&l, l.Horizon(at), coordinator.EndOfTime), f)
 	}
 	state, err := batch.DecodeRows(l.State, values)
 	if err != nil {
@@ -97,7 +97,11 @@ func (l Layout) Horizon(at coordinator.Time) int64 {
 const suffixSize = 8
 
 func withSuffix(dst, key []byte, suffix int64) []byte {
-	return binary.BigEndian.AppendUint64(append(dst, key...), uint64(suffix))
+	return appendSuffix(append(dst, key...), suffix)
+}
+
+func appendSuffix(key []byte, suffix int64) []byte {
+	return binary.BigEndian.AppendUint64(key, uint64(suffix))
 }
 
 func cutSuffix(key []byte) ([]byte, int64) {
@@ -106,7 +110,7 @@ func cutSuffix(key []byte) ([]byte, int64) {
 }
 
 // shard returns the shard of an entry.
-func (l Layout) shard(key []byte) int {
+func (l *Layout) shard(key []byte) int {
 	if l.Window != nil && !l.Ranked {
 		key, _ = cutSuffix(key)
 	}

@@ -30,7 +30,7 @@ func (l Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator
 	if err != nil {
 		return err
 	}
-	s = s.within(l, l.Horizon(at), coordinator.EndOfTime)
+	s = s.within(&l, l.Horizon(at), coordinator.EndOfTime)
 	start, slide := window.Start, l.slide()
 	if window.Latest {
 		start = coordinator.NoTime

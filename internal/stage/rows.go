@@ -134,11 +134,15 @@ func columnOf[T any](typ batch.Type, values []T, add func(*batch.Builder, T)) *b
 }
 
 func timesColumn(times []int64) *batch.Column {
-	return columnOf(batch.Time, times, (*batch.Builder).AppendInt)
+	b := batch.NewBuilder(batch.Time)
+	b.AppendInts(times)
+	return b.Finish()
 }
 
 func uintsColumn(values []uint64) *batch.Column {
-	return columnOf(batch.Uint, values, (*batch.Builder).AppendUint)
+	b := batch.NewBuilder(batch.Uint)
+	b.AppendUints(values)
+	return b.Finish()
 }
 
 // bytesColumn makes nil a null.
@@ -147,6 +151,24 @@ func bytesColumn(values [][]byte) *batch.Column {
 	b.Grow(len(values), lo.SumBy(values, func(v []byte) int { return len(v) }))
 	for _, v := range values {
 		appendValue(b, v)
+	}
+	return b.Finish()
+}
+
+// nullWhere returns a bytes column with more nulls. It may be the column itself.
+func nullWhere(values *batch.Column, null []bool) *batch.Column {
+	if !slices.Contains(null, true) {
+		return values
+	}
+	data, offsets := values.Content()
+	b := batch.NewBuilder(batch.Bytes)
+	b.Grow(values.Len(), len(data))
+	for i := range values.Len() {
+		if null[i] || values.IsNull(i) {
+			b.AppendNull()
+		} else {
+			b.AppendPrefix(data[offsets[i]:], int(offsets[i+1]-offsets[i]))
+		}
 	}
 	return b.Finish()
 }

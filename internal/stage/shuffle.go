@@ -93,6 +93,7 @@ type grouper struct {
 	reads, sent Columns
 	spare       *combiner
 
+	paner   paner
 	groups  []uint32
 	origins []int32
 }
@@ -120,7 +121,7 @@ func (g *grouper) keysOf(w *work, r rows) (rows, *batch.Column) {
 	w.passed(r)
 	keys := batch.EncodeRows(r.values(g.grouping.Keys), r.n)
 	if g.grouping.Window != nil {
-		keys = withPanes(*g.grouping.Window, keys, r.columns[g.grouping.Time.ID].Ints())
+		keys = g.paner.withPanes(*g.grouping.Window, keys, r.columns[g.grouping.Time.ID].Ints())
 	}
 	return r, keys
 }

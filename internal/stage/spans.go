@@ -27,14 +27,14 @@ type spans struct {
 	items []span
 }
 
-func (l Layout) slide() int64 {
+func (l *Layout) slide() int64 {
 	if l.Window == nil {
 		return 0
 	}
 	return int64(l.Window.Slide)
 }
 
-func (l Layout) lastEnd(s span) int64 { return s.end + int64(s.n-1)*l.slide() }
+func (l *Layout) lastEnd(s span) int64 { return s.end + int64(s.n-1)*l.slide() }
 
 // A run is a span as stored. For a session its numbers are the start and the
 // length, and otherwise the first window's place in its block and the count.
@@ -43,35 +43,39 @@ func appendRun(dst []byte, first, second int64, value []byte) []byte {
 }
 
 // appendSpans appends the spans of one entry. Their key is not set.
-func (l Layout) appendSpans(dst []span, key, value []byte) ([]span, error) {
+func (l *Layout) appendSpans(dst []span, key, value []byte) ([]span, error) {
 	if l.plain() {
 		return append(dst, span{n: 1, value: value}), nil
 	}
 	f := fields{rest: value}
+	if !l.Ranked && l.Window.Gap == 0 && f.more() {
+		_, block := cutSuffix(key)
+		for g := newGrid(*l.Window); f.more(); {
+			start := (block*g.perBlock + f.number()) * g.slide
+			n := f.number()
+			dst = append(dst, span{})
+			s := &dst[len(dst)-1]
+			s.n, s.start, s.end, s.value = int32(n), start, start+g.size, f.bytes()
+		}
+	}
 	for rank := int32(1); f.more(); rank++ {
-		switch {
-		case l.Ranked:
-			s := span{n: 1, rank: rank, value: f.ranked().value}
-			if l.Window != nil {
-				_, s.start = cutSuffix(key)
-				s.end = s.start + int64(l.Window.Size)
-			}
-			dst = append(dst, s)
-		case l.Window.Gap > 0:
+		if !l.Ranked {
 			start := f.number()
 			dst = append(dst, span{n: 1, start: start, end: start + f.number(), value: f.bytes()})
-		default:
-			_, block := cutSuffix(key)
-			g := newGrid(*l.Window)
-			start := (block*g.perBlock + f.number()) * g.slide
-			dst = append(dst, span{n: int32(f.number()), start: start, end: start + g.size, value: f.bytes()})
+			continue
 		}
+		s := span{n: 1, rank: rank, value: f.ranked().value}
+		if l.Window != nil {
+			_, s.start = cutSuffix(key)
+			s.end = s.start + int64(l.Window.Size)
+		}
+		dst = append(dst, s)
 	}
 	return dst, f.err
 }
 
 // spans returns the spans of the entries that have values.
-func (l Layout) spans(keys, values *batch.Column) (s spans, err error) {
+func (l *Layout) spans(keys, values *batch.Column) (s spans, err error) {
 	groups := batch.NewBuilder(batch.Bytes)
 	for i := 0; i < keys.Len() && err == nil; i++ {
 		if !values.IsNull(i) {
@@ -83,7 +87,7 @@ func (l Layout) spans(keys, values *batch.Column) (s spans, err error) {
 }
 
 // collect appends an entry's spans to items, and their keys to groups.
-func (l Layout) collect(items []span, groups *batch.Builder, key, value []byte) ([]span, error) {
+func (l *Layout) collect(items []span, groups *batch.Builder, key, value []byte) ([]span, error) {
 	first := len(items)
 	items, err := l.appendSpans(items, key, value)
 	if l.Ranked {
@@ -104,7 +108,7 @@ func (l Layout) collect(items []span, groups *batch.Builder, key, value []byte) 
 }
 
 // within keeps, in place, the windows that end after one time and by another.
-func (s spans) within(l Layout, after, by int64) spans {
+func (s spans) within(l *Layout, after, by int64) spans {
 	if l.Window == nil {
 		return s
 	}
@@ -118,7 +122,7 @@ func (s spans) within(l Layout, after, by int64) spans {
 	return s
 }
 
-func (l Layout) clip(s span, after, by int64) span {
+func (l *Layout) clip(s span, after, by int64) span {
 	last, slide := l.lastEnd(s), l.slide()
 	if last <= after || s.end > by {
 		return span{}
@@ -134,7 +138,7 @@ func (l Layout) clip(s span, after, by int64) span {
 }
 
 // expand passes one row for each window to f, in chunks.
-func (l Layout) expand(s spans, f func(*batch.Batch) error) error {
+func (l *Layout) expand(s spans, f func(*batch.Batch) error) error {
 	if len(s.items) == 0 {
 		return nil
 	}

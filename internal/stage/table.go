@@ -211,13 +211,3 @@ func (k *kept) storeRows(w *work, keys, values *batch.Column, old, now []*batch.
 	}
 	return k.rank(w, changed, old, now)
 }
-
-func nullWhere(values *batch.Column, null []bool) *batch.Column {
-	all := valuesOf(values)
-	for i := range all {
-		if null[i] {
-			all[i] = nil
-		}
-	}
-	return bytesColumn(all)
-}

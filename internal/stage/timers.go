@@ -183,7 +183,7 @@ func (t *timers) bundle(w *work, ws *writes, shard int, added []timer) error {
 			t.refs.Delete(bundleRef{open[0].at, key})
 		}
 	}
-	slices.SortFunc(added, func(a, b timer) int { return cmp.Compare(a.at, b.at) })
+	sortByTime(added)
 	for bundle := range slices.Chunk(added, bundleTimers) {
 		if key == "" {
 			key = string(binary.AppendUvarint(binary.AppendUvarint([]byte{byte(shard)}, w.id.Txid), uint64(len(ws.values))))
@@ -197,6 +197,30 @@ func (t *timers) bundle(w *work, ws *writes, shard int, added []timer) error {
 		t.open[shard], key = key, ""
 	}
 	return nil
+}
+
+// sortByTime is quickest when there are few distinct times, as for the ends of windows.
+func sortByTime(all []timer) {
+	for range 4 {
+		if len(all) < 2 {
+			return
+		}
+		first, n := all[0].at, 0
+		for i := range all {
+			first = min(first, all[i].at)
+		}
+		for i := range all {
+			if all[i].at != first {
+				continue
+			}
+			if i != n {
+				all[i], all[n] = all[n], all[i]
+			}
+			n++
+		}
+		all = all[n:]
+	}
+	slices.SortFunc(all, func(a, b timer) int { return cmp.Compare(a.at, b.at) })
 }
 
 // saveOnClock is save for timers that go by the clock, which the coordinator must wake the job for.

@@ -33,6 +33,8 @@ type work struct {
 	// decoded and prepared are the task's answer so far.
 	decoded  coordinator.Decoded
 	prepared coordinator.Prepared
+	// unsynced has the tables whose deltas are still being written.
+	unsynced []*keeper
 	// combiners has the partial results of the task's operators.
 	combiners map[*Grouping]*combiner
 	// err is why a DRPC call has failed.
