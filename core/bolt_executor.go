@@ -49,6 +49,8 @@ func (e *boltExecutor) open() error {
 
 func (e *boltExecutor) close() {
 	e.box.close()
+	e.outbox.bundling = false
+	defer e.outbox.acks.stop()
 	for _, t := range e.tasks {
 		if t.task != nil {
 			e.job.noteEndError(t.slot, t.cleanup())
@@ -91,13 +93,12 @@ func (e *boltExecutor) execute(chunk []envelope) {
 			if !e.attend() {
 				return
 			}
-			e.fed, e.outbox.ahead = true, 0
-			if i+1 < len(part) && part[i+1].tuple.node != nil {
-				e.outbox.ahead = part[i+1].tuple.node.first.root
-			}
+			e.fed, e.outbox.bundling = true, i+1 < len(part)
 			e.task(part[i].to).execute(&part[i].tuple)
-			e.outbox.releaseAck()
 			part[i] = envelope{}
+		}
+		if len(part) > 1 {
+			e.outbox.sendAcks()
 		}
 		e.box.release(len(part))
 	}

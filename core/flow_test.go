@@ -101,7 +101,7 @@ func TestAcksAndMessagesPassAFullQueue(t *testing.T) {
 		advance(0)
 		events.expect(t, "spout got a", "spout got b")
 		gate <- struct{}{}
-		advance(0)
+		advance(ackDelay)
 		events.expectUnordered(t, "spout got a", "spout got b", "ack 1", "bolt got c")
 		equal(t, "emitted", job.Stats()["numbers"].Emitted, 100+1+2)
 	})

@@ -83,6 +83,9 @@ func startAll(t *testing.T, b *core.Builder, workers int, config core.Config) []
 	return jobs
 }
 
+// ackDelay is how long an ack may wait for those of the tuples behind it.
+const ackDelay = time.Millisecond
+
 // advance moves the fake clock and lets all that is due happen.
 func advance(d time.Duration) {
 	<-time.After(d)

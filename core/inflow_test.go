@@ -40,7 +40,7 @@ func sampleMessages() [][]byte {
 	p, spout := m.peers[0], m.job.runners[0].executor.(*spoutExecutor).tasks[0]
 	lo.Must0(spout.out.Track(1).Emit("batch", []any{1.5, map[string]any{"k": nil}}))
 	spout.record(spout.wrap("Next", errors.New("oops"), nil))
-	m.sendAck(8, ackEvent{kind: eventStart, root: 1, xor: 2, spout: 1})
+	m.sendAcks(8, []ackEvent{{kind: eventStart, root: 1, xor: 2, spout: 1}})
 	m.sendSignal(signal{kind: signalEnded, to: 4, msg: true})
 	m.sendSignal(signal{kind: signalVerdicts, to: 2, msg: []verdict{{2, 7, acked}}})
 	m.sendSignal(signal{kind: signalDrop, to: 6, msg: map[rootID]bool{7: true}})

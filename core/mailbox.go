@@ -67,13 +67,29 @@ func newMailbox[T any](size int, a *activity) *mailbox[T] {
 	return &mailbox[T]{size: uint64(size), bell: newBell(), activity: a}
 }
 
-func (m *mailbox[T]) put(item *T) (t ticket) {
+func (m *mailbox[T]) put(item *T) ticket {
 	m.mu.Lock()
-	if !m.closed {
-		m.items = append(m.items, *item)
-		if m.puts++; !m.fits(ticket(m.puts)) {
-			t = ticket(m.puts)
-		}
+	if m.closed {
+		return m.added(0)
+	}
+	m.items = append(m.items, *item)
+	return m.added(1)
+}
+
+// putAll is put for several items. The ticket is the last one's.
+func (m *mailbox[T]) putAll(items []T) ticket {
+	m.mu.Lock()
+	if m.closed {
+		return m.added(0)
+	}
+	m.items = append(m.items, items...)
+	return m.added(len(items))
+}
+
+// added ends a put of n items, and unlocks.
+func (m *mailbox[T]) added(n int) (t ticket) {
+	if m.puts += uint64(n); n > 0 && !m.fits(ticket(m.puts)) {
+		t = ticket(m.puts)
 	}
 	if m.parked {
 		m.unlockAndWake()

@@ -145,16 +145,18 @@ func (m *mesh) remote(id TaskID) bool { return m != nil && m.routes[id].peer != 
 // sendTuple is for tasks of this worker: a [courier] takes tuples to the others.
 func (m *mesh) sendTuple(e *envelope) ticket { return m.local.sendTuple(e) }
 
-func (m *mesh) sendAck(to TaskID, e ackEvent) (t ticket) {
+func (m *mesh) sendAcks(to TaskID, events []ackEvent) (t ticket) {
 	w := m.routes[to].window
 	if w == nil {
-		return m.local.sendAck(to, e)
+		return m.local.sendAcks(to, events)
 	}
 	l := w.lane
-	l.put(true, func() {
-		l.open = appendID(appendID(appendRecord(l.open, recordAck, uint64(to), uint64(e.kind), uint64(e.spout)), e.root), e.xor)
-		t = w.add(0)
-	})
+	for _, e := range events {
+		l.put(true, func() {
+			l.open = appendID(appendID(appendRecord(l.open, recordAck, uint64(to), uint64(e.kind), uint64(e.spout)), e.root), e.xor)
+			t = w.add(0)
+		})
+	}
 	return t
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/samber/lo"
@@ -179,7 +178,7 @@ func TestStuckBoltBoundsItsInputAndHoldsBackNothingElse(t *testing.T) {
 			equal(t, "emitted to the stuck bolt", jobs[0].Stats()["numbers"].Emitted, int64(c.want))
 			equal(t, "acked beside it", jobs[0].Stats()["others"].Acked, 5000)
 			gate <- struct{}{}
-			synctest.Wait()
+			advance(ackDelay)
 			heard.expect(t, "hello", "ack 1")
 
 			jobs[0].Deactivate()

@@ -6,10 +6,10 @@ type outbox struct {
 	room  bell
 	debts []debt
 	busy  *stopwatch // nil for a spout
-	// ahead is a tree that the executor's next tuple is in, or zero. That tree cannot finish before
-	// the tuple is acked, so acks for it are held until then, and go as one.
-	ahead rootID
-	held  ackEvent
+	acks  ackBundle
+	// bundling is set while the executor has more tuples at hand. It calls sendAcks after them.
+	bundling bool
+	ackDebts []debt // scratch
 
 	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
@@ -20,7 +20,7 @@ type debt struct {
 	ticket ticket
 }
 
-func newOutbox(j *Job) *outbox { return &outbox{job: j, room: newBell()} }
+func newOutbox(j *Job) *outbox { return &outbox{job: j, room: newBell(), acks: ackBundle{job: j}} }
 
 // clear reports whether there are no debts. If there are, room will ring.
 func (o *outbox) clear() bool {
@@ -46,29 +46,17 @@ func (o *outbox) wait() error {
 
 // tellAcker sends an event to the acker of its tree.
 func (o *outbox) tellAcker(e ackEvent) {
-	if e.kind == eventAck && e.root == o.held.root {
-		e.xor, o.held = e.xor^o.held.xor, ackEvent{}
-	}
-	if e.kind == eventAck && e.root == o.ahead && o.held.root == 0 {
-		o.held = e
-		return
-	}
-	o.sendAck(e)
-}
-
-// releaseAck is called after each tuple. It sends what is held, unless the next tuple is in the same tree.
-func (o *outbox) releaseAck() {
-	if e := o.held; e.root != 0 && e.root != o.ahead {
-		o.held = ackEvent{}
-		o.sendAck(e)
+	hold := o.bundling && e.kind == eventAck
+	if full := o.acks.add(e, hold); full || !hold {
+		o.sendAcks()
 	}
 }
 
-func (o *outbox) sendAck(e ackEvent) {
-	j := o.job
-	to := TaskID(j.topology.tasks + 1 + int(uint64(e.root)%uint64(j.config.Ackers)))
-	if t := j.transport.sendAck(to, e); t != 0 {
-		for !j.transport.admitted(to, t, o.room) && o.busy.await(j, o.room) {
+// sendAcks sends what has been bundled, and waits for room in the ackers' queues.
+func (o *outbox) sendAcks() {
+	o.ackDebts = o.acks.send(o.ackDebts[:0])
+	for _, d := range o.ackDebts {
+		for !o.job.transport.admitted(d.to, d.ticket, o.room) && o.busy.await(o.job, o.room) {
 		}
 	}
 }

@@ -153,7 +153,7 @@ func TestMaxPendingIsForEachTask(t *testing.T) {
 		equal(t, "emitted", job.Stats()["numbers"].Emitted, 6)
 		equal(t, "emitted under its own limit", job.Stats()["own limit"].Emitted, 5)
 		gate <- struct{}{}
-		advance(0)
+		advance(ackDelay)
 		equal(t, "emitted after one ack", job.Stats()["numbers"].Emitted, 7)
 	})
 }
@@ -181,5 +181,26 @@ func TestFinishedSpoutMayReplayFromNext(t *testing.T) {
 		})).From("numbers", core.Shuffle())
 		run(t, b, core.Config{})
 		answers.expect(t, "fail a", "ack a")
+	})
+}
+
+func TestATupleThatIsStuckDoesNotHoldUpEarlierAcks(t *testing.T) {
+	simulated(t, func(t *testing.T, b *core.Builder) {
+		var answers journal
+		queued, stuck := make(chan struct{}), make(chan struct{})
+		numbers(b, spout{next: upTo(5), answers: &answers})
+		b.BasicBolt("slow", executing(func(_ *bolt, in core.Tuple) error {
+			if <-queued; in.Value(0) == 4 {
+				<-stuck
+			}
+			return nil
+		})).From("numbers", core.Shuffle())
+		job := start(t, b, core.Config{})
+		advance(time.Second)
+		close(queued)
+		advance(ackDelay)
+		answers.expectUnordered(t, "ack 1", "ack 2", "ack 3")
+		close(stuck)
+		equal(t, "acks", finish(t, job)["numbers"].Acked, 5)
 	})
 }

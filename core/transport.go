@@ -4,8 +4,8 @@ package core
 // id alone. No call blocks, and each keeps the order of one goroutine's calls
 // to one task. A [mesh] is the one that also reaches other workers.
 type transport interface {
-	sendTuple(e *envelope) ticket // copies e
-	sendAck(to TaskID, e ackEvent) ticket
+	sendTuple(e *envelope) ticket                 // copies e
+	sendAcks(to TaskID, events []ackEvent) ticket // copies them
 	sendSignal(s signal)
 
 	// admitted reports whether the sender that was given t by a send to that
@@ -53,7 +53,9 @@ type localTransport struct {
 
 func (l *localTransport) sendTuple(e *envelope) ticket { return l.tuples[e.to].put(e) }
 
-func (l *localTransport) sendAck(to TaskID, e ackEvent) ticket { return l.acks[to].put(&e) }
+func (l *localTransport) sendAcks(to TaskID, events []ackEvent) ticket {
+	return l.acks[to].putAll(events)
+}
 
 func (l *localTransport) sendSignal(s signal) {
 	if box := l.tuples[s.to]; box != nil {
