@@ -14,6 +14,9 @@ import (
 	"github.com/samber/lo"
 )
 
+// method rises with any change to the harness or the inputs that moves the figures, so that results are never mixed.
+const method = 2
+
 // A bench runs the chosen tasks, one engine at a time.
 type bench struct {
 	options
@@ -48,7 +51,7 @@ func newBench(o options) (*bench, error) {
 	}
 	b.root = strings.TrimSpace(string(root))
 	b.setting = describeSetting(b.root)
-	b.setting.Clock = fmt.Sprintf("-warm %v -time %v -load %v", o.warm, o.timed, o.load)
+	b.setting.Clock = fmt.Sprintf("-warm %v -time %v -load %v, method %d", o.warm, o.timed, o.load, method)
 	for _, dir := range lo.Ternary(b.profile == "", []*string{&b.work}, []*string{&b.work, &b.profile}) {
 		if *dir, err = filepath.Abs(*dir); err != nil {
 			return nil, err

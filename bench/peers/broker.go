@@ -16,14 +16,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 type broker struct {
 	address string
 	// pid is the process whose CPU time counts as the broker's, and data is its folder of logs.
-	pid   int
-	data  string
-	admin *kadm.Client
+	pid    int
+	data   string
+	admin  *kadm.Client
+	client *kgo.Client
+	// fetches counts those of warm.
+	fetches int
 	// stop closes admin, and ends the process.
 	stop func() error
 }
@@ -33,7 +37,7 @@ func connect(address string, pid int) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &broker{address: address, pid: pid, admin: kadm.NewClient(client), stop: func() error { client.Close(); return nil }}, nil
+	return &broker{address: address, pid: pid, admin: kadm.NewClient(client), client: client, stop: func() error { client.Close(); return nil }}, nil
 }
 
 func (b *bench) needBroker() error {
@@ -87,6 +91,34 @@ func (k *broker) create(ctx context.Context, topic string) error {
 		err = ctx.Err()
 	}
 	return err
+}
+
+// warmFetches is more than the calls after which Java compiles a method in full.
+const warmFetches = 20_000
+
+// warm fetches from a topic until the broker has served so many fetches. A cold
+// one takes twice the CPU time, which the engine that ran first would lack.
+func (k *broker) warm(ctx context.Context, topic string, fetches int) error {
+	topics, err := k.admin.ListTopics(ctx, topic)
+	if err != nil {
+		return err
+	}
+	from := kmsg.NewFetchRequestTopicPartition()
+	from.PartitionMaxBytes = 1 // which gets one batch
+	request := kmsg.NewPtrFetchRequest()
+	request.IsolationLevel = 1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: topics[topic].ID, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
+	leader := k.client.Broker(int(topics[topic].Partitions[0].Leader))
+	for ; k.fetches < fetches; k.fetches++ {
+		response, err := request.RequestWith(ctx, leader)
+		if err != nil {
+			return err
+		}
+		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 || len(response.Topics[0].Partitions[0].RecordBatches) == 0 {
+			return fmt.Errorf("a fetch that should warm the broker got no records: %+v", response)
+		}
+	}
+	return nil
 }
 
 // drop deletes the topics whose names begin with a prefix. It also works after an interrupt.

@@ -62,9 +62,9 @@ func (b *bench) prepare(name string, create, remove func() error) error {
 	return nil
 }
 
-// topic returns the name of a topic that holds an input.
+// topic returns the name of a topic that holds an input. Every engine finds the broker and the page cache warm.
 func (b *bench) topic(ctx context.Context, in input) (string, error) {
-	return in.name, b.prepare(in.name, func() error {
+	err := b.prepare(in.name, func() error {
 		if err := b.needBroker(); err != nil {
 			return err
 		}
@@ -74,8 +74,15 @@ func (b *bench) topic(ctx context.Context, in input) (string, error) {
 				return err
 			}
 		}
-		return settle(filepath.Join(b.broker.data, in.name+"-*", "*.log"))
+		return b.broker.warm(ctx, in.name, int(warmFetches*min(b.scale, 1)))
 	}, func() error { return b.broker.drop(in.name) })
+	if err != nil {
+		return "", err
+	}
+	if err := settle(filepath.Join(b.broker.data, in.name+"-*", "*.log")); err != nil {
+		return "", fmt.Errorf("%w %s: %w", errInput, in.name, err)
+	}
+	return in.name, nil
 }
 
 func (k *broker) fill(ctx context.Context, in input) error {
@@ -122,7 +129,7 @@ func appendLines(path string, g workload.Generator, from, to int64) error {
 	return errors.Join(out.Flush(), f.Close()) // Flush reports a failed write
 }
 
-// settle leaves files both on disk and in the page cache, so that the first engine pays for neither.
+// settle leaves files both on disk and in the page cache, so that no engine pays for either.
 func settle(pattern string) error {
 	paths, err := filepath.Glob(pattern)
 	for _, path := range paths {

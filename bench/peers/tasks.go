@@ -84,7 +84,7 @@ func tasks(scale float64) []task {
 		sum("sum-1m-zipf", "1 million keys, skewed", visits(million, 44*million, true), "sum-1m"),
 		sum("sum-10m", "10 million keys", visits(10*million, 40*million, false), ""),
 		sum("sum-10m-zipf", "10 million keys, skewed", visits(10*million, 40*million, true), "sum-10m"),
-		rate("yahoo", "Yahoo", "yahoo", windowed("yahoo", workload.Yahoo{}, 24*million)),
+		rate("yahoo", "Yahoo", "yahoo", windowed("yahoo", workload.Yahoo{}, 36*million)),
 		rate("q5", "Nexmark q5", "q5", windowed("nexmark", workload.HotItems{}, 50*million)),
 		rate("q8", "Nexmark q8", "q8", windowed("nexmark", workload.NewSellers{}, 50*million)),
 		{name: "latency", title: "Latency", job: "sum", measure: (*bench).latency,
