@@ -153,7 +153,9 @@ func (b *Builder) AppendUints(v []uint64) { appendAll(b, &b.col.uints, &spareUin
 func (b *Builder) AppendFloats(v []float64) { appendAll(b, &b.col.floats, &spareFloats, v) }
 
 // AppendDecimals is like [Builder.AppendInts].
-func (b *Builder) AppendDecimals(v []decimal128.Num) { appendAll(b, &b.col.decimals, &spareDecimals, v) }
+func (b *Builder) AppendDecimals(v []decimal128.Num) {
+	appendAll(b, &b.col.decimals, &spareDecimals, v)
+}
 
 func appendAll[T any](b *Builder, to *[]T, from *spare[T], values []T) {
 	*to = append(from.grow(*to, len(values)), values...)
