@@ -131,6 +131,13 @@ func appendLines(path string, g workload.Generator, from, to int64) error {
 
 // settle leaves files both on disk and in the page cache, so that no engine pays for either.
 func settle(pattern string) error {
+	return eachFile(pattern, func(f *os.File) error {
+		_, err := io.Copy(io.Discard, f)
+		return errors.Join(err, f.Sync())
+	})
+}
+
+func eachFile(pattern string, do func(*os.File) error) error {
 	paths, err := filepath.Glob(pattern)
 	for _, path := range paths {
 		f, err := os.Open(path)
@@ -139,8 +146,7 @@ func settle(pattern string) error {
 		} else if err != nil {
 			return err
 		}
-		_, err = io.Copy(io.Discard, f)
-		if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		if err := errors.Join(do(f), f.Close()); err != nil {
 			return err
 		}
 	}

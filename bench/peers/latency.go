@@ -70,7 +70,9 @@ func (b *bench) latency(ctx context.Context, t task, e engine, r *result) (err e
 	s.last = s.first + max(1, int64(2*b.timed/s.gap))
 	s.events = s.last + int64(b.timed/6/s.gap)
 	group, feeding := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.feed(feeding, p) })
+	syncing, fed := context.WithCancel(feeding)
+	group.Go(func() error { defer fed(); return s.feed(feeding, p) })
+	group.Go(func() error { return b.broker.keepSynced(syncing) })
 	var commits []message
 	group.Go(func() error {
 		for started := false; c.committed < s.events; {
