@@ -34,6 +34,8 @@ type catalog struct {
 	Sinks  map[string]sinkEntry `json:"sinks,omitempty"`
 	// DroppedSinks has, for each sink that was dropped, the last txid before that.
 	DroppedSinks map[string]uint64 `json:"dropped_sinks,omitempty"`
+	// Runs has, for each sink, those that its marker can name. They outlast a drop, as the marker does.
+	Runs map[string][]stage.Run `json:"runs,omitempty"`
 }
 
 type sinkEntry struct {

@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) s
 	}
 	t := p.topology
 	r := &reconciler{last: last, stale: map[*Table]bool{}}
-	r.next = catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Sinks: lo.Assign(stored.Sinks), Tables: map[string]tableEntry{}}
+	r.next = catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Sinks: lo.Assign(stored.Sinks), Runs: lo.Assign(stored.Runs), Tables: map[string]tableEntry{}}
 	if r.next.Scope, r.next.DroppedSinks = stored.Scope, stored.DroppedSinks; last.Batch.Txid > 0 {
 		r.same("the job's name", stored.Job, t.name)
 	} else if p.name != t.name {
@@ -130,4 +131,6 @@ func (r *reconciler) sink(s *sink, backlog state.Backlog) {
 		now.SetAside = lo.Filter(was.SetAside, func(id stage.RowID, _ int) bool { return id.Txid > backlog.Trimmed })
 	}
 	r.next.Sinks[name] = now
+	starting := stage.Run{ID: rand.Text()[:10], After: r.last.Batch.Txid}
+	r.next.Runs[name] = stage.NextRuns(r.next.Runs[name], starting, backlog, r.next.DroppedSinks[name])
 }

@@ -96,10 +96,12 @@ func (j *Job) adopt(p *plan, last coordinator.Record, backlog func(journal strin
 func (r *run) openSinks(ctx context.Context, p *plan, last coordinator.Record, c catalog) error {
 	p.outboxes = map[*node]*stage.Outbox{}
 	for _, n := range lo.Ternary(r.leads(), p.topology.sinks(), nil) {
-		s := n.bolt.sink
-		o := &stage.Outbox{Sink: s.sink, Spec: s.spec, Store: r.store, Incarnation: last.Incarnation, SetAside: c.Sinks[s.spec.Name].SetAside}
-		o.Spec.Job, o.Spec.Logger, o.Branches, o.Dropped = p.scope, p.config.Logger, last.Branches, c.DroppedSinks[s.spec.Name]
-		o.Topology = lo.Ternary(r.seat != nil, p.name, "")
+		name, spec := n.bolt.name, n.bolt.sink.spec
+		spec.Job, spec.Logger = p.scope, p.config.Logger
+		o := &stage.Outbox{
+			Sink: n.bolt.sink.sink, Spec: spec, Store: r.store, Topology: lo.Ternary(r.seat != nil, p.name, ""),
+			Incarnation: last.Incarnation, Branches: last.Branches, Runs: c.Runs[name], Dropped: c.DroppedSinks[name], SetAside: c.Sinks[name].SetAside,
+		}
 		p.outboxes[n], r.outboxes = o, append(r.outboxes, o)
 		if err := o.Open(ctx); err != nil {
 			return sinkError{err}

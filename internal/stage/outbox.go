@@ -38,6 +38,8 @@ type Outbox struct {
 	Incarnation string
 	// Branches is the commit record's.
 	Branches []coordinator.Marker
+	// Runs has, oldest first, those that a marker can name.
+	Runs []Run
 	// Dropped is the last txid before an earlier outbox of this name was dropped, or zero.
 	Dropped uint64
 	// SetAside has rows that are not to be delivered.
@@ -107,49 +109,6 @@ func (o *Outbox) connect(ctx context.Context) error {
 	}
 	o.marker = marker
 	return o.Store.Trim(OutboxJournal(o.Spec.Name), marker.Txid)
-}
-
-// markerAt names a txid by the incarnation that committed it, so that a restore changes no marker and no id.
-func (o *Outbox) markerAt(txid uint64) coordinator.Marker {
-	if txid == 0 {
-		return coordinator.Marker{}
-	}
-	for _, branch := range o.Branches {
-		if txid <= branch.Txid {
-			return coordinator.Marker{Incarnation: branch.Incarnation, Txid: txid}
-		}
-	}
-	return coordinator.Marker{Incarnation: o.Incarnation, Txid: txid}
-}
-
-// ErrMarker is the class of errors that say a sink and a job's state do not belong together.
-var ErrMarker = errors.New("the output does not match the job's state")
-
-// check accepts a marker that is ahead of the last trim only if it names an entry that is still here.
-func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
-	var why string
-	branch := slices.IndexFunc(o.Branches, func(b coordinator.Marker) bool { return b.Incarnation == marker.Incarnation })
-	switch {
-	case marker == coordinator.Marker{}:
-		why = fmt.Sprintf("it has no marker, but was given rows up to txid %d; it was emptied or replaced", o.marker.Txid)
-	case branch >= 0 && marker.Txid > o.Branches[branch].Txid:
-		why = fmt.Sprintf("it has rows up to txid %d, and the state was restored from a backup of txid %d; the state is an older copy", marker.Txid, o.Branches[branch].Txid)
-	case marker != o.markerAt(marker.Txid):
-		why = fmt.Sprintf("it has rows up to %v, which is not this state; the state was wiped, or another job writes there", marker)
-	case marker.Txid > head:
-		why = fmt.Sprintf("it has rows up to txid %d, and the state ends at %d; the state is an older copy", marker.Txid, head)
-	default:
-		found := false
-		err := ReadOutbox(o.Store, o.Spec.Name, func(txid uint64, _ *batch.Batch, _ int) bool {
-			found = txid == marker.Txid
-			return txid < marker.Txid
-		})
-		if err != nil || found {
-			return err
-		}
-		why = fmt.Sprintf("it has rows up to txid %d, but was given rows up to %d; one of the two is an older copy", marker.Txid, o.marker.Txid)
-	}
-	return coordinator.Permanent(fmt.Errorf("%w: %s: %s. Restore the pair that belong together, or write to a new output", ErrMarker, o.Sink.Info().Output, why))
 }
 
 func (o *Outbox) backlog() (_ state.Backlog, head uint64, _ error) {

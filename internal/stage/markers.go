@@ -1,0 +1,95 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/state"
+)
+
+// ErrMarker is the class of errors that say a sink and a job's state do not belong together.
+var ErrMarker = errors.New("the output does not match the job's state")
+
+// Run is one start of a job. Copies of a state folder share an incarnation and go on to give
+// the same txids other rows, so a marker also names the run that committed its txid.
+type Run struct {
+	ID string `json:"id"`
+	// After is the last txid that was committed before it.
+	After uint64 `json:"after"`
+}
+
+const runSeparator = "."
+
+// NextRuns returns the runs that a sink's marker can still name, and then the one that starts.
+// dropped is as in Outbox.
+func NextRuns(runs []Run, starting Run, backlog state.Backlog, dropped uint64) (next []Run) {
+	runs = append(slices.Clip(runs), starting)
+	for i, run := range runs[:len(runs)-1] {
+		through := runs[i+1].After
+		delivered := run.After < backlog.Trimmed && backlog.Trimmed <= through
+		waiting := backlog.Batches > 0 && backlog.Trimmed < through
+		if delivered || waiting || backlog.Trimmed == 0 && run.After < dropped {
+			next = append(next, run)
+		}
+	}
+	return append(next, starting)
+}
+
+// markerAt names a txid by the incarnation and the run that committed it, so that neither a
+// restart nor a restore changes a marker or an id.
+func (o *Outbox) markerAt(txid uint64) coordinator.Marker {
+	if txid == 0 {
+		return coordinator.Marker{}
+	}
+	name := o.incarnationAt(txid)
+	for _, run := range slices.Backward(o.Runs) {
+		if run.After < txid {
+			name += runSeparator + run.ID
+			break
+		}
+	}
+	return coordinator.Marker{Incarnation: name, Txid: txid}
+}
+
+func (o *Outbox) incarnationAt(txid uint64) string {
+	for _, branch := range o.Branches {
+		if txid <= branch.Txid {
+			return branch.Incarnation
+		}
+	}
+	return o.Incarnation
+}
+
+// check accepts a marker that is ahead of the last trim only if it names an entry that is still here.
+func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
+	var why string
+	incarnation, _, _ := strings.Cut(marker.Incarnation, runSeparator)
+	branch := slices.IndexFunc(o.Branches, func(b coordinator.Marker) bool { return b.Incarnation == incarnation })
+	switch {
+	case marker == coordinator.Marker{}:
+		why = fmt.Sprintf("it has no marker, but was given rows up to txid %d; it was emptied or replaced", o.marker.Txid)
+	case branch >= 0 && marker.Txid > o.Branches[branch].Txid:
+		why = fmt.Sprintf("it has rows up to txid %d, and the state was restored from a backup of txid %d; the state is an older copy", marker.Txid, o.Branches[branch].Txid)
+	case incarnation != o.incarnationAt(marker.Txid):
+		why = fmt.Sprintf("it has rows up to %v, which is not this state; the state was wiped, or another job writes there", marker)
+	case marker.Txid > head:
+		why = fmt.Sprintf("it has rows up to txid %d, and the state ends at %d; the state is an older copy", marker.Txid, head)
+	case marker.Txid >= o.marker.Txid && marker != o.markerAt(marker.Txid):
+		why = fmt.Sprintf("its rows up to txid %d are not those of this state; a copy of the state has written there", marker.Txid)
+	default:
+		found := false
+		err := ReadOutbox(o.Store, o.Spec.Name, func(txid uint64, _ *batch.Batch, _ int) bool {
+			found = txid == marker.Txid
+			return txid < marker.Txid
+		})
+		if err != nil || found {
+			return err
+		}
+		why = fmt.Sprintf("it has rows up to txid %d, but was given rows up to %d; one of the two is an older copy", marker.Txid, o.marker.Txid)
+	}
+	return coordinator.Permanent(fmt.Errorf("%w: %s: %s. Restore the pair that belong together, or write to a new output", ErrMarker, o.Sink.Info().Output, why))
+}

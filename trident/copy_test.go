@@ -1,0 +1,97 @@
+package trident_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident"
+	"github.com/galestream/gale/trident/tridenttest"
+)
+
+// plainCopy copies a folder as cp would, so both have one incarnation.
+func plainCopy(t *testing.T, dir string) string {
+	twin := t.TempDir()
+	lo.Must0(os.CopyFS(twin, os.DirFS(dir)))
+	return twin
+}
+
+// Both copies commit txid 2. One has a row in it that the other has not read.
+func TestCopyThatGaveATxidOtherRowsIsRefused(t *testing.T) {
+	log, out, dir, whileDown := memlog.New("a", 1).Append(0, line("a", 0)), tridenttest.NewOutput[event](), t.TempDir(), sinkOutage(t)
+	topology, _ := copying(log.Bounded(), out.Sink())
+	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
+	twin := plainCopy(t, dir)
+
+	log.Append(0, line("a", 1))
+	whileDown(topology, twin, 2)
+	log.Append(0, line("a", 2))
+	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
+
+	_, err := topology.Run(t.Context(), trident.Config{Dir: twin})
+	equal(t, numbers(out), []int64{0, 1, 2})
+	equal(t, errors.Is(err, trident.ErrMarker), true)
+	contains(t, err, "a copy of the state has written there")
+}
+
+func TestOfTwoCopiesThatRunAtOnceOneIsStopped(t *testing.T) {
+	lines, _ := events(4, 1)
+	log, out, dir := memlog.New("a", 1).Append(0, lines[0]), tridenttest.NewOutput[event](), t.TempDir()
+	first, _ := copying(log.Bounded(), out.Sink())
+	closeJob(t, run(t, first, trident.Config{Dir: dir}))
+
+	// The twin has checked the marker before the first moves it, and then reads further.
+	later := memlog.New("a", 1).Append(0, lines[0])
+	second, _ := copying(later.Follow(), out.Sink())
+	twin := start(t, second, trident.Config{Dir: plainCopy(t, dir)})
+	log.Append(0, lines[1])
+	closeJob(t, run(t, first, trident.Config{Dir: dir}))
+	later.Append(0, lines[1:]...)
+	equal(t, errors.Is(twin.Sync(t.Context()), trident.ErrMarker), true)
+
+	log.Append(0, lines[2:]...)
+	run(t, first, trident.Config{Dir: dir})
+	equal(t, numbers(out), []int64{0, 1, 2, 3})
+}
+
+func TestCopyNeverGivesAnIdToAnotherRow(t *testing.T) {
+	byID := map[string]int64{}
+	log, dir := memlog.New("a", 1).Append(0, line("a", 0)), t.TempDir()
+	topology, _ := copying(log.Bounded(), trident.Deliver(func(_ context.Context, id string, e event) error {
+		if was, seen := byID[id]; seen && was != e.Bytes {
+			t.Errorf("%s was row %d and is now row %d", id, was, e.Bytes)
+		}
+		byID[id] = e.Bytes
+		return nil
+	}))
+	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
+	twin := plainCopy(t, dir)
+	log.Append(0, line("a", 1), line("a", 2), line("a", 3))
+	closeJob(t, run(t, topology, trident.Config{Dir: dir, BatchRows: 1}))
+	run(t, topology, trident.Config{Dir: twin, BatchRows: 2})
+	equal(t, len(byID), 7)
+}
+
+func TestRestartsDoNotGrowTheCommitRecord(t *testing.T) {
+	h, topology, in, s := withRows[event](t, 1)
+	out := capture[event](s, "out")
+	h.Start(topology)
+	in.Feed(event{User: "a"})
+	for range 5 {
+		h.Crash()
+	}
+	h.Stop()
+	store := lo.Must(state.Open(h.Config.Dir, state.Options{}))
+	equal(t, strings.Count(string(store.Head().Record), `"after"`), 2) // the last run, and the one that the marker names
+	lo.Must0(store.Close())
+
+	h.Start(topology)
+	in.Feed(event{User: "b"})
+	equal(t, len(out.Rows()), 2)
+}
