@@ -3,10 +3,12 @@ package batch
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/samber/lo"
 )
 
 // ErrTooLarge is the value of the panic when one string or bytes column would
@@ -28,6 +30,20 @@ func NewBuilder(t Type) *Builder {
 	b := &Builder{col: Column{typ: t}}
 	b.reset()
 	return b
+}
+
+// BytesColumn returns a bytes column with a copy of each value. Nil is null.
+func BytesColumn(values [][]byte) *Column {
+	b := NewBuilder(Bytes)
+	b.Grow(len(values), lo.SumBy(values, func(v []byte) int { return len(v) }))
+	for _, v := range values {
+		if v == nil {
+			b.AppendNull()
+		} else {
+			b.AppendBytes(v)
+		}
+	}
+	return b.Finish()
 }
 
 func (b *Builder) reset() {
@@ -229,4 +245,10 @@ func (b *Builder) Finish() *Column {
 	}
 	b.reset()
 	return &c
+}
+
+func checkSize(size int) {
+	if size > math.MaxInt32 {
+		panic(ErrTooLarge)
+	}
 }

@@ -5,7 +5,7 @@
 //
 //   - [Builder] makes a column. [Writer] and [Reader] carry Go values into and out of
 //     rows, by the rules of [SchemaOf]. [Decimal] is the exact number.
-//   - [Filter], [Column.Gather] and [Concat] pick and join rows.
+//   - [Column.Gather] and [Concat] pick and join rows.
 //   - [EncodeRows] gives the canonical bytes of keys and stored values, [Hash] hashes
 //     them, and [KeyOf] makes one for a lookup.
 //   - [Batch.Arrow] and [FromArrow] cross to Arrow. [AppendFrame] and [ReadFrame]

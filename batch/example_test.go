@@ -23,7 +23,15 @@ func Example() {
 		}
 	}
 	orders := w.Finish()
-	paid := orders.Gather(batch.Filter(nil, orders.Column(1)))
+
+	// Work on a column, and then pick the rows.
+	var rows []int32
+	for row := range orders.Len() {
+		if orders.Column(1).Bool(row) {
+			rows = append(rows, int32(row))
+		}
+	}
+	paid := orders.Gather(rows)
 
 	r, err := batch.NewReader[Order](paid.Schema())
 	if err != nil {

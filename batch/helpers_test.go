@@ -3,6 +3,7 @@ package batch
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -88,7 +89,7 @@ func valuesOf(t *testing.T, c *Column) []any {
 	if c.offsets != nil && (len(c.offsets) != c.n+1 || c.offsets[0] != 0 || int(c.offsets[c.n]) != len(c.data)) {
 		t.Fatalf("offsets %v for %d values in %d bytes", c.offsets, c.n, len(c.data))
 	}
-	if c.typ == Bool && len(Filter(nil, c)) != lo.Count(values, true) {
+	if c.typ == Bool && lo.SumBy(c.data, bits.OnesCount8) != lo.Count(values, true) {
 		t.Fatalf("stray bits in %08b for %v", c.data, values)
 	}
 	return values

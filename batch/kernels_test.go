@@ -71,11 +71,20 @@ func TestConcat(t *testing.T) {
 	}
 }
 
-func TestFilter(t *testing.T) {
-	keep := columnOf(Bool, true, nil, false, true, false, false, false, true, true, nil)
-	if got := Filter([]int32{-1}, keep); !slices.Equal(got, []int32{-1, 0, 3, 7, 8}) {
-		t.Errorf("got %v", got)
+func TestWithNull(t *testing.T) {
+	r := seeded()
+	for _, f := range everyType {
+		for n := range 20 {
+			values := randomValues(r, f.Type, n)
+			c := columnOf(f.Type, values...)
+			checkColumn(t, c.WithNull(), append(slices.Clip(values), nil))
+			checkColumn(t, c, values)
+		}
 	}
+}
+
+func TestBytesColumnTellsNilFromEmpty(t *testing.T) {
+	checkColumn(t, BytesColumn([][]byte{[]byte("a"), nil, {}}), []any{"a", nil, ""})
 }
 
 // The values are those of the reference implementation of XXH3. A change moves every stored key to another shard.

@@ -144,9 +144,7 @@ func (c *custom[State, In, Result]) State() ([]*batch.Column, error) {
 	c.states, c.used = nil, nil
 	columns := slices.Concat(results.Finish().Columns(), states.Finish().Columns(), []*batch.Column{present.Finish()})
 	for i, column := range columns {
-		null := batch.NewBuilder(column.Type())
-		null.AppendNull()
-		columns[i] = batch.Concat([]*batch.Column{column, null.Finish()}).Gather(rows)
+		columns[i] = column.WithNull().Gather(rows)
 	}
 	return columns, nil
 }

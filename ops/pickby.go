@@ -69,21 +69,8 @@ func (p *byPicker) Merge(groups []uint32, state []*batch.Column) error {
 }
 
 func (p *byPicker) State() ([]*batch.Column, error) {
-	values, err := batch.DecodeRows(p.schema, nullable(p.values))
-	ranks := nullable(p.ranks)
+	values, err := batch.DecodeRows(p.schema, batch.BytesColumn(p.values))
+	ranks := batch.BytesColumn(p.ranks)
 	p.values, p.ranks = nil, nil
 	return append(values, ranks), err
-}
-
-// nullable makes a column in which nil is null.
-func nullable(values [][]byte) *batch.Column {
-	b := batch.NewBuilder(batch.Bytes)
-	for _, v := range values {
-		if v == nil {
-			b.AppendNull()
-		} else {
-			b.AppendBytes(v)
-		}
-	}
-	return b.Finish()
 }

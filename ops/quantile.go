@@ -91,5 +91,5 @@ func (q *quantiles) State() ([]*batch.Column, error) {
 		sketch.Encode(&stored[g], true)
 	}
 	q.sketches = nil
-	return []*batch.Column{results.Finish(), nullable(stored)}, nil
+	return []*batch.Column{results.Finish(), batch.BytesColumn(stored)}, nil
 }

@@ -84,9 +84,7 @@ func (j *Join) match(sides [2]*batch.Batch, emit func(keys, others []*batch.Colu
 // withNullRow returns the columns after the key, with one more row, of nulls.
 func withNullRow(rows *batch.Batch) (columns []*batch.Column) {
 	for _, c := range rows.Columns()[len(keyedSchema):] {
-		null := batch.NewBuilder(c.Type())
-		null.AppendNull()
-		columns = append(columns, batch.Concat([]*batch.Column{c, null.Finish()}))
+		columns = append(columns, c.WithNull())
 	}
 	return columns
 }

@@ -104,7 +104,7 @@ func (l *keyList) add(shard int, key []byte) {
 
 func (l *keyList) finish() state.Keys {
 	if l.keys == nil {
-		return state.Keys{Keys: bytesColumn(nil)}
+		return state.Keys{Keys: batch.BytesColumn(nil)}
 	}
 	return state.Keys{Keys: l.keys.Finish(), Hashes: l.hashes}
 }

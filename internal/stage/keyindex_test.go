@@ -23,7 +23,7 @@ func TestKeyIndexAgreesWithAMap(t *testing.T) {
 					}
 				}
 			}
-			groups := index.assign([]uint32{7}, bytesColumn(keys), plainHash)
+			groups := index.assign([]uint32{7}, batch.BytesColumn(keys), plainHash)
 			for i, key := range keys {
 				if _, seen := want[string(key)]; !seen {
 					want[string(key)], order = uint32(len(want)), append(order, string(key))

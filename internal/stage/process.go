@@ -199,7 +199,7 @@ func (h *processHead) save(w *work, in ops.KeyedInput, state *batch.Batch, encod
 	for i, g := range existing {
 		values[g] = encoded.Bytes(i)
 	}
-	column := bytesColumn(values)
+	column := batch.BytesColumn(values)
 	var now []*batch.Column
 	if len(h.feeders) > 0 {
 		now = lo.Must(batch.DecodeRows(h.Layout.State, column)) // it was encoded just now

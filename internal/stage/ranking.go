@@ -85,7 +85,7 @@ func (h *rankingHead) finish(w *work) error {
 	if err := h.newValues.pushSpans(w, h.Layout, rows); err != nil {
 		return err
 	}
-	return h.conclude(w, touched, bytesColumn(values), touched.Groups[1])
+	return h.conclude(w, touched, batch.BytesColumn(values), touched.Groups[1])
 }
 
 func (h *rankingHead) cut(list []ranked) []ranked {

@@ -3,8 +3,6 @@ package stage
 import (
 	"slices"
 
-	"github.com/samber/lo"
-
 	"github.com/galestream/gale/batch"
 )
 
@@ -142,16 +140,6 @@ func timesColumn(times []int64) *batch.Column {
 func uintsColumn(values []uint64) *batch.Column {
 	b := batch.NewBuilder(batch.Uint)
 	b.AppendUints(values)
-	return b.Finish()
-}
-
-// bytesColumn makes nil a null.
-func bytesColumn(values [][]byte) *batch.Column {
-	b := batch.NewBuilder(batch.Bytes)
-	b.Grow(len(values), lo.SumBy(values, func(v []byte) int { return len(v) }))
-	for _, v := range values {
-		appendValue(b, v)
-	}
 	return b.Finish()
 }
 

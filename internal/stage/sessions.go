@@ -80,7 +80,7 @@ func (h *sessionsHead) finish(w *work) error {
 	if err != nil {
 		return err
 	}
-	return h.conclude(w, touched, bytesColumn(ws.over(touched)), touched.Groups[0])
+	return h.conclude(w, touched, batch.BytesColumn(ws.over(touched)), touched.Groups[0])
 }
 
 // stretchesOf returns the rows' stretches, and the entries of open sessions that the batch touches.

@@ -155,7 +155,7 @@ func (t *timers) save(w *work) error {
 	if err != nil {
 		return err
 	}
-	return t.prepare(w, bytesColumn(ws.over(touched)))
+	return t.prepare(w, batch.BytesColumn(ws.over(touched)))
 }
 
 // emptied keeps the memory of timers for the next batch, unless a burst has left it.

@@ -1,0 +1,75 @@
+package batch
+
+import "github.com/galestream/gale/internal/short"
+
+// Gather returns the values at the given rows, in that order. Rows may repeat.
+func (c *Column) Gather(rows []int32) *Column {
+	out := &Column{typ: c.typ, n: len(rows), sole: true}
+	if c.valid != nil {
+		out.setValid(gatherBits(c.valid, rows))
+	}
+	switch c.typ.Kind {
+	case KindBool:
+		out.data = gatherBits(c.data, rows)
+	case KindInt, KindTime:
+		out.ints = gather(&spareInts, c.ints, rows)
+	case KindUint:
+		out.uints = gather(&spareUints, c.uints, rows)
+	case KindFloat:
+		out.floats = gather(&spareFloats, c.floats, rows)
+	case KindDecimal:
+		out.decimals = gather(&spareDecimals, c.decimals, rows)
+	case KindString, KindBytes:
+		out.offsets, out.data = gatherBytes(c.offsets, c.data, rows)
+	}
+	return out
+}
+
+// Gather returns the given rows, in that order. Rows may repeat.
+func (b *Batch) Gather(rows []int32) *Batch {
+	columns := make([]*Column, len(b.columns))
+	for i, c := range b.columns {
+		columns[i] = c.Gather(rows)
+	}
+	return &Batch{schema: b.schema, columns: columns, rows: len(rows)}
+}
+
+// WithNull returns a copy of the column with one more value at its end, a null.
+// Gathering that row is how a missing one, as in an outer join, gets its nulls.
+func (c *Column) WithNull() *Column {
+	null := NewBuilder(c.typ)
+	null.AppendNull()
+	return Concat([]*Column{c, null.Finish()})
+}
+
+func gather[T any](from *spare[T], values []T, rows []int32) []T {
+	out := from.get(len(rows))
+	for i, row := range rows {
+		out[i] = values[row]
+	}
+	return out
+}
+
+func gatherBits(bitmap []byte, rows []int32) []byte {
+	out := make([]byte, (len(rows)+7)/8)
+	for i, row := range rows {
+		out[i>>3] |= (bitmap[row>>3] >> (row & 7) & 1) << (i & 7)
+	}
+	return out
+}
+
+func gatherBytes(offsets []int32, data []byte, rows []int32) ([]int32, []byte) {
+	outOffsets := spareOffsets.get(len(rows) + 1)
+	outOffsets[0] = 0
+	size := 0
+	for i, row := range rows {
+		size += int(offsets[row+1] - offsets[row])
+		outOffsets[i+1] = int32(size)
+	}
+	checkSize(size)
+	out := spareBytes.get(size + short.Slack)
+	for i, row := range rows {
+		short.Copy(out[outOffsets[i]:], data[offsets[row]:], int(offsets[row+1]-offsets[row]))
+	}
+	return outOffsets, out[:size]
+}
