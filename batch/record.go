@@ -74,8 +74,9 @@ type Format interface {
 // Decoder turns records into rows. Each task has its own.
 type Decoder interface {
 	// Decode reports bad records in its result. An error means that the decoder
-	// itself could not work, and fails the batch. The result does not refer to
-	// the memory of records. Its columns are new, and are the caller's to [Recycle].
+	// itself could not work, and fails the batch, which is retried unless the error is
+	// from coordinator.Permanent. The result does not refer to the memory of records.
+	// Its columns are new, and are the caller's to [Recycle].
 	Decode(records *Records) (Decoded, error)
 }
 

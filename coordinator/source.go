@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -124,21 +123,3 @@ type Progress struct {
 	// it has yet to fetch it.
 	More bool
 }
-
-// Permanent marks an error that no retry can mend. It stops the job at once.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return permanentError{err}
-}
-
-// IsPermanent reports whether err, or an error that it wraps, came from Permanent.
-func IsPermanent(err error) bool {
-	_, ok := errors.AsType[permanentError](err)
-	return ok
-}
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }

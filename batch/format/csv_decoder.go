@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/permanent"
 )
 
 type csvDecoder struct {
@@ -38,7 +38,7 @@ func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	if decoded := d.ledger.close(d.schema, finishAll(d.columns), d.wanted); stop == nil {
 		return decoded, nil
 	}
-	return batch.Decoded{}, coordinator.Permanent(stop)
+	return batch.Decoded{}, permanent.Mark(stop)
 }
 
 // appendRows stops at what puts the rest of a file in doubt. Then nothing is lost,
