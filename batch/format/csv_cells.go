@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"math/bits"
 	"unicode/utf8"
 )
 
@@ -43,7 +42,7 @@ func (d dialect) cellEnd(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i:])
 		if found := marks(word, d.separator) | marks(word, d.lineEnd); found != 0 {
-			return i + bits.TrailingZeros64(found)>>3
+			return i + firstPicked(found)
 		}
 	}
 	for i < len(text) && text[i] != d.separator && text[i] != d.lineEnd {
@@ -54,8 +53,8 @@ func (d dialect) cellEnd(text []byte, i int) int {
 
 // marks sets the top bit of each byte of word that is c, and no other bit.
 func marks(word uint64, c byte) uint64 {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	x := word ^ ones*uint64(c)
+	const low = 0x7f * eachByte
+	x := word ^ eachByte*uint64(c)
 	return ^(x&low + low | x | low)
 }
 
@@ -118,7 +117,7 @@ func (d dialect) splitPlain(ends []int32, line []byte, limit int) ([]int32, erro
 	i := 0
 	for ; i+8 <= len(line) && len(ends) < limit; i += 8 {
 		for found := marks(binary.LittleEndian.Uint64(line[i:]), d.separator); found != 0; found &= found - 1 {
-			ends = append(ends, int32(i+bits.TrailingZeros64(found)>>3))
+			ends = append(ends, int32(i+firstPicked(found)))
 		}
 	}
 	for ; i < len(line) && len(ends) < limit; i++ {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/ledger"
 	"github.com/galestream/gale/internal/permanent"
 )
 
@@ -16,7 +17,7 @@ type csvDecoder struct {
 	// bare is the layout of records that come without one.
 	bare   *csvLayout
 	row    row
-	ledger ledger
+	ledger ledger.Ledger
 }
 
 var (
@@ -29,13 +30,13 @@ func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	if !inFile {
 		l = d.bare
 	}
-	d.ledger.open(records)
+	d.ledger.Open(records)
 	for i := range d.columns {
 		d.columns[i].begin(records)
 	}
 	stop := d.appendRows(records, l, inFile)
 	d.row = row{ends: d.row.ends, unquoted: trimScratch(d.row.unquoted)}
-	if decoded := d.ledger.close(d.schema, finishAll(d.columns), d.wanted); stop == nil {
+	if decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted); stop == nil {
 		return decoded, nil
 	}
 	return batch.Decoded{}, permanent.Mark(stop)
@@ -46,7 +47,7 @@ func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile bool) error {
 	for i := range records.Items {
 		item := &records.Items[i]
-		if !d.ledger.admit(i, item.Value) {
+		if !d.ledger.Admit(i, item.Value) {
 			continue
 		}
 		text := bytes.TrimPrefix(records.Value(i), byteOrderMark)
@@ -59,12 +60,12 @@ func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile boo
 		}
 		switch cause := d.appendRow(l, text, item.Offset, inFile); {
 		case cause == nil:
-			d.ledger.accept(i)
+			d.ledger.Accept(i)
 		case errors.Is(cause, errSkip):
 		case inFile && (errors.Is(cause, ErrAmbiguous) || errors.Is(cause, errReordered)):
 			return fmt.Errorf("line %d of %s: %w", item.Offset, records.Partition, cause)
 		default:
-			d.ledger.refuse(i, cause)
+			d.ledger.Refuse(i, cause)
 		}
 	}
 	return nil
@@ -97,7 +98,7 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 	for i := range d.columns {
 		c := &d.columns[i]
 		if err := c.convertCell(r.cell(l.places[i]), l, l.habits[i]); err != nil {
-			takeBack(d.columns[:i], len(d.ledger.origins))
+			takeBack(d.columns[:i], len(d.ledger.Accepted()))
 			return fmt.Errorf("column %q: %w", c.Path, err)
 		}
 	}

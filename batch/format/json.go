@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/ledger"
 	"github.com/galestream/gale/batch/internal/tag"
 )
 
@@ -146,11 +147,11 @@ type jsonDecoder struct {
 	// reach is the length of the next run. What follows a bad value in a run is work
 	// lost, so reach then falls to 1, and grows only by the records that are taken.
 	reach  int
-	ledger ledger
+	ledger ledger.Ledger
 }
 
 func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
-	d.ledger.open(records)
+	d.ledger.Open(records)
 	for i := range d.columns {
 		d.columns[i].begin(records)
 	}
@@ -164,12 +165,12 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		i += n
 	}
 	d.scanner.release()
-	return d.ledger.close(d.schema, finishAll(d.columns), d.wanted), nil
+	return d.ledger.Close(d.schema, finishAll(d.columns), d.wanted), nil
 }
 
 func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 	value := records.Items[i].Value
-	if !d.ledger.admit(i, value) {
+	if !d.ledger.Admit(i, value) {
 		return
 	}
 	var cause error
@@ -184,10 +185,10 @@ func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 		cause = d.appendRow()
 	}
 	if cause != nil {
-		d.ledger.refuse(i, cause)
+		d.ledger.Refuse(i, cause)
 		return
 	}
-	d.ledger.accept(i)
+	d.ledger.Accept(i)
 	d.shapes.learn(d.scanner)
 }
 
@@ -200,7 +201,7 @@ func (d *jsonDecoder) appendRow() error {
 			continue
 		}
 		if err := c.convert(text); err != nil {
-			takeBack(d.columns[:i], len(d.ledger.origins))
+			takeBack(d.columns[:i], len(d.ledger.Accepted()))
 			return fmt.Errorf("field %q: %w", c.Path, err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 // appendRun takes the records from i on that have known shapes and good values, a
 // column at a time, and returns how many they are. It refuses none.
 func (d *jsonDecoder) appendRun(records *batch.Records, i int) int {
-	items := records.Items[i:min(i+d.reach, d.ledger.nextRefused(len(records.Items)))]
+	items := records.Items[i:min(i+d.reach, d.ledger.NextRefused(len(records.Items)))]
 	matched := d.shapes.match(records.Data, items)
 	if matched == 0 {
 		return 0
@@ -17,9 +17,9 @@ func (d *jsonDecoder) appendRun(records *batch.Records, i int) int {
 	for c := range d.columns {
 		n = d.columns[c].convertRun(records.Data, items, d.shapes.values(d.slots[c], n))
 	}
-	d.ledger.acceptRun(i, n)
+	d.ledger.AcceptRun(i, n)
 	if n < matched {
-		takeBack(d.columns, len(d.ledger.origins))
+		takeBack(d.columns, len(d.ledger.Accepted()))
 		d.reach = 1
 	} else {
 		d.reach = min(d.reach+n, maxRun)

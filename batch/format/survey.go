@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/ledger"
 )
 
 // A survey's sample ends at the first of these limits.
@@ -29,7 +30,7 @@ type Survey struct {
 	present []bool
 	objects int
 	scanner *scanner
-	ledger  ledger
+	ledger  ledger.Ledger
 
 	seen    map[string]bool
 	sampled int // bytes
@@ -43,9 +44,9 @@ func NewSurvey(paths ...string) *Survey {
 
 // Add looks at every record that is a valid JSON object. It keeps none of the records' memory.
 func (s *Survey) Add(records *batch.Records) {
-	s.ledger.open(records)
+	s.ledger.Open(records)
 	for i, item := range records.Items {
-		if !s.ledger.admit(i, item.Value) || s.scanner.scan(records.Data, item.Value) != oneObject {
+		if !s.ledger.Admit(i, item.Value) || s.scanner.scan(records.Data, item.Value) != oneObject {
 			continue
 		}
 		for slot, v := range s.scanner.found {

@@ -1,12 +1,11 @@
 // Package framed has what the formats of a schema registry share: the frame, the
-// accounting of records, and the exact conversion of values to columns.
+// look-up of schemas, and the exact conversion of values to columns.
 // Applications use package avro or protobuf.
 package framed
 
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/ledger"
 	"github.com/galestream/gale/batch/format/registry"
 	"github.com/galestream/gale/batch/internal/tag"
 )
@@ -112,17 +112,16 @@ func (f *format) reader(id int32, schema *registry.Schema) Reader {
 // readersFor returns a reader for each registered id among the records.
 func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 	counts := map[int32]int{}
-	for i := range records.Items {
+	var admitted ledger.Ledger
+	admitted.Open(records)
+	for i, item := range records.Items {
+		if !admitted.Admit(i, item.Value) {
+			continue
+		}
 		if id, err := schemaID(records.Value(i)); err == nil {
 			counts[id]++
 		}
 	}
-	for _, refusal := range records.Refused {
-		if id, err := schemaID(records.Value(refusal.Index)); err == nil {
-			counts[id]--
-		}
-	}
-	maps.DeleteFunc(counts, func(_ int32, n int) bool { return n == 0 })
 	commonFirst := slices.SortedFunc(maps.Keys(counts), func(a, b int32) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
@@ -132,97 +131,4 @@ func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 		readers[id] = f.reader(id, schema)
 	}
 	return readers, err
-}
-
-var errShort = errors.New("the record is shorter than the 5 bytes of a schema registry's frame")
-
-// schemaID reads the frame: a zero, then the id in four bytes, big-endian.
-func schemaID(record []byte) (int32, error) {
-	switch {
-	case len(record) > batch.MaxRecordSize:
-		return 0, fmt.Errorf("the record has %d bytes; the limit is %d MiB", len(record), batch.MaxRecordSize>>20)
-	case len(record) < headerSize:
-		return 0, errShort
-	case record[0] != 0:
-		return 0, fmt.Errorf("the record starts with byte 0x%02X, want the 0x00 of a schema registry's frame; check the producer's serializer", record[0])
-	}
-	id := int32(binary.BigEndian.Uint32(record[1:]))
-	if id < 0 {
-		return 0, fmt.Errorf("the frame has the negative schema id %d; check the producer's serializer", id)
-	}
-	return id, nil
-}
-
-type decoder struct {
-	*format
-	wanted  []int
-	row     []Value
-	origins []int32
-}
-
-func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
-	readers, err := d.readersFor(records)
-	if err != nil {
-		return batch.Decoded{}, err
-	}
-	builders := make([]*batch.Builder, len(d.wanted))
-	for i, c := range d.wanted {
-		builders[i] = batch.NewBuilder(d.schema[c].Type)
-		builders[i].Grow(len(records.Items), 0)
-	}
-	d.origins = d.origins[:0]
-	var refused []batch.Refusal
-	passOn := records.Refused
-	for i := range records.Items {
-		if len(passOn) > 0 && passOn[0].Index == i {
-			refused, passOn = append(refused, passOn[0]), passOn[1:]
-			continue
-		}
-		record := records.Value(i)
-		if record == nil {
-			continue
-		}
-		if cause := d.readRow(record, readers); cause != nil {
-			refused = append(refused, batch.Refusal{Index: i, Cause: cause})
-			continue
-		}
-		d.origins = append(d.origins, int32(i))
-		for j, c := range d.wanted {
-			d.row[c].appendTo(builders[j])
-		}
-	}
-	clear(d.row)
-	columns := make([]*batch.Column, len(builders))
-	for i, b := range builders {
-		columns[i] = b.Finish()
-	}
-	rows := batch.New(d.schema.Select(d.wanted), columns, len(d.origins))
-	return batch.Decoded{Rows: rows, Origins: d.origins, Refused: refused}, nil
-}
-
-// readRow converts every column, wanted or not, so that pruning changes no refusal.
-func (d *decoder) readRow(record []byte, readers map[int32]Reader) error {
-	id, err := schemaID(record)
-	if err != nil {
-		return err
-	}
-	read := readers[id]
-	if read == nil {
-		return fmt.Errorf("schema %d is not in the registry; check that the producer uses the same registry", id)
-	}
-	clear(d.row)
-	if err := read(record[headerSize:], d.row); err != nil {
-		return fmt.Errorf("schema %d: %w", id, err)
-	}
-	for i := range d.row {
-		if err := d.row[i].convert(d.columns[i].Type); err != nil {
-			return fmt.Errorf("schema %d: %w", id, d.columns[i].Blame(err))
-		}
-	}
-	return nil
-}
-
-// Blame names the column's field in an error.
-func (c Column) Blame(err error) error {
-	return fmt.Errorf("field %q: %w", strings.Join(c.Path, "."), err)
 }
