@@ -82,3 +82,6 @@ func (c *Column) markNull(i int) {
 }
 
 func bit(bitmap []byte, i int) bool { return bitmap[i>>3]&(1<<(i&7)) != 0 }
+
+// Content returns all values of a string or bytes column. Value i is data[offsets[i]:offsets[i+1]].
+func (c *Column) Content() (data []byte, offsets []int32) { return slices.Clip(c.data), c.offsets }

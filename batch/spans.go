@@ -1,13 +1,6 @@
 package batch
 
-import (
-	"slices"
-
-	"github.com/galestream/gale/internal/short"
-)
-
-// Content returns all values of a string or bytes column. Value i is data[offsets[i]:offsets[i+1]].
-func (c *Column) Content() (data []byte, offsets []int32) { return slices.Clip(c.data), c.offsets }
+import "github.com/galestream/gale/internal/short"
 
 // AppendSpans appends a copy of each span of data to a string or bytes column. No span may be null.
 func (b *Builder) AppendSpans(data []byte, spans []Span) {

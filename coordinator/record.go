@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -115,36 +114,4 @@ func DecodeRecord(data []byte) (Record, error) {
 		return Record{}, fmt.Errorf("the commit record is unreadable: it has version %d and txid %d", stored.Version, stored.Batch.Txid)
 	}
 	return stored.Record, nil
-}
-
-// MarshalJSON writes sorted pairs of bytes, because a partition's name may be a
-// path that is not UTF-8, which a JSON key would change.
-func (p Positions) MarshalJSON() ([]byte, error) {
-	pairs := make([][2][]byte, 0, len(p))
-	for _, partition := range slices.Sorted(maps.Keys(p)) {
-		pairs = append(pairs, [2][]byte{[]byte(partition), p[partition]})
-	}
-	return json.Marshal(pairs)
-}
-
-// UnmarshalJSON reads what MarshalJSON wrote.
-func (p *Positions) UnmarshalJSON(data []byte) error {
-	var pairs [][2][]byte
-	if err := json.Unmarshal(data, &pairs); err != nil {
-		return err
-	}
-	*p = make(Positions, len(pairs))
-	for _, pair := range pairs {
-		(*p)[string(pair[0])] = pair[1]
-	}
-	return nil
-}
-
-// with returns a copy of p after the moves.
-func (p Positions) with(moved Positions) Positions {
-	next := make(Positions, len(p)+len(moved))
-	maps.Copy(next, p)
-	maps.Copy(next, moved)
-	maps.DeleteFunc(next, func(_ string, position []byte) bool { return position == nil })
-	return next
 }

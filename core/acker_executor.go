@@ -69,12 +69,3 @@ func (e *ackerExecutor) tell(verdicts []verdict) {
 		e.job.transport.sendSignal(signal{kind: signalVerdicts, to: run[0].spout, msg: slices.Clone(run)})
 	}
 }
-
-func fired[T any](c <-chan T) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

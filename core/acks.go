@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -88,4 +89,20 @@ func (b *ackBundle) sendLocked() {
 
 func (j *Job) ackerOf(e ackEvent) TaskID {
 	return TaskID(j.topology.tasks + 1 + int(uint64(e.root)%uint64(j.config.Ackers)))
+}
+
+// runs yields the stretches of s whose elements have the same key.
+func runs[T any, K comparable](s []T, key func(T) K) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for rest := s; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && key(rest[n]) == key(rest[0]) {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // An ending is the state by which the workers of an epoch end gracefully together.
@@ -91,7 +93,7 @@ func (m *mesh) rest() (t tally, ok bool) {
 func (m *mesh) countWaves() {
 	var last tally
 	for wave := 0; ; wave++ {
-		if wave >= quickWaves && wave%2 == 0 && !m.job.sleep(min(time.Duration(1+wave-quickWaves)*minPause, maxPause)) {
+		if wave >= quickWaves && wave%2 == 0 && !backoff.Sleep(m.job.ctx, min(time.Duration(1+wave-quickWaves)*minPause, maxPause)) {
 			return
 		}
 		all, ok := m.rest()
@@ -158,14 +160,4 @@ func (in *inflow) readEnding(record byte) {
 		in.fail(errMalformed)
 	}
 	m.news.ring()
-}
-
-// sleep returns false on an abort.
-func (j *Job) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-j.ctx.Done():
-		return false
-	}
 }

@@ -29,7 +29,7 @@ func wiredMesh(self int) *mesh {
 	b.Bolt("b", func() Bolt { return nil }).From("s", All()).Executors(2).QueueSize(1)
 	b.BatchBolt("bb", func() BatchBolt { return nil }).From("s", All()).Executors(2)
 	j := lo.Must(lo.Must(b.Build()).newShare(context.Background(), bareEpoch{self: self}, Config{}))
-	j.wire()
+	j.makeExecutors()
 	j.mesh.findSlots()
 	return j.mesh
 }

@@ -222,3 +222,18 @@ func (j *Job) conclude(err error) {
 	j.cancel(ErrStopped)
 	close(j.done)
 }
+
+// Condition says how the job is getting on: running, finished or failed, and on a cluster
+// also waiting for an epoch, or retrying after one was lost. There a job is finished as
+// soon as its input has ended, which may be long before [Job.Wait] returns.
+func (j *Job) Condition() Condition {
+	switch done := fired(j.done); {
+	case done && j.err != nil:
+		return Condition{State: "failed", Detail: j.err.Error()}
+	case done:
+		return Condition{State: "finished"}
+	case j.member != nil:
+		return *j.member.condition.Load()
+	}
+	return Condition{State: "running"}
+}

@@ -6,19 +6,6 @@ import (
 	"sync/atomic"
 )
 
-// A bell wakes one goroutine. A ring is remembered until it is heard, so whoever
-// hears one must check again for what it was waiting for.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
 // A ticket is the place in line of an item that was put into a full queue,
 // counted from the queue's first item ever. Zero means that there was room.
 type ticket uint64
@@ -210,21 +197,4 @@ func (m *mailbox[T]) close() {
 		v.end()
 	}
 	m.closed, m.items, m.signals, m.visits = true, nil, nil, nil
-}
-
-// activity counts the executors that have work or may yet find some. At zero
-// nothing is queued, running or pending anywhere in the worker.
-type activity struct {
-	_     [cacheLine]byte // n is often written, and the job's other fields are read for each tuple
-	n     atomic.Int64
-	_     [cacheLine]byte
-	quiet bell
-}
-
-func (a *activity) begin() { a.n.Add(1) }
-
-func (a *activity) end() {
-	if a.n.Add(-1) == 0 {
-		a.quiet.ring()
-	}
 }

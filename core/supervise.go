@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"iter"
 
 	"github.com/samber/lo"
 )
@@ -26,9 +25,9 @@ type runner struct {
 	ended   chan struct{}
 }
 
-// wire makes this worker's executors and the transport that joins them. Ackers
+// makeExecutors makes this worker's executors and the transport that joins them. Ackers
 // take the task ids after those of the components.
-func (j *Job) wire() {
+func (j *Job) makeExecutors() {
 	ids := 1 + j.topology.tasks + j.config.Ackers
 	local := &localTransport{tuples: make([]*mailbox[envelope], ids), acks: make([]*mailbox[ackEvent], ids)}
 	j.transport = local
@@ -76,7 +75,7 @@ func (j *Job) queueSize(c *component) int { return cmp.Or(c.QueueSize, j.config.
 // launch starts the job's goroutines and reports whether every task, on every
 // worker, was set up. No task runs until the caller closes begin.
 func (j *Job) launch() bool {
-	j.wire()
+	j.makeExecutors()
 	if j.mesh != nil {
 		j.mesh.connect()
 	}
@@ -139,21 +138,5 @@ func (j *Job) closeStage(stage int) {
 	}
 	for _, r := range runners {
 		<-r.ended
-	}
-}
-
-// runs yields the stretches of s whose elements have the same key.
-func runs[T any, K comparable](s []T, key func(T) K) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		for rest := s; len(rest) > 0; {
-			n := 1
-			for n < len(rest) && key(rest[n]) == key(rest[0]) {
-				n++
-			}
-			if !yield(rest[:n]) {
-				return
-			}
-			rest = rest[n:]
-		}
 	}
 }

@@ -2,8 +2,6 @@ package ops
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -44,16 +42,4 @@ type Output struct {
 	Columns []*batch.Column
 	// Rejected has the input rows that become dead letters, in order.
 	Rejected []batch.Refusal
-}
-
-// isText reports whether the Go value of a column's row points into the column.
-func isText(f batch.Field) bool { return f.Type == batch.String || f.Type == batch.Bytes }
-
-// column finds a column that must be of one of the kinds. With none given, any will do.
-func column(in batch.Schema, name string, kinds ...batch.Kind) (int, error) {
-	i, err := in.Index(name)
-	if err == nil && len(kinds) > 0 && !slices.Contains(kinds, in[i].Type.Kind) {
-		err = fmt.Errorf("column %q is of type %v; want one of %v", name, in[i].Type, kinds)
-	}
-	return i, err
 }

@@ -1,0 +1,37 @@
+package batch
+
+// Format describes how records become rows. Package format has the usual ones.
+type Format interface {
+	// Schema returns every column that the format can fill.
+	Schema() (Schema, error)
+	// NewDecoder returns a decoder that fills only the columns at the given
+	// indexes, in that order. Which records it refuses does not depend on them.
+	// It is called only after Schema has succeeded.
+	NewDecoder(columns []int) Decoder
+}
+
+// Decoder turns records into rows. Each task has its own.
+type Decoder interface {
+	// Decode reports bad records in its result. An error means that the decoder
+	// itself could not work, and fails the batch, which is retried unless the error is
+	// from coordinator.Permanent. The result does not refer to the memory of records.
+	// Its columns are new, and are the caller's to [Recycle].
+	Decode(records *Records) (Decoded, error)
+}
+
+// Decoded is what became of some records. One that is neither a row's origin
+// nor refused held nothing to decode: a tombstone or a blank line.
+type Decoded struct {
+	Rows *Batch
+	// Origins has the index of each row's record, ascending. It is valid until
+	// the next call of Decode.
+	Origins []int32
+	// Refused is in the order of the records.
+	Refused []Refusal
+}
+
+// Encoder turns rows into records.
+type Encoder interface {
+	// AppendRow appends one row's encoding to dst.
+	AppendRow(dst []byte, rows *Batch, row int) ([]byte, error)
+}

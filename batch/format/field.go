@@ -1,0 +1,67 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+)
+
+// Field declares one column of a JSON or CSV format.
+type Field struct {
+	// Name is the column's name.
+	Name string
+	// Path is the key to read; by default, Name. Dots reach into nested objects,
+	// and also match keys that have dots in them. Fields may share a path.
+	// In CSV it is the name in the header.
+	Path string
+	Type batch.Type
+	// AsWritten lets a string field take a number or a boolean, as the record spells it.
+	AsWritten bool
+	// RoundFloats lets a decimal field take what a binary float prints, such as
+	// 54.900000000000006. A number with 15 to 17 significant digits and more places
+	// than the scale is rounded to it, halves away from zero. No other number is.
+	RoundFloats bool
+	// DateOrder and, in CSV, DecimalMark settle the values that can be read in two ways.
+	DateOrder   DateOrder
+	DecimalMark DecimalMark
+
+	// neverNull makes an empty cell an empty string.
+	neverNull bool
+}
+
+func schemaOf(fields []Field) batch.Schema {
+	return lo.Map(fields, func(f Field, _ int) batch.Field { return batch.Field{Name: f.Name, Type: f.Type} })
+}
+
+func checkFields(format string, fields []Field) error {
+	var mistakes []error
+	for i, field := range fields {
+		if err := field.check(fields[:i]); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%s field %q: %w", format, field.Name, err))
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
+func (f Field) check(earlier []Field) error {
+	switch {
+	case f.Name == "":
+		return errors.New("it needs a name")
+	case slices.ContainsFunc(earlier, func(e Field) bool { return e.Name == f.Name }):
+		return errors.New("two fields have this name; rename one and set its Path")
+	case f.Type == batch.Type{}:
+		return errors.New("it needs a type")
+	case f.AsWritten && f.Type != batch.String:
+		return fmt.Errorf("AsWritten is for string fields, not %v", f.Type)
+	case f.RoundFloats && f.Type.Kind != batch.KindDecimal:
+		return fmt.Errorf("RoundFloats is for decimal fields, not %v", f.Type)
+	case f.DateOrder > MonthFirst || f.DecimalMark != 0 && markNames[f.DecimalMark] == "":
+		return errors.New("its DateOrder or DecimalMark is none of this package's constants")
+	default:
+		return f.Type.Check()
+	}
+}

@@ -1,0 +1,84 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/ledger"
+)
+
+// jsonDecoder takes two steps for each record. The scanner validates it and finds
+// the value at each path, and then each column converts its value. So a value
+// that loses to a duplicate is never judged. Records of a shape that the scanner
+// has passed before take the same two steps in runs.
+type jsonDecoder struct {
+	schema  batch.Schema
+	wanted  []int
+	scanner *scanner
+	shapes  shapes
+	columns []column
+	// slots has each column's place in what the scanner finds.
+	slots []int
+	// reach is the length of the next run. What follows a bad value in a run is work
+	// lost, so reach then falls to 1, and grows only by the records that are taken.
+	reach  int
+	ledger ledger.Ledger
+}
+
+func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
+	d.ledger.Open(records)
+	for i := range d.columns {
+		d.columns[i].begin(records)
+	}
+	for i := 0; i < len(records.Items); {
+		n := d.appendRun(records, i)
+		if n == 0 {
+			d.decodeOne(records, i)
+			n = 1
+		}
+		d.shapes.earn(n)
+		i += n
+	}
+	d.scanner.release()
+	return d.ledger.Close(d.schema, finishAll(d.columns), d.wanted), nil
+}
+
+func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
+	value := records.Items[i].Value
+	if !d.ledger.Admit(i, value) {
+		return
+	}
+	var cause error
+	switch d.scanner.scan(records.Data, value) {
+	case blank:
+		return
+	case tooDeep:
+		cause = errTooDeep
+	case notObject:
+		cause = explain(records.Value(i))
+	case oneObject:
+		cause = d.appendRow()
+	}
+	if cause != nil {
+		d.ledger.Refuse(i, cause)
+		return
+	}
+	d.ledger.Accept(i)
+	d.shapes.learn(d.scanner)
+}
+
+// appendRow converts the values just found: all of them or, with an error, none.
+func (d *jsonDecoder) appendRow() error {
+	text := d.scanner.text
+	for i := range d.columns {
+		c := &d.columns[i]
+		if c.found.class&c.sure != 0 {
+			continue
+		}
+		if err := c.convert(text); err != nil {
+			takeBack(d.columns[:i], len(d.ledger.Accepted()))
+			return fmt.Errorf("field %q: %w", c.Path, err)
+		}
+	}
+	return nil
+}
