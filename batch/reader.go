@@ -24,6 +24,8 @@ type readField struct {
 	source Field
 	// errNull is made once, since a stream may have a null in every row.
 	errNull error
+	// zeroTime is set if a null is to be read as the zero time.Time that it was written from.
+	zeroTime bool
 }
 
 // NewReader returns a reader for batches of the schema. A struct T, as SchemaOf
@@ -123,10 +125,14 @@ func (r *Reader[T]) ReadRows(b *Batch, from int, dst []T, errs []error) {
 
 func (f *readField) set(at place, c *Column, row int) error {
 	if c.IsNull(row) {
-		if !f.pointer {
+		switch {
+		case f.pointer:
+			at.setNil()
+		case f.zeroTime:
+			store(at, time.Time{})
+		default:
 			return f.errNull
 		}
-		at.setNil()
 		return nil
 	}
 	if f.pointer {

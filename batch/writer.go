@@ -34,6 +34,16 @@ func NewWriter[T any](name string) (*Writer[T], error) {
 // Schema returns the schema of the writer's batches.
 func (w *Writer[T]) Schema() Schema { return w.schema }
 
+// Reader returns the reader that takes back whatever the writer can write. It differs
+// from that of [NewReader] in reading a null into a time.Time, as the zero time.
+func (w *Writer[T]) Reader() *Reader[T] {
+	r := lo.Must(NewReader[T](w.schema))
+	for i := range r.fields {
+		r.fields[i].zeroTime = r.fields[i].Type == Time
+	}
+	return r
+}
+
 // Len returns the number of rows written.
 func (w *Writer[T]) Len() int { return w.rows }
 

@@ -168,3 +168,15 @@ func TestOwnAggregators(t *testing.T) {
 		func(s weights) float64 { return float64(s.Sum) / float64(s.N) })
 	equal(t, valuesOf[float64](one(squares, 1, 2, 3, 4)), []float64{7.5})
 }
+
+func TestAZeroTimeInAStateIsStoredAndLoaded(t *testing.T) {
+	type row struct{ V int }
+	type state struct {
+		N     int
+		Unset time.Time
+	}
+	add := func(s *state, _ row) { s.N++ }
+	result := func(s state) int { return lo.Ternary(s.Unset.IsZero(), s.N, -1) }
+	equal(t, valuesOf[int](one(ops.Reducer("n", add, result), 1, 2, 3)), []int{3})
+	equal(t, valuesOf[int](one(ops.Combiner("n", add, func(s *state, from state) { s.N += from.N }, result), 1, 2, 3)), []int{3})
+}

@@ -45,7 +45,7 @@ func customOf[State, In, Result any](name string, c custom[State, In, Result]) A
 		if err != nil {
 			return Aggregation{}, fmt.Errorf("aggregator %s: %w", name, err)
 		}
-		c.rows, c.schema, c.stored = rows, states.Schema(), lo.Must(batch.NewReader[State](states.Schema()))
+		c.rows, c.schema, c.stored = rows, states.Schema(), states.Reader()
 		// The last column is null for a group that has had no rows, whose other columns may be null too.
 		types := append([]batch.Type{results.Schema()[0].Type}, lo.Map(c.schema, func(f batch.Field, _ int) batch.Type { return f.Type })...)
 		return Aggregation{

@@ -54,8 +54,8 @@ func (k *Key[State, Out]) SetTimer(t time.Time) {
 
 // CancelTimer takes back the timer for t, if there is one.
 func (k *Key[State, Out]) CancelTimer(t time.Time) {
-	at, _ := batch.Nanos(t)
-	if _, set := slices.BinarySearch(k.timers, at); set {
+	at, ok := batch.Nanos(t)
+	if _, set := slices.BinarySearch(k.timers, at); ok && set {
 		k.timers, k.toggled = toggle(k.timers, at), append(k.toggled, at)
 	}
 }

@@ -28,10 +28,10 @@ func Stateful[State, In, Out any](
 			return Process{}, fmt.Errorf("%s: %w", name, err)
 		}
 		return Process{Name: name, Reads: reads, State: state, Emits: emits, NewRunner: func() KeyRunner {
+			save := lo.Must(batch.NewWriter[State](""))
 			r := &keyRunner[State, In, Out]{
 				onRow: onRow, onTimer: onTimer, rows: reader,
-				load: lo.Must(batch.NewReader[State](state)), save: lo.Must(batch.NewWriter[State]("")),
-				writer: lo.Must(batch.NewWriter[Out]("")),
+				load: save.Reader(), save: save, writer: lo.Must(batch.NewWriter[Out]("")),
 			}
 			r.key.emit = r.emit
 			return r.run
