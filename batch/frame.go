@@ -71,22 +71,8 @@ func ReadFrame(src []byte) (b *Batch, rest []byte, err error) {
 	if version := binary.LittleEndian.Uint32(src[versionAt:]); version != frameVersion {
 		return nil, nil, fmt.Errorf("a frame has version %d, and this build reads version %d; upgrade Gale", version, frameVersion)
 	}
-	if b, err = readBody(src[headerSize:end]); err != nil {
+	if b, err = readIPC(src[headerSize:end]); err != nil {
 		return nil, nil, fmt.Errorf("%w: a frame's body: %w", ErrCorrupt, err)
 	}
 	return b, src[end+checksumSize:], nil
-}
-
-// readBody must be given only checked bytes: Arrow's reader trusts its input.
-func readBody(body []byte) (*Batch, error) {
-	r, err := ipc.NewReader(bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	defer r.Release()
-	record, err := r.Read()
-	if err != nil {
-		return nil, err
-	}
-	return copyRecord(record)
 }

@@ -14,21 +14,6 @@ import (
 // change. Narrow numbers are widened, and timestamps become nanoseconds. A type
 // that no column holds, or a string that is not UTF-8, is an error.
 func FromArrow(record arrow.Record) (*Batch, error) {
-	b, err := copyRecord(record)
-	if err != nil {
-		return nil, err
-	}
-	for i, c := range b.columns {
-		for row := 0; c.typ == String && row < c.n; row++ {
-			if !utf8.Valid(c.Bytes(row)) {
-				return nil, fmt.Errorf("column %q: row %d is not UTF-8; use a binary array", b.schema[i].Name, row)
-			}
-		}
-	}
-	return b, nil
-}
-
-func copyRecord(record arrow.Record) (*Batch, error) {
 	b := &Batch{rows: int(record.NumRows())}
 	for i, values := range record.Columns() {
 		name := record.ColumnName(i)
@@ -41,6 +26,11 @@ func copyRecord(record arrow.Record) (*Batch, error) {
 		values.Release()
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", name, err)
+		}
+		for row := 0; c.typ == String && row < c.n; row++ {
+			if !utf8.Valid(c.Bytes(row)) {
+				return nil, fmt.Errorf("column %q: row %d is not UTF-8; use a binary array", name, row)
+			}
 		}
 		b.schema, b.columns = append(b.schema, Field{name, c.typ}), append(b.columns, c)
 	}

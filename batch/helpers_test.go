@@ -5,11 +5,11 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
-	"github.com/google/go-cmp/cmp"
 	"github.com/samber/lo"
 )
 
@@ -97,8 +97,9 @@ func valuesOf(t *testing.T, c *Column) []any {
 
 func checkColumn(t *testing.T, got *Column, want []any) {
 	t.Helper()
-	if diff := cmp.Diff(append([]any{}, want...), valuesOf(t, got), cmp.AllowUnexported(decimal128.Num{})); diff != "" {
-		t.Fatalf("%v column (-want +got):\n%s", got.typ, diff)
+	same := func(a, b any) bool { return a == b || fmt.Sprint(a, b) == "NaN NaN" }
+	if values := valuesOf(t, got); !slices.EqualFunc(values, want, same) {
+		t.Fatalf("%v column:\n got %v\nwant %v", got.typ, values, want)
 	}
 }
 
