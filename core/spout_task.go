@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // The back-off of a spout that keeps returning errors or panicking.
@@ -29,8 +31,8 @@ type spoutTask struct {
 	full     bool // that ErrIdle was ErrFull
 	finished bool // the spout returned io.EOF, and nothing has failed since
 
-	retry   time.Duration // the last back-off; zero after a Next that worked
-	retryAt time.Time
+	failures int // in a row; zero after a Next that worked
+	retryAt  time.Time
 
 	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
@@ -132,13 +134,13 @@ func (t *spoutTask) settled() bool {
 
 // next calls Next, unless it is backing off, and reports whether it emitted.
 func (t *spoutTask) next() bool {
-	if t.retry > 0 && time.Now().Before(t.retryAt) {
+	if t.failures > 0 && time.Now().Before(t.retryAt) {
 		return false
 	}
 	before := t.out.emits
 	stack, err := guard(t.burst)
 	if t.survive("Next", err, stack) {
-		t.retry = 0
+		t.failures = 0
 	} else {
 		t.backOff()
 	}
@@ -158,7 +160,7 @@ func (t *spoutTask) burst() error {
 		if err := t.spout.Next(out); err != nil {
 			return err
 		}
-		t.retry = 0
+		t.failures = 0
 		if out.emits == before || len(e.outbox.debts) > 0 || len(out.answers) > 0 ||
 			e.box.signalled.Load() || t.job.halted.Load() || !t.wantsNext() {
 			break
@@ -168,8 +170,8 @@ func (t *spoutTask) burst() error {
 }
 
 func (t *spoutTask) backOff() {
-	t.retry = min(max(2*t.retry, minRetry), maxRetry)
-	t.retryAt = time.Now().Add(t.retry)
+	t.retryAt = time.Now().Add(backoff.Doubling(t.failures, minRetry, maxRetry))
+	t.failures++
 }
 
 func (t *spoutTask) receive(msg any) {

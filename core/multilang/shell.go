@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 const (
@@ -25,7 +26,7 @@ type shell struct {
 	command Command
 	eager   bool // the child speaks unasked
 
-	// backoffs hands a task's back-off from an instance to its successor. The key
+	// backoffs hands a task's failures from an instance to its successor. The key
 	// is the task's logger, which outlasts restarts and, unlike the id, differs
 	// between two runs of one topology.
 	backoffs *sync.Map
@@ -36,10 +37,10 @@ type shell struct {
 	retired bool // the task is being restarted
 	waking  atomic.Bool
 
-	backoff time.Duration
-	startAt time.Time // when the child started or, if there is none, when one may
-	child   *child
-	silence time.Duration // counted in pulses, so a stalled parent blames no child
+	failures int       // of children in a row
+	startAt  time.Time // when the child started or, if there is none, when one may
+	child    *child
+	silence  time.Duration // counted in pulses, so a stalled parent blames no child
 }
 
 // wakeUp is the message with which a task gets its executor's attention.
@@ -64,9 +65,9 @@ func (s *shell) open(task *core.Task) (err error) {
 	if s.hello.Conf, err = toJSON(stormConf(task, s.self, s.command), 0); err != nil {
 		return fmt.Errorf("the setting Command.Conf: %w", err)
 	}
-	if backoff, ok := s.backoffs.LoadAndDelete(task.Logger()); ok {
-		s.backoff = backoff.(time.Duration)
-		s.startAt = time.Now().Add(s.backoff)
+	if failures, ok := s.backoffs.LoadAndDelete(task.Logger()); ok {
+		s.failures = failures.(int)
+		s.backOff()
 		return nil
 	}
 	return s.start()
@@ -113,15 +114,16 @@ func (s *shell) revive() bool {
 	if s.child == nil && !s.retired && !time.Now().Before(s.startAt) {
 		if err := s.start(); err != nil && s.task.Context().Err() == nil {
 			s.task.Report(err)
-			s.startAt = time.Now().Add(s.backOff())
+			s.backOff()
 		}
 	}
 	return s.child != nil
 }
 
-func (s *shell) backOff() time.Duration {
-	s.backoff = min(max(2*s.backoff, minBackoff), maxBackoff)
-	return s.backoff
+// backOff counts a failure, and puts off the next start.
+func (s *shell) backOff() {
+	s.startAt = time.Now().Add(backoff.Doubling(s.failures, minBackoff, maxBackoff))
+	s.failures++
 }
 
 // restart kills the child and has the task restarted, unless it is ending anyway.
@@ -131,9 +133,9 @@ func (s *shell) restart(cause error) {
 		return
 	}
 	if time.Since(s.startAt) >= steadyLife {
-		s.backoff = 0
+		s.failures = 0
 	}
-	s.backoffs.Store(s.task.Logger(), s.backOff())
+	s.backoffs.Store(s.task.Logger(), s.failures)
 	s.task.Restart(cause)
 }
 
