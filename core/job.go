@@ -138,6 +138,7 @@ func (j *Job) Wait() error {
 // WaitFinished blocks until the tasks have been cleaned up for the last time, and
 // reports whether that was because every spout had finished. On a cluster it may
 // return long before Wait, as a finished worker stays for those who read from it.
+// The cluster may not know of the end yet: if a worker is lost just then, others may run the topology again.
 func (j *Job) WaitFinished() bool {
 	if j.member != nil {
 		select {
