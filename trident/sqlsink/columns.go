@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/samber/lo"
 
@@ -100,6 +101,8 @@ func encoderFor(t batch.Type, c column, key bool) encoder {
 		return decimalEncoder(t.Scale, min(scale, t.Scale))
 	case kind == batch.KindFloat && (c.Type == "double precision" || !key && (c.Type == "real" || c.Type == "numeric")):
 		return putFloat
+	case kind == batch.KindString && c.Type == "character varying" && c.Modifier >= 0:
+		return varcharEncoder(c.Modifier - modifierHeader)
 	case kind == batch.KindString && (c.Enum || slices.Contains(textTypes, c.Type)):
 		return putText
 	case kind == batch.KindBytes && c.Type == "bytea":
@@ -112,6 +115,9 @@ func encoderFor(t batch.Type, c column, key bool) encoder {
 	return nil
 }
 
+// modifierHeader is added to the length or precision in the modifier of a varchar or numeric.
+const modifierHeader = 4
+
 // scale returns how many digits the column keeps after the point, and whether it keeps all before it.
 func (c column) scale() (digits int, exact bool) {
 	switch {
@@ -120,8 +126,8 @@ func (c column) scale() (digits int, exact bool) {
 	case c.Modifier < 0:
 		return math.MaxInt, true
 	}
-	// Less a header of 4, the modifier ends in the scale as 11 signed bits.
-	digits = int(int16((c.Modifier-4)<<5) >> 5)
+	// The modifier ends in the scale, as 11 signed bits.
+	digits = int(int16((c.Modifier-modifierHeader)<<5) >> 5)
 	return digits, digits >= 0
 }
 
@@ -150,6 +156,16 @@ func putText(dst []byte, c *batch.Column, i int) ([]byte, error) {
 		dst = append(dst, b)
 	}
 	return append(dst, '"'), nil
+}
+
+// varcharEncoder refuses a text that is too long. The server would drop the excess if that is all spaces.
+func varcharEncoder(length int) encoder {
+	return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+		if text := c.Bytes(i); len(text) > length && utf8.RuneCount(text) > length {
+			return dst, fmt.Errorf("%d characters are too long for type character varying(%d)", utf8.RuneCount(text), length)
+		}
+		return putText(dst, c, i)
+	}
 }
 
 // timeEncoder cuts a time to the column's digits. The server would round, which

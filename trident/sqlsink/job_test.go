@@ -18,6 +18,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/pgtest"
 	"github.com/galestream/gale/ops"
@@ -113,6 +114,22 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	}
 	ok(t, f.run(t, db, "state"))
 	hasEachOnce(t, db, rows)
+}
+
+// The hook is the whole process's, so this test runs alone.
+func TestEveryRowOnceWhenAJobStopsAroundAWrite(t *testing.T) {
+	db, f := pgtest.New(t), folder(t.TempDir())
+	for i, step := range []string{"sink/before-write", "sink/after-write"} {
+		f.feed(300 * (i + 1))
+		remove := failpoint.Set(func(at string) error {
+			return lo.Ternary(at == step, coordinator.Permanent(errors.New("crash")), nil)
+		})
+		err := f.run(t, db, "state")
+		remove()
+		says(t, err, "crash")
+		ok(t, f.run(t, db, "state"))
+		hasEachOnce(t, db, 300*(i+1))
+	}
 }
 
 func TestConnectionKilledInADelivery(t *testing.T) {

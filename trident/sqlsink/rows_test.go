@@ -151,6 +151,15 @@ func TestNothingExactIsRounded(t *testing.T) {
 	has(t, db, "TABLE t", `"1970-01-01 00:00:00.001","1970-01-01 23:59:59",86399999999999,19.90`)
 }
 
+func TestTrailingSpacesAreNotCutOff(t *testing.T) {
+	db := pgtest.New(t)
+	db.Run("CREATE TABLE sales (shop varchar(2) PRIMARY KEY, count int)")
+	w := open(t, sqlsink.Postgres(db.DB, "sales"), keyed[sale](0))
+	ok(t, w.Write(t.Context(), delivery(1, []sale{sold("éé", 1)})))
+	refuses(t, w, delivery(2, []sale{sold("éé ", 2)}), 0, "too long")
+	has(t, db, "TABLE sales", "éé,1")
+}
+
 func TestLargestDelivery(t *testing.T) {
 	db := pgtest.New(t)
 	rows := lo.Times(65_536, func(i int) sale { return sold(strings.Repeat("x", lo.Ternary(i == 9, 16<<20, 800)), int64(i)) })

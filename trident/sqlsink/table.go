@@ -21,7 +21,7 @@ const maxName = 63
 type table struct {
 	oid          int64
 	schema, name string
-	// durable is set for an ordinary or partitioned table that outlives a crash.
+	// durable is set for an ordinary or partitioned table that outlives a crash, as do all its partitions.
 	durable bool
 	columns []column
 }
@@ -38,7 +38,13 @@ type column struct {
 }
 
 const describeTable = `
-SELECT c.oid::bigint, n.nspname, c.relname, c.relkind IN ('r', 'p') AND c.relpersistence = 'p', (
+SELECT c.oid::bigint, n.nspname, c.relname, (
+	WITH RECURSIVE part (oid, relkind, relpersistence) AS (
+		SELECT c.oid, c.relkind, c.relpersistence
+		UNION ALL
+		SELECT child.oid, child.relkind, child.relpersistence
+		FROM part JOIN pg_inherits ON inhparent = part.oid AND part.relkind = 'p' JOIN pg_class child ON child.oid = inhrelid)
+	SELECT bool_and(relkind IN ('r', 'p') AND relpersistence = 'p') FROM part), (
 	WITH RECURSIVE under (attnum, type, modifier) AS (
 		SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 		UNION ALL
@@ -115,7 +121,7 @@ func findOrCreate(tx *transaction, name string, spec coordinator.SinkSpec) (t ta
 		return t, err
 	}
 	if !t.durable {
-		return t, unfit("it is not an ordinary table; a view, or a foreign, unlogged or temporary table, could lose rows that the marker counts")
+		return t, unfit("it is not an ordinary table; a view, or a foreign, unlogged or temporary table or partition, could lose rows that the marker counts")
 	}
 	markers := markersIn(t.schema)
 	return t, ensure(tx, markers, func() error { return tx.exec("CREATE TABLE " + markers + markerColumns) })

@@ -67,6 +67,23 @@ func TestTableOfTheUsersOwn(t *testing.T) {
 	refuses(t, w, delivery(3, []order{{10, "paid", "1"}}), 0, "no partition")
 }
 
+func TestPartitionThatACrashEmpties(t *testing.T) {
+	db := pgtest.New(t)
+	db.Run(`CREATE TABLE sales (shop text, count int) PARTITION BY LIST (shop);
+		CREATE TABLE rest PARTITION OF sales DEFAULT PARTITION BY LIST (count)`)
+	sink := sqlsink.Postgres(db.DB, "sales")
+	w := open(t, sink, appended[sale]())
+	db.Run("CREATE UNLOGGED TABLE fleeting PARTITION OF rest DEFAULT")
+	retried(t, w.Write(t.Context(), delivery(1, []sale{sold("a", 1)})), "must be checked again")
+	_, err := sink.Open(t.Context(), appended[sale]())
+	says(t, err, "unlogged or temporary table or partition")
+	equal(t, coordinator.IsPermanent(err), true)
+
+	db.Run("ALTER TABLE fleeting SET LOGGED")
+	ok(t, open(t, sink, appended[sale]()).Write(t.Context(), delivery(1, []sale{sold("a", 1)})))
+	has(t, db, "TABLE sales", "a,1")
+}
+
 func TestRoleThatMayOnlyWrite(t *testing.T) {
 	db := pgtest.New(t)
 	open(t, sqlsink.Postgres(db.DB, "sales"), appended[sale]())
