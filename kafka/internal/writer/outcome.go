@@ -26,7 +26,12 @@ func (d *delivery) settle(q *queue, answer wire.Produced) error {
 		} else {
 			d.limit = min(d.limit, len(q.batch)/2)
 		}
-	case kafkago.InvalidRecord, kafkago.InvalidTimestamp, kafkago.PolicyViolation:
+	case kafkago.InvalidTimestamp:
+		// The time is the writer's own, so no record is to blame. The next batch has a new one.
+		d.discard(q, answer.Err)
+		return fmt.Errorf("the broker takes this machine's time for too early or too late; check both clocks, "+
+			"and the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w", answer.Err)
+	case kafkago.InvalidRecord, kafkago.PolicyViolation:
 		d.weed(q, answer)
 	case kafkago.OutOfOrderSequenceNumber, kafkago.UnknownProducerId, kafkago.InvalidProducerEpoch,
 		kafkago.InvalidProducerIDMapping, kafkago.InvalidTransactionState, kafkago.ProducerFenced:

@@ -237,3 +237,12 @@ func TestSequenceWraps(t *testing.T) {
 	s.advance(0, 5)
 	same(t, "sequence", s.next[0].Sequence, 3)
 }
+
+func TestAWrongClockIsNoRecordsFault(t *testing.T) {
+	b := kafkatest.Fake(t)
+	topic := b.Topic(1)
+	w := open(t, b, Config{Topic: topic})
+	fault(b, kmsg.Produce, kerr.InvalidTimestamp, 3)
+	write(t, w, "a", "b")
+	same(t, "values", kafkatest.Values(b.Consume(topic)), []string{"a", "b"})
+}
