@@ -79,7 +79,7 @@ func (b *bolt) Prepare(task *core.Task) (err error) {
 	b.cluster = wire.New(b.client)
 	if err := b.examine(task.Context(), b.cluster, b.connect); err != nil {
 		b.cluster.Close()
-		return b.wrap(err)
+		return cannotStart(task, b.wrap(err))
 	}
 	b.life, b.end = context.WithCancelCause(task.JobContext())
 	return nil

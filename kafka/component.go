@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 )
 
@@ -21,6 +23,15 @@ func detach(key, value []byte) (ownKey, ownValue []byte) {
 		ownValue = both[len(key):]
 	}
 	return ownKey, ownValue
+}
+
+// cannotStart returns the error of a task that has not reached Kafka. On a cluster, tasks start
+// whenever a worker comes or goes, so an outage ends only the epoch, and the next tries again.
+func cannotStart(task *core.Task, err error) error {
+	if task.Epoch() == nil || coordinator.IsPermanent(err) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", core.ErrEpochEnded, err)
 }
 
 // component describes a component that the task's topology is known to have.

@@ -13,7 +13,6 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -31,7 +30,7 @@ const (
 )
 
 // fetcher fetches the partitions of one leader. While it runs, it alone changes
-// their fetched, end and located, so it reads those without the lock.
+// their fetched, fetchedEpoch, end and located, so it reads those without the lock.
 type fetcher struct {
 	*reader
 	// addr is empty for the partitions that have no leader.
@@ -80,6 +79,10 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 		switch {
 		case p.retryAt.After(now):
 			wait = min(wait, p.retryAt.Sub(now))
+		case p.epoch != recordbatch.NoEpoch && p.epoch < p.fetchedEpoch:
+			// A deposed leader's log may be short, which must not pass for a loss.
+			return f.setback(ctx, fmt.Errorf("partition %d: the cluster names a leader of epoch %d, but records of epoch %d have been read: "+
+				"a broker is behind, or the cluster was restored from a backup", p.number, p.epoch, p.fetchedEpoch), p)
 		case p.located:
 			located = append(located, p)
 		default:
@@ -101,7 +104,7 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 func places(partitions []*served) []wire.Place {
 	places := make([]wire.Place, len(partitions))
 	for i, p := range partitions {
-		places[i] = wire.Place{Partition: p.number, Epoch: p.epoch, Offset: p.fetched}
+		places[i] = wire.Place{Partition: p.number, Epoch: p.epoch, Offset: p.fetched, LastEpoch: p.fetchedEpoch}
 	}
 	return places
 }
@@ -130,6 +133,12 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Dur
 		if fetched.Err != nil {
 			f.update(func() { p.located = !errors.Is(fetched.Err, kafkago.OffsetOutOfRange) })
 			if err := f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, fetched.Err), p); err != nil {
+				return err
+			}
+			continue
+		}
+		if fetched.Diverged {
+			if err := f.diverged(p, fetched.Fork); err != nil {
 				return err
 			}
 			continue
@@ -213,7 +222,7 @@ func (f *fetcher) setback(ctx context.Context, err error, partitions ...*served)
 	f.resurvey.notify()
 	now := time.Now()
 	for _, p := range partitions {
-		p.retryAt = now.Add(retry.Backoff(p.failures))
+		p.retryAt = now.Add(backoff.Request(p.failures))
 		p.failures++
 		if err := f.health.failed(p.number, err); err != nil {
 			return err

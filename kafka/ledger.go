@@ -11,9 +11,9 @@ type flight struct {
 	serial int
 	// older and newer are its unacked neighbours in the partition.
 	older, newer *flight
-	// wait is the last back-off, which ends at due.
-	wait time.Duration
-	due  time.Time
+	// due is when it is emitted again, after so many failures.
+	failures int
+	due      time.Time
 }
 
 // account follows one partition. It keeps only the unacked records, so offsets

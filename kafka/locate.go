@@ -37,7 +37,7 @@ func earliest(ctx context.Context, client *wire.Client, topic wire.Topic) (map[i
 	}
 	positions := map[int32]position{}
 	for partition, start := range starts {
-		positions[int32(partition)] = position{next: start, topic: topic.ID}
+		positions[int32(partition)] = bareOffset(topic.ID, start)
 	}
 	return positions, nil
 }
@@ -46,7 +46,7 @@ func earliest(ctx context.Context, client *wire.Client, topic wire.Topic) (map[i
 func byLeader(topic wire.Topic) map[string][]wire.Place {
 	led := map[string][]wire.Place{}
 	for partition, leader := range topic.Leaders {
-		led[leader.Addr] = append(led[leader.Addr], wire.Place{Partition: int32(partition), Epoch: leader.Epoch})
+		led[leader.Addr] = append(led[leader.Addr], wire.Place{Partition: int32(partition), Epoch: leader.Epoch, LastEpoch: recordbatch.NoEpoch})
 	}
 	return led
 }
@@ -95,8 +95,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 	}
 	switch {
 	case p.fetched > written:
-		return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but now ends at %d: the cluster has lost records "+
-			"that the job has counted; restore the partition, or %s", p.number, p.fetched, written, f.afresh()))
+		return f.cutShort(p, fmt.Sprint("now ends at ", written))
 	case p.fetched < extent.Start && !f.skipLost:
 		return coordinator.Permanent(fmt.Errorf("%w: offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
 			"to go on without them use kafka.SkipLost, or %s", ErrLost, p.fetched, extent.Start-1, p.number, f.afresh()))
@@ -117,4 +116,20 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 		f.healed(p)
 	}
 	return nil
+}
+
+// diverged acts on a log that lacks the epoch of the last batch read. If the next
+// epoch begins late enough, nothing was cut: a replica that was made after compaction
+// had emptied an epoch has never heard of it.
+func (f *fetcher) diverged(p *served, fork int64) error {
+	if fork < p.fetched {
+		return f.cutShort(p, fmt.Sprintf("was cut back to %d and written again", fork))
+	}
+	f.update(func() { p.fetchedEpoch = recordbatch.NoEpoch })
+	return nil
+}
+
+func (f *fetcher) cutShort(p *served, how string) error {
+	return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but %s: the cluster has lost records "+
+		"that the job has counted; restore the partition, or %s", p.number, p.fetched, how, f.afresh()))
 }

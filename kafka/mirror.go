@@ -16,7 +16,6 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -112,7 +111,7 @@ func (m *mirror) flush() error {
 			return nil
 		}
 		code, _ := errors.AsType[kafkago.Error](err)
-		if failures > 0 && !code.Temporary() || !backoff.Sleep(ctx, min(retry.Backoff(failures), 100*time.Millisecond)) {
+		if failures > 0 && !code.Temporary() || !backoff.Sleep(ctx, min(backoff.Request(failures), 100*time.Millisecond)) {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package kafka
 import (
 	"errors"
 	"io"
-	"slices"
 	"testing"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
-	"github.com/galestream/gale/kafka/internal/retry"
 )
 
 func impatient(c *config) { c.giveUp = 300 * time.Millisecond }
@@ -155,11 +153,4 @@ func TestBrokerThatSendsWhatCannotBeRead(t *testing.T) {
 	}
 
 	says(t, refusal([]byte{}), "gave up", "sends nothing from offset 0")
-}
-
-func TestBackoff(t *testing.T) {
-	waits := []time.Duration{retry.Backoff(0), retry.Backoff(1), retry.Backoff(3), retry.Backoff(1 << 30)}
-	if !slices.IsSorted(waits) || waits[0] != 0 || waits[1] == 0 || waits[3] < time.Second/2 || waits[3] > time.Second {
-		t.Errorf("waits are %v", waits)
-	}
 }

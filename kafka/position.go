@@ -8,20 +8,30 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
 // position is how far a partition has been read. It is stored under the
-// partition's name as a version byte, the offset in big-endian order and the id.
+// partition's name as a version byte, the offset, the id and the epoch, in big-endian order.
 type position struct {
 	// next is the first offset that has not been read.
 	next  int64
 	topic wire.TopicID
+	// epoch is that of the leader that wrote what lies before next, or recordbatch.NoEpoch.
+	// By it a broker tells a log that was cut and has grown again from the one that was read.
+	epoch int32
+}
+
+// bareOffset is the position of an offset that did not come from reading.
+func bareOffset(topic wire.TopicID, next int64) position {
+	return position{next: next, topic: topic, epoch: recordbatch.NoEpoch}
 }
 
 const (
 	positionVersion = 1
 	idSize          = len(wire.TopicID{})
+	positionSize    = 8 + idSize + 4
 )
 
 func partitionName(topic string, partition int32) string {
@@ -34,8 +44,9 @@ func owns(share coordinator.Share, partition int32) bool {
 }
 
 func (p position) encode() []byte {
-	b := append(make([]byte, 0, 1+8+idSize), positionVersion)
-	return append(binary.BigEndian.AppendUint64(b, uint64(p.next)), p.topic[:]...)
+	b := append(make([]byte, 0, 1+positionSize), positionVersion)
+	b = append(binary.BigEndian.AppendUint64(b, uint64(p.next)), p.topic[:]...)
+	return binary.BigEndian.AppendUint32(b, uint32(p.epoch))
 }
 
 // startsKey is where a job stores the offset at which it found each partition
@@ -80,11 +91,11 @@ func decodePositions(topic string, stored coordinator.Positions) (map[int32]posi
 }
 
 func decodePosition(b []byte) (position, bool) {
-	if len(b) != 8+idSize {
+	if len(b) != positionSize {
 		return position{}, false
 	}
-	p := position{next: int64(binary.BigEndian.Uint64(b)), topic: wire.TopicID(b[8:])}
-	return p, p.next >= 0
+	p := position{next: int64(binary.BigEndian.Uint64(b)), topic: wire.TopicID(b[8:]), epoch: int32(binary.BigEndian.Uint32(b[8+idSize:]))}
+	return p, p.next >= 0 && p.epoch >= recordbatch.NoEpoch
 }
 
 func decodeStarts(b []byte) (map[int32]position, bool) {
@@ -97,7 +108,7 @@ func decodeStarts(b []byte) (map[int32]position, bool) {
 		if n <= 0 || int64(start) < 0 {
 			return nil, false
 		}
-		starts[int32(len(starts))] = position{next: int64(start), topic: id}
+		starts[int32(len(starts))] = bareOffset(id, int64(start))
 		b = b[n:]
 	}
 	return starts, true

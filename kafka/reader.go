@@ -67,6 +67,8 @@ type partition struct {
 	// read is the position after what Read has handed over, and fetched the one
 	// after what has been queued.
 	read, fetched int64
+	// readEpoch and fetchedEpoch are the epochs of those positions.
+	readEpoch, fetchedEpoch int32
 	// end is the highest last stable offset seen; in a bounded reader, the first.
 	// Until then it is unknown.
 	end int64
@@ -226,7 +228,7 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 	for _, p := range r.partitions {
 		if p.read != p.stored {
 			p.stored = p.read
-			progress.Moved[p.name] = position{next: p.read, topic: r.id}.encode()
+			progress.Moved[p.name] = position{next: p.read, topic: r.id, epoch: p.readEpoch}.encode()
 		}
 	}
 	if r.starts != nil {
@@ -245,7 +247,7 @@ func (r *reader) take(limit coordinator.Limit) (*batch.Records, int) {
 	head := r.queue[0]
 	records, size := head.Take(limit.Rows, limit.Bytes)
 	records.Partition = head.partition.name
-	head.partition.read = head.Offset()
+	head.partition.read, head.partition.readEpoch = head.Offset(), head.Epoch
 	return records, size
 }
 
@@ -255,7 +257,7 @@ func (r *reader) dropSpent() {
 	for len(r.queue) > 0 && r.queue[0].Len() == 0 {
 		head := r.queue[0]
 		r.queue[0], r.queue = queued{}, r.queue[1:]
-		head.partition.read = head.Next
+		head.partition.read, head.partition.readEpoch = head.Next, head.Epoch
 		r.room.Release(cost(head.Chunk))
 		head.Release()
 	}
@@ -268,7 +270,7 @@ func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) e
 		return err
 	}
 	r.update(func() {
-		if p.fetched = c.Next; c.Len() > 0 {
+		if p.fetched, p.fetchedEpoch = c.Next, c.Epoch; c.Len() > 0 {
 			p.calm = calm{}
 		}
 		r.queue = append(r.queue, queued{c, p})

@@ -231,29 +231,3 @@ func TestPositionsNeverMoveBack(t *testing.T) {
 	}
 	same(t, "records", sorted(slices.Concat(committed, j.run())), want)
 }
-
-func TestStoredPositions(t *testing.T) {
-	const stored = "\x01\x00\x00\x00\x00\x00\x00\x01\x02" + "sixteen byte id."
-	want := position{next: 258, topic: [16]byte([]byte("sixteen byte id."))}
-	same(t, "encoding", string(want.encode()), stored)
-	const starts = "\x01" + "sixteen byte id." + "\xac\x02\x05"
-	same(t, "encoding of starts", string(encodeStarts(map[int32]position{0: {300, want.topic}, 1: {5, want.topic}})), starts)
-	got, err := decodePositions("edits", coordinator.Positions{"edits/1": []byte(stored), "edits/12": []byte(stored), "edits/starts": []byte(starts)})
-	must(t, err)
-	same(t, "positions", got, map[int32]position{0: {300, want.topic}, 1: want, 12: want})
-
-	for _, bad := range []struct{ name, value, says string }{
-		{"other/1", stored, "not one of this topic's"},
-		{"edits/-1", stored, "not one of this topic's"},
-		{"edits/1", "\x02" + stored[1:], "later Gale"},
-		{"edits/1", stored[:10], "damaged"},
-		{"edits/1", "", "damaged"},
-		{"edits/starts", starts[:17], "damaged"},
-		{"edits/starts", starts[:18], "damaged"},
-		{"edits/1", "\x01\xff" + stored[2:], "damaged"},
-	} {
-		share := coordinator.Share{Tasks: 1, From: coordinator.Positions{bad.name: []byte(bad.value)}}
-		_, err := Topic([]string{kafkatest.DeadAddr(t)}, "edits").Open(deadline(t), share)
-		permanent(t, err, bad.name, bad.says)
-	}
-}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -101,7 +100,7 @@ func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.S
 func (s *sink) awaitTopic(ctx context.Context, client *wire.Client) {
 	ctx, cancel := context.WithTimeout(ctx, s.missing)
 	defer cancel()
-	for failures := 0; backoff.Sleep(ctx, retry.Backoff(failures)); failures++ {
+	for failures := 0; backoff.Sleep(ctx, backoff.Request(failures)); failures++ {
 		if _, err := client.Topic(ctx, s.topic); !errors.Is(err, kafkago.UnknownTopicOrPartition) {
 			return
 		}

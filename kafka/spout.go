@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -154,7 +155,7 @@ func (s *spout) account(name string) *account {
 }
 
 func (s *spout) publish(a *account) {
-	s.commits.move(a.partition, position{next: a.committable(), topic: s.id})
+	s.commits.move(a.partition, bareOffset(s.id, a.committable()))
 }
 
 func (s *spout) Ack(id any, _ *core.SpoutCollector) error {
@@ -166,8 +167,8 @@ func (s *spout) Ack(id any, _ *core.SpoutCollector) error {
 
 func (s *spout) Fail(id any, _ *core.SpoutCollector) error {
 	f := id.(*flight)
-	f.wait = min(max(2*f.wait, s.firstReplay), s.lastReplay)
-	f.due = time.Now().Add(f.wait)
+	f.due = time.Now().Add(backoff.Doubling(f.failures, s.firstReplay, s.lastReplay))
+	f.failures++
 	heap.Push(&s.replays, f)
 	return nil
 }

@@ -2,11 +2,14 @@ package kafka
 
 import (
 	"log/slog"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/clustertest"
 	"github.com/galestream/gale/internal/kafkatest"
 )
@@ -56,4 +59,38 @@ func TestSpoutReplaysWhatALostWorkerHeld(t *testing.T) {
 	cluster.Cut("b")
 	start("c")
 	same(t, "after", valuesOf(receive(t, d.seen, 1)), []string{"held"})
+}
+
+func TestAClusterWaitsForABrokerThatIsDownWhenTasksStart(t *testing.T) {
+	t.Parallel()
+	for _, late := range []string{"spout", "bolt"} {
+		t.Run(late, func(t *testing.T) {
+			t.Parallel()
+			nodes := map[string]*kafkatest.Node{"spout": kafkatest.PrivateFake(t, kafkatest.Security{}), "bolt": kafkatest.PrivateFake(t, kafkatest.Security{})}
+			from, to := nodes["spout"].Topic(1), nodes["bolt"].Topic(1)
+			nodes["spout"].Produce(from, "a", "b")
+			nodes[late].Stop()
+
+			b := core.NewBuilder(kafkatest.Name())
+			b.Spout("in", Spout(nodes["spout"].Addrs(), from, brisk, StopAtEnd())).Output(SpoutFields()...)
+			b.Bolt("out", Bolt(nodes["bolt"].Addrs(), to, brisk)).From("in", core.Shuffle())
+			_, job, _ := onTwoWorkers(t, b)
+			for ctx := deadline(t); !strings.Contains(job.Condition().Detail, "cannot connect"); {
+				if !backoff.Sleep(ctx, time.Millisecond) {
+					t.Fatalf("the job is %+v", job.Condition())
+				}
+			}
+			same(t, "state", job.Condition().State, "retrying")
+			nodes[late].Start()
+			must(t, job.Wait())
+			same(t, "values", sortedValues(nodes["bolt"].Broker, to), []string{"a", "b"})
+		})
+	}
+}
+
+func TestAMissingTopicFailsATopologyOnACluster(t *testing.T) {
+	t.Parallel()
+	b, _ := newReading(t, kafkatest.New(t), kafkatest.Name()).build()
+	_, job, _ := onTwoWorkers(t, b)
+	says(t, job.Wait(), "no such topic")
 }

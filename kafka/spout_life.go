@@ -9,7 +9,6 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -21,7 +20,7 @@ func (s *spout) Open(task *core.Task) error {
 	client := wire.New(s.client)
 	if err := s.connect(task.Context(), client); err != nil {
 		client.Close()
-		return s.wrap(err)
+		return cannotStart(task, s.wrap(err))
 	}
 	s.alarm = time.AfterFunc(s.lastReplay, task.Wake)
 	s.alarm.Stop()
@@ -50,7 +49,7 @@ func (s *spout) connect(ctx context.Context, client *wire.Client) error {
 		if share.From, err = s.resume(ctx, client); err == nil {
 			break
 		}
-		if coordinator.IsPermanent(err) || time.Since(began) > s.giveUp || !backoff.Sleep(ctx, retry.Backoff(failures)) {
+		if coordinator.IsPermanent(err) || time.Since(began) > s.giveUp || !backoff.Sleep(ctx, backoff.Request(failures)) {
 			return fmt.Errorf("resume from group %s: %w", s.commits.group, err)
 		}
 	}
@@ -77,7 +76,7 @@ func (s *spout) resume(ctx context.Context, client *wire.Client) (coordinator.Po
 		}
 	}
 	for partition, next := range offsets {
-		from[partition] = position{next: next, topic: topic.ID}
+		from[partition] = bareOffset(topic.ID, next)
 	}
 	positions := coordinator.Positions{}
 	for partition, at := range from {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -36,7 +36,7 @@ func (s *surveyor) run(ctx context.Context) error {
 	defer s.dismiss()
 	// hurried counts the surveys since the last calm spell. It paces them when
 	// they fail, or when a fetcher keeps asking for one.
-	for hurried := 0; backoff.Sleep(ctx, retry.Backoff(hurried)); hurried++ {
+	for hurried := 0; backoff.Sleep(ctx, backoff.Request(hurried)); hurried++ {
 		err := s.look(ctx)
 		if ctx.Err() != nil {
 			break
@@ -144,9 +144,10 @@ func (s *surveyor) adopt(topic wire.Topic) {
 			continue
 		}
 		// A partition that appeared after the job began is owed from offset 0.
-		next := s.from[number].next
+		from := cmp.Or(s.from[number], bareOffset(topic.ID, 0))
 		s.partitions = append(s.partitions, &partition{
-			number: number, name: partitionName(s.topic, number), stored: next, read: next, fetched: next, end: unknown, firstEnd: unknown,
+			number: number, name: partitionName(s.topic, number), end: unknown, firstEnd: unknown,
+			stored: from.next, read: from.next, fetched: from.next, readEpoch: from.epoch, fetchedEpoch: from.epoch,
 		})
 	}
 	s.id, s.surveyed, s.last = topic.ID, true, topic

@@ -3,6 +3,7 @@ package backoff
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 )
 
@@ -12,6 +13,16 @@ func Doubling(failures int, first, longest time.Duration) time.Duration {
 		first *= 2
 	}
 	return min(first, longest)
+}
+
+// Request returns the wait before a request is sent again, after so many earlier failures in a row:
+// none at first, as most are a stale connection or leader, and then up to a second, with jitter.
+func Request(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	wait := Doubling(failures-1, time.Second/32, time.Second)
+	return wait - rand.N(wait/4)
 }
 
 // Sleep reports whether the whole time passed before ctx ended.

@@ -54,7 +54,7 @@ func (b *Builder) Seal(stamp Stamp) []byte {
 	const noLeaderEpoch = 1<<32 - 1
 	be, data := binary.BigEndian, b.data
 	be.PutUint32(data[atLength:], uint32(len(data)-afterLength))
-	be.PutUint32(data[afterLength:], noLeaderEpoch)
+	be.PutUint32(data[atLeader:], noLeaderEpoch)
 	data[atMagic] = 2
 	if stamp.Transactional {
 		be.PutUint16(data[atAttributes:], transactional)

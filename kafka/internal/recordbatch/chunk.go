@@ -22,6 +22,8 @@ var itemPool pool.Pool[batch.Record]
 type Chunk struct {
 	// Next is the offset to read from after the chunk.
 	Next int64
+	// Epoch is that of the leader that wrote all of the chunk, or NoEpoch. It ends no earlier than Next.
+	Epoch int32
 	// Cost is about how much memory the chunk keeps from being used again.
 	Cost int
 
@@ -39,7 +41,7 @@ type Chunk struct {
 
 // Gap returns an empty chunk that moves the offset to next.
 func Gap(next int64) *Chunk {
-	return &Chunk{Next: next, buffer: pool.Bytes.Get(0), items: itemPool.Get(0)}
+	return &Chunk{Next: next, Epoch: NoEpoch, buffer: pool.Bytes.Get(0), items: itemPool.Get(0)}
 }
 
 // Len returns the number of records that have not been taken.

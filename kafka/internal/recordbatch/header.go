@@ -13,6 +13,7 @@ import (
 const (
 	atLength     = 8
 	afterLength  = 12
+	atLeader     = 12
 	atMagic      = 16
 	atCRC        = 17
 	atAttributes = 21
@@ -34,6 +35,9 @@ const (
 	control       = 0x20
 )
 
+// NoEpoch stands for a leader epoch that is not known.
+const NoEpoch = -1
+
 // ErrDamaged is the error for a batch that was changed after it was written. The
 // damage may have happened on the way, so it is not permanent.
 var ErrDamaged = errors.New("it is damaged; if this persists, check the broker's disk")
@@ -45,7 +49,9 @@ type header struct {
 	// first and last are the offsets that the batch had when it was written.
 	// Compaction may since have removed any or all of its records.
 	first, last int64
-	attributes  uint16
+	// epoch is that of the leader that wrote the batch.
+	epoch      int32
+	attributes uint16
 	// time is in milliseconds: each record's, or what its delta is added to.
 	time     int64
 	producer int64
@@ -81,6 +87,7 @@ func readHeader(data []byte) (header, error) {
 		return h, fmt.Errorf("the record batch at offset %d fails its checksum: %w", h.first, ErrDamaged)
 	}
 	h.size = int(size)
+	h.epoch = max(int32(be.Uint32(data[atLeader:])), NoEpoch)
 	h.attributes = be.Uint16(data[atAttributes:])
 	h.last = h.first + int64(int32(be.Uint32(data[atLastDelta:])))
 	h.producer = int64(be.Uint64(data[atProducer:]))

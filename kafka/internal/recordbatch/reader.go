@@ -56,6 +56,8 @@ type step struct {
 	// raw has the batches as they were fetched, and next is the offset after them.
 	raw  []byte
 	next int64
+	// epoch is that of every one of them.
+	epoch int32
 	// bodies locates the committed batches' records: in inflated if inflating is
 	// set, and else in raw.
 	bodies    []body
@@ -102,12 +104,16 @@ func (r *Reader) gather(s *step) error {
 			return err
 		}
 		if h.size == 0 || h.first >= r.end {
-			if h.size != 0 {
-				s.next = max(s.next, r.end)
+			if h.size != 0 && r.end > s.next {
+				s.next, s.epoch = r.end, NoEpoch // the end lies in a gap, which may span epochs
 			}
 			r.data = nil
 			break
 		}
+		if at > 0 && h.epoch != s.epoch {
+			break
+		}
+		s.epoch = h.epoch
 		b := body{header: h, start: at + headerSize, end: at + h.size}
 		committed, err := r.transactions.committed(&h, data[b.start:b.end])
 		if err != nil {
@@ -155,7 +161,7 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 	start := 0 // of the chunk in data
 	flush := func(end int, next int64) error {
 		c := &Chunk{
-			Next: next, Cost: end - start + len(s.items)*itemSize,
+			Next: next, Epoch: s.epoch, Cost: end - start + len(s.items)*itemSize,
 			buffer: buffer.Hold(), data: data[start:end:end], items: itemPool.Get(len(s.items)), refused: s.refused,
 		}
 		copy(c.items.S, s.items)

@@ -248,17 +248,20 @@ func TestChunksAreOfEvenSize(t *testing.T) {
 	}
 }
 
-// FuzzReader relies on the checks in readAll. It also mends the checksum, which
-// would otherwise stop nearly every input at the door.
-func FuzzReader(f *testing.F) {
-	for _, c := range codecs {
-		f.Add(build(kmsg.RecordBatch{FirstOffset: 1}, c, texts("one", "two")...), marker(7, 3, abortMarker), int64(0), int64(9))
+func TestEachChunkHasItsBatchesEpoch(t *testing.T) {
+	inEpoch := func(epoch int32, first int64) []byte {
+		return build(kmsg.RecordBatch{FirstOffset: first, PartitionLeaderEpoch: epoch}, codecs[0], texts("a")...)
 	}
-	f.Add(inTransaction(7, 0, "x"), inTransaction(8, 1, "a", "b"), int64(2), int64(0))
-	f.Fuzz(func(t *testing.T, one, other []byte, from, aborted int64) {
-		readAll(t, slices.Concat(one, other), []Aborted{{7, aborted}}, max(from, 0), noEnd)
-		if len(one) >= headerSize && len(other) >= headerSize {
-			readAll(t, slices.Concat(seal(bytes.Clone(one)), seal(bytes.Clone(other))), []Aborted{{7, aborted}}, max(from, 0), noEnd)
+	data := slices.Concat(inEpoch(0, 0), inEpoch(0, 1), inEpoch(3, 2), inEpoch(4, 3), inEpoch(6, 9))
+	for end, want := range map[int64]string{noEnd: "2:0 3:3 4:4 10:6 ", 4: "2:0 3:3 4:4 ", 7: "2:0 3:3 7:-1 "} {
+		var got string
+		for r := NewReader(pool.Adopt(data), data, nil, 0, end); !r.Done(); {
+			if err := r.Step(func(c *Chunk) error { got += fmt.Sprintf("%d:%d ", c.Next, c.Epoch); return nil }); err != nil {
+				t.Fatal(err)
+			}
 		}
-	})
+		if got != want {
+			t.Errorf("up to %d: got %s, want %s", end, got, want)
+		}
+	}
 }

@@ -156,14 +156,17 @@ func (d *decoder) skipInt32s() int {
 	return n
 }
 
-func (d *decoder) skipTags() {
+func (d *decoder) skipTags() { d.tags(func(uint64, []byte) {}) }
+
+// tags calls see for each of the tagged fields that end a structure.
+func (d *decoder) tags(see func(tag uint64, value []byte)) {
 	for range d.count(0) {
-		_, n := binary.Uvarint(d.b)
+		tag, n := binary.Uvarint(d.b)
 		if n <= 0 {
 			d.fail()
 			return
 		}
 		d.take(n)
-		d.take(d.count(0))
+		see(tag, d.take(d.count(0)))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/samber/lo"
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -22,8 +23,12 @@ func fetchResponse() []byte {
 		Partition: 1, HighWatermark: 30, LastStableOffset: 20, RecordBatches: []byte("batches"),
 		AbortedTransactions: []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7, FirstOffset: 9}},
 	}
+	deposed.DivergingEpoch.Default()
+	served.DivergingEpoch.Default()
+	forked := kmsg.FetchResponseTopicPartition{Partition: 6}
+	forked.DivergingEpoch.Epoch, forked.DivergingEpoch.EndOffset = 2, 17
 	response := kmsg.FetchResponse{Version: fetchAPI.version, ThrottleMillis: 5, Topics: []kmsg.FetchResponseTopic{
-		{TopicID: someID, Partitions: []kmsg.FetchResponseTopicPartition{deposed, served}},
+		{TopicID: someID, Partitions: []kmsg.FetchResponseTopicPartition{deposed, served, forked}},
 	}}
 	return response.AppendTo(nil)
 }
@@ -45,6 +50,7 @@ func TestDecodeFetch(t *testing.T) {
 	want := FetchResponse{Throttled: true, Partitions: map[int32]Fetched{
 		1: {End: 20, Aborted: []recordbatch.Aborted{{Producer: 7, First: 9}}, Batches: []byte("batches")},
 		4: {Err: kafkago.NotLeaderForPartition, Batches: []byte{}},
+		6: {Diverged: true, Fork: 17, Batches: []byte{}},
 	}}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
@@ -76,14 +82,67 @@ func TestShortResponsesAreErrors(t *testing.T) {
 	}
 }
 
-func FuzzDecode(f *testing.F) {
+// The fuzz tests give Gale any bytes, and then compare with franz-go on its own encoding of them.
+
+func FuzzFetchResponse(f *testing.F) {
 	f.Add(fetchResponse())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if got, _ := decodeFetch(&decoder{b: data}, someID); len(got.Partitions) > len(data) {
+			t.Fatalf("%d bytes gave %d partitions", len(data), len(got.Partitions))
+		}
+		theirs := kmsg.FetchResponse{Version: fetchAPI.version}
+		if theirs.ReadFrom(data) != nil || theirs.ErrorCode != 0 || len(theirs.Topics) != 1 {
+			return
+		}
+		want := map[int32]Fetched{}
+		for _, p := range theirs.Topics[0].Partitions {
+			fetched := Fetched{Err: codeError(p.ErrorCode), End: p.LastStableOffset, Batches: append([]byte{}, p.RecordBatches...)}
+			if p.DivergingEpoch.Epoch >= 0 {
+				fetched.Diverged, fetched.Fork = true, p.DivergingEpoch.EndOffset
+			}
+			for _, a := range p.AbortedTransactions {
+				fetched.Aborted = append(fetched.Aborted, recordbatch.Aborted{Producer: a.ProducerID, First: a.FirstOffset})
+			}
+			want[p.Partition] = fetched
+		}
+		got, err := decodeFetch(&decoder{b: theirs.AppendTo(nil)}, theirs.Topics[0].TopicID)
+		if err != nil || got.Throttled != (theirs.ThrottleMillis > 0) || !reflect.DeepEqual(got.Partitions, want) {
+			t.Fatalf("got %+v (%v), want %+v", got, err, want)
+		}
+	})
+}
+
+func FuzzMetadataResponse(f *testing.F) {
 	f.Add(metadataResponse())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		fetch, _ := decodeFetch(&decoder{b: data}, someID)
-		view, _ := decodeMetadata(&decoder{b: data})
-		if n := max(len(fetch.Partitions), len(view.brokers), len(view.topics)); n > len(data) {
-			t.Fatalf("%d bytes gave %d elements", len(data), n)
+		if got, _ := decodeMetadata(&decoder{b: data}); max(len(got.brokers), len(got.topics)) > len(data) {
+			t.Fatalf("%d bytes gave %+v", len(data), got)
+		}
+		theirs := kmsg.MetadataResponse{Version: metadataAPI.version}
+		if theirs.ReadFrom(data) != nil {
+			return
+		}
+		got, err := decodeMetadata(&decoder{b: theirs.AppendTo(nil)})
+		if err != nil || len(got.brokers) != len(theirs.Brokers) || len(got.topics) != len(theirs.Topics) {
+			t.Fatalf("got %+v (%v), want %+v", got, err, theirs)
+		}
+		addrs := map[int32]string{}
+		for _, b := range theirs.Brokers {
+			addrs[b.NodeID] = hostPort(b.Host, b.Port)
+		}
+		for i, want := range theirs.Topics {
+			leaders := map[int]Leader{}
+			for _, p := range want.Partitions {
+				leaders[int(p.Partition)] = Leader{addrs[p.Leader], p.LeaderEpoch}
+			}
+			topic := got.topics[i]
+			same := topic.Name == lo.FromPtr(want.Topic) && topic.ID == want.TopicID && topic.code == want.ErrorCode && len(topic.Leaders) == len(leaders)
+			for partition, leader := range topic.Leaders {
+				same = same && leader == leaders[partition]
+			}
+			if !same {
+				t.Fatalf("got %+v, want %+v", topic, want)
+			}
 		}
 	})
 }

@@ -21,6 +21,8 @@ const (
 type Place struct {
 	Partition, Epoch int32
 	Offset           int64
+	// LastEpoch is that of the batch before Offset, or recordbatch.NoEpoch. Only a fetch uses it.
+	LastEpoch int32
 }
 
 // FetchRequest asks one broker for the record batches below the last stable offsets.
@@ -50,6 +52,10 @@ type Fetched struct {
 	End     int64
 	Aborted []recordbatch.Aborted
 	Batches []byte
+	// Diverged is set, and there are no batches, if the log does not have LastEpoch up to
+	// the offset. The first later epoch that it has begins at Fork.
+	Diverged bool
+	Fork     int64
 }
 
 // Fetch sends a request to the broker at addr.
@@ -82,7 +88,7 @@ func (r FetchRequest) encode() *encoder {
 		e.int32(from.Partition)
 		e.int32(from.Epoch)
 		e.int64(from.Offset)
-		e.int32(-1) // the epoch of the last batch is not known
+		e.int32(from.LastEpoch)
 		e.int64(-1) // only a replica has a log start
 		e.int32(r.PartitionBytes)
 		e.noTags()
@@ -104,7 +110,7 @@ func decodeFetch(d *decoder, topic TopicID) (FetchResponse, error) {
 		if d.id() != topic {
 			d.fail()
 		}
-		d.structs(func() {
+		for n := d.length(); n > 0 && d.err == nil; n-- {
 			partition := d.int32()
 			f := Fetched{Err: codeError(d.int16())}
 			d.int64() // high watermark
@@ -115,8 +121,16 @@ func decodeFetch(d *decoder, topic TopicID) (FetchResponse, error) {
 			})
 			d.int32() // preferred replica
 			f.Batches = d.bytes()
+			d.tags(func(tag uint64, value []byte) {
+				const divergingEpoch = 0
+				if field := (decoder{b: value}); tag == divergingEpoch && field.int32() >= 0 {
+					if f.Diverged, f.Fork = true, field.int64(); field.err != nil {
+						d.fail()
+					}
+				}
+			})
 			response.Partitions[partition] = f
-		})
+		}
 	})
 	return response, d.err
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/kafka/internal/retry"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -101,7 +100,7 @@ func (w *Writer) Write(ctx context.Context, records []Record) []error {
 		}
 		if final(err) {
 			d.abandon(err)
-		} else if !backoff.Sleep(ctx, retry.Backoff(failures)) {
+		} else if !backoff.Sleep(ctx, backoff.Request(failures)) {
 			d.abandon(fmt.Errorf("%w: %w", context.Cause(ctx), cause))
 		} else if err := w.survey(ctx); final(err) {
 			d.abandon(err)

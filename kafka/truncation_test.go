@@ -1,0 +1,86 @@
+package kafka
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/samber/lo"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/galestream/gale/internal/kafkatest"
+)
+
+// Kafka does not sync its log, so a lone broker that loses power can lose records that were read.
+func TestLogCutAndWrittenAgain(t *testing.T) {
+	if !kafkatest.Real() {
+		t.Skip("kfake does not compare epochs; TestLogThatLacksTheLastEpoch scripts the answer")
+	}
+	t.Parallel()
+	node := kafkatest.Private(t, kafkatest.Security{})
+	topic := node.Topic(1)
+	dirs, err := kadm.NewClient(node.Client()).DescribeBrokerLogDirs(deadline(t), 1, nil)
+	must(t, err)
+	data := lo.Keys(dirs)[0]
+	segment := filepath.Join(data, topic+"-0", "00000000000000000000.log")
+
+	unharmed, harmed := newJob(t, node.Broker, topic), newJob(t, node.Broker, topic)
+	node.Produce(topic, "a", "b")
+	same(t, "before the cut", values(unharmed.run()), []string{"a", "b"})
+	synced, err := os.Stat(segment)
+	must(t, err)
+	node.Produce(topic, "lost", "lost")
+	same(t, "records", len(harmed.run()), 4)
+
+	node.Stop()
+	must(t, os.Truncate(segment, synced.Size()))
+	must(t, os.Remove(filepath.Join(data, ".kafka_cleanshutdown")))
+	must(t, os.Remove(filepath.Join(data, "recovery-point-offset-checkpoint")))
+	node.Start()
+	node.Produce(topic, "c", "d", "e")
+
+	permanent(t, harmed.refusal(StopAtEnd()), "read up to offset 4", "cut back to 2")
+	same(t, "after the cut", values(unharmed.run()), []string{"c", "d", "e"})
+}
+
+func TestLogThatLacksTheLastEpoch(t *testing.T) {
+	// resumed returns a job that has read up to offset 3 in epoch 1, on a broker whose next epoch begins at fork.
+	resumed := func(fork int64) *job {
+		b := kafkatest.Fake(t, kfake.NumBrokers(1))
+		topic := b.Topic(1)
+		b.Produce(topic, "a")
+		must(t, b.Cluster.MoveTopicPartition(topic, 0, 0))
+		b.Produce(topic, "b", "c")
+		j := newJob(t, b, topic)
+		same(t, "records", values(j.run()), []string{"a", "b", "c"})
+		must(t, b.Cluster.MoveTopicPartition(topic, 0, 0))
+		b.Produce(topic, "d")
+
+		b.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+			b.Cluster.KeepControl()
+			asked := r.(*kmsg.FetchRequest).Topics[0]
+			partition := kmsg.NewFetchResponseTopicPartition()
+			partition.DivergingEpoch.Epoch, partition.DivergingEpoch.EndOffset = 0, fork
+			response := r.ResponseKind().(*kmsg.FetchResponse)
+			response.Topics = []kmsg.FetchResponseTopic{{TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+			return response, nil, asked.Partitions[0].LastFetchedEpoch == 1
+		})
+		return j
+	}
+	permanent(t, resumed(2).refusal(StopAtEnd(), SkipLost()), "read up to offset 3", "cut back to 2", "new state")
+	same(t, "after an epoch that was compacted away", values(resumed(3).run()), []string{"d"})
+}
+
+func TestADeposedLeadersShortLogIsNoLoss(t *testing.T) {
+	b := kafkatest.New(t)
+	topic := b.Topic(1)
+	b.Produce(topic, "a")
+	j := newJob(t, b, topic)
+	j.run()
+	positions, err := decodePositions(topic, j.committed)
+	must(t, err)
+	j.committed[topic+"/0"] = position{next: 9, topic: positions[0].topic, epoch: 5}.encode()
+	passing(t, j.refusal(StopAtEnd(), impatient), "records of epoch 5", "a broker is behind")
+}
