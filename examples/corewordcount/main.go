@@ -40,20 +40,25 @@ type lineSpout struct {
 
 func (s *lineSpout) Open(task *core.Task) (err error) {
 	s.task, s.tasks = task, len(task.Tasks(task.Component()))
-	if info, err := os.Stat(s.path); err == nil && !info.Mode().IsRegular() { // a pipe can have only one reader
-		if s.tasks = 1; task.Index() > 0 {
+	if info, err := os.Stat(s.path); err == nil && !info.Mode().IsRegular() {
+		// A pipe can have only one reader, so the first task takes all its lines.
+		s.tasks = 1
+		if task.Index() > 0 {
 			s.path = os.DevNull
 		}
 	}
-	s.file, err = os.Open(s.path)
+	if s.file, err = os.Open(s.path); err != nil {
+		return err
+	}
 	s.lines = bufio.NewScanner(transform.NewReader(s.file, unicode.BOMOverride(transform.Nop)))
 	s.lines.Buffer(nil, math.MaxInt)
-	return err
+	return nil
 }
 
 func (s *lineSpout) Next(out *core.SpoutCollector) error {
 	for s.lines.Scan() && s.lines.Err() == nil {
-		if s.number++; !utf8.Valid(s.lines.Bytes()) {
+		s.number++
+		if !utf8.Valid(s.lines.Bytes()) {
 			s.task.Abort(fmt.Errorf("line %d is not UTF-8; convert the file to UTF-8 text", s.number))
 			break
 		}
@@ -100,7 +105,7 @@ func countWords(ctx context.Context, path string, config core.Config, w io.Write
 	b.Spout("lines", func() core.Spout { return &lineSpout{path: path} }).Output("line").Executors(2)
 	b.BasicBolt("split", func() core.Bolt { return core.BoltFunc(split) }).
 		From("lines", core.Shuffle()).Output("word").Executors(2)
-	b.BasicBolt("count", func() core.Bolt { return &countBolt{make(map[string]int64), &results} }).
+	b.BasicBolt("count", func() core.Bolt { return &countBolt{counts: map[string]int64{}, result: &results} }).
 		From("split", core.Fields("word")).Executors(4).
 		OnEpoch(func(context.Context, core.Epoch, []int) { results.Clear() }) // the counting starts again
 	topology, err := b.Build()

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/galestream/gale/batch/format"
@@ -36,10 +37,17 @@ type account struct {
 	Alerted bool  `json:"alerted"`
 }
 
+// alert is what meter emits. Its row also has the key, which a notice reads.
 type alert struct{ Used int64 }
 
+type notice struct {
+	Customer string
+	Used     int64
+}
+
 func meter(_ context.Context, k *ops.Key[account, alert], e struct{ Units int64 }) error {
-	if k.State.Used += e.Units; k.State.Used > quota && !k.State.Alerted {
+	k.State.Used += e.Units
+	if k.State.Used > quota && !k.State.Alerted {
 		k.State.Alerted = true
 		k.Emit(alert{k.State.Used})
 	}
@@ -72,16 +80,13 @@ func handler(accounts *trident.Table) http.Handler {
 }
 
 // notify may be called again after a crash, with the same id: give it to the mailer as an idempotency key.
-func notify(_ context.Context, id string, a struct {
-	Customer string
-	Used     int64
-}) error {
-	log.Printf("alert %s: %q has used %d of %d units", id, a.Customer, a.Used, quota)
+func notify(_ context.Context, id string, n notice) error {
+	log.Printf("alert %s: %q has used %d of %d units", id, n.Customer, n.Used, quota)
 	return nil
 }
 
 func run(path, address, dir string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	t, accounts := metering(file.Lines(path, file.Follow()), trident.Deliver(notify))
 	job, err := t.Start(ctx, trident.Config{Dir: dir})
@@ -89,17 +94,21 @@ func run(path, address, dir string) error {
 		return err
 	}
 	server := &http.Server{Addr: address, Handler: handler(accounts), ReadHeaderTimeout: 10 * time.Second}
-	go func() {
-		log.Print(server.ListenAndServe())
-		stop()
-	}()
-	return errors.Join(job.Wait(), server.Close(), job.Close())
+	served := make(chan error, 1)
+	go func() { served <- server.ListenAndServe() }()
+	select {
+	case err := <-served:
+		return errors.Join(err, job.Close())
+	case <-job.Done():
+		return errors.Join(job.Wait(), server.Close(), job.Close())
+	}
 }
 
 func main() {
 	address := flag.String("http", "localhost:8080", "where to answer")
 	dir := flag.String("state", "data/metering", "the job's state folder")
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Fatal("usage: metering [flags] FILE")
 	}
 	if err := run(flag.Arg(0), *address, *dir); err != nil {

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/galestream/gale/trident/tridenttest"
@@ -29,5 +33,18 @@ func TestRepeatsCountOnceAndOneAlertIsRaised(t *testing.T) {
 		if handler(accounts).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil)); answer.Body.String() != want {
 			t.Errorf("%s: %s", path, answer.Body)
 		}
+	}
+}
+
+func TestAPortInUseIsAnError(t *testing.T) {
+	taken := httptest.NewServer(nil)
+	defer taken.Close()
+	path := filepath.Join(t.TempDir(), "usage.jsonl")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	err := run(path, taken.Listener.Addr().String(), t.TempDir())
+	if _, ok := errors.AsType[*net.OpError](err); !ok {
+		t.Errorf("got %v, want the failure to listen", err)
 	}
 }

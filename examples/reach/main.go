@@ -26,7 +26,8 @@ type (
 
 // list keeps a group's names as one string, for ops.Split to take apart again.
 func list[Row any](column string, name func(Row) string) ops.Aggregator {
-	return ops.Reducer(column, func(names *string, r Row) { *names += " " + name(r) }, func(names string) string { return names })
+	add := func(names *string, r Row) { *names += " " + name(r) }
+	return ops.Reducer(column, add, func(names string) string { return names })
 }
 
 func build(dir string) *trident.Topology {
@@ -39,7 +40,7 @@ func build(dir string) *trident.Topology {
 	t.DRPC("reach").
 		StateQuery(sharers, "args").Each(ops.Split("sharers", "sharer")).
 		StateQuery(followers, "sharer").Each(ops.Split("followers", "follower")).
-		GroupBy("follower").Aggregate(ops.Count()).
+		GroupBy("follower").Aggregate(ops.Count()). // one row for each follower
 		Aggregate(ops.Count().As("reach")).
 		Return()
 	return t
@@ -51,7 +52,7 @@ func reach(ctx context.Context, dir, url string) (_ int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, job.Close()) }()
-	// To answer over HTTP, serve drpc.NewHandler(job, …) instead.
+	// With Config.HTTP, the job also answers at /drpc/reach?args=URL.
 	rows, _, err := trident.Call[struct{ Reach int }](ctx, job, "reach", url)
 	if err != nil {
 		return 0, err

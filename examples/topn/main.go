@@ -71,7 +71,7 @@ func run(source coordinator.Source, config trident.Config) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Reading %s, from record %d. The state is in %s.\n", source.Info().Input, job.Stats().Records-job.RunStats().Records, config.Dir)
+	fmt.Printf("Reading %s. The state in %s has %d records so far.\n", source.Info().Input, config.Dir, job.Stats().Records)
 	fmt.Printf("The dashboard is at %s\n", job.URL())
 	fmt.Println("Stop with Ctrl-C or kill -9; the next run goes on from the same counts.")
 	return errors.Join(job.Wait(), job.Close())
