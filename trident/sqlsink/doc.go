@@ -2,5 +2,5 @@
 //
 // [Postgres] uses only database/sql, so the program chooses the driver. The rows
 // of a delivery and the marker that covers them commit in one transaction.
-// docs/sinks.md has the types, and the rules for a table that already exists.
+// docs/postgres.md has the types, and the rules for a table that already exists.
 package sqlsink
