@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -101,7 +100,7 @@ func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batc
 	functions := *j.functions.Load()
 	gaps, known := functions[function]
 	if !known {
-		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, slices.Sorted(maps.Keys(functions))))
+		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, sortedNames(functions)))
 	}
 	rows, err = j.calls.Call(ctx, function, args, func() (stage.Pin, coordinator.Time, error) {
 		s, err := j.pins.snapshot(ctx)

@@ -5,22 +5,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/stage"
-)
-
-const (
-	// largeTable is the size from which scans take turns. One of less takes a few milliseconds.
-	largeTable = 256 << 10
-	// After a scan, none starts for restFactor times as long as it took, and its
-	// answer is given again for reuseFactor times as long.
-	restFactor, reuseFactor = 4, 10
-	maxKeptTops             = 32
 )
 
 // topQuestion asks for the n rows with the largest values of the result at index by.
@@ -69,20 +59,6 @@ func (w *web) sourceOf(q topQuestion) *Table {
 		r := t.ranking
 		return r.order == Descending && r.n >= q.n && r.by == t.layout.Results[q.by] && (rebuilt || !run.stale[t])
 	})
-}
-
-// isLarge goes by this worker's share. If that cannot be had, the read itself will say so.
-func (w *web) isLarge(t *Table) bool {
-	r := w.job.run.Load()
-	if r == nil {
-		return false
-	}
-	pin, err := r.store.Pin()
-	if err != nil {
-		return false
-	}
-	defer pin.Release()
-	return pin.Size(t.name) > largeTable
 }
 
 // scanTop orders rows as a ranking does: by value, with nulls last, and then by key.
@@ -148,59 +124,4 @@ func (b *best) sorted() []candidate {
 	slices.SortFunc(b.rows, func(x, y candidate) int { return strings.Compare(x.order, y.order) })
 	b.rows = b.rows[:min(b.n, len(b.rows))]
 	return b.rows
-}
-
-// scans keeps the scans of large tables to a fifth of one core, however many ask for them.
-type scans struct {
-	// turn is held for a scan, and guards rested, which is when the next may start.
-	turn   chan struct{}
-	rested time.Time
-
-	mu   sync.Mutex
-	tops map[topQuestion]keptTop
-}
-
-type keptTop struct {
-	answer
-	until time.Time
-}
-
-// inTurn runs scan, unless answered, which may be nil, finds that another has done its work.
-func (s *scans) inTurn(ctx context.Context, answered func() bool, scan func() error) error {
-	if answered != nil && answered() {
-		return nil
-	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if answered != nil && answered() {
-		return nil
-	}
-	select {
-	case <-time.After(time.Until(s.rested)):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	began, err := time.Now(), scan()
-	s.rested = time.Now().Add(restFactor * time.Since(began))
-	return err
-}
-
-func (s *scans) kept(q topQuestion, txid uint64) (answer, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	k, ok := s.tops[q]
-	return k.answer, ok && (k.Txid >= txid || time.Now().Before(k.until))
-}
-
-func (s *scans) keep(q topQuestion, a answer, took time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tops == nil || len(s.tops) == maxKeptTops {
-		s.tops = map[topQuestion]keptTop{}
-	}
-	s.tops[q] = keptTop{a, time.Now().Add(reuseFactor * took)}
 }

@@ -104,3 +104,13 @@ func (n *node) sources() []*source {
 func (n *node) timed() bool {
 	return n.time.ID != 0 && lo.EveryBy(n.sources(), (*source).hasLateness)
 }
+
+// feeders returns the tables that n's rows are made from. Distinct only filters, so it is not among them.
+func (n *node) feeders() []string {
+	return lo.Uniq(lo.FlatMap(n.inputs, func(in *node, _ int) []string {
+		if in.bolt == nil || in.bolt.table == nil || in.bolt.kind == "distinct" {
+			return in.feeders()
+		}
+		return append(in.feeders(), in.bolt.name)
+	}))
+}

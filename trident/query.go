@@ -42,7 +42,7 @@ func Forward[Row any](t *Topology, name string) *Table {
 func (s *Stream) StateQuery(table *Table, keys ...string) *Stream {
 	n := s.topology.node(callSite(), s)
 	table = cmp.Or(table, s.noTable())
-	return s.query(n, &query{table: table, keys: s.find(n, "StateQuery", keys)}, table.layout.State.Select(table.layout.Results))
+	return s.query(n, &query{table: table, keys: s.find(n, "StateQuery", keys)}, table.results())
 }
 
 // StateQueryAll makes, for each row, one row for each of a table's rows, whose
@@ -75,7 +75,7 @@ func (t *Topology) queries() []*node { return t.heads(func(b *bolt) bool { retur
 
 // resolve returns the layout of a query's table, with the results that the query appends.
 func (t *Topology) resolve(q *query) (stage.Layout, error) {
-	tables := lo.FilterMap(t.tables(), func(n *node, _ int) (*Table, bool) { return n.bolt.table, !n.bolt.table.hidden })
+	tables := t.shownTables()
 	table, found := lo.Find(tables, func(table *Table) bool { return table.name == q.table.name })
 	switch {
 	case q.table.topology != t:
@@ -91,9 +91,9 @@ func (t *Topology) resolve(q *query) (stage.Layout, error) {
 	case !sameTypes(q.keys.Schema(), table.Keys()):
 		return stage.Layout{}, fmt.Errorf("table %s has the key %v, and is queried by %v", table.name, table.Keys(), q.keys.Schema())
 	}
-	layout, results := table.layout, table.layout.State.Select(table.layout.Results)
+	layout, results := table.layout, table.results()
 	layout.Results = nil
-	for _, want := range q.table.layout.State.Select(q.table.layout.Results) {
+	for _, want := range q.table.results() {
 		i, err := results.Index(want.Name)
 		if err != nil || results[i].Type != want.Type {
 			return stage.Layout{}, fmt.Errorf("table %s has the results %v, and not %v", table.name, results, want)

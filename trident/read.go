@@ -95,7 +95,8 @@ func readerOf[T any](t *Table, v *view) (_ *rowReader[T], err error) {
 		return nil, err
 	}
 	if !t.HasWindows() && !t.IsRanking() && lo.Min(r.Columns()) >= len(t.Keys()) {
-		r.rows = stage.Layout{State: t.layout.State, Results: t.layout.Results}.RowDecoder()
+		keyless := stage.Layout{State: t.layout.State, Results: t.layout.Results}
+		r.rows = keyless.RowDecoder()
 		if r.Reader, err = batch.NewReader[T](t.results()); err != nil {
 			return nil, err
 		}

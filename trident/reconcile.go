@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) s
 		}
 	}
 	for name, entry := range stored.Tables {
-		entry.LeftOutAfter = lo.CoalesceOrEmpty(entry.LeftOutAfter, &last.Batch.Txid)
+		entry.LeftOutAfter = cmp.Or(entry.LeftOutAfter, &last.Batch.Txid)
 		r.next.Tables[name] = entry
 	}
 	for _, n := range t.tables() {

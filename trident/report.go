@@ -108,3 +108,10 @@ func (r *report) add(other report, leader bool) {
 		r.Opened, r.Retrying, r.Retries, r.CommitTime, r.Sinks = other.Opened, other.Retrying, other.Retries, other.CommitTime, other.Sinks
 	}
 }
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

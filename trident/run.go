@@ -14,7 +14,6 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
@@ -185,38 +184,4 @@ func (r *run) closeSinks() (err error) {
 		}
 	}
 	return err
-}
-
-func (j *Job) commit(ctx context.Context, r *run, record coordinator.Record) error {
-	if err := failpoint.Hit("commit/before"); err != nil {
-		return err
-	}
-	if r.seat != nil {
-		if err := r.seat.Commit(ctx, record); err != nil {
-			return coordinator.Permanent(err)
-		}
-	} else {
-		if err := commit(r.store, record); err != nil {
-			return err
-		}
-		j.committed(r, record)
-	}
-	return failpoint.Hit("commit/after")
-}
-
-// committed is called on every worker, once a batch can be read there.
-func (j *Job) committed(r *run, record coordinator.Record) {
-	j.pins.last.Store(&record)
-	before := j.stats.Swap(new(statsOf(record)))
-	j.monitor.committed(r, record.Batch.Txid, record.Totals.Records > before.Records)
-	j.web.cursors.trim(time.Now())
-}
-
-func commit(store *state.Store, record coordinator.Record) error {
-	encoded, err := record.Encode()
-	if err != nil {
-		return err
-	}
-	deltas := lo.Map(record.Deltas, func(d coordinator.Delta, _ int) state.Delta { return state.Delta(d) })
-	return stage.Classify(store.Commit(stage.StateID(record.Batch), deltas, encoded))
 }

@@ -17,8 +17,8 @@ import (
 // with the job's state: one of the two was wiped, or restored from an older copy.
 var ErrMarker = stage.ErrMarker
 
-// RefusedError stops a job when a sink will never take a row. It names the row
-// for [Stored.SetAside].
+// RefusedError stops a job when a sink will never take a row. Its fields Sink, Txid
+// and Row name the row for [Stored.SetAside], JSON shows it, and Cause is the sink's error.
 type RefusedError = stage.Refused
 
 type sink struct {
@@ -40,15 +40,6 @@ func (s *Stream) To(name string, to coordinator.Sink) {
 	input := append(slices.Clip(n.columns), n.order)
 	n.exchange(stage.Whole, nil, func(*plan, int) stage.Columns { return input })
 	s.topology.sink(n, name, to, input.Schema())
-}
-
-// DeadLettersTo writes the job's dead letters to a sink in place of its store.
-// Their columns are the fields of [DeadLetter], in lower case.
-func (t *Topology) DeadLettersTo(name string, to coordinator.Sink) {
-	n := t.node(callSite())
-	t.claim(n.site, "sink for", "dead-letters")
-	n.columns, t.deadLetters = t.newColumns(lo.Must(batch.SchemaOf[stage.DeadLetter]())), n
-	t.sink(n, name, to, n.columns.Schema())
 }
 
 // sink finishes a sink's node. Its input may have the order after its columns.

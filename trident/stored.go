@@ -2,13 +2,13 @@ package trident
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/internal/suggest"
 	"github.com/galestream/gale/state"
 )
@@ -41,17 +41,9 @@ func Inspect(dir string) (*Stored, error) {
 	return s, nil
 }
 
-func lastRecord(store *state.Store) (coordinator.Record, error) {
-	head := store.Head()
-	if head.Batch.Txid == 0 {
-		return coordinator.Record{}, nil
-	}
-	return coordinator.DecodeRecord(head.Record)
-}
-
 // Tables returns the names of all stored tables, with those that the pipeline no longer has.
 func (s *Stored) Tables() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.catalog.Tables)), func(name string) bool { return s.catalog.Tables[name].Hidden })
+	return slices.DeleteFunc(sortedNames(s.catalog.Tables), func(name string) bool { return s.catalog.Tables[name].Hidden })
 }
 
 // Table returns a stored table, which can only be read.
@@ -79,66 +71,24 @@ func (s *Stored) DeadLetters(ctx context.Context, f func(DeadLetter) error) erro
 // Close lets go of the folder.
 func (s *Stored) Close() error { return s.store.Close() }
 
-// Stats accounts for a job's input, over all its runs. Every record was skipped,
-// became a dead letter, or went through the pipeline.
-type Stats struct {
-	// Txid is the last committed batch.
-	Txid uint64
-	// Records counts what the sources yielded. Skipped counts those with nothing in
-	// them, such as blank lines and tombstones.
-	Records, Skipped int64
-	// DeadLetters counts the records and rows that were set aside.
-	DeadLetters int64
-	// DroppedLetters counts those of them that [Stored.DropDeadLetters] has removed since.
-	DroppedLetters int64
-	// Late counts the rows that came behind the watermark. They are among the dead
-	// letters too, unless a pipeline takes them with Stream.Late.
-	Late int64
-	// Watermark is the smallest of the streams', or zero while there is none.
-	// Finished is set once all windows have been closed.
-	Watermark time.Time
-	Finished  bool
-}
-
-func statsOf(r coordinator.Record) Stats {
-	s := Stats{
-		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
-		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, Finished: r.Time.Finished,
+func mustHave[V any](kind, name string, stored map[string]V) error {
+	if _, ok := stored[name]; !ok {
+		return fmt.Errorf("no %s %q%s", kind, name, suggest.Hint(name, sortedNames(stored)))
 	}
-	if len(r.Time.Watermarks) > 0 {
-		s.Watermark = time.Unix(0, slices.Min(slices.Collect(maps.Values(r.Time.Watermarks)))).UTC()
-	}
-	return s
+	return nil
 }
 
-// DeadLetter is a record or a row that was set aside, and why. It commits with
-// its batch, so there is exactly one for each refusal.
-type DeadLetter struct {
-	Txid uint64
-	// Step names the decoder or function that refused it.
-	Step  string
-	Cause string
-
-	// Stream, Partition and Offset give the record's place. An offset is a Kafka
-	// offset or a line number. Key and Value are the record's own bytes.
-	Stream, Partition string
-	Offset            int64
-	Key, Value        []byte
-
-	// Row is set in place of those for a row that has left the task that decoded it. It is a JSON object.
-	Row string
-}
-
-func readDeadLetters(ctx context.Context, from *pins, f func(DeadLetter) error) error {
-	s, err := from.snapshot(ctx)
+// amend makes a changed copy of the last record the next batch, which write commits.
+func (s *Stored) amend(record coordinator.Record, next catalog, write func(coordinator.Record) error) error {
+	epoch, err := s.store.RaiseEpoch()
 	if err != nil {
 		return err
 	}
-	defer s.Release()
-	return stage.ReadDeadLetters(s.Pin, func(letter stage.DeadLetter) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return f(DeadLetter(letter))
-	})
+	record.Batch = coordinator.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: coordinator.Attempt{Epoch: epoch}}
+	record.Catalog, record.Deltas = lo.Must(json.Marshal(next)), nil
+	if err := write(record); err != nil {
+		return err
+	}
+	s.last, s.catalog = record, next
+	return nil
 }

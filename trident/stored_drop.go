@@ -1,7 +1,6 @@
 package trident
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
-	"github.com/galestream/gale/internal/suggest"
 )
 
 // ErrUndelivered is what [Stored.DropSink] returns while rows wait for the sink.
@@ -98,13 +96,6 @@ func (s *Stored) DropDeadLetters() error {
 	return s.commitDrop(record, s.catalog, nil, []string{stage.DeadLettersID})
 }
 
-func mustHave[V any](kind, name string, stored map[string]V) error {
-	if _, ok := stored[name]; !ok {
-		return fmt.Errorf("no %s %q%s", kind, name, suggest.Hint(name, sortedNames(stored)))
-	}
-	return nil
-}
-
 func (s *Stored) commitDrop(record coordinator.Record, next catalog, tables, journals []string) error {
 	return s.amend(record, next, func(record coordinator.Record) error {
 		encoded, err := record.Encode()
@@ -113,29 +104,4 @@ func (s *Stored) commitDrop(record coordinator.Record, next catalog, tables, jou
 		}
 		return s.store.Drop(stage.StateID(record.Batch), tables, journals, encoded)
 	})
-}
-
-// amend makes a changed copy of the last record the next batch, which write commits.
-func (s *Stored) amend(record coordinator.Record, next catalog, write func(coordinator.Record) error) error {
-	epoch, err := s.store.RaiseEpoch()
-	if err != nil {
-		return err
-	}
-	record.Batch = coordinator.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: coordinator.Attempt{Epoch: epoch}}
-	record.Catalog, record.Deltas = lo.Must(json.Marshal(next)), nil
-	if err := write(record); err != nil {
-		return err
-	}
-	s.last, s.catalog = record, next
-	return nil
-}
-
-// feeders returns the tables that n's rows are made from. Distinct only filters, so it is not among them.
-func (n *node) feeders() []string {
-	return lo.Uniq(lo.FlatMap(n.inputs, func(in *node, _ int) []string {
-		if in.bolt == nil || in.bolt.table == nil || in.bolt.kind == "distinct" {
-			return in.feeders()
-		}
-		return append(in.feeders(), in.bolt.name)
-	}))
 }

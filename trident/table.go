@@ -143,6 +143,7 @@ func (t *Table) Keep(d time.Duration) *Table {
 // Expire deletes a key when it has had no row for d, by the clock. The time may
 // change between runs, but whether keys expire at all may not.
 func (t *Table) Expire(d time.Duration) *Table {
+	t.mustBeBuilt()
 	err := checkSpan("Expire", d)
 	if t.grouping == nil || t.layout.Window != nil || t.expire != 0 {
 		err = errors.New("call Expire once, on a persistent aggregate without windows; for windows there is Keep")
@@ -177,3 +178,5 @@ func (p *plan) kept(t *Table) stage.Kept {
 	k.Queries = lo.Map(p.watchers(t), func(n *node, _ int) string { return p.id(n) })
 	return k
 }
+
+func (t *Table) results() batch.Schema { return t.layout.State.Select(t.layout.Results) }

@@ -39,7 +39,7 @@ func (t *Table) rank(site, name string, r ranking, by string) *Table {
 	t.mustBeBuilt()
 	top := t.topology
 	n := top.node(site, &Stream{topology: top, node: t.node})
-	if i, err := t.layout.State.Select(t.layout.Results).Index(by); err != nil {
+	if i, err := t.results().Index(by); err != nil {
 		top.fail(n, fmt.Errorf("the result to rank by: %w", err))
 	} else {
 		r.by = t.layout.Results[i]

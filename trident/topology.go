@@ -107,6 +107,11 @@ func (t *Topology) sources() []*node { return t.heads(func(b *bolt) bool { retur
 func (t *Topology) tables() []*node  { return t.heads(func(b *bolt) bool { return b.table != nil }) }
 func (t *Topology) sinks() []*node   { return t.heads(func(b *bolt) bool { return b.sink != nil }) }
 
+// shownTables returns the tables that have rows to show.
+func (t *Topology) shownTables() []*Table {
+	return lo.FilterMap(t.tables(), func(n *node, _ int) (*Table, bool) { return n.bolt.table, !n.bolt.table.hidden })
+}
+
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,199}$`)
 
 func (t *Topology) claim(site, what, name string) {

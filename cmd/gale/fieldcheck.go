@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -168,15 +167,4 @@ func (c fieldCheck) survey(ctx context.Context, enough func(s *format.Survey, re
 		return nil
 	}
 	return s
-}
-
-func quoted(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	var text strings.Builder
-	for _, name := range names {
-		fmt.Fprintf(&text, ", %q", name)
-	}
-	return text.String()[2:]
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -42,7 +43,7 @@ func (f *formatFlags) declare(cmd *cobra.Command) {
 // check also settles the format, so it comes before format.
 func (f *formatFlags) check(input string) error {
 	isFile := !strings.Contains(input, "://")
-	f.name = lo.CoalesceOrEmpty(strings.ToLower(f.name), lo.Ternary(isFile, formatOfName(input), "json"))
+	f.name = cmp.Or(strings.ToLower(f.name), lo.Ternary(isFile, formatOfName(input), "json"))
 	f.dateOrder, f.decimalMark = strings.ToLower(f.dateOrder), strings.ToLower(f.decimalMark)
 	if f.separator == "tab" || f.separator == `\t` {
 		f.separator = "\t"

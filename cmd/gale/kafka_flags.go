@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -119,7 +120,7 @@ func (k *kafkaFlags) tlsSettings() (*tls.Config, error) {
 		}
 	}
 	if k.cert != "" {
-		pair, err := tls.LoadX509KeyPair(k.cert, lo.CoalesceOrEmpty(k.key, k.cert))
+		pair, err := tls.LoadX509KeyPair(k.cert, cmp.Or(k.key, k.cert))
 		if err != nil {
 			return nil, fmt.Errorf("--%[1]scert and --%[1]skey must be in PEM, and not encrypted: %w", k.prefix, err)
 		}

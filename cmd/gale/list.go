@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -46,24 +44,6 @@ func listCommand() *cobra.Command {
 	})
 }
 
-// An entry has all fields for a script, and the gist for a terminal.
-type entry struct{ fields, gist any }
-
-func printEntries(w io.Writer, entries []entry, asTable bool) error {
-	var out rowWriter = bufio.NewWriter(w)
-	if asTable {
-		out = newRowWriter(w)
-	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	for _, e := range entries {
-		if err := encoder.Encode(lo.Ternary(asTable, e.gist, e.fields)); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
-}
-
 func listTopologies(cmd *cobra.Command, c *client.Client, all bool) ([]entry, error) {
 	type gist struct {
 		Name     string        `json:"name"`
@@ -75,7 +55,7 @@ func listTopologies(cmd *cobra.Command, c *client.Client, all bool) ([]entry, er
 	}
 	topologies, err := lo.Ternary(all, c.ListAll, c.List)(cmd.Context())
 	return lo.Map(topologies, func(t client.Topology, _ int) entry {
-		g := gist{t.Name, t.Status, fmt.Sprint(len(t.Workers)), "-", t.Restarts, lo.CoalesceOrEmpty(t.Detail, "-")}
+		g := gist{t.Name, t.Status, fmt.Sprint(len(t.Workers)), "-", t.Restarts, cmp.Or(t.Detail, "-")}
 		if t.Wanted > 0 && t.Status != client.Killed {
 			g.Workers += fmt.Sprint(" of ", t.Wanted)
 		}

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -85,3 +87,21 @@ func lineOf(table *trident.Table, rows *batch.Batch, row int, text []byte) line 
 
 // outputClosed reports whether printing failed because its reader, such as head, has had enough.
 func outputClosed(err error) bool { return errors.Is(err, syscall.EPIPE) }
+
+// An entry has all fields for a script, and the gist for a terminal.
+type entry struct{ fields, gist any }
+
+func printEntries(w io.Writer, entries []entry, asTable bool) error {
+	var out rowWriter = bufio.NewWriter(w)
+	if asTable {
+		out = newRowWriter(w)
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for _, e := range entries {
+		if err := encoder.Encode(lo.Ternary(asTable, e.gist, e.fields)); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}

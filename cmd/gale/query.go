@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -67,7 +68,7 @@ func shapeOf(ctx context.Context, c *client.Client, name, table string) (tableSh
 	}
 	shape, ok := lo.Find(listed.Tables, func(t tableShape) bool { return t.Name == table })
 	if !ok {
-		return shape, fmt.Errorf("list the tables: %s", lo.CoalesceOrEmpty(listed.Error, "it is no longer among them"))
+		return shape, fmt.Errorf("list the tables: %s", cmp.Or(listed.Error, "it is no longer among them"))
 	}
 	return shape, nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -28,25 +27,21 @@ func listState(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
 		return err
 	}
 	_, onTerminal := terminalOf(cmd.OutOrStdout())
-	out := newRowWriter(cmd.OutOrStdout())
-	for _, l := range listing(contents, stored.Stats()) {
-		if err := l.write(out, onTerminal); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
+	entries := lo.Map(listing(contents, stored.Stats()), func(l listed, _ int) entry { return l.entry() })
+	return printEntries(cmd.OutOrStdout(), entries, onTerminal)
 }
 
-func (l listed) write(out io.Writer, onTerminal bool) error {
-	fields := lo.Must(json.Marshal(l.fields))
-	if onTerminal {
-		fields = lo.Must(json.Marshal(struct {
-			Size    string `json:"size"`
-			Details string `json:"details"`
-		}{lo.Ternary(l.bytes < 0, "-", humanize.IBytes(uint64(l.bytes))), strings.Join(lo.Compact(l.gist), ", ")}))
+func (l listed) entry() entry {
+	type gist struct {
+		Kind    string `json:"kind"`
+		Name    string `json:"name"`
+		Size    string `json:"size"`
+		Details string `json:"details"`
 	}
-	_, err := fmt.Fprintf(out, "{\"kind\":%q,\"name\":%s,%s\n", l.kind, lo.Must(json.Marshal(l.name)), fields[1:])
-	return err
+	// A map would sort the kind and the name in among the other fields.
+	fields := fmt.Appendf(nil, `{"kind":%q,"name":%s,%s`, l.kind, lo.Must(json.Marshal(l.name)), lo.Must(json.Marshal(l.fields))[1:])
+	size := lo.Ternary(l.bytes < 0, "-", humanize.IBytes(uint64(l.bytes)))
+	return entry{json.RawMessage(fields), gist{l.kind, l.name, size, strings.Join(lo.Compact(l.gist), ", ")}}
 }
 
 func listing(c trident.Contents, stats trident.Stats) []listed {

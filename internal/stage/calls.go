@@ -143,7 +143,7 @@ type returnHead struct {
 func (*returnHead) begin(*task) {}
 
 func (h *returnHead) finish(w *work) error {
-	all, n := join(w.parts, h.Input.Schema(), true), len(h.Input)-1
+	all, n := concat(w.parts, h.Input.Schema(), true), len(h.Input)-1
 	h.rows = batch.New(all.Schema()[:n], all.Columns()[:n], all.Len())
 	return nil
 }

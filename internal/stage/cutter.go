@@ -92,12 +92,13 @@ func (c *cutter) cut(touched *state.Touched, pieces []piece) (cut, error) {
 func (c *cutter) findEdges(value []byte, own []int32, pieces []piece) error {
 	c.edges, c.runs = c.edges[:0], c.runs[:0]
 	mark := func(place int32) { c.isEdge[place>>6] |= 1 << (place & 63) }
-	for f := (fields{rest: value}); f.more(); {
+	for f, last := (fields{rest: value}), int64(0); f.more(); {
 		from := f.number()
 		to, size := from+f.number(), len(f.bytes())
-		if f.err != nil || from < 0 || to <= from || to >= int64(len(c.cover)) {
+		if f.err != nil || from < last || to <= from || to >= int64(len(c.cover)) {
 			return errMalformed
 		}
+		last = to
 		c.runs = append(c.runs, segment{from: int32(from), to: int32(to), value: int32(len(value) - len(f.rest) - size), size: int32(size)})
 		mark(int32(from))
 		mark(int32(to))

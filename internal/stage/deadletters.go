@@ -2,7 +2,9 @@ package stage
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -108,6 +110,27 @@ func eachLetter(letters *batch.Batch, f func(DeadLetter) error) error {
 		if err = reader.Read(letters, row, &letter); err == nil {
 			err = f(letter)
 		}
+	}
+	return err
+}
+
+// NewestDeadLetters passes up to n dead letters to f, newest first. It reads no older batch than it must.
+func NewestDeadLetters(pin Pin, n int, f func(DeadLetter) error) error {
+	enough := errors.New("enough")
+	err := pin.JournalBackward(DeadLettersID, func(txid uint64, frames []byte) error {
+		batches, err := readFrames(DeadLettersID, txid, frames)
+		for i := len(batches) - 1; err == nil && i >= 0; i-- {
+			rows := sequence(batches[i].Len())
+			slices.Reverse(rows)
+			rows = rows[:min(n, len(rows))]
+			if err, n = eachLetter(batches[i].Gather(rows), f), n-len(rows); err == nil && n == 0 {
+				return enough
+			}
+		}
+		return err
+	})
+	if errors.Is(err, enough) {
+		return nil
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (h *distinctHead) begin(t *task) {
 }
 
 func (h *distinctHead) finish(w *work) error {
-	now, rows := w.prepare.After.Clock, join(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
+	now, rows := w.prepare.After.Clock, concat(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
 	due, err := h.timers.dueKeys(now)
 	if err != nil {
 		return err

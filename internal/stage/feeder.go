@@ -152,33 +152,3 @@ func (k *kept) receive(m message) error {
 	k.last.task.Send(ask.From, refilled{Batch: ask.Batch, Rows: out.finish()})
 	return nil
 }
-
-// rankRows builds keyed rows for a Ranking. The key is the window's entry, and a row without a value takes its key out.
-type rankRows struct {
-	layout                      Layout
-	entries, ranks, keys, value *batch.Builder
-}
-
-var rankSchema = batch.Schema{{Name: "rank", Type: batch.Bytes}, {Name: "keys", Type: batch.Bytes}, {Name: "value", Type: batch.Bytes}}
-
-func newRankRows(l Layout) *rankRows {
-	return &rankRows{l, batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)}
-}
-
-func (r *rankRows) add(window int64, rows ...ranked) {
-	var entry []byte
-	if r.layout.Window != nil {
-		entry = withSuffix(make([]byte, 0, suffixSize), nil, window*r.layout.slide())
-	}
-	for _, row := range rows {
-		r.entries.AppendBytes(entry)
-		r.ranks.AppendString(row.rank)
-		r.keys.AppendBytes(row.key)
-		appendValue(r.value, row.value)
-	}
-}
-
-func (r *rankRows) finish() *batch.Batch {
-	entries := r.entries.Finish()
-	return keyed(entries, batch.Hash(nil, entries), rankSchema, []*batch.Column{r.ranks.Finish(), r.keys.Finish(), r.value.Finish()})
-}

@@ -29,7 +29,7 @@ type firstNHead struct {
 func (h *firstNHead) begin(*task) { h.out = h.Output.start() }
 
 func (h *firstNHead) finish(w *work) error {
-	all, n := join(w.parts, h.Input.Schema(), true), len(h.Output.Columns)
+	all, n := concat(w.parts, h.Input.Schema(), true), len(h.Output.Columns)
 	var arena []byte
 	ranks := make([][]byte, all.Len())
 	for row := range ranks {

@@ -72,3 +72,10 @@ func paneHash(_ int, key []byte) uint64 {
 	key, _ = cutSuffix(key)
 	return batch.HashKey(key)
 }
+
+func paneHashes(dst []uint64, keys *batch.Column) []uint64 {
+	for row := range keys.Len() {
+		dst = append(dst, paneHash(row, keys.Bytes(row)))
+	}
+	return dst
+}

@@ -78,7 +78,7 @@ func (g *Grouping) inOrder(parts []data) []data {
 	if g.Order.ID == 0 {
 		return parts
 	}
-	return []data{{Rows: join(parts, slices.Concat(keyedSchema, g.sent().Schema()), true)}}
+	return []data{{Rows: concat(parts, slices.Concat(keyedSchema, g.sent().Schema()), true)}}
 }
 
 // sent returns the columns that follow the key in rows that are not combined.

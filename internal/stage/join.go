@@ -31,7 +31,7 @@ func (h *joinHead) begin(*task) { h.out = h.Output.start() }
 func (h *joinHead) finish(w *work) error {
 	var sides [2]*batch.Batch
 	for side, schema := range h.Sides {
-		sides[side] = join(onSide(w.parts, side), slices.Concat(keyedSchema, schema), false)
+		sides[side] = concat(onSide(w.parts, side), slices.Concat(keyedSchema, schema), false)
 	}
 	if err := h.match(sides, func(keys, others []*batch.Column, n int) error {
 		return h.out.push(w, slices.Concat(keys, others), n)

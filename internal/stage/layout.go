@@ -2,7 +2,6 @@ package stage
 
 import (
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"time"
 
@@ -35,20 +34,19 @@ type Layout struct {
 	Ranked  bool     `json:"ranked,omitempty"`
 }
 
-// The columns that a layout adds.
-var (
-	WindowSchema = batch.Schema{{Name: "window_start", Type: batch.Time}, {Name: "window_end", Type: batch.Time}}
-	RankField    = batch.Field{Name: "rank", Type: batch.Int}
-)
+// WindowSchema follows the keys in a table with windows.
+var WindowSchema = batch.Schema{{Name: "window_start", Type: batch.Time}, {Name: "window_end", Type: batch.Time}}
+
+var rankField = batch.Field{Name: "rank", Type: batch.Int}
 
 // Schema returns the keys, the window, the results and the rank.
-func (l Layout) Schema() batch.Schema {
+func (l *Layout) Schema() batch.Schema {
 	schema := slices.Clone(l.Keys)
 	if l.Window != nil {
 		schema = append(schema, WindowSchema...)
 	}
 	if schema = append(schema, l.State.Select(l.Results)...); l.Ranked {
-		schema = append(schema, RankField)
+		schema = append(schema, rankField)
 	}
 	return schema
 }
@@ -66,13 +64,13 @@ func (l *Layout) columns(keys *batch.Column, state []*batch.Column) ([]*batch.Co
 
 // Rows passes the rows of some entries to f, leaving out the windows that have
 // been kept long enough at a time.
-func (l Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
+func (l *Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
 	if !l.plain() {
 		s, err := l.spans(keys, values)
 		if err != nil {
 			return err
 		}
-		return l.expand(s.within(&l, l.Horizon(at), coordinator.EndOfTime), f)
+		return l.expand(s.within(l, l.Horizon(at), coordinator.EndOfTime), f)
 	}
 	state, err := batch.DecodeRows(l.State, values)
 	if err != nil {
@@ -86,7 +84,7 @@ func (l Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*ba
 }
 
 // Horizon returns the latest end of a window that is no longer kept.
-func (l Layout) Horizon(at coordinator.Time) int64 {
+func (l *Layout) Horizon(at coordinator.Time) int64 {
 	horizon := l.Dropped.Get()
 	if reached := at.Reached(l.Streams...); l.Keep > 0 && reached != coordinator.NoTime {
 		return max(horizon, reached-int64(l.Keep))
@@ -117,73 +115,6 @@ func (l *Layout) shard(key []byte) int {
 	return state.ShardOf(batch.HashKey(key))
 }
 
-// Find looks up the row of encoded keys, in the window that begins at start if
-// the table has windows. It returns nil if there is none.
-func (l Layout) Find(key []byte, start int64, at coordinator.Time, get func(state.Keys) (*batch.Column, error)) (row *batch.Batch, _ error) {
-	entries := [][]byte{key}
-	if l.Window != nil && l.Window.Gap > 0 {
-		entries = [][]byte{withSuffix(nil, key, start), withSuffix(nil, key, openSessions)}
-	} else if l.Window != nil {
-		g := newGrid(*l.Window)
-		entries = [][]byte{withSuffix(nil, key, floorDiv(floorDiv(start, g.slide), g.perBlock))}
-	}
-	for _, entry := range entries {
-		keys := state.Keys{Keys: oneValue(entry), Hashes: []uint64{state.HashIn(l.shard(entry), entry)}}
-		values, err := get(keys)
-		if err == nil && !values.IsNull(0) {
-			err = l.Rows(keys.Keys, values, at, func(rows *batch.Batch) error {
-				if l.Window == nil {
-					row = rows
-				} else if i := slices.Index(rows.Column(len(l.Keys)).Ints(), start); i >= 0 {
-					row = rows.Gather([]int32{int32(i)})
-				}
-				return nil
-			})
-		}
-		if err != nil || row != nil {
-			return row, err
-		}
-	}
-	return nil, nil
-}
-
 func oneValue(value []byte) *batch.Column {
 	return columnOf(batch.Bytes, [][]byte{value}, (*batch.Builder).AppendBytes)
 }
-
-var errMalformed = fmt.Errorf("%w: an entry is malformed", state.ErrCorrupt)
-
-// fields reads the parts of a stored value. After a mistake it returns zeros, and err says so.
-type fields struct {
-	rest []byte
-	err  error
-}
-
-func (f *fields) more() bool { return len(f.rest) > 0 && f.err == nil }
-
-func (f *fields) number() int64 {
-	if len(f.rest) > 0 && f.rest[0] < 0x80 { // nearly always
-		zigzag := int64(f.rest[0])
-		f.rest = f.rest[1:]
-		return zigzag>>1 ^ -(zigzag & 1)
-	}
-	n, size := binary.Varint(f.rest)
-	if size <= 0 {
-		f.err = errMalformed
-		return 0
-	}
-	f.rest = f.rest[size:]
-	return n
-}
-
-func (f *fields) bytes() (b []byte) {
-	n := f.number()
-	if n < 0 || n > int64(len(f.rest)) {
-		f.err = errMalformed
-		return nil
-	}
-	b, f.rest = f.rest[:n:n], f.rest[n:]
-	return b
-}
-
-func appendField(dst, b []byte) []byte { return append(binary.AppendVarint(dst, int64(len(b))), b...) }

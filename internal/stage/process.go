@@ -85,7 +85,7 @@ func (h *processHead) finish(w *work) error {
 
 // release returns the rows that are to be processed now, their keys, and the keys whose timers are due.
 func (h *processHead) release(w *work) (in ops.KeyedInput, keys, woken state.Keys, err error) {
-	rows := join(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
+	rows := concat(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
 	values := rows.Columns()[len(keyedSchema):]
 	if !h.timed() {
 		in.Until, in.Times = w.prepare.After.Clock, slices.Repeat([]int64{w.prepare.After.Clock}, rows.Len())

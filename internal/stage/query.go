@@ -57,10 +57,10 @@ func (h *queryHead) answer(w *work, parts []data) (err error) {
 		defer at.pin.Release()
 		at.time = w.prepare.After
 	}
-	written := join(onSide(w.parts, changesSide), slices.Concat(keyedSchema, changeSchema), false)
+	written := concat(onSide(w.parts, changesSide), slices.Concat(keyedSchema, changeSchema), false)
 	c := &changes{keys: written.Column(0), values: written.Column(len(keyedSchema))}
 	if h.All {
-		return h.joinAll(w, join(parts, h.Input.Schema(), false), at, c)
+		return h.joinAll(w, concat(parts, h.Input.Schema(), false), at, c)
 	}
 	sortByPlace(parts)
 	return h.lookUp(w, parts, at, c)

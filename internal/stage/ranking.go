@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -23,22 +22,6 @@ type Ranking struct {
 func (r *Ranking) NewBolt() core.Bolt {
 	return &batchBolt{head: &rankingHead{spec: r, kept: kept{Kept: &r.Kept}}}
 }
-
-// refill asks a table's task for its best rows in some windows.
-type refill struct {
-	Batch   coordinator.BatchID
-	Ranking string
-	From    core.TaskID
-	Windows []int64
-}
-
-type refilled struct {
-	Batch coordinator.BatchID
-	Rows  *batch.Batch
-}
-
-func (r refill) batch() coordinator.BatchID   { return r.Batch }
-func (r refilled) batch() coordinator.BatchID { return r.Batch }
 
 type rankingHead struct {
 	kept
@@ -95,7 +78,7 @@ func (h *rankingHead) cut(list []ranked) []ranked {
 
 // merge lays the batch's rows over the stored rankings, and asks for a refill where that is not enough.
 func (h *rankingHead) merge(w *work) error {
-	rebuild, rows := h.spec.Feed.Rebuild && w.first(), join(w.parts, slices.Concat(keyedSchema, rankSchema), false)
+	rebuild, rows := h.spec.Feed.Rebuild && w.first(), concat(w.parts, slices.Concat(keyedSchema, rankSchema), false)
 	due, err := h.dueEntries(w)
 	if err != nil {
 		return err
@@ -165,11 +148,6 @@ func replace(old []ranked, rows *batch.Batch, picked []int32) (list []ranked) {
 		}
 	}
 	return list
-}
-
-func rankedAt(rows *batch.Batch, i int) ranked {
-	c := rows.Columns()[len(keyedSchema):]
-	return ranked{rank: c[0].Text(i), key: c[1].Bytes(i), value: valueAt(c[2], i)}
 }
 
 func (h *rankingHead) receive(m message) error {

@@ -2,10 +2,7 @@ package stage
 
 import (
 	"bytes"
-	"errors"
 	"slices"
-
-	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -22,7 +19,7 @@ type Window struct {
 }
 
 // RowsIn is Rows for some windows. Those left out are never spelled out.
-func (l Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
+func (l *Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
 	if window == (Window{}) {
 		return l.Rows(keys, values, at, f)
 	}
@@ -30,7 +27,7 @@ func (l Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator
 	if err != nil {
 		return err
 	}
-	s = s.within(&l, l.Horizon(at), coordinator.EndOfTime)
+	s = s.within(l, l.Horizon(at), coordinator.EndOfTime)
 	start, slide := window.Start, l.slide()
 	if window.Latest {
 		start = coordinator.NoTime
@@ -60,67 +57,29 @@ func ScanKey(pin Pin, table string, key []byte, f func(keys, values *batch.Colum
 	})
 }
 
-// NewestDeadLetters passes up to n dead letters to f, newest first. It reads no older batch than it must.
-func NewestDeadLetters(pin Pin, n int, f func(DeadLetter) error) error {
-	enough := errors.New("enough")
-	err := pin.JournalBackward(DeadLettersID, func(txid uint64, frames []byte) error {
-		batches, err := readFrames(DeadLettersID, txid, frames)
-		for i := len(batches) - 1; err == nil && i >= 0; i-- {
-			rows := sequence(batches[i].Len())
-			slices.Reverse(rows)
-			rows = rows[:min(n, len(rows))]
-			if err, n = eachLetter(batches[i].Gather(rows), f), n-len(rows); err == nil && n == 0 {
-				return enough
-			}
+// Find looks up, in a table of windows, the row of encoded keys in the window
+// that begins at start. It returns nil if there is none.
+func (l *Layout) Find(key []byte, start int64, at coordinator.Time, get func(state.Keys) (*batch.Column, error)) (row *batch.Batch, _ error) {
+	suffixes := []int64{start, openSessions}
+	if l.Window.Gap == 0 {
+		g := newGrid(*l.Window)
+		suffixes = []int64{floorDiv(floorDiv(start, g.slide), g.perBlock)}
+	}
+	for _, suffix := range suffixes {
+		entry := withSuffix(nil, key, suffix)
+		keys := state.Keys{Keys: oneValue(entry), Hashes: []uint64{state.HashIn(l.shard(entry), entry)}}
+		values, err := get(keys)
+		if err == nil && !values.IsNull(0) {
+			err = l.Rows(keys.Keys, values, at, func(rows *batch.Batch) error {
+				if i := slices.Index(rows.Column(len(l.Keys)).Ints(), start); i >= 0 {
+					row = rows.Gather([]int32{int32(i)})
+				}
+				return nil
+			})
 		}
-		return err
-	})
-	if errors.Is(err, enough) {
-		return nil
+		if err != nil || row != nil {
+			return row, err
+		}
 	}
-	return err
-}
-
-// RowDecoder makes a row of one entry of a plain table, with all that does not depend on the entry worked out ahead.
-type RowDecoder struct {
-	// stored is the keys and then the state, and shown has the indexes in it of schema's columns.
-	stored, schema batch.Schema
-	shown          []int
-	keyed          bool
-}
-
-// RowDecoder returns the layout's decoder. That of a layout without keys ignores them.
-func (l Layout) RowDecoder() RowDecoder {
-	d := RowDecoder{stored: slices.Concat(l.Keys, l.State), shown: lo.Range(len(l.Keys)), keyed: len(l.Keys) > 0}
-	for _, i := range l.Results {
-		d.shown = append(d.shown, len(l.Keys)+i)
-	}
-	d.schema = d.stored.Select(d.shown)
-	return d
-}
-
-// joined returns the key and the value side by side, which is the encoding of one wider row.
-func (d *RowDecoder) joined(key, value []byte) []byte {
-	if d.keyed {
-		return slices.Concat(key, value)
-	}
-	return value
-}
-
-// ReadRow reads an entry with a reader of the decoder's rows.
-func ReadRow[T any](d *RowDecoder, reader *batch.Reader[T], key, value []byte, dst *T) error {
-	return reader.ReadEncoded(d.stored, d.shown, d.joined(key, value), dst)
-}
-
-// Decode returns an entry as a batch of one row.
-func (d *RowDecoder) Decode(key, value []byte) (*batch.Batch, error) {
-	all, err := batch.DecodeRows(d.stored, oneValue(d.joined(key, value)))
-	if err != nil {
-		return nil, err
-	}
-	columns := make([]*batch.Column, len(d.shown))
-	for i, index := range d.shown {
-		columns[i] = all[index]
-	}
-	return batch.New(d.schema, columns, 1), nil
+	return nil, nil
 }

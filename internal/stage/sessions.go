@@ -118,7 +118,7 @@ func (h *sessionsHead) withStored(stretches []stretch, open state.Keys, part int
 		if err != nil {
 			return nil, nil, err
 		}
-		if items, err = h.Layout.appendSpans(items[:0], nil, value); err != nil {
+		if items, err = appendSessions(items[:0], value); err != nil {
 			return nil, nil, h.entries.blame(err)
 		}
 		for _, item := range items {

@@ -60,7 +60,7 @@ func (h *sinkHead) finish(w *work) error {
 	if len(w.parts) == 0 {
 		return nil
 	}
-	all, schema := join(w.parts, h.Input, h.Ordered), h.Outbox.Spec.Schema
+	all, schema := concat(w.parts, h.Input, h.Ordered), h.Outbox.Spec.Schema
 	rows := batch.New(schema, all.Columns()[:len(schema)], all.Len())
 	return appendFrames(w, h.Outbox.Store, OutboxJournal(h.Outbox.Spec.Name), []*batch.Batch{rows})
 }

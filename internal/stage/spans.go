@@ -44,32 +44,51 @@ func appendRun(dst []byte, first, second int64, value []byte) []byte {
 
 // appendSpans appends the spans of one entry. Their key is not set.
 func (l *Layout) appendSpans(dst []span, key, value []byte) ([]span, error) {
-	if l.plain() {
+	switch {
+	case l.plain():
 		return append(dst, span{n: 1, value: value}), nil
+	case l.Ranked:
+		return l.appendRanks(dst, key, value)
+	case l.Window.Gap > 0:
+		return appendSessions(dst, value)
+	default:
+		return newGrid(*l.Window).appendRuns(dst, key, value)
 	}
-	f := fields{rest: value}
-	if !l.Ranked && l.Window.Gap == 0 && f.more() {
-		_, block := cutSuffix(key)
-		for g := newGrid(*l.Window); f.more(); {
-			start := (block*g.perBlock + f.number()) * g.slide
-			n := f.number()
-			dst = append(dst, span{})
-			s := &dst[len(dst)-1]
-			s.n, s.start, s.end, s.value = int32(n), start, start+g.size, f.bytes()
-		}
+}
+
+func (l *Layout) appendRanks(dst []span, key, value []byte) ([]span, error) {
+	f, s := fields{rest: value}, span{n: 1}
+	if l.Window != nil {
+		_, s.start = cutSuffix(key)
+		s.end = s.start + int64(l.Window.Size)
 	}
-	for rank := int32(1); f.more(); rank++ {
-		if !l.Ranked {
-			start := f.number()
-			dst = append(dst, span{n: 1, start: start, end: start + f.number(), value: f.bytes()})
-			continue
-		}
-		s := span{n: 1, rank: rank, value: f.ranked().value}
-		if l.Window != nil {
-			_, s.start = cutSuffix(key)
-			s.end = s.start + int64(l.Window.Size)
-		}
+	for f.more() {
+		s.rank, s.value = s.rank+1, f.ranked().value
 		dst = append(dst, s)
+	}
+	return dst, f.err
+}
+
+func appendSessions(dst []span, value []byte) ([]span, error) {
+	f := fields{rest: value}
+	for f.more() {
+		start := f.number()
+		dst = append(dst, span{n: 1, start: start, end: start + f.number(), value: f.bytes()})
+	}
+	return dst, f.err
+}
+
+func (g grid) appendRuns(dst []span, key, value []byte) ([]span, error) {
+	f := fields{rest: value}
+	_, block := cutSuffix(key)
+	for to := int64(0); f.more(); {
+		from, n := f.number(), f.number()
+		if from < to || n <= 0 || n > g.perBlock-from {
+			return dst, errMalformed
+		}
+		dst, to = append(dst, span{}), from+n
+		s, start := &dst[len(dst)-1], (block*g.perBlock+from)*g.slide
+		s.n, s.start, s.end, s.value = int32(n), start, start+g.size, f.bytes()
 	}
 	return dst, f.err
 }

@@ -117,7 +117,7 @@ func (h *tableHead) load(w *work) (b tableBatch, err error) {
 	for _, part := range b.parts {
 		chunks = append(chunks, keysOf(part.Rows))
 	}
-	tombstones, due := join(onSide(w.parts, tombstonesSide), slices.Concat(keyedSchema, tombstoneSchema), true), new(keyList).finish()
+	tombstones, due := concat(onSide(w.parts, tombstonesSide), slices.Concat(keyedSchema, tombstoneSchema), true), new(keyList).finish()
 	if h.spec.Expire > 0 {
 		if due, err = h.timers.dueKeys(w.prepare.After.Clock); err != nil {
 			return b, err
@@ -197,17 +197,4 @@ func (h *tableHead) finishWithDeletes(w *work, b tableBatch, state []*batch.Colu
 		state = append(state, timesColumn(expires))
 	}
 	return h.storeRows(w, keys, nullWhere(batch.EncodeRows(state, keys.Len()), deleted), b.old, state)
-}
-
-// storeRows is store for a table without windows. old and now are the keys' state
-// before and after the batch; now is read only if the table has rankings.
-func (k *kept) storeRows(w *work, keys, values *batch.Column, old, now []*batch.Column) error {
-	if err := k.store(w, keys, values); err != nil || len(k.feeders) == 0 {
-		return err
-	}
-	changed := spans{keys: keys, items: make([]span, values.Len())}
-	for g := range changed.items {
-		changed.items[g] = span{key: int32(g), n: 1, value: valueAt(values, g)}
-	}
-	return k.rank(w, changed, old, now)
 }

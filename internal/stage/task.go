@@ -1,11 +1,6 @@
 package stage
 
 import (
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"slices"
-
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator"
@@ -97,30 +92,6 @@ func (t *task) fail(reader int, err error) {
 // near returns the indexes of a bolt's tasks that are on this worker.
 func (t *task) near(bolt string) []int {
 	return lo.FilterMap(t.to[bolt], func(id core.TaskID, i int) (int, bool) { return i, t.Worker(id) == t.Worker(t.ID()) })
-}
-
-func isStoreFault(err error) bool {
-	classes := []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFailed, state.ErrFenced, state.ErrClosed}
-	return slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
-}
-
-// Classify marks the errors of a store that no retry can mend as permanent.
-func Classify(err error) error {
-	if isStoreFault(err) {
-		return coordinator.Permanent(err)
-	}
-	return err
-}
-
-// contain turns a panic into an error, so that it fails the batch. Left to core,
-// it would restart the task with nobody told that the batch is lost.
-func contain(f func() error) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
-		}
-	}()
-	return f()
 }
 
 // StateID converts a batch's id for the store.

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"github.com/google/btree"
-
-	"github.com/galestream/gale/batch"
 )
 
 // ranked is a row of a ranking.
@@ -146,56 +144,4 @@ func (ts *tops) dropBefore(window int64) {
 		}
 	}
 	clear(ts.recent[:])
-}
-
-// ranker spells out the ranks of spans.
-type ranker struct {
-	keys       []*batch.Column
-	descending bool
-	// tail is the part of a rank that comes from the key in row.
-	tail []byte
-	row  int32
-}
-
-func newRanker(l Layout, s spans, descending bool) (*ranker, error) {
-	keys, err := batch.DecodeRows(l.Keys, s.keys)
-	return &ranker{keys: keys, descending: descending, row: -1}, err
-}
-
-// score returns a number that is never lower for a better rank, though it may be the same.
-func (r *ranker) score(by *batch.Column, row int) (score float64) {
-	if by.IsNull(row) {
-		return math.Inf(-1)
-	}
-	switch by.Type().Kind {
-	case batch.KindInt, batch.KindTime:
-		score = float64(by.Ints()[row])
-	case batch.KindUint:
-		score = float64(by.Uints()[row])
-	case batch.KindFloat:
-		if score = by.Floats()[row]; math.IsNaN(score) {
-			score = math.Inf(-1)
-		}
-	case batch.KindDecimal:
-		// Those that do not fit in 64 bits all get the score of the end that they are beyond.
-		n := by.Decimals()[row]
-		if score = float64(int64(n.LowBits())); n.HighBits() != int64(n.LowBits())>>63 {
-			score = math.Copysign(math.MaxFloat64, float64(n.HighBits()))
-		}
-	}
-	if r.descending {
-		return score
-	}
-	return -score
-}
-
-// rank writes over dst the rank of a key whose value is at row in by.
-func (r *ranker) rank(dst []byte, key int32, by *batch.Column, row int) []byte {
-	if key != r.row {
-		r.tail, r.row = r.tail[:0], key
-		for _, c := range r.keys {
-			r.tail = c.AppendOrdered(r.tail, int(key), false)
-		}
-	}
-	return append(by.AppendOrdered(dst[:0], row, r.descending), r.tail...)
 }

@@ -60,9 +60,9 @@ func onSide(parts []data, side int) []data {
 	return slices.DeleteFunc(slices.Clone(parts), func(d data) bool { return d.Side != side })
 }
 
-// join makes one batch of parts that have a schema in common. If ordered, their
+// concat makes one batch of parts that have a schema in common. If ordered, their
 // last column is the order, and the rows are sorted by it.
-func join(parts []data, schema batch.Schema, ordered bool) *batch.Batch {
+func concat(parts []data, schema batch.Schema, ordered bool) *batch.Batch {
 	sortByPlace(parts)
 	columns, n := make([]*batch.Column, len(schema)), 0
 	for i, field := range schema {

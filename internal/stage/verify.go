@@ -6,14 +6,15 @@ import (
 )
 
 // Verify decodes some entries, with the windows that are no longer shown.
-func (l Layout) Verify(keys, values *batch.Column) error {
-	l.Keep, l.Dropped = 0, nil
+func (l *Layout) Verify(keys, values *batch.Column) error {
+	all := *l
+	all.Keep, all.Dropped = 0, nil
 	for i := 0; l.Window != nil && i < keys.Len(); i++ {
 		if len(keys.Bytes(i)) < suffixSize {
 			return errMalformed
 		}
 	}
-	return l.Rows(keys, values, coordinator.Time{}, func(*batch.Batch) error { return nil })
+	return all.Rows(keys, values, coordinator.Time{}, func(*batch.Batch) error { return nil })
 }
 
 // VerifyTimers decodes some bundles of timers.

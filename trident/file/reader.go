@@ -15,6 +15,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 )
 
 // keyBase spells partition keys, which are serial numbers: names change.
@@ -77,8 +78,8 @@ func (r *reader) start(ctx context.Context) error {
 		if !r.doubt && (r.follow || !r.unsettled) {
 			break
 		}
-		if err := pause(ctx, max(pollEvery, r.scanGap())); err != nil {
-			return err
+		if !backoff.Sleep(ctx, max(pollEvery, r.scanGap())) {
+			return ctx.Err()
 		}
 	}
 	if !r.follow && len(r.entries) == 0 {
@@ -121,8 +122,8 @@ func (r *reader) Wait(ctx context.Context) error {
 		if polls >= idleAfter {
 			interval = idlePollEvery
 		}
-		if err := pause(ctx, interval); err != nil {
-			return err
+		if !backoff.Sleep(ctx, interval) {
+			return ctx.Err()
 		}
 	}
 }
@@ -254,44 +255,4 @@ func (r *reader) enqueue(e *entry) {
 	if !e.queued {
 		r.queue, e.queued = append(r.queue, e), true
 	}
-}
-
-func (r *reader) touch(e *entry) {
-	if !e.dirty {
-		r.dirty, e.dirty = append(r.dirty, e), true
-	}
-}
-
-func (e *entry) moved() bool {
-	if e.dropped {
-		return e.saved != position{}
-	}
-	return e.position != e.saved
-}
-
-func (r *reader) moved() bool {
-	r.dirty = slices.DeleteFunc(r.dirty, func(e *entry) bool {
-		e.dirty = e.moved()
-		return !e.dirty
-	})
-	return len(r.dirty) > 0
-}
-
-// report hands over every change at once, so that the two halves of a rotation
-// are committed together.
-func (r *reader) report() coordinator.Positions {
-	if !r.moved() {
-		return nil
-	}
-	moved := make(coordinator.Positions, len(r.dirty))
-	for _, e := range r.dirty {
-		if e.dirty = false; e.dropped {
-			moved[e.key], e.saved = nil, position{}
-		} else {
-			moved[e.key], e.saved = e.encode(), e.position
-		}
-	}
-	clear(r.dirty)
-	r.dirty = r.dirty[:0]
-	return moved
 }

@@ -48,17 +48,6 @@ type watch struct {
 	unsettled bool // the last scan left a file missing or held
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
-}
-
 func (w *watch) scanGap() time.Duration { return time.Duration(w.cost) * busyGapPerName }
 
 // poll queues files that have changed, and scans if it is time to.

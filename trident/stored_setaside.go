@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,7 +29,7 @@ func (s *Stored) SetAside(sink string, txid uint64, row int) error {
 		}
 		return at < txid
 	})
-	if err = lo.CoalesceOrEmpty(err, encodeErr); err != nil {
+	if err = cmp.Or(err, encodeErr); err != nil {
 		return err
 	}
 	if text == nil {

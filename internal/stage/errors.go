@@ -1,0 +1,35 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/state"
+)
+
+func isStoreFault(err error) bool {
+	classes := []error{state.ErrCorrupt, state.ErrNoSpace, state.ErrFailed, state.ErrFenced, state.ErrClosed}
+	return slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
+}
+
+// Classify marks the errors of a store that no retry can mend as permanent.
+func Classify(err error) error {
+	if isStoreFault(err) {
+		return coordinator.Permanent(err)
+	}
+	return err
+}
+
+// contain turns a panic into an error, so that it fails the batch. Left to core,
+// it would restart the task with nobody told that the batch is lost.
+func contain(f func() error) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+		}
+	}()
+	return f()
+}
