@@ -33,11 +33,18 @@ type Source struct {
 // NewBolt returns one task.
 func (s *Source) NewBolt() core.Bolt { return &sourceBolt{Source: s} }
 
+// reopener is a reader that has something to pass on to the next, after a failed batch. It has been closed by then.
+type reopener interface {
+	Reopen(context.Context, coordinator.Share) (coordinator.Reader, error)
+}
+
 type sourceBolt struct {
 	*Source
 	task
 	number int
 	reader coordinator.Reader
+	// opener is the source's Open, or the last reader's Reopen.
+	opener func(context.Context, coordinator.Share) (coordinator.Reader, error)
 	// stopWaiting ends the goroutine that is in the reader's Wait, and reports
 	// whether that cut the wait short.
 	stopWaiting func() bool
@@ -51,7 +58,7 @@ type sourceBolt struct {
 func (b *sourceBolt) Prepare(t *core.Task) error {
 	b.prepare(t)
 	b.number, b.next, b.stopWaiting = b.FirstReader+t.Index(), t.Index(), func() bool { return false }
-	b.decoders = b.near(b.To)
+	b.decoders, b.opener = b.near(b.To), b.Source.Source.Open
 	b.Meter.watch(t.Index(), nil)
 	return nil
 }
@@ -89,11 +96,14 @@ func (b *sourceBolt) open(from coordinator.Positions) error {
 	}
 	share := b.Share
 	share.Task, share.From, share.Logger = b.Index(), from, b.Logger()
-	reader, err := b.Source.Source.Open(b.Context(), share)
+	reader, err := b.opener(b.Context(), share)
 	if err != nil {
 		return err
 	}
 	b.reader = reader
+	if again, ok := reader.(reopener); ok {
+		b.opener = again.Reopen
+	}
 	b.Meter.watch(b.Index(), reader)
 	if _, ok := reader.(coordinator.Lister); b.Lists && !ok {
 		return coordinator.Permanent(errors.New("its reader is no coordinator.Lister, so it can have no lateness and cannot be preloaded"))

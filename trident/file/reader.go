@@ -21,9 +21,12 @@ import (
 // keyBase spells partition keys, which are serial numbers: names change.
 const keyBase = 36
 
+func serialOf(key string) (uint64, error) { return strconv.ParseUint(key, keyBase, 64) }
+
 // reader takes files in turns. A turn reads one file to the end that it had when
 // the turn began. Apart from a scan, no step costs more for there being more files.
 type reader struct {
+	source   *source
 	pattern  pattern
 	follow   bool
 	skipLost bool
@@ -38,13 +41,14 @@ type reader struct {
 	hot     []*entry // those with an open descriptor
 
 	running     bool // start has returned
+	retrying    bool // the run began with an earlier reader
 	interrupted bool // a Wait was cancelled in the middle of work that is still to be done
 	watch
 }
 
 func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
 	r := &reader{
-		pattern: p, follow: s.follow, skipLost: s.skipLost,
+		source: s, pattern: p, follow: s.follow, skipLost: s.skipLost,
 		format: share.Format, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
 	}
 	keys := slices.SortedFunc(maps.Keys(share.From), func(a, b string) int {
@@ -53,7 +57,7 @@ func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
 	for _, key := range keys {
 		pos, err := decodePosition(share.From[key])
 		if err == nil {
-			if r.serial, err = strconv.ParseUint(key, keyBase, 64); err != nil {
+			if r.serial, err = serialOf(key); err != nil {
 				err = errPosition
 			}
 		}

@@ -86,6 +86,11 @@ func (s *source) checkFile(n *node) error {
 }
 
 func (s *source) Open(ctx context.Context, share coordinator.Share) (coordinator.Reader, error) {
+	return s.open(ctx, share, nil)
+}
+
+// open takes the entries of the reader before, if this one is for a retry.
+func (s *source) open(ctx context.Context, share coordinator.Share, earlier []*entry) (coordinator.Reader, error) {
 	if share.Task > 0 {
 		return nil, coordinator.Permanent(fmt.Errorf("%s is read by one task, not by %d", s.pattern, share.Tasks))
 	}
@@ -97,6 +102,7 @@ func (s *source) Open(ctx context.Context, share coordinator.Share) (coordinator
 	if err != nil {
 		return nil, err
 	}
+	r.recall(earlier)
 	if err := r.start(ctx); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}

@@ -1,0 +1,63 @@
+package file_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident"
+	"github.com/galestream/gale/trident/file"
+)
+
+func TestFileThatGoesWhileItsBatchIsRetried(t *testing.T) {
+	type row struct{ Line string }
+	for _, follow := range []bool{false, true} {
+		for _, name := range []string{"finished", "empty", "new"} {
+			for _, deleted := range []bool{false, true} {
+				t.Run(fmt.Sprintf("%s, deleted %v, follow %v", name, deleted, follow), func(t *testing.T) {
+					j := newJob(t, "*", false)
+					var failed atomic.Bool
+					failOnce := ops.Row(func(_ context.Context, r row, emit func(struct{})) error {
+						if emit(struct{}{}); r.Line != "added" || failed.Swap(true) {
+							return nil
+						}
+						if deleted {
+							lo.Must0(os.Remove(j.path(name)))
+						}
+						return errors.New("not just now")
+					})
+					config := trident.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
+					start := func() *trident.Job {
+						topology := trident.New("test")
+						topology.Stream("lines", j.source(), format.Text("line")).Each(failOnce).PersistentAggregate("lines", ops.Count())
+						return lo.Must(topology.Start(t.Context(), config))
+					}
+					j.write("finished", "a\nb\n")
+					j.write("empty", "")
+					j.write("other", "c\n")
+					first := start()
+					j.must(errors.Join(first.Wait(), first.Close()))
+
+					j.add(name, "added\n")
+					j.follow = follow
+					second := start()
+					defer second.Close()
+					if err := second.Sync(t.Context()); !deleted {
+						j.must(err)
+						equal(t, second.Stats().Records, 4)
+					} else if !errors.Is(err, file.ErrLost) {
+						t.Fatalf("got %v after %d records, want ErrLost", err, second.Stats().Records)
+					}
+				})
+			}
+		}
+	}
+}
