@@ -83,6 +83,15 @@ func (t *timers) read(dst []timer, key string) (_ []timer, size int, _ error) {
 	return dst, len(value), err
 }
 
+// encodeBundle takes at least one timer. Each time is stored as its distance from the one before.
+func encodeBundle(bundle []timer) []byte {
+	value, at := make([]byte, 0, len(bundle)*(len(bundle[0].key)+len(bundle[0].payload)+8)), int64(0)
+	for _, tm := range bundle {
+		value, at = appendField(appendField(binary.AppendVarint(value, tm.at-at), tm.key), tm.payload), tm.at
+	}
+	return value
+}
+
 func appendBundle(dst []timer, shard int, value []byte) ([]timer, error) {
 	f, at := fields{rest: value}, int64(0)
 	for f.more() {
@@ -188,11 +197,7 @@ func (t *timers) bundle(w *work, ws *writes, shard int, added []timer) error {
 		if key == "" {
 			key = string(binary.AppendUvarint(binary.AppendUvarint([]byte{byte(shard)}, w.id.Txid), uint64(len(ws.values))))
 		}
-		value, at := make([]byte, 0, len(bundle)*(len(bundle[0].key)+len(bundle[0].payload)+8)), int64(0)
-		for _, tm := range bundle {
-			value, at = appendField(appendField(binary.AppendVarint(value, tm.at-at), tm.key), tm.payload), tm.at
-		}
-		ws.put(shard, []byte(key), value)
+		ws.put(shard, []byte(key), encodeBundle(bundle))
 		t.refs.ReplaceOrInsert(bundleRef{bundle[0].at, key})
 		t.open[shard], key = key, ""
 	}

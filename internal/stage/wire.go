@@ -14,10 +14,7 @@ import (
 // among that: they are decoded on the worker that read them.
 var Codecs = []core.Codec{
 	core.NewCodec("rows", encodeData, decodeData),
-	core.NewCodec("end", func(e end) ([]byte, error) { return appendHeader(nil, e.Batch, e.Count), nil }, func(b []byte) (end, error) {
-		f := fields{rest: b}
-		return end{Batch: f.batchID(), Count: int(f.number())}, f.malformed()
-	}),
+	core.NewCodec("end", encodeEnd, decodeEnd),
 	core.NewCodec("refill", func(r refill) ([]byte, error) { return json.Marshal(r) }, func(b []byte) (r refill, err error) {
 		err = json.Unmarshal(b, &r)
 		return r, err
@@ -47,6 +44,13 @@ func (f *fields) malformed() error {
 		return errors.New("a tuple from another worker is malformed")
 	}
 	return nil
+}
+
+func encodeEnd(e end) ([]byte, error) { return appendHeader(nil, e.Batch, e.Count), nil }
+
+func decodeEnd(b []byte) (end, error) {
+	f := fields{rest: b}
+	return end{Batch: f.batchID(), Count: int(f.number())}, f.malformed()
 }
 
 func encodeData(d data) ([]byte, error) {
