@@ -55,45 +55,43 @@ func TestAnyNumberOfWorkersGivesTheSameTable(t *testing.T) {
 
 func TestRandomPipelinesAgreeWithBruteForceOnACluster(t *testing.T) {
 	snapshotEvery(t, 3)
-	for seed := range uint64(lo.Ternary(testing.Short(), 3, *seeds/2)) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			tr, rng, log := newTrial(t, seed)
-			source, withRankings := log.Follow(), true
-			c := newCrew(t, trident.Config{}, func() (*trident.Topology, *trident.Table) { return tr.build(source, withRankings), nil })
-			// Two of the five slots have a disk that is left over from any earlier epoch.
-			begin := func(round int) []string {
-				slots := []string{"a", "b", fmt.Sprint("c", round), fmt.Sprint("d", round), fmt.Sprint("e", round)}
-				rng.Shuffle(len(slots), func(i, j int) { slots[i], slots[j] = slots[j], slots[i] })
-				slots = slots[:1+rng.IntN(3)]
-				c.config.Parallelism, c.config.BatchRows, c.config.Memory = rng.IntN(5), 10+rng.IntN(60), []int64{0, 0, 20 << 10}[rng.IntN(3)]
-				c.Resize(len(slots))
-				c.add(slots...)
-				return slots
+	eachSeed(t, 2, func(t *testing.T, seed uint64) {
+		tr, rng := newTrial(t, seed)
+		source, withRankings := (*memlog.Log).Follow, true
+		c := newCrew(t, trident.Config{}, func() (*trident.Topology, *trident.Table) { return tr.build(source, withRankings), nil })
+		// Two of the five slots have a disk that is left over from any earlier epoch.
+		begin := func(round int) []string {
+			slots := []string{"a", "b", fmt.Sprint("c", round), fmt.Sprint("d", round), fmt.Sprint("e", round)}
+			rng.Shuffle(len(slots), func(i, j int) { slots[i], slots[j] = slots[j], slots[i] })
+			slots = slots[:1+rng.IntN(3)]
+			c.config.Parallelism, c.config.BatchRows, c.config.Memory = rng.IntN(5), 10+rng.IntN(60), []int64{0, 0, 20 << 10}[rng.IntN(3)]
+			c.Resize(len(slots))
+			c.add(slots...)
+			return slots
+		}
+		for round, part := range lo.Chunk(tr.facts, 110) {
+			if tr.feed(part); round == 4 {
+				break
 			}
-			for round, part := range lo.Chunk(tr.facts, 110) {
-				if tr.feed(log, part); round == 4 {
-					break
-				}
-				withRankings = rng.IntN(3) > 0
-				slots := begin(round)
-				c.awaitState(slots[0], trident.Running)
-				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+rng.IntN(300))*time.Millisecond)
-				if err := c.jobs[slots[0]].Sync(ctx); err != nil && ctx.Err() == nil {
-					t.Fatal(err)
-				}
-				cancel()
-				c.crash(slots...)
+			withRankings = rng.IntN(3) > 0
+			slots := begin(round)
+			c.awaitState(slots[0], trident.Running)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+rng.IntN(300))*time.Millisecond)
+			if err := c.jobs[slots[0]].Sync(ctx); err != nil && ctx.Err() == nil {
+				t.Fatal(err)
 			}
-			source, withRankings, c.config.Finish = log.Bounded(), true, true
-			for _, slot := range begin(4) {
-				equal(t, c.jobs[slot].Wait(), nil)
-				equal(t, deadLetters(t, c.jobs[slot]), nil)
-			}
-			for _, check := range tr.checks {
-				check()
-			}
-		})
-	}
+			cancel()
+			c.crash(slots...)
+		}
+		source, withRankings, c.config.Finish = (*memlog.Log).Bounded, true, true
+		for _, slot := range begin(4) {
+			equal(t, c.jobs[slot].Wait(), nil)
+			equal(t, deadLetters(t, c.jobs[slot]), nil)
+		}
+		for _, check := range tr.checks {
+			check()
+		}
+	})
 }
 
 // rounds has every key once in each batch, so that a read of two batches would show two counts.

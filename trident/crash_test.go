@@ -15,6 +15,7 @@ import (
 
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
 )
@@ -53,14 +54,29 @@ func crashingJob() {
 	os.Exit(0)
 }
 
-func crash(t *testing.T, dir, step string, nth, parallelism int) {
-	t.Helper()
+func runChild(t *testing.T, dir, step string, nth, parallelism int) ([]byte, error) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env = append(os.Environ(), fmt.Sprintf("%s=%s %d %d %q", crashEnv, step, nth, parallelism, dir))
-	out, err := cmd.CombinedOutput()
+	return cmd.CombinedOutput()
+}
+
+func crash(t *testing.T, dir, step string, nth, parallelism int) {
+	t.Helper()
+	out, err := runChild(t, dir, step, nth, parallelism)
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.Exited() {
 		t.Fatalf("the job was not killed at %s: %v\n%s", step, err, out)
 	}
+}
+
+func TestSecondProcessOnAFolderIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	lo.Must0(os.WriteFile(filepath.Join(dir, "input"), []byte(line("a", 1)), 0o600))
+	topology, users, config := crashPipeline(dir, 1)
+	run(t, topology, config)
+	out, err := runChild(t, dir, "never", 1, 1)
+	equal(t, err != nil, true)
+	contains(t, string(out), state.ErrLocked.Error())
+	equal(t, totals(t, users), map[string]total{"a": {1, 1}})
 }
 
 func TestKillAtEveryStep(t *testing.T) {

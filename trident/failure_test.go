@@ -70,6 +70,28 @@ func TestLostPublishLosesNoUpdate(t *testing.T) {
 	}
 }
 
+func TestDelayedPublishLosesNoUpdate(t *testing.T) {
+	// The other task loads the second batch, so its Prepare has been sent to both.
+	overtaken, resume := make(chan struct{}), make(chan struct{})
+	watchSteps(t, func(step string, n int) error {
+		if step == "table/publish" && n == 1 {
+			<-resume
+		} else if step == "table/loaded" && n == 3 {
+			close(overtaken)
+		}
+		return nil
+	})
+	lines, want := events(1000, 50)
+	_, first := events(100, 50)
+	topology, users := byUser(memlog.New("a", 1).Append(0, lines...).Bounded())
+	job := start(t, topology, trident.Config{BatchRows: 100, Parallelism: 2})
+	<-overtaken
+	meanwhile := totals(t, users)
+	close(resume)
+	lo.Must0(job.Wait())
+	equal(t, []any{meanwhile, totals(t, users), job.Status().Retries}, []any{first, want, int64(0)})
+}
+
 func TestErrorIsRetriedVisiblyAndThenStopsTheJob(t *testing.T) {
 	errDown := errors.New("the service is down")
 	var down atomic.Int32

@@ -21,7 +21,33 @@ import (
 	"github.com/galestream/gale/trident"
 )
 
-var seeds = flag.Int("seeds", 16, "how many random pipelines to try")
+// For a long run: go test ./trident -run 'Random.*BruteForce' -timeout 2h -seeds 2000 -seed 1000
+var (
+	seeds     = flag.Int("seeds", 16, "how many random pipelines each property test tries; on a cluster, half as many")
+	firstSeed = flag.Uint64("seed", 0, "the first of their seeds")
+)
+
+// eachSeed runs a subtest, named by its seed, for one in share of the seeds that are asked for.
+func eachSeed(t *testing.T, share int, f func(*testing.T, uint64)) {
+	for _, seed := range lo.RangeFrom(*firstSeed, lo.Ternary(testing.Short(), 4, max(1, *seeds/share))) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { f(t, seed) })
+	}
+}
+
+// failAtRandom fails one in so many steps of the commit protocol, three times at most.
+func failAtRandom(t *testing.T, seed uint64, oneIn int) {
+	var mu sync.Mutex
+	faults, left := rand.New(rand.NewPCG(seed, 1)), 3
+	watchSteps(t, func(step string, _ int) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if left == 0 || strings.HasPrefix(step, "state/") || faults.IntN(oneIn) > 0 {
+			return nil
+		}
+		left--
+		return errInjected
+	})
+}
 
 // inbox is the far side of a Deliver. It keeps each id once, and notices an id that changes its row.
 type inbox struct {
@@ -61,27 +87,33 @@ func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
 // trial is one random pipeline on random input. Building it again draws the same pipeline.
 type trial struct {
-	t       *testing.T
-	seed    uint64
-	facts   []fact
+	t     *testing.T
+	seed  uint64
+	facts []fact
+	// logs has one or two sources, which take the facts' partitions in turn.
+	logs    []*memlog.Log
 	inboxes map[string]*inbox
 	// checks compare the last pipeline that was built with the model.
 	checks []func()
 }
 
-func newTrial(t *testing.T, seed uint64) (*trial, *rand.Rand, *memlog.Log) {
+func newTrial(t *testing.T, seed uint64) (*trial, *rand.Rand) {
 	rng, tr := rand.New(rand.NewPCG(seed, 0)), &trial{t: t, seed: seed, inboxes: map[string]*inbox{}}
 	partitions, keys := 1+rng.IntN(4), 1+rng.IntN(25)
 	for i, now := 0, int64(-150); i < 500; i, now = i+1, now+rng.Int64N(3)+lo.Ternary(rng.IntN(90) == 0, int64(70), 0) {
 		key := rng.IntN(keys)
 		tr.facts = append(tr.facts, fact{key % partitions, fmt.Sprint("k", key), now - rng.Int64N(12), rng.Int64N(41) - 20})
 	}
-	return tr, rng, memlog.New("facts", partitions)
+	sources := min(partitions, 1+int(seed%2))
+	for i := range sources {
+		tr.logs = append(tr.logs, memlog.New(fmt.Sprint("facts", i), (partitions-i+sources-1)/sources))
+	}
+	return tr, rng
 }
 
-func (*trial) feed(log *memlog.Log, facts []fact) {
+func (tr *trial) feed(facts []fact) {
 	for _, f := range facts {
-		log.Append(f.Partition, fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, f.Key, f.T*1000, f.V))
+		tr.logs[f.Partition%len(tr.logs)].Append(f.Partition/len(tr.logs), fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, f.Key, f.T*1000, f.V))
 	}
 }
 
@@ -103,7 +135,7 @@ func (tr *trial) windowRows(table *trident.Table) []cell {
 	return lo.Map(rows[windowRow](tr.t, table), func(r windowRow, _ int) cell { return r.cell() })
 }
 
-func (tr *trial) build(source coordinator.Source, withRankings bool) *trident.Topology {
+func (tr *trial) build(source func(*memlog.Log) coordinator.Source, withRankings bool) *trident.Topology {
 	type record struct {
 		Key  string
 		Time time.Time
@@ -114,8 +146,14 @@ func (tr *trial) build(source coordinator.Source, withRankings bool) *trident.To
 	facts, late, reached := onTime(tr.facts, lateness)
 	tr.checks = nil
 
-	s := topology.Stream("facts", source, format.JSON[record]()).EventTime("time", seconds(lateness), trident.IdleAfter(time.Hour))
-	s.Late().To("late", deliverTo(tr.t, tr.inbox("late", shown(lo.Map(late, func(f fact, _ int) int64 { return f.T }))),
+	streams := lo.Map(tr.logs, func(log *memlog.Log, i int) *trident.Stream {
+		return topology.Stream(fmt.Sprint("facts", i), source(log), format.JSON[record]()).EventTime("time", seconds(lateness), trident.IdleAfter(time.Hour))
+	})
+	s, lateRows := streams[0], streams[0].Late()
+	if len(streams) > 1 {
+		s, lateRows = s.Merge(streams[1]), lateRows.Merge(streams[1].Late())
+	}
+	lateRows.To("late", deliverTo(tr.t, tr.inbox("late", shown(lo.Map(late, func(f fact, _ int) int64 { return f.T }))),
 		func(r record) string { return fmt.Sprint(r.Time.Unix()) }))
 	for step := range rng.IntN(4) {
 		switch rng.IntN(7) {
@@ -240,47 +278,35 @@ func (tr *trial) joinAndProcess(s *trident.Stream, facts []fact, rng *rand.Rand)
 }
 
 func TestRandomPipelinesAgreeWithBruteForce(t *testing.T) {
-	for seed := range uint64(lo.Ternary(testing.Short(), 4, *seeds)) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			tr, rng, log := newTrial(t, seed)
-			var mu sync.Mutex
-			faults, left := rand.New(rand.NewPCG(seed, 1)), 3
-			watchSteps(t, func(step string, _ int) error {
-				mu.Lock()
-				defer mu.Unlock()
-				if left == 0 || strings.HasPrefix(step, "state/") || faults.IntN(300) > 0 {
-					return nil
-				}
-				left--
-				return errInjected
-			})
-
-			dir := t.TempDir()
-			config := func() trident.Config {
-				return trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(4), BatchRows: 10 + rng.IntN(150), Memory: []int64{0, 0, 20 << 10}[rng.IntN(3)]}
+	eachSeed(t, 1, func(t *testing.T, seed uint64) {
+		tr, rng := newTrial(t, seed)
+		failAtRandom(t, seed, 300)
+		dir := t.TempDir()
+		config := func() trident.Config {
+			return trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(4), BatchRows: 10 + rng.IntN(150), Memory: []int64{0, 0, 20 << 10}[rng.IntN(3)]}
+		}
+		for i, part := range lo.Chunk(tr.facts, 110) {
+			tr.feed(part)
+			if i == 4 {
+				break
 			}
-			for i, part := range lo.Chunk(tr.facts, 110) {
-				tr.feed(log, part)
-				if i == 4 {
-					break
-				}
-				// Rankings come and go, and most runs end in a crash, some way in.
-				job := start(t, tr.build(log.Follow(), rng.IntN(3) > 0), config())
-				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+rng.IntN(150))*time.Millisecond)
-				if err := job.Sync(ctx); err != nil && ctx.Err() == nil {
-					t.Fatal(err)
-				}
-				cancel()
-				job.Abort()
-				closeJob(t, job)
+			// Rankings come and go, and most runs end in a crash, some way in.
+			job := start(t, tr.build((*memlog.Log).Follow, rng.IntN(3) > 0), config())
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+rng.IntN(150))*time.Millisecond)
+			if err := job.Sync(ctx); err != nil && ctx.Err() == nil {
+				t.Fatal(err)
 			}
-			last := config()
-			last.Finish = true
-			job := run(t, tr.build(log.Bounded(), true), last)
-			equal(t, deadLetters(t, job), nil)
-			for _, check := range tr.checks {
-				check()
-			}
-		})
-	}
+			cancel()
+			job.Abort()
+			closeJob(t, job)
+		}
+		last := config()
+		last.Finish = true
+		job := run(t, tr.build((*memlog.Log).Bounded, true), last)
+		equal(t, deadLetters(t, job), nil)
+		for _, check := range tr.checks {
+			check()
+		}
+		t.Logf("%d sources, %d batches, %d results checked", len(tr.logs), job.Stats().Txid, len(tr.checks))
+	})
 }

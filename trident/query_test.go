@@ -1,16 +1,21 @@
 package trident_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
@@ -80,6 +85,37 @@ func TestStreamsThatQueryEachOthersTablesAtDifferentSpeeds(t *testing.T) {
 	both := side("fast", "slow", 20_000).Merge(side("slow", "fast", 10)).Global().PersistentAggregate("both", ops.Count())
 	run(t, topology, trident.Config{BatchRows: 700, Parallelism: 3})
 	equal(t, rows[count](t, both), []count{{20_010}})
+}
+
+// slowly takes a second for each record.
+type slowly struct{ coordinator.Source }
+
+type slowReader struct{ oneAtATime }
+
+func (s slowly) Open(ctx context.Context, share coordinator.Share) (coordinator.Reader, error) {
+	r, err := s.Source.Open(ctx, share)
+	return slowReader{oneAtATime{r}}, err
+}
+
+func (r slowReader) Read(ctx context.Context, limit coordinator.Limit, emit func(*batch.Records)) (coordinator.Progress, error) {
+	time.Sleep(time.Second)
+	return r.oneAtATime.Read(ctx, limit, emit)
+}
+
+// While the slow source reads one record, the fast one sends the task more tuples than its queue holds.
+func TestFastAndSlowSourceFeedOneTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const fast, slow = 300_000, 5
+		source := func(name string, n int) coordinator.Source {
+			return memlog.New(name, 1).Append(0, slices.Repeat([]string{name}, n)...).Bounded()
+		}
+		topology := trident.New("test")
+		both := topology.Stream("fast", source("fast", fast), format.Text("word")).
+			Merge(topology.Stream("slow", slowly{source("slow", slow)}, format.Text("word"))).Parallelism(1).
+			GroupBy("word").PersistentAggregate("both", ops.Count())
+		run(t, topology, trident.Config{})
+		equal(t, lo.Keyify(rows[wordCount](t, both)), lo.Keyify([]wordCount{{"fast", fast}, {"slow", slow}}))
+	})
 }
 
 func TestMistakesInQueries(t *testing.T) {

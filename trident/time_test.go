@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
+	"github.com/galestream/gale/trident/file"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 
@@ -28,6 +31,11 @@ type timed struct {
 
 func at(key string, times ...int64) []timed {
 	return lo.Map(times, func(t int64, _ int) timed { return timed{key, time.Unix(t, 0), t} })
+}
+
+// stamped is at, as JSON.
+func stamped(key string, times ...int64) []string {
+	return lo.Map(times, func(t int64, _ int) string { return fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, key, 1000*t, t) })
 }
 
 func cells(rows []windowRow) []cell {
@@ -76,16 +84,59 @@ func TestSilentPartitionAndItsLateRow(t *testing.T) {
 	equal(t, h.Job().Stats().Late, 1)
 }
 
+// The clock is the real one, so any partition at its end is idle at once.
 func TestSlowPartitionWithABacklogIsNotIdle(t *testing.T) {
-	h, topology, in, s := withRows[timed](t, 2)
-	h.Config.BatchRows = 2
-	table := windowed(s.EventTime("time", 0, trident.IdleAfter(time.Nanosecond)), ops.Tumbling(time.Hour))
-	in.FeedTo(0, at("a", 100_000)...)
-	in.FeedTo(1, at("b", lo.RangeFrom[int64](0, 50)...)...)
-	h.Advance(time.Hour)
-	h.Config.Parallelism = 1
-	h.Start(topology)
-	equal(t, cells(tridenttest.Rows[windowRow](h, table))[0].Count, 50)
+	for _, readers := range []int{1, 2} {
+		log := memlog.New("a", 2).Append(0, stamped("ahead", 1000)...).Append(1, stamped("behind", lo.RangeFrom[int64](0, 50)...)...)
+		topology := trident.New("test")
+		s := topology.Stream("rows", log.Follow(), format.JSON[timed]()).EventTime("time", 0, trident.IdleAfter(time.Nanosecond))
+		closed := capture[count](windowed(s, ops.Tumbling(25*time.Second)).Closed(), "closed")
+		job := start(t, topology, trident.Config{BatchRows: 2, Parallelism: readers})
+		syncJob(t, job)
+		syncJob(t, job) // by which the second partition is idle too
+		equal(t, []any{closed.Rows(), job.Stats().Late}, []any{[]count{{25}, {25}}, int64(0)})
+	}
+}
+
+func TestNewPartitionCannotReopenAWindow(t *testing.T) {
+	dir, closed := t.TempDir(), tridenttest.NewOutput[windowRow]()
+	for partitions := 1; partitions <= 2; partitions++ {
+		log := memlog.New("a", partitions).Append(0, stamped("a", 1, 25)...)
+		if partitions == 2 {
+			log.Append(1, stamped("a", 2, 26)...)
+		}
+		topology := trident.New("test")
+		table := windowed(topology.Stream("rows", log.Bounded(), format.JSON[timed]()).EventTime("time", 0), ops.Tumbling(10*time.Second))
+		table.Closed().To("closed", closed.Sink())
+		job := run(t, topology, trident.Config{Dir: dir})
+		all := cells(rows[windowRow](t, table))
+		equal(t, cells(closed.Rows()), []cell{{"a", 0, 10, 1, 1, 1}})
+		equal(t, []any{all[0], all[1].Count, job.Stats().Late}, []any{cell{"a", 0, 10, 1, 1, 1}, int64(partitions), int64(partitions - 1)})
+		closeJob(t, job)
+	}
+}
+
+func TestSlideThatDoesNotDivideTheSizeAroundTheEpoch(t *testing.T) {
+	times := lo.RangeFrom[int64](-40, 70)
+	log, facts := memlog.New("a", 1).Append(0, stamped("a", times...)...), lo.Map(times, func(t int64, _ int) fact { return fact{Key: "a", T: t, V: t} })
+	for _, w := range []shape{{size: 10, slide: 4}, {size: 7, slide: 6}, {size: 23, slide: 3}} {
+		topology := trident.New("test")
+		table := windowed(topology.Stream("rows", log.Bounded(), format.JSON[timed]()).EventTime("time", 0), ops.Sliding(seconds(w.size), seconds(w.slide)))
+		run(t, topology, trident.Config{BatchRows: 9})
+		equal(t, cells(rows[windowRow](t, table)), modelWindows(facts, w))
+	}
+}
+
+func TestWindowOfAFileThatGrowsHasBothParts(t *testing.T) {
+	input, dir := filepath.Join(t.TempDir(), "input"), t.TempDir()
+	topology := trident.New("test")
+	table := windowed(topology.Stream("rows", file.Lines(input), format.JSON[timed]()).EventTime("time", 0), ops.Tumbling(time.Minute))
+	closed := capture[windowRow](table.Closed(), "closed")
+	for _, times := range [][]int64{{1, 2}, {1, 2, 3, 60}} {
+		lo.Must0(os.WriteFile(input, []byte(strings.Join(stamped("a", times...), "\n")+"\n"), 0o600))
+		closeJob(t, run(t, topology, trident.Config{Dir: dir}))
+	}
+	equal(t, cells(closed.Rows()), []cell{{"a", 0, 60, 3, 6, 3}})
 }
 
 func TestWatermarkCanFollowTheClock(t *testing.T) {
