@@ -57,7 +57,8 @@ func openS3(ctx context.Context, location string) (_ store, prefix string, _ err
 }
 
 // A watchedClient counts bytes on their way out as progress: the uploader takes in
-// many megabytes at once, and a write then waits for all of them.
+// many megabytes at once, and a write then waits for all of them. It counts those of
+// an answer too: S3 sends spaces while it joins an upload's parts, which can take minutes.
 type watchedClient struct{ s3.HTTPClient }
 
 func (c watchedClient) Do(request *http.Request) (*http.Response, error) {
@@ -65,7 +66,11 @@ func (c watchedClient) Do(request *http.Request) (*http.Response, error) {
 		request = request.Clone(request.Context())
 		request.Body = watchedBody{request.Context(), request.Body}
 	}
-	return c.HTTPClient.Do(request)
+	response, err := c.HTTPClient.Do(request)
+	if err == nil {
+		response.Body = watchedBody{request.Context(), response.Body}
+	}
+	return response, err
 }
 
 type watchedBody struct {

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 // scriptedS3 returns a bucket whose requests go to serve.
@@ -102,6 +104,33 @@ func TestAHungServerTimesOut(t *testing.T) {
 			t.Errorf("call %d: %v", i, err)
 		}
 	}
+}
+
+// dawdler answers with a space each second, as S3 does while it completes an upload.
+type dawdler struct{ spaces int }
+
+func (d *dawdler) Do(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(d)}, nil
+}
+
+func (d *dawdler) Read(p []byte) (int, error) {
+	if time.Sleep(time.Second); d.spaces > 0 {
+		d.spaces--
+		return copy(p, " "), nil
+	}
+	return copy(p, "<CompleteMultipartUploadResult/>"), io.EOF
+}
+
+func TestASlowCompletionIsNoHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := s3.New(s3.Options{Region: "test", BaseEndpoint: new("http://127.0.0.1"), HTTPClient: watchedClient{&dawdler{spaces: 100}}})
+		dog := watch(t.Context(), 2*time.Second)
+		defer dog.stop()
+		must(t, dog.step(func() error {
+			_, err := client.CompleteMultipartUpload(dog.ctx, &s3.CompleteMultipartUploadInput{Bucket: new("bucket"), Key: new("a"), UploadId: new("1")})
+			return err
+		}))
+	})
 }
 
 // slowStore takes a second for each byte that it sends, all of them in Close.
