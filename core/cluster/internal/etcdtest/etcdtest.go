@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
@@ -65,10 +66,7 @@ func New(t testing.TB, options Options) *Etcd {
 	var peers []string
 	for i := range e.members {
 		c := embed.NewConfig()
-		c.Name = fmt.Sprint("etcd", i)
-		c.Dir = filepath.Join(dir, c.Name)
-		c.ListenClientUrls, c.ListenPeerUrls = []url.URL{urls[2*i]}, []url.URL{urls[2*i+1]}
-		c.AdvertiseClientUrls, c.AdvertisePeerUrls = c.ListenClientUrls, c.ListenPeerUrls
+		place(c, dir, i, urls[2*i], urls[2*i+1])
 		c.ClientTLSInfo, c.PeerTLSInfo = security, security
 		c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 		c.UnsafeNoFsync, c.EnableGRPCGateway = true, false
@@ -90,6 +88,14 @@ func New(t testing.TB, options Options) *Etcd {
 	})
 	e.Restart()
 	return e
+}
+
+// place gives a member its name, folder and addresses.
+func place(c *embed.Config, dir string, member int, client, peer url.URL) {
+	c.Name = fmt.Sprint("etcd", member)
+	c.Dir = filepath.Join(dir, c.Name)
+	c.ListenClientUrls, c.ListenPeerUrls = []url.URL{client}, []url.URL{peer}
+	c.AdvertiseClientUrls, c.AdvertisePeerUrls = c.ListenClientUrls, c.ListenPeerUrls
 }
 
 func freeURLs(t testing.TB, scheme string, n int) (urls []url.URL) {
@@ -131,6 +137,22 @@ func (e *Etcd) Restart() {
 			e.t.Fatal("etcd did not start")
 		}
 	}
+}
+
+// AddLearner starts a member that has no vote yet, and returns its URL and its id.
+func (e *Etcd) AddLearner(client *clientv3.Client) (endpoint string, id uint64) {
+	e.t.Helper()
+	c := new(*e.configs[0])
+	urls := freeURLs(e.t, c.ListenClientUrls[0].Scheme, 2)
+	place(c, filepath.Dir(c.Dir), len(e.members), urls[0], urls[1])
+	c.InitialCluster, c.ClusterState = c.InitialCluster+","+c.Name+"="+urls[1].String(), embed.ClusterStateFlagExisting
+	added, err := client.MemberAddAsLearner(e.t.Context(), []string{urls[1].String()})
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	e.configs, e.members = append(e.configs, c), append(e.members, nil)
+	e.Restart()
+	return urls[0].String(), added.Member.ID
 }
 
 // Leader returns the member that leads, or -1.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,11 +19,12 @@ import (
 )
 
 // Retry calls try until it gives something other than an outage of etcd, or ctx ends.
-// A try that timed out may yet take effect, so a write must be safe to repeat.
+// A try that timed out may yet take effect, so a write must be safe to repeat. So may one that
+// etcd refused for lack of space.
 func (r *Registry) Retry(ctx context.Context, try func(context.Context) error) error {
-	// The first limit is short, since another member may answer where this one hangs.
-	limit, pause := 2*time.Second, 20*time.Millisecond
-	for {
+	for failures := 0; ; failures++ {
+		// The first limit is short, since another member may answer where this one hangs.
+		limit := time.Duration(min(2+failures, 10)) * time.Second
 		attempt, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), limit)
 		err := try(attempt)
 		cancel()
@@ -35,14 +37,26 @@ func (r *Registry) Retry(ctx context.Context, try func(context.Context) error) e
 			return fmt.Errorf("%w; compact and defragment etcd, then disarm its alarm", err)
 		case !isOutage(err) || r.Etcd.Ctx().Err() != nil:
 			return err
-		case !backoff.Sleep(ctx, pause):
+		case !backoff.Sleep(ctx, backoff.Doubling(failures, 20*time.Millisecond, 500*time.Millisecond)):
 			return context.Cause(ctx)
 		}
-		limit, pause = min(limit+time.Second, 10*time.Second), min(2*pause, 500*time.Millisecond)
 	}
 }
 
+// refusedForNow has the answers that a later try gets past, though their codes say otherwise. The
+// client itself tries again after most of them, but may have no try left.
+var refusedForNow = []error{
+	rpctypes.ErrGRPCRequestTooManyRequests,
+	// A member that replaces another is a learner until it has caught up.
+	rpctypes.ErrGRPCNotSupportedForLearner,
+	// The client has by now logged in again.
+	rpctypes.ErrGRPCInvalidAuthToken, rpctypes.ErrGRPCAuthOldRevision,
+}
+
 func isOutage(err error) bool {
+	if slices.ContainsFunc(refusedForNow, func(refusal error) bool { return errors.Is(rpctypes.Error(err), rpctypes.Error(refusal)) }) {
+		return true
+	}
 	code := status.Code(err)
 	if answer, ok := errors.AsType[rpctypes.EtcdError](err); ok {
 		code = answer.Code()
@@ -53,7 +67,7 @@ func isOutage(err error) bool {
 	}
 	// A server passes on some errors of its own contexts and of raft as bare text.
 	_, fromServer := status.FromError(err)
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpctypes.ErrTooManyRequests) || fromServer && code == codes.Unknown
+	return errors.Is(err, context.DeadlineExceeded) || fromServer && code == codes.Unknown
 }
 
 // Txn runs a transaction under [Registry.Retry].

@@ -87,17 +87,6 @@ func (r *Registry) WatchTopology(ctx context.Context, name string, see func(Topo
 	})
 }
 
-// WatchTopologies is [Watch] for all topologies.
-func (r *Registry) WatchTopologies(ctx context.Context, see func([]Topology)) error {
-	return r.mirror(ctx, r.Key("topologies", ""), func(kvs []*mvccpb.KeyValue, revision int64) error {
-		all, err := r.topologies(kvs, revision)
-		if err == nil {
-			see(all)
-		}
-		return err
-	})
-}
-
 func (r *Registry) topologies(kvs []*mvccpb.KeyValue, revision int64) (all []Topology, _ error) {
 	byName := map[string][]*mvccpb.KeyValue{}
 	for _, kv := range kvs {

@@ -62,15 +62,6 @@ func Get[T any](ctx context.Context, r *Registry, key string) (Record[T], error)
 	return Decode[T](answer.Kvs[0])
 }
 
-// List reads the keys that begin with prefix, in order.
-func List[T any](ctx context.Context, r *Registry, prefix string) ([]Record[T], error) {
-	answer, err := r.Range(ctx, prefix, clientv3.WithPrefix())
-	if err != nil {
-		return nil, err
-	}
-	return decodeAll[T](answer.Kvs)
-}
-
 // OpPut is the step of a transaction that stores value, which must be one that JSON can hold.
 func OpPut(key string, value any, options ...clientv3.OpOption) clientv3.Op {
 	text, err := json.Marshal(value)
