@@ -189,13 +189,13 @@ func (e *epoch) Active() (bool, <-chan struct{}) {
 
 func (e *epoch) Draining() <-chan struct{} { return e.draining }
 
-func (e *epoch) Drain() { e.worker.update(e.drain) }
-
-func (e *epoch) drain() {
-	if !e.drains && !e.over {
-		e.closeDraining()
-		e.tell(func(record *registry.Epoch) { record.Draining = true })
-	}
+func (e *epoch) Drain() {
+	e.worker.update(func() {
+		if !e.drains && !e.over {
+			e.closeDraining()
+			e.tell(func(record *registry.Epoch) { record.Draining = true })
+		}
+	})
 }
 
 func (e *epoch) End(cause error) { e.worker.update(func() { e.end(cause) }) }

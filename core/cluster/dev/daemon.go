@@ -37,8 +37,7 @@ type daemon struct {
 
 // keep runs the daemon until ctx ends.
 func (d *daemon) keep(ctx context.Context, out io.Writer, log *slog.Logger) error {
-	pause := firstPause
-	for attempt := 1; ; attempt++ {
+	for attempt, failures := 1, 0; ; attempt, failures = attempt+1, failures+1 {
 		began := time.Now()
 		ending := d.run(ctx, out, log)
 		if ctx.Err() != nil {
@@ -46,13 +45,13 @@ func (d *daemon) keep(ctx context.Context, out io.Writer, log *slog.Logger) erro
 		} else if !d.proven.Load() && attempt == startAttempts {
 			return fmt.Errorf("%s does not start: %s; its output may say why", d.name, ending)
 		} else if time.Since(began) > longestPause {
-			pause = firstPause
+			failures = 0
 		}
+		pause := backoff.Doubling(failures, firstPause, longestPause)
 		log.Warn("ended", "daemon", d.name, "cause", ending, "restart_in", pause)
 		if !backoff.Sleep(ctx, pause) {
 			return nil
 		}
-		pause = min(2*pause, longestPause)
 	}
 }
 

@@ -112,7 +112,10 @@ func read(path string) (c Config, lines map[string]int, _ error) {
 	} else if len(text) > maxFile {
 		return c, nil, fmt.Errorf("%s is larger than 1 MiB; give the cluster's YAML file", path)
 	}
+	return parse(path, text)
+}
 
+func parse(path string, text []byte) (c Config, lines map[string]int, _ error) {
 	d := decoder{path: path, lines: map[string]int{}}
 	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node

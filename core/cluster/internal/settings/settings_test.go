@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/galestream/gale/core"
@@ -106,6 +107,37 @@ func TestMistakesAreNamed(t *testing.T) {
 			t.Errorf("%q gave %v, not %s", c[1], err, c[2])
 		}
 	}
+}
+
+// FuzzSettings checks that a file that is accepted means the same when a supervisor has written it again for a worker.
+func FuzzSettings(f *testing.F) {
+	f.Add(clean)
+	f.Add("{etcd: {endpoints: '[::1]:1, b', root: /a/b}, blobs: 's3://b/p?region=r', dir: &d ~/d, credentials: *d}")
+	f.Add("{etcd: {endpoints: a}, blobs: 'file://./a?prefix=b', nimbus: {listen: ':1', reassign: no, dashboard: {hosts: [a, b]}}, supervisor: {log_size: 1.5MiB}}")
+	f.Fuzz(func(t *testing.T, text string) {
+		load := func(text []byte) (Config, error) {
+			c, lines, err := parse("/etc/gale.yaml", text)
+			if err != nil {
+				return c, err
+			}
+			return c.resolveFile("/etc/gale.yaml", lines)
+		}
+		want, err := load([]byte(text))
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "/etc/gale.yaml") {
+				t.Fatal("the error does not name the file:", err)
+			}
+			return
+		}
+		written, err := want.Marshal()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := load(written)
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+			t.Fatalf("%v %s\n%s", err, diff, written)
+		}
+	})
 }
 
 func TestVariablesOverrideTheFile(t *testing.T) {
