@@ -141,11 +141,6 @@ func (b *bolt) launch() {
 	})
 }
 
-// timedOut is the cause of a write's end after so long.
-type timedOut time.Duration
-
-func (t timedOut) Error() string { return fmt.Sprintf("gave up after trying for %v", time.Duration(t)) }
-
 func (b *bolt) settle(l *load) {
 	b.flying = false
 	var fatal error

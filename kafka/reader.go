@@ -88,18 +88,6 @@ type queued struct {
 
 func cost(c *recordbatch.Chunk) int64 { return int64(min(c.Cost+chunkOverhead, prefetchBytes)) }
 
-// signal wakes one waiter, now or at its next wait.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) notify() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 func openReader(ctx context.Context, c *config, share coordinator.Share) (*reader, error) {
 	from, err := decodePositions(c.topic, share.From)
 	if err != nil {

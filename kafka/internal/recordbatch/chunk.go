@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// ChunkSize is about how many bytes of records a chunk has, given enough.
-	ChunkSize = 256 << 10
+	// chunkSize is about how many bytes of records a chunk has, given enough.
+	chunkSize = 256 << 10
 	// keptOfRefused is how much of a record past batch.MaxRecordSize is handed over.
 	keptOfRefused = 1 << 10
 	itemSize      = 32

@@ -14,10 +14,10 @@ import (
 	"github.com/segmentio/kafka-go/compress"
 )
 
-// MaxInflated is the most that one batch may decompress to.
-const MaxInflated = 128 << 20
+// maxInflated is the most that one batch may decompress to.
+const maxInflated = 128 << 20
 
-var errTooLarge = fmt.Errorf("it decompresses to more than %d MiB", MaxInflated>>20)
+var errTooLarge = fmt.Errorf("it decompresses to more than %d MiB", maxInflated>>20)
 
 // inflate appends a batch's decompressed body to dst. kafka-go's readers of
 // snappy and zstd allocate whatever their input asks for, so those two go
@@ -39,9 +39,9 @@ func inflate(dst, body []byte, codec compress.Compression) ([]byte, error) {
 func inflateStream(dst, body []byte, codec compress.Codec) ([]byte, error) {
 	stream := codec.NewReader(bytes.NewReader(body))
 	out := bytes.NewBuffer(dst)
-	n, err := out.ReadFrom(io.LimitReader(stream, MaxInflated+1))
+	n, err := out.ReadFrom(io.LimitReader(stream, maxInflated+1))
 	_ = stream.Close() // only hands the reader back to its pool
-	if n > MaxInflated {
+	if n > maxInflated {
 		return nil, errTooLarge
 	}
 	return out.Bytes(), err
@@ -51,7 +51,7 @@ func inflateStream(dst, body []byte, codec compress.Codec) ([]byte, error) {
 // snappy-java's framing, each after its length.
 func inflateSnappy(dst, body []byte) ([]byte, error) {
 	const framing, framingSize = "\x82SNAPPY\x00", 16
-	limit := len(dst) + MaxInflated
+	limit := len(dst) + maxInflated
 	if len(body) < framingSize || !bytes.HasPrefix(body, []byte(framing)) {
 		return inflateSnappyBlock(dst, body, limit)
 	}
@@ -85,7 +85,7 @@ func inflateSnappyBlock(dst, block []byte, limit int) ([]byte, error) {
 
 // zstdDecoder serves concurrent calls of DecodeAll, and starts no goroutine.
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(MaxInflated))
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxInflated))
 })
 
 func inflateZstd(dst, body []byte) ([]byte, error) {

@@ -98,7 +98,7 @@ func (s *step) takeInflated() *pool.Slice[byte] {
 func (r *Reader) gather(s *step) error {
 	data, at := r.data, 0
 	s.next = r.next
-	for max(at, len(s.inflated)) < ChunkSize && len(r.data) > 0 {
+	for max(at, len(s.inflated)) < chunkSize && len(r.data) > 0 {
 		h, err := readHeader(r.data)
 		if err != nil {
 			return err
@@ -157,7 +157,7 @@ const minRun = 64
 
 // cut reads the records of the step's bodies, which lie in data, into chunks of even size.
 func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*Chunk) error) error {
-	size := len(data)/max(1, (len(data)+ChunkSize/2)/ChunkSize) + 1
+	size := len(data)/max(1, (len(data)+chunkSize/2)/chunkSize) + 1
 	start := 0 // of the chunk in data
 	flush := func(end int, next int64) error {
 		c := &Chunk{

@@ -146,7 +146,7 @@ func TestBatchThatInflatesPastTheLimitIsRefused(t *testing.T) {
 		case "snappy":
 			bomb = binary.AppendUvarint(nil, 1<<30)
 		case "framed snappy":
-			bomb = append(one, bytes.Repeat(one[16:], MaxInflated>>20)...)
+			bomb = append(one, bytes.Repeat(one[16:], maxInflated>>20)...)
 		}
 		data := slices.Concat(
 			build(kmsg.RecordBatch{}, c, texts("a")...),
@@ -241,7 +241,7 @@ func TestChunksAreOfEvenSize(t *testing.T) {
 				data = append(binary.BigEndian.AppendUint64(data, uint64(first)), one[8:]...)
 			}
 			chunks := readAll(t, data, nil, 0, noEnd).chunks
-			if chunks = chunks[:len(chunks)-1]; slices.Min(chunks) < ChunkSize/2 || slices.Max(chunks) > ChunkSize*3/2 {
+			if chunks = chunks[:len(chunks)-1]; slices.Min(chunks) < chunkSize/2 || slices.Max(chunks) > chunkSize*3/2 {
 				t.Errorf("%s, %d records a batch: chunks of %v", c.name, perBatch, chunks)
 			}
 		}

@@ -2,8 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -15,38 +13,6 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/settings"
 	"github.com/galestream/gale/internal/suggest"
 )
-
-// The kinds of error that cross the API.
-var (
-	ErrNotFound = errors.New("not found")
-	ErrRefused  = errors.New("refused")
-	// ErrUnavailable means that the call should be made again, to whichever Nimbus leads.
-	ErrUnavailable = errors.New("unavailable")
-)
-
-// A kindError is of a kind that its text does not repeat.
-type kindError struct {
-	kind error
-	text string
-}
-
-func (e kindError) Error() string { return e.text }
-func (e kindError) Unwrap() error { return e.kind }
-
-// NotFound returns an error that wraps [ErrNotFound].
-func NotFound(format string, args ...any) error {
-	return kindError{ErrNotFound, fmt.Sprintf(format, args...)}
-}
-
-// Refuse returns an error that wraps [ErrRefused].
-func Refuse(format string, args ...any) error {
-	return kindError{ErrRefused, fmt.Sprintf(format, args...)}
-}
-
-// Unavailable returns an error that wraps [ErrUnavailable].
-func Unavailable(format string, args ...any) error {
-	return kindError{ErrUnavailable, fmt.Sprintf(format, args...)}
-}
 
 // A Submit comes before the bytes of its binary.
 type Submit struct {
@@ -78,7 +44,7 @@ func (s Submit) Check() error {
 			return Refuse("argument %d, %.80q, is not text in UTF-8", i+1, arg)
 		}
 	}
-	return CheckCounts(s.Workers, s.Settings.Executors)
+	return checkCounts(s.Workers, s.Settings.Executors)
 }
 
 // An Order changes a topology. It says what is to be, so it is safe to repeat.
@@ -100,7 +66,7 @@ func (o Order) Apply(spec *registry.Spec) error {
 	if spec.Submission != o.Submission {
 		return Refuse("%s has been submitted again meanwhile; look at it, and repeat this if it is still wanted", o.Name)
 	}
-	if err := CheckCounts(o.Workers, o.Executors); err != nil {
+	if err := checkCounts(o.Workers, o.Executors); err != nil {
 		return err
 	}
 	if spec.Killed && !o.Kill {
@@ -132,8 +98,8 @@ type API interface {
 	Order(ctx context.Context, order Order) error
 }
 
-// CheckCounts refuses numbers of workers and executors that no topology can have. Zero workers means no change.
-func CheckCounts(workers int, executors map[string]int) error {
+// checkCounts refuses numbers of workers and executors that no topology can have. Zero workers means no change.
+func checkCounts(workers int, executors map[string]int) error {
 	if workers < 0 || workers > settings.MaxWorkers {
 		return Refuse("a topology cannot have %d workers; ask for 1 to %d", workers, settings.MaxWorkers)
 	}

@@ -143,23 +143,6 @@ func readRun(folder string) (run Run) {
 
 func writeRun(folder string, run Run) error { return WriteJSON(filepath.Join(folder, runFile), run) }
 
-// WriteJSON is [Replace] with a value.
-func WriteJSON(path string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return Replace(path, data)
-}
-
-// Replace gives a private file its content in one step.
-func Replace(path string, data []byte) error {
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
-}
-
 // keep is a keeper's whole life, and returns its exit status.
 func keep(folder, logSize string, argv []string) int {
 	keepLockPrivate()
