@@ -54,10 +54,9 @@ func openTerminal(t *testing.T, dir string, env []string) *terminal {
 		}
 	}()
 	t.Cleanup(func() {
-		// The device stays open until the shell and all its jobs have ended.
-		_, _ = script.Close(), bash.Process.Signal(syscall.SIGHUP)
-		for range output { //nolint:revive // only the end matters
-		}
+		_ = bash.Process.Signal(syscall.SIGHUP) // it may have ended
+		// Output ends when the shell has stopped its jobs, and waited for them.
+		lo.ChannelToSlice(output)
 		_, _ = bash.Wait(), device.Close()
 	})
 	term := &terminal{t, script, device, output}
