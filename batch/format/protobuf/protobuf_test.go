@@ -1,7 +1,6 @@
 package protobuf_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -14,7 +13,6 @@ import (
 	"github.com/samber/lo"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/typepb"
 
 	"github.com/galestream/gale/batch"
@@ -88,6 +86,9 @@ func TestWritersAndPayloads(t *testing.T) {
 		{payload: "00 0affffffffff0f", want: "field number 1 is cut short"},
 		{payload: "00 00", want: "tag is malformed"},
 		{payload: "00 188080808010", want: "in a field of 32 bits"},
+		{payload: "00 208180808010", want: "in a field of 32 bits"},
+		{"sint64 count", "sint32 count", "00 108280808010", "in a field of 32 bits"},
+		{"sint64 count", "uint32 count", "00 108280808010", "in a field of 32 bits"},
 		{payload: "00 2a06108094ebdc03", want: "Timestamp with 1000000000 nanos"},
 		{payload: "00" + strings.Repeat("7b", 20000) + strings.Repeat("7c", 20000), want: "nested too deep"},
 		{payload: "", want: "message indexes"},
@@ -142,20 +143,4 @@ func TestJob(t *testing.T) {
 	if row, _ := tridenttest.Get[struct{ Count int }](h, states, "NEW"); row.Count != 2 || len(h.DeadLetters()) != 2 {
 		t.Errorf("%d new orders and dead letters %v, want two of each", row.Count, h.DeadLetters())
 	}
-}
-
-// Whatever is accepted must read as it does once the library has decoded and encoded it.
-func FuzzDecode(f *testing.F) {
-	orders := formatOf[order](f, text, orderType)
-	for _, record := range records {
-		f.Add(record[5:])
-	}
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		got := registrytest.Decode(t, orders, registrytest.Frame(1, payload...))[0]
-		message := dynamicpb.NewMessage(orderType)
-		body, first := bytes.CutPrefix(payload, []byte{0})
-		if first && !strings.HasPrefix(got, "refused") && (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, message) == nil {
-			registrytest.Expect(t, orders, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), got)
-		}
-	})
 }

@@ -125,7 +125,11 @@ func (s slots) forget(f *field) {
 }
 
 func (s slots) value(f *field, column batch.Type) (framed.Value, error) {
-	switch bits := s[f.slot].bits; f.kind {
+	bits := s[f.slot].bits
+	if !fits(f.kind, bits) {
+		return framed.Value{}, fmt.Errorf("found %d in a field of 32 bits", int64(bits))
+	}
+	switch f.kind {
 	case protoreflect.MessageKind:
 		nanos := int64(s[f.nanos.slot].bits)
 		if nanos < 0 || nanos >= 1e9 {
@@ -142,7 +146,7 @@ func (s slots) value(f *field, column batch.Type) (framed.Value, error) {
 	case protoreflect.BoolKind:
 		return framed.Bool(bits != 0), nil
 	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind:
-		return framed.Int(int64(int32(bits))), fits32(bits, int64(bits) == int64(int32(bits)))
+		return framed.Int(int64(int32(bits))), nil
 	case protoreflect.Int64Kind, protoreflect.Sfixed64Kind:
 		return framed.Int(int64(bits)), nil
 	case protoreflect.Sint32Kind, protoreflect.Sint64Kind:
@@ -160,10 +164,14 @@ func (s slots) value(f *field, column batch.Type) (framed.Value, error) {
 	}
 }
 
-// fits32 refuses a value that other decoders would cut to 32 bits in silence.
-func fits32(bits uint64, signExtended bool) error {
-	if signExtended || bits <= math.MaxUint32 {
-		return nil
+// fits is false for a value that other decoders would cut to 32 bits in silence.
+func fits(kind protoreflect.Kind, bits uint64) bool {
+	switch kind {
+	case protoreflect.Int32Kind, protoreflect.EnumKind: // a negative one is written with all 64
+		return bits <= math.MaxUint32 || int64(bits) == int64(int32(bits))
+	case protoreflect.Uint32Kind, protoreflect.Sint32Kind:
+		return bits <= math.MaxUint32
+	default:
+		return true
 	}
-	return fmt.Errorf("found %d in a field of 32 bits", int64(bits))
 }
