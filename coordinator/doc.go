@@ -1,5 +1,5 @@
 // Package coordinator is the batch protocol that makes a job exactly once, and
-// the contract that sources fulfil to take part in it.
+// the contracts that sources and sinks fulfil to take part in it.
 //
 // A job has one sequence of txids. Each batch goes through four steps:
 //
@@ -16,6 +16,6 @@
 // committed positions under a higher [Attempt].
 //
 // [Machine] holds all of this logic and does no I/O. [Spout] runs it in a core
-// topology. Package trident uses both, so most programs need only [Source], and
-// only to write a connector.
+// topology. Package trident uses both, so most programs need only [Source] and
+// [Sink], and only to write a connector. Their examples are whole ones.
 package coordinator
