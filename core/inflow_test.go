@@ -59,7 +59,26 @@ func receiveAll(messages ...[]byte) (err error) {
 	for i := 0; i < len(messages) && err == nil; i++ {
 		err = in.accept(bytes.Clone(messages[i]))
 	}
+	for id, box := range m.local.tuples {
+		if box != nil {
+			checkDelivered(m, TaskID(id), box)
+		}
+	}
 	return err
+}
+
+// checkDelivered panics at whatever would make an executor do so, as executors trust their mailboxes.
+func checkDelivered(m *mesh, id TaskID, box *mailbox[envelope]) {
+	kind := m.job.slots[id-1].component.Kind
+	for _, e := range box.take(nil) {
+		from := e.tuple.from
+		lo.Must0(e.to == id && kind != KindSpout && (from.batch != nil) == (kind == KindBatchBolt), "a tuple went to the wrong kind of task")
+		lo.Must0(from.mark != noMark || len(e.tuple.Values()) == len(e.tuple.Fields()), "a tuple lacks values")
+		lo.Must0(e.tuple.node == nil || e.tuple.node.first.root != 0, "a tuple's tree has no root")
+	}
+	for _, s := range box.takeSignals(nil) {
+		lo.Must0(s.to == id && (s.kind != signalVerdicts || kind == KindSpout) && (s.kind != signalDrop || kind == KindBatchBolt), "a signal went to the wrong kind of task")
+	}
 }
 
 func TestDamagedMessagesNeverPanic(t *testing.T) {

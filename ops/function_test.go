@@ -217,3 +217,16 @@ func TestClosuresDoNotAllocateForEachRow(t *testing.T) {
 		t.Errorf("%v allocations for 10,000 rows", n)
 	}
 }
+
+func FuzzSplit(f *testing.F) {
+	f.Add(strings.Repeat("to be\u00a0or\u2003not ", 5), "\x85é\t\x00 ")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		a, b = strings.ToValidUTF8(a, "\u0085"), strings.ToValidUTF8(b, "\u3000")
+		out := lo.Must(run(t, ops.Split("v", "word"), batchOf(a, "", b)))
+		first, last := strings.Fields(a), strings.Fields(b)
+		rows := slices.Concat(slices.Repeat([]int32{0}, len(first)), slices.Repeat([]int32{2}, len(last)))
+		if words := valuesOf[string](out.Columns[0]); !slices.Equal(words, slices.Concat(first, last)) || !slices.Equal(out.Rows, rows) {
+			t.Fatalf("%q, %q: words %q in rows %v", a, b, words, out.Rows)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package format_test
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -313,5 +314,37 @@ func TestATotalNeedsNoLabel(t *testing.T) {
 		good + ",1236.5,z\n":           rowA + rowB + blank,
 		good + ",,z\n,1236.5,\n":       rowA + rowB + `{"s":"","n":null}` + blank,
 		sales + "b,2,y\n,,\n,2,\n":     rowB + `{"s":"","n":2}`,
+	})
+}
+
+// FuzzFileLayout gives any file to the code that looks for a header, or for JSON that is not one
+// object a line. Every line must end up in one record, and pruning must change no refusal.
+func FuzzFileLayout(f *testing.F) {
+	for _, seed := range []string{
+		"Sales\n\nsep=;\nshop;n;d\na;1.234,5;25/04/2026\n\"b\nc\";(2 €);\nTotal;1232,5;\n", "sep=|\rn|d|shop\r1|2026-01-01|a\r",
+		"shop,n,d\na,1,\nb,2,\n,3,\nd,n,shop\n", "[\n{\"n\":1}\n]", "{\n\"n\": 1\n}", "{\"n\":1}\n[",
+	} {
+		f.Add(seed)
+	}
+	type row struct {
+		Shop string
+		N    *batch.Decimal
+		D    *time.Time
+	}
+	csvFile, jsonFile := format.CSV[row](), format.JSON[row]().(batch.FileFormat)
+	f.Fuzz(func(t *testing.T, text string) {
+		readFile(t, csvFile, text)
+		if records, _ := framed(csvFile, text); records.Layout != nil {
+			for _, item := range records.Items {
+				if want := 1 + bytes.Count(records.Data[:item.Value.Start], []byte{records.Layout.LineEnd()}); item.Offset != int64(want) {
+					t.Fatalf("%q: the record on line %d is said to be on %d", text, want, item.Offset)
+				}
+			}
+		}
+		_, _ = csvFile.(batch.FileFormat).Layout([]byte(text), false) // a growing file may get any answer but a panic
+		first, _, _ := strings.Cut(text, "\n")
+		if _, err := jsonFile.Layout([]byte(text), true); err != nil && json.Valid([]byte(first)) {
+			t.Fatalf("%q starts with a whole value, and was refused: %v", text, err)
+		}
 	})
 }

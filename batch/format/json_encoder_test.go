@@ -2,10 +2,15 @@ package format_test
 
 import (
 	"encoding/json"
+	"math"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
@@ -42,4 +47,28 @@ func TestEncoderGivesOneValidLineForAnyText(t *testing.T) {
 			t.Fatalf("%q gave %q (%v)", text, line, err)
 		}
 	}
+}
+
+// FuzzJSONEncoder has encoding/json read what the encoder wrote.
+func FuzzJSONEncoder(f *testing.F) {
+	f.Add("a\"\\\x00\x7f\u0085\u2028😀\xff", 1e21, int64(-1))
+	f.Fuzz(func(t *testing.T, text string, number float64, nanos int64) {
+		type row struct {
+			Text   string
+			Bytes  []byte
+			Number float64
+			At     time.Time
+		}
+		want := row{strings.ToValidUTF8(text, "?"), []byte(text), number, time.Unix(0, nanos/2).UTC()}
+		if math.IsNaN(number) || math.IsInf(number, 0) {
+			want.Number = 0
+		}
+		w := lo.Must(batch.NewWriter[row](""))
+		lo.Must0(w.Write(&want))
+		line := encode(t, w.Finish())[0]
+		var got row
+		if err := json.Unmarshal([]byte(line), &got); err != nil || !reflect.DeepEqual(got, want) || strings.ContainsAny(line, "\r\n\u0085\u2028") {
+			t.Fatalf("%+v was written as %s: %v", want, line, err)
+		}
+	})
 }

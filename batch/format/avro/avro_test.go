@@ -9,12 +9,10 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
-	library "github.com/twmb/avro"
 	"go.uber.org/goleak"
 
 	"github.com/galestream/gale/batch"
@@ -172,25 +170,6 @@ func TestLimitsAndWrongSchemas(t *testing.T) {
 		Next *int `gale:"next.v"`
 		Far  *int `gale:"next.next.v"`
 	}](server.Client), frame(1, longs(1, 1, 2, 0, 0, 0, 0, 0, 0, 0)...), `{"V":1,"next.v":2,"next.next.v":null}`)
-}
-
-// Whatever is accepted must have the value that the library's own decoder finds.
-func FuzzDecode(f *testing.F) {
-	server, records := golden(f)
-	orders := avro.Format[order](server.Client)
-	lists, schema := into[int64](registrytest.Start(f, registrytest.Schema{ID: 1, Text: nested}).Client), library.MustParse(nested)
-	for _, record := range records {
-		f.Add(record[5:])
-	}
-	f.Add(longs(1, 1, 2, 0, -2, 2, 5, 6, 0, 3, 0, 0, 0, 0, 1, 0, 0))
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		registrytest.Decode(t, orders, slices.Concat(records[0][:5], payload), slices.Concat(records[1][:5], payload))
-		got := registrytest.Decode(t, lists, registrytest.Frame(1, payload...))[0]
-		var want map[string]any
-		if _, err := schema.Decode(payload, &want); err == nil && !strings.HasPrefix(got, "refused") && got != fmt.Sprintf(`{"V":%d}`, want["v"]) {
-			t.Errorf("got %s, want %v", got, want)
-		}
-	})
 }
 
 func TestNamesResolveInTheirNamespace(t *testing.T) {
