@@ -2,17 +2,21 @@ package kafkatest
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"github.com/galestream/gale/internal/devtest"
 )
 
 // The login that a node with SASL takes, by the mechanism PLAIN.
@@ -33,16 +37,19 @@ type Node struct {
 	security Security
 	dir      string
 	// ports are for clients and, on a real node, the broker's and the controller's own use.
-	ports   [3]int
+	ports []int
+	// own has the settings that the test gave.
+	own     []string
 	running bool
 	// apache is set for a real node.
 	apache bool
 }
 
-// Private starts a node. A real one takes several seconds, so prefer New.
-func Private(t testing.TB, security Security) *Node {
+// Private starts a node. A real one takes several seconds, so prefer New. It alone
+// takes the settings, each of which is like "broker.session.timeout.ms=3000".
+func Private(t testing.TB, security Security, settings ...string) *Node {
 	t.Helper()
-	return newNode(t, security, Real())
+	return newNode(t, security, Real(), settings...)
 }
 
 // PrivateFake is like Private, but always a kfake.
@@ -51,9 +58,9 @@ func PrivateFake(t testing.TB, security Security) *Node {
 	return newNode(t, security, false)
 }
 
-func newNode(t testing.TB, security Security, apache bool) *Node {
+func newNode(t testing.TB, security Security, apache bool, settings ...string) *Node {
 	t.Helper()
-	n := &Node{apache: apache, Broker: &Broker{t: t}, security: security, dir: t.TempDir(), ports: freePorts(t)}
+	n := &Node{apache: apache, Broker: &Broker{t: t}, security: security, dir: t.TempDir(), ports: lo.RangeFrom(devtest.FreePorts(3), 3), own: settings}
 	n.Addr = loopback(n.ports[0])
 	if security.TLS {
 		n.Certificate = newCertificate(t)
@@ -67,7 +74,7 @@ func newNode(t testing.TB, security Security, apache bool) *Node {
 	return n
 }
 
-// Start starts a stopped node again, with the same address and topics.
+// Start starts a stopped or killed node again, with the same address and topics.
 func (n *Node) Start() {
 	n.t.Helper()
 	n.running = true
@@ -97,6 +104,11 @@ func (n *Node) Stop() {
 	n.running = false
 }
 
+// PID returns that of a real node.
+func (n *Node) PID() int {
+	return lo.Must(strconv.Atoi(strings.TrimSpace(string(lo.Must(os.ReadFile(filepath.Join(n.dir, "kafka.pid")))))))
+}
+
 func (n *Node) script(args ...string) {
 	n.t.Helper()
 	_, source, _, _ := runtime.Caller(0)
@@ -104,7 +116,10 @@ func (n *Node) script(args ...string) {
 		filepath.Join(filepath.Dir(source), "..", "..", ".ci", "kafka"),
 		"--dir", n.dir, "--port", strconv.Itoa(n.ports[1]), "--controller-port", strconv.Itoa(n.ports[2]),
 	}, args...)
-	if output, err := exec.Command("bash", args...).CombinedOutput(); err != nil {
+	cmd := exec.Command("bash", args...)
+	// A node that does little work starts sooner without the second compiler.
+	cmd.Env = append(os.Environ(), "JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+	if output, err := cmd.CombinedOutput(); err != nil {
 		n.t.Fatalf("kafkatest: .ci/kafka %s: %v\n%s", args[len(args)-1], err, output)
 	}
 }
@@ -112,7 +127,7 @@ func (n *Node) script(args ...string) {
 // settings returns the script's options for a listener with the node's security.
 func (n *Node) settings() []string {
 	protocol := "PLAINTEXT"
-	var settings []string
+	settings := slices.Clone(n.own)
 	if n.security.TLS {
 		protocol = "SSL"
 		keystore := filepath.Join(n.dir, "keystore.pem")
@@ -137,21 +152,5 @@ func (n *Node) settings() []string {
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
-func freePorts(t testing.TB) (ports [3]int) {
-	t.Helper()
-	for i := range ports {
-		listener, err := net.Listen("tcp", loopback(0))
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer func() { _ = listener.Close() }() // not sooner, or a port could come twice
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports
-}
-
 // DeadAddr returns a loopback address at which nothing listens.
-func DeadAddr(t testing.TB) string {
-	t.Helper()
-	return loopback(freePorts(t)[0])
-}
+func DeadAddr(testing.TB) string { return loopback(devtest.FreePorts(1)) }

@@ -35,17 +35,31 @@ type Schema struct {
 	t testing.TB
 }
 
+// Available reports whether the tests have PostgreSQL.
+func Available() bool { return os.Getenv(envServer) != "" }
+
+func skipUnlessAvailable(t testing.TB) {
+	t.Helper()
+	if !Available() {
+		t.Skipf("needs PostgreSQL: run .ci/postgres start, and set %s to what .ci/postgres url prints", envServer)
+	}
+}
+
 // New creates a schema, or skips the test.
 func New(t testing.TB) *Schema {
 	t.Helper()
-	if os.Getenv(envServer) == "" {
-		t.Skipf("needs PostgreSQL: run .ci/postgres start, and set %s to what .ci/postgres url prints", envServer)
-	}
-	s := &Schema{Name: "test_" + strings.ToLower(rand.Text()), URL: os.Getenv(envServer), t: t}
+	skipUnlessAvailable(t)
+	s := newSchema(t, os.Getenv(envServer))
+	t.Cleanup(func() { s.Run("DROP SCHEMA " + s.Name + " CASCADE") })
+	return s
+}
+
+func newSchema(t testing.TB, server string) *Schema {
+	t.Helper()
+	s := &Schema{Name: "test_" + strings.ToLower(rand.Text()), URL: server, t: t}
 	s.URL = s.With("search_path", s.Name, "application_name", s.Name)
 	s.DB = s.Connect()
 	s.Run("CREATE SCHEMA " + s.Name)
-	t.Cleanup(func() { s.Run("DROP SCHEMA " + s.Name + " CASCADE") })
 	return s
 }
 

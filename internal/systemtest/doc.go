@@ -12,7 +12,9 @@
 //
 //	go test ./internal/systemtest -run Bounded -v -timeout 2h -batches 100000
 //
-// Likewise for random faults:
+// The chaos run kills and pauses every kind of process at random, once each by default. With
+// GALE_TEST_KAFKA and GALE_TEST_POSTGRES set to any value, it starts Apache Kafka and PostgreSQL
+// servers of its own, which are among the victims. Otherwise it has kfake and no database.
 //
-//	go test ./internal/systemtest -run OnTop -v -timeout 2h -faults 500 -seed 2
+//	GALE_TEST_KAFKA=1 GALE_TEST_POSTGRES=1 go test ./internal/systemtest -run Chaos -v -timeout 2h -faults 1000 -seed 2
 package systemtest

@@ -33,6 +33,9 @@ type event struct {
 	Bytes int64  `json:"bytes"`
 }
 
+// timeOf is that of an event in a topic.
+func timeOf(n int64) time.Time { return time.UnixMilli(1_700_000_000_000 + 2*n) }
+
 // A feed writes a job's input, and keeps its own account of it.
 type feed struct {
 	rig *rig
@@ -79,13 +82,19 @@ func (r *rig) files(name string) *feed {
 	return f
 }
 
-func (r *rig) topic() *feed {
-	f, broker := r.newFeed(), kafkatest.New(r.T)
+func (r *rig) topic() *feed { return r.topicOn(kafkatest.New(r.T)) }
+
+func (r *rig) topicOn(broker *kafkatest.Broker) *feed {
+	f := r.newFeed()
 	in, out, producer := broker.Topic(partitions), broker.Topic(2), broker.Client(kgo.ProducerLinger(0))
 	f.args, f.output = []string{"-broker", broker.Addr, "-input", in}, []string{"-output", out}
 	f.send = func(partition int, events []event) error {
 		return producer.ProduceSync(r.Context(), lo.Map(events, func(e event, _ int) *kgo.Record {
-			return &kgo.Record{Topic: in, Partition: int32(partition), Key: []byte(e.User), Value: lo.Ternary(e.N == 0, nil, lo.Must(json.Marshal(e)))}
+			value := lo.Must(json.Marshal(struct {
+				event
+				Time time.Time `json:"time"`
+			}{e, timeOf(e.N)}))
+			return &kgo.Record{Topic: in, Partition: int32(partition), Key: []byte(e.User), Value: lo.Ternary(e.N == 0, nil, value)}
 		})...).FirstErr()
 	}
 	f.delivered = func() string { return strings.Join(kafkatest.Values(broker.Consume(out)), "\n") }
@@ -97,7 +106,6 @@ func user(n int) string { return fmt.Sprint("u", n) }
 // add writes so many events of users from some number on.
 func (f *feed) add(count, from int) error {
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	dealt := make([][]event, partitions)
 	for range count {
 		n := from + f.random.IntN(f.users-from)
@@ -105,6 +113,7 @@ func (f *feed) add(count, from int) error {
 		f.events, dealt[n%partitions] = append(f.events, e), append(dealt[n%partitions], e)
 		f.want[e.User] = total{f.want[e.User].Count + 1, f.want[e.User].Sum + e.Bytes}
 	}
+	f.mu.Unlock() // a broker may be away for long
 	return errors.Join(lo.Map(dealt, func(events []event, partition int) error { return f.send(partition, events) })...)
 }
 
@@ -143,6 +152,13 @@ func (f *feed) written() int64 {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.others + int64(len(f.events))
+}
+
+// from returns the events after the first n.
+func (f *feed) from(n int) []event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.events[n:]
 }
 
 // checkDelivered waits for the sink to have as many rows as were written, which must then be those.

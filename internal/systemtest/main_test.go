@@ -75,19 +75,19 @@ func ward() int {
 			code, over = status.ExitStatus(), true
 		}
 		if over {
-			for _, pid := range children() {
+			for _, pid := range children(os.Getpid()) {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // no other process has the id until it is waited for
 			}
 		}
 	}
 }
 
-func children() (pids []int) {
+func children(parent int) (pids []int) {
 	for _, path := range lo.Must(filepath.Glob("/proc/[0-9]*/stat")) {
 		stat, _ := os.ReadFile(path) // a process that has gone is nobody's child
 		// The state and the parent follow the program's name, which may hold anything.
 		fields := strings.Fields(string(stat)[strings.LastIndexByte(string(stat), ')')+1:])
-		if len(fields) > 1 && fields[1] == strconv.Itoa(os.Getpid()) {
+		if len(fields) > 1 && fields[1] == strconv.Itoa(parent) {
 			pids = append(pids, lo.Must(strconv.Atoi(filepath.Base(filepath.Dir(path)))))
 		}
 	}

@@ -160,7 +160,8 @@ func (r *rig) daemon(kind, name string) *devtest.Process {
 	if _, err := os.Stat(config.Dir); err != nil && kind == "supervisor" {
 		r.Cleanup(func() { r.endWorkers(config) })
 	}
-	p := r.spawn(nil, program(r.T, "cmd/gale"), kind, "--config", r.write(r.in(name+".yaml"), lo.Must(config.Marshal())))
+	r.write(r.in(name+".yaml"), lo.Must(config.Marshal()))
+	p := r.spawn(nil, r.daemonCommand(kind, name)...)
 	r.until(func() error {
 		alive, err := r.Cluster(r.Context())
 		listed := lo.SomeBy(alive.Nimbuses, func(n client.Nimbus) bool { return n.PID == p.PID }) ||
@@ -168,6 +169,10 @@ func (r *rig) daemon(kind, name string) *devtest.Process {
 		return cmp.Or(err, lo.Validate(listed, "%s is not among %+v", name, alive))
 	})
 	return p
+}
+
+func (r *rig) daemonCommand(kind, name string) []string {
+	return []string{program(r.T, "cmd/gale"), kind, "--config", r.in(name + ".yaml")}
 }
 
 // daemons starts a Nimbus and two supervisors.

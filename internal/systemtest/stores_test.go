@@ -6,14 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,24 +20,6 @@ import (
 	"github.com/galestream/gale/internal/devtest"
 )
 
-// lastPort lies below the ports that the system hands out, so that a server that is down keeps its own.
-var lastPort atomic.Int32
-
-func init() { lastPort.Store(20000 + rand.Int32N(10000)) }
-
-// freePorts returns the first of n in a row.
-func freePorts(n int) int {
-	for {
-		first := int(lastPort.Add(int32(n))) - n + 1
-		if lo.EveryBy(lo.RangeFrom(first, n), func(port int) bool {
-			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-			return err == nil && listener.Close() == nil
-		}) {
-			return first
-		}
-	}
-}
-
 // A member is one of etcd's.
 type member struct {
 	*devtest.Process
@@ -49,7 +28,7 @@ type member struct {
 
 func (r *rig) startEtcd() {
 	count := lo.Ternary(r.installed, 3, 1)
-	first := freePorts(2 * count)
+	first := devtest.FreePorts(2 * count)
 	url := func(n int) string {
 		return fmt.Sprintf("%s://%s:%d", lo.Ternary(r.plain, "http", "https"), r.host, first+n)
 	}
@@ -148,7 +127,7 @@ func (r *rig) s3(args ...string) string {
 
 func (r *rig) startS3() {
 	r.Cleanup(func() { r.s3("stop") })
-	r.s3("--port", fmt.Sprint(freePorts(8)), "start")
+	r.s3("--port", fmt.Sprint(devtest.FreePorts(8)), "start")
 	r.config.Blobs, r.env = r.s3("url"), strings.Fields(r.s3("env"))
 }
 
