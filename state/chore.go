@@ -21,7 +21,7 @@ func (c *chore) start(s *Store, do func() error) {
 	go func() {
 		defer s.chores.RUnlock()
 		defer close(done)
-		if err := do(); err != nil {
+		if err := s.contain(do); err != nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.unheard[c] = err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/galestream/gale/internal/failpoint"
@@ -62,4 +63,30 @@ func TestCloseReportsTheDamageThatTheLastFoldMet(t *testing.T) {
 	j.run(pairs{"key": "value"})
 	release()
 	wantError(t, j.store.Close(), ErrCorrupt)
+}
+
+func TestAPanicInTheBackgroundFailsTheStoreAndNotTheProcess(t *testing.T) {
+	j := newJob(t, 0)
+	j.store.limits.logEntries = 0
+	stop := failpoint.Set(func(step string) error {
+		if step == "state/fold-manifest" {
+			panic("a fault")
+		}
+		return nil
+	})
+	j.run(pairs{"key": "value"})
+	err := j.part.Sync()
+	stop()
+	if wantError(t, err, ErrFailed); !strings.Contains(err.Error(), "panic: a fault") {
+		t.Error(err)
+	}
+	_, _, err = j.tryPrepare(pairs{"key": "other"})
+	wantError(t, err, ErrFailed)
+	_ = j.store.Close() // it may say so again
+	j.open()
+	j.check()
+
+	// A shard that has no table panics as soon as it is used.
+	broken := &Table{store: j.store}
+	wantError(t, broken.apply(1, appendPair(appendFixed([]byte{0}, 4), []byte("k"), []byte("v"), true)), ErrFailed)
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
@@ -65,6 +66,7 @@ func (s *Store) enter(epoch uint64) error {
 // ErrFenced unless the attempt is of the current epoch, its txid follows the
 // head's, and its deltas are still wanted. Repeating the last commit does
 // nothing, which settles one whose outcome is unknown. Empty deltas are ignored.
+// A store with a bad block takes no commit but a Drop, even if nothing needs that block.
 func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -78,7 +80,7 @@ func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
 	if id.Attempt.Epoch != old.epoch || id.Txid != old.batch.Txid+1 {
 		return errFenced("commit", id, old)
 	}
-	if err := failpoint.Hit("state/before-commit"); err != nil {
+	if err := cmp.Or(s.db.Damage(), failpoint.Hit("state/before-commit")); err != nil {
 		return err
 	}
 	if err := s.claim(c); err != nil {

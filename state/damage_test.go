@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -173,4 +174,36 @@ func TestADamagedFileGivesARefusalOrTheExactAnswer(t *testing.T) {
 	if refused == 0 {
 		t.Error("no damage mattered")
 	}
+}
+
+func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
+	j := newJob(t, 0)
+	j.run(pairs{"kept": "value"})
+	id := j.nextID()
+	entry, err := j.store.Append("j", 0, id, bytes.Repeat([]byte("harmed"), 20_000))
+	must(t, err)
+	must(t, errors.Join(j.store.Commit(id, []Delta{entry}, nil), j.store.Close()))
+	file := filepath.Join(j.dir, badgerDir, "000001.sst")
+	data, err := os.ReadFile(file)
+	must(t, err)
+	data[len(data)/2] ^= 1
+	must(t, os.WriteFile(file, data, 0o600))
+
+	j.open()
+	j.check()
+	id, delta := j.prepare(pairs{"later": "value"})
+	for _, err := range []error{j.store.Commit(id, []Delta{delta}, nil), damageIn(t, j.store)} {
+		if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), filepath.Base(file)) {
+			t.Errorf("%v does not name the file", err)
+		}
+	}
+	must(t, j.store.Drop(j.nextID(), nil, []string{"j"}, nil))
+	saved := j.restored(t)
+	saved.run(pairs{"later": "value"})
+	saved.check()
+}
+
+func TestAnAlteredVersionIsDamageAndNotANewerFormat(t *testing.T) {
+	_, err := parseMarker("dir", strings.Replace(markerText(7), "format 1", "format 3", 1))
+	wantError(t, err, ErrCorrupt)
 }

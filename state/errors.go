@@ -2,6 +2,8 @@ package state
 
 import (
 	"errors"
+	"fmt"
+	"runtime/debug"
 
 	"github.com/galestream/gale/state/internal/kv"
 )
@@ -26,4 +28,21 @@ var (
 	ErrFenced = errors.New("the attempt is fenced")
 )
 
-func (s *Store) corrupt(format string, args ...any) error { return kv.Corrupt(s.dir, format, args...) }
+// corrupt says what is missing or altered, and also names any file that is known to be the cause.
+func (s *Store) corrupt(format string, args ...any) error {
+	if file := s.db.DamagedFile(); file != "" {
+		format, args = format+", and %s has a bad block", append(args, file)
+	}
+	return kv.Corrupt(s.dir, format, args...)
+}
+
+// contain runs work on a goroutine that no task owns, where a panic would end the
+// process. What is in memory is then in doubt, so the store takes no more writes.
+func (s *Store) contain(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = s.db.Fail(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	return work()
+}

@@ -42,14 +42,15 @@ func (f *folding) fold(sh *shard, done func()) error {
 		}
 		sh.disk.Lock()
 	}
+	f.held = append(f.held, sh)
 	old, snap := sh.base.Load(), sh.snapshot()
 	f.effort += snap.effort
 	if snap.next.mark == old.mark {
 		done()
 		sh.disk.Unlock()
+		f.held = f.held[:len(f.held)-1]
 		return nil
 	}
-	f.held = append(f.held, sh)
 	if err := f.writePages(sh, snap); err != nil {
 		return err
 	}

@@ -134,11 +134,14 @@ func parseMarker(dir, text string) (serial uint64, err error) {
 	var format, rows int
 	r := strings.NewReader(text)
 	_, err = fmt.Fscanf(r, markerVersions, &format, &rows)
-	if err == nil && (format != formatVersion || rows != batch.RowEncodingVersion) {
+	_, headErr := fmt.Fscanf(r, "head %d\n", &serial)
+	// Other versions under the checksum of these are damage.
+	_, checksum, _ := strings.Cut(markerText(serial), "checksum")
+	if err == nil && !strings.HasSuffix(text, checksum) && (format != formatVersion || rows != batch.RowEncodingVersion) {
 		return 0, fmt.Errorf("%w: %s has format %d with row encoding %d, and this release reads format %d with row encoding %d; use the release that wrote it",
 			ErrFormat, dir, format, rows, formatVersion, batch.RowEncodingVersion)
 	}
-	if _, err := fmt.Fscanf(r, "head %d\n", &serial); err != nil || text != markerText(serial) {
+	if headErr != nil || text != markerText(serial) {
 		return 0, kv.Corrupt(dir, "the file %s fails its checksum", markerFile)
 	}
 	return serial, nil

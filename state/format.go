@@ -78,6 +78,16 @@ func (d *decoder) number() uint64 {
 	return n
 }
 
+// size reads a number of bytes. It is so far from overflowing that sizes can be summed.
+func (d *decoder) size() int64 {
+	n := d.number()
+	if n >= 1<<48 {
+		*d = decoder{failed: true}
+		return 0
+	}
+	return int64(n)
+}
+
 func (d *decoder) take(n uint64) []byte {
 	if n > uint64(len(d.rest)) {
 		*d = decoder{failed: true}

@@ -63,7 +63,7 @@ func decodeHead(serial uint64, body []byte) (_ *head, ok bool) {
 	}
 	for d.more() {
 		name := string(d.bytes())
-		h.logs[name] = span{d.number(), d.number(), int64(d.number()), int64(d.number()), int64(d.number()), d.number()}
+		h.logs[name] = span{d.number(), d.number(), d.size(), d.size(), d.size(), d.number()}
 	}
 	return h, !d.failed
 }
@@ -106,14 +106,14 @@ func (s *Store) readHead() error {
 		return s.corrupt("the head is missing")
 	}
 	d := unseal(headKey(), sealed)
-	serial, size, checksum := d.number(), d.number(), d.number()
+	serial, size, checksum := d.number(), d.size(), d.number()
 	if d.failed {
 		return s.corrupt("the head fails its checksum")
 	}
 	if serial < s.folder.serial {
 		return s.corrupt("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.serial)
 	}
-	body, err := s.readBlob(r.Blob, nil, bodyKey(serial), int64(size), checksum, func() string { return "the commit record" })
+	body, err := s.readBlob(r.Blob, nil, bodyKey(serial), size, checksum, func() string { return "the commit record" })
 	if err != nil {
 		return err
 	}
@@ -141,4 +141,12 @@ func (s *Store) readBlob(read blobReader, dst, key []byte, size int64, checksum 
 		return nil, s.corrupt("%s fails its checksum", what())
 	}
 	return dst, nil
+}
+
+// inFile returns the words that name a blob's file, if it has one.
+func inFile(has bool, key []byte) string {
+	if !has {
+		return ""
+	}
+	return ", in the file " + kv.FileName(key) + ","
 }

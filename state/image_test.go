@@ -98,9 +98,10 @@ func TestDamageToAnImageIsNamed(t *testing.T) {
 		{"fails its checksum", func(path string) error { return os.WriteFile(path, make([]byte, 1<<20), 0o600) }},
 	} {
 		dir := copyDir(t, j.dir)
-		must(t, c.harm(images(t, dir, 1)[0]))
+		image := images(t, dir, 1)[0]
+		must(t, c.harm(image))
 		err := readAll(t, dir, j.want)
-		if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), "of shard 7 of table t "+c.want) {
+		if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), "of shard 7 of table t, in the file "+filepath.Base(image)+", "+c.want) {
 			t.Errorf("got %v, want that a page %s", err, c.want)
 		}
 	}

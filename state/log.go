@@ -120,7 +120,7 @@ func (s *Store) readDelta(r *kv.Reader, dst []byte, id stagedID) ([]byte, error)
 		read = r.File
 	}
 	return s.readBlob(read, dst, id.key(), id.delta.Size, id.delta.Checksum, func() string {
-		return fmt.Sprintf("the delta of %s from task %d for %v", id.delta.Name, id.delta.Task, id.batch)
+		return fmt.Sprintf("the delta of %s from task %d for %v%s", id.delta.Name, id.delta.Task, id.batch, inFile(id.inFile(), id.key()))
 	})
 }
 
@@ -137,6 +137,14 @@ func encodeLogEntry(key []byte, id BatchID, deltas []Delta) []byte {
 	return seal(key, b)
 }
 
+func decodeLogEntry(log string, key, sealed []byte) (deltas []stagedID, ok bool) {
+	d := unseal(key, sealed)
+	for id := d.batchID(); d.more(); {
+		deltas = append(deltas, stagedID{id, Delta{Name: log, Task: int(d.number()), Size: d.size(), Checksum: d.number()}})
+	}
+	return deltas, !d.failed && len(deltas) > 0
+}
+
 func (s *Store) readLogEntry(r *kv.Reader, log string, seq uint64) ([]stagedID, error) {
 	key := logKey(log, seq)
 	sealed, found, err := r.Get(nil, key)
@@ -145,12 +153,8 @@ func (s *Store) readLogEntry(r *kv.Reader, log string, seq uint64) ([]stagedID, 
 	} else if !found {
 		return nil, s.corrupt("entry %d in the log of %s is missing", seq, log)
 	}
-	d := unseal(key, sealed)
-	var deltas []stagedID
-	for id := d.batchID(); d.more(); {
-		deltas = append(deltas, stagedID{id, Delta{Name: log, Task: int(d.number()), Size: int64(d.number()), Checksum: d.number()}})
-	}
-	if d.failed {
+	deltas, ok := decodeLogEntry(log, key, sealed)
+	if !ok {
 		return nil, s.corrupt("entry %d in the log of %s fails its checksum", seq, log)
 	}
 	return deltas, nil

@@ -103,15 +103,15 @@ func decodeManifest(key, sealed []byte) (_ *manifest, ok bool) {
 	d := unseal(key, sealed)
 	m := &manifest{mark: d.number(), generation: uint32(d.number()), image: uint32(d.number())}
 	for i, end := 0, int64(0); d.more(); i++ {
-		p := page{checksum: d.fixed(), size: int64(d.number()), count: uint32(d.number()), generation: uint32(d.number())}
+		p := page{checksum: d.fixed(), size: d.size(), count: uint32(d.number()), generation: uint32(d.number())}
 		if m.inImage(p) {
-			p.offset = end + int64(d.number())
+			p.offset = end + d.size()
 			end = p.offset + p.size
 		}
 		m.pages = append(m.pages, page{})
 		m.setPage(i, p)
 	}
-	return m, !d.failed && bits.OnesCount(uint(len(m.pages))) == 1
+	return m, !d.failed && bits.OnesCount(uint(len(m.pages))) == 1 && m.bits() <= maxPageBits
 }
 
 // open reads the shard's manifest and checks that the log runs on from it.
@@ -160,7 +160,7 @@ func (sh *shard) readPage(r *kv.Reader, dst []byte, i int) ([]byte, error) {
 		}
 	}
 	return sh.table.store.readBlob(read, dst, sh.pageKey(i, p), p.size, p.checksum, func() string {
-		return fmt.Sprintf("page %d of %v", i, sh)
+		return fmt.Sprintf("page %d of %v%s", i, sh, inFile(base.inImage(p), sh.imageKey(base)))
 	})
 }
 

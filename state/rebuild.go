@@ -89,7 +89,7 @@ func (r *rebuilder) addEntry(d decoder) error {
 		return nil
 	}
 	log, txid := journalLog(string(d.bytes())), d.number()
-	if _, known := r.wanted.logs[log]; d.failed || !known || txid > r.wanted.batch.Txid {
+	if _, known := r.wanted.logs[log]; d.failed || !known || !d.more() || txid > r.wanted.batch.Txid {
 		return badSnapshot("a frame of %q is malformed", log)
 	}
 	l := r.journals[log]

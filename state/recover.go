@@ -2,8 +2,8 @@ package state
 
 import (
 	"runtime"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/failpoint"
 )
@@ -41,8 +41,8 @@ func (t *Table) recover() error {
 			if err := failpoint.Hit("state/recover"); err != nil {
 				return err
 			}
-			if !t.replay(seq, delta) {
-				return s.corrupt("a delta in entry %d of the log of %s is malformed", seq, t.log)
+			if err := t.apply(seq, delta); err != nil {
+				return err
 			}
 			return s.relieve()
 		})
@@ -66,24 +66,27 @@ func (t *Table) openShards(log span) error {
 	return nil
 }
 
-// replay applies a stored delta to the shards that lack it, and reports whether it was well
-// formed. The table's tasks all wait for this, so it uses their cores.
-func (t *Table) replay(seq uint64, delta []byte) bool {
+// apply gives a stored delta to the shards that lack it. The table's tasks all wait for this, so it uses their cores.
+func (t *Table) apply(seq uint64, delta []byte) error {
 	const workerBytes = 64 << 10
-	var workers sync.WaitGroup
-	var malformed atomic.Bool
+	var workers errgroup.Group
 	n := min(runtime.GOMAXPROCS(0), 1+len(delta)/workerBytes)
 	for worker := range n {
-		workers.Go(func() {
+		work := func() error {
+			// A second section for a shard would pass for one that the shard has had.
+			var seen [Shards]bool
 			for d := (decoder{rest: delta}); d.more(); {
-				if number, pairs := d.section(); d.failed || number%n == worker && !t.shards[number].replay(seq, pairs) {
-					malformed.Store(true)
+				number, pairs := d.section()
+				if d.failed || seen[number] || number%n == worker && !t.shards[number].replay(seq, pairs) {
+					return t.store.corrupt("a delta in entry %d of the log of %s is malformed", seq, t.log)
 				}
+				seen[number] = true
 			}
-		})
+			return nil
+		}
+		workers.Go(func() error { return t.store.contain(work) })
 	}
-	workers.Wait()
-	return !malformed.Load()
+	return workers.Wait()
 }
 
 func (sh *shard) replay(seq uint64, pairs []byte) bool {

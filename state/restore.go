@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func openSnapshot(from io.Reader) (*frameReader, *head, error) {
 		return nil, nil, err
 	}
 	h, ok := decodeHead(0, slices.Clone(body))
-	if !ok || kind != frameHead {
+	if !ok || kind != frameHead || !bytes.Equal(body, h.portable().encode()) {
 		return nil, nil, badSnapshot("its head is malformed")
 	}
 	return frames, h, nil

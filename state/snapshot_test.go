@@ -17,7 +17,7 @@ import (
 	"github.com/galestream/gale/internal/failpoint"
 )
 
-func snapshotOf(t *testing.T, s *Store) []byte {
+func snapshotOf(t testing.TB, s *Store) []byte {
 	pin, err := s.Pin()
 	must(t, err)
 	defer pin.Release()
@@ -30,7 +30,7 @@ func restore(t *testing.T, dir string, snapshot []byte) error {
 	return Restore(t.Context(), dir, bytes.NewReader(snapshot), func(record []byte) ([]byte, error) { return record, nil })
 }
 
-func damageIn(t *testing.T, s *Store) error {
+func damageIn(t testing.TB, s *Store) error {
 	damage, err := s.Verify(t.Context(), Checks{
 		Table:   func(string, *batch.Column, *batch.Column) error { return nil },
 		Journal: func(string, uint64, []byte) error { return nil },

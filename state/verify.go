@@ -52,6 +52,7 @@ func (s *Store) Verify(ctx context.Context, checks Checks) (damage []error, _ er
 	}
 	defer pin.Release()
 	v := &verifier{ctx: ctx, pin: pin, checks: checks}
+	v.check(s.db.Damage)
 	for _, name := range pin.Tables() {
 		v.found = 0
 		v.table(name)

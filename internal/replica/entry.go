@@ -22,6 +22,8 @@ var ErrLost = errors.New("the job's state on the cluster is damaged")
 const (
 	entryVersion = 1
 	entryHeader  = "gale entry %d\n"
+	// maxDelta is well above the 2 GiB of keys and 2 GiB of values that a task can write.
+	maxDelta = 1 << 33
 )
 
 // entry is an element of the log, or its checkpoint. One whose txid is that of the
@@ -67,24 +69,31 @@ func (e entry) encode() (core.Entry, error) {
 }
 
 func decodeEntry(stored core.Entry) (e entry, _ error) {
-	if stored.Data == nil {
+	if stored.Number == 0 && stored.Data == nil {
 		return e, nil
 	}
 	var version int
 	_, _ = fmt.Sscanf(string(stored.Data[:min(32, len(stored.Data))]), entryHeader, &version) // zero stands for damage
 	if version > entryVersion {
-		return e, fmt.Errorf("%w: the job's log has format %d, and this release reads format %d; use the release that wrote it", state.ErrFormat, version, entryVersion)
+		return e, fmt.Errorf("%w: entry %d of the job's log has format %d, and this release reads format %d; use the release that wrote it",
+			state.ErrFormat, stored.Number, version, entryVersion)
 	}
 	frame, _ := strings.CutPrefix(string(stored.Data), fmt.Sprintf(entryHeader, entryVersion))
 	text, err := decompressor().DecodeAll([]byte(frame), nil)
 	if err == nil {
 		err = json.Unmarshal(text, &e)
 	}
-	if err == nil {
-		e.record, err = coordinator.DecodeRecord(e.Record)
-	}
 	if err != nil {
-		return e, fmt.Errorf("%w: an entry of its log is unreadable: %w", ErrLost, err)
+		return e, fmt.Errorf("%w: entry %d of its log is unreadable: %w", ErrLost, stored.Number, err)
+	}
+	// The checksum has passed, so a record that is unreadable is another release's.
+	if e.record, err = coordinator.DecodeRecord(e.Record); err != nil {
+		return e, fmt.Errorf("%w: entry %d of the job's log: %w", state.ErrFormat, stored.Number, err)
+	}
+	for _, i := range lo.Flatten(e.Objects) {
+		if i < 0 || i >= len(e.record.Deltas) || e.record.Deltas[i].Size < 0 || e.record.Deltas[i].Size > maxDelta {
+			return e, fmt.Errorf("%w: entry %d of its log lists a delta that cannot exist", ErrLost, stored.Number)
+		}
 	}
 	e.number, e.size = stored.Number, len(stored.Data)
 	return e, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -121,10 +122,14 @@ func (r reading) decode(message []byte) (p piece, _ error) {
 		return p, nil
 	}
 	rows, _, err := batch.ReadFrame(p.data)
-	if err == nil {
-		p.values, p.keys = rows.Column(0), lo.NthOrEmpty(rows.Columns(), 1)
+	if err != nil {
+		return p, err
 	}
-	return p, err
+	if !slices.Equal(rows.Schema(), entrySchema[:lo.Ternary(r.Kind == getAll, 1, 2)]) {
+		return p, fmt.Errorf("a worker's answer has the columns %v", rows.Schema())
+	}
+	p.values, p.keys = rows.Column(0), lo.NthOrEmpty(rows.Columns(), 1)
+	return p, nil
 }
 
 func (s *Seat) serveRead(ctx context.Context, _ int, link core.Link) error {

@@ -68,7 +68,7 @@ func (r *restorer) assemble(ctx context.Context, dir string) error {
 		err := state.Assemble(ctx, dir, r.share, c.id(), c.Record, func(add func(io.Reader) error) error {
 			for _, worker := range r.sources(len(c.Parts)) {
 				name := partName(c.txid(), c.Epoch, worker)
-				if err := r.blobs.read(ctx, name, &r.progress.Done, add); errors.Is(err, state.ErrSnapshot) {
+				if err := r.blobs.read(ctx, name, &r.progress.Done, add); errors.Is(err, state.ErrSnapshot) || errors.Is(err, state.ErrFormat) {
 					return fmt.Errorf("the object %s: %w", name, err)
 				} else if err != nil {
 					return err

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/galestream/gale/internal/failpoint"
 )
 
 // A large value that is soon deleted is better off in a file of its own. Badger would
@@ -18,9 +20,10 @@ import (
 // The file is named by its key, and lies among Badger's, which ignores it.
 const fileSuffix = ".blob"
 
-func (db *DB) pathOf(key []byte) string {
-	return filepath.Join(db.dir, hex.EncodeToString(key)+fileSuffix)
-}
+// FileName returns the name of a key's file.
+func FileName(key []byte) string { return hex.EncodeToString(key) + fileSuffix }
+
+func (db *DB) pathOf(key []byte) string { return filepath.Join(db.dir, FileName(key)) }
 
 // SetFile flushes, and then durably writes a value to a file of its own. A crash may
 // leave a part of it. The key must be under 120 bytes, and never be given another value.
@@ -85,13 +88,18 @@ func (r *Reader) FileAt(dst, key []byte, offset, size int64) (_ []byte, found bo
 			}
 			r.fileKey = append(r.fileKey[:0], key...)
 		}
+		if err == nil && size > trustedSize {
+			var end int64
+			end, err = r.file.Seek(0, io.SeekEnd)
+			size = min(size, end)
+		}
 		n := 0
 		if err == nil {
 			dst = slices.Grow(dst, int(size))
 			n, err = r.file.ReadAt(dst[len(dst):][:size], offset)
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
-			return blame(r.db.dir, filepath.Base(r.db.pathOf(key)), err)
+			return blame(r.db.dir, FileName(key), err)
 		}
 		dst, found = dst[:len(dst)+n], true
 		return nil
@@ -125,8 +133,8 @@ func (w *Writer) sweepFiles(prefix, from []byte, unwanted func(key []byte) bool)
 
 // SyncDir makes the names in a folder durable.
 func SyncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a folder
+	if err := failpoint.Hit("state/sync-folder"); err != nil || runtime.GOOS == "windows" { // it cannot sync a folder
+		return err
 	}
 	file, err := os.Open(dir)
 	if err != nil {

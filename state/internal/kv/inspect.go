@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -14,22 +17,29 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
-// inspect readies dir for Badger and returns the size of its tables. It finds
-// what damage it can, since an Open that fails leaves two of Badger's goroutines behind.
-func inspect(dir string, create bool) (size int64, err error) {
+// tables is what is known of Badger's tables before it opens them.
+type tables struct {
+	size int64
+	// damaged names one that has a bad block.
+	damaged string
+}
+
+// inspect readies dir for Badger. It finds what damage it can, since Badger would
+// not name it, and an Open that fails leaves some of Badger's goroutines behind.
+func inspect(dir string, create bool) (found tables, err error) {
 	if create {
 		err = os.MkdirAll(dir, 0o700)
 	} else {
-		size, err = checkTables(dir)
+		found, err = checkTables(dir)
 	}
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	registry, err := badger.OpenKeyRegistry(badger.KeyRegistryOptions{Dir: dir, ReadOnly: true})
 	if err != nil {
-		return 0, blame(dir, badger.KeyRegistryFileName, err)
+		return found, blame(dir, badger.KeyRegistryFileName, err)
 	}
-	return size, errors.Join(registry.Close(), removeEmptyLogs(dir))
+	return found, errors.Join(registry.Close(), checkLogs(dir))
 }
 
 // blame returns the error for a file that Badger cannot use.
@@ -40,72 +50,60 @@ func blame(dir, file string, err error) error {
 	return Corrupt(dir, "the file %s: %v", file, err)
 }
 
-// logHeaderSize is the size of a Badger log that has no entries.
-const logHeaderSize = 20
-
-// removeEmptyLogs removes the logs that hold nothing. A crash while Badger
-// creates or deletes one leaves it without its header, and Badger then refuses to open.
-func removeEmptyLogs(dir string) error {
-	files, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if ext := filepath.Ext(file.Name()); ext != ".mem" && ext != ".vlog" {
-			continue
-		}
-		info, err := file.Info()
-		if err == nil && info.Size() <= logHeaderSize {
-			err = os.Remove(filepath.Join(dir, file.Name()))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkTables finds the damage that Badger would make worse. Without its
-// manifest it deletes every table, and a table with a broken footer makes it
-// panic on a goroutine of its own.
-func checkTables(dir string) (size int64, err error) {
+// checkTables finds the damage that Badger would make worse. Without its manifest it deletes
+// every table, and a broken footer or block can make it panic on a goroutine of its own.
+func checkTables(dir string) (found tables, err error) {
 	file, err := os.Open(filepath.Join(dir, badger.ManifestFilename))
 	if errors.Is(err, fs.ErrNotExist) {
-		return 0, Corrupt(dir, "the file %s is missing", badger.ManifestFilename)
+		return found, Corrupt(dir, "the file %s is missing", badger.ManifestFilename)
 	} else if err != nil {
-		return 0, err
+		return found, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	manifest, _, err := badger.ReplayManifestFile(file, 0, badger.Options{Logger: logger{slog.New(slog.DiscardHandler)}})
 	if err != nil {
-		return 0, blame(dir, badger.ManifestFilename, err)
+		return found, blame(dir, badger.ManifestFilename, err)
 	}
-	for id := range manifest.Tables {
+	for _, id := range slices.Sorted(maps.Keys(manifest.Tables)) {
 		path := table.NewFilename(id, dir)
-		n, err := checkTable(path)
-		if err != nil {
-			return 0, blame(dir, filepath.Base(path), err)
+		size, sound, err := checkTable(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return found, Corrupt(dir, "the file %s, which %s lists, is missing", filepath.Base(path), badger.ManifestFilename)
+		} else if err != nil {
+			return found, blame(dir, filepath.Base(path), err)
 		}
-		size += n
+		if found.size += size; !sound {
+			found.damaged = "the file " + filepath.Base(path)
+		}
 	}
-	return size, nil
+	return found, nil
 }
 
-func checkTable(path string) (size int64, err error) {
+// checkTable fails if Badger could not open the table. It is sound if all its blocks are.
+func checkTable(path string) (size int64, sound bool, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	mapped, err := z.OpenMmapFileUsing(file, 0, false)
 	if err != nil {
-		return 0, errors.Join(fmt.Errorf("cannot be mapped: %w", err), file.Close())
+		return 0, false, errors.Join(fmt.Errorf("cannot be mapped: %w", err), file.Close())
 	}
-	defer func() {
-		if recover() != nil {
-			err = errors.New("its index is unreadable")
-		}
-		err = errors.Join(err, z.Munmap(mapped.Data), file.Close())
-	}()
-	_, err = table.OpenTable(mapped, table.Options{ChkMode: options.OnBlockRead})
-	return int64(len(mapped.Data)), err
+	defer func() { err = errors.Join(err, z.Munmap(mapped.Data), file.Close()) }()
+	var opened *table.Table
+	if !passes(func() (err error) {
+		opened, err = table.OpenTable(mapped, table.Options{ChkMode: options.OnBlockRead})
+		return err
+	}) {
+		return 0, false, errors.New("its index or its last block is unreadable")
+	}
+	return int64(len(mapped.Data)), passes(opened.VerifyChecksum), nil
+}
+
+// passes runs one of Badger's checks. They trust the lengths that they read, and panic as they word
+// the error for a bad block. A mapped page that the disk cannot read is a panic too.
+func passes(check func() error) (ok bool) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _ = recover() }()
+	return check() == nil
 }

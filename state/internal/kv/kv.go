@@ -4,11 +4,11 @@
 package kv
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 	"strings"
 	"sync"
@@ -18,6 +18,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+	"github.com/samber/lo"
 )
 
 // The classes of error, which the state package exports.
@@ -57,19 +58,22 @@ type DB struct {
 	failed atomic.Pointer[error]
 	// written counts bytes since the memtable was last known to be empty.
 	written atomic.Int64
-	// damaged is set, under mu, once Reclaim has found a bad block.
-	damaged bool
+	// filing counts the bytes of the files that are being written.
+	filing atomic.Int64
+	spare  spare
+	// damaged names a table, once one is known to have a bad block.
+	damaged atomic.Pointer[string]
 }
 
 // Open opens the database in dir, which the caller has locked. Unless create
-// is set, a database that is not there is ErrCorrupt.
+// is set, a database that is not there is ErrCorrupt. One with a bad block opens: see Damage.
 func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
-	size, err := inspect(dir, create)
+	found, err := inspect(dir, create)
 	if err != nil {
 		return nil, err
 	}
 	// Half the margin, so that a store that stopped for lack of room can still be read.
-	if err := checkRoom(dir, margin(size)/2); err != nil {
+	if err := checkRoom(dir, margin(found.size)/2); err != nil {
 		return nil, err
 	}
 	o := badger.DefaultOptions(dir)
@@ -83,14 +87,32 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	o.BlockSize, o.ChecksumVerificationMode = blockSize, options.OnBlockRead
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.ValueLogFileSize, o.VerifyValueChecksum = memtableSize, true
-	b, err := badger.Open(o)
+	db := &DB{dir: dir}
+	if found.damaged != "" {
+		// A compaction would panic at the bad block, or take it for the end of its file and drop the sound ones after it.
+		o.NumCompactors, o.NumLevelZeroTablesStall = 0, math.MaxInt32
+		db.damaged.Store(&found.damaged)
+	}
+	db.badger, err = badger.Open(o)
 	if err != nil {
 		if create || isSystemError(err) {
 			return nil, fmt.Errorf("open the state in %s: %w", dir, err)
 		}
 		return nil, Corrupt(dir, "%v", err)
 	}
-	return &DB{dir: dir, badger: b}, nil
+	return db, nil
+}
+
+// DamagedFile names a file that is known to have a bad block, if there is one.
+func (db *DB) DamagedFile() string { return lo.FromPtr(db.damaged.Load()) }
+
+// Damage returns the ErrCorrupt for such a file. The rest can be read and deleted,
+// but nothing is compacted, so the caller must not go on filling the database.
+func (db *DB) Damage() error {
+	if file := db.DamagedFile(); file != "" {
+		return Corrupt(db.dir, "%s has a bad block", file)
+	}
+	return nil
 }
 
 // isSystemError tells a refusal by the operating system from damage. Badger
@@ -113,6 +135,7 @@ func (db *DB) Close() error {
 		return nil
 	}
 	db.badger = nil
+	db.spare.release()
 	if err := closeBadger(b, db.dir); err != nil {
 		return fmt.Errorf("close the state in %s: %w", db.dir, err)
 	}
@@ -165,13 +188,19 @@ func (db *DB) write(fileSize int64, fn func() error) error {
 	if failed := db.failed.Load(); failed != nil {
 		return *failed
 	}
-	err := checkRoom(db.dir, margin(db.size())+fileSize)
+	defer db.filing.Add(-fileSize)
+	err := checkRoom(db.dir, margin(db.size())+db.filing.Add(fileSize))
 	if err == nil {
 		err = fn()
 	}
 	if err == nil || errors.Is(err, ErrNoSpace) {
 		return err
 	}
+	return db.Fail(err)
+}
+
+// Fail refuses every later write, and returns the error that they get for that cause.
+func (db *DB) Fail(err error) error {
 	if _, statErr := os.Stat(db.dir); errors.Is(statErr, fs.ErrNotExist) {
 		err = errDeleted(db.dir)
 	} else {
@@ -185,8 +214,7 @@ func (db *DB) write(fileSize int64, fn func() error) error {
 // than limit bytes. Badger compacts only as new writes push it, so by itself it
 // keeps that space after the data has shrunk. Reads and writes wait meanwhile.
 //
-// A database with a damaged block is left as it is, because a compaction takes
-// that block for the end of its file and drops the sound ones after it.
+// A database with a bad block is left as it is.
 func (db *DB) Reclaim(limit int64) error {
 	var size int64
 	if err := db.use(func() error { size = db.size(); return nil }); err != nil || size+min(db.written.Load(), memtableSize) <= limit {
@@ -197,7 +225,10 @@ func (db *DB) Reclaim(limit int64) error {
 	if db.badger == nil {
 		return ErrClosed
 	}
-	if db.damaged = db.damaged || !db.blocksAreSound(); db.damaged {
+	if db.Damage() == nil && !passes(db.badger.VerifyChecksum) {
+		db.damaged.Store(new("an .sst file"))
+	}
+	if db.Damage() != nil {
 		return nil
 	}
 	return db.write(0, func() error {
@@ -213,21 +244,4 @@ func (db *DB) Reclaim(limit int64) error {
 		db.written.Store(0)
 		return db.badger.Flatten(1)
 	})
-}
-
-func (db *DB) blocksAreSound() (sound bool) {
-	defer func() { _ = recover() }() // Badger panics as it words the error for a bad block
-	return db.badger.VerifyChecksum() == nil
-}
-
-// logger passes on Badger's warnings and errors, and drops its chatter.
-type logger struct{ log *slog.Logger }
-
-func (l logger) Errorf(format string, args ...any)   { l.printf(slog.LevelError, format, args) }
-func (l logger) Warningf(format string, args ...any) { l.printf(slog.LevelWarn, format, args) }
-func (logger) Infof(string, ...any)                  {}
-func (logger) Debugf(string, ...any)                 {}
-
-func (l logger) printf(level slog.Level, format string, args []any) {
-	l.log.Log(context.Background(), level, strings.TrimSpace(fmt.Sprintf(format, args...)), "from", "badger")
 }

@@ -16,14 +16,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func open(t *testing.T) *DB {
+func open(t testing.TB) *DB {
 	db, err := Open(t.TempDir(), true, slog.Default())
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })

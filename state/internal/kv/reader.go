@@ -1,8 +1,10 @@
 package kv
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
@@ -19,6 +21,9 @@ type Reader struct {
 	fileKey []byte
 }
 
+// trustedSize is the most that is allocated on the word of a stored size, before the bytes are seen to exist.
+const trustedSize = 16 << 20
+
 // Reader returns a reader for use by one goroutine. It costs nothing until it reads.
 func (db *DB) Reader() *Reader { return &Reader{db: db} }
 
@@ -33,10 +38,11 @@ func (r *Reader) Close() {
 
 func (r *Reader) read(fn func() error) error {
 	return r.db.use(func() (err error) {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // for a mapped page that the disk cannot read
 		// Badger trusts the lengths in a block before it verifies the block's checksum.
 		defer func() {
 			if cause := recover(); cause != nil {
-				err = Corrupt(r.db.dir, "a block is unreadable: %v", cause)
+				err = cmp.Or(r.db.Damage(), Corrupt(r.db.dir, "a block is unreadable: %v", cause))
 			}
 		}()
 		if r.txn == nil {
@@ -70,7 +76,7 @@ func (r *Reader) Get(dst, key []byte) (_ []byte, found bool, err error) {
 
 // Blob appends a blob of the given size to dst, or reports that a chunk is missing.
 func (r *Reader) Blob(dst, key []byte, size int64) (_ []byte, found bool, err error) {
-	dst = slices.Grow(dst, int(size))
+	dst = slices.Grow(dst, int(min(size, trustedSize)))
 	for i := range chunks(size) {
 		if dst, found, err = r.Get(dst, chunkKey(key, i)); !found {
 			return dst, false, err

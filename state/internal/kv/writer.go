@@ -99,10 +99,12 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) land() error {
+	if err := w.db.spare.cover(w.db.dir, w.db.written.Add(int64(w.size))); err != nil {
+		return err
+	}
 	if err := w.removeFiles(); err != nil {
 		return err
 	}
-	w.db.written.Add(int64(w.size))
 	return w.db.badger.Update(w.fill)
 }
 
