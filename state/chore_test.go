@@ -29,7 +29,7 @@ func TestAStagedDeltaCommitsOnlyOnceItIsDurable(t *testing.T) {
 	changes, id := pairs{"key": "value"}, j.nextID()
 	touched, err := j.part.Load(id, j.store.Head().Batch, []Keys{keysOf("key")})
 	must(t, err)
-	_, release := holdAt(t, "state/delta-chunk", nil)
+	_, release := holdAt(t, "state/before-delta", nil)
 	delta, err := j.part.Stage(valuesFor(touched.Keys, changes))
 	early := j.store.Commit(id, []Delta{delta}, nil)
 	release()

@@ -50,7 +50,7 @@ func TestAProcessMayDieAtEveryStep(t *testing.T) {
 	}
 	// Each process takes over the folder that the last one died in.
 	for _, deaths := range [][]string{
-		{"create-marker 1", "create-head 1", "epoch-raised 1", "delta-chunk 1", "delta-written 1", "before-commit 1", "after-commit 1", "recover 1"},
+		{"create-marker 1", "create-head 1", "epoch-raised 1", "before-delta 1", "delta-written 1", "before-commit 1", "after-commit 1", "recover 1"},
 		{"fold-page 250", "fold-manifest 200", "fold-drop 100", "retire 1", "retired 1"},
 	} {
 		dir := t.TempDir()

@@ -1,6 +1,9 @@
 package state_test
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -55,4 +58,60 @@ func Example() {
 	check(err)
 	fmt.Printf("%s as of batch %d\n", value, txid)
 	// Output: || as of batch 1
+}
+
+// noted returns a store in a new folder, with one batch that has a journal entry.
+func noted() (_ *state.Store, remove func()) {
+	dir, err := os.MkdirTemp("", "state")
+	check(err)
+	store, err := state.Open(dir, state.Options{})
+	check(err)
+	note(store, "first")
+	return store, func() { check(errors.Join(store.Close(), os.RemoveAll(dir))) }
+}
+
+func note(store *state.Store, text string) {
+	epoch, err := store.RaiseEpoch()
+	check(err)
+	id := state.BatchID{Txid: store.Head().Batch.Txid + 1, Attempt: state.Attempt{Epoch: epoch}}
+	delta, err := store.Append("notes", 0, id, []byte(text))
+	check(err)
+	check(store.Commit(id, []state.Delta{delta}, []byte("after the "+text)))
+}
+
+// A pin shows one batch, whatever commits later.
+func ExampleStore_Pin() {
+	store, remove := noted()
+	defer remove()
+	pin, err := store.Pin()
+	check(err)
+	defer pin.Release()
+
+	note(store, "second")
+	check(pin.Journal("notes", func(txid uint64, data []byte) error {
+		fmt.Printf("%d: %s\n", txid, data)
+		return nil
+	}))
+	// Output: 1: first
+}
+
+// A snapshot makes a new store.
+func ExampleRestore() {
+	store, remove := noted()
+	defer remove()
+	pin, err := store.Pin()
+	check(err)
+	defer pin.Release()
+	var snapshot bytes.Buffer
+	check(pin.Snapshot(context.Background(), &snapshot))
+
+	dir, err := os.MkdirTemp("", "restored")
+	check(err)
+	defer func() { check(os.RemoveAll(dir)) }()
+	check(state.Restore(context.Background(), dir, &snapshot, func(record []byte) ([]byte, error) { return record, nil }))
+	restored, err := state.Open(dir, state.Options{MustExist: true})
+	check(err)
+	defer restored.Close()
+	fmt.Printf("%s\n", restored.Head().Record)
+	// Output: after the first
 }

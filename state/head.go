@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -125,28 +126,11 @@ func (s *Store) readHead() error {
 	return nil
 }
 
-// blobReader is a kv.Reader's Blob or File.
-type blobReader func(dst, key []byte, size int64) (_ []byte, found bool, _ error)
-
-// readBlob appends to dst a blob that must exist and match its checksum.
-func (s *Store) readBlob(read blobReader, dst, key []byte, size int64, checksum uint64, what func() string) ([]byte, error) {
-	start := len(dst)
-	dst, found, err := read(dst, key, size)
-	switch {
-	case err != nil:
-		return nil, err
-	case !found:
-		return nil, s.corrupt("%s is missing", what())
-	case xxh3.Hash(dst[start:]) != checksum:
-		return nil, s.corrupt("%s fails its checksum", what())
+func (h *head) names(prefix string) (names []string) {
+	for _, log := range slices.Sorted(maps.Keys(h.logs)) {
+		if name, ok := strings.CutPrefix(log, prefix); ok {
+			names = append(names, name)
+		}
 	}
-	return dst, nil
-}
-
-// inFile returns the words that name a blob's file, if it has one.
-func inFile(has bool, key []byte) string {
-	if !has {
-		return ""
-	}
-	return ", in the file " + kv.FileName(key) + ","
+	return names
 }

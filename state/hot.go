@@ -136,6 +136,7 @@ func (h *hot) setAll(refs []ref, values *batch.Column, first int) {
 				continue
 			}
 			e, row := h.at(r), first+at+i
+			// Most values keep their length, and here that costs no call.
 			if n := int(offsets[row+1] - offsets[row]); n > 0 && e.present() && e.valueLen() == n {
 				short.Replace(e[entryHeader+e.keyLen():], data[offsets[row]:], n)
 				e.setWord(e.word() | flagDirty)

@@ -119,3 +119,12 @@ func (s *Store) sweepBelow(log string, floor uint64) error {
 	}
 	return w.Flush()
 }
+
+// JournalBackward is Journal with the newest txid first.
+func (p *Pin) JournalBackward(name string, fn func(txid uint64, data []byte) error) error {
+	err, log := p.check(), journalLog(name)
+	for seq := p.head.logs[log].last; err == nil && seq > p.head.logs[log].floor; seq-- {
+		err = p.store.eachDelta(log, seq, func() []byte { return nil }, fn)
+	}
+	return err
+}

@@ -130,7 +130,7 @@ func (m *model) releasePin() {
 }
 
 func (m *model) injectFault() (stop func()) {
-	step := "state/" + pick(m.rng, "delta-chunk", "delta-written", "before-commit", "after-commit",
+	step := "state/" + pick(m.rng, "before-delta", "delta-written", "before-commit", "after-commit",
 		"fold-page", "fold-image", "fold-manifest", "fold-drop", "retire", "retired", "recover")
 	left := 1
 	if strings.Contains(step, "fold") {

@@ -74,7 +74,7 @@ func TestRestoredStoreCarriesOn(t *testing.T) {
 	defer pin.Release()
 	entries, err := journal(pin, "j")
 	must(t, err)
-	value, _, err := pin.GetIn("placed", shard, key)
+	value, _, err := pin.getIn("placed", shard, key)
 	must(t, err)
 	if got := fmt.Sprintf("%v %v %s %s %d", entries, pin.Backlog("j"), value, pin.Head().Record, pin.Head().Batch.Txid); got != "[4:x 4:y 4:x] {3 1 3} placed record 4" {
 		t.Fatal(got)

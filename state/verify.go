@@ -3,9 +3,6 @@ package state
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/state/internal/kv"
@@ -13,27 +10,6 @@ import (
 
 // maxDamages is how many damaged places Verify names in one table or journal.
 const maxDamages = 10
-
-// Tables returns, in order, the names of the tables that have been written to.
-func (p *Pin) Tables() []string { return p.head.names(tableLog("")) }
-
-// Journals returns, in order, the names of the journals that have been written to.
-func (p *Pin) Journals() []string { return p.head.names(journalLog("")) }
-
-func (h *head) names(prefix string) (names []string) {
-	for _, log := range slices.Sorted(maps.Keys(h.logs)) {
-		if name, ok := strings.CutPrefix(log, prefix); ok {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// TableSize returns the bytes in a table's keys and values, and about how many its pages and deltas take.
-func (p *Pin) TableSize(table string) (live, stored int64) {
-	l := p.head.logs[tableLog(table)]
-	return l.live, l.folded + l.logged
-}
 
 // Checks look into what the store itself takes for opaque bytes. An error from one counts as damage.
 type Checks struct {
@@ -146,7 +122,7 @@ func (v *verifier) entries(table string) error {
 }
 
 func (p *Pin) checkSize(table string, size int64) error {
-	if live, _ := p.TableSize(table); size != live {
+	if live := p.Size(table); size != live {
 		return p.store.corrupt("table %s has %d bytes of keys and values, and %d were committed", table, size, live)
 	}
 	return nil

@@ -100,7 +100,7 @@ func TestKillAtEveryStep(t *testing.T) {
 
 	for step, nth := range map[string]int{
 		"state/create-marker": 1, "state/create-head": 1, "state/epoch-raised": 1,
-		"source/read": 5, "table/loaded": 6, "state/delta-chunk": 1, "state/delta-written": 6, "table/prepared": 6,
+		"source/read": 5, "table/loaded": 6, "state/before-delta": 1, "state/delta-written": 6, "table/prepared": 6,
 		"commit/before": 3, "state/before-commit": 1, "state/after-commit": 3, "commit/after": 1, "table/publish": 6,
 		"state/fold-page": 30, "state/fold-manifest": 30, "state/retire": 1, "state/retired": 1,
 	} {
