@@ -72,11 +72,12 @@ func decodeEntry(stored core.Entry) (e entry, _ error) {
 	if stored.Number == 0 && stored.Data == nil {
 		return e, nil
 	}
+	which := lo.Ternary(stored.Number == 0, "the newest entry", fmt.Sprint("entry ", stored.Number))
 	var version int
 	_, _ = fmt.Sscanf(string(stored.Data[:min(32, len(stored.Data))]), entryHeader, &version) // zero stands for damage
 	if version > entryVersion {
-		return e, fmt.Errorf("%w: entry %d of the job's log has format %d, and this release reads format %d; use the release that wrote it",
-			state.ErrFormat, stored.Number, version, entryVersion)
+		return e, fmt.Errorf("%w: %s of the job's log has format %d, and this release reads format %d; use the release that wrote it",
+			state.ErrFormat, which, version, entryVersion)
 	}
 	frame, _ := strings.CutPrefix(string(stored.Data), fmt.Sprintf(entryHeader, entryVersion))
 	text, err := decompressor().DecodeAll([]byte(frame), nil)
@@ -84,22 +85,22 @@ func decodeEntry(stored core.Entry) (e entry, _ error) {
 		err = json.Unmarshal(text, &e)
 	}
 	if err != nil {
-		return e, fmt.Errorf("%w: entry %d of its log is unreadable: %w", ErrLost, stored.Number, err)
+		return e, fmt.Errorf("%w: %s of its log is unreadable: %w", ErrLost, which, err)
 	}
 	// The checksum has passed, so a record that is unreadable is another release's.
 	if e.record, err = coordinator.DecodeRecord(e.Record); err != nil {
-		return e, fmt.Errorf("%w: entry %d of the job's log: %w", state.ErrFormat, stored.Number, err)
+		return e, fmt.Errorf("%w: %s of the job's log: %w", state.ErrFormat, which, err)
 	}
 	for _, i := range lo.Flatten(e.Objects) {
 		if i < 0 || i >= len(e.record.Deltas) || e.record.Deltas[i].Size < 0 || e.record.Deltas[i].Size > maxDelta {
-			return e, fmt.Errorf("%w: entry %d of its log lists a delta that cannot exist", ErrLost, stored.Number)
+			return e, fmt.Errorf("%w: %s of its log lists a delta that cannot exist", ErrLost, which)
 		}
 	}
 	e.number, e.size = stored.Number, len(stored.Data)
 	return e, nil
 }
 
-// RecordIn returns the commit record in an entry of the log, or the zero one for nil.
+// RecordIn returns the commit record in the newest entry of the log, or the zero one for nil.
 func RecordIn(data []byte) (coordinator.Record, error) {
 	e, err := decodeEntry(core.Entry{Data: data})
 	return e.record, err
