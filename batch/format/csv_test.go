@@ -321,7 +321,7 @@ func TestATotalNeedsNoLabel(t *testing.T) {
 // object a line. Every line must end up in one record, and pruning must change no refusal.
 func FuzzFileLayout(f *testing.F) {
 	for _, seed := range []string{
-		"Sales\n\nsep=;\nshop;n;d\na;1.234,5;25/04/2026\n\"b\nc\";(2 €);\nTotal;1232,5;\n", "sep=|\rn|d|shop\r1|2026-01-01|a\r",
+		"Sales\n\nsep=;\nshop;n;d\na;1.234,5;25/04/2026\n\"b\n\nc\";(2 €);\nTotal;1232,5;\n", "sep=|\rn|d|shop\r1|2026-01-01|a\r",
 		"shop,n,d\na,1,\nb,2,\n,3,\nd,n,shop\n", "[\n{\"n\":1}\n]", "{\n\"n\": 1\n}", "{\"n\":1}\n[",
 	} {
 		f.Add(seed)
