@@ -15,6 +15,8 @@ import (
 // struct of the columns that it needs, in the order of the row's source partition.
 // result gives the value of the column with the given name, which is null for a group with no rows.
 //
+// A State is kept between batches as that of a [Key] is.
+//
 // The functions must have no effects outside the state, since they are also called
 // for trial: a row for which add panics on an empty state is a dead letter. Any
 // other panic fails the batch.

@@ -16,7 +16,9 @@ const lastTimerYear = 2200
 // call panics or rejects its row. For that, replace a pointer or slice in State
 // rather than change what it points to.
 type Key[State, Out any] struct {
-	// State is a struct of columns. It is zero for a new key.
+	// State is a struct of columns. It is zero for a new key. Between batches it is kept as
+	// those columns, so a Decimal may come back at its column's scale, a time in UTC, and a
+	// nil []byte as an empty one. Go by their values, and not by those forms.
 	State State
 
 	exists, cleared, inTimer, atEnd bool
