@@ -121,16 +121,16 @@ func (k *broker) warm(ctx context.Context, topic string, fetches int) error {
 	return nil
 }
 
-// keepSynced writes the broker's logs to disk a little at a time, until ctx ends. They share the engine's disk,
+// keepSynced writes a topic's logs to disk a little at a time, until ctx ends. They share the engine's disk,
 // where the system would write hundreds of megabytes at once, and hold up every commit meanwhile.
-func (k *broker) keepSynced(ctx context.Context) error {
+func (k *broker) keepSynced(ctx context.Context, topic string) error {
 	for ticks := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticks:
 		}
-		if err := eachFile(filepath.Join(k.data, "*live-*", "*.log"), (*os.File).Sync); err != nil {
+		if err := eachFile(filepath.Join(k.data, topic+"-*", "*.log"), (*os.File).Sync); err != nil {
 			return fmt.Errorf("%w: %w", errInput, err)
 		}
 	}

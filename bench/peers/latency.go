@@ -72,7 +72,7 @@ func (b *bench) latency(ctx context.Context, t task, e engine, r *result) (err e
 	group, feeding := errgroup.WithContext(ctx)
 	syncing, fed := context.WithCancel(feeding)
 	group.Go(func() error { defer fed(); return s.feed(feeding, p) })
-	group.Go(func() error { return b.broker.keepSynced(syncing) })
+	group.Go(func() error { return b.broker.keepSynced(syncing, topic) })
 	var commits []message
 	group.Go(func() error {
 		for started := false; c.committed < s.events; {

@@ -14,6 +14,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -111,11 +112,9 @@ func (b *bench) idle() (timings, error) {
 }
 
 func (b *bench) overHTTP() (got timings, _ error) {
-	output := filepath.Join(b.dir, "timings")
-	if _, err := process.Run(output, b.client, "-client", b.job.URL(), "-keys", fmt.Sprint(b.keys), "-time", b.span.String()); err != nil {
-		return got, err
-	}
-	text, err := os.ReadFile(output)
+	client := exec.Command(b.client, "-client", b.job.URL(), "-keys", fmt.Sprint(b.keys), "-time", b.span.String())
+	client.Stderr = os.Stderr
+	text, err := client.Output()
 	if err == nil {
 		err = json.Unmarshal(text, &got)
 	}

@@ -2,11 +2,8 @@
 package process
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -25,23 +22,6 @@ func Build(dir, pkg string) (string, error) {
 
 // Cost is what one run took.
 type Cost struct{ Wall, CPU time.Duration }
-
-// Run runs a program to its end, with its standard output in a file.
-func Run(output, program string, args ...string) (_ Cost, err error) {
-	out, err := os.Create(output)
-	if err != nil {
-		return Cost{}, err
-	}
-	defer func() { err = errors.Join(err, out.Close()) }()
-	var stderr bytes.Buffer
-	cmd := exec.Command(program, args...)
-	cmd.Stdout, cmd.Stderr = out, &stderr
-	began := time.Now()
-	if err := cmd.Run(); err != nil {
-		return Cost{}, fmt.Errorf("%s: %w\n%s", program, err, &stderr)
-	}
-	return Cost{Wall: time.Since(began), CPU: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}, nil
-}
 
 // Spread returns the fastest, the median and the slowest of some runs, by wall time.
 func Spread(runs []Cost) (fastest, median, slowest Cost) {
