@@ -66,7 +66,7 @@ func (l *ledger) best(n int) []string {
 }
 
 func TestRandomLookupsAgreeWithBruteForce(t *testing.T) {
-	eachSeed(t, 1, func(t *testing.T, seed uint64) {
+	eachSeed(t, 2, func(t *testing.T, seed uint64) {
 		type record struct {
 			Key string
 			V   int64

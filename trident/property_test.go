@@ -23,7 +23,7 @@ import (
 
 // For a long run: go test ./trident -run 'Random.*BruteForce' -timeout 2h -seeds 2000 -seed 1000
 var (
-	seeds     = flag.Int("seeds", 16, "how many random pipelines each property test tries; on a cluster, half as many")
+	seeds     = flag.Int("seeds", 16, "how many random pipelines to try; half as many for lookups, and on a cluster")
 	firstSeed = flag.Uint64("seed", 0, "the first of their seeds")
 )
 

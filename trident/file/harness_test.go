@@ -59,7 +59,9 @@ type job struct {
 	format   batch.Format
 	log      strings.Builder
 
-	reader    coordinator.Reader
+	reader coordinator.Reader
+	// reopen, if set, gives the next reader, as after a failed batch.
+	reopen    func(context.Context, coordinator.Share) (coordinator.Reader, error)
 	positions coordinator.Positions
 	lines     []line
 }
@@ -99,7 +101,11 @@ func (j *job) source() coordinator.Source {
 
 func (j *job) open() (err error) {
 	if j.reader == nil {
-		j.reader, err = j.source().Open(j.t.Context(), coordinator.Share{
+		open := j.source().Open
+		if j.reopen != nil {
+			open, j.reopen = j.reopen, nil
+		}
+		j.reader, err = open(j.t.Context(), coordinator.Share{
 			Tasks: 1, From: maps.Clone(j.positions), Format: j.format, Logger: slog.New(slog.NewTextHandler(&j.log, nil)),
 		})
 	}
@@ -111,6 +117,14 @@ func (j *job) stop() {
 		j.must(j.reader.Close())
 		j.reader = nil
 	}
+}
+
+// retry is stop for a job that stays up.
+func (j *job) retry() {
+	j.reopen = j.reader.(interface {
+		Reopen(context.Context, coordinator.Share) (coordinator.Reader, error)
+	}).Reopen
+	j.stop()
 }
 
 // read waits and reads once. It returns io.EOF if nothing came in time.

@@ -126,11 +126,15 @@ func (m *model) maybeRead() {
 	}
 }
 
-// act commits a Read, drops one, restarts or does nothing.
+// act commits a Read, drops one in a crash or for a retry, restarts or does nothing.
 func (m *model) act() {
 	m.limit = coordinator.Limit{Rows: 1 << m.random.IntN(12), Bytes: 1 << (m.random.IntN(16) + 6)}
 	var err error
-	switch m.random.IntN(6) {
+	switch m.random.IntN(7) {
+	case 6:
+		if _, _, err = m.read(60 * time.Millisecond); m.reader != nil {
+			m.retry()
+		}
 	case 0:
 		_, _, err = m.read(60 * time.Millisecond)
 		m.stop()
