@@ -1,0 +1,198 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
+	"github.com/galestream/gale/internal/memdisk"
+	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/trident"
+)
+
+var (
+	errMishap = errors.New("a mishap")
+	errDead   = errors.New("the process is dead")
+)
+
+// A machine has a disk, and runs one process after another.
+type machine struct {
+	world     *world
+	name, dir string
+	drive     *memdisk.Drive
+	process   *process
+	starts    int
+	diskLost  bool
+	// cuts counts the reasons why the cluster cannot reach it.
+	cuts int
+}
+
+func newMachine(w *world, name string) *machine {
+	m := &machine{world: w, name: name, dir: filepath.Join(w.dir, name), process: &process{dead: true}}
+	m.drive = memdisk.Attach(m.dir)
+	return m
+}
+
+func (m *machine) run() {
+	for w := m.world; w.life.Err() == nil; backoff.Sleep(w.life, w.upTo(200*time.Millisecond)) {
+		m.starts++
+		m.process = &process{world: w, machine: m, name: fmt.Sprint(m.name, m.starts), killed: make(chan struct{})}
+		m.process.run()
+		if m.diskLost {
+			m.diskLost = false
+			lo.Must0(os.RemoveAll(m.dir))
+		}
+	}
+}
+
+// A process is one run of the program. Its goroutines cannot be ended from outside, so when it
+// is killed, all that it does to the world fails from that instant, and it is then aborted.
+type process struct {
+	world   *world
+	machine *machine
+	name    string
+	// job and tables are set once it has started.
+	job    *trident.Job
+	tables tables
+	stop   context.CancelFunc
+
+	dead        bool
+	killed      chan struct{}
+	frozenUntil time.Time
+}
+
+func (p *process) run() {
+	w := p.world
+	ctx, stop := context.WithCancel(w.life)
+	defer stop()
+	p.stop = stop
+	p.machine.drive.Wait = func(step string) error { return p.wait(context.Background(), "disk "+step) }
+
+	topology, tables := w.pipeline.build(p)
+	job, err := topology.Start(ctx, p.config())
+	if err == nil {
+		p.job, p.tables = job, tables
+		select {
+		case <-p.killed:
+			time.Sleep(w.upTo(20 * time.Millisecond)) // until the others notice
+			job.Abort()
+		case <-job.Done():
+		}
+		p.job = nil
+		err = errors.Join(job.Close(), job.Wait())
+	}
+	w.note(p.name, "ended:", err)
+	switch {
+	case p.dead:
+	case ctx.Err() != nil && (err == nil || errors.Is(err, coordinator.ErrRetrying)):
+	case ctx.Err() != nil && w.cluster != nil && errors.Is(err, trident.ErrMarker), ctx.Err() != nil && errors.Is(err, replica.ErrLost):
+		w.count("zombies stopped before they knew")
+	case job == nil && (errors.Is(err, context.Canceled) || errors.Is(err, errNoAnswer)): // a sink that is down fails Start
+	case err != nil && strings.Contains(err.Error(), "has still not returned"):
+		w.count("workers that left since a task was stuck")
+	default:
+		w.fail("process %s ended by itself: %v", p.name, err)
+	}
+	p.kill()
+}
+
+// config draws the tuning anew at every start.
+func (p *process) config() trident.Config {
+	w := p.world
+	c := trident.Config{
+		Dir: p.machine.dir, Parallelism: 1 + w.IntN(3), BatchRows: 2 + w.IntN(30), Memory: lo.Ternary[int64](w.IntN(4) == 0, 1, 0),
+		Retries: 1000, SkipTrial: true, Logger: slog.New(slog.DiscardHandler),
+	}
+	if w.cluster != nil {
+		c.Cluster, c.Parallelism = cluster{p}, w.pipeline.parallelism
+	}
+	if *tracing {
+		c.Logger = slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelDebug})).With("process", p.name)
+	}
+	return c
+}
+
+func (p *process) kill() {
+	if !p.dead {
+		p.dead = true
+		close(p.killed)
+	}
+}
+
+func (p *process) freeze(d time.Duration) { p.frozenUntil = time.Now().Add(d) }
+
+// wait comes before all that a process does to the world, or learns from it. It is where time passes and faults strike.
+func (p *process) wait(ctx context.Context, step string) error {
+	w := p.world
+	if w.trapStep--; w.trap != nil && w.trapStep < 0 && !p.dead {
+		trap := w.trap
+		w.trap = nil
+		trap(p)
+	}
+	for d := w.delay(); !p.dead && (d > 0 || time.Now().Before(p.frozenUntil)); d = 0 {
+		if !backoff.Sleep(ctx, max(d, time.Until(p.frozenUntil))) {
+			return context.Cause(ctx)
+		}
+	}
+	if p.dead {
+		return errDead
+	}
+	w.step(p.name, step)
+	return nil
+}
+
+// errNoAnswer leaves the caller in doubt of whether its request has taken effect, or will.
+var errNoAnswer = errors.New("the server did not answer")
+
+// request has a server do something for a process. Once sent, a request outlives both its context and its sender.
+func request[T any](ctx context.Context, p *process, what string, serve func() (T, error)) (none T, _ error) {
+	w := p.world
+	if err := p.wait(ctx, "asks "+what); err != nil {
+		return none, err
+	}
+	answers := make(chan lo.Tuple2[T, error], 2)
+	send := func(d time.Duration) {
+		w.later(d, func() {
+			answer, err := serve()
+			w.step(p.name, "has served "+what+lo.Ternary(err == nil, "", ", in vain"))
+			answers <- lo.T2(answer, err)
+		})
+	}
+	switch long := w.upTo(time.Second >> w.IntN(7)); {
+	case w.befalls("request lost"):
+		return none, errNoAnswer
+	case w.befalls("answer lost"):
+		send(0)
+		return none, errNoAnswer
+	case w.befalls("request late"):
+		send(long)
+		return none, errNoAnswer
+	case w.befalls("request repeated"):
+		send(long)
+	}
+	send(w.delay())
+	select {
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	case answer := <-answers:
+		if err := p.wait(ctx, "hears "+what); err != nil {
+			return none, err
+		}
+		return answer.Unpack()
+	}
+}
+
+// order is request for what has no answer but its error.
+func order(ctx context.Context, p *process, what string, serve func() error) error {
+	_, err := request(ctx, p, what, func() (struct{}, error) { return struct{}{}, serve() })
+	return err
+}

@@ -1,0 +1,107 @@
+// Simulate builds and runs the simulation, from anywhere in the module. See package simulation.
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"os/signal"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+var (
+	seed      = flag.Int("seed", 1, "the first schedule's seed")
+	schedules = flag.Int("schedules", 1000, "how many schedules to run")
+	processes = flag.Int("processes", runtime.GOMAXPROCS(0), "how many processes share the schedules")
+	trace     = flag.Bool("trace", false, "print every step")
+	without   = flag.String("without", "", "take out each of these in turn, and fail unless a schedule catches that: "+
+		strings.Join(slices.Sorted(maps.Keys(safeguards)), ","))
+	keep = flag.String("o", "", "only build, into this folder")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "simulate:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	if *keep != "" {
+		_, err := build(*keep)
+		return err
+	}
+	dir, err := os.MkdirTemp("", "gale-simulation-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if *without == "" {
+		return prove(ctx, dir)
+	}
+	for name := range strings.SplitSeq(*without, ",") {
+		if err := disprove(ctx, dir, name); err != nil {
+			return fmt.Errorf("without the %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func prove(ctx context.Context, dir string) error {
+	program, err := build(dir)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	n := min(*processes, *schedules)
+	for i := range n {
+		from, to := *schedules*i/n, *schedules*(i+1)/n
+		command := simulate(ctx, program, *seed+from, to-from)
+		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		group.Go(command.Run)
+	}
+	return group.Wait()
+}
+
+// verdict is how a schedule says that a guarantee was broken. A crash of the simulation does not count.
+var verdict = regexp.MustCompile(`seed \d+ fails: .*`)
+
+func disprove(ctx context.Context, dir, name string) error {
+	safeguard, known := safeguards[name]
+	if !known {
+		return errors.New("there is no such safeguard; see -help")
+	}
+	program, err := build(dir, safeguard)
+	if err != nil {
+		return err
+	}
+	output, err := simulate(ctx, program, *seed, *schedules).CombinedOutput()
+	if caught := verdict.Find(output); caught != nil {
+		fmt.Printf("without the %s, %.300s\n", name, caught)
+		return nil
+	}
+	return errors.Join(fmt.Errorf("none of %d schedules caught it:\n%s", *schedules, bytes.TrimSpace(output)), err)
+}
+
+func simulate(ctx context.Context, program string, first, n int) *exec.Cmd {
+	command := exec.CommandContext(ctx, program, "-test.v", "-test.timeout=0", fmt.Sprint("-seed=", first), fmt.Sprint("-schedules=", n), fmt.Sprint("-trace=", *trace))
+	command.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400")
+	// The stores' folders are real, and syncing them on a disk would take most of the time.
+	if _, err := os.Stat("/dev/shm"); err == nil {
+		command.Env = append(command.Env, "TMPDIR=/dev/shm", "GOTMPDIR=/dev/shm")
+	}
+	return command
+}

@@ -1,0 +1,72 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+
+	"github.com/galestream/gale/internal/replica"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed")
+	schedules = flag.Uint64("schedules", 100, "how many schedules to run")
+	tracing   = flag.Bool("trace", false, "print every step")
+)
+
+// seedRuntime is set in the build that simulate makes.
+var seedRuntime func(seed uint64)
+
+// Every so many schedules, one is run a second time, and must take the very same steps.
+const repeatEvery = 50
+
+func TestSchedules(t *testing.T) {
+	if seedRuntime == nil {
+		t.Skip("run it with: go run ./core/cluster/internal/simulation/simulate")
+	}
+	if runtime.GOMAXPROCS(0) != 1 {
+		t.Fatal("set GOMAXPROCS=1")
+	}
+	defer func(usual int64) { replica.MinCost = usual }(replica.MinCost)
+	// A folder's random name follows from the seed too, so each process needs a place of its own for them.
+	dir := t.TempDir()
+	t.Setenv("GOTMPDIR", dir)
+	counts, digest := map[string]int{}, uint64(0)
+	for seed := *firstSeed; seed < *firstSeed+*schedules; seed++ {
+		w := simulate(t, seed, dir)
+		if seed%repeatEvery == 0 && simulate(t, seed, dir).steps.Sum64() != w.steps.Sum64() {
+			t.Fatalf("seed %d took other steps the second time; compare the two with -trace", seed)
+		}
+		for what, n := range w.counts {
+			counts[what] += n
+		}
+		digest += w.steps.Sum64()
+	}
+	var summary strings.Builder
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&summary, "\n%10d %s", counts[what], what)
+	}
+	t.Logf("%d schedules from seed %d kept the guarantees; their steps' digest is %016x%s", *schedules, *firstSeed, digest, &summary)
+}
+
+func simulate(t *testing.T, seed uint64, dir string) (w *world) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Printf("seed %d fails: %v\n", seed, cause)
+			panic(cause)
+		}
+	}()
+	cryptotest.SetGlobalRandom(t, seed)
+	seedRuntime(seed)
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld(t, seed, dir)
+		w.run()
+	})
+	return w
+}

@@ -1,0 +1,53 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+)
+
+// A sink is a database that stores rows and a marker in one transaction.
+type sink struct {
+	marker coordinator.Marker
+	rows   []*batch.Batch
+}
+
+func (s *sink) write(d coordinator.Delivery) error {
+	if s.marker != d.From {
+		return fmt.Errorf("the marker is %v, not %v", s.marker, d.From)
+	}
+	s.marker, s.rows = d.To, append(s.rows, d.Rows...)
+	return nil
+}
+
+// sinkClient is a process's way to a sink.
+type sinkClient struct {
+	name   string
+	server *sink
+	p      *process
+}
+
+func (p *process) sink(name string) coordinator.Sink {
+	if p.world.sinks[name] == nil {
+		p.world.sinks[name] = new(sink)
+	}
+	return sinkClient{name, p.world.sinks[name], p}
+}
+
+func (c sinkClient) Info() coordinator.SinkInfo { return coordinator.SinkInfo{Output: c.name} }
+
+func (c sinkClient) Open(context.Context, coordinator.SinkSpec) (coordinator.Writer, error) {
+	return c, nil
+}
+
+func (c sinkClient) Marker(ctx context.Context) (coordinator.Marker, error) {
+	return request(ctx, c.p, "the marker of "+c.name, func() (coordinator.Marker, error) { return c.server.marker, nil })
+}
+
+func (c sinkClient) Write(ctx context.Context, d coordinator.Delivery) error {
+	return order(ctx, c.p, fmt.Sprintf("sink %s from %d to %d", c.name, d.From.Txid, d.To.Txid), func() error { return c.server.write(d) })
+}
+
+func (sinkClient) Close() error { return nil }

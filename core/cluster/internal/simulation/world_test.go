@@ -1,0 +1,178 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"hash"
+	"hash/fnv"
+	"io"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/backoff"
+	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/replica"
+)
+
+// A world is one schedule. One goroutine runs at a time, so nothing in it is locked.
+type world struct {
+	*rand.Rand
+	t     *testing.T
+	seed  uint64
+	dir   string
+	began time.Time
+
+	input    *input
+	pipeline pipeline
+	machines []*machine
+	// cluster and etcd are nil if the job runs alone. workers is how many it is to have, and size has.
+	cluster       *clustertest.Cluster
+	etcd          *etcd
+	workers, size int
+
+	sinks     map[string]*sink
+	delivered map[string]passed // by id
+	reads     []read
+
+	// odds has, for the mishaps that this world has at all, one in how many chances they take.
+	odds map[string]int
+	// calm is set once nothing more is to go wrong.
+	calm bool
+	// trap is given the process that takes the step after so many more.
+	trap     func(*process)
+	trapStep int
+
+	life   context.Context
+	end    context.CancelFunc
+	busy   sync.WaitGroup
+	steps  hash.Hash64
+	counts map[string]int
+}
+
+// mishaps are what may befall any message or call, with their odds in the worst of worlds.
+var mishaps = []lo.Entry[string, int]{
+	{Key: "long delay", Value: 60},
+	{Key: "request lost", Value: 25}, {Key: "answer lost", Value: 12}, {Key: "request late", Value: 12}, {Key: "request repeated", Value: 10},
+	{Key: "link broken", Value: 400}, {Key: "task/lose tuple", Value: 150}, {Key: "task/repeat event", Value: 8},
+	{Key: "source failed", Value: 30}, {Key: "function failed", Value: 100},
+	{Key: "commit/before", Value: 15}, {Key: "commit/after", Value: 15}, {Key: "table/prepared", Value: 200}, {Key: "table/publish", Value: 200},
+}
+
+func newWorld(t *testing.T, seed uint64, dir string) *world {
+	w := &world{
+		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, seed: seed, dir: dir, began: time.Now(), steps: fnv.New64a(),
+		sinks: map[string]*sink{}, delivered: map[string]passed{}, odds: map[string]int{}, counts: map[string]int{},
+	}
+	w.life, w.end = context.WithCancel(context.Background())
+	// A world with few kinds of trouble gets further into each than one with all.
+	for _, m := range mishaps {
+		if w.IntN(2) == 0 {
+			w.odds[m.Key] = m.Value << w.IntN(3)
+		}
+	}
+	w.input, w.pipeline = newInput(w.Rand), newPipeline(w.Rand)
+	machines := 1
+	if w.IntN(3) > 0 {
+		machines = 2 + w.IntN(2)
+		w.workers = 1 + w.IntN(machines)
+		w.cluster, w.etcd, w.size = clustertest.New(t, w.workers), newEtcd(), w.workers
+		replica.MinCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
+	}
+	w.count(lo.Ternary(w.cluster == nil, "schedules in one process", "schedules on a cluster"))
+	for i := range machines {
+		w.machines = append(w.machines, newMachine(w, string(rune('a'+i))))
+	}
+	return w
+}
+
+func (w *world) run() {
+	defer failpoint.Set(w.hit)()
+	for _, m := range w.machines {
+		w.busy.Go(m.run)
+	}
+	w.busy.Go(w.readNowAndThen)
+	for _, records := range w.input.chunks(w.Rand) {
+		w.input.feed(records)
+		w.strike()
+		time.Sleep(w.upTo(40 * time.Millisecond))
+	}
+	w.step("", "calm")
+	w.calm = true
+	w.input.feed(w.input.last())
+	w.check(w.settle())
+	w.end()
+	w.busy.Wait()
+	time.Sleep(time.Minute) // a goroutine that outlasts this fails the bubble
+	for _, m := range w.machines {
+		m.drive.Detach()
+		lo.Must0(os.RemoveAll(m.dir))
+	}
+}
+
+// fail ends the whole program, since a job that has gone wrong may never end.
+func (w *world) fail(format string, args ...any) {
+	fmt.Printf("seed %d fails: %s\n", w.seed, fmt.Sprintf(format, args...))
+	_ = os.RemoveAll(w.dir) // the failure is what counts
+	os.Exit(1)
+}
+
+func (w *world) step(who, what string) {
+	_, _ = io.WriteString(w.steps, who+what+time.Since(w.began).String()) // a hash takes all
+	w.note(who, what)
+}
+
+// note is for the trace alone.
+func (w *world) note(who string, what ...any) {
+	if *tracing {
+		fmt.Printf("%12.6f %-4s %s", time.Since(w.began).Seconds(), who, fmt.Sprintln(what...))
+	}
+}
+
+func (w *world) count(what string) { w.counts[what]++ }
+
+func (w *world) befalls(mishap string) bool {
+	if odds := w.odds[mishap]; odds == 0 || w.calm || w.IntN(odds) > 0 {
+		return false
+	}
+	w.step("", mishap)
+	w.count("mishap: " + mishap)
+	return true
+}
+
+func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.Int64N(int64(d))) }
+
+// delay returns how long something takes.
+func (w *world) delay() time.Duration {
+	if w.befalls("long delay") {
+		return w.upTo(time.Second >> w.IntN(6))
+	}
+	return w.upTo(2*time.Millisecond) * time.Duration(w.IntN(2))
+}
+
+// later calls f after a while, or at the world's end.
+func (w *world) later(d time.Duration, f func()) {
+	w.busy.Go(func() {
+		backoff.Sleep(w.life, d)
+		f()
+	})
+}
+
+// hit is called at Gale's failpoints.
+func (w *world) hit(step string) error {
+	if w.IntN(4) == 0 && step != "task/repeat event" {
+		time.Sleep(w.delay())
+	}
+	if step == "replica/checkpointed" || step == "state/retired" {
+		w.count("reached " + step)
+	}
+	if w.befalls(step) {
+		return errMishap
+	}
+	return nil
+}
