@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 )
@@ -50,12 +49,13 @@ func lookUp(ctx context.Context, table *trident.Table, key string) (read, error)
 	return r, err
 }
 
-func (w *world) readNowAndThen() {
-	for !w.calm && backoff.Sleep(w.life, w.upTo(100*time.Millisecond>>w.IntN(5))) {
-		if p := lo.SampleBy(w.machines, w.IntN).process; p.job != nil {
-			w.busy.Go(func() { w.readOnce(p) })
+// readSoon has a client ask any process.
+func (w *world) readSoon() {
+	w.later(w.upTo(4*time.Millisecond), func() {
+		if p := lo.SampleBy(w.machines, w.IntN).process; p.job != nil && w.life.Err() == nil {
+			w.readOnce(p)
 		}
-	}
+	})
 }
 
 func (w *world) readOnce(p *process) {
@@ -63,7 +63,7 @@ func (w *world) readOnce(p *process) {
 	defer cancel()
 	var r read
 	var err error
-	switch n := w.IntN(8); {
+	switch n := w.IntN(5); {
 	case n == 0:
 		r, err = readValues(ctx, p.tables.values)
 	case n == 1:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -59,7 +60,7 @@ type world struct {
 var mishaps = []lo.Entry[string, int]{
 	{Key: "long delay", Value: 60},
 	{Key: "request lost", Value: 25}, {Key: "answer lost", Value: 12}, {Key: "request late", Value: 12}, {Key: "request repeated", Value: 10},
-	{Key: "link broken", Value: 400}, {Key: "task/lose tuple", Value: 150}, {Key: "task/repeat event", Value: 8},
+	{Key: "link broken", Value: 120}, {Key: "task/lose tuple", Value: 150}, {Key: "task/repeat event", Value: 8},
 	{Key: "source failed", Value: 30}, {Key: "function failed", Value: 100},
 	{Key: "commit/before", Value: 15}, {Key: "commit/after", Value: 15}, {Key: "table/prepared", Value: 200}, {Key: "table/publish", Value: 200},
 }
@@ -80,7 +81,7 @@ func newWorld(t *testing.T, seed uint64, dir string) *world {
 	machines := 1
 	if w.IntN(3) > 0 {
 		machines = 2 + w.IntN(2)
-		w.workers = 1 + w.IntN(machines)
+		w.workers = 1 + max(w.IntN(machines), w.IntN(machines))
 		w.cluster, w.etcd, w.size = clustertest.New(t, w.workers), newEtcd(), w.workers
 		replica.MinCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
 	}
@@ -96,7 +97,6 @@ func (w *world) run() {
 	for _, m := range w.machines {
 		w.busy.Go(m.run)
 	}
-	w.busy.Go(w.readNowAndThen)
 	for _, records := range w.input.chunks(w.Rand) {
 		w.input.feed(records)
 		w.strike()
@@ -165,6 +165,10 @@ func (w *world) later(d time.Duration, f func()) {
 
 // hit is called at Gale's failpoints.
 func (w *world) hit(step string) error {
+	// Reads come where they are most likely to go wrong: around commits, folds and restores.
+	if strings.HasPrefix(step, "replica/") && w.IntN(3) == 0 || strings.HasPrefix(step, "state/") && w.IntN(20) == 0 {
+		w.readSoon()
+	}
 	if w.IntN(4) == 0 && step != "task/repeat event" {
 		time.Sleep(w.delay())
 	}
