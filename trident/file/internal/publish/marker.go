@@ -41,6 +41,13 @@ type stored struct {
 	coordinator.Marker
 	// File has the rows of the last delivery, if there were any.
 	File string `json:"file,omitempty"`
+	// Checksum covers the rest. With one digit of the txid changed, rows would be skipped.
+	Checksum string `json:"checksum"`
+}
+
+func (s stored) sealed() stored {
+	s.Checksum = fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintf("%q %q %q %d %q", s.Job, s.Sink, s.Incarnation, s.Txid, s.File)))
+	return s
 }
 
 // readMarker returns the zero value for a folder that has none.
@@ -56,7 +63,7 @@ func (f folder) readMarker() (s stored, err error) {
 	case s.Version > markerVersion:
 		return s, coordinator.Permanent(fmt.Errorf("%s has format %d, and this release reads format %d: use the release that wrote it",
 			path, s.Version, markerVersion))
-	case err != nil || s.Version != markerVersion || s.Txid == 0 || s.File != "" && !finishedName.MatchString(s.File):
+	case err != nil || s.Version != markerVersion || s != s.sealed() || s.Txid == 0 || s.File != "" && !finishedName.MatchString(s.File):
 		return s, coordinator.Permanent(fmt.Errorf("%s is damaged, so it is unclear which rows the folder has had: "+
 			"restore it, or start over with new state and a new folder", path))
 	}
@@ -65,7 +72,7 @@ func (f folder) readMarker() (s stored, err error) {
 
 func (f folder) writeMarker(s stored) error {
 	draft := staged("marker")
-	if err := f.write(draft, func(w io.Writer) error { return json.NewEncoder(w).Encode(s) }); err != nil {
+	if err := f.write(draft, func(w io.Writer) error { return json.NewEncoder(w).Encode(s.sealed()) }); err != nil {
 		return err
 	}
 	return f.rename(draft, markerName)
