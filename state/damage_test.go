@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -186,7 +187,9 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 	file := filepath.Join(j.dir, badgerDir, "000001.sst")
 	data, err := os.ReadFile(file)
 	must(t, err)
-	data[len(data)/2] ^= 1
+	// A block ends in a count of its entries, a checksum of 6 bytes or less, and that checksum's length.
+	end := len(data)/2 + regexp.MustCompile(`\x00\x00\x00[\x05\x06]`).FindIndex(data[len(data)/2:])[0]
+	data[end-int(data[end+3])-4] = 0x7f
 	must(t, os.WriteFile(file, data, 0o600))
 
 	j.open()
@@ -198,6 +201,7 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 		}
 	}
 	must(t, j.store.Drop(j.nextID(), nil, []string{"j"}, nil))
+	j.reopen()
 	saved := j.restored(t)
 	saved.run(pairs{"later": "value"})
 	saved.check()

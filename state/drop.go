@@ -68,7 +68,8 @@ func (s *Store) sweepDropped() error {
 	old := s.head.Load()
 	h := old.successor()
 	maps.DeleteFunc(h.logs, func(log string, _ span) bool { return strings.HasPrefix(log, droppedPrefix) })
-	if len(h.logs) == len(old.logs) {
+	// A sweep cannot get past a bad block. Such a store takes no batch, so it gets no new log either.
+	if len(h.logs) == len(old.logs) || s.db.Damage() != nil {
 		return nil
 	}
 	for marked := range old.logs {

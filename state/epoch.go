@@ -38,7 +38,7 @@ func (s *Store) enter(epoch uint64) error {
 	if err := s.writeHead(w, h, nil); err != nil {
 		return err
 	}
-	if err := failpoint.Hit("state/epoch-raised"); err != nil {
+	if err := failpoint.Hit("state/epoch-raised"); err != nil || s.db.Damage() != nil { // a sweep cannot get past a bad block
 		return err
 	}
 	prefix := []byte{kindDelta}

@@ -11,7 +11,7 @@ import (
 // The classes of error, for errors.Is.
 var (
 	// ErrLocked means that another process, or another Store, has the folder open.
-	ErrLocked = errors.New("the state is in use")
+	ErrLocked = kv.ErrLocked
 	// ErrNoStore means that the folder holds something else, or nothing when it must hold a store.
 	ErrNoStore = errors.New("no state store")
 	// ErrFormat means that the store is in a format that this release cannot read.

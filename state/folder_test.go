@@ -131,3 +131,13 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreInUseIsNotTakenForDamagedWithoutItsLockFile(t *testing.T) {
+	j := newJob(t, 0)
+	j.run(pairs{"a": "1"})
+	must(t, os.Remove(filepath.Join(j.dir, lockFile)))
+	wantError(t, openError(j.dir, Options{}), ErrLocked)
+	j.run(pairs{"a": "2"})
+	j.reopen()
+	j.check()
+}

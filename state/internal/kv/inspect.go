@@ -60,7 +60,7 @@ func checkTables(dir string) (found tables, err error) {
 		return found, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	manifest, _, err := badger.ReplayManifestFile(file, 0, badger.Options{Logger: logger{slog.New(slog.DiscardHandler)}})
+	manifest, _, err := badger.ReplayManifestFile(file, 0, badger.Options{Logger: logger{log: slog.New(slog.DiscardHandler)}})
 	if err != nil {
 		return found, blame(dir, badger.ManifestFilename, err)
 	}

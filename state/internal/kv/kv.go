@@ -23,6 +23,7 @@ import (
 
 // The classes of error, which the state package exports.
 var (
+	ErrLocked  = errors.New("the state is in use")
 	ErrCorrupt = errors.New("the stored state is damaged")
 	ErrNoSpace = errors.New("no room to write state")
 	ErrClosed  = errors.New("the state store is closed")
@@ -76,8 +77,8 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	if err := checkRoom(dir, margin(found.size)/2); err != nil {
 		return nil, err
 	}
-	o := badger.DefaultOptions(dir)
-	o.Logger, o.MetricsEnabled = logger{log}, false
+	db, o := &DB{dir: dir}, badger.DefaultOptions(dir)
+	o.Logger, o.MetricsEnabled = logger{log, db}, false
 	o.SyncWrites, o.DetectConflicts = true, false
 	o.MemTableSize, o.NumMemtables = memtableSize, 2
 	o.BaseTableSize, o.BaseLevelSize = tableSize, 64<<20
@@ -87,20 +88,22 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	o.BlockSize, o.ChecksumVerificationMode = blockSize, options.OnBlockRead
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.ValueLogFileSize, o.VerifyValueChecksum = memtableSize, true
-	db := &DB{dir: dir}
 	if found.damaged != "" {
 		// A compaction would panic at the bad block, or take it for the end of its file and drop the sound ones after it.
 		o.NumCompactors, o.NumLevelZeroTablesStall = 0, math.MaxInt32
 		db.damaged.Store(&found.damaged)
 	}
-	db.badger, err = badger.Open(o)
-	if err != nil {
-		if create || isSystemError(err) {
-			return nil, fmt.Errorf("open the state in %s: %w", dir, err)
-		}
+	switch db.badger, err = badger.Open(o); {
+	case err == nil:
+		return db, nil
+	case strings.Contains(err.Error(), "Another process is using this Badger database"):
+		// The caller's own lock keeps nobody out once its file has been deleted.
+		return nil, fmt.Errorf("%w: another job has %s open; stop that job, or use another folder", ErrLocked, dir)
+	case create || isSystemError(err):
+		return nil, fmt.Errorf("open the state in %s: %w", dir, err)
+	default:
 		return nil, Corrupt(dir, "%v", err)
 	}
-	return db, nil
 }
 
 // DamagedFile names a file that is known to have a bad block, if there is one.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -75,6 +76,28 @@ func TestNoWriteFollowsOneThatFailed(t *testing.T) {
 	if err := w.Flush(); !errors.Is(first, ErrFailed) || !errors.Is(err, first) {
 		t.Errorf("got %v, then %v", first, err)
 	}
+}
+
+// signal is called for each write.
+type signal func()
+
+func (s signal) Write(p []byte) (int, error) { s(); return len(p), nil }
+
+func TestNoWriteFollowsAFlushThatFailed(t *testing.T) {
+	dir, logged := t.TempDir(), make(chan struct{})
+	db, err := Open(dir, true, slog.New(slog.NewTextHandler(signal(sync.OnceFunc(func() { close(logged) })), nil)))
+	must(t, err)
+	must(t, os.Mkdir(filepath.Join(dir, "000001.sst"), 0o700))
+	write := func(size int) error {
+		w := db.Writer()
+		return errors.Join(w.SetBlob([]byte("key"), make([]byte, size)), w.Flush())
+	}
+	_ = write(memtableSize + 3*spillSize) // its last part may be refused already
+	<-logged
+	if err := write(1); !errors.Is(err, ErrFailed) || !strings.Contains(err.Error(), "000001.sst") {
+		t.Errorf("got %v", err)
+	}
+	must(t, db.Close())
 }
 
 func TestADeletedFolderIsNamedAndCanBeClosed(t *testing.T) {
