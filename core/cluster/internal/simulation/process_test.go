@@ -65,16 +65,16 @@ type process struct {
 	tables tables
 	stop   context.CancelFunc
 
-	dead        bool
-	killed      chan struct{}
-	frozenUntil time.Time
+	stopping, dead bool
+	killed         chan struct{}
+	frozenUntil    time.Time
 }
 
 func (p *process) run() {
 	w := p.world
 	ctx, stop := context.WithCancel(w.life)
 	defer stop()
-	p.stop = stop
+	p.stop = func() { p.stopping = true; stop() }
 	p.machine.drive.Wait = func(step string) error { return p.wait(context.Background(), "disk "+step) }
 
 	topology, tables := w.pipeline.build(p)
@@ -87,7 +87,7 @@ func (p *process) run() {
 			job.Abort()
 		case <-job.Done():
 		}
-		p.job = nil
+		p.job, p.stopping = nil, true
 		err = errors.Join(job.Close(), job.Wait())
 	}
 	w.note(p.name, "ended:", err)

@@ -78,7 +78,8 @@ func (w *world) readOnce(p *process) {
 	case p.dead:
 	case err == nil:
 		w.reads = append(w.reads, r)
-	case ctx.Err() == nil && !errors.Is(err, trident.ErrUnavailable) && !errors.Is(err, state.ErrClosed):
+	case ctx.Err() != nil, errors.Is(err, trident.ErrUnavailable), errors.Is(err, state.ErrClosed) && p.stopping:
+	default:
 		w.fail("a read on %s failed: %v", p.name, err)
 	}
 }

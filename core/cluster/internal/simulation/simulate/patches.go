@@ -69,5 +69,5 @@ var safeguards = map[string]patch{
 	// A task does not count a batch's tuples.
 	"count": {"internal/stage/bolt.go", "if w.missing != 0 {", "if false {"},
 	// A read takes whichever batch each worker has.
-	"pin": {"internal/replica/pin.go", "lo.Min(txids) == want.Txid {", "true {"},
+	"pin": {"internal/replica/read.go", "wanted{Txid: r.Txid, Exact: true}", "wanted{}"},
 }
