@@ -34,11 +34,12 @@ type reader struct {
 	log      *slog.Logger
 	lag      atomic.Int64
 
-	entries []*entry // oldest first
-	serial  uint64   // the highest key so far
-	queue   []*entry // those that may have something to read
-	dirty   []*entry // those whose position may differ from the last one reported
-	hot     []*entry // those with an open descriptor
+	entries   []*entry // oldest first
+	serial    uint64   // the highest key so far
+	queue     []*entry // those that may have something to read
+	dirty     []*entry // those whose position may differ from the last one reported
+	hot       []*entry // those with an open descriptor
+	forgotten []*entry // the last few that have left entries, which may not have committed yet
 
 	running     bool // start has returned
 	retrying    bool // the run began with an earlier reader

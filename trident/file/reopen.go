@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"slices"
 
 	"github.com/samber/lo"
 	"github.com/zeebo/xxh3"
@@ -13,7 +14,7 @@ import (
 // committed positions do not know of the lines that r found since, so without r's word a
 // file that has been deleted meanwhile would pass for fully read.
 func (r *reader) Reopen(ctx context.Context, share coordinator.Share) (coordinator.Reader, error) {
-	return r.source.open(ctx, share, r.entries)
+	return r.source.open(ctx, share, slices.Concat(r.entries, r.forgotten))
 }
 
 // recall notes as unread what an earlier reader had found beyond the committed positions.
@@ -23,7 +24,7 @@ func (r *reader) recall(earlier []*entry) {
 	for _, seen := range earlier {
 		e := committed[seen.key]
 		switch {
-		case seen.blank() || seen.dropped:
+		case seen.blank() || seen.dropped && e == nil:
 			continue
 		case e == nil:
 			e = &entry{key: seen.key}

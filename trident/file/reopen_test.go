@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"sync/atomic"
@@ -16,6 +17,27 @@ import (
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
 )
+
+func TestFileThatIsForgottenBeforeItsLinesCommit(t *testing.T) {
+	scenario(t, "its name has a new owner", "*", true, func(j *job) {
+		uncommitted := func() {
+			for err := error(nil); !errors.Is(err, io.EOF); {
+				if _, _, err = j.read(writerDone); !errors.Is(err, io.EOF) {
+					j.must(err)
+				}
+			}
+		}
+		j.write("a.log", "a\n")
+		j.expect("a")
+		j.add("a.log", "b\n")
+		j.remove("a.log")
+		uncommitted()
+		j.write("a.log", "c\n")
+		uncommitted()
+		j.retry()
+		wantRefusal(j.t, j.drain(quiet), j.path("a.log"), "is gone")
+	})
+}
 
 func TestFileThatGoesWhileItsBatchIsRetried(t *testing.T) {
 	type row struct{ Line string }

@@ -141,7 +141,7 @@ func (r *reader) forget(l *listing) {
 		}
 		n := l.byPath[e.homePath]
 		if kept == maxGone || n != nil && n.owner != nil && !n.owner.blank() {
-			e.dropped = true
+			e.dropped, r.forgotten = true, append(r.forgotten[max(0, len(r.forgotten)+1-maxGone):], e)
 			r.touch(e)
 		} else {
 			kept++
