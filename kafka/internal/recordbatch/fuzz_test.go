@@ -73,6 +73,15 @@ func FuzzRecords(f *testing.F) {
 		if got.err == nil && want.err == nil && got.next == want.next {
 			agree(t, got, want)
 		}
+
+		// What franz-go made of it, written properly, must not be refused.
+		var proper []kmsg.Record
+		for i, r := range want.records {
+			proper = append(proper, kmsg.Record{OffsetDelta: int32(i * 100), TimestampDelta64: r.time/1e6 - h.FirstTimestamp, Key: r.key, Value: r.value})
+		}
+		h.NumRecords, h.Records = 0, nil
+		data = build(h, c, proper...)
+		agree(t, readAll(t, data, nil, 0, noEnd), franzReads(data, nil, 0))
 	})
 }
 
