@@ -17,6 +17,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/avro"
+	"github.com/galestream/gale/batch/format/internal/formattest"
 	"github.com/galestream/gale/batch/format/registry"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 )
@@ -60,9 +61,9 @@ func TestRecordsOfTwoVersionsFromAnotherEncoder(t *testing.T) {
 		fmt.Sprintf(second, "-0.01", "null", "null"),
 		`field "amount": found 0.1250, which a column of type decimal(2) cannot hold exactly`,
 	} {
-		registrytest.Expect(t, f, records[i], want)
+		formattest.Expect(t, f, records[i], want)
 		for n := range records[i] {
-			registrytest.Expect(t, f, records[i][:n], "refused")
+			formattest.Expect(t, f, records[i][:n], "refused")
 		}
 	}
 	if n := server.Requests.Load(); n != 3 {
@@ -123,7 +124,7 @@ func TestValuesAreExactOrRefused(t *testing.T) {
 		{`"Missing"`, into[int64], nil, "not a valid Avro schema"},
 	} {
 		server := registrytest.Start(t, registrytest.Schema{ID: 1, Text: holding(c.typ)})
-		registrytest.Expect(t, c.column(server.Client), registrytest.Frame(1, c.payload...), c.want)
+		formattest.Expect(t, c.column(server.Client), registrytest.Frame(1, c.payload...), c.want)
 	}
 }
 
@@ -163,9 +164,9 @@ func TestLimitsAndWrongSchemas(t *testing.T) {
 		{[]byte{}, "shorter than the 5 bytes"},
 		{nil, "skipped"},
 	} {
-		registrytest.Expect(t, f, c.record, c.want)
+		formattest.Expect(t, f, c.record, c.want)
 	}
-	registrytest.Expect(t, avro.Format[struct {
+	formattest.Expect(t, avro.Format[struct {
 		V    int
 		Next *int `gale:"next.v"`
 		Far  *int `gale:"next.next.v"`
@@ -179,7 +180,7 @@ func TestNamesResolveInTheirNamespace(t *testing.T) {
 		registrytest.Schema{ID: 2, Subject: "b", References: []string{"e"}, Text: `{"type":"record","name":"b.B","fields":[{"name":"e","type":"E"}]}`},
 		registrytest.Schema{ID: 3, Subject: "c", References: []string{"e"}, Text: `{"type":"record","name":"a.C","fields":[{"name":"e","type":"b.E"}]}`},
 		registrytest.Schema{ID: 4, Subject: "e", Text: `{"type":"enum","name":"E","namespace":"b","symbols":["SHARED"]}`})
-	registrytest.Expect(t, avro.Format[struct {
+	formattest.Expect(t, avro.Format[struct {
 		B     string `gale:"b.e"`
 		C     string `gale:"c.e"`
 		Lower string `gale:"lower" json:"e"`

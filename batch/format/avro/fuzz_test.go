@@ -12,6 +12,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/batch/format/avro"
+	"github.com/galestream/gale/batch/format/internal/formattest"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 )
 
@@ -25,8 +26,8 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add(longs(1, 1, 2, 0, -2, 2, 5, 6, 0, 3, 0, 0, 0, 0, 1, 0, 0))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		registrytest.Decode(t, orders, slices.Concat(records[0][:5], payload), slices.Concat(records[1][:5], payload))
-		got := registrytest.Decode(t, lists, registrytest.Frame(1, payload...))[0]
+		formattest.Decode(t, orders, slices.Concat(records[0][:5], payload), slices.Concat(records[1][:5], payload))
+		got := formattest.Decode(t, lists, registrytest.Frame(1, payload...))[0]
 		var want map[string]any
 		if _, err := schema.Decode(payload, &want); err == nil && !strings.HasPrefix(got, "refused") && got != fmt.Sprintf(`{"V":%d}`, want["v"]) {
 			t.Errorf("got %s, want %v", got, want)
@@ -59,7 +60,7 @@ func FuzzEveryType(f *testing.F) {
 	f.Add(lo.Must(schema.Encode(row{-1, 1 << 40, 0.1, 0.1, true, []byte{0xff}, new("é"), "B", []byte("ab"), []map[string]any{{"k": []byte{1}, "": nil}, {}}})))
 	f.Add(lo.Must(schema.Encode(row{Enum: "A", Fixed: []byte("ab")})))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		got := registrytest.Decode(t, rows, registrytest.Frame(1, payload...))[0]
+		got := formattest.Decode(t, rows, registrytest.Frame(1, payload...))[0]
 		taken := !strings.HasPrefix(got, "refused")
 		var decoded row
 		w := lo.Must(batch.NewWriter[row](""))
@@ -73,6 +74,6 @@ func FuzzEveryType(f *testing.F) {
 		if taken && got != want {
 			t.Fatalf("%x:\n got %s\nwant %s", payload, got, want)
 		}
-		registrytest.Expect(t, rows, registrytest.Frame(1, lo.Must(schema.Encode(decoded))...), want)
+		formattest.Expect(t, rows, registrytest.Frame(1, lo.Must(schema.Encode(decoded))...), want)
 	})
 }

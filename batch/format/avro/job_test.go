@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/avro"
+	"github.com/galestream/gale/batch/format/internal/formattest"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka"
@@ -54,7 +55,7 @@ func TestFloodOfUnknownIDsCostsFewRequests(t *testing.T) {
 	for i := range 20_000 {
 		values = append(values, registrytest.Frame(1000+i*7919))
 	}
-	fates := registrytest.Decode(t, avro.Format[order](server.Client), append(values, records[1])...)
+	fates := formattest.Decode(t, avro.Format[order](server.Client), append(values, records[1])...)
 	if n := lo.CountBy(fates, func(s string) bool { return strings.HasPrefix(s, "{") }); n != 3 {
 		t.Errorf("%d rows, want 3", n)
 	}
@@ -65,7 +66,7 @@ func TestFloodOfUnknownIDsCostsFewRequests(t *testing.T) {
 
 func TestTheSourcesRefusalsArePassedOnUnread(t *testing.T) {
 	server, values := golden(t)
-	records, cause := registrytest.Records(values[0]), errors.New("cut short")
+	records, cause := formattest.Records(values[0]), errors.New("cut short")
 	records.Refused = []batch.Refusal{{Index: 0, Cause: cause}}
 	decoded := lo.Must(avro.Format[order](server.Client).NewDecoder(nil).Decode(records))
 	if len(decoded.Refused) != 1 || !errors.Is(decoded.Refused[0].Cause, cause) || decoded.Rows.Len()+int(server.Requests.Load()) > 0 {

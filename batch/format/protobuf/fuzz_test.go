@@ -16,6 +16,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/batch/format/internal/formattest"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 )
 
@@ -26,11 +27,11 @@ func FuzzDecode(f *testing.F) {
 		f.Add(record[5:])
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		got := registrytest.Decode(t, orders, registrytest.Frame(1, payload...))[0]
+		got := formattest.Decode(t, orders, registrytest.Frame(1, payload...))[0]
 		message := dynamicpb.NewMessage(orderType)
 		body, first := bytes.CutPrefix(payload, []byte{0})
 		if first && !strings.HasPrefix(got, "refused") && (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, message) == nil {
-			registrytest.Expect(t, orders, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), got)
+			formattest.Expect(t, orders, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), got)
 		}
 	})
 }
@@ -63,7 +64,7 @@ func FuzzEveryScalar(f *testing.F) {
 		f.Add(protowire.AppendFixed64(protowire.AppendTag(nil, number, protowire.Fixed64Type), 0xc000000000000001))
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		got := registrytest.Decode(t, rows, append(registrytest.Frame(1, 0), payload...))[0]
+		got := formattest.Decode(t, rows, append(registrytest.Frame(1, 0), payload...))[0]
 		taken, message := !strings.HasPrefix(got, "refused"), dynamicpb.NewMessage(all)
 		if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(payload, message); err != nil {
 			if taken {
@@ -82,6 +83,6 @@ func FuzzEveryScalar(f *testing.F) {
 		if taken && got != want {
 			t.Fatalf("%x:\n got %s\nwant %s", payload, got, want)
 		}
-		registrytest.Expect(t, rows, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), want)
+		formattest.Expect(t, rows, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), want)
 	})
 }

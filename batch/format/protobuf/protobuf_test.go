@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/typepb"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/formattest"
 	"github.com/galestream/gale/batch/format/protobuf"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 	"github.com/galestream/gale/ops"
@@ -66,11 +67,11 @@ func TestRecordsFromAnotherEncoder(t *testing.T) {
 		"found a message of type shop.Refund, want shop.Order",
 		"found a message of type shop.Refund.Line, want shop.Order",
 	} {
-		registrytest.Expect(t, f, records[i], want)
+		formattest.Expect(t, f, records[i], want)
 	}
 	line := shop.ByName("Refund").Messages().ByName("Line")
-	registrytest.Expect(t, formatOf[struct{ ShopID string }](t, text, line), records[4], `{"ShopID":"bolt"}`)
-	registrytest.Expect(t, formatOf[struct{ Amount batch.Decimal }](t, text, orderType), records[0], `{"Amount":19.9}`)
+	formattest.Expect(t, formatOf[struct{ ShopID string }](t, text, line), records[4], `{"ShopID":"bolt"}`)
+	formattest.Expect(t, formatOf[struct{ Amount batch.Decimal }](t, text, orderType), records[0], `{"Amount":19.9}`)
 }
 
 func TestWritersAndPayloads(t *testing.T) {
@@ -108,7 +109,7 @@ func TestWritersAndPayloads(t *testing.T) {
 		{"message Order", "massage", "00", "not a valid Protobuf schema"},
 	} {
 		payload := lo.Must(hex.DecodeString(strings.ReplaceAll(c.payload, " ", "")))
-		registrytest.Expect(t, formatOf[order](t, strings.Replace(text, c.old, c.changed, 1), orderType), registrytest.Frame(1, payload...), c.want)
+		formattest.Expect(t, formatOf[order](t, strings.Replace(text, c.old, c.changed, 1), orderType), registrytest.Frame(1, payload...), c.want)
 	}
 }
 
@@ -119,7 +120,7 @@ func TestGeneratedTypeWithAReference(t *testing.T) {
 		registrytest.Schema{ID: 2, Type: "PROTOBUF", Subject: "a/syntax.proto", Text: `package google.protobuf; enum Syntax { LATER = 9; }`})
 	message := &typepb.Type{Name: "a", Syntax: 9}
 	f := protobuf.Format[struct{ Name, Syntax string }](server.Client, message.ProtoReflect().Descriptor())
-	registrytest.Expect(t, f, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), `{"Name":"a","Syntax":"LATER"}`)
+	formattest.Expect(t, f, append(registrytest.Frame(1, 0), lo.Must(proto.Marshal(message))...), `{"Name":"a","Syntax":"LATER"}`)
 }
 
 func TestMistakesInColumnsShowAtOnce(t *testing.T) {

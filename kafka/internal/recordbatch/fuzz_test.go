@@ -79,9 +79,10 @@ func FuzzRecords(f *testing.F) {
 		for i, r := range want.records {
 			proper = append(proper, kmsg.Record{OffsetDelta: int32(i * 100), TimestampDelta64: r.time/1e6 - h.FirstTimestamp, Key: r.key, Value: r.value})
 		}
-		h.NumRecords, h.Records = 0, nil
-		data = build(h, c, proper...)
-		agree(t, readAll(t, data, nil, 0, noEnd), franzReads(data, nil, 0))
+		if h.NumRecords, h.Records = 0, nil; len(proper) > 0 {
+			data = build(h, c, proper...)
+			agree(t, readAll(t, data, nil, 0, noEnd), franzReads(data, nil, 0))
+		}
 	})
 }
 

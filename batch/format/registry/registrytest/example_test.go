@@ -6,12 +6,8 @@ import (
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 )
 
-// These are the records that a format would be given by a topic: one of schema 7, and a tombstone.
+// This is the Avro string "a" as a producer writes it under schema 7.
 func ExampleFrame() {
-	records := registrytest.Records(registrytest.Frame(7, 0x02, 'a'), nil)
-	fmt.Printf("% x\n", records.Value(0))
-	fmt.Println(records.Value(1) == nil)
-	// Output:
-	// 00 00 00 00 07 02 61
-	// true
+	fmt.Printf("% x\n", registrytest.Frame(7, 0x02, 'a'))
+	// Output: 00 00 00 00 07 02 61
 }

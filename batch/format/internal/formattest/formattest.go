@@ -1,4 +1,5 @@
-package registrytest
+// Package formattest says what a format makes of records, for the tests of formats.
+package formattest
 
 import (
 	"fmt"
