@@ -79,46 +79,56 @@ func (m markers) record(marker storedMarker) writer.Record {
 	return writer.Record{Key: []byte(m.key), Value: lo.Must(json.Marshal(marker))}
 }
 
-// last returns the last committed marker, or the zero value.
-func (m markers) last(ctx context.Context) (marker storedMarker, err error) {
+// last returns the last committed marker, or the zero value, and the leader that says so.
+func (m markers) last(ctx context.Context) (marker storedMarker, from wire.Leader, err error) {
 	var value []byte
 	err = persist(ctx, func() (err error) {
-		value, err = m.find(ctx)
+		value, from, err = m.find(ctx)
 		return err
 	})
 	if err != nil || value == nil {
-		return marker, m.wrap(err)
+		return marker, from, m.wrap(err)
 	}
 	if err := json.Unmarshal(value, &marker); err != nil || marker.Version != markerVersion {
-		return marker, m.wrap(coordinator.Permanent(fmt.Errorf("the record with key %s is no marker that this Gale can read: %.200q", m.key, value)))
+		return marker, from, m.wrap(coordinator.Permanent(fmt.Errorf("the record with key %s is no marker that this Gale can read: %.200q", m.key, value)))
 	}
-	return marker, nil
+	return marker, from, nil
+}
+
+// vouch makes sure that the leader which told of the last marker was not a deposed one, whose
+// log may lack some. It was not if it has since had a write replicated, and is still in that epoch.
+func (m markers) vouch(ctx context.Context, read, written wire.Leader) error {
+	if read != written {
+		return m.wrap(errors.New("its leader has changed, so the marker must be read again"))
+	}
+	_, err := m.client.WholeExtent(ctx, read.Addr, m.topic, wire.Place{Epoch: read.Epoch})
+	return m.wrap(err)
 }
 
 // find searches backwards, in ever longer stretches, from the high watermark. The
 // last stable offset would not do: a committed marker can lie past it, behind
 // another producer's open transaction.
-func (m markers) find(ctx context.Context) ([]byte, error) {
+func (m markers) find(ctx context.Context) (_ []byte, leader wire.Leader, _ error) {
 	topic, err := m.client.Topic(ctx, m.topic)
 	if err != nil {
-		return nil, err
+		return nil, leader, err
 	}
 	if len(topic.Leaders) == 0 || topic.Leaders[0].Addr == "" {
-		return nil, kafkago.LeaderNotAvailable
+		return nil, leader, kafkago.LeaderNotAvailable
 	}
-	leader := topic.Leaders[0]
+	leader = topic.Leaders[0]
 	whole, err := m.client.WholeExtent(ctx, leader.Addr, m.topic, wire.Place{Epoch: leader.Epoch})
 	if err != nil {
-		return nil, err
+		return nil, leader, err
 	}
 	for end, stretch := whole.End, int64(64); end > whole.Start; stretch *= 8 {
 		from := max(whole.Start, end-stretch)
 		if value, found, err := m.scan(ctx, topic, from, end); found || err != nil {
-			return value, err
+			return value, leader, err
 		}
 		end = from
 	}
-	return nil, nil
+	return nil, leader, nil
 }
 
 // scan returns the key's last value from an offset on. It reads at least up to end.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -248,6 +249,36 @@ func TestSinkAbortsAMarkerWhoseCommitIsLost(t *testing.T) {
 	passing(t, w.write(2, pairs("k=b")), "commit")
 	must(t, openPen(t, s, unkeyed, 1).write(2, pairs("k=b")))
 	same(t, "values", sortedValues(b, topic), []string{"a", "b"})
+}
+
+// A broker that is cut off from its controller goes on answering as the leader, from a log that is behind.
+func TestSinkDoesNotCommitOnADeposedLeadersWord(t *testing.T) {
+	t.Parallel()
+	for name, next := range map[string]int32{"another broker leads": 1, "it leads again": 0} {
+		t.Run(name, func(t *testing.T) {
+			b := kafkatest.Fake(t)
+			topic, markers := b.Topic(1), b.Topic(1, "cleanup.policy=compact")
+			must(t, b.Cluster.MoveTopicPartition(markers, 0, 0))
+			s := Sink(b.Addrs(), topic, justV, MarkerTopic(markers))
+			must(t, openPen(t, s, unkeyed, 0).write(1, pairs("k=a")))
+
+			var deposed atomic.Bool
+			deposed.Store(true)
+			b.Cluster.ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+				b.Cluster.KeepControl()
+				empty := r.ResponseKind().(*kmsg.ListOffsetsResponse)
+				empty.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: markers, Partitions: make([]kmsg.ListOffsetsResponseTopicPartition, 1)}}
+				return empty, nil, deposed.Load()
+			})
+			misled := openPen(t, s, unkeyed, 0)
+			deposed.Store(false)
+			must(t, b.Cluster.MoveTopicPartition(markers, 0, next))
+			passing(t, misled.write(1, pairs("k=a")), "marker topic")
+
+			must(t, openPen(t, s, unkeyed, 1).write(2, pairs("k=b")))
+			same(t, "values", sortedValues(b, topic), []string{"a", "b"})
+		})
+	}
 }
 
 func TestSinkMistakes(t *testing.T) {

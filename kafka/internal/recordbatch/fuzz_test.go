@@ -55,7 +55,7 @@ func FuzzReader(f *testing.F) {
 func FuzzRecords(f *testing.F) {
 	records := texts("one", "", strings.Repeat("long", 40), "four", "the fifth, by which the others are plain")
 	records[1].Key, records[2].TimestampDelta64, records[3].Value = []byte("key"), -70_000, nil
-	records[0].Headers = []kmsg.Header{{Key: "h", Value: []byte("v")}}
+	records[1].TimestampDelta64, records[0].Headers = 5, []kmsg.Header{{Key: "h", Value: []byte("v")}}
 	for i := range codecs {
 		f.Add(build(kmsg.RecordBatch{}, codecs[0], records...)[headerSize:], uint8(len(records)), uint8(i), uint8(i), i%2 == 1)
 	}
