@@ -47,12 +47,14 @@ type life struct {
 	Tasks, Commit int
 	Step          string
 	Delay         time.Duration
+	// Killed leaves the power on, so the next life sees writes that a later cut may yet drop.
+	Killed bool
 }
 
 func drawLife(rng *rand.Rand, dir string) life {
 	l := life{
 		Dir: dir, Memory: 1 << (17 + rng.IntN(6)), Tasks: 1 + rng.IntN(3),
-		Commit: 1 + rng.IntN(1<<rng.IntN(7)), Step: cutSteps[rng.IntN(len(cutSteps))],
+		Commit: 1 + rng.IntN(1<<rng.IntN(7)), Step: cutSteps[rng.IntN(len(cutSteps))], Killed: rng.IntN(6) == 0,
 	}
 	if rng.IntN(5) == 0 {
 		l.Commit, l.Step = 0, []string{"state/create-marker", "state/create-head", "state/epoch-raised", "state/recover"}[rng.IntN(4)]
@@ -96,6 +98,9 @@ func (l life) live(t *testing.T) {
 	job, err := pipeline(input(roundRecords).Bounded(), file.Folder(outputIn(l.Dir), file.Every(0))).Run(context.Background(),
 		trident.Config{Dir: stateIn(l.Dir), Memory: l.Memory, Parallelism: l.Tasks, BatchRows: 40, Finish: true, Retries: -1})
 	must(t, err)
+	if l.Delay > 0 { // closing flushes and compacts
+		time.AfterFunc(50*l.Delay, stop)
+	}
 	must(t, job.Close())
 	fmt.Println("finished")
 	stop()
@@ -116,14 +121,20 @@ func (l life) cut(t *testing.T, d *disk.Disk, rng *rand.Rand) (said []string) {
 	if rng.IntN(3) == 0 {
 		d.Leak(rng)
 	}
-	cut := d.Cut()
+	var cut disk.Cut
+	if !l.Killed {
+		cut = d.Cut()
+	}
 	_ = cmd.Process.Kill() // the status says whether it had died before
 	if err := cmd.Wait(); cmd.ProcessState.Exited() {
 		t.Fatalf("the job failed: %v\n%s", err, lo.Substring(out.String(), -3000, 3000))
 	}
+	said = strings.Split(out.String(), "\n")
+	if l.Killed {
+		return said
+	}
 	d.Boot(cut)
 	// Syncing a new file makes ext4 keep its name too, which other file systems need not do.
-	said = strings.Split(out.String(), "\n")
 	for _, blob := range lo.Without(blobsIn(d.Dir), append(named, said...)...) {
 		must(t, os.Remove(blob))
 	}
@@ -170,9 +181,9 @@ func TestPowerCutsLoseNoCommitAndNoRow(t *testing.T) {
 		defer func() {
 			t.Logf("seed %d: %d cuts, %d commits, %d jobs run to their end; the last life was %+v", *seed, made, commits, rounds, l)
 		}()
-		for finished := false; made < *cuts || !finished; made++ {
+		for finished := false; made < *cuts || !finished; made += lo.Ternary(l.Killed, 0, 1) {
 			if l = drawLife(rng, d.Dir); made >= *cuts {
-				l.Commit = roundRecords
+				l.Commit, l.Killed = roundRecords, false
 			}
 			said := l.cut(t, d, rng)
 			acknowledged, stats := lo.Count(said, "committed"), auditCopy(t, stateIn(d.Dir))
