@@ -36,7 +36,9 @@ func TestAWorkersPortsAdmitOnlyTheCredentials(t *testing.T) {
 			r := newRig(t, options)
 			w := r.join()
 			member := r.until("the worker", func(t registry.Topology) bool { return len(t.Members) == 1 }).Members[0].Value
-			good, err := r.registry.WorkerTLS(r.ctx, topology)
+			keys, err := r.registry.WorkerCredentials(r.ctx, topology, false)
+			r.must(err)
+			good, err := keys.Client()
 			r.must(err)
 			if status, _, err := get(good, member.HTTP); status != http.StatusServiceUnavailable {
 				t.Error("before Serve:", status, err)

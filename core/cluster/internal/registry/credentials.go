@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -33,13 +32,4 @@ func (r *Registry) WorkerCredentials(ctx context.Context, name string, create bo
 			return credentials.Set{}, err
 		}
 	}
-}
-
-// WorkerTLS returns the settings for a client of a topology's workers.
-func (r *Registry) WorkerTLS(ctx context.Context, name string) (*tls.Config, error) {
-	set, err := r.WorkerCredentials(ctx, name, false)
-	if err != nil {
-		return nil, err
-	}
-	return set.Client()
 }

@@ -134,7 +134,7 @@ func (r *Registry) Seize(ctx context.Context, name string, propose func() (old R
 		if err != nil {
 			return Claim{}, err
 		}
-		answer, err := r.Txn(ctx, []clientv3.Cmp{r.NoMembers(name), old.Unchanged()}, append(r.ClaimOps(name, old, next), also...),
+		answer, err := r.Txn(ctx, []clientv3.Cmp{r.noMembers(name), old.Unchanged()}, append(r.ClaimOps(name, old, next), also...),
 			clientv3.OpGet(r.MemberKey(name, ""), clientv3.WithPrefix(), clientv3.WithCountOnly()))
 		if err != nil || answer.Succeeded {
 			return next, err

@@ -29,8 +29,8 @@ func (r *Registry) EpochKey(name string) string { return r.Key("topologies", nam
 // MemberKey holds a [Member]. With an empty id it is the prefix of them all.
 func (r *Registry) MemberKey(name, id string) string { return r.Key("topologies", name, "members", id) }
 
-// NoMembers is the condition that a topology has no workers.
-func (r *Registry) NoMembers(name string) clientv3.Cmp {
+// noMembers is the condition that a topology has no workers.
+func (r *Registry) noMembers(name string) clientv3.Cmp {
 	return clientv3.Compare(clientv3.CreateRevision(r.MemberKey(name, "")), "=", 0).WithPrefix()
 }
 
@@ -131,7 +131,7 @@ func (r *Registry) Remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	answer, err := r.Txn(ctx, []clientv3.Cmp{r.NoMembers(name), t.Spec.Unchanged()},
+	answer, err := r.Txn(ctx, []clientv3.Cmp{r.noMembers(name), t.Spec.Unchanged()},
 		[]clientv3.Op{clientv3.OpDelete(t.Spec.Key), clientv3.OpDelete(t.Epoch.Key)},
 		clientv3.OpGet(r.Key("topologies", name, ""), clientv3.WithPrefix(), clientv3.WithCountOnly()))
 	if err == nil && !answer.Succeeded && answer.Responses[0].GetResponseRange().Count > 0 {
