@@ -212,8 +212,6 @@ func (c *chaos) exits() map[string]int {
 			case exit == "signal: killed" || exit == "signal: terminated" || exit == "exit status 0":
 			case strings.Contains(lastWords, "cannot start: stream events: "):
 				exit += ", as it started while the broker was away"
-			case strings.Contains(lastWords, "cannot start: ") && strings.Contains(lastWords, c.config.Blobs):
-				exit += ", as it started while the blob store was broken"
 			default:
 				c.Errorf("a worker ended with %s:\n%s", exit, strings.Join(lines[max(i-40, 0):i], "\n"))
 			}

@@ -76,8 +76,8 @@ func run(ctx context.Context) error {
 	// Snapshots, folds and evictions come often, for faults to fall on.
 	replica.MinCost = 4 << 20
 	job, err := t.Start(ctx, trident.Config{Cluster: cluster.FromEnv(), HTTP: os.Getenv("LOTTERY_HTTP"), BatchRows: 1000, Memory: 256 << 10})
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return nil
+	if err != nil && ctx.Err() != nil {
+		return nil // it was told to end before it had begun
 	} else if err != nil {
 		return fmt.Errorf("cannot start: %w", err)
 	}
