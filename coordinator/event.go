@@ -1,7 +1,7 @@
 package coordinator
 
 // Event is something that the Machine is told. Events may come late or twice:
-// those of an older attempt, and repeats, are ignored.
+// those of an older attempt, and repeats, are ignored. Only a sink's [Outbox] events must keep their order.
 type Event interface{ event() }
 
 // Opened answers an Open.

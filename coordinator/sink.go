@@ -53,6 +53,7 @@ type SinkSpec struct {
 // Marker says that a sink has all of a job's rows up to a txid. The zero Marker
 // says that it has none.
 type Marker struct {
+	// Incarnation names the job's history, and the run that committed Txid. A sink stores it as it is.
 	Incarnation string `json:"incarnation"`
 	Txid        uint64 `json:"txid"`
 }

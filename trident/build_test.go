@@ -106,3 +106,10 @@ bolt dead-letters x1
   from aggregate:1
 `)
 }
+
+func TestNameHasUpTo200Letters(t *testing.T) {
+	for n, want := range map[int]bool{200: false, 201: true} {
+		err := trident.New(strings.Repeat("é", n)).Err()
+		equal(t, err != nil && strings.Contains(err.Error(), "cannot name a"), want)
+	}
+}

@@ -49,7 +49,9 @@ func (m *member) runEpochs() error {
 	var failure error
 	for m.life.Err() == nil {
 		epoch, err := m.worker.Next(m.life)
-		if err != nil {
+		if err != nil && errors.Is(err, m.life.Err()) {
+			break
+		} else if err != nil {
 			return cmp.Or(failure, err)
 		} else if failure != nil {
 			m.plan.config.Logger.Warn("the job had gone on without this worker, so what it met does not count", "job", m.plan.name, "cause", failure)
@@ -76,7 +78,10 @@ func (m *member) runEpochs() error {
 		m.lost = err
 		m.mu.Unlock()
 	}
-	return failure
+	if failure != nil {
+		return fmt.Errorf("this worker was stopped before it knew whether the job had gone on without it, in which case this does not count: %w", failure)
+	}
+	return nil
 }
 
 func (m *member) judge(err error) verdict {

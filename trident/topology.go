@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/samber/lo"
 
@@ -112,10 +113,11 @@ func (t *Topology) shownTables() []*Table {
 	return lo.FilterMap(t.tables(), func(n *node, _ int) (*Table, bool) { return n.bolt.table, !n.bolt.table.hidden })
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,199}$`)
+// validName leaves the length out, as a bounded repeat of these classes compiles to megabytes.
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 func (t *Topology) claim(site, what, name string) {
-	if !validName.MatchString(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 200 {
 		t.mistakes = append(t.mistakes, fmt.Errorf(
 			`%s: %q cannot name a %s: use up to 200 letters, digits, "_", "-" and ".", starting with a letter or digit`, site, name, what))
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/memdisk"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/trident"
 )
 
@@ -94,7 +93,7 @@ func (p *process) run() {
 	switch {
 	case p.dead:
 	case ctx.Err() != nil && (err == nil || errors.Is(err, coordinator.ErrRetrying)):
-	case ctx.Err() != nil && w.cluster != nil && errors.Is(err, trident.ErrMarker), ctx.Err() != nil && errors.Is(err, replica.ErrLost):
+	case err != nil && strings.Contains(err.Error(), "before it knew whether the job had gone on without it"):
 		w.count("zombies stopped before they knew")
 	case job == nil && (errors.Is(err, context.Canceled) || errors.Is(err, errNoAnswer)): // a sink that is down fails Start
 	case err != nil && strings.Contains(err.Error(), "has still not returned"):
