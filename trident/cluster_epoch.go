@@ -104,8 +104,7 @@ func (m *member) supervise(epoch core.Epoch, r *run) error {
 		err = errors.Join(own, lo.Ternary(errors.Is(err, errStuck), errStuck, nil))
 	}
 	if err != nil {
-		// A batch that was being retried at a drain is simply read again.
-		return lo.Ternary(isClosed(epoch.Draining()) && errors.Is(err, coordinator.ErrRetrying), fmt.Errorf("%w: %w", core.ErrEpochEnded, err), err)
+		return err
 	}
 	if r.leads() {
 		if err := r.seat.Settle(); err != nil {

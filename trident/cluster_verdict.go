@@ -96,7 +96,8 @@ func (m *member) judge(err error) verdict {
 		// If a fresh copy is damaged too, before anything has committed, the disk is not to blame.
 		m.replica.Discard()
 		return endsEpoch
-	case is(core.ErrEpochEnded, errUndrained), sink && !coordinator.IsPermanent(err):
+	// A batch that was being retried when the run was told to drain is simply read again.
+	case is(core.ErrEpochEnded, errUndrained, coordinator.ErrRetrying), sink && !coordinator.IsPermanent(err):
 		return endsEpoch
 	}
 	return endsJob
