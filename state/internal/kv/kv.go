@@ -64,6 +64,9 @@ type DB struct {
 	spare  spare
 	// damaged names a table, once one is known to have a bad block.
 	damaged atomic.Pointer[string]
+	// lastFlush is set once Close has nothing more for Badger's flusher, and unflushed is why that then gave up.
+	lastFlush atomic.Bool
+	unflushed error
 }
 
 // Open opens the database in dir, which the caller has locked. Unless create
@@ -142,10 +145,10 @@ func (db *DB) Close() error {
 	if err := closeBadger(b, db.dir); err != nil {
 		return fmt.Errorf("close the state in %s: %w", db.dir, err)
 	}
-	return nil
+	return db.unflushed
 }
 
-// closeBadger lends Badger a folder if its own has been deleted, since it would try for ever to
+// closeBadger lends Badger a folder if its own has been deleted, since it may try for ever to
 // flush its memtables. It cannot be left to that: it would write into the next store made there.
 func closeBadger(b *badger.DB, dir string) error {
 	closed := make(chan error, 1)

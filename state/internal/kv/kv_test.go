@@ -3,6 +3,7 @@ package kv
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/samber/lo"
 	"go.uber.org/goleak"
 )
 
@@ -97,6 +99,33 @@ func TestNoWriteFollowsAFlushThatFailed(t *testing.T) {
 	if err := write(1); !errors.Is(err, ErrFailed) || !strings.Contains(err.Error(), "000001.sst") {
 		t.Errorf("got %v", err)
 	}
+	must(t, db.Close())
+}
+
+func TestCloseGivesUpOnATableThatIsRefusedAndLosesNothing(t *testing.T) {
+	db, err := Open(t.TempDir(), true, slog.New(slog.DiscardHandler))
+	must(t, err)
+	w := db.Writer()
+	w.Set([]byte("key"), []byte("value"))
+	must(t, w.Flush())
+	// Badger takes a new name for each try, a second apart.
+	taken := lo.Times(20, func(i int) string { return filepath.Join(db.dir, fmt.Sprintf("%06d.sst", i+1)) })
+	for _, path := range taken {
+		must(t, os.Mkdir(path, 0o700))
+	}
+	if err := db.Close(); !errors.Is(err, ErrFailed) || !strings.Contains(err.Error(), ".sst") {
+		t.Errorf("got %v", err)
+	}
+	for _, path := range taken {
+		must(t, os.Remove(path))
+	}
+	db, err = Open(db.dir, false, slog.Default())
+	must(t, err)
+	r := db.Reader()
+	if value, _, err := r.Get(nil, []byte("key")); string(value) != "value" {
+		t.Errorf("got %q, %v", value, err)
+	}
+	r.Close()
 	must(t, db.Close())
 }
 

@@ -7,7 +7,7 @@ import (
 
 // spare is room that is held back for Close, since somebody else may fill the disk while the
 // database is idle. Closing writes the memtable to a file: without the bytes for that Badger
-// dies of SIGBUS, and without an inode or a descriptor it tries for ever.
+// dies of SIGBUS, and without an inode or a descriptor it fails.
 type spare struct {
 	mu sync.Mutex
 	// file has no name, so that a crash leaves nothing. It is nil until the first write.
