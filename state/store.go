@@ -57,7 +57,8 @@ type Store struct {
 }
 
 // Open opens the store in dir, and creates one if dir is missing or empty.
-// It reads no table: each is recovered when it is first used.
+// It checks every block in Badger's files, which takes as long as reading them.
+// A table is recovered only when it is first used.
 func Open(dir string, o Options) (*Store, error) {
 	if dir == "" {
 		return nil, errors.New("open state: no folder is named")

@@ -15,6 +15,8 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/ristretto/v2/z"
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
 )
 
 // tables is what is known of Badger's tables before it opens them.
@@ -50,6 +52,9 @@ func blame(dir, file string, err error) error {
 	return Corrupt(dir, "the file %s: %v", file, err)
 }
 
+// tableReaders is how many tables are checked at once, so that waits for the disk overlap.
+const tableReaders = 8
+
 // checkTables finds the damage that Badger would make worse. Without its manifest it deletes
 // every table, and a broken footer or block can make it panic on a goroutine of its own.
 func checkTables(dir string) (found tables, err error) {
@@ -64,9 +69,17 @@ func checkTables(dir string) (found tables, err error) {
 	if err != nil {
 		return found, blame(dir, badger.ManifestFilename, err)
 	}
-	for _, id := range slices.Sorted(maps.Keys(manifest.Tables)) {
+	ids := slices.Sorted(maps.Keys(manifest.Tables))
+	checks := make([]lo.Tuple3[int64, bool, error], len(ids))
+	var readers errgroup.Group
+	readers.SetLimit(tableReaders)
+	for i, id := range ids {
+		readers.Go(func() error { checks[i] = lo.T3(checkTable(table.NewFilename(id, dir))); return nil })
+	}
+	_ = readers.Wait() // the errors are taken in order, so that the same file is always named
+	for i, id := range ids {
 		path := table.NewFilename(id, dir)
-		size, sound, err := checkTable(path)
+		size, sound, err := checks[i].Unpack()
 		if errors.Is(err, fs.ErrNotExist) {
 			return found, Corrupt(dir, "the file %s, which %s lists, is missing", filepath.Base(path), badger.ManifestFilename)
 		} else if err != nil {
