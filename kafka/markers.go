@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	kafkago "github.com/segmentio/kafka-go"
@@ -79,56 +81,61 @@ func (m markers) record(marker storedMarker) writer.Record {
 	return writer.Record{Key: []byte(m.key), Value: lo.Must(json.Marshal(marker))}
 }
 
-// last returns the last committed marker, or the zero value, and the leader that says so.
-func (m markers) last(ctx context.Context) (marker storedMarker, from wire.Leader, err error) {
+// last returns the last committed marker, or the zero value.
+func (m markers) last(ctx context.Context) (marker storedMarker, err error) {
 	var value []byte
 	err = persist(ctx, func() (err error) {
-		value, from, err = m.find(ctx)
+		value, err = m.find(ctx)
 		return err
 	})
 	if err != nil || value == nil {
-		return marker, from, m.wrap(err)
+		return marker, m.wrap(err)
 	}
 	if err := json.Unmarshal(value, &marker); err != nil || marker.Version != markerVersion {
-		return marker, from, m.wrap(coordinator.Permanent(fmt.Errorf("the record with key %s is no marker that this Gale can read: %.200q", m.key, value)))
+		return marker, m.wrap(coordinator.Permanent(fmt.Errorf("the record with key %s is no marker that this Gale can read: %.200q", m.key, value)))
 	}
-	return marker, from, nil
-}
-
-// vouch makes sure that the leader which told of the last marker was not a deposed one, whose
-// log may lack some. It was not if it has since had a write replicated, and is still in that epoch.
-func (m markers) vouch(ctx context.Context, read, written wire.Leader) error {
-	if read != written {
-		return m.wrap(errors.New("its leader has changed, so the marker must be read again"))
-	}
-	_, err := m.client.WholeExtent(ctx, read.Addr, m.topic, wire.Place{Epoch: read.Epoch})
-	return m.wrap(err)
+	return marker, nil
 }
 
 // find searches backwards, in ever longer stretches, from the high watermark. The
 // last stable offset would not do: a committed marker can lie past it, behind
 // another producer's open transaction.
-func (m markers) find(ctx context.Context) (_ []byte, leader wire.Leader, _ error) {
+func (m markers) find(ctx context.Context) ([]byte, error) {
 	topic, err := m.client.Topic(ctx, m.topic)
 	if err != nil {
-		return nil, leader, err
+		return nil, err
 	}
 	if len(topic.Leaders) == 0 || topic.Leaders[0].Addr == "" {
-		return nil, leader, kafkago.LeaderNotAvailable
+		return nil, kafkago.LeaderNotAvailable
 	}
-	leader = topic.Leaders[0]
+	leader := topic.Leaders[0]
+	if err := m.proveLeader(ctx, leader.Addr); err != nil {
+		return nil, err
+	}
 	whole, err := m.client.WholeExtent(ctx, leader.Addr, m.topic, wire.Place{Epoch: leader.Epoch})
 	if err != nil {
-		return nil, leader, err
+		return nil, err
 	}
 	for end, stretch := whole.End, int64(64); end > whole.Start; stretch *= 8 {
 		from := max(whole.Start, end-stretch)
 		if value, found, err := m.scan(ctx, topic, from, end); found || err != nil {
-			return value, leader, err
+			return value, err
 		}
 		end = from
 	}
-	return nil, leader, nil
+	return nil, nil
+}
+
+// proveLeader makes sure that a broker has every marker committed so far. A deposed leader
+// may go on answering reads from a log that lacks some, but it cannot get a write replicated.
+// The record has the empty key, which is no sink's, and no time, which no topic refuses.
+func (m markers) proveLeader(ctx context.Context, addr string) error {
+	const replicaWait = 5 * time.Second
+	b := recordbatch.NewBuilder(0)
+	b.Add([]byte{}, []byte{})
+	record := b.Seal(recordbatch.Stamp{Producer: wire.NoProducer, Sequence: -1, Time: time.UnixMilli(-1)})
+	answers, err := m.client.Produce(ctx, addr, wire.ProduceRequest{Topic: m.topic, Batches: map[int32][]byte{0: record}, Wait: replicaWait})
+	return cmp.Or(err, answers[0].Err)
 }
 
 // scan returns the key's last value from an offset on. It reads at least up to end.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/segmentio/kafka-go/sasl/plain"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -252,33 +253,34 @@ func TestSinkAbortsAMarkerWhoseCommitIsLost(t *testing.T) {
 }
 
 // A broker that is cut off from its controller goes on answering as the leader, from a log that is behind.
-func TestSinkDoesNotCommitOnADeposedLeadersWord(t *testing.T) {
+func TestSinkTakesNoMarkerFromADeposedLeader(t *testing.T) {
 	t.Parallel()
-	for name, next := range map[string]int32{"another broker leads": 1, "it leads again": 0} {
-		t.Run(name, func(t *testing.T) {
-			b := kafkatest.Fake(t)
-			topic, markers := b.Topic(1), b.Topic(1, "cleanup.policy=compact")
-			must(t, b.Cluster.MoveTopicPartition(markers, 0, 0))
-			s := Sink(b.Addrs(), topic, justV, MarkerTopic(markers))
-			must(t, openPen(t, s, unkeyed, 0).write(1, pairs("k=a")))
+	b := kafkatest.Fake(t)
+	topic, markers := b.Topic(1), b.Topic(1, "cleanup.policy=compact")
+	s := Sink(b.Addrs(), topic, justV, MarkerTopic(markers))
+	must(t, openPen(t, s, unkeyed, 0).write(1, pairs("k=a")))
 
-			var deposed atomic.Bool
-			deposed.Store(true)
-			b.Cluster.ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-				b.Cluster.KeepControl()
-				empty := r.ResponseKind().(*kmsg.ListOffsetsResponse)
-				empty.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: markers, Partitions: make([]kmsg.ListOffsetsResponseTopicPartition, 1)}}
-				return empty, nil, deposed.Load()
-			})
-			misled := openPen(t, s, unkeyed, 0)
-			deposed.Store(false)
-			must(t, b.Cluster.MoveTopicPartition(markers, 0, next))
-			passing(t, misled.write(1, pairs("k=a")), "marker topic")
-
-			must(t, openPen(t, s, unkeyed, 1).write(2, pairs("k=b")))
-			same(t, "values", sortedValues(b, topic), []string{"a", "b"})
-		})
-	}
+	// Its log is empty, and it hears of its successor only while a write waits for the replicas.
+	var deposed atomic.Bool
+	deposed.Store(true)
+	b.Cluster.ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		b.Cluster.KeepControl()
+		empty := r.ResponseKind().(*kmsg.ListOffsetsResponse)
+		empty.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: markers, Partitions: make([]kmsg.ListOffsetsResponseTopicPartition, 1)}}
+		return empty, nil, deposed.Load()
+	})
+	var writes atomic.Int32
+	b.Cluster.ControlKey(kmsg.Produce.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		b.Cluster.KeepControl()
+		nth := writes.Add(1)
+		deposed.Store(nth < 2)
+		failure := lo.Ternary(nth < 2, kerr.RequestTimedOut, kerr.NotLeaderForPartition)
+		refusal := r.ResponseKind().(*kmsg.ProduceResponse)
+		refusal.Topics = []kmsg.ProduceResponseTopic{{Topic: markers, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: failure.Code}}}}
+		return refusal, nil, nth <= 2
+	})
+	must(t, openPen(t, s, unkeyed, 1).write(2, pairs("k=b")))
+	same(t, "values", sortedValues(b, topic), []string{"a", "b"})
 }
 
 func TestSinkMistakes(t *testing.T) {

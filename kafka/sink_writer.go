@@ -40,8 +40,6 @@ type sinkWriter struct {
 	producer          recordbatch.Producer
 	toRows, toMarkers *writer.Writer
 	stored            storedMarker
-	// witness is the leader from which stored was read.
-	witness wire.Leader
 	// open is set while a transaction of this writer's may be open.
 	open bool
 }
@@ -62,7 +60,7 @@ func (w *sinkWriter) takeOver(ctx context.Context, id string) error {
 	if err != nil {
 		return fmt.Errorf("take the transactional id %s: %w", id, err)
 	}
-	if w.stored, w.witness, err = w.markers.last(ctx); err != nil {
+	if w.stored, err = w.markers.last(ctx); err != nil {
 		return err
 	}
 	if w.toRows, err = w.writerOf(ctx, w.topic); err == nil {
@@ -131,11 +129,6 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	if errs := w.toMarkers.Write(ctx, []writer.Record{w.markers.record(next)}); errs != nil {
 		return w.markers.wrap(errs[0])
 	}
-	if w.stored.Writer != w.token {
-		if err := w.markers.vouch(ctx, w.witness, w.toMarkers.Leader(0)); err != nil {
-			return err
-		}
-	}
 	if err := failpoint.Hit("sink/before-commit"); err != nil {
 		return err
 	}
@@ -182,7 +175,7 @@ func (w *sinkWriter) judge(ctx context.Context, cause error) error {
 	defer cancel()
 	const advice = "run one copy of the job, or give each job a kafka.TransactionalID of its own"
 	id := w.transactor.ID
-	if now, _, err := w.markers.last(ctx); err == nil && now != w.stored && now.Writer != w.token && now != (storedMarker{}) {
+	if now, err := w.markers.last(ctx); err == nil && now != w.stored && now.Writer != w.token && now != (storedMarker{}) {
 		return coordinator.Permanent(fmt.Errorf("%w: another writer took the transactional id %s, and has written up to %v; %s", ErrFenced, id, now.Marker, advice))
 	}
 	if w.fencings.Add(1) >= mostFencings {

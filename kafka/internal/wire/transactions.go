@@ -14,6 +14,7 @@ import (
 )
 
 // NoProducer is given to [Transactor.Init] to take over from whoever has the id.
+// In a batch, it has the broker count no sequence.
 var NoProducer = recordbatch.Producer{ID: -1, Epoch: -1}
 
 // Transactor sends one transactional id's requests to its coordinator, each of

@@ -110,9 +110,6 @@ func (w *Writer) Write(ctx context.Context, records []Record) []error {
 	return d.errs
 }
 
-// Leader returns the broker that took the last write to a partition, as the writer knew it then.
-func (w *Writer) Leader(partition int32) wire.Leader { return w.topic.Leaders[partition] }
-
 func final(err error) bool { return coordinator.IsPermanent(err) || errors.Is(err, ErrBroken) }
 
 // Refusal is the error of a record that the topic will never take.
