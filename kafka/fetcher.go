@@ -174,7 +174,13 @@ func (f *fetcher) deliver(ctx context.Context, deliveries []delivery) error {
 	done := func(d delivery) bool { return d.batches.Done() }
 	for left := slices.DeleteFunc(slices.Clone(deliveries), done); len(left) > 0; left = slices.DeleteFunc(left, done) {
 		for _, d := range left {
-			if err := d.batches.Step(func(c *recordbatch.Chunk) error { return f.push(ctx, d.partition, c) }); err != nil {
+			err := d.batches.Step(func(c *recordbatch.Chunk) error {
+				if c.Epoch > d.epoch {
+					c.Epoch = recordbatch.NoEpoch // no leader follows a later one, so the epoch is some other cluster's
+				}
+				return f.push(ctx, d.partition, c)
+			})
+			if err != nil {
 				return fmt.Errorf("partition %d: %w", d.number, err)
 			}
 		}
@@ -185,6 +191,9 @@ func (f *fetcher) deliver(ctx context.Context, deliveries []delivery) error {
 // settle sends the partitions that moved to the back of the line. If none did,
 // nothing crowded out the others, so those with a backlog are stuck.
 func (f *fetcher) settle(ctx context.Context, deliveries []delivery, throttled bool) error {
+	if throttled {
+		f.health.throttled()
+	}
 	moved := map[*served]bool{}
 	for _, d := range deliveries {
 		if d.fetched > d.from {

@@ -20,6 +20,7 @@ type health struct {
 	config   *config
 	log      *slog.Logger
 	warnings rate.Sometimes
+	slowed   rate.Sometimes
 
 	mu sync.Mutex
 	// since has the first failure of each partition that is still failing.
@@ -29,7 +30,17 @@ type health struct {
 }
 
 func newHealth(c *config, log *slog.Logger) *health {
-	return &health{config: c, log: log, warnings: rate.Sometimes{Interval: logEvery}, since: map[int32]time.Time{}}
+	return &health{
+		config: c, log: log, since: map[int32]time.Time{},
+		warnings: rate.Sometimes{Interval: logEvery}, slowed: rate.Sometimes{Interval: logEvery},
+	}
+}
+
+// throttled is no failure, but it may last: a broker never sends a batch that is larger than its quota's window.
+func (h *health) throttled() {
+	h.slowed.Do(func() {
+		h.log.Warn("a Kafka quota holds records back; if the job makes no progress, raise the consumer_byte_rate of its user or of the client id gale")
+	})
 }
 
 // failed notes a failure, and returns an error if it is time to give up.

@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"io"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -153,4 +154,24 @@ func TestBrokerThatSendsWhatCannotBeRead(t *testing.T) {
 	}
 
 	says(t, refusal([]byte{}), "gave up", "sends nothing from offset 0")
+}
+
+// Past a quota, a broker answers with a time to wait and with no partitions.
+func TestAQuotaIsLoggedAndIsNoFailure(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Fake(t)
+	topic := b.Topic(1)
+	b.Produce(topic, "a")
+	var lifted atomic.Bool
+	b.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		b.Cluster.KeepControl()
+		response := r.ResponseKind().(*kmsg.FetchResponse)
+		response.ThrottleMillis = 1
+		return response, nil, !lifted.Load()
+	})
+	j := newJob(t, b, topic)
+	k := j.open(StopAtEnd(), func(c *config) { c.giveUp = 0 })
+	j.log.await(t, "consumer_byte_rate")
+	lifted.Store(true)
+	same(t, "records", values(k.drain()), []string{"a"})
 }

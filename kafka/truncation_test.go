@@ -1,9 +1,11 @@
 package kafka
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -11,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
 )
 
 // Kafka does not sync its log, so a lone broker that loses power can lose records that were read.
@@ -83,4 +86,30 @@ func TestADeposedLeadersShortLogIsNoLoss(t *testing.T) {
 	must(t, err)
 	j.committed[topic+"/0"] = position{next: 9, topic: positions[0].topic, epoch: 5}.encode()
 	passing(t, j.refusal(StopAtEnd(), impatient), "records of epoch 5", "a broker is behind")
+}
+
+// A copy of another cluster's log, as a read replica serves, keeps that cluster's epochs.
+func TestEpochsThatAreNotThisClusters(t *testing.T) {
+	b := kafkatest.Fake(t, kfake.NumBrokers(1))
+	topic := b.Topic(1)
+	b.Produce(topic, "0", "1", "2")
+	b.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		b.Cluster.KeepControl()
+		asked := r.(*kmsg.FetchRequest).Topics[0]
+		offset := asked.Partitions[0].FetchOffset
+		one := recordbatch.NewBuilder(0)
+		one.Add(nil, fmt.Append(nil, offset))
+		var copied kmsg.RecordBatch
+		lo.Must0(copied.ReadFrom(one.Seal(recordbatch.Stamp{Time: time.Now()})))
+		copied.FirstOffset, copied.PartitionLeaderEpoch = offset, 7
+		partition := kmsg.NewFetchResponseTopicPartition()
+		partition.RecordBatches = copied.AppendTo(nil)
+		response := r.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+		return response, nil, true
+	})
+	j := newJob(t, b, topic)
+	same(t, "records", values(j.run(impatient)), []string{"0", "1", "2"})
+	b.Produce(topic, "3")
+	same(t, "in the next run", values(j.run(impatient)), []string{"3"})
 }
