@@ -140,6 +140,20 @@ func TestALostPageFailsEveryWayOfReadingIt(t *testing.T) {
 	}
 }
 
+// A fold whose sync fails has deleted its old pages all the same, while the shard still has its old manifest.
+func TestAPageThatAFailedWriteDeletedIsNoDamage(t *testing.T) {
+	j := newJob(t, 1)
+	j.run(pairs{"a": "1"})
+	j.foldAll()
+	w := j.store.db.Writer()
+	w.Delete(storedKeys(t, j.store, kindPage)[0])
+	must(t, w.Flush())
+	failed := j.store.db.Fail(errors.New("the sync failed"))
+	if _, _, _, err := j.part.table.Get([]byte("a")); !errors.Is(err, failed) || errors.Is(err, ErrCorrupt) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestADamagedFileGivesARefusalOrTheExactAnswer(t *testing.T) {
 	j := damageable(t)
 	must(t, j.store.Close())

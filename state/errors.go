@@ -30,6 +30,10 @@ var (
 
 // corrupt says what is missing or altered, and also names any file that is known to be the cause.
 func (s *Store) corrupt(format string, args ...any) error {
+	// Badger may show a write that failed, so what is in memory no longer says what to expect.
+	if err := s.db.Failure(); err != nil {
+		return err
+	}
 	if file := s.db.DamagedFile(); file != "" {
 		format, args = format+", and %s has a bad block", append(args, file)
 	}

@@ -124,7 +124,7 @@ func (db *DB) Damage() error {
 // isSystemError tells a refusal by the operating system from damage. Badger
 // flattens the errors it wraps, so only their text is left to go by.
 func isSystemError(err error) bool {
-	for _, cause := range []error{fs.ErrPermission, syscall.EROFS, syscall.ENOMEM, syscall.EMFILE, syscall.ENOSPC} {
+	for _, cause := range []error{fs.ErrPermission, syscall.EROFS, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ENOSPC, syscall.EDQUOT} {
 		if strings.Contains(err.Error(), cause.Error()) {
 			return true
 		}
@@ -191,8 +191,8 @@ func (db *DB) size() (n int64) {
 
 // write runs fn, which writes to Badger or that many bytes to a file, if that is safe. The caller holds mu.
 func (db *DB) write(fileSize int64, fn func() error) error {
-	if failed := db.failed.Load(); failed != nil {
-		return *failed
+	if err := db.Failure(); err != nil {
+		return err
 	}
 	defer db.filing.Add(-fileSize)
 	err := checkRoom(db.dir, margin(db.size())+db.filing.Add(fileSize))
@@ -204,6 +204,9 @@ func (db *DB) write(fileSize int64, fn func() error) error {
 	}
 	return db.Fail(err)
 }
+
+// Failure returns the error of the first write that failed, if one has.
+func (db *DB) Failure() error { return lo.FromPtr(db.failed.Load()) }
 
 // Fail refuses every later write, and returns the error that they get for that cause.
 func (db *DB) Fail(err error) error {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/samber/lo"
@@ -145,6 +146,14 @@ func TestADeletedFolderIsNamedAndCanBeClosed(t *testing.T) {
 	}
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a part of the database is left: %v", err)
+	}
+}
+
+func TestARefusalByTheSystemIsNoDamage(t *testing.T) {
+	for _, cause := range []error{syscall.EDQUOT, syscall.ENFILE, syscall.EROFS} {
+		if err := blame("dir", "file", errors.New("open file: "+cause.Error())); errors.Is(err, ErrCorrupt) {
+			t.Error(err)
+		}
 	}
 }
 
