@@ -35,6 +35,8 @@ type entry struct {
 	held    bool // the last scan put off reading this new file
 	parked  bool // a held copy that was found unfinished and has not changed since
 	dropped bool
+
+	recalled bool // an earlier reader of this run found lines here that have not committed
 }
 
 // sameFile reports whether l shows the file that the position was taken from.

@@ -34,7 +34,7 @@ func (m *matcher) adrift(e *entry) bool {
 
 // judge refuses to go on without a lost file, if lines could be missed or counted twice.
 func (r *reader) judge(m *matcher, e *entry) error {
-	if e.blank() || e.offset == 0 && !r.follow && !r.running && !r.retrying {
+	if e.blank() || e.offset == 0 && !r.follow && !r.running && !e.recalled {
 		return nil
 	}
 	n := m.usurper(e)

@@ -42,7 +42,6 @@ type reader struct {
 	forgotten []*entry // the last few that have left entries, which may not have committed yet
 
 	running     bool // start has returned
-	retrying    bool // the run began with an earlier reader
 	interrupted bool // a Wait was cancelled in the middle of work that is still to be done
 	watch
 }

@@ -19,7 +19,6 @@ func (r *reader) Reopen(ctx context.Context, share coordinator.Share) (coordinat
 
 // recall notes as unread what an earlier reader had found beyond the committed positions.
 func (r *reader) recall(earlier []*entry) {
-	r.retrying = len(earlier) > 0
 	committed := lo.KeyBy(r.entries, func(e *entry) string { return e.key })
 	for _, seen := range earlier {
 		e := committed[seen.key]
@@ -37,6 +36,7 @@ func (r *reader) recall(earlier []*entry) {
 		default:
 			continue
 		}
+		e.recalled = true
 		r.touch(e)
 	}
 }

@@ -39,6 +39,20 @@ func TestFileThatIsForgottenBeforeItsLinesCommit(t *testing.T) {
 	})
 }
 
+func TestRetryDoesNotMissAFileThatWentBetweenRuns(t *testing.T) {
+	scenario(t, "none of it was read", "*", false, func(j *job) {
+		j.write("a.log", "a\nb\n")
+		j.write("b.log", "c\n")
+		j.take(1)
+		j.stop()
+		j.remove("b.log")
+		_, _, err := j.read(quiet)
+		j.must(err)
+		j.retry()
+		j.expect("a b")
+	})
+}
+
 func TestFileThatGoesWhileItsBatchIsRetried(t *testing.T) {
 	type row struct{ Line string }
 	for _, follow := range []bool{false, true} {
