@@ -9,7 +9,9 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"
@@ -87,11 +89,33 @@ func TestRestartsDoNotGrowTheCommitRecord(t *testing.T) {
 		h.Crash()
 	}
 	h.Stop()
-	store := lo.Must(state.Open(h.Config.Dir, state.Options{}))
-	equal(t, strings.Count(string(store.Head().Record), `"after"`), 2) // the last run, and the one that the marker names
-	lo.Must0(store.Close())
+	equal(t, storedRuns(h.Config.Dir), 2) // the last run, and the one that the marker names
 
 	h.Start(topology)
 	in.Feed(event{User: "b"})
 	equal(t, len(out.Rows()), 2)
+}
+
+func TestRestartsWhileASinkIsDownKeepOnlyTheRunsWithRows(t *testing.T) {
+	log, out, dir, whileDown := memlog.New("a", 1), tridenttest.NewOutput[event](), t.TempDir(), sinkOutage(t)
+	topology := trident.New("test")
+	topology.Stream("events", log.Bounded(), format.JSON[event]()).
+		Each(ops.Filter("bytes", func(n int64) bool { return n%3 == 0 })).To("out", out.Sink())
+	for i := range 9 {
+		log.Append(0, line("a", i))
+		whileDown(topology, dir, i+1)
+	}
+	equal(t, storedRuns(dir), 4) // those of rows 0, 3 and 6, and the last
+	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
+
+	log.Append(0, line("a", 9))
+	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
+	equal(t, numbers(out), []int64{0, 3, 6, 9})
+	equal(t, storedRuns(dir), 2)
+}
+
+func storedRuns(dir string) int {
+	store := lo.Must(state.Open(dir, state.Options{}))
+	defer func() { lo.Must0(store.Close()) }()
+	return strings.Count(string(store.Head().Record), `"after"`)
 }

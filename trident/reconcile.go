@@ -2,7 +2,6 @@ package trident
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -132,6 +131,4 @@ func (r *reconciler) sink(s *sink, backlog state.Backlog) {
 		now.SetAside = lo.Filter(was.SetAside, func(id stage.RowID, _ int) bool { return id.Txid > backlog.Trimmed })
 	}
 	r.next.Sinks[name] = now
-	starting := stage.Run{ID: rand.Text()[:10], After: r.last.Batch.Txid}
-	r.next.Runs[name] = stage.NextRuns(r.next.Runs[name], starting, backlog, r.next.DroppedSinks[name])
 }

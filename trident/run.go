@@ -56,6 +56,12 @@ func (j *Job) prepare(ctx context.Context, p *plan, r *run, last coordinator.Rec
 		return nil, err
 	}
 	c, err := j.adopt(p, last, pin.Backlog)
+	if err == nil {
+		for _, n := range p.topology.sinks() {
+			name := n.bolt.name
+			c.Runs[name] = stage.NextRuns(pin, name, c.Runs[name], c.DroppedSinks[name])
+		}
+	}
 	if pin.Release(); err != nil {
 		return nil, fmt.Errorf("%s: %w", j.place, err)
 	}

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,15 +25,22 @@ type Run struct {
 
 const runSeparator = "."
 
-// NextRuns returns the runs that a sink's marker can still name, and then the one that starts.
-// dropped is as in Outbox.
-func NextRuns(runs []Run, starting Run, backlog state.Backlog, dropped uint64) (next []Run) {
+// NextRuns returns the runs that a sink's marker can still name, and then a new one that
+// starts from the pin. A run that gave the sink no rows is left out. dropped is as in Outbox.
+func NextRuns(pin *state.Pin, sink string, runs []Run, dropped uint64) (next []Run) {
+	starting := Run{ID: rand.Text()[:10], After: pin.Head().Batch.Txid}
+	oldest := pin.Backlog(OutboxJournal(sink)).Trimmed
+	newest := max(oldest, dropped)
+	err := pin.JournalBackward(OutboxJournal(sink), func(txid uint64, _ []byte) error {
+		newest = txid
+		return errEnough
+	})
+	if err != nil && !errors.Is(err, errEnough) { // the delivery will report it
+		newest = starting.After
+	}
 	runs = append(slices.Clip(runs), starting)
 	for i, run := range runs[:len(runs)-1] {
-		through := runs[i+1].After
-		delivered := run.After < backlog.Trimmed && backlog.Trimmed <= through
-		waiting := backlog.Batches > 0 && backlog.Trimmed < through
-		if delivered || waiting || backlog.Trimmed == 0 && run.After < dropped {
+		if run.After < newest && runs[i+1].After >= oldest {
 			next = append(next, run)
 		}
 	}

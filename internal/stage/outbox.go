@@ -164,6 +164,9 @@ func (o *Outbox) wake() error {
 	return err
 }
 
+// errEnough ends the reading of a journal early.
+var errEnough = errors.New("enough")
+
 // ReadOutbox passes each waiting batch, and its stored size, to f for as long as that returns true.
 func ReadOutbox(store *state.Store, sink string, f func(txid uint64, rows *batch.Batch, size int) bool) error {
 	pin, err := store.Pin()
@@ -171,15 +174,14 @@ func ReadOutbox(store *state.Store, sink string, f func(txid uint64, rows *batch
 		return err
 	}
 	defer pin.Release()
-	enough := errors.New("enough")
 	err = pin.Journal(OutboxJournal(sink), func(txid uint64, frames []byte) error {
 		batches, err := readFrames(OutboxJournal(sink), txid, frames)
 		if slices.ContainsFunc(batches, func(rows *batch.Batch) bool { return !f(txid, rows, len(frames)) }) {
-			return enough
+			return errEnough
 		}
 		return err
 	})
-	if errors.Is(err, enough) {
+	if errors.Is(err, errEnough) {
 		return nil
 	}
 	return err
