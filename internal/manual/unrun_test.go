@@ -15,6 +15,7 @@ import (
 // names of their tests and gale's flags are checked all the same.
 var unrun = map[string]string{
 	`(^|\s)go test\b`:                    "it is the tests themselves, or a long run of them",
+	`^\.ci/prove `:                       "it is a long run of the tests",
 	`^\.ci/run$`:                         "it runs these tests",
 	`^\.ci/(lint|(web|python) check)$`:   "it installs linters, and .ci/run runs it",
 	`\.ci/postgres (start|url|stop)`:     "it needs PostgreSQL, and .ci/run runs it",

@@ -26,7 +26,7 @@ var (
 	trace     = flag.Bool("trace", false, "print every step")
 	without   = flag.String("without", "", "take out each of these in turn, and fail unless a schedule catches that: "+
 		strings.Join(slices.Sorted(maps.Keys(safeguards)), ","))
-	keep = flag.String("o", "", "only build, into this folder")
+	keep = flag.String("o", "", "only build the test program, into this folder, as for a profile or a debugger")
 )
 
 func main() {
