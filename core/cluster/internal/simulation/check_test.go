@@ -109,15 +109,20 @@ func (w *world) checkAccounts(o outcome) {
 	if want := fmt.Sprintln(len(w.input.records), len(w.having(blank)), len(w.having(late)), len(letters)); got != want {
 		w.fail("accounted for: the counts of records, skipped ones, late ones and dead letters are %q, not %q", got, want)
 	}
-	// A row that has moved between tasks is no longer known by its position.
-	moved := func(r record) bool { return w.pipeline.shuffled && r.fate == rejected }
-	var places []string
+	causes := map[fate]string{broken: "decode", rejected: "a bad row", late: "watermark"}
+	var found []int64
 	for _, l := range o.letters {
-		places = append(places, lo.Ternary(l.Row != "" && l.Partition == "", "a row", fmt.Sprint(l.Partition, "@", l.Offset)))
+		r, ok := lo.Find(letters, func(r record) bool {
+			// A row that has moved between tasks is known by its columns, and no longer by its position.
+			return strings.Contains(l.Row, fmt.Sprintf(`"ID":%d,`, r.id)) ||
+				l.Partition == fmt.Sprint("in/", r.partition) && l.Offset == int64(r.offset) && string(l.Value) == r.text()
+		})
+		if !ok || !strings.Contains(l.Step+l.Cause, causes[r.fate]) {
+			w.fail("accounted for: a dead letter has the wrong record or cause: %+v", l)
+		}
+		found = append(found, r.id)
 	}
-	w.same("accounted for: the dead letters", places, lo.Map(letters, func(r record, _ int) string {
-		return lo.Ternary(moved(r), "a row", fmt.Sprint("in/", r.partition, "@", r.offset))
-	}))
+	w.same("accounted for: the dead letters", found, lo.Map(letters, func(r record, _ int) int64 { return r.id }))
 }
 
 // same compares two slices as bags.

@@ -7,6 +7,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/backoff"
 )
@@ -15,6 +17,15 @@ import (
 type cluster struct{ p *process }
 
 func (c cluster) Join(ctx context.Context, program core.Program) (core.Worker, error) {
+	if etcd := c.p.world.etcd; etcd.epoch > 0 {
+		checkpoint, entries, err := etcd.log(c.p, etcd.epoch).Read(ctx)
+		if err == nil {
+			err = program.Check(program.Name, lo.LastOr(entries, checkpoint).Data)
+		}
+		if program.Check = nil; err != nil {
+			return nil, err
+		}
+	}
 	inner, err := c.p.world.cluster.Slot(c.p.machine.name).Join(ctx, program)
 	return worker{inner, c.p}, err
 }
@@ -35,7 +46,7 @@ func (w worker) Next(ctx context.Context) (core.Epoch, error) {
 		return nil, err
 	}
 	number := inner.Assignment().Epoch
-	if w.p.world.etcd.begin(number) {
+	if w.p.epoch = number; w.p.world.etcd.begin(number) {
 		w.p.world.count("epochs")
 	}
 	return epoch{inner, w.p}, w.p.wait(ctx, fmt.Sprintf("is worker %d of %d in epoch %d", inner.Self(), len(inner.Assignment().Workers), number))
@@ -54,6 +65,9 @@ func (e epoch) End(cause error) {
 }
 
 func (e epoch) Fail(cause error) {
+	if !e.p.dead && !e.p.replaced() {
+		e.p.world.fail("process %s ends the job: %v", e.p.name, cause)
+	}
 	if e.p.world.note(e.p.name, "fails the epoch:", cause); e.p.wait(context.Background(), "fails") == nil {
 		e.Epoch.Fail(cause)
 	}

@@ -88,16 +88,20 @@ func (in *input) add(key int, time, v int64, f fate) record {
 	return r
 }
 
+func (r record) text() string {
+	text := fmt.Sprintf(`{"id":%d,"key":%q,"time":%d,"v":%d,"keep":%t,"bad":%t}`, r.id, r.key, r.time*1000, r.v, r.fate != filtered, r.fate == rejected)
+	switch r.fate {
+	case blank:
+		return ""
+	case broken:
+		return text[:len(text)/2]
+	}
+	return text
+}
+
 func (in *input) feed(records []record) {
 	for _, r := range records {
-		text := fmt.Sprintf(`{"id":%d,"key":%q,"time":%d,"v":%d,"keep":%t,"bad":%t}`, r.id, r.key, r.time*1000, r.v, r.fate != filtered, r.fate == rejected)
-		switch r.fate {
-		case blank:
-			text = ""
-		case broken:
-			text = text[:len(text)/2]
-		}
-		in.log.Append(r.partition, text)
+		in.log.Append(r.partition, r.text())
 	}
 }
 

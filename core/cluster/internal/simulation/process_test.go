@@ -21,6 +21,7 @@ import (
 var (
 	errMishap = errors.New("a mishap")
 	errDead   = errors.New("the process is dead")
+	errDisk   = errors.New("the disk has failed")
 )
 
 // A machine has a disk, and runs one process after another.
@@ -64,9 +65,12 @@ type process struct {
 	tables tables
 	stop   context.CancelFunc
 
-	stopping, dead bool
-	killed         chan struct{}
-	frozenUntil    time.Time
+	// epoch is the last that it had a part in.
+	epoch uint64
+
+	stopping, dead, diskFailed bool
+	killed                     chan struct{}
+	frozenUntil                time.Time
 }
 
 func (p *process) run() {
@@ -74,7 +78,7 @@ func (p *process) run() {
 	ctx, stop := context.WithCancel(w.life)
 	defer stop()
 	p.stop = func() { p.stopping = true; stop() }
-	p.machine.drive.Wait = func(step string) error { return p.wait(context.Background(), "disk "+step) }
+	p.machine.drive.Wait = p.useDisk
 
 	topology, tables := w.pipeline.build(p)
 	job, err := topology.Start(ctx, p.config())
@@ -92,12 +96,11 @@ func (p *process) run() {
 	w.note(p.name, "ended:", err)
 	switch {
 	case p.dead:
-	case ctx.Err() != nil && (err == nil || errors.Is(err, coordinator.ErrRetrying)):
-	case err != nil && strings.Contains(err.Error(), "before it knew whether the job had gone on without it"):
+	case p.diskFailed && err != nil && strings.Contains(err.Error(), errDisk.Error()):
+	case ctx.Err() != nil && (err == nil || errors.Is(err, coordinator.ErrRetrying) || job == nil && errors.Is(err, ctx.Err())):
+	case job == nil && errors.Is(err, errNoAnswer): // a sink that is down fails Start
+	case ctx.Err() != nil && p.replaced() && strings.Contains(err.Error(), "before it knew whether the job had gone on without it"):
 		w.count("zombies stopped before they knew")
-	case job == nil && (errors.Is(err, context.Canceled) || errors.Is(err, errNoAnswer)): // a sink that is down fails Start
-	case err != nil && strings.Contains(err.Error(), "has still not returned"):
-		w.count("workers that left since a task was stuck")
 	default:
 		w.fail("process %s ended by itself: %v", p.name, err)
 	}
@@ -109,16 +112,24 @@ func (p *process) config() trident.Config {
 	w := p.world
 	c := trident.Config{
 		Dir: p.machine.dir, Parallelism: 1 + w.IntN(3), BatchRows: 2 + w.IntN(30), Memory: lo.Ternary[int64](w.IntN(4) == 0, 1, 0),
-		Retries: 1000, SkipTrial: true, Logger: slog.New(slog.DiscardHandler),
+		Retries: 1000, SkipTrial: true, Logger: slog.New(watchman{p}),
 	}
 	if w.cluster != nil {
 		c.Cluster, c.Parallelism = cluster{p}, w.pipeline.parallelism
 	}
-	if *tracing {
-		c.Logger = slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelDebug})).With("process", p.name)
-	}
 	return c
 }
+
+func (p *process) useDisk(step string) error {
+	err := p.wait(context.Background(), "disk "+step)
+	if err == nil && step != "open" && p.world.befalls("disk failed") {
+		p.diskFailed, err = true, errDisk
+	}
+	return err
+}
+
+// replaced reports whether the cluster has begun an epoch since the process's last.
+func (p *process) replaced() bool { return p.world.cluster != nil && p.epoch < p.world.etcd.epoch }
 
 func (p *process) kill() {
 	if !p.dead {
@@ -147,51 +158,4 @@ func (p *process) wait(ctx context.Context, step string) error {
 	}
 	w.step(p.name, step)
 	return nil
-}
-
-// errNoAnswer leaves the caller in doubt of whether its request has taken effect, or will.
-var errNoAnswer = errors.New("the server did not answer")
-
-// request has a server do something for a process. Once sent, a request outlives both its context and its sender.
-func request[T any](ctx context.Context, p *process, what string, serve func() (T, error)) (none T, _ error) {
-	w := p.world
-	if err := p.wait(ctx, "asks "+what); err != nil {
-		return none, err
-	}
-	answers := make(chan lo.Tuple2[T, error], 2)
-	send := func(d time.Duration) {
-		w.later(d, func() {
-			answer, err := serve()
-			w.step(p.name, "has served "+what+lo.Ternary(err == nil, "", ", in vain"))
-			answers <- lo.T2(answer, err)
-		})
-	}
-	switch long := w.upTo(time.Second >> w.IntN(7)); {
-	case w.befalls("request lost"):
-		return none, errNoAnswer
-	case w.befalls("answer lost"):
-		send(0)
-		return none, errNoAnswer
-	case w.befalls("request late"):
-		send(long)
-		return none, errNoAnswer
-	case w.befalls("request repeated"):
-		send(long)
-	}
-	send(w.delay())
-	select {
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
-	case answer := <-answers:
-		if err := p.wait(ctx, "hears "+what); err != nil {
-			return none, err
-		}
-		return answer.Unpack()
-	}
-}
-
-// order is request for what has no answer but its error.
-func order(ctx context.Context, p *process, what string, serve func() error) error {
-	_, err := request(ctx, p, what, func() (struct{}, error) { return struct{}{}, serve() })
-	return err
 }

@@ -61,6 +61,11 @@ func (w *world) readSoon() {
 func (w *world) readOnce(p *process) {
 	ctx, cancel := context.WithTimeout(w.life, w.upTo(200*time.Millisecond))
 	defer cancel()
+	// A zombie shows what it has. A commit reaches the workers of an epoch one after another.
+	least := lo.Ternary(p.replaced(), 0, w.newestRead)
+	if w.cluster != nil && least > 0 {
+		least--
+	}
 	var r read
 	var err error
 	switch n := w.IntN(5); {
@@ -74,10 +79,14 @@ func (w *world) readOnce(p *process) {
 		r, err = lookUp(ctx, p.tables.keys, fmt.Sprint("k", w.IntN(w.input.keys)))
 	}
 	w.note(p.name, "has read", r, err)
+	p.suspect(fmt.Sprint(err))
 	switch {
 	case p.dead:
+	case err == nil && r.txid < least:
+		w.fail("one batch: a read on %s shows txid %d, after another has shown %d", p.name, r.txid, w.newestRead)
 	case err == nil:
-		w.reads = append(w.reads, r)
+		w.reads, w.newestRead = append(w.reads, r), max(w.newestRead, r.txid)
+	case p.diskFailed:
 	case ctx.Err() != nil, errors.Is(err, trident.ErrUnavailable), errors.Is(err, state.ErrClosed) && p.stopping:
 	default:
 		w.fail("a read on %s failed: %v", p.name, err)

@@ -11,6 +11,8 @@ import (
 	"testing/cryptotest"
 	"testing/synctest"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/internal/replica"
 )
 
@@ -25,6 +27,16 @@ var seedRuntime func(seed uint64)
 
 // Every so many schedules, one is run a second time, and must take the very same steps.
 const repeatEvery = 50
+
+// enough schedules have all that is expected.
+const enough = 300
+
+func expected() []string {
+	return slices.Concat(
+		lo.Map(mishaps, func(m lo.Entry[string, int], _ int) string { return "mishap: " + m.Key }),
+		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
+		[]string{"reads", "reached replica/checkpointed", "reached state/retired"})
+}
 
 func TestSchedules(t *testing.T) {
 	if seedRuntime == nil {
@@ -48,6 +60,13 @@ func TestSchedules(t *testing.T) {
 		}
 		digest += w.steps.Sum64()
 	}
+	if *schedules >= enough {
+		for _, what := range expected() {
+			if counts[what] == 0 {
+				t.Errorf("no schedule has %q", what)
+			}
+		}
+	}
 	var summary strings.Builder
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		fmt.Fprintf(&summary, "\n%10d %s", counts[what], what)
@@ -58,7 +77,7 @@ func TestSchedules(t *testing.T) {
 func simulate(t *testing.T, seed uint64, dir string) (w *world) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			fmt.Printf("seed %d fails: %v\n", seed, cause)
+			fmt.Printf("seed %d panics\n", seed)
 			panic(cause)
 		}
 	}()

@@ -40,6 +40,8 @@ type world struct {
 	sinks     map[string]*sink
 	delivered map[string]passed // by id
 	reads     []read
+	// newestRead is the highest txid among them.
+	newestRead uint64
 
 	// odds has, for the mishaps that this world has at all, one in how many chances they take.
 	odds map[string]int
@@ -61,7 +63,7 @@ var mishaps = []lo.Entry[string, int]{
 	{Key: "long delay", Value: 60},
 	{Key: "request lost", Value: 25}, {Key: "answer lost", Value: 12}, {Key: "request late", Value: 12}, {Key: "request repeated", Value: 10},
 	{Key: "link broken", Value: 120}, {Key: "task/lose tuple", Value: 150}, {Key: "task/repeat event", Value: 8},
-	{Key: "source failed", Value: 30}, {Key: "function failed", Value: 100},
+	{Key: "disk failed", Value: 300}, {Key: "source failed", Value: 30}, {Key: "function failed", Value: 100},
 	{Key: "commit/before", Value: 15}, {Key: "commit/after", Value: 15}, {Key: "table/prepared", Value: 200}, {Key: "table/publish", Value: 200},
 }
 

@@ -76,7 +76,7 @@ func prove(ctx context.Context, dir string) error {
 	return group.Wait()
 }
 
-// verdict is how a schedule says that a guarantee was broken. A crash of the simulation does not count.
+// verdict is how a schedule says that an answer was wrong, or that the job stopped or stalled. A panic does not count.
 var verdict = regexp.MustCompile(`seed \d+ fails: .*`)
 
 func disprove(ctx context.Context, dir, name string) error {
