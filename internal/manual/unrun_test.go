@@ -16,6 +16,7 @@ import (
 var unrun = map[string]string{
 	`(^|\s)go test\b`:                    "it is the tests themselves, or a long run of them",
 	`^\.ci/prove `:                       "it is a long run of the tests",
+	`/simulation/simulate `:              "it compiles Go's runtime anew, and .ci/run runs it",
 	`^\.ci/run$`:                         "it runs these tests",
 	`^\.ci/(lint|(web|python) check)$`:   "it installs linters, and .ci/run runs it",
 	`\.ci/postgres (start|url|stop)`:     "it needs PostgreSQL, and .ci/run runs it",
