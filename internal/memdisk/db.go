@@ -8,13 +8,13 @@ import (
 	"github.com/google/btree"
 )
 
-// These are Badger's own.
-type (
-	Options         = badger.Options         //nolint:revive // the group's comment covers it
-	IteratorOptions = badger.IteratorOptions //nolint:revive // likewise
-)
+// Options are Badger's own.
+type Options = badger.Options
 
-// So are these.
+// IteratorOptions are Badger's own.
+type IteratorOptions = badger.IteratorOptions
+
+// These too are Badger's own.
 var (
 	DefaultOptions = badger.DefaultOptions
 	ErrKeyNotFound = badger.ErrKeyNotFound
