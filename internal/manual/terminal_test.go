@@ -54,7 +54,8 @@ func openTerminal(t *testing.T, dir string, env []string) *terminal {
 		}
 	}()
 	t.Cleanup(func() {
-		_ = bash.Process.Signal(syscall.SIGHUP) // it may have ended
+		// Not SIGHUP, which a shell that descends from nohup ignores.
+		_, _ = script.Close(), bash.Process.Signal(syscall.SIGTERM) // it may have ended
 		// Output ends when the shell has stopped its jobs, and waited for them.
 		lo.ChannelToSlice(output)
 		_, _ = bash.Wait(), device.Close()
