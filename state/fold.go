@@ -44,7 +44,7 @@ func (f *folding) fold(sh *shard, done func()) error {
 	f.held = append(f.held, sh)
 	old, d := sh.base.Load(), sh.draft()
 	f.effort += d.effort
-	if d.next.mark == old.mark {
+	if d.next.mark == old.mark && !sh.untidy {
 		done()
 		sh.disk.Unlock()
 		f.held = f.held[:len(f.held)-1]

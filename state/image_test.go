@@ -106,3 +106,23 @@ func TestDamageToAnImageIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAFoldStrandsAfterItsManifestGoesWithNoFurtherChange(t *testing.T) {
+	j, keys := imaged(t)
+	changes := pairs{}
+	for _, key := range keys {
+		changes[key] = strings.Repeat("b", 1000)
+	}
+	j.run(changes)
+	stop := failAt("state/fold-drop", 1)
+	err := j.part.table.foldAll()
+	if stop(); err == nil {
+		t.Fatal("the fold was not interrupted")
+	}
+	j.reopen()
+	images(t, j.dir, 2)
+	must(t, j.part.table.ready())
+	j.foldAll()
+	images(t, j.dir, 1)
+	j.check()
+}
