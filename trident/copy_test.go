@@ -42,6 +42,24 @@ func TestCopyThatGaveATxidOtherRowsIsRefused(t *testing.T) {
 	contains(t, err, "a copy of the state has written there")
 }
 
+func TestOlderOutputOfADroppedSinkIsNotBlamedOnACopyOfTheState(t *testing.T) {
+	log, dir := memlog.New("a", 1).Append(0, line("a", 0)), t.TempDir()
+	current, _ := copying(log.Bounded(), tridenttest.NewOutput[event]().Sink())
+	older, _ := copying(log.Bounded(), tridenttest.NewOutput[event]().Sink())
+	// Both outputs get txid 1 of the same run, so one stands for a backup of the other.
+	sinkOutage(t)(current, dir, 1)
+	closeJob(t, run(t, older, trident.Config{Dir: plainCopy(t, dir)}))
+	for i := range 3 {
+		log.Append(0, line("a", i+1))
+		closeJob(t, run(t, current, trident.Config{Dir: dir}))
+	}
+	withStored(t, dir, func(s *trident.Stored) { lo.Must0(s.DropSink("copy", false)) })
+
+	_, err := older.Run(t.Context(), trident.Config{Dir: dir})
+	equal(t, errors.Is(err, trident.ErrMarker), true)
+	contains(t, err, "it has rows up to txid 1, but was given rows up to 4; one of the two is an older copy")
+}
+
 func TestOfTwoCopiesThatRunAtOnceOneIsStopped(t *testing.T) {
 	lines, _ := events(4, 1)
 	log, out, dir := memlog.New("a", 1).Append(0, lines[0]), tridenttest.NewOutput[event](), t.TempDir()
