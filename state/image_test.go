@@ -107,7 +107,7 @@ func TestDamageToAnImageIsNamed(t *testing.T) {
 	}
 }
 
-func TestWhatAFoldStrandsAfterItsManifestGoesWithNoFurtherChange(t *testing.T) {
+func TestWhatAFoldStrandsAfterItsManifestGoesAtTheNextBatch(t *testing.T) {
 	j, keys := imaged(t)
 	changes := pairs{}
 	for _, key := range keys {
@@ -121,8 +121,8 @@ func TestWhatAFoldStrandsAfterItsManifestGoesWithNoFurtherChange(t *testing.T) {
 	}
 	j.reopen()
 	images(t, j.dir, 2)
-	must(t, j.part.table.ready())
-	j.foldAll()
+	j.run(pairs{})
+	must(t, j.part.Sync())
 	images(t, j.dir, 1)
 	j.check()
 }

@@ -112,6 +112,9 @@ func (sh *shard) open(r *kv.Reader, log span) error {
 	sh.lock()
 	defer sh.unlock()
 	sh.untidy, sh.whole, sh.seq = untidy, m.count == 0, m.mark
+	if untidy {
+		sh.table.stranded = append(sh.table.stranded, sh)
+	}
 	sh.base.Store(m)
 	return nil
 }

@@ -66,6 +66,15 @@ func (t *Table) openShards(log span) error {
 	return nil
 }
 
+// takeStranded returns, once, the shards whose fold an earlier run left unfinished.
+// Recovery does not fold them itself, so that a store which cannot be written can still be read.
+func (t *Table) takeStranded() (stranded []*shard) {
+	t.recovery.Lock()
+	defer t.recovery.Unlock()
+	stranded, t.stranded = t.stranded, nil
+	return stranded
+}
+
 // apply gives a stored delta to the shards that lack it. The table's tasks all wait for this, so it uses their cores.
 func (t *Table) apply(seq uint64, delta []byte) error {
 	const workerBytes = 64 << 10

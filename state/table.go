@@ -18,7 +18,9 @@ type Table struct {
 	// Nothing is read from the table or prepared for it before.
 	recovered atomic.Bool
 	recovery  sync.Mutex
-	retiring  sync.Mutex
+	// stranded lists the shards that recovery found untidy, until a part folds them. recovery guards it.
+	stranded []*shard
+	retiring sync.Mutex
 }
 
 // Table returns the table of that name, which may be any text. A table that was never written is empty.

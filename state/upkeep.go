@@ -70,6 +70,9 @@ func (s *Store) relieve() error {
 func (p *Part) shortenLog() {
 	t, s := p.table, p.table.store
 	oldest, step := p.oldest()
+	if stranded := t.takeStranded(); len(stranded) > 0 {
+		oldest, step = stranded, math.MaxInt32
+	}
 	if mark, _ := t.folded(); len(oldest) == 0 && mark == s.head.Load().logs[t.log].floor {
 		return
 	}
