@@ -2,7 +2,7 @@ package coordinator
 
 import "time"
 
-// Action is something that the Machine asks for. Actions are carried out in order.
+// Action is something that the machine asks for. Actions are carried out in order.
 type Action interface{ action() }
 
 // Open tells every reader to start again from the committed positions.
@@ -29,14 +29,14 @@ type Gate struct {
 	Streams map[string]Stream
 }
 
-// Alarm asks for a Rang event at a time on the clock. It replaces any earlier one.
-type Alarm struct{ At int64 }
+// alarm asks for a rang event at a time on the clock. It replaces any earlier one.
+type alarm struct{ At int64 }
 
-// Hurry tells the sinks that they are being waited for, so that they do not keep their pace.
-type Hurry struct{}
+// hurry tells the sinks that they are being waited for, so that they do not keep their pace.
+type hurry struct{}
 
-// Synced answers a Sync.
-type Synced struct{ Done chan<- struct{} }
+// synced answers a Sync.
+type synced struct{ Done chan<- struct{} }
 
 // Prepare tells every stateful task to write its deltas once it has the whole batch.
 type Prepare struct {
@@ -48,13 +48,13 @@ type Prepare struct {
 	Before, After Time
 }
 
-// Commit asks for the record to be stored, and for a Committed event in answer.
-type Commit struct{ Record Record }
+// commit asks for the record to be stored, and for a committed event in answer.
+type commit struct{ Record Record }
 
 // Publish tells every task that a batch has committed.
 type Publish struct{ Record Record }
 
-// Backoff asks for a Woke event after a wait.
+// Backoff asks for a wait before the next attempt.
 type Backoff struct {
 	Wait  time.Duration
 	Cause error
@@ -62,21 +62,21 @@ type Backoff struct {
 	Retry int
 }
 
-// Stop is the last action.
-type Stop struct {
+// stop is the last action.
+type stop struct {
 	// Finished is set when every source has been read to its end and committed.
 	Finished bool
 	Err      error
 }
 
 func (Gate) action()    {}
-func (Alarm) action()   {}
-func (Hurry) action()   {}
-func (Synced) action()  {}
+func (alarm) action()   {}
+func (hurry) action()   {}
+func (synced) action()  {}
 func (Open) action()    {}
 func (Read) action()    {}
 func (Prepare) action() {}
-func (Commit) action()  {}
+func (commit) action()  {}
 func (Publish) action() {}
 func (Backoff) action() {}
-func (Stop) action()    {}
+func (stop) action()    {}

@@ -11,7 +11,7 @@ import (
 const minTickGap = 100 * time.Millisecond
 
 // admit starts a batch when there is input, or other work, and room for it.
-func (m *Machine) admit() {
+func (m *machine) admit() {
 	if !m.opened || m.paused || m.draining || !m.hasRoom() || m.sinksAre(func(o Outbox) bool { return o.Full }) {
 		return
 	}
@@ -40,7 +40,7 @@ func (m *Machine) admit() {
 }
 
 // choose returns the readers that the next batch reads from.
-func (m *Machine) choose() (asked []int) {
+func (m *machine) choose() (asked []int) {
 	loading := m.loading()
 	for i := range m.readers {
 		reader := (m.turn + i) % len(m.readers)
@@ -54,7 +54,7 @@ func (m *Machine) choose() (asked []int) {
 }
 
 // loading reports whether a stream that is loaded first has yet to reach the end that it had at the start.
-func (m *Machine) loading() bool {
+func (m *machine) loading() bool {
 	for reader, config := range m.config.Readers {
 		if r := m.readers[reader]; config.Preload && !r.loaded && !r.ended {
 			return true
@@ -63,13 +63,13 @@ func (m *Machine) loading() bool {
 	return false
 }
 
-func (m *Machine) ended() bool {
+func (m *machine) ended() bool {
 	return m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
 }
 
-func (m *Machine) finished() bool { return m.last.Time.Finished }
+func (m *machine) finished() bool { return m.last.Time.Finished }
 
-func (m *Machine) hasRoom() bool {
+func (m *machine) hasRoom() bool {
 	switch n := len(m.flights); {
 	case n == 0:
 		return true
@@ -87,12 +87,12 @@ func (m *Machine) hasRoom() bool {
 	}
 }
 
-func (m *Machine) dueAt() int64 { return max(m.last.Time.Due, m.last.Time.Clock+int64(minTickGap)) }
+func (m *machine) dueAt() int64 { return max(m.last.Time.Due, m.last.Time.Clock+int64(minTickGap)) }
 
 // setAlarm asks to be woken when a batch is due, if nothing else is under way.
-func (m *Machine) setAlarm() {
+func (m *machine) setAlarm() {
 	if at := m.dueAt(); len(m.flights) == 0 && at != EndOfTime && at != m.alarm && at > m.config.Now() {
 		m.alarm = at
-		m.out = append(m.out, Alarm{At: at})
+		m.out = append(m.out, alarm{At: at})
 	}
 }

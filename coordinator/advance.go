@@ -9,7 +9,7 @@ import (
 
 // open starts an attempt. It waits for a commit that is under way, since that
 // decides the positions.
-func (m *Machine) open() {
+func (m *machine) open() {
 	if m.opened || m.retry.waiting || m.draining || len(m.flights) > 0 {
 		return
 	}
@@ -22,7 +22,7 @@ func (m *Machine) open() {
 }
 
 // judge passes whole batches through the trial, in txid order.
-func (m *Machine) judge() {
+func (m *machine) judge() {
 	for _, f := range m.flights {
 		if f.phase > reading {
 			continue
@@ -31,18 +31,18 @@ func (m *Machine) judge() {
 			return
 		}
 		if err := m.try(f); err != nil {
-			m.stop(Stop{Err: err})
+			m.stop(stop{Err: err})
 			return
 		}
 		f.phase = judged
 	}
 }
 
-func (m *Machine) allJudged() bool {
+func (m *machine) allJudged() bool {
 	return len(m.flights) == 0 || m.flights[len(m.flights)-1].phase > reading
 }
 
-func (m *Machine) prepare() {
+func (m *machine) prepare() {
 	if len(m.flights) == 0 || m.flights[0].phase != judged || m.held() {
 		return
 	}
@@ -51,7 +51,7 @@ func (m *Machine) prepare() {
 	m.out = append(m.out, Prepare{Batch: f.id, Previous: m.last.Batch, Before: m.last.Time, After: f.time})
 }
 
-func (m *Machine) commit() {
+func (m *machine) commit() {
 	if len(m.flights) == 0 {
 		return
 	}
@@ -64,34 +64,34 @@ func (m *Machine) commit() {
 	default:
 		return
 	}
-	m.out = append(m.out, Commit{f.record})
+	m.out = append(m.out, commit{f.record})
 }
 
-func (m *Machine) hurry() {
+func (m *machine) hurry() {
 	waiting := len(m.syncs) > 0 || len(m.flights) == 0 && (m.draining || m.ended())
 	if waiting && m.hurried < m.last.Batch.Txid && m.sinksAre(func(o Outbox) bool { return !m.delivered(o) }) {
 		m.hurried = m.last.Batch.Txid
-		m.out = append(m.out, Hurry{})
+		m.out = append(m.out, hurry{})
 	}
 }
 
-func (m *Machine) finish() {
+func (m *machine) finish() {
 	// A job that is asked to stop does not wait for a sink that is down: the outbox is durable.
 	delivering := m.sinksAre(func(o Outbox) bool { return !m.delivered(o) && (!m.draining || !o.Failing) })
 	switch {
 	case m.stuck() && m.exhausted() != nil:
-		m.stop(Stop{Err: m.exhausted()})
+		m.stop(stop{Err: m.exhausted()})
 	case m.stuck() && m.draining:
-		m.stop(Stop{})
+		m.stop(stop{})
 	case len(m.flights) > 0 || delivering:
 	case m.draining && !m.opened:
-		m.stop(Stop{Err: fmt.Errorf("%w: %w", ErrRetrying, m.retry.cause)})
+		m.stop(stop{Err: fmt.Errorf("%w: %w", ErrRetrying, m.retry.cause)})
 	case m.draining || m.ended() && !m.paused:
 		whole := !m.tick && (!m.config.Finish || m.finished()) && !m.sinksAre(func(o Outbox) bool { return !m.delivered(o) })
-		m.stop(Stop{Finished: m.ended() && whole})
+		m.stop(stop{Finished: m.ended() && whole})
 	}
 }
 
-func (m *Machine) sinksAre(f func(Outbox) bool) bool { return slices.ContainsFunc(m.outboxes, f) }
+func (m *machine) sinksAre(f func(Outbox) bool) bool { return slices.ContainsFunc(m.outboxes, f) }
 
-func (m *Machine) delivered(o Outbox) bool { return o.Through >= m.last.Batch.Txid }
+func (m *machine) delivered(o Outbox) bool { return o.Through >= m.last.Batch.Txid }

@@ -2,7 +2,7 @@ package coordinator
 
 import "slices"
 
-// Config is what a Machine needs to know of a job. It has no defaults.
+// Config is what a machine needs to know of a job. It has no defaults.
 type Config struct {
 	// Epoch has been raised durably for this run.
 	Epoch uint64

@@ -15,7 +15,7 @@
 // failure drops every uncommitted batch, and reading starts again from the
 // committed positions under a higher [Attempt].
 //
-// [Machine] holds all of this logic and does no I/O. [Spout] runs it in a core
-// topology. Package trident uses both, so most programs need only [Source] and
+// A state machine that does no I/O holds all of this logic. [Spout] runs it in a core
+// topology. Package trident sets that up, so most programs need only [Source] and
 // [Sink], and only to write a connector. Their examples are whole ones.
 package coordinator

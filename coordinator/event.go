@@ -1,6 +1,6 @@
 package coordinator
 
-// Event is something that the Machine is told. Events may come late or twice:
+// Event is something that the machine is told. Events may come late or twice:
 // those of an older attempt, and repeats, are ignored. Only a sink's [Outbox] events must keep their order.
 type Event interface{ event() }
 
@@ -77,15 +77,15 @@ type Outbox struct {
 	Failing bool
 }
 
-// Sync asks for a Synced once all input that is at hand has been committed and delivered.
+// Sync asks to be told on Done once all input that is at hand has been committed and delivered.
 type Sync struct{ Done chan<- struct{} }
 
-// Rang says that the time of an Alarm has come.
-type Rang struct{}
+// rang says that the time of an alarm has come.
+type rang struct{}
 
-// Committed is the outcome of a Commit. After an error that is not permanent
-// the outcome is unknown, and the Machine settles it by repeating the write.
-type Committed struct {
+// committed is the outcome of a commit. After an error that is not permanent
+// the outcome is unknown, and the machine settles it by repeating the write.
+type committed struct {
 	Batch BatchID
 	Err   error
 }
@@ -100,8 +100,8 @@ type Failed struct {
 	Err     error
 }
 
-// Woke says that the wait of a Backoff is over.
-type Woke struct{}
+// woke says that the wait of a Backoff is over.
+type woke struct{}
 
 // Pause keeps new batches from starting, or with On false lets them start again.
 type Pause struct{ On bool }
@@ -113,14 +113,14 @@ func (Opened) event()    {}
 func (Clocked) event()   {}
 func (Outbox) event()    {}
 func (Sync) event()      {}
-func (Rang) event()      {}
+func (rang) event()      {}
 func (Ready) event()     {}
 func (Ended) event()     {}
 func (ReadDone) event()  {}
 func (Decoded) event()   {}
 func (Prepared) event()  {}
-func (Committed) event() {}
+func (committed) event() {}
 func (Failed) event()    {}
-func (Woke) event()      {}
+func (woke) event()      {}
 func (Pause) event()     {}
 func (Drain) event()     {}

@@ -2,7 +2,7 @@ package coordinator
 
 import "slices"
 
-// Health is how a Machine is getting on.
+// Health is how a machine is getting on.
 type Health struct {
 	// Opened is set while every reader is open.
 	Opened bool
@@ -16,8 +16,8 @@ type Health struct {
 	Oldest uint64
 }
 
-// Health changes nothing.
-func (m *Machine) Health() Health {
+// health changes nothing.
+func (m *machine) health() Health {
 	h := Health{
 		Opened: m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.opened }),
 		Paused: m.paused && (len(m.flights) == 0 || m.stuck()),

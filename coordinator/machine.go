@@ -25,9 +25,9 @@ var ErrFinished = errors.New("the job was finished, which closed its windows, an
 // ErrRetrying ends a job that is asked to stop while a batch that failed has yet to be tried again.
 var ErrRetrying = errors.New("stopped while retrying")
 
-// Machine runs the commit protocol. It is deterministic and does no I/O: the
+// machine runs the commit protocol. It is deterministic and does no I/O: the
 // caller feeds it events and carries out the actions that it returns.
-type Machine struct {
+type machine struct {
 	config  Config
 	attempt Attempt
 	last    Record
@@ -46,7 +46,7 @@ type Machine struct {
 
 	// clocks counts the clock tasks.
 	clocks int
-	// clock is the latest batch's, and alarm the time of the last Alarm.
+	// clock is the latest batch's, and alarm the time of the last alarm.
 	clock, alarm int64
 	// tick is set when a batch must start even without input.
 	tick     bool
@@ -61,9 +61,9 @@ type Machine struct {
 	out                       []Action
 }
 
-// NewMachine returns a machine and its first actions.
-func NewMachine(config Config) (*Machine, []Action) {
-	m := &Machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last, paused: config.Paused}
+// newMachine returns a machine and its first actions.
+func newMachine(config Config) (*machine, []Action) {
+	m := &machine{config: config, attempt: Attempt{Epoch: config.Epoch}, last: config.Last, paused: config.Paused}
 	if m.last.Batch.Txid == 0 {
 		m.last.Time = Time{Due: EndOfTime}
 	}
@@ -73,11 +73,11 @@ func NewMachine(config Config) (*Machine, []Action) {
 			m.clocks++
 		}
 	}
-	return m, m.Step(Woke{})
+	return m, m.step(woke{})
 }
 
-// Step takes in one event.
-func (m *Machine) Step(e Event) []Action {
+// step takes in one event.
+func (m *machine) step(e Event) []Action {
 	m.out = nil
 	if !m.stopped {
 		m.apply(e)
@@ -90,11 +90,11 @@ func (m *Machine) Step(e Event) []Action {
 	return m.out
 }
 
-func (m *Machine) apply(e Event) {
+func (m *machine) apply(e Event) {
 	switch e := e.(type) {
 	case Ready:
 		if m.current(e.Attempt) && m.finished() {
-			m.stop(Stop{Err: ErrFinished})
+			m.stop(stop{Err: ErrFinished})
 		} else if m.current(e.Attempt) && !m.readers[e.Reader].ended {
 			m.readers[e.Reader].ready = true
 		}
@@ -117,7 +117,7 @@ func (m *Machine) apply(e Event) {
 	case Sync:
 		m.syncs = append(m.syncs, pendingSync{Sync: e})
 		m.restartSyncs()
-	case Rang:
+	case rang:
 		m.alarm = 0
 	case ReadDone:
 		m.readDone(e)
@@ -129,11 +129,11 @@ func (m *Machine) apply(e Event) {
 		if f := m.find(e.Batch); f != nil && f.phase == preparing {
 			f.prepared[e.Task] = e
 		}
-	case Committed:
+	case committed:
 		m.committed(e)
 	case Failed:
 		m.failed(e)
-	case Woke:
+	case woke:
 		m.retry.waiting = false
 	case Pause:
 		m.paused = e.On
@@ -142,16 +142,16 @@ func (m *Machine) apply(e Event) {
 	}
 }
 
-func (m *Machine) current(a Attempt) bool { return m.opened && a == m.attempt }
+func (m *machine) current(a Attempt) bool { return m.opened && a == m.attempt }
 
-func (m *Machine) find(id BatchID) *flight {
+func (m *machine) find(id BatchID) *flight {
 	if i := id.Txid - m.last.Batch.Txid - 1; i < uint64(len(m.flights)) && m.flights[i].id == id {
 		return m.flights[i]
 	}
 	return nil
 }
 
-func (m *Machine) readDone(e ReadDone) {
+func (m *machine) readDone(e ReadDone) {
 	f := m.find(e.Batch)
 	if f == nil || !slices.Contains(f.answering, e.Reader) {
 		return
@@ -172,7 +172,7 @@ func noneBehind(partitions []Partition) bool {
 	return !slices.ContainsFunc(partitions, func(p Partition) bool { return p.Behind })
 }
 
-func (m *Machine) committed(e Committed) {
+func (m *machine) committed(e committed) {
 	f := m.find(e.Batch)
 	if f == nil || f.phase != committing {
 		return
@@ -188,10 +188,10 @@ func (m *Machine) committed(e Committed) {
 }
 
 // failed drops every batch that is not being committed.
-func (m *Machine) failed(e Failed) {
+func (m *machine) failed(e Failed) {
 	if IsPermanent(e.Err) {
 		// Damage found while publishing an older attempt is damage all the same.
-		m.stop(Stop{Err: e.Err})
+		m.stop(stop{Err: e.Err})
 		return
 	}
 	if !m.current(e.Attempt) {
@@ -211,19 +211,19 @@ func (m *Machine) failed(e Failed) {
 	m.backOff(e.Err)
 }
 
-func (m *Machine) backOff(cause error) {
+func (m *machine) backOff(cause error) {
 	if IsPermanent(cause) {
-		m.stop(Stop{Err: cause})
+		m.stop(stop{Err: cause})
 		return
 	}
 	if m.retry.count >= m.config.Retries {
-		m.stop(Stop{Err: fmt.Errorf("giving up after %d retries: %w", m.retry.count, cause)})
+		m.stop(stop{Err: fmt.Errorf("giving up after %d retries: %w", m.retry.count, cause)})
 		return
 	}
 	m.out = append(m.out, m.retry.next(cause))
 }
 
-func (m *Machine) stop(s Stop) {
+func (m *machine) stop(s stop) {
 	m.stopped = true
 	m.out = append(m.out, s)
 }

@@ -33,7 +33,7 @@ func TestScripts(t *testing.T) {
 }
 
 func runScript(t *testing.T, lines []string) {
-	var m *Machine
+	var m *machine
 	var now int64
 	for i, line := range lines {
 		if line == "" || line[0] == '#' || line[0] == ' ' {
@@ -52,9 +52,9 @@ func runScript(t *testing.T, lines []string) {
 		if w[0] == "start" {
 			config := w.config()
 			now, config.Now = 0, func() int64 { return now }
-			m, actions = NewMachine(config)
+			m, actions = newMachine(config)
 		} else {
-			actions = m.Step(w.event())
+			actions = m.step(w.event())
 		}
 		for _, a := range actions {
 			got = append(got, describe(a))
@@ -165,13 +165,13 @@ func (w words) err() error {
 func (w words) event() Event {
 	switch w[0] {
 	case "woke":
-		return Woke{}
+		return woke{}
 	case "pause", "resume":
 		return Pause{On: w[0] == "pause"}
 	case "drain":
 		return Drain{}
 	case "rang":
-		return Rang{}
+		return rang{}
 	case "sync":
 		return Sync{}
 	case "outbox":
@@ -199,7 +199,7 @@ func (w words) event() Event {
 	case "prepared":
 		return Prepared{id, task, []Delta{{Name: "t", Task: task}}, w.number("dead", 0), w.seconds("due")}
 	case "committed":
-		return Committed{id, w.err()}
+		return committed{id, w.err()}
 	case "failed":
 		return Failed{id.Attempt, w.number("reader", NoReader), w.err()}
 	}
@@ -221,13 +221,13 @@ func describe(a Action) string {
 		return fmt.Sprintf("prepare %v after %v%s", a.Batch, a.Previous, map[bool]string{true: moves}[a.After.Watermark("a") != NoTime])
 	case Gate:
 		return fmt.Sprintf("gate %v watermark %s", a.Batch, describeTime(a.Before.Watermark("a")))
-	case Alarm:
+	case alarm:
 		return "alarm at " + describeTime(a.At)
-	case Hurry:
+	case hurry:
 		return "hurry"
-	case Synced:
+	case synced:
 		return "synced"
-	case Commit:
+	case commit:
 		r := a.Record
 		return fmt.Sprintf("commit %v%s deltas=%d totals={%d %d %d}", r.Batch, describeStreams(r.Streams), len(r.Deltas),
 			r.Totals.Records, r.Totals.Skipped, r.Totals.DeadLetters)
@@ -235,7 +235,7 @@ func describe(a Action) string {
 		return fmt.Sprintf("publish %v", a.Record.Batch)
 	case Backoff:
 		return fmt.Sprintf("wait %v: %v", a.Wait, a.Cause)
-	case Stop:
+	case stop:
 		return fmt.Sprintf("stop finished=%v: %v", a.Finished, a.Err)
 	}
 	panic(a)

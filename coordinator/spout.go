@@ -28,7 +28,7 @@ type Clock interface {
 	AfterFunc(d time.Duration, f func()) (stop func() bool)
 }
 
-// Spout runs a Machine as a core spout, for one run of a topology. It ends the
+// Spout runs a machine as a core spout, for one run of a topology. It ends the
 // topology when the machine stops: gracefully, or by an abort with the cause.
 type Spout struct {
 	Config Config
@@ -37,13 +37,13 @@ type Spout struct {
 	Commit func(context.Context, Record) error
 	// Clock stands in for Config.Now.
 	Clock Clock
-	// Hurry, if set, is called for a Hurry action.
+	// Hurry, if set, is called when the job waits for its sinks, so that they need not keep their pace.
 	Hurry func()
 	// Observe, if set, is called after every event, before its actions are carried out. It must not block.
 	Observe func(Health, []Action)
 
 	task                   *core.Task
-	machine                *Machine
+	machine                *machine
 	stopBackoff, stopAlarm func() bool
 	finished               bool
 }
@@ -85,7 +85,7 @@ func (s *Spout) start(out *core.SpoutCollector) error {
 		return nil
 	}
 	var actions []Action
-	s.machine, actions = NewMachine(s.Config)
+	s.machine, actions = newMachine(s.Config)
 	return s.carryOut(actions, out)
 }
 
@@ -94,7 +94,7 @@ func (s *Spout) Receive(msg any, out *core.SpoutCollector) error {
 	if err := s.start(out); err != nil {
 		return err
 	}
-	return s.carryOut(s.machine.Step(msg.(Event)), out)
+	return s.carryOut(s.machine.step(msg.(Event)), out)
 }
 
 // Close implements io.Closer.
@@ -109,33 +109,33 @@ func (s *Spout) Tell(e Event) { s.task.Send(s.task.ID(), e) }
 
 func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error) {
 	if s.Observe != nil {
-		s.Observe(s.machine.Health(), actions)
+		s.Observe(s.machine.health(), actions)
 	}
-	var commit *Commit
+	var due *commit
 	for _, action := range actions {
 		switch a := action.(type) {
 		case Open, Read:
 			err = out.Stream(ReadStream).Emit(a)
 		case Gate:
 			err = out.Stream(GateStream).Emit(a)
-		case Alarm:
+		case alarm:
 			s.stopAlarm()
-			s.stopAlarm = s.Clock.AfterFunc(time.Unix(0, a.At).Sub(s.Clock.Now()), func() { s.Tell(Rang{}) })
-		case Hurry:
+			s.stopAlarm = s.Clock.AfterFunc(time.Unix(0, a.At).Sub(s.Clock.Now()), func() { s.Tell(rang{}) })
+		case hurry:
 			if s.Hurry != nil {
 				s.Hurry()
 			}
-		case Synced:
+		case synced:
 			close(a.Done)
 		case Prepare:
 			err = out.Stream(PrepareStream).Emit(a)
 		case Publish:
 			err = out.Stream(PublishStream).Emit(a)
-		case Commit:
-			commit = &a // last, so that the other tasks work while this one waits for the disk
+		case commit:
+			due = &a // last, so that the other tasks work while this one waits for the disk
 		case Backoff:
 			s.backOff(a)
-		case Stop:
+		case stop:
 			if s.finished = a.Finished; a.Err != nil {
 				s.task.Abort(a.Err)
 			}
@@ -145,15 +145,15 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 			return err
 		}
 	}
-	if commit == nil {
+	if due == nil {
 		return nil
 	}
-	return s.Receive(Committed{Batch: commit.Record.Batch, Err: s.Commit(s.task.Context(), commit.Record)}, out)
+	return s.Receive(committed{Batch: due.Record.Batch, Err: s.Commit(s.task.Context(), due.Record)}, out)
 }
 
 func (s *Spout) backOff(b Backoff) {
 	s.task.Logger().Warn("a batch failed and will be retried",
 		"retry", b.Retry, "of", s.Config.Retries, "in", b.Wait, "cause", b.Cause)
 	s.stopBackoff()
-	s.stopBackoff = time.AfterFunc(b.Wait, func() { s.Tell(Woke{}) }).Stop
+	s.stopBackoff = time.AfterFunc(b.Wait, func() { s.Tell(woke{}) }).Stop
 }

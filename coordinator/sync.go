@@ -11,7 +11,7 @@ type pendingSync struct {
 
 // restartSyncs has every reader read once more, and a batch start in any case,
 // so that timers and idleness are brought up to the clock too.
-func (m *Machine) restartSyncs() {
+func (m *machine) restartSyncs() {
 	if len(m.syncs) == 0 {
 		return
 	}
@@ -26,14 +26,14 @@ func (m *Machine) restartSyncs() {
 	m.tick, m.syncFrom = true, m.last.Batch.Txid+uint64(len(m.flights))+1
 }
 
-func (m *Machine) answerSyncs() {
+func (m *machine) answerSyncs() {
 	caughtUp := m.opened && !m.tick && (m.finished() ||
 		!slices.ContainsFunc(m.readers, func(r readerState) bool { return r.owed && !r.ended }))
 	m.syncs = slices.DeleteFunc(m.syncs, func(s pendingSync) bool {
 		done := s.txid != 0 && s.txid <= m.last.Batch.Txid &&
 			!m.sinksAre(func(o Outbox) bool { return o.Through < s.txid })
 		if done {
-			m.out = append(m.out, Synced(s.Sync))
+			m.out = append(m.out, synced(s.Sync))
 		}
 		return done
 	})

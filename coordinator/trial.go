@@ -74,7 +74,7 @@ func (t *trial) verdict(what string) error {
 	return fmt.Errorf("%w: in stream %s %s, starting with %s", ErrWrongSchema, t.stream, what, t.cause)
 }
 
-func (m *Machine) startTrials() {
+func (m *machine) startTrials() {
 	m.trials = nil
 	byStream := map[string]*trial{}
 	for _, reader := range m.config.Readers {
@@ -89,7 +89,7 @@ func (m *Machine) startTrials() {
 }
 
 // try puts a whole batch through its streams' trials.
-func (m *Machine) try(f *flight) error {
+func (m *machine) try(f *flight) error {
 	runs, bytes := map[*trial][]Run{}, map[*trial]int{}
 	for _, d := range f.decoded {
 		for _, run := range d.Runs {
@@ -115,7 +115,7 @@ func (m *Machine) try(f *flight) error {
 // held reports whether a trial keeps the batches from committing. A stream that
 // has caught up with an endless input has nothing to wait for: one broken
 // record on a quiet topic is just a dead letter.
-func (m *Machine) held() bool {
+func (m *machine) held() bool {
 	for reader, t := range m.trials {
 		if r := m.readers[reader]; t.holds() && (m.config.Readers[reader].Bounded || r.ready || r.more || !m.allJudged()) {
 			return true
@@ -125,12 +125,12 @@ func (m *Machine) held() bool {
 }
 
 // stuck reports whether nothing can happen until a trial has more records.
-func (m *Machine) stuck() bool {
+func (m *machine) stuck() bool {
 	return len(m.flights) > 0 && m.flights[0].phase == judged && m.allJudged()
 }
 
 // exhausted returns the verdict on a stream that has ended without a good record.
-func (m *Machine) exhausted() error {
+func (m *machine) exhausted() error {
 	unread := map[*trial]bool{}
 	for reader, t := range m.trials {
 		unread[t] = unread[t] || !m.readers[reader].ended

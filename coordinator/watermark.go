@@ -77,7 +77,7 @@ func (w *watermarks) settle(t *Time) {
 
 // keepTime lets each batch through its clock tasks once the batch before it has
 // a watermark, and then works out its own.
-func (m *Machine) keepTime() {
+func (m *machine) keepTime() {
 	before, streams := m.last.Time, m.last.Streams
 	for _, f := range m.flights {
 		if !f.gated && m.clocks > 0 {
