@@ -57,7 +57,7 @@ func TestOlderOutputOfADroppedSinkIsNotBlamedOnACopyOfTheState(t *testing.T) {
 
 	_, err := older.Run(t.Context(), trident.Config{Dir: dir})
 	equal(t, errors.Is(err, trident.ErrMarker), true)
-	contains(t, err, "it has rows up to txid 1, but was given rows up to 4; one of the two is an older copy")
+	contains(t, err, "it has rows up to txid 1, and the state expects txid 4; one of the two is an older copy")
 }
 
 func TestOfTwoCopiesThatRunAtOnceOneIsStopped(t *testing.T) {

@@ -61,7 +61,9 @@ func TestUsageLevelsOff(t *testing.T) {
 	t.Logf("%d records, %d windows of a second, %d keys and %d dead letters in %d batches:\n%s",
 		in.written, in.now().Unix(), len(in.users), in.bad, j.status().Txid, tabulate(history))
 	for _, m := range measures {
-		if err := m.levelsOff(history); err != nil && (long || !m.slow) {
+		if m.slow && !long {
+			t.Logf("%s is not judged in a run of under %v", m.name, longSteps*pace)
+		} else if err := m.levelsOff(history); err != nil {
 			t.Error(err)
 		}
 	}

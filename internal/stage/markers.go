@@ -77,7 +77,7 @@ func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
 	var why string
 	incarnation, _, _ := strings.Cut(marker.Incarnation, runSeparator)
 	branch := slices.IndexFunc(o.Branches, func(b coordinator.Marker) bool { return b.Incarnation == incarnation })
-	given := max(o.marker.Txid, o.Dropped) // the runs before this txid may be forgotten
+	expected := max(o.marker.Txid, o.Dropped) // the runs before this txid may be forgotten
 	switch {
 	case marker == coordinator.Marker{}:
 		why = fmt.Sprintf("it has no marker, but was given rows up to txid %d; it was emptied or replaced", o.marker.Txid)
@@ -87,7 +87,7 @@ func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
 		why = fmt.Sprintf("it has rows up to %v, which is not this state; the state was wiped, or another job writes there", marker)
 	case marker.Txid > head:
 		why = fmt.Sprintf("it has rows up to txid %d, and the state ends at %d; the state is an older copy", marker.Txid, head)
-	case marker.Txid >= given && marker != o.markerAt(marker.Txid):
+	case marker.Txid >= expected && marker != o.markerAt(marker.Txid):
 		why = fmt.Sprintf("its rows up to txid %d are not those of this state; a copy of the state has written there", marker.Txid)
 	default:
 		found := false
@@ -98,7 +98,7 @@ func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
 		if err != nil || found {
 			return err
 		}
-		why = fmt.Sprintf("it has rows up to txid %d, but was given rows up to %d; one of the two is an older copy", marker.Txid, given)
+		why = fmt.Sprintf("it has rows up to txid %d, and the state expects txid %d; one of the two is an older copy", marker.Txid, expected)
 	}
 	return coordinator.Permanent(fmt.Errorf("%w: %s: %s. Restore the pair that belong together, or write to a new output", ErrMarker, o.Sink.Info().Output, why))
 }

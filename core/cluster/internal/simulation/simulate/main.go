@@ -40,6 +40,9 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
+	if *schedules < 1 || *processes < 1 {
+		return errors.New("-schedules and -processes must be at least 1")
+	}
 	if *keep != "" {
 		_, err := build(*keep)
 		return err
