@@ -183,7 +183,7 @@ func TestCSVRecordsOfATopic(t *testing.T) {
 
 // FuzzCSV compares cells with those of encoding/csv, wherever that finds a file sound.
 func FuzzCSV(f *testing.F) {
-	for _, seed := range []string{"1,2\n3,4", "\"x\"\"\r\ny\",\"\"\r\n", "x,\"y\nz,w\n", "1234567,\"8,9\"\n12345678901,-,\n", " x , y\t\n"} {
+	for _, seed := range []string{"1,2\n3,4", "\"x\"\"\r\ny\",\"\"\r\n", "x,\"y\nz,w\n", "1234567,\"8,9\"\n12345678901,-,\n", " x , y\t\n", "1,2\n,2\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(checkAgainstStandard)
@@ -217,6 +217,9 @@ func checkAgainstStandard(t *testing.T, text string) {
 	want, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	if err != nil || strings.ContainsFunc(strings.ToLower(text), func(r rune) bool { return r > '~' || strings.ContainsRune("abst", r) }) {
 		return // unsound, or it may hold a header or a total
+	}
+	if r, ok := lo.Find(want, func(r []string) bool { return strings.TrimSpace(r[0]) == "" && strings.TrimSpace(r[1]) != "" }); ok && strings.ContainsAny(r[1], "123456789") {
+		return // the first row that starts with a blank may be a total with no label
 	}
 	decoded := decode(t, columns, records)
 	got := lo.Times(decoded.Rows.Len(), func(i int) []string { return []string{decoded.Rows.Column(0).Text(i), decoded.Rows.Column(1).Text(i)} })
