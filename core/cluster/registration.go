@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/galestream/gale/core/cluster/internal/registry"
@@ -35,6 +36,18 @@ type registration struct {
 	written time.Time
 	// proposed is the revision of its last decision. An older view calls for no other.
 	proposed int64
+}
+
+// begin registers for the first time. It returns a refusal, but outlives a lease that
+// is lost on the way, as in a pause of the process or of etcd.
+func (g *registration) begin(ctx context.Context) error {
+	for {
+		err := g.register(ctx)
+		if !errors.Is(err, registry.ErrSessionLost) && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return err
+		}
+		g.log.Warn("the worker has lost its first lease, and registers again", "cause", err)
+	}
 }
 
 func (g *registration) register(ctx context.Context) error {

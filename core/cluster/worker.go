@@ -90,7 +90,7 @@ func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, 
 	w.stop, w.closing = stop, sync.OnceValue(w.close)
 	first := &registration{worker: w}
 	unlink := context.AfterFunc(ctx, stop)
-	err = first.register(life)
+	err = first.begin(life)
 	if !unlink() {
 		err = ctx.Err()
 	}
