@@ -22,7 +22,8 @@ import (
 
 const markerVersion = 1
 
-var errHeldUp = errors.New("another producer's transaction is open in it; wait for that to end, and give new sinks marker topics of their own")
+var errHeldUp = errors.New("a transaction is open in it. If that is another producer's, wait for its end, and give new sinks marker topics of their own. " +
+	"If it never ends, the broker has lost track of it, as Kafka 4.3 can: see kafka-transactions.sh find-hanging")
 
 // storedMarker is the value of a marker's record.
 type storedMarker struct {

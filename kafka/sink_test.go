@@ -227,7 +227,7 @@ func TestSinkFindsItsMarkerAmongOthers(t *testing.T) {
 	must(t, other.ProduceSync(deadline(t), &kgo.Record{Topic: shared, Key: []byte("other")}).FirstErr())
 	must(t, w.write(2, pairs("k=b")))
 	_, err := Sink(b.Addrs(), topic, MarkerTopic(shared), WriteTimeout(2*time.Second)).Open(deadline(t), unkeyed)
-	passing(t, err, "another producer's transaction is open")
+	passing(t, err, "a transaction is open", "another producer's", "find-hanging")
 	must(t, other.EndTransaction(deadline(t), kgo.TryAbort))
 
 	b.Send(lo.Times(2000, func(i int) *kgo.Record {
