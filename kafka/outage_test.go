@@ -49,9 +49,9 @@ func TestBrokerRestart(t *testing.T) {
 	if warnings := resumed.log.with("still trying"); len(warnings) > 3 {
 		t.Errorf("too many warnings: %q", warnings)
 	}
-	running.commit()
+	// Both write to one group, so the reader with the older offsets must have gone first.
 	openedInOutage.close()
-	running.close()
+	running.commit()
 	node.AwaitNoLag(j.group(), topic)
 }
 
