@@ -63,13 +63,17 @@ func run(ctx context.Context) (err error) {
 	return nil
 }
 
+// share is about the most schedules that one process runs. Its memory grows with each, and it reports only at its end.
+const share = 5000
+
 func prove(ctx context.Context, dir string) error {
 	program, err := build(dir)
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	n := min(*processes, *schedules)
+	group.SetLimit(*processes)
+	n := min(max(*processes, *schedules/share), *schedules)
 	for i := range n {
 		from, to := *schedules*i/n, *schedules*(i+1)/n
 		command := simulate(ctx, program, *seed+from, to-from)
