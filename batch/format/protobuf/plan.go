@@ -24,8 +24,9 @@ type field struct {
 	symbols map[int32][]byte
 	// inner has the fields of a message that are read.
 	inner map[protowire.Number]*field
-	// rivals has, for each member of a oneof in a message, the fields that it displaces.
-	rivals map[protowire.Number][]*field
+	// rivals has, by the tag of each member of a oneof in a message, the fields that it displaces.
+	// The member's number with another wire type is an unknown field, and displaces none.
+	rivals map[uint64][]*field
 	// implicit is set if a field that is left out has its zero value, and is not null.
 	implicit bool
 	// seconds and nanos are set in a Timestamp.
@@ -53,6 +54,7 @@ func newPlan(message protoreflect.MessageDescriptor, columns []framed.Column, w 
 		}
 		p.sources = append(p.sources, source)
 	}
+	p.root.findRivals()
 	p.scratch.New = func() any { return new(make(slots, p.slots)) }
 	return p, errors.Join(mistakes...)
 }
@@ -125,7 +127,7 @@ func (p *plan) newField(parent *field, d protoreflect.FieldDescriptor) *field {
 	p.slots++
 	return &field{
 		FieldDescriptor: d, parent: parent, kind: protoreflect.MessageKind, slot: p.slots - 1,
-		symbols: map[int32][]byte{}, inner: map[protowire.Number]*field{}, rivals: map[protowire.Number][]*field{},
+		symbols: map[int32][]byte{}, inner: map[protowire.Number]*field{}, rivals: map[uint64][]*field{},
 	}
 }
 
@@ -142,12 +144,28 @@ func (p *plan) enter(parent *field, d protoreflect.FieldDescriptor) *field {
 			f.symbols[int32(value.Number())] = []byte(value.Name())
 		}
 	}
-	if oneof := d.ContainingOneof(); oneof != nil {
+	return f
+}
+
+// findRivals fills in the rivals of a message and of those inside it. It comes after
+// the fields have taken the writer's kinds, on which their tags depend.
+func (f *field) findRivals() {
+	for number, member := range f.inner {
+		member.findRivals()
+		oneof := member.ContainingOneof()
+		if oneof == nil {
+			continue
+		}
 		for i := range oneof.Fields().Len() {
-			if rival := oneof.Fields().Get(i).Number(); rival != d.Number() {
-				parent.rivals[rival] = append(parent.rivals[rival], f)
+			rival := oneof.Fields().Get(i)
+			kind := rival.Kind()
+			if read := f.inner[rival.Number()]; read != nil {
+				kind = read.kind
+			}
+			if rival.Number() != number {
+				tag := protowire.EncodeTag(rival.Number(), scalars[kind].wire)
+				f.rivals[tag] = append(f.rivals[tag], member)
 			}
 		}
 	}
-	return f
 }

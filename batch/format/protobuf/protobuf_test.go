@@ -11,8 +11,10 @@ import (
 
 	"github.com/bufbuild/protocompile"
 	"github.com/samber/lo"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/typepb"
 
 	"github.com/galestream/gale/batch"
@@ -111,6 +113,33 @@ func TestWritersAndPayloads(t *testing.T) {
 		payload := lo.Must(hex.DecodeString(strings.ReplaceAll(c.payload, " ", "")))
 		formattest.Expect(t, formatOf[order](t, strings.Replace(text, c.old, c.changed, 1), orderType), registrytest.Frame(1, payload...), c.want)
 	}
+}
+
+func TestOneofMemberDisplacesOnlyWithItsOwnWireType(t *testing.T) {
+	const choice = `syntax = "proto2"; message Choice { oneof one {
+		string card = 1; int32 varint = 2; fixed32 short = 3; double long = 4; Choice nested = 5; group Old = 6 {} } }`
+	resolver := &protocompile.SourceResolver{Accessor: protocompile.SourceAccessorFromMap(map[string]string{"choice.proto": choice})}
+	message := lo.Must((&protocompile.Compiler{Resolver: resolver}).Compile(t.Context(), "choice.proto"))[0].Messages().Get(0)
+	f := formatOf[struct{ Card *string }](t, choice, message)
+	for number := protowire.Number(2); number <= 6; number++ {
+		for wire, value := range map[protowire.Type][]byte{
+			protowire.VarintType: {0}, protowire.BytesType: {0}, protowire.Fixed32Type: make([]byte, 4), protowire.Fixed64Type: make([]byte, 8),
+			protowire.StartGroupType: protowire.AppendTag(nil, number, protowire.EndGroupType),
+		} {
+			payload := append(protowire.AppendTag([]byte("\x0a\x01a"), number, wire), value...)
+			decoded, want := dynamicpb.NewMessage(message), `{"Card":null}`
+			lo.Must0(proto.Unmarshal(payload, decoded))
+			if decoded.Has(message.Fields().ByName("card")) {
+				want = `{"Card":"a"}`
+			}
+			formattest.Expect(t, f, append(registrytest.Frame(1, 0), payload...), want)
+		}
+	}
+	retyped := formatOf[struct {
+		Card   *string
+		Varint *int
+	}](t, strings.Replace(choice, "int32 varint", "sfixed32 varint", 1), message)
+	formattest.Expect(t, retyped, registrytest.Frame(1, 0, 0x0a, 1, 'a', 0x15, 7, 0, 0, 0), `{"Card":null,"Varint":7}`)
 }
 
 func TestGeneratedTypeWithAReference(t *testing.T) {

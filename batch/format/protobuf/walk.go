@@ -34,6 +34,7 @@ var scalars = [...]struct {
 	protoreflect.StringKind:   {protowire.BytesType, batch.KindString},
 	protoreflect.BytesKind:    {protowire.BytesType, batch.KindBytes},
 	protoreflect.MessageKind:  {wire: protowire.BytesType},
+	protoreflect.GroupKind:    {wire: protowire.StartGroupType},
 }
 
 var errTag = errors.New("a field's tag is malformed; the record was not written with this schema")
@@ -96,7 +97,7 @@ func (s slots) walk(message *field, data []byte) error {
 			return fmt.Errorf("field number %d is cut short, malformed or nested too deep", number)
 		}
 		data = data[size:]
-		for _, rival := range message.rivals[number] {
+		for _, rival := range message.rivals[protowire.EncodeTag(number, wire)] {
 			s.forget(rival)
 		}
 		f := message.inner[number]
