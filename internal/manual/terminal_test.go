@@ -28,6 +28,8 @@ type terminal struct {
 	script io.Writer
 	device *os.File
 	output <-chan string
+	// busy is set from a command's start until its status has been seen.
+	busy bool
 }
 
 var prompt = regexp.MustCompile(`<status (\d+)>\r\n`)
@@ -53,14 +55,18 @@ func openTerminal(t *testing.T, dir string, env []string) *terminal {
 			output <- string(buffer[:n])
 		}
 	}()
+	term := &terminal{t: t, script: script, device: device, output: output}
 	t.Cleanup(func() {
-		// Not SIGHUP, which a shell that descends from nohup ignores.
-		_, _ = script.Close(), bash.Process.Signal(syscall.SIGTERM) // it may have ended
+		// An idle shell ends with its script. A signal as well could cut its trap short, and leave its jobs running.
+		if term.busy {
+			// Not SIGHUP, which a shell that descends from nohup ignores.
+			_ = bash.Process.Signal(syscall.SIGTERM) // it may have ended
+		}
+		_ = script.Close()
 		// Output ends when the shell has stopped its jobs, and waited for them.
 		lo.ChannelToSlice(output)
 		_, _ = bash.Wait(), device.Close()
 	})
-	term := &terminal{t, script, device, output}
 	term.run(`set -m -o pipefail; trap 'for job in $(jobs -p); do kill -- -$job; done; wait' EXIT`, "")
 	return term
 }
@@ -70,6 +76,7 @@ func openTerminal(t *testing.T, dir string, env []string) *terminal {
 func (term *terminal) run(command, interruptAt string) (screen string, status int) {
 	term.t.Helper()
 	fmt.Fprintf(term.script, "{ %s\n} </dev/null; echo \"<status $?>\"\n", command)
+	term.busy = true
 	var printed string
 	for timeout := time.After(patience); ; {
 		select {
@@ -82,6 +89,7 @@ func (term *terminal) run(command, interruptAt string) (screen string, status in
 			term.t.Fatalf("still running after %v: %s\n%s", patience, command, printed)
 		}
 		if m := prompt.FindStringSubmatch(printed); m != nil {
+			term.busy = false
 			if interruptAt != "" {
 				term.t.Fatalf("%s ended without printing %q\n%s", command, interruptAt, printed)
 			}
