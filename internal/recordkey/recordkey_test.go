@@ -1,0 +1,93 @@
+package recordkey
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/galestream/gale/batch"
+)
+
+// read returns a key's value as text, or "error: " and the cause.
+func read(column batch.Field, key string) string {
+	builder := batch.NewBuilder(column.Type)
+	if err := Append(builder, column, []byte(key)); err != nil {
+		return "error: " + err.Error()
+	}
+	switch values := builder.Finish(); {
+	case values.IsNull(0):
+		return "<null>"
+	case column.Type == batch.Int:
+		return strconv.FormatInt(values.Ints()[0], 10)
+	default:
+		return string(values.Bytes(0))
+	}
+}
+
+func TestKeys(t *testing.T) {
+	text, number := batch.Field{Name: "id", Type: batch.String}, batch.Field{Name: "id", Type: batch.Int}
+	raw, nested := batch.Field{Name: "id", Type: batch.Bytes}, batch.Field{Name: "after.id", Type: batch.String}
+	for _, c := range []struct {
+		column    batch.Field
+		key, want string
+	}{
+		{text, `a-7`, `a-7`},
+		{text, ``, ``},
+		{text, `null`, `null`},
+		{text, `{8F2A-11}`, `{8F2A-11}`},
+		{text, `"half`, `"half`},
+		{text, `"a\u002d7"`, `a-7`},
+		{text, ` { "ID" : "a-7", "tenant": 2 } `, `a-7`},
+		{text, `{"ID":"other","id":"a-7"}`, `a-7`},
+		{text, `{"id":7}`, `7`},
+		{text, `{"id":null}`, `<null>`},
+		{text, `{"id":"{\"id\":\"a\"}"}`, `{"id":"a"}`},
+		{text, `{"schema":{"type":"struct"},"payload":{"id":"a-7"}}`, `a-7`},
+		{text, `{"schema":{"type":"string"},"payload":"a-7"}`, `a-7`},
+		{text, `Struct{id=a-7}`, `a-7`},
+		{text, "\x00\x00\x00\x00\x09" + `{"id":"a-7"}`, `a-7`},
+		{text, `{"user":"a-7"}`, `error: it has no field "id", only ["user"]`},
+		{text, `{"id":"a-7"`, `error: it is not valid JSON`},
+		{text, `{"id":[1]}`, `error: it has an object or an array`},
+		{text, `Struct{id=1,tenant=2}`, `error: it is a Struct of several`},
+		{text, `Struct{user=1}`, `error: it has no field`},
+		{text, "\x00\x00\x00\x00\x09\x06a-7", `error: it is in a schema registry's frame`},
+		{text, "\x00\x00\x00\x07", `error: it is not text`},
+		{text, "\xfe\xed", `error: it is not text`},
+		{nested, `{"id":"a-7"}`, `a-7`},
+		{nested, `{"after":{"id":"a-7"},"id":"other"}`, `a-7`},
+		{nested, `{"after.id":"a-7"}`, `a-7`},
+		{number, `1234`, `1234`},
+		{number, `-1234567`, `-1234567`},
+		{number, `"12"`, `12`},
+		{number, `{"id":9007199254740993}`, `9007199254740993`},
+		{number, `{"schema":{"type":"int32"},"payload":12}`, `12`},
+		{number, `Struct{id=12}`, `12`},
+		{number, "\x00\x00\x01\x02", `258`},
+		{number, "\xff\xff\xff\xfe", `-2`},
+		{number, "\x00\x00\x00\x01\x00\x00\x00\x00", `4294967296`},
+		{number, `nope`, `error: "nope" is not a whole number`},
+		{number, "123\n", `error: "123\n" is not a whole number`},
+		{number, `{"id":1.5}`, `error: "1.5" is not a whole number`},
+		{raw, "\x00\x01\x02\x03\x04\xff", "\x00\x01\x02\x03\x04\xff"},
+		{raw, `{"id":"/u0="}`, "\xfe\xed"},
+		{raw, `{"user":1}`, `{"user":1}`},
+	} {
+		got := read(c.column, c.key)
+		if got != c.want && !(strings.HasPrefix(c.want, "error: ") && strings.HasPrefix(got, c.want)) {
+			t.Errorf("key %q for the %v column %s gives %q, want %q", c.key, c.column.Type, c.column.Name, got, c.want)
+		}
+	}
+}
+
+func FuzzTextThatDoesNotLookEncodedIsItself(f *testing.F) {
+	f.Add(`{"id":"a"}`)
+	f.Add(`{a}`)
+	f.Fuzz(func(t *testing.T, key string) {
+		got := read(batch.Field{Name: "id", Type: batch.String}, key)
+		if utf8.ValidString(key) && !LooksEncoded([]byte(key)) && got != key {
+			t.Fatalf("%q is read as %q", key, got)
+		}
+	})
+}
