@@ -63,6 +63,8 @@ type Prepared struct {
 	Task        int
 	Deltas      []Delta
 	DeadLetters int
+	// Late counts the rows that came too late for a step, and PartlyLate those of them that made no dead letter.
+	Late, PartlyLate int
 	// Due is when the task's next timer on the clock falls due, or zero.
 	Due int64
 }

@@ -110,6 +110,7 @@ func (f *flight) after(last Record) Record {
 	for _, p := range f.prepared {
 		next.Deltas = append(next.Deltas, p.Deltas...)
 		next.Totals.DeadLetters += int64(p.DeadLetters)
+		next.Totals.Late += int64(p.Late)
 		if p.Due != 0 {
 			next.Time.Due = min(next.Time.Due, p.Due)
 		}

@@ -197,7 +197,7 @@ func (w words) event() Event {
 		run := Run{Reader: reader, Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
 		return Decoded{id, task, w.number("skipped", 0), 0, []Run{run}}
 	case "prepared":
-		return Prepared{id, task, []Delta{{Name: "t", Task: task}}, w.number("dead", 0), w.seconds("due")}
+		return Prepared{Batch: id, Task: task, Deltas: []Delta{{Name: "t", Task: task}}, DeadLetters: w.number("dead", 0), Due: w.seconds("due")}
 	case "committed":
 		return committed{id, w.err()}
 	case "failed":
