@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -56,13 +55,12 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range c.links {
-		l.close(net.ErrClosed)
+		l.end(net.ErrClosed)
 	}
 	c.links = nil
 }
 
-// Send sends one of kafka-go's requests to the broker at addr, as it is: it is
-// neither split, nor routed, nor answered from a cache.
+// Send sends one of kafka-go's requests to the broker at addr.
 func Send[Response protocol.Message](ctx context.Context, c *Client, addr string, request protocol.Message) (Response, error) {
 	return call(ctx, c, addr, encoded[Response](request))
 }
@@ -82,20 +80,23 @@ func encoded[Response protocol.Message](request protocol.Message) func(*protocol
 	}
 }
 
-// call runs talk on a connection to addr. If ctx ends first, talk may still be
-// running, so it must not write to anything that the caller owns.
+// call runs talk on a connection to addr that it has to itself.
 func call[T any](ctx context.Context, c *Client, addr string, talk func(*protocol.Conn) (T, error)) (T, error) {
-	var none T
+	var result, none T
 	l := c.link(addr)
 	if l == nil {
 		return none, net.ErrClosed
 	}
-	result, err := l.call(ctx, exchange[T](talk))
+	err := l.use(ctx, func(conn *protocol.Conn) (err error) {
+		result, err = talk(conn)
+		return err
+	})
 	if err == nil {
-		return result.(answer[T]).value, nil
+		return result, nil
 	}
-	// The link's other connections are likely to be as dead as this one.
-	if !errors.Is(ctx.Err(), context.Canceled) {
+	// The link's other connections are likely to be as dead as this one. A broker
+	// that throttles logins is alive, and to replace them would take more logins.
+	if !errors.Is(ctx.Err(), context.Canceled) && !errors.Is(err, ErrThrottled) {
 		c.drop(l, err)
 	}
 	return none, fmt.Errorf("broker %s: %w", addr, err)
@@ -116,7 +117,7 @@ func (c *Client) drop(l *link, cause error) {
 	if c.links[l.addr] == l {
 		delete(c.links, l.addr)
 	}
-	l.close(cause)
+	l.end(cause)
 }
 
 // candidates returns the brokers that may answer a question about the cluster.
@@ -166,19 +167,3 @@ func First[T any](ctx context.Context, addrs []string, ask func(ctx context.Cont
 	}
 	return first.value, first.err
 }
-
-// exchange is a request that Transport knows nothing about. It therefore goes to
-// the address that was dialled, and gets the connection to itself.
-type exchange[T any] func(*protocol.Conn) (T, error)
-
-func (exchange[T]) ApiKey() protocol.ApiKey                 { return protocol.ApiVersions }
-func (exchange[T]) Required(map[protocol.ApiKey]int16) bool { return true }
-
-func (e exchange[T]) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
-	value, err := e(conn.(*protocol.Conn))
-	return answer[T]{value}, err
-}
-
-type answer[T any] struct{ value T }
-
-func (answer[T]) ApiKey() protocol.ApiKey { return protocol.ApiVersions }

@@ -14,6 +14,9 @@ import (
 	"github.com/galestream/gale/coordinator"
 )
 
+// ErrThrottled says that a broker takes no more logins for the moment.
+var ErrThrottled = errors.New("it limits the rate of new connections")
+
 // codeError turns a response's error code into a kafkago.Error, or nil.
 func codeError(code int16) error {
 	if code == 0 {
@@ -45,7 +48,7 @@ func (l *link) explain(err error) error {
 	// only hints, and the error is not permanent.
 	var what string
 	switch _, network := errors.AsType[*net.OpError](err); {
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+	case isTimeout(err):
 		what = "it did not answer in time"
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), network:
 		what = "it hung up"
@@ -66,6 +69,10 @@ func (l *link) explain(err error) error {
 	}
 	// The cause is not wrapped: to a reader's caller, io.EOF is the end of the input.
 	return fmt.Errorf("%s (%s)", what, err.Error())
+}
+
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // refusal returns the advice for an error by which one side turned the other

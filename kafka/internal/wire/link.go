@@ -2,33 +2,34 @@ package wire
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/apiversions"
-	"github.com/segmentio/kafka-go/protocol/metadata"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/backoff"
 )
 
-// link is the pool of connections to one broker. Each broker has a Transport of
-// its own, because a shared one routes by metadata that it will not refresh
-// after an error, and asks only the seeds for it.
+// link is the pool of connections to one broker. kafka-go's Transport will not do:
+// it keeps a connection past the end of its login, and the broker then hangs up
+// on a request of which nobody can say whether it was carried out.
 type link struct {
-	addr      string
-	config    Config
-	transport *kafkago.Transport
-	life      context.Context
-	end       context.CancelCauseFunc
+	addr   string
+	config Config
+	// The end of life closes every connection, and fails the requests in flight with its cause.
+	life context.Context
+	end  context.CancelCauseFunc
 	// stage is the furthest that any connection has come.
 	stage atomic.Int32
+	// versions is what the broker said that it serves. It is nil until the first connection is ready.
+	versions atomic.Pointer[apiversions.Response]
+
+	mu sync.Mutex
+	// idle has the most recently used connection last.
+	idle []*connection
 }
 
 // The stages of a link. A broker that dislikes a client mostly just hangs up,
@@ -44,129 +45,80 @@ const (
 func newLink(addr string, config Config) *link {
 	l := &link{addr: addr, config: config}
 	l.life, l.end = context.WithCancelCause(context.Background())
-	l.transport = &kafkago.Transport{
-		Dial:        l.dial,
-		DialTimeout: dialTimeout,
-		ClientID:    clientID,
-		SASL:        config.SASL,
-		Context:     l.life,
-		// Transport's own view of the cluster goes unused, so it is kept cheap.
-		MetadataTopics: []string{},
-		MetadataTTL:    time.Hour,
-	}
 	return l
 }
 
-// close fails the requests in flight with cause.
-func (l *link) close(cause error) {
-	l.end(cause)
-	l.transport.CloseIdleConnections()
-}
-
-func (l *link) call(ctx context.Context, request protocol.Message) (response protocol.Message, err error) {
+// use lends talk a connection.
+func (l *link) use(ctx context.Context, talk func(*protocol.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
-	defer func() {
-		if cause := context.Cause(l.life); cause != nil {
-			l.close(cause) // a request that races with close makes Transport start a new pool
-			if err != nil {
-				err = cause
-			}
-		}
-	}()
-	if l.stage.Load() < ready {
-		if err := l.open(ctx); err != nil {
-			return nil, l.explain(err)
-		}
+	c, err := l.take(ctx)
+	if err == nil {
+		err = c.during(ctx, func() error { return talk(c.Conn) })
+		l.release(c)
 	}
-	response, err = l.transport.RoundTrip(ctx, kafkago.TCP(l.addr), request)
-	return response, l.explain(err)
+	if err != nil && l.life.Err() != nil {
+		return context.Cause(l.life)
+	}
+	return l.explain(err)
 }
 
-// open waits for the first login, and checks that the broker is recent enough.
-func (l *link) open(ctx context.Context) error {
-	// Transport answers this with the outcome of its own first connection.
-	if _, err := l.transport.RoundTrip(ctx, kafkago.TCP(l.addr), &metadata.Request{}); err != nil {
-		return err
+// take returns an idle connection or a new one. It waits while the broker throttles logins.
+func (l *link) take(ctx context.Context) (*connection, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	response, err := l.transport.RoundTrip(ctx, kafkago.TCP(l.addr), &apiversions.Request{})
-	if err != nil {
-		return err
-	}
-	for _, need := range []api{fetchAPI, metadataAPI} {
-		if !slices.ContainsFunc(response.(*apiversions.Response).ApiKeys, need.offered) {
-			return coordinator.Permanent(fmt.Errorf("it lacks version %d of the %v request; Gale needs Kafka 3.1 or later", need.version, need.key))
+	var throttled error
+	for failures := 1; ; failures++ {
+		if c := l.takeIdle(); c != nil {
+			return c, nil
+		}
+		c, err := l.connect(ctx)
+		switch {
+		case errors.Is(err, ErrThrottled):
+			throttled = err
+		case throttled == nil || !isTimeout(err):
+			return c, err
+		}
+		if !backoff.Sleep(ctx, backoff.Request(failures)) {
+			return nil, throttled
 		}
 	}
-	l.reach(ready)
-	return nil
+}
+
+// takeIdle returns nil if there is no connection that can still be used.
+func (l *link) takeIdle() *connection {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	usable := l.idle[:0]
+	for _, c := range l.idle {
+		if c.stale() {
+			_ = c.Close()
+		} else {
+			usable = append(usable, c)
+		}
+	}
+	if len(usable) == 0 {
+		l.idle = nil
+		return nil
+	}
+	l.idle = usable[:len(usable)-1]
+	return usable[len(usable)-1]
+}
+
+func (l *link) release(c *connection) {
+	if c.closed {
+		return
+	}
+	c.lastUsed = time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.idle = append(l.idle, c)
 }
 
 func (l *link) reach(stage int32) {
 	for old := l.stage.Load(); old < stage && !l.stage.CompareAndSwap(old, stage); {
 		old = l.stage.Load()
 	}
-}
-
-func (l *link) dial(ctx context.Context, network, addr string) (net.Conn, error) {
-	tcp, err := new(net.Dialer).DialContext(ctx, network, addr)
-	if err != nil {
-		return nil, err
-	}
-	l.reach(connected)
-	// Transport would let a long poll run on after it has been closed.
-	c := &conn{Conn: tcp, link: l, detach: context.AfterFunc(l.life, func() { _ = tcp.Close() })}
-	if l.config.TLS != nil {
-		config := l.config.TLS.Clone()
-		if config.ServerName == "" {
-			config.ServerName, _, _ = net.SplitHostPort(addr)
-		}
-		secure := tls.Client(tcp, config)
-		c.Conn = secure
-		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = c.Close()
-			return nil, err
-		}
-	}
-	l.reach(secured)
-	return c, nil
-}
-
-// conn looks at the first byte that the peer sends. kafka-go would take another
-// protocol's greeting for a length, and allocate gigabytes.
-type conn struct {
-	net.Conn
-	link    *link
-	detach  func() bool
-	greeted bool
-	// stranger is the verdict on another protocol. kafka-go reads on after an error.
-	stranger error
-}
-
-func (c *conn) Read(p []byte) (int, error) {
-	if c.stranger != nil {
-		return 0, c.stranger
-	}
-	n, err := c.Conn.Read(p)
-	if n == 0 || c.greeted {
-		return n, err
-	}
-	const tlsAlert = 21
-	switch p[0] {
-	case 0: // the high byte of a short response's length
-		c.greeted = true
-		c.link.reach(greeted)
-		return n, err
-	case tlsAlert:
-		c.stranger = coordinator.Permanent(errors.New("it expects TLS; turn TLS on, or use a plain port"))
-	default:
-		c.stranger = errors.New("it does not answer like Kafka; check the port")
-	}
-	return 0, c.stranger
-}
-
-func (c *conn) Close() error {
-	c.detach()
-	return c.Conn.Close()
 }

@@ -22,8 +22,7 @@ type ProduceRequest struct {
 	Topic string
 	// TransactionalID is empty outside a transaction.
 	TransactionalID string
-	// Batches must never change, as a cancelled request may still be reading them.
-	Batches map[int32][]byte
+	Batches         map[int32][]byte
 	// Wait is how long the broker waits for its replicas.
 	Wait time.Duration
 }
