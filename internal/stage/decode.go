@@ -81,7 +81,11 @@ func (h *decodeHead) take(w *work, d data) error {
 	}
 	w.decoded.Skipped += len(records.Items) - distinct(decoded.Origins) - len(decoded.Refused)
 	if h.Tombstones != nil {
-		w.decoded.Skipped -= h.Tombstones.send(w, records)
+		found, err := h.Tombstones.send(w, records)
+		if err != nil {
+			return err
+		}
+		w.decoded.Skipped -= found
 	}
 	if err := h.push(w, d, decoded); err != nil {
 		return err

@@ -24,7 +24,7 @@ type Tombstones struct {
 }
 
 // send returns the number of tombstones among the records.
-func (t *Tombstones) send(w *work, records *batch.Records) (found int) {
+func (t *Tombstones) send(w *work, records *batch.Records) (found int, err error) {
 	keys := batch.NewBuilder(t.Key.Type)
 	var items []int
 	for i, item := range records.Items {
@@ -44,7 +44,7 @@ func (t *Tombstones) send(w *work, records *batch.Records) (found int) {
 	for _, table := range t.Tables {
 		w.sendByKey(table, data{Side: tombstonesSide, Rows: rows})
 	}
-	return found
+	return found, nil
 }
 
 func (t *Tombstones) appendKey(keys *batch.Builder, key []byte) error {
