@@ -18,6 +18,8 @@ var arrowTypes = map[Kind]arrow.DataType{
 	KindString: arrow.BinaryTypes.String,
 	KindBytes:  arrow.BinaryTypes.Binary,
 	KindTime:   arrow.FixedWidthTypes.Timestamp_ns,
+
+	KindWideDecimal: &arrow.Decimal256Type{Precision: exact.WideDigits, Scale: exact.WideScale},
 }
 
 func (t Type) arrow() arrow.DataType {
@@ -57,6 +59,8 @@ func (c *Column) arrow() arrow.Array {
 		values = arrow.GetBytes(c.floats)
 	case KindDecimal:
 		values = arrow.GetBytes(c.decimals)
+	case KindWideDecimal:
+		values = arrow.GetBytes(c.wides)
 	case KindString, KindBytes:
 		buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(c.offsets)))
 	}

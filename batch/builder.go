@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 	"github.com/samber/lo"
 )
 
@@ -70,6 +71,8 @@ func (b *Builder) Grow(rows, size int) {
 		c.floats = spareFloats.grow(c.floats, rows)
 	case KindDecimal:
 		c.decimals = spareDecimals.grow(c.decimals, rows)
+	case KindWideDecimal:
+		c.wides = spareWides.grow(c.wides, rows)
 	case KindString, KindBytes:
 		c.offsets, c.data = spareOffsets.grow(c.offsets, rows), spareBytes.grow(c.data, size)
 	}
@@ -89,6 +92,8 @@ func (b *Builder) AppendNull() {
 		b.AppendFloat(0)
 	case KindDecimal:
 		b.AppendDecimal(decimal128.Num{})
+	case KindWideDecimal:
+		b.appendWide(decimal256.Num{})
 	case KindString, KindBytes:
 		b.endValue()
 	}
@@ -228,6 +233,8 @@ func (b *Builder) Truncate(n int) {
 		c.floats = c.floats[:n]
 	case KindDecimal:
 		c.decimals = c.decimals[:n]
+	case KindWideDecimal:
+		c.wides = c.wides[:n]
 	case KindString, KindBytes:
 		c.offsets, c.data = c.offsets[:n+1], c.data[:c.offsets[n]]
 	}

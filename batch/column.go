@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 )
 
 // Column is a run of values of one type, in Arrow's memory layout. A column
@@ -23,6 +24,7 @@ type Column struct {
 	uints    []uint64
 	floats   []float64
 	decimals []decimal128.Num
+	wides    []decimal256.Num
 	offsets  []int32 // KindString, KindBytes: n+1 positions in data, from 0 to its length
 	data     []byte  // KindString, KindBytes: the content; KindBool: a bitmap, clear from bit n on
 }
@@ -63,7 +65,7 @@ func (c *Column) Bytes(i int) []byte {
 // Size returns the bytes that the column's values take.
 func (c *Column) Size() int {
 	return len(c.valid) + 8*(len(c.ints)+len(c.uints)+len(c.floats)) + 16*len(c.decimals) +
-		4*len(c.offsets) + len(c.data)
+		32*len(c.wides) + 4*len(c.offsets) + len(c.data)
 }
 
 // setValid takes a validity bitmap, unless it marks no null.

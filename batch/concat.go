@@ -45,6 +45,8 @@ func (b *Builder) appendColumn(p *Column) {
 		c.floats = append(c.floats, p.floats...)
 	case KindDecimal:
 		c.decimals = append(c.decimals, p.decimals...)
+	case KindWideDecimal:
+		c.wides = append(c.wides, p.wides...)
 	case KindString, KindBytes:
 		for _, end := range p.offsets[1:] {
 			c.offsets = append(c.offsets, int32(len(c.data))+end)

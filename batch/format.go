@@ -10,6 +10,14 @@ type Format interface {
 	NewDecoder(columns []int) Decoder
 }
 
+// Revised is a Format that once spelt some values differently. A stream keeps the spelling
+// that it began with, since its stored keys would otherwise be split from the new ones.
+type Revised interface {
+	Format
+	// AsOf returns the format, with the same schema, for a stream that was first read in a version of the stored format.
+	AsOf(version int) Format
+}
+
 // Decoder turns records into rows. Each task has its own.
 type Decoder interface {
 	// Decode reports bad records in its result. An error means that the decoder

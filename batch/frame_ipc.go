@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 	"github.com/apache/arrow/go/v17/arrow/endian"
 	flatbuffers "github.com/google/flatbuffers/go"
 )
@@ -102,6 +103,8 @@ func typeOf(field table) Type {
 		return Float
 	case kind == ipcDecimal && t.GetInt32Slot(decimalWidth, 128) == 128:
 		return DecimalType(int(t.GetInt32Slot(decimalScale, 0)))
+	case kind == ipcDecimal && t.GetInt32Slot(decimalWidth, 128) == 256 && t.GetInt32Slot(decimalScale, 0) == MaxScale:
+		return WideDecimal
 	case kind == ipcUTF8:
 		return String
 	case kind == ipcBinary:
@@ -187,6 +190,8 @@ func (r *recordReader) column(t Type, rows int) (*Column, error) {
 		c.floats = zeroNulls(c, copyValues[float64](values, rows))
 	case KindDecimal:
 		c.decimals = zeroNulls(c, copyValues[decimal128.Num](values, rows))
+	case KindWideDecimal:
+		c.wides = zeroNulls(c, copyValues[decimal256.Num](values, rows))
 	case KindString, KindBytes:
 		return c, c.setContent(values, r.buffer())
 	}
@@ -203,7 +208,7 @@ func copyBits(src []byte, n int) []byte {
 }
 
 // copyValues copies bytes, since src need not be aligned.
-func copyValues[T int32 | int64 | uint64 | float64 | decimal128.Num](src []byte, n int) []T {
+func copyValues[T int32 | int64 | uint64 | float64 | decimal128.Num | decimal256.Num](src []byte, n int) []T {
 	src = src[:n*len(arrow.GetBytes(make([]T, 1)))]
 	values := make([]T, n)
 	copy(arrow.GetBytes(values), src)

@@ -70,6 +70,11 @@ func copyArray(values arrow.Array) (*Column, error) {
 	case *array.Decimal128:
 		c.typ = DecimalType(int(a.DataType().(*arrow.Decimal128Type).Scale))
 		c.decimals = zeroNulls(c, slices.Clone(a.Values()))
+	case *array.Decimal256:
+		if a.DataType().(*arrow.Decimal256Type).Scale != MaxScale {
+			return nil, fmt.Errorf("no column type holds Arrow's %v; give it the scale %d", a.DataType(), MaxScale)
+		}
+		c.typ, c.wides = WideDecimal, zeroNulls(c, slices.Clone(a.Values()))
 	case *array.Timestamp:
 		return c, c.copyTimes(a)
 	case *array.String:

@@ -19,6 +19,8 @@ func (c *Column) Gather(rows []int32) *Column {
 		out.floats = gather(&spareFloats, c.floats, rows)
 	case KindDecimal:
 		out.decimals = gather(&spareDecimals, c.decimals, rows)
+	case KindWideDecimal:
+		out.wides = gather(&spareWides, c.wides, rows)
 	case KindString, KindBytes:
 		out.offsets, out.data = gatherBytes(c.offsets, c.data, rows)
 	}

@@ -10,12 +10,14 @@ import (
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 	"github.com/samber/lo"
 )
 
 var everyType = Schema{
 	{"bool", Bool}, {"int", Int}, {"uint", Uint}, {"float", Float},
 	{"decimal", DecimalType(2)}, {"string", String}, {"bytes", Bytes}, {"time", Time},
+	{"wide", WideDecimal},
 }
 
 func columnOf(t Type, values ...any) *Column {
@@ -42,6 +44,8 @@ func appendAny(b *Builder, value any) {
 		b.AppendFloat(v)
 	case decimal128.Num:
 		b.AppendDecimal(v)
+	case decimal256.Num:
+		b.appendWide(v)
 	case string:
 		b.AppendString(v)
 	default:
@@ -65,6 +69,8 @@ func slot(c *Column, i int) any {
 		return c.Floats()[i]
 	case KindDecimal:
 		return c.Decimals()[i]
+	case KindWideDecimal:
+		return c.WideDecimals()[i]
 	default:
 		return c.Text(i)
 	}
@@ -140,6 +146,8 @@ func randomValue(r *rand.Rand, t Type) any {
 		return r.NormFloat64()
 	case KindDecimal:
 		return decimal128.New(int64(randomBits(r)*r.Uint64N(2)^sign), randomBits(r)^sign)
+	case KindWideDecimal:
+		return decimal256.FromBigInt(randomUnits(r))
 	default:
 		return strings.Repeat(string(rune('a'+r.IntN(200))), r.IntN(1<<r.IntN(9)))
 	}

@@ -82,6 +82,11 @@ func (b *Builder) appendNumber(d Decimal) error {
 	if want.Kind == KindDecimal {
 		return b.appendScaled(d)
 	}
+	if want == WideDecimal && d.Trim().scale <= MaxScale {
+		d = d.Trim()
+		b.appendWide(exact.Widen(d.unscaled, d.scale))
+		return nil
+	}
 	whole, err := exact.Shift(d.unscaled, -d.scale)
 	signed, isInt := exact.Int64(whole)
 	unsigned, isUint := exact.Uint64(whole)

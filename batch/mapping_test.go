@@ -221,7 +221,7 @@ func TestReaderFindsColumns(t *testing.T) {
 	_, err := NewReader[struct{ Flaot, Bool float64 }](everyType)
 	checkError(t, err, `did you mean "float"`, `column "bool" has type bool`)
 	_, err = NewReader[string](everyType)
-	checkError(t, err, "string takes one column, not the 8")
+	checkError(t, err, "string takes one column, not the 9")
 	_, err = NewReader[string](nil)
 	checkError(t, err, "not the 0")
 }

@@ -30,6 +30,11 @@ func (c *Column) AppendOrdered(dst []byte, i int, descending bool) []byte {
 	case KindDecimal:
 		dst = binary.BigEndian.AppendUint64(dst, uint64(c.decimals[i].HighBits())^sign)
 		dst = binary.BigEndian.AppendUint64(dst, c.decimals[i].LowBits())
+	case KindWideDecimal:
+		words := c.wides[i].Array()
+		for _, word := range [...]uint64{words[3] ^ sign, words[2], words[1], words[0]} {
+			dst = binary.BigEndian.AppendUint64(dst, word)
+		}
 	case KindString, KindBytes:
 		// Zero bytes are escaped, so that the two which end the value sort before any more of it.
 		for rest, found := c.Bytes(i), true; found; {

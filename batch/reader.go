@@ -68,9 +68,12 @@ func NewReader[T any](schema Schema) (*Reader[T], error) {
 var goTypeNames = map[Kind]string{
 	KindBool: "bool", KindInt: "int64", KindUint: "uint64", KindFloat: "float64",
 	KindDecimal: "batch.Decimal", KindString: "string", KindBytes: "[]byte", KindTime: "time.Time",
+	KindWideDecimal: "batch.Decimal, or float64 past 38 digits",
 }
 
-func (k Kind) isExact() bool { return k == KindInt || k == KindUint || k == KindDecimal }
+func (k Kind) isExact() bool {
+	return k == KindInt || k == KindUint || k == KindDecimal || k == KindWideDecimal
+}
 
 func (k Kind) isNumber() bool { return k.isExact() || k == KindFloat }
 
@@ -164,6 +167,12 @@ func (f *readField) read(at place, c *Column, row int) bool {
 		fallthrough
 	case KindUint, KindDecimal:
 		return f.setNumber(at, c.number(row))
+	case KindWideDecimal:
+		if f.Type.Kind == KindFloat {
+			return at.setFloat(f.size, c.WideFloat(row))
+		}
+		unscaled, scale, ok := exact.Narrow(c.wides[row])
+		return ok && f.setNumber(at, Decimal{unscaled, scale})
 	}
 	return true
 }
@@ -200,9 +209,12 @@ func (f *readField) setNumber(at place, d Decimal) bool {
 
 func (f *readField) misfit(c *Column, row int) error {
 	var value any
-	if c.typ == Float {
+	switch c.typ {
+	case Float:
 		value = c.floats[row]
-	} else {
+	case WideDecimal:
+		value = string(c.AppendDigits(nil, row))
+	default:
 		value = c.number(row).Trim()
 	}
 	return fmt.Errorf("column %q holds %v, which does not fit %v; read it into %s",

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 )
 
 // Recycle empties columns, and lets later ones have their memory. It is for the
@@ -20,6 +21,7 @@ func Recycle(columns ...*Column) {
 		spareUints.put(c.uints)
 		spareFloats.put(c.floats)
 		spareDecimals.put(c.decimals)
+		spareWides.put(c.wides)
 		spareOffsets.put(c.offsets)
 		spareBytes.put(c.data)
 		*c = Column{typ: c.typ}
@@ -31,6 +33,7 @@ var (
 	spareUints    spare[uint64]
 	spareFloats   spare[float64]
 	spareDecimals spare[decimal128.Num]
+	spareWides    spare[decimal256.Num]
 	spareOffsets  spare[int32]
 	spareBytes    spare[byte]
 )

@@ -36,7 +36,10 @@ func (d *rowDecoder) decode(schema Schema, columns []*Column) error {
 		}
 		// ReadEncoded's columns keep the memory of their numbers, which are only ever copied out.
 		c := columns[i]
-		*c = Column{typ: f.Type, n: d.encoded.n, sole: true, ints: c.ints[:0], uints: c.uints[:0], floats: c.floats[:0], decimals: c.decimals[:0]}
+		*c = Column{
+			typ: f.Type, n: d.encoded.n, sole: true,
+			ints: c.ints[:0], uints: c.uints[:0], floats: c.floats[:0], decimals: c.decimals[:0], wides: c.wides[:0],
+		}
 		if row := d.fill(c); row < d.encoded.n {
 			return fmt.Errorf("%w: encoded row %d has no valid value for %v", ErrCorrupt, row, f)
 		}
@@ -75,6 +78,8 @@ func (d *rowDecoder) fill(c *Column) int {
 		return d.floats(c)
 	case KindDecimal:
 		return d.decimals(c)
+	case KindWideDecimal:
+		return d.wides(c)
 	default:
 		return d.strings(c)
 	}

@@ -22,6 +22,7 @@ import (
 //	int, time      as the uint zigzag(v)
 //	float          1, then 8 bytes; -0 is 0, and every NaN is 0x7ff8000000000000
 //	decimal        1 + n, then the n significant bytes of zigzag(unscaled)
+//	wide decimal   as a decimal(9) if it has no more places; else 65 + n, and the same of its units
 //	string, bytes  the length as a uint, then the content
 //
 // Varints and zigzag are those of encoding/binary, and bytes are little-endian.
@@ -30,7 +31,7 @@ const RowEncodingVersion = 1
 
 const (
 	canonicalNaN = 0x7ff8000000000000
-	// maxFixedSize is the most that a value takes beyond a string's content: a decimal.
+	// maxFixedSize is the most that a value takes beyond a string's content: a decimal, unless it is wide.
 	maxFixedSize = 17
 	// maxPooledSize keeps one huge batch from pinning its scratch memory.
 	maxPooledSize = 16 << 20
@@ -47,7 +48,7 @@ func EncodeRows(columns []*Column, rows int) *Column {
 	}
 	bound := short.Slack
 	for _, c := range columns {
-		bound += rows*maxFixedSize + len(c.data)
+		bound += rows*maxFixedSize + len(c.data) + len(c.wides)*(maxWideSize-maxFixedSize)
 	}
 	// Values are written with wide stores into room for the worst case. Only the result is kept.
 	scratch := scratchPool.Get().(*[]byte)
@@ -104,6 +105,8 @@ func encodeAny(dst []byte, ends []int32, columns []*Column) (at int) {
 				at += 9
 			case KindDecimal:
 				at += putDecimal((*[maxFixedSize]byte)(dst[at:]), c.decimals[row])
+			case KindWideDecimal:
+				at += putWide((*[maxWideSize]byte)(dst[at:]), c.wides[row])
 			case KindString, KindBytes:
 				start := c.offsets[row]
 				n := int(c.offsets[row+1] - start)

@@ -118,6 +118,7 @@ func FuzzDecodeRows(f *testing.F) {
 }
 
 func TestKeyOf(t *testing.T) {
+	keyTypes := everyType[:8]
 	type id string
 	want := EncodeRows([]*Column{
 		columnOf(Bool, true), columnOf(Int, -3), columnOf(Uint, uint64(7)), columnOf(Float, 2.0),
@@ -127,11 +128,11 @@ func TestKeyOf(t *testing.T) {
 		{true, int64(-3), uint64(7), 2.0, NewDecimal(500, 2), "a", nil, time.Unix(0, 9)},
 		{new(true), NewDecimal(-30, 1), int8(7), 2, uint(5), id("a"), (*[]byte)(nil), time.Unix(0, 9).In(time.FixedZone("", 3600))},
 	} {
-		if got, err := KeyOf(everyType, values...); err != nil || !bytes.Equal(got, want) {
+		if got, err := KeyOf(keyTypes, values...); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%v: got %x, %v; want %x", values, got, err, want)
 		}
 	}
-	_, err := KeyOf(everyType[:2], true)
+	_, err := KeyOf(keyTypes[:2], true)
 	checkError(t, err, "(bool bool, int int)", "2, not 1")
 	for _, c := range []struct {
 		typ   Type

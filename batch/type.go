@@ -19,11 +19,14 @@ const (
 	KindString  Kind = 6 // UTF-8
 	KindBytes   Kind = 7
 	KindTime    Kind = 8 // nanoseconds since the Unix epoch: the years 1678 to 2261
+
+	KindWideDecimal Kind = 9 // exact: a 256-bit integer, with 18 of its digits after the point
 )
 
 var kindNames = map[Kind]string{
 	KindBool: "bool", KindInt: "int", KindUint: "uint", KindFloat: "float",
 	KindDecimal: "decimal", KindString: "string", KindBytes: "bytes", KindTime: "time",
+	KindWideDecimal: "wide decimal",
 }
 
 // String returns the kind's name as errors and Explain print it.
@@ -57,6 +60,8 @@ var (
 	String = Type{Kind: KindString}
 	Bytes  = Type{Kind: KindBytes}
 	Time   = Type{Kind: KindTime}
+	// WideDecimal is the type of sums that need more than 38 digits. No format reads into it.
+	WideDecimal = Type{Kind: KindWideDecimal}
 )
 
 // DecimalType returns the type of exact numbers with scale digits after the point.

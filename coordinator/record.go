@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/galestream/gale/internal/storedformat"
 )
 
 // Attempt numbers the tries at a txid. Epoch rises durably at every start of
@@ -89,8 +91,6 @@ func (r Record) Branch(incarnation string) Record {
 	return r
 }
 
-const recordVersion = 1
-
 type storedRecord struct {
 	Version int `json:"version"`
 	Record
@@ -98,7 +98,7 @@ type storedRecord struct {
 
 // Encode returns the record's stored form. Whatever stores it adds the checksum.
 func (r Record) Encode() ([]byte, error) {
-	return json.Marshal(storedRecord{recordVersion, r})
+	return json.Marshal(storedRecord{storedformat.Version, r})
 }
 
 // DecodeRecord reads what Encode wrote.
@@ -106,8 +106,8 @@ func DecodeRecord(data []byte) (Record, error) {
 	var stored storedRecord
 	err := json.Unmarshal(data, &stored)
 	switch {
-	case stored.Version > recordVersion:
-		return Record{}, fmt.Errorf("the commit record has format version %d and this release reads up to %d: run a newer Gale", stored.Version, recordVersion)
+	case stored.Version > storedformat.Version:
+		return Record{}, fmt.Errorf("the commit record has format version %d and this release reads up to %d: run a newer Gale", stored.Version, storedformat.Version)
 	case err != nil:
 		return Record{}, fmt.Errorf("the commit record is unreadable: %w", err)
 	case stored.Version < 1 || stored.Batch.Txid == 0:

@@ -35,7 +35,7 @@ func TestUnreadableRecordIsNeverAFreshStart(t *testing.T) {
 		``:                             "unreadable",
 		`{}`:                           "unreadable",
 		`{"version":1}`:                "unreadable",
-		`{"version":2,"batch":"next"}`: "format version 2",
+		`{"version":3,"batch":"next"}`: "format version 3",
 	} {
 		if _, err := DecodeRecord([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("DecodeRecord(%q) = %v, want %q", data, err, want)

@@ -25,6 +25,8 @@ type Aggregation struct {
 	// Signature says what is computed from what, such as "sum(amount int)". It is
 	// stored with a table, and a table whose signature changed is refused.
 	Signature string
+	// Continues, if set, is the signature of another aggregator whose stored state reads as this one's.
+	Continues string
 	// Reads has the indexes of the columns that the aggregator looks at.
 	Reads []int
 	// State has the types of the columns that hold a group. The first is the
@@ -80,7 +82,11 @@ func overColumn(name, columnName string, bind func(batch.Field) Aggregation, kin
 			return Aggregation{}, fmt.Errorf("%s(%s): %w", name, columnName, err)
 		}
 		a := bind(in[i])
-		a.Signature, a.Reads = fmt.Sprintf("%s(%s %v)", name, columnName, in[i].Type), []int{i}
+		a.Signature, a.Reads = signature(name, columnName, in[i].Type), []int{i}
 		return a, nil
 	}}
+}
+
+func signature(name, columnName string, typ batch.Type) string {
+	return fmt.Sprintf("%s(%s %v)", name, columnName, typ)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
@@ -20,6 +21,7 @@ var (
 	uints    = access[uint64]{(*batch.Column).Uints, (*batch.Builder).AppendUints}
 	floats   = access[float64]{(*batch.Column).Floats, (*batch.Builder).AppendFloats}
 	decimals = access[decimal128.Num]{(*batch.Column).Decimals, (*batch.Builder).AppendDecimals}
+	wides    = access[decimal256.Num]{(*batch.Column).WideDecimals, (*batch.Builder).AppendWideDecimals}
 	texts    = access[string]{valuesBy((*batch.Column).Text), addBy((*batch.Builder).AppendString)}
 	bools    = access[bool]{valuesBy((*batch.Column).Bool), addBy((*batch.Builder).AppendBool)}
 )

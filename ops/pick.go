@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 
 	"github.com/galestream/gale/batch"
 )
@@ -45,6 +46,8 @@ func newPicker(typ batch.Type, r rule) Accumulator {
 		return pickerOf(floats, typ, r, cmp.Less)
 	case batch.KindDecimal:
 		return pickerOf(decimals, typ, r, decimal128.Num.Less)
+	case batch.KindWideDecimal:
+		return pickerOf(wides, typ, r, decimal256.Num.Less)
 	default:
 		return pickerOf(texts, typ, r, cmp.Less)
 	}

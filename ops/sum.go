@@ -39,7 +39,7 @@ func tooLargeToSum(in *batch.Batch) (refused []batch.Refusal) {
 	field := in.Schema()[0]
 	for row, v := range in.Column(0).Decimals() {
 		if high := v.HighBits(); high >= 1<<32 || high < -1<<32 {
-			cause := fmt.Errorf("%s is %v, which is too large to sum", field.Name, batch.DecimalOf(v, field.Type.Scale))
+			cause := fmt.Errorf("%s is %v, which is too large to sum at this scale; use a smaller one, or ops.WideSum", field.Name, batch.DecimalOf(v, field.Type.Scale))
 			refused = append(refused, batch.Refusal{Index: row, Cause: cause})
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/internal/storedformat"
 )
 
 // damageable returns a job whose store has pages, unfolded deltas and a journal.
@@ -222,6 +224,9 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 }
 
 func TestAnAlteredVersionIsDamageAndNotANewerFormat(t *testing.T) {
-	_, err := parseMarker("dir", strings.Replace(markerText(7), "format 1", "format 3", 1))
-	wantError(t, err, ErrCorrupt)
+	for _, altered := range [][2]string{{"format 1", "format 2"}, {"format 1", "format 9"}, {"format 2", "format 1"}, {"format 2", "format 9"}} {
+		text := markerText(int(altered[0][7]-'0'), 7)
+		_, err := parseMarker("dir", strings.Replace(text, altered[0], altered[1], 1))
+		wantError(t, err, ErrCorrupt)
+	}
 }

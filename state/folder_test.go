@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/internal/storedformat"
 )
 
 func list(t *testing.T, dir string) []string {
@@ -121,7 +123,7 @@ func TestEmptyLogFilesAreMended(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	for _, v := range [][2]int{{99, 1}, {formatVersion, 99}} {
+	for _, v := range [][2]int{{99, 1}, {storedformat.Version, 99}} {
 		dir := t.TempDir()
 		must(t, os.WriteFile(filepath.Join(dir, markerFile), fmt.Appendf(nil, markerVersions+"more\n", v[0], v[1]), 0o600))
 		err := openError(dir, Options{})

@@ -7,9 +7,6 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// formatVersion covers everything that docs/storage.md describes.
-const formatVersion = 1
-
 // The first byte of each kind of key in Badger.
 const (
 	kindBody     = 'b'

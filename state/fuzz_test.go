@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/storedformat"
 )
 
 // Each of these gives its input a checksum that fits, so as to reach what lies behind that.
@@ -236,14 +238,14 @@ func FuzzLogEntry(f *testing.F) {
 }
 
 func FuzzMarker(f *testing.F) {
-	f.Add(markerText(7), uint64(1<<64-1))
+	f.Add(markerText(storedformat.Version, 7), uint64(1<<64-1))
 	f.Add("gale state\nformat 2\nrows 1\n", uint64(0))
 	f.Fuzz(func(t *testing.T, text string, serial uint64) {
-		if got, err := parseMarker("dir", markerText(serial)); got != serial || err != nil || len(markerText(serial)) != len(markerText(0)) {
+		if got, err := parseMarker("dir", markerText(storedformat.Version, serial)); got != serial || err != nil || len(markerText(storedformat.Version, serial)) != len(markerText(storedformat.Version, 0)) {
 			t.Fatalf("%d comes back as %d, %v", serial, got, err)
 		}
 		got, err := parseMarker("dir", text)
-		if err == nil && text != markerText(got) || err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrFormat) {
+		if err == nil && text != markerText(1, got) && text != markerText(2, got) || err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrFormat) {
 			t.Fatalf("got %d, %v", got, err)
 		}
 	})

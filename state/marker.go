@@ -11,14 +11,15 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state/internal/kv"
 )
 
 const markerVersions = "gale state\nformat %d\nrows %d\n"
 
 // markerText has the same length for every serial, so that it can be overwritten in place.
-func markerText(serial uint64) string {
-	text := fmt.Sprintf(markerVersions+"head %020d\n", formatVersion, batch.RowEncodingVersion, serial)
+func markerText(format int, serial uint64) string {
+	text := fmt.Sprintf(markerVersions+"head %020d\n", format, batch.RowEncodingVersion, serial)
 	return fmt.Sprintf("%schecksum %016x\n", text, xxh3.HashString(text))
 }
 
@@ -27,16 +28,26 @@ func parseMarker(dir, text string) (serial uint64, err error) {
 	r := strings.NewReader(text)
 	_, err = fmt.Fscanf(r, markerVersions, &format, &rows)
 	_, headErr := fmt.Fscanf(r, "head %d\n", &serial)
-	// Other versions under the checksum of these are damage.
-	_, checksum, _ := strings.Cut(markerText(serial), "checksum")
-	if err == nil && !strings.HasSuffix(text, checksum) && (format != formatVersion || rows != batch.RowEncodingVersion) {
-		return 0, fmt.Errorf("%w: %s has format %d with row encoding %d, and this release reads format %d with row encoding %d; use the release that wrote it",
-			ErrFormat, dir, format, rows, formatVersion, batch.RowEncodingVersion)
+	known := storedformat.Readable(format) && rows == batch.RowEncodingVersion
+	if err == nil && !known && !hasKnownChecksum(text, serial) {
+		return 0, fmt.Errorf("%w: %s has format %d with row encoding %d, and this release reads up to format %d with row encoding %d; use the release that wrote it",
+			ErrFormat, dir, format, rows, storedformat.Version, batch.RowEncodingVersion)
 	}
-	if headErr != nil || text != markerText(serial) {
+	if headErr != nil || text != markerText(format, serial) {
 		return 0, kv.Corrupt(dir, "the file %s fails its checksum", markerFile)
 	}
 	return serial, nil
+}
+
+// hasKnownChecksum tells a version that is damaged from one that a newer release wrote.
+func hasKnownChecksum(text string, serial uint64) bool {
+	for format := 1; format <= storedformat.Version; format++ {
+		_, checksum, _ := strings.Cut(markerText(format, serial), "checksum")
+		if strings.HasSuffix(text, checksum) {
+			return true
+		}
+	}
+	return false
 }
 
 func createMarker(dir string) error {
@@ -45,7 +56,7 @@ func createMarker(dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(markerText(0))
+	_, err = file.WriteString(markerText(storedformat.Version, 0))
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
@@ -61,6 +72,6 @@ func createMarker(dir string) error {
 // witness records that a head is durable. It needs no sync: the write lies
 // within one sector, and losing it leaves an older serial, which is still true.
 func (f *folder) witness(serial uint64) error {
-	_, err := f.marker.WriteAt([]byte(markerText(serial)), 0)
+	_, err := f.marker.WriteAt([]byte(markerText(storedformat.Version, serial)), 0)
 	return err
 }

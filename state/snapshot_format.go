@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/storedformat"
 )
 
 // SnapshotPrefix is how every snapshot begins, whatever its version.
@@ -18,7 +19,6 @@ const SnapshotPrefix = "gale snapshot\n"
 
 // snapshotVersion covers what docs/storage.md says of snapshots.
 const (
-	snapshotVersion  = 1
 	snapshotVersions = "format %d\nrows %d\n"
 )
 
@@ -64,7 +64,7 @@ type frameWriter struct {
 
 func newFrameWriter(w io.Writer) *frameWriter {
 	f := &frameWriter{w: bufio.NewWriterSize(w, 1<<18)}
-	fmt.Fprintf(f.w, SnapshotPrefix+snapshotVersions, snapshotVersion, batch.RowEncodingVersion)
+	fmt.Fprintf(f.w, SnapshotPrefix+snapshotVersions, storedformat.Version, batch.RowEncodingVersion)
 	return f
 }
 
@@ -97,9 +97,9 @@ func newFrameReader(r io.Reader) (*frameReader, error) {
 	switch text := fmt.Sprintf(snapshotVersions, format, rows); {
 	case err != nil || !bytes.HasPrefix(versions, []byte(text)):
 		return nil, badSnapshot("its versions are damaged or cut short")
-	case format != snapshotVersion || rows != batch.RowEncodingVersion:
-		return nil, fmt.Errorf("%w: the snapshot has format %d with row encoding %d, and this release reads format %d with row encoding %d; use the release that wrote it",
-			ErrFormat, format, rows, snapshotVersion, batch.RowEncodingVersion)
+	case !storedformat.Readable(format) || rows != batch.RowEncodingVersion:
+		return nil, fmt.Errorf("%w: the snapshot has format %d with row encoding %d, and this release reads up to format %d with row encoding %d; use the release that wrote it",
+			ErrFormat, format, rows, storedformat.Version, batch.RowEncodingVersion)
 	default:
 		_, err = f.r.Discard(len(SnapshotPrefix) + len(text))
 		return f, err

@@ -110,7 +110,7 @@ func TestBadSnapshotLeavesNothing(t *testing.T) {
 		}
 	}
 	refused(nil, ErrSnapshot, "does not begin")
-	refused(bytes.Replace(good, []byte("format 1"), []byte("format 2"), 1), ErrFormat, "format 2")
+	refused(bytes.Replace(good, []byte("format 2"), []byte("format 3"), 1), ErrFormat, "format 3")
 	refused(good[:len(good)-frameHeader], ErrSnapshot, "cut short")
 	refused(append(slices.Clone(good), 0), ErrSnapshot, "more follows")
 	for range 5 {

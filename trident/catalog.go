@@ -27,8 +27,10 @@ type catalog struct {
 	// Sinks' markers and consumer groups go by it, so one program can be several jobs.
 	Scope string `json:"scope,omitempty"`
 	// Streams has each source's input.
-	Streams map[string]string     `json:"streams"`
-	Tables  map[string]tableEntry `json:"tables"`
+	Streams map[string]string `json:"streams"`
+	// Began has the stored format in which each stream was first read. One that it lacks began in format 1.
+	Began  map[string]int        `json:"began,omitempty"`
+	Tables map[string]tableEntry `json:"tables"`
 	// Timing describes the streams' time options, which may change.
 	Timing string               `json:"timing,omitempty"`
 	Sinks  map[string]sinkEntry `json:"sinks,omitempty"`

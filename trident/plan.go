@@ -29,6 +29,8 @@ type plan struct {
 	streams     []metered
 	calls       *stage.Calls
 	outboxes    map[*node]*stage.Outbox
+	// began is as in the catalog.
+	began map[string]int
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
 	stale map[*Table]bool
 	// retimed is set when something may be due that the last commit did not foresee.

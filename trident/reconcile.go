@@ -10,6 +10,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
 )
 
@@ -38,10 +39,13 @@ func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) s
 	} else if p.name != t.name {
 		r.next.Scope = p.name
 	}
+	r.next.Began = lo.Assign(stored.Began)
 	for _, n := range t.sources() {
 		s := n.bolt.source
 		if was, ok := stored.Streams[s.name]; ok {
 			r.same("the input of stream "+s.name, was, s.source.Info().Input)
+		} else {
+			r.next.Began[s.name] = storedformat.Version
 		}
 		if r.next.Streams[s.name] = s.source.Info().Input; s.hasLateness() {
 			r.next.Timing += fmt.Sprint(s.name, s.time.Timing, t.watermarkGroup(s))
@@ -61,6 +65,7 @@ func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) s
 		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or %s", ErrMismatch, strings.Join(r.differences, "\n  "),
 			lo.Ternary(p.config.Cluster == nil, "use a new state folder", "give the topology a new name"))
 	}
+	p.began = r.next.Began
 	p.stale, p.retimed = r.stale, r.returned || last.Batch.Txid > 0 && stored.Timing != r.next.Timing
 	return r.next, nil
 }
@@ -83,6 +88,7 @@ func (r *reconciler) table(t *Table) {
 		was.LeftOutAfter = new(uint64)
 	}
 	r.same("the key of table "+t.name, was.Layout.Keys.String(), now.Layout.Keys.String())
+	was = t.continued(was)
 	r.same("the contents of table "+t.name, was.describeAggregators(now), now.describeAggregators(was))
 	r.same("the window of table "+t.name, was.Window, now.Window)
 	r.same("the input of table "+t.name, was.Input, now.Input)
@@ -109,6 +115,33 @@ func (r *reconciler) table(t *Table) {
 	r.next.Tables[t.name] = now
 }
 
+// continued returns a stored entry with this table's aggregators in place of those that they go on from.
+func (t *Table) continued(was tableEntry) tableEntry {
+	aggregated := t
+	if t.ranking != nil {
+		aggregated = t.ranking.of
+	}
+	if aggregated.grouping == nil || len(was.Layout.State) != len(t.layout.State) {
+		return was
+	}
+	was.Aggregators, was.Layout.State = slices.Clone(was.Aggregators), slices.Clone(was.Layout.State)
+	for i, a := range aggregated.grouping.Aggregations {
+		if a.Continues == "" {
+			continue
+		}
+		// A ranking has no aggregators of its own to compare: its table's entry refuses what does not go on.
+		if t.ranking == nil {
+			if i >= len(was.Aggregators) || was.Aggregators[i] != a.Continues {
+				continue
+			}
+			was.Aggregators[i] = a.Signature
+		}
+		first := t.layout.Results[i]
+		copy(was.Layout.State[first:], t.layout.State[first:][:len(a.State)])
+	}
+	return was
+}
+
 // describeAggregators adds the stored types where the signatures alone would hide a change.
 func (e tableEntry) describeAggregators(other tableEntry) string {
 	text := strings.Join(e.Aggregators, ", ")
@@ -126,7 +159,7 @@ func (r *reconciler) sink(s *sink, backlog state.Backlog) {
 	if was, ok := r.next.Sinks[name]; ok {
 		r.same("the output of sink "+name+" (for another output, use another name)", was.Output, now.Output)
 		if backlog.Batches > 0 {
-			r.same("the columns of the rows that wait for sink "+name, was.Schema.String(), now.Schema.String())
+			r.same("the columns of the rows that wait for sink "+name, stage.Widened(was.Schema, now.Schema).String(), now.Schema.String())
 		}
 		now.SetAside = lo.Filter(was.SetAside, func(id stage.RowID, _ int) bool { return id.Txid > backlog.Trimmed })
 	}

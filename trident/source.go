@@ -101,9 +101,17 @@ func (p *plan) fills(s *source) stage.Columns {
 	return lo.Filter(n.columns, func(c stage.Column, _ int) bool { return p.live[n][c.ID] || c.ID == n.time.ID })
 }
 
+// format returns the stream's format, which spells keys as it did when the stream was first read.
+func (p *plan) format(s *source) batch.Format {
+	if revised, ok := s.format.(batch.Revised); ok {
+		return revised.AsOf(max(p.began[s.name], 1))
+	}
+	return s.format
+}
+
 func (p *plan) decode(s *source) *stage.Decode {
 	n := s.node
-	d := &stage.Decode{Stream: s.name, Format: s.format, Fills: p.fills(s), Order: p.ifLive(n, n.order), Next: p.operators(n)}
+	d := &stage.Decode{Stream: s.name, Format: p.format(s), Fills: p.fills(s), Order: p.ifLive(n, n.order), Next: p.operators(n)}
 	d.Indexes = lo.Map(d.Fills, func(c stage.Column, _ int) int { return slices.Index(n.columns, c) })
 	if s.time != nil {
 		fill := slices.IndexFunc(d.Fills, func(c stage.Column) bool { return c.ID == n.time.ID })

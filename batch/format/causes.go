@@ -88,7 +88,7 @@ func (c *column) fault(found string, problem error) error {
 func (c *column) want(problem error) string {
 	outOfRange, tooFine := errors.Is(problem, exact.ErrRange), errors.Is(problem, exact.ErrPlaces)
 	switch kind := c.Type.Kind; {
-	case c.AsWritten:
+	case c.takesScalars():
 		return "a string, a number or a boolean"
 	case kind == batch.KindString:
 		return "a string"

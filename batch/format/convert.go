@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
@@ -31,7 +33,7 @@ func newColumn(f Field, found *value, wanted bool) column {
 	switch kind := f.Type.Kind; {
 	case wanted:
 		c.out, c.sure = batch.NewBuilder(f.Type), 0
-	case f.AsWritten:
+	case f.takesScalars():
 		c.sure |= asciiString | anyNumber | boolean
 	case kind == batch.KindString:
 		c.sure |= asciiString
@@ -103,9 +105,13 @@ func (c *column) convert(record []byte) error {
 	}
 	var problem error
 	switch kind := c.Type.Kind; {
-	case v.class&takes[kind] == 0 && (!c.AsWritten || v.class&(object|array) != 0):
+	case v.class&takes[kind] == 0 && (!c.takesScalars() || v.class&(object|array) != 0):
 		problem = errWrongType
 	case kind == batch.KindString:
+		if c.AsKey && v.class == otherNumber {
+			c.bytes = exact.AppendCanonical(c.bytes[:0], text)
+			text = c.bytes
+		}
 		if c.out != nil {
 			c.out.AppendBytes(text)
 		}
@@ -189,13 +195,10 @@ func (c *column) convertShort(n uint64) bool {
 func (c *column) convertExact(text []byte) error {
 	n, err := exact.ParseAt(text, c.Type.Scale)
 	if err != nil {
-		rounded := false
-		if c.RoundFloats {
-			n, rounded = exact.RoundFloat(text, c.Type.Scale)
-		}
-		if !rounded {
-			return err
-		}
+		n, err = c.round(text, err)
+	}
+	if err != nil {
+		return err
 	}
 	signed, isInt := exact.Int64(n)
 	unsigned, isUint := exact.Uint64(n)
@@ -211,6 +214,17 @@ func (c *column) convertExact(text []byte) error {
 		c.out.AppendDecimal(n)
 	}
 	return nil
+}
+
+// round returns a number that has no exact form at the column's scale, if the field allows that, and otherwise the cause.
+func (c *column) round(text []byte, cause error) (decimal128.Num, error) {
+	if c.Round {
+		return exact.RoundAt(text, c.Type.Scale)
+	}
+	if n, ok := exact.RoundFloat(text, c.Type.Scale); ok && c.RoundFloats {
+		return n, nil
+	}
+	return decimal128.Num{}, cause
 }
 
 func (c *column) convertFloat(text []byte) error {

@@ -21,6 +21,11 @@ type Field struct {
 	Type batch.Type
 	// AsWritten lets a string field take a number or a boolean, as the record spells it.
 	AsWritten bool
+	// AsKey is AsWritten, but equal JSON numbers get one spelling: 200.0 and 2e2 are 200.
+	AsKey bool
+	// Round lets a decimal field take a number with more places than its scale, and
+	// rounds it, halves away from zero.
+	Round bool
 	// RoundFloats lets a decimal field take what a binary float prints, such as
 	// 54.900000000000006. A number with 15 to 17 significant digits and more places
 	// than the scale is rounded to it, halves away from zero. No other number is.
@@ -32,6 +37,9 @@ type Field struct {
 	// neverNull makes an empty cell an empty string.
 	neverNull bool
 }
+
+// takesScalars reports whether a string field also takes numbers and booleans.
+func (f Field) takesScalars() bool { return f.AsWritten || f.AsKey }
 
 func schemaOf(fields []Field) batch.Schema {
 	return lo.Map(fields, func(f Field, _ int) batch.Field { return batch.Field{Name: f.Name, Type: f.Type} })
@@ -55,10 +63,12 @@ func (f Field) check(earlier []Field) error {
 		return errors.New("two fields have this name; rename one and set its Path")
 	case f.Type == batch.Type{}:
 		return errors.New("it needs a type")
-	case f.AsWritten && f.Type != batch.String:
-		return fmt.Errorf("AsWritten is for string fields, not %v", f.Type)
-	case f.RoundFloats && f.Type.Kind != batch.KindDecimal:
-		return fmt.Errorf("RoundFloats is for decimal fields, not %v", f.Type)
+	case f.Type == batch.WideDecimal:
+		return errors.New("only sums are wide decimals; declare a decimal")
+	case f.takesScalars() && f.Type != batch.String:
+		return fmt.Errorf("AsKey or AsWritten is for string fields, not %v", f.Type)
+	case (f.Round || f.RoundFloats) && f.Type.Kind != batch.KindDecimal:
+		return fmt.Errorf("Round or RoundFloats is for decimal fields, not %v", f.Type) //nolint:staticcheck // it starts with a field's name
 	case f.DateOrder > MonthFirst || f.DecimalMark != 0 && markNames[f.DecimalMark] == "":
 		return errors.New("its DateOrder or DecimalMark is none of this package's constants")
 	default:

@@ -19,7 +19,7 @@ const MaxDepth = 1000
 //
 // A missing or null value is null. Keys match exactly or else ignoring case, and
 // of equal matches the last wins. Numbers are exact or refused, apart from
-// Field.RoundFloats. Blank records and tombstones are skipped. A record is refused
+// Field.Round and Field.RoundFloats. Blank records and tombstones are skipped. A record is refused
 // if any part of it is not JSON or any field has a wrong value, whichever columns
 // are in use.
 func JSONFields(fields ...Field) batch.Format {
@@ -60,6 +60,17 @@ func (f *jsonFormat) Schema() (batch.Schema, error) {
 		return nil, err
 	}
 	return schemaOf(f.fields), nil
+}
+
+func (f *jsonFormat) AsOf(version int) batch.Format {
+	if version > 1 {
+		return f
+	}
+	older := jsonFormat{fields: slices.Clone(f.fields), err: f.err}
+	for i, field := range older.fields {
+		older.fields[i].AsWritten, older.fields[i].AsKey = field.takesScalars(), false
+	}
+	return &older
 }
 
 func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {

@@ -55,6 +55,8 @@ func appendValue(dst []byte, c *batch.Column, row int) []byte {
 	case batch.KindDecimal:
 		n, scale := exact.Trim(c.Decimals()[row], c.Type().Scale)
 		return exact.Append(dst, n, scale)
+	case batch.KindWideDecimal:
+		return c.AppendDigits(dst, row)
 	case batch.KindTime:
 		return append(time.Unix(0, c.Ints()[row]).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
 	case batch.KindBytes:

@@ -22,6 +22,7 @@ type aggregateFlags struct {
 	by           []string
 	sum          string
 	scale        int
+	hasScale     bool
 	state, group string
 	follow       bool
 	role         role
@@ -48,7 +49,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	f.format.declare(cmd)
 	flags.StringSliceVar(&f.by, "by", nil, "fields to group by, with dots for nested ones; keys are text, and a missing one is null")
 	flags.StringVar(&f.sum, "sum", "", "a numeric field to add up exactly")
-	flags.IntVar(&f.scale, "scale", batch.DefaultScale, "decimal places that --sum keeps; a float's 15 to 17 digits are rounded, and any other number with more is a dead letter")
+	flags.IntVar(&f.scale, "scale", 0, "make a dead letter of a number for --sum that has more decimal places, unless it has a float's 15 to 17 digits (default: keep 18, and round the rest)")
 	flags.StringVar(&f.time, "time", "", "the field with each record's time: RFC 3339, another ISO spelling (UTC without a zone), or epoch milliseconds")
 	flags.Var(&f.window, "window", "count in windows of this length, by --time")
 	flags.Var(&f.slide, "slide", "start a window this often (default: the window's length)")
@@ -79,6 +80,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 
 func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	f.by = lo.Map(f.by, func(key string, _ int) string { return strings.TrimSpace(key) })
+	f.hasScale = cmd.Flags().Changed("scale")
 	switch {
 	case f.input == "-":
 		return usageError("--input cannot be standard input, because a pipe cannot be read again after a crash; save it to a file first")

@@ -29,10 +29,12 @@ func (f *aggregateFlags) pipeline(source coordinator.Source, sink coordinator.Si
 		return field.Name
 	}
 	for _, key := range f.by {
-		column(format.Field{Path: key, Type: batch.String, AsWritten: true}, "key")
+		column(format.Field{Path: key, Type: batch.String, AsKey: true}, "key")
 	}
 	aggregators, time := []ops.Aggregator{ops.Count()}, ""
-	if f.sum != "" {
+	if f.sum != "" && !f.hasScale {
+		aggregators = append(aggregators, ops.WideSum(column(format.Field{Path: f.sum, Type: batch.DecimalType(batch.MaxScale), Round: true}, "number")))
+	} else if f.sum != "" {
 		aggregators = append(aggregators, ops.Sum(column(format.Field{Path: f.sum, Type: batch.DecimalType(f.scale), RoundFloats: true}, "number")))
 	}
 	if f.time != "" {

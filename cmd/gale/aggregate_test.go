@@ -140,21 +140,21 @@ func TestKafkaResumesAndCountsOnlyCommittedRecords(t *testing.T) {
 	equal(t, parse(t, stdout), map[string]total{"a": {29, 29}})
 }
 
-func TestFloatsAreRoundedAndScaleIsNamed(t *testing.T) {
+func TestAScaleRoundsOnlyFloatsAndIsNamed(t *testing.T) {
 	floats, tooFine := []string{`{"n":54.900000000000006}`, `{"n":0.3333333333333333}`}, `{"n":0.0000000001}`
-	stdout, _ := gale(t, 0, "aggregate", "--input", write(t, floats...), "--sum", "n")
+	stdout, _ := gale(t, 0, "aggregate", "--input", write(t, floats...), "--sum", "n", "--scale", "9")
 	equal(t, stdout, `{"count":2,"sum":55.233333333}`+"\n")
 
 	otherwiseBad := slices.Concat(floats, slices.Repeat([]string{`{"n":"x"}`}, maxListed+1))
-	_, stderr := gale(t, exitDeadLetters, "aggregate", "--input", write(t, otherwiseBad...), "--sum", "n")
+	_, stderr := gale(t, exitDeadLetters, "aggregate", "--input", write(t, otherwiseBad...), "--sum", "n", "--scale", "9")
 	equal(t, strings.Contains(stderr, "--scale"), false)
 
-	args := []string{"aggregate", "--input", write(t, append(otherwiseBad, tooFine)...), "--sum", "n"}
+	args := []string{"aggregate", "--input", write(t, append(otherwiseBad, tooFine)...), "--sum", "n", "--scale", "9"}
 	_, stderr = gale(t, exitDeadLetters, args...)
 	contains(t, stderr, "and 2 more", "--scale")
 	_, stderr = gale(t, exitDeadLetters, append(args, "--state", t.TempDir())...)
 	contains(t, stderr, "--scale")
-	_, stderr = gale(t, exitFailure, "aggregate", "--input", write(t, tooFine), "--sum", "n")
+	_, stderr = gale(t, exitFailure, "aggregate", "--input", write(t, tooFine), "--sum", "n", "--scale", "9")
 	contains(t, stderr, "--scale")
 }
 

@@ -18,7 +18,7 @@ import (
 // maxListed is how many dead letters a one-off run lists.
 const maxListed = 20
 
-const scaleAdvice = "Some numbers have more decimal places than --sum keeps. To count them, start afresh with a larger --scale"
+const scaleAdvice = "Some numbers have more decimal places than --scale allows. To count them, start afresh without --scale, or with a larger one"
 
 // errEnough ends a scan early.
 var errEnough = errors.New("enough")

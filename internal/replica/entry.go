@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
 )
 
@@ -20,8 +21,7 @@ import (
 var ErrLost = errors.New("the job's state on the cluster is damaged")
 
 const (
-	entryVersion = 1
-	entryHeader  = "gale entry %d\n"
+	entryHeader = "gale entry %d\n"
 	// maxDelta is well above the 2 GiB of keys and 2 GiB of values that a task can write.
 	maxDelta = 1 << 33
 )
@@ -61,7 +61,7 @@ func newEntry(record coordinator.Record) (e entry, err error) {
 
 func (e entry) encode() (core.Entry, error) {
 	text, err := json.Marshal(e)
-	data := compressor().EncodeAll(text, fmt.Appendf(nil, entryHeader, entryVersion))
+	data := compressor().EncodeAll(text, fmt.Appendf(nil, entryHeader, storedformat.Version))
 	if len(data) > core.MaxEntry {
 		err = fmt.Errorf("the commit record takes %d bytes, and a cluster's limit is %d; read fewer partitions or files", len(data), core.MaxEntry)
 	}
@@ -73,13 +73,13 @@ func decodeEntry(stored core.Entry) (e entry, _ error) {
 		return e, nil
 	}
 	which := lo.Ternary(stored.Number == 0, "the newest entry", fmt.Sprint("entry ", stored.Number))
-	var version int
-	_, _ = fmt.Sscanf(string(stored.Data[:min(32, len(stored.Data))]), entryHeader, &version) // zero stands for damage
-	if version > entryVersion {
-		return e, fmt.Errorf("%w: %s of the job's log has format %d, and this release reads format %d; use the release that wrote it",
-			state.ErrFormat, which, version, entryVersion)
+	var format int
+	_, _ = fmt.Sscanf(string(stored.Data[:min(32, len(stored.Data))]), entryHeader, &format) // zero stands for damage
+	if format > storedformat.Version {
+		return e, fmt.Errorf("%w: %s of the job's log has format %d, and this release reads up to format %d; use the release that wrote it",
+			state.ErrFormat, which, format, storedformat.Version)
 	}
-	frame, _ := strings.CutPrefix(string(stored.Data), fmt.Sprintf(entryHeader, entryVersion))
+	frame, _ := strings.CutPrefix(string(stored.Data), fmt.Sprintf(entryHeader, format))
 	text, err := decompressor().DecodeAll([]byte(frame), nil)
 	if err == nil {
 		err = json.Unmarshal(text, &e)

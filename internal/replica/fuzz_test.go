@@ -10,6 +10,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
 )
 
@@ -22,7 +23,7 @@ func FuzzEntry(f *testing.F) {
 	f.Add(compressor().EncodeAll([]byte("{"+record+"}"), []byte("gale entry 1\n")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// The second has a checksum that fits.
-		for _, stored := range [][]byte{nil, data, compressor().EncodeAll(data, fmt.Appendf(nil, entryHeader, entryVersion))} {
+		for _, stored := range [][]byte{nil, data, compressor().EncodeAll(data, fmt.Appendf(nil, entryHeader, storedformat.Version))} {
 			e, err := decodeEntry(core.Entry{Number: 7, Data: stored})
 			if errors.Is(err, ErrLost) || errors.Is(err, state.ErrFormat) {
 				continue

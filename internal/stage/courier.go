@@ -110,8 +110,7 @@ func (o *Outbox) deliverSome(ctx context.Context) error {
 		if len(picked) < rows.Len() {
 			rows = rows.Gather(picked)
 		}
-		// The frame's names are those of the run that wrote it.
-		d.To, d.Rows = o.markerAt(txid), append(d.Rows, batch.New(o.Spec.Schema, rows.Columns(), rows.Len()))
+		d.To, d.Rows = o.markerAt(txid), append(d.Rows, asSchema(rows, o.Spec.Schema))
 		txids, d.Numbers, size = append(txids, txid), append(d.Numbers, picked), size+bytes
 		return size < maxOutboxBytes && !o.Sink.Info().Unmarked
 	})

@@ -40,6 +40,14 @@ func (r *ranker) score(by *batch.Column, row int) (score float64) {
 		if score = float64(int64(n.LowBits())); n.HighBits() != int64(n.LowBits())>>63 {
 			score = math.Copysign(math.MaxFloat64, float64(n.HighBits()))
 		}
+	case batch.KindWideDecimal:
+		// The same for bits 32 to 95, which tell apart all but the finest places of any usual sum.
+		words := by.WideDecimals()[row].Array()
+		middle := int64(words[1]<<32 | words[0]>>32)
+		score = float64(middle)
+		if sign := middle >> 63; int64(words[1])>>32 != sign || int64(words[2]) != sign || int64(words[3]) != sign {
+			score = math.Copysign(math.MaxFloat64, float64(int64(words[3])))
+		}
 	}
 	if r.descending {
 		return score

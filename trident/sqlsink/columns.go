@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ func typeFor(t batch.Type) string {
 	return map[batch.Kind]string{
 		batch.KindBool: "boolean", batch.KindInt: "bigint", batch.KindUint: "numeric(20)", batch.KindFloat: "double precision",
 		batch.KindDecimal: fmt.Sprintf("numeric(38, %d)", t.Scale), batch.KindString: "text", batch.KindBytes: "bytea", batch.KindTime: "timestamptz",
+		batch.KindWideDecimal: "numeric(76, 18)",
 	}[t.Kind]
 }
 
@@ -99,6 +101,8 @@ func encoderFor(t batch.Type, c column, key bool) encoder {
 		}
 	case kind == batch.KindDecimal && exact:
 		return decimalEncoder(t.Scale, min(scale, t.Scale))
+	case kind == batch.KindWideDecimal && exact:
+		return wideEncoder(scale)
 	case kind == batch.KindFloat && (c.Type == "double precision" || !key && (c.Type == "real" || c.Type == "numeric")):
 		return putFloat
 	case kind == batch.KindString && c.Type == "character varying" && c.Modifier >= 0:
@@ -139,6 +143,17 @@ func decimalEncoder(from, to int) encoder {
 			return dst, fmt.Errorf("%v would be rounded", value.Trim())
 		}
 		return append(dst, fitted.String()...), nil
+	}
+}
+
+func wideEncoder(scale int) encoder {
+	return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
+		with := c.AppendDigits(dst, i)
+		digits := with[len(dst):]
+		if _, fraction, _ := bytes.Cut(digits, []byte(".")); len(fraction) > scale {
+			return dst, fmt.Errorf("%s would be rounded", digits)
+		}
+		return with, nil
 	}
 }
 

@@ -16,6 +16,8 @@ const (
 
 	decimalDigits = 38
 	decimalSize   = 16
+	wideDigits    = 76
+	wideSize      = 32
 )
 
 var errKind = errors.New("its type is unknown")
@@ -33,6 +35,8 @@ func nodeOf(f batch.Field) (*schema.PrimitiveNode, error) {
 		physical = pq.Types.Double
 	case batch.KindDecimal:
 		physical, size, logical = pq.Types.FixedLenByteArray, decimalSize, schema.NewDecimalLogicalType(decimalDigits, int32(f.Type.Scale))
+	case batch.KindWideDecimal:
+		physical, size, logical = pq.Types.FixedLenByteArray, wideSize, schema.NewDecimalLogicalType(wideDigits, batch.MaxScale)
 	case batch.KindString:
 		physical, logical = pq.Types.ByteArray, schema.StringLogicalType{}
 	case batch.KindBytes:
@@ -68,6 +72,15 @@ func writeColumn(chunk pqfile.ColumnChunkWriter, c *batch.Column) error {
 			return pq.ByteArray{}
 		})
 	case *pqfile.FixedLenByteArrayColumnChunkWriter:
+		if c.Type() == batch.WideDecimal {
+			return write(w.WriteBatch, c, func(row int) pq.FixedLenByteArray {
+				value := make([]byte, wideSize)
+				for i, word := range c.WideDecimals()[row].Array() {
+					binary.BigEndian.PutUint64(value[wideSize-8*(i+1):], word)
+				}
+				return value
+			})
+		}
 		all := make([]byte, 0, decimalSize*c.Len())
 		return write(w.WriteBatch, c, func(row int) pq.FixedLenByteArray {
 			n := c.Decimals()[row]
