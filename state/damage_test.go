@@ -11,8 +11,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/galestream/gale/internal/storedformat"
 )
 
 // damageable returns a job whose store has pages, unfolded deltas and a journal.
