@@ -48,7 +48,7 @@ func (c *config) examine(ctx context.Context, client *wire.Client, test func(con
 func probe(ctx context.Context, client *wire.Client, topic wire.Topic) error {
 	return anyLeader(ctx, topic, func(ctx context.Context, addr string, place wire.Place) error {
 		place.Offset = math.MaxInt64
-		response, err := client.Fetch(ctx, addr, wire.FetchRequest{Topic: topic.ID, From: []wire.Place{place}, MaxBytes: 1, PartitionBytes: 1})
+		response, err := client.Fetch(ctx, addr, wire.FetchRequest{Topic: topic.ID, Name: topic.Name, From: []wire.Place{place}, MaxBytes: 1, PartitionBytes: 1})
 		if err != nil {
 			return misadvertised(err)
 		}

@@ -118,7 +118,7 @@ type delivery struct {
 
 func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Duration) error {
 	response, err := f.client.Fetch(ctx, f.addr, wire.FetchRequest{
-		Topic: f.id, From: places(partitions), Wait: wait,
+		Topic: f.id, Name: f.topic, From: places(partitions), Wait: wait,
 		MaxBytes: fetchBytes, PartitionBytes: int32(max(partitionBytes, fetchBytes/len(partitions))),
 	})
 	if err != nil {

@@ -7,6 +7,8 @@ type flight struct {
 	account      *account
 	offset, time int64
 	key, value   []byte
+	// epoch is that of the leader that wrote it.
+	epoch int32
 	// serial counts the records that were read from the partition before it.
 	serial int
 	// older and newer are its unacked neighbours in the partition.
@@ -20,18 +22,19 @@ type flight struct {
 // that hold no record cannot stall it.
 type account struct {
 	partition int32
-	// read is the offset after all that the reader has handed over.
+	// read is the offset after all that the reader has handed over, and readEpoch that position's epoch.
 	read           int64
+	readEpoch      int32
 	serials        int
 	oldest, newest *flight
 }
 
-// committable returns the offset before which every record is acked.
-func (a *account) committable() int64 {
+// committable returns the offset before which every record is acked, and an epoch that ends no earlier.
+func (a *account) committable() (int64, int32) {
 	if a.oldest != nil {
-		return a.oldest.offset
+		return a.oldest.offset, a.oldest.epoch
 	}
-	return a.read
+	return a.read, a.readEpoch
 }
 
 // ledger follows a spout task's unacked records.

@@ -156,7 +156,7 @@ func (m markers) scan(ctx context.Context, topic wire.Topic, from, end int64) (v
 	for leader := topic.Leaders[0]; from < end && err == nil; {
 		var response wire.FetchResponse
 		response, err = m.client.Fetch(ctx, leader.Addr, wire.FetchRequest{
-			Topic: topic.ID, From: []wire.Place{{Epoch: leader.Epoch, Offset: from, LastEpoch: recordbatch.NoEpoch}},
+			Topic: topic.ID, Name: topic.Name, From: []wire.Place{{Epoch: leader.Epoch, Offset: from, LastEpoch: recordbatch.NoEpoch}},
 			Wait: longPoll, MaxBytes: partitionBytes, PartitionBytes: partitionBytes,
 		})
 		if err != nil {

@@ -133,10 +133,10 @@ func (m *mirror) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	offsets := map[int32]int64{}
+	offsets := map[int32]wire.GroupOffset{}
 	for partition, position := range latest {
-		if position.topic == topic.ID {
-			offsets[partition] = position.next
+		if position.topic.Matches(topic.ID) {
+			offsets[partition] = wire.GroupOffset{Next: position.next, Epoch: position.epoch}
 		}
 	}
 	if len(offsets) > 0 {

@@ -152,7 +152,19 @@ func (r *reader) watch(ctx context.Context, wake func()) {
 func (r *reader) number(name string) int32 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.partitions[slices.IndexFunc(r.partitions, func(p *partition) bool { return p.name == name })].number
+	return r.named(name).number
+}
+
+// lastEpoch returns the leader epoch of the records that Read last handed over from a partition.
+func (r *reader) lastEpoch(name string) int32 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.named(name).readEpoch
+}
+
+// named needs the lock.
+func (r *reader) named(name string) *partition {
+	return r.partitions[slices.IndexFunc(r.partitions, func(p *partition) bool { return p.name == name })]
 }
 
 // update changes the reader's state, and wakes whoever waits for it.

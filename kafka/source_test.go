@@ -13,7 +13,6 @@ import (
 	"github.com/segmentio/kafka-go/sasl/scram"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/kafkatest"
@@ -85,15 +84,6 @@ func TestMissingTopic(t *testing.T) {
 	permanent(t, newJob(t, b, typo).refusal(), "no such topic")
 	b.Topic(1) // the cluster has by now dealt with any earlier request to create one
 	same(t, "asking created the topic", b.Exists(typo), false)
-}
-
-func TestOldBroker(t *testing.T) {
-	b := kafkatest.Fake(t, kfake.MaxVersions(kversion.V3_0_0()), kfake.SeedTopics(1, "edits"))
-	permanent(t, Topic(b.Addrs(), "edits").Check(t.Context()), "Kafka 3.1 or later")
-
-	b = kafkatest.Fake(t, kfake.MaxVersions(kversion.V3_1_0()), kfake.SeedTopics(1, "edits"))
-	b.Produce("edits", "a")
-	same(t, "records", values(newJob(t, b, "edits").run()), []string{"a"})
 }
 
 func TestWrongAdvertisedAddress(t *testing.T) {

@@ -116,7 +116,7 @@ func (s *spout) refill() error {
 	for name, moved := range progress.Moved {
 		to, _ := decodePosition(moved[1:])
 		a := s.account(name)
-		a.read = to.next
+		a.read, a.readEpoch = to.next, to.epoch
 		s.publish(a)
 	}
 	if len(progress.Moved) > 0 && len(s.fresh) == 0 {
@@ -129,6 +129,7 @@ func (s *spout) refill() error {
 // admit enters records in the ledger. They are copied, as the reader uses its memory again.
 func (s *spout) admit(records *batch.Records) error {
 	a, refused := s.account(records.Partition), records.Refused
+	epoch := s.reader.lastEpoch(records.Partition)
 	for i, item := range records.Items {
 		if len(refused) > 0 && refused[0].Index == i {
 			if !s.skipLost {
@@ -138,11 +139,11 @@ func (s *spout) admit(records *batch.Records) error {
 			refused = refused[1:]
 			continue
 		}
-		f := &flight{account: a, offset: item.Offset, time: item.Time}
+		f := &flight{account: a, offset: item.Offset, time: item.Time, epoch: epoch}
 		f.key, f.value = detach(records.Key(i), records.Value(i))
 		s.add(f)
 		s.fresh = append(s.fresh, f)
-		a.read = item.Offset + 1
+		a.read, a.readEpoch = item.Offset+1, epoch
 	}
 	return nil
 }
@@ -155,7 +156,8 @@ func (s *spout) account(name string) *account {
 }
 
 func (s *spout) publish(a *account) {
-	s.commits.move(a.partition, bareOffset(s.id, a.committable()))
+	next, epoch := a.committable()
+	s.commits.move(a.partition, position{next: next, topic: s.id, epoch: epoch})
 }
 
 func (s *spout) Ack(id any, _ *core.SpoutCollector) error {

@@ -75,8 +75,15 @@ func (s *spout) resume(ctx context.Context, client *wire.Client) (coordinator.Po
 			return nil, err
 		}
 	}
-	for partition, next := range offsets {
-		from[partition] = bareOffset(topic.ID, next)
+	for partition, start := range from {
+		if _, known := offsets[partition]; !known && start.next > 0 && owns(s.commits.share, partition) {
+			// Kafka keeps no trace of offsets that expired, so this may as well be the spout's first run.
+			s.commits.log.Warn("the Kafka group has no offset in a partition whose first records are gone; if the spout has run before, "+
+				"its offsets have expired and it may have missed some of them", "group", s.commits.group, "partition", partition, "start", start.next)
+		}
+	}
+	for partition, offset := range offsets {
+		from[partition] = position{next: offset.Next, topic: topic.ID, epoch: offset.Epoch}
 	}
 	positions := coordinator.Positions{}
 	for partition, at := range from {

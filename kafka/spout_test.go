@@ -343,7 +343,8 @@ func TestLedgerAgreesWithAList(t *testing.T) {
 			want = unacked[0].offset
 		}
 		before, _ := slices.BinarySearch(offsets, want)
-		same(t, "committable", a.committable(), want)
+		committable, _ := a.committable()
+		same(t, "committable", committable, want)
 		same(t, "uncommitted", l.uncommitted, len(offsets)-before)
 		same(t, "held", l.held, len(unacked)*recordOverhead)
 	}

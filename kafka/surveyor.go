@@ -89,7 +89,7 @@ func (s *surveyor) look(ctx context.Context) error {
 		s.update(func() { s.starts = encodeStarts(s.from) })
 	}
 	s.health.healed(wholeTopic)
-	if !s.surveyed || !slices.Equal(topic.Leaders, s.last.Leaders) {
+	if !s.surveyed || topic.ID != s.last.ID || !slices.Equal(topic.Leaders, s.last.Leaders) {
 		s.dismiss()
 		s.update(func() { s.adopt(topic) })
 		s.hire(ctx)
@@ -126,7 +126,7 @@ func (s *surveyor) recognise(topic wire.Topic) error {
 
 // sameTopic checks that a topic has the id and a partition that are known of it.
 func (c *config) sameTopic(topic wire.Topic, id wire.TopicID, partition int) error {
-	if topic.ID != id {
+	if !id.Matches(topic.ID) {
 		return coordinator.Permanent(fmt.Errorf("this is not the topic that the job has been reading (its id was %v and is now %v): "+
 			"it was deleted and made again, or this is another cluster; to read it, %s", id, topic.ID, c.afresh()))
 	}

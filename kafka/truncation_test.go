@@ -30,12 +30,15 @@ func TestLogCutAndWrittenAgain(t *testing.T) {
 	segment := filepath.Join(data, topic+"-0", "00000000000000000000.log")
 
 	unharmed, harmed := newJob(t, node.Broker, topic), newJob(t, node.Broker, topic)
+	unharmedSpout, harmedSpout := newReading(t, node.Broker, topic), newReading(t, node.Broker, topic)
 	node.Produce(topic, "a", "b")
+	same(t, "tuples before the cut", len(unharmedSpout.toEnd()), 2)
 	same(t, "before the cut", values(unharmed.run()), []string{"a", "b"})
 	synced, err := os.Stat(segment)
 	must(t, err)
 	node.Produce(topic, "lost", "lost")
 	same(t, "records", len(harmed.run()), 4)
+	same(t, "tuples", len(harmedSpout.toEnd()), 4)
 
 	node.Stop()
 	must(t, os.Truncate(segment, synced.Size()))
@@ -46,6 +49,60 @@ func TestLogCutAndWrittenAgain(t *testing.T) {
 
 	permanent(t, harmed.refusal(StopAtEnd()), "read up to offset 4", "cut back to 2")
 	same(t, "after the cut", values(unharmed.run()), []string{"c", "d", "e"})
+	says(t, harmedSpout.refusal(), "read up to offset 4", "cut back to 2", "name a new Group")
+	same(t, "in a new group", valuesOf(harmedSpout.toEnd(Group(kafkatest.Name()))), []string{"a", "b", "c", "d", "e"})
+	same(t, "tuples after the cut", valuesOf(unharmedSpout.toEnd()), []string{"c", "d", "e"})
+}
+
+// loseEpochOne has a broker answer as if its log went from epoch 0 to epoch 2 at fork.
+func loseEpochOne(b *kafkatest.Broker, fork int64) {
+	b.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		b.Cluster.KeepControl()
+		asked := r.(*kmsg.FetchRequest).Topics[0]
+		partition := kmsg.NewFetchResponseTopicPartition()
+		partition.DivergingEpoch.Epoch, partition.DivergingEpoch.EndOffset = 0, fork
+		response := r.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+		return response, nil, asked.Partitions[0].LastFetchedEpoch == 1
+	})
+}
+
+func TestSpoutNoticesALogThatWasCutWhileItWasStopped(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Fake(t, kfake.NumBrokers(1))
+	topic := b.Topic(1)
+	b.Produce(topic, "a")
+	must(t, b.Cluster.MoveTopicPartition(topic, 0, 0))
+	b.Produce(topic, "b", "c")
+	finished, midway := newReading(t, b, topic), newReading(t, b, topic)
+	finished.toEnd()
+	midway.holds = holding("c")
+	job, _ := midway.start()
+	midway.awaitOffset(0, 2)
+	job.Abort(nil)
+	<-job.Done()
+
+	must(t, b.Cluster.MoveTopicPartition(topic, 0, 0))
+	b.Produce(topic, "d")
+	loseEpochOne(b, 1)
+	says(t, finished.refusal(), "read up to offset 3", "cut back to 1", "reset the group's offsets")
+	says(t, midway.refusal(), "read up to offset 2", "cut back to 1")
+	b.SetGroupOffset(finished.group(), topic, 0, 3)
+	same(t, "after a reset", valuesOf(finished.toEnd()), []string{"d"})
+}
+
+func TestSpoutWithoutOffsetsSaysThatRecordsAreGone(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	topic := b.Topic(1)
+	b.Produce(topic, "a", "b", "c")
+	b.Trim(topic, 0, 2)
+	r := newReading(t, b, topic)
+	for _, warnings := range []int{1, 0} {
+		job, _ := r.start(StopAtEnd())
+		must(t, job.Wait())
+		same(t, "warnings", len(job.log.with("offsets have expired")), warnings)
+	}
 }
 
 func TestLogThatLacksTheLastEpoch(t *testing.T) {
@@ -61,15 +118,7 @@ func TestLogThatLacksTheLastEpoch(t *testing.T) {
 		must(t, b.Cluster.MoveTopicPartition(topic, 0, 0))
 		b.Produce(topic, "d")
 
-		b.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-			b.Cluster.KeepControl()
-			asked := r.(*kmsg.FetchRequest).Topics[0]
-			partition := kmsg.NewFetchResponseTopicPartition()
-			partition.DivergingEpoch.Epoch, partition.DivergingEpoch.EndOffset = 0, fork
-			response := r.ResponseKind().(*kmsg.FetchResponse)
-			response.Topics = []kmsg.FetchResponseTopic{{TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
-			return response, nil, asked.Partitions[0].LastFetchedEpoch == 1
-		})
+		loseEpochOne(b, fork)
 		return j
 	}
 	permanent(t, resumed(2).refusal(StopAtEnd(), SkipLost()), "read up to offset 3", "cut back to 2", "new state")

@@ -16,19 +16,18 @@ import (
 // least one whole record batch.
 const maxResponse = 1 << 30
 
-// api is a version of a request that kafka-go cannot encode. All are of Kafka's
-// "flexible" kind: lengths are varints, and each structure ends in tagged fields.
+// api is a version of a request that this package encodes itself.
 type api struct {
 	key     protocol.ApiKey
 	version int16
 }
 
-var (
-	// fetchAPI is the first version that names a topic by its id, so that a topic
-	// that was made again can never be read at the old one's offsets.
-	fetchAPI    = api{protocol.Fetch, 13}
-	metadataAPI = api{protocol.Metadata, 12}
-)
+// firstFlexible has the version from which a request is of Kafka's "flexible" kind: lengths
+// are varints, and each structure ends in tagged fields. Others are flexible in every version.
+var firstFlexible = map[protocol.ApiKey]int16{protocol.Fetch: 12, protocol.Metadata: 9}
+
+// classic reports whether lengths have a fixed width, and there are no tagged fields.
+func (a api) classic() bool { return a.version < firstFlexible[a.key] }
 
 func (a api) offered(o apiversions.ApiKeyResponse) bool {
 	return o.ApiKey == int16(a.key) && o.MinVersion <= a.version && a.version <= o.MaxVersion
@@ -40,7 +39,7 @@ const correlationID = 0
 
 // request returns an encoder that holds the header of a request.
 func (a api) request() *encoder {
-	e := new(encoder)
+	e := &encoder{classic: a.classic()}
 	e.int32(0) // the length, which roundTrip fills in
 	e.int16(int16(a.key))
 	e.int16(a.version)
@@ -72,30 +71,53 @@ func roundTrip(conn io.ReadWriter, request *encoder) (*pool.Slice[byte], *decode
 	if _, err := io.ReadFull(conn, buffer.S); err != nil {
 		return nil, nil, err
 	}
-	d := &decoder{b: buffer.S}
+	d := &decoder{b: buffer.S, classic: request.classic}
 	d.skipTags()
 	return buffer, d, nil
 }
 
-type encoder struct{ b []byte }
+type encoder struct {
+	b       []byte
+	classic bool
+}
 
-func (e *encoder) int8(v int8)     { e.b = append(e.b, byte(v)) }
-func (e *encoder) int16(v int16)   { e.b = binary.BigEndian.AppendUint16(e.b, uint16(v)) }
-func (e *encoder) int32(v int32)   { e.b = binary.BigEndian.AppendUint32(e.b, uint32(v)) }
-func (e *encoder) int64(v int64)   { e.b = binary.BigEndian.AppendUint64(e.b, uint64(v)) }
-func (e *encoder) id(v TopicID)    { e.b = append(e.b, v[:]...) }
-func (e *encoder) noTags()         { e.b = append(e.b, 0) }
-func (e *encoder) string(v string) { e.length(len(v)); e.b = append(e.b, v...) }
+func (e *encoder) int8(v int8)   { e.b = append(e.b, byte(v)) }
+func (e *encoder) int16(v int16) { e.b = binary.BigEndian.AppendUint16(e.b, uint16(v)) }
+func (e *encoder) int32(v int32) { e.b = binary.BigEndian.AppendUint32(e.b, uint32(v)) }
+func (e *encoder) int64(v int64) { e.b = binary.BigEndian.AppendUint64(e.b, uint64(v)) }
+func (e *encoder) id(v TopicID)  { e.b = append(e.b, v[:]...) }
 
-// length starts an array or a string; -1 is null.
-func (e *encoder) length(n int) { e.b = binary.AppendUvarint(e.b, uint64(n+1)) }
+func (e *encoder) noTags() {
+	if !e.classic {
+		e.b = append(e.b, 0)
+	}
+}
+
+func (e *encoder) string(v string) {
+	if e.classic {
+		e.int16(int16(len(v)))
+	} else {
+		e.length(len(v))
+	}
+	e.b = append(e.b, v...)
+}
+
+// length starts an array; -1 is null.
+func (e *encoder) length(n int) {
+	if e.classic {
+		e.int32(int32(n))
+	} else {
+		e.b = binary.AppendUvarint(e.b, uint64(n+1))
+	}
+}
 
 var errMalformed = errors.New("its response is malformed")
 
 // decoder reads a response. After its first error it yields only zeros.
 type decoder struct {
-	b   []byte
-	err error
+	b       []byte
+	err     error
+	classic bool
 }
 
 func (d *decoder) fail() { d.b, d.err = nil, errMalformed }
@@ -115,13 +137,28 @@ func (d *decoder) take(n int) []byte {
 	return taken
 }
 
-func (d *decoder) bool() bool     { return d.fixed(1)[0] != 0 }
-func (d *decoder) int16() int16   { return int16(binary.BigEndian.Uint16(d.fixed(2))) }
-func (d *decoder) int32() int32   { return int32(binary.BigEndian.Uint32(d.fixed(4))) }
-func (d *decoder) int64() int64   { return int64(binary.BigEndian.Uint64(d.fixed(8))) }
-func (d *decoder) id() TopicID    { return TopicID(d.fixed(16)) }
-func (d *decoder) bytes() []byte  { return d.take(d.length()) }
-func (d *decoder) string() string { return string(d.bytes()) }
+func (d *decoder) bool() bool    { return d.fixed(1)[0] != 0 }
+func (d *decoder) int16() int16  { return int16(binary.BigEndian.Uint16(d.fixed(2))) }
+func (d *decoder) int32() int32  { return int32(binary.BigEndian.Uint32(d.fixed(4))) }
+func (d *decoder) int64() int64  { return int64(binary.BigEndian.Uint64(d.fixed(8))) }
+func (d *decoder) id() TopicID   { return TopicID(d.fixed(16)) }
+func (d *decoder) bytes() []byte { return d.take(d.length()) }
+
+func (d *decoder) string() string {
+	if d.classic {
+		return string(d.take(d.within(int(d.int16()))))
+	}
+	return string(d.bytes())
+}
+
+// within checks a classic length against the bytes that are left.
+func (d *decoder) within(n int) int {
+	if n > len(d.b) {
+		d.fail()
+		return 0
+	}
+	return max(n, 0)
+}
 
 // count reads a varint less bias, as a number of things that follow. It is never
 // more than the bytes that are left.
@@ -136,8 +173,13 @@ func (d *decoder) count(bias uint64) int {
 	return int(v)
 }
 
-// length starts an array or a string. Null counts as empty.
-func (d *decoder) length() int { return d.count(1) }
+// length starts an array or bytes. Null counts as empty.
+func (d *decoder) length() int {
+	if d.classic {
+		return d.within(int(d.int32()))
+	}
+	return d.count(1)
+}
 
 // structs calls read for each element of an array of structures.
 func (d *decoder) structs(read func()) {
@@ -160,6 +202,9 @@ func (d *decoder) skipTags() { d.tags(func(uint64, []byte) {}) }
 
 // tags calls see for each of the tagged fields that end a structure.
 func (d *decoder) tags(see func(tag uint64, value []byte)) {
+	if d.classic {
+		return
+	}
 	for range d.count(0) {
 		tag, n := binary.Uvarint(d.b)
 		if n <= 0 {

@@ -17,6 +17,14 @@ const (
 	readCommitted   = 1
 )
 
+const (
+	// oldestFetch is the first version that has transactions and message format 2.
+	oldestFetch = 4
+	// fetchByID is the first that names a topic by its id, so that a topic that
+	// was made again can never be read at the old one's offsets.
+	fetchByID = 13
+)
+
 // Place is an offset in a partition, with the epoch of the leader that is asked.
 type Place struct {
 	Partition, Epoch int32
@@ -27,13 +35,17 @@ type Place struct {
 
 // FetchRequest asks one broker for the record batches below the last stable offsets.
 type FetchRequest struct {
+	// Name stands in for Topic where that is zero, or the broker fetches only by name.
 	Topic TopicID
+	Name  string
 	// From is served in order until MaxBytes is reached. Only the first partition
 	// that has data is sure to get a whole batch, whatever the limits.
 	From                     []Place
 	MaxBytes, PartitionBytes int32
 	// Wait is how long the broker holds the request while it has nothing to send.
 	Wait time.Duration
+	// Uncommitted asks for the batches of open transactions too.
+	Uncommitted bool
 }
 
 // FetchResponse may lack partitions that were asked for.
@@ -60,77 +72,122 @@ type Fetched struct {
 
 // Fetch sends a request to the broker at addr.
 func (c *Client) Fetch(ctx context.Context, addr string, request FetchRequest) (FetchResponse, error) {
-	e := request.encode()
+	newest := int16(fetchByID)
+	if request.Topic == (TopicID{}) {
+		newest--
+	}
+	version, err := c.version(ctx, addr, protocol.Fetch, oldestFetch, newest)
+	if err != nil {
+		return FetchResponse{}, err
+	}
+	e := request.encode(version)
 	return call(ctx, c, addr, func(conn *protocol.Conn) (FetchResponse, error) {
 		buffer, d, err := roundTrip(conn, e)
 		if err != nil {
 			return FetchResponse{}, err
 		}
-		response, err := decodeFetch(d, request.Topic)
+		response, err := request.decode(d, version)
 		response.Buffer = buffer
 		return response, err
 	})
 }
 
-func (r FetchRequest) encode() *encoder {
-	e := fetchAPI.request()
+func (r FetchRequest) encode(version int16) *encoder {
+	e := api{protocol.Fetch, version}.request()
 	e.int32(consumer)
 	e.int32(int32(r.Wait.Milliseconds()))
 	e.int32(1) // answer as soon as there is one byte
 	e.int32(r.MaxBytes)
-	e.int8(readCommitted)
-	e.int32(0)  // no session
-	e.int32(-1) // and none wanted
+	if r.Uncommitted {
+		e.int8(readUncommitted)
+	} else {
+		e.int8(readCommitted)
+	}
+	if version >= 7 {
+		e.int32(0)  // no session
+		e.int32(-1) // and none wanted
+	}
 	e.length(1)
-	e.id(r.Topic)
+	if version >= fetchByID {
+		e.id(r.Topic)
+	} else {
+		e.string(r.Name)
+	}
 	e.length(len(r.From))
 	for _, from := range r.From {
 		e.int32(from.Partition)
-		e.int32(from.Epoch)
+		if version >= 9 {
+			e.int32(from.Epoch)
+		}
 		e.int64(from.Offset)
-		e.int32(from.LastEpoch)
-		e.int64(-1) // only a replica has a log start
+		if version >= 12 {
+			e.int32(from.LastEpoch)
+		}
+		if version >= 5 {
+			e.int64(-1) // only a replica has a log start
+		}
 		e.int32(r.PartitionBytes)
 		e.noTags()
 	}
 	e.noTags()
-	e.length(0)  // topics to drop from the session
-	e.string("") // rack
+	if version >= 7 {
+		e.length(0) // topics to drop from the session
+	}
+	if version >= 11 {
+		e.string("") // rack
+	}
 	e.noTags()
 	return e
 }
 
-func decodeFetch(d *decoder, topic TopicID) (FetchResponse, error) {
+// decode reads the response to the request.
+func (r FetchRequest) decode(d *decoder, version int16) (FetchResponse, error) {
 	response := FetchResponse{Partitions: map[int32]Fetched{}, Throttled: d.int32() > 0}
-	if err := codeError(d.int16()); err != nil {
-		return response, err
+	if version >= 7 {
+		if err := codeError(d.int16()); err != nil {
+			return response, err
+		}
+		d.int32() // session
 	}
-	d.int32() // session
 	d.structs(func() {
-		if d.id() != topic {
+		if version >= fetchByID && d.id() != r.Topic || version < fetchByID && d.string() != r.Name {
 			d.fail()
 		}
 		for n := d.length(); n > 0 && d.err == nil; n-- {
 			partition := d.int32()
-			f := Fetched{Err: codeError(d.int16())}
-			d.int64() // high watermark
-			f.End = d.int64()
-			d.int64() // log start
-			d.structs(func() {
-				f.Aborted = append(f.Aborted, recordbatch.Aborted{Producer: d.int64(), First: d.int64()})
-			})
-			d.int32() // preferred replica
-			f.Batches = d.bytes()
-			d.tags(func(tag uint64, value []byte) {
-				const divergingEpoch = 0
-				if field := (decoder{b: value}); tag == divergingEpoch && field.int32() >= 0 {
-					if f.Diverged, f.Fork = true, field.int64(); field.err != nil {
-						d.fail()
-					}
-				}
-			})
-			response.Partitions[partition] = f
+			response.Partitions[partition] = decodeFetched(d, version)
 		}
 	})
 	return response, d.err
+}
+
+func decodeFetched(d *decoder, version int16) Fetched {
+	f := Fetched{Err: codeError(d.int16())}
+	highWatermark := d.int64()
+	f.End = d.int64()
+	if f.End < 0 {
+		f.End = highWatermark // a broker without transactions has no last stable offset
+	}
+	if version >= 5 {
+		d.int64() // log start
+	}
+	d.structs(func() {
+		f.Aborted = append(f.Aborted, recordbatch.Aborted{Producer: d.int64(), First: d.int64()})
+	})
+	if version >= 11 {
+		d.int32() // preferred replica
+	}
+	f.Batches = d.bytes()
+	d.tags(func(tag uint64, value []byte) {
+		const divergingEpoch = 0
+		field := decoder{b: value}
+		if tag != divergingEpoch || field.int32() < 0 {
+			return
+		}
+		f.Diverged, f.Fork = true, field.int64()
+		if field.err != nil {
+			d.fail()
+		}
+	})
+	return f
 }

@@ -4,21 +4,35 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"net"
 	"slices"
 	"strconv"
 
+	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
 )
 
-// TopicID tells a topic from any other that has had the same name.
+const (
+	oldestMetadata, newestMetadata = 1, 12
+	// metadataWithoutCreating is the first version that can ask about a missing topic and not create it.
+	metadataWithoutCreating = 4
+	// metadataWithEpochs is the first whose leader epochs can be trusted. Before it, they
+	// could be stale while partitions moved, and Kafka's own client ignores them too.
+	metadataWithEpochs = 9
+	metadataWithIDs    = 10
+)
+
+// TopicID tells a topic from any other that has had the same name. It is zero where the cluster has no ids.
 type TopicID [16]byte
 
 // String returns the id as Kafka's own tools print it.
 func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// Matches reports whether a topic that was known by this id may be the one that has another
+// now. Topics gain ids when their cluster is upgraded, and never lose them.
+func (id TopicID) Matches(now TopicID) bool { return id == now || id == TopicID{} }
 
 // Topic is what the cluster says of a topic.
 type Topic struct {
@@ -37,7 +51,7 @@ type Topic struct {
 type Leader struct {
 	// Addr is empty while the partition has no leader.
 	Addr string
-	// Epoch goes with each request, so that a deposed leader refuses it.
+	// Epoch goes with each request, so that a deposed leader refuses it. An old broker gives recordbatch.NoEpoch.
 	Epoch int32
 }
 
@@ -45,17 +59,17 @@ type Leader struct {
 // kafka-go's UnknownTopicOrPartition.
 func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	topics, err := c.metadata(ctx, []string{name})
-	switch {
-	case err != nil:
+	if err != nil {
 		return Topic{}, err
-	case len(topics) != 1:
-		return Topic{}, errMalformed
-	case topics[0].code != 0:
-		return Topic{}, codeError(topics[0].code)
-	case topics[0].ID == TopicID{}:
-		return Topic{}, coordinator.Permanent(errors.New("the cluster gives its topics no ids; raise its inter.broker.protocol.version to 3.1 or later"))
 	}
-	return topics[0], nil
+	i := slices.IndexFunc(topics, func(t Topic) bool { return t.Name == name })
+	switch {
+	case i < 0:
+		return Topic{}, kafkago.UnknownTopicOrPartition
+	case topics[i].code != 0:
+		return Topic{}, codeError(topics[i].code)
+	}
+	return topics[i], nil
 }
 
 // TopicNames lists the topics that the user may see, without Kafka's own.
@@ -70,16 +84,20 @@ func (c *Client) TopicNames(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// metadata describes the named topics, or all if names is nil.
+// metadata describes the named topics, or all if names is nil or the broker would create a missing one.
 func (c *Client) metadata(ctx context.Context, names []string) ([]Topic, error) {
 	view, err := First(ctx, c.candidates(), func(ctx context.Context, addr string) (cluster, error) {
+		version, err := c.version(ctx, addr, protocol.Metadata, oldestMetadata, newestMetadata)
+		if err != nil {
+			return cluster{}, err
+		}
 		view, err := call(ctx, c, addr, func(conn *protocol.Conn) (cluster, error) {
-			buffer, d, err := roundTrip(conn, metadataRequest(names))
+			buffer, d, err := roundTrip(conn, metadataRequest(version, names))
 			if err != nil {
 				return cluster{}, err
 			}
 			defer buffer.Release()
-			return decodeMetadata(d)
+			return decodeMetadata(d, version)
 		})
 		view.brokers = slices.Insert(view.brokers, 0, addr)
 		return view, err
@@ -93,16 +111,27 @@ func (c *Client) metadata(ctx context.Context, names []string) ([]Topic, error) 
 	return view.topics, nil
 }
 
-func metadataRequest(names []string) *encoder {
-	e := metadataAPI.request()
+func metadataRequest(version int16, names []string) *encoder {
+	e := api{protocol.Metadata, version}.request()
+	if version < metadataWithoutCreating {
+		e.length(-1)
+		return e
+	}
 	e.length(cmp.Or(len(names), -1))
 	for _, name := range names {
-		e.id(TopicID{})
+		if version >= metadataWithIDs {
+			e.id(TopicID{})
+		}
 		e.string(name)
 		e.noTags()
 	}
 	e.int8(0) // do not create missing topics
-	e.int8(0) // leave out the permitted operations
+	if version >= 8 && version <= 10 {
+		e.int8(0) // leave out the operations that are permitted on the cluster
+	}
+	if version >= 8 {
+		e.int8(0) // and those on the topics
+	}
 	e.noTags()
 	return e
 }
@@ -112,37 +141,57 @@ type cluster struct {
 	topics  []Topic
 }
 
-func decodeMetadata(d *decoder) (cluster, error) {
+func decodeMetadata(d *decoder, version int16) (cluster, error) {
 	var view cluster
 	addrs := map[int32]string{}
-	d.int32() // throttle time
+	if version >= 3 {
+		d.int32() // throttle time
+	}
 	d.structs(func() {
 		id := d.int32()
 		addrs[id] = hostPort(d.string(), d.int32())
 		view.brokers = append(view.brokers, addrs[id])
-		d.bytes() // rack
+		d.string() // rack
 	})
-	d.bytes() // cluster id
+	if version >= 2 {
+		d.string() // cluster id
+	}
 	d.int32() // controller
-	d.structs(func() {
-		topic := Topic{code: d.int16(), Name: d.string(), ID: d.id(), internal: d.bool()}
-		leaders := map[int32]Leader{}
-		d.structs(func() {
-			d.int16() // the partition's error matters only if it has no leader
-			partition := d.int32()
-			leaders[partition] = Leader{Addr: addrs[d.int32()], Epoch: d.int32()}
-			replicas := d.skipInt32s()
-			topic.Replicas = min(cmp.Or(topic.Replicas, replicas), replicas)
-			d.skipInt32s() // in sync
-			d.skipInt32s() // offline
-		})
-		d.int32() // permitted operations
-		for partition := range int32(len(leaders)) {
-			topic.Leaders = append(topic.Leaders, leaders[partition])
-		}
-		view.topics = append(view.topics, topic)
-	})
+	d.structs(func() { view.topics = append(view.topics, decodeTopic(d, version, addrs)) })
 	return view, d.err
+}
+
+func decodeTopic(d *decoder, version int16, addrs map[int32]string) Topic {
+	topic := Topic{code: d.int16(), Name: d.string()}
+	if version >= metadataWithIDs {
+		topic.ID = d.id()
+	}
+	topic.internal = d.bool()
+	leaders := map[int32]Leader{}
+	d.structs(func() {
+		d.int16() // the partition's error matters only if it has no leader
+		partition := d.int32()
+		leader := Leader{Addr: addrs[d.int32()], Epoch: recordbatch.NoEpoch}
+		if version >= metadataWithEpochs {
+			leader.Epoch = d.int32()
+		} else if version >= 7 {
+			d.int32() // an epoch that may be stale
+		}
+		leaders[partition] = leader
+		replicas := d.skipInt32s()
+		topic.Replicas = min(cmp.Or(topic.Replicas, replicas), replicas)
+		d.skipInt32s() // in sync
+		if version >= 5 {
+			d.skipInt32s() // offline
+		}
+	})
+	if version >= 8 {
+		d.int32() // permitted operations
+	}
+	for partition := range int32(len(leaders)) {
+		topic.Leaders = append(topic.Leaders, leaders[partition])
+	}
+	return topic
 }
 
 func hostPort(host string, port int32) string {

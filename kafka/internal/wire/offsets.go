@@ -6,10 +6,13 @@ import (
 
 	"github.com/samber/lo"
 	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/findcoordinator"
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
 	"github.com/segmentio/kafka-go/protocol/offsetcommit"
 	"github.com/segmentio/kafka-go/protocol/offsetfetch"
+
+	"github.com/galestream/gale/kafka/internal/recordbatch"
 )
 
 // Extent is the part of a partition that can be read.
@@ -89,10 +92,23 @@ func (c *Client) findCoordinator(ctx context.Context, kind kafkago.CoordinatorKe
 	return hostPort(found.Host, found.Port), codeError(found.ErrorCode)
 }
 
+// GroupOffset is where a consumer group is in a partition.
+type GroupOffset struct {
+	Next int64
+	// Epoch is that of the leader that wrote what lies before Next, or recordbatch.NoEpoch.
+	Epoch int32
+}
+
 // Committed returns the offsets that a consumer group has in a topic's
 // partitions. Those in which it has none are left out.
-func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[int32]int64, error) {
+func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[int32]GroupOffset, error) {
 	addr, err := c.findCoordinator(ctx, kafkago.CoordinatorKeyTypeConsumer, group)
+	if err != nil {
+		return nil, err
+	}
+	const withEpochs = 5
+	// Version 0 would read ZooKeeper, where Commit does not write.
+	version, err := c.version(ctx, addr, protocol.OffsetFetch, 1, withEpochs)
 	if err != nil {
 		return nil, err
 	}
@@ -101,11 +117,16 @@ func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[
 	if err != nil {
 		return nil, err
 	}
-	offsets, code := map[int32]int64{}, response.ErrorCode
+	offsets, code := map[int32]GroupOffset{}, response.ErrorCode
 	for _, t := range response.Topics {
 		for _, p := range t.Partitions {
-			if code = cmp.Or(code, p.ErrorCode); p.CommittedOffset >= 0 {
-				offsets[p.PartitionIndex] = p.CommittedOffset
+			code = cmp.Or(code, p.ErrorCode)
+			offset := GroupOffset{Next: p.CommittedOffset, Epoch: recordbatch.NoEpoch}
+			if version == withEpochs {
+				offset.Epoch = max(p.ComittedLeaderEpoch, recordbatch.NoEpoch)
+			}
+			if offset.Next >= 0 {
+				offsets[p.PartitionIndex] = offset
 			}
 		}
 	}
@@ -117,7 +138,9 @@ func (c *Client) Committed(ctx context.Context, group string, topic Topic) (map[
 
 // Commit stores each partition's next offset in a consumer group, without
 // joining it. Kafka refuses that while the group has members.
-func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[int32]int64) error {
+func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[int32]GroupOffset) error {
+	// Old versions of the request say when the offsets expire, and a zero there would mean at once.
+	const brokersChoice = -1
 	addr, err := c.findCoordinator(ctx, kafkago.CoordinatorKeyTypeConsumer, group)
 	if err != nil {
 		return err
@@ -125,11 +148,11 @@ func (c *Client) Commit(ctx context.Context, group, topic string, offsets map[in
 	stored := offsetcommit.RequestTopic{Name: topic}
 	for partition, offset := range offsets {
 		stored.Partitions = append(stored.Partitions, offsetcommit.RequestPartition{
-			PartitionIndex: partition, CommittedOffset: offset, CommittedLeaderEpoch: -1,
+			PartitionIndex: partition, CommittedOffset: offset.Next, CommittedLeaderEpoch: offset.Epoch, CommitTimestamp: brokersChoice,
 		})
 	}
 	response, err := Send[*offsetcommit.Response](ctx, c, addr, &offsetcommit.Request{
-		GroupID: group, GenerationID: -1, Topics: []offsetcommit.RequestTopic{stored},
+		GroupID: group, GenerationID: -1, RetentionTimeMs: brokersChoice, Topics: []offsetcommit.RequestTopic{stored},
 	})
 	if err != nil {
 		return err
