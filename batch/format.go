@@ -36,6 +36,9 @@ type Decoded struct {
 	Origins []int32
 	// Refused is in the order of the records.
 	Refused []Refusal
+	// Currencies has the first amount in each currency that the rows' numbers were written with.
+	// A job stops when one column of a stream has had two.
+	Currencies []Currency
 }
 
 // Encoder turns rows into records.

@@ -52,8 +52,10 @@ type Totals struct {
 	DeadLetters int64 `json:"dead_letters"`
 	// DroppedLetters counts those of them that were deleted on purpose.
 	DroppedLetters int64 `json:"dropped_letters,omitempty"`
-	// Late counts the rows that came behind the watermark.
+	// Late counts the rows that came too late for a step, or went to a stream of late rows.
 	Late int64 `json:"late"`
+	// PartlyLate counts those of them that missed only some of their sliding windows.
+	PartlyLate int64 `json:"partly_late,omitempty"`
 }
 
 // Stream is what the job has committed of one source.
