@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/tag"
 )
 
@@ -121,17 +122,29 @@ func bindField(f tag.Field) (binding, error) {
 		return b, errors.New("it is not exported; start its name with a capital letter")
 	}
 	for _, option := range f.Options {
-		digits, isScale := strings.CutPrefix(strings.TrimSpace(option), "scale=")
-		scale, err := strconv.Atoi(digits)
-		switch {
-		case !isScale || err != nil:
-			return b, fmt.Errorf("the gale tag has the option %q; the only one is scale=N", option)
-		case b.Type.Kind != KindDecimal:
-			return b, fmt.Errorf("only a batch.Decimal has a scale, not %v", f.Type)
+		if err := b.setOption(option, f); err != nil {
+			return b, err
 		}
-		b.Type.Scale = scale
 	}
 	return b, b.Type.Check()
+}
+
+func (b *binding) setOption(option string, f tag.Field) error {
+	name, value, _ := strings.Cut(strings.TrimSpace(option), "=")
+	scale, err := strconv.Atoi(value)
+	switch {
+	case name == "unit" && b.Type != Time:
+		return fmt.Errorf("only a time.Time has a unit, not %v", f.Type)
+	case name == "unit":
+		_, err = epoch.ParseUnit(value)
+		return err
+	case name != "scale" || err != nil:
+		return fmt.Errorf("the gale tag has the option %q; the only ones are scale=N and unit=U", option)
+	case b.Type.Kind != KindDecimal:
+		return fmt.Errorf("only a batch.Decimal has a scale, not %v", f.Type)
+	}
+	b.Type.Scale = scale
+	return nil
 }
 
 func schemaOf(bindings []binding) Schema {
@@ -146,7 +159,9 @@ func schemaOf(bindings []binding) Schema {
 // ones, with dotted names such as "geo.city". Any other field is a
 // bool, integer, float, string, []byte, time.Time or Decimal, a named type of
 // one, or a pointer to one, which can be null. A Decimal has DefaultScale
-// unless its tag states another, as in `gale:"amount,scale=2"`.
+// unless its tag states another, as in `gale:"amount,scale=2"`. A time's tag
+// may say what formats are to make of a number, as in `gale:"day,unit=days"`; the
+// units are s, ms, us, ns, days and date.
 func SchemaOf[T any]() (Schema, error) {
 	bindings, err := bindStruct(reflect.TypeFor[T]())
 	if err != nil {

@@ -19,7 +19,7 @@ func TestOnePartitionKeepsItsOrderThroughEveryStep(t *testing.T) {
 	type (
 		row struct {
 			Key, Words string
-			Time       time.Time
+			Time       time.Time `gale:",unit=ms"`
 		}
 		word struct{ Word string }
 	)

@@ -116,13 +116,9 @@ func (c *column) want(problem error) string {
 }
 
 func wantTime(problem error) string {
-	const forms = "such as 2026-01-31T12:00:00Z, or milliseconds since 1970"
-	switch {
-	case errors.Is(problem, errEpochSeconds):
-		return "a time " + forms + "; this looks like seconds, so read it as a number and convert it"
-	case errors.Is(problem, exact.ErrRange):
+	const forms = "such as 2026-01-31T12:00:00Z, or a number of seconds since 1970"
+	if errors.Is(problem, exact.ErrRange) {
 		return "a time in the years 1678 to 2261, " + forms
-	default:
-		return "a time " + forms
 	}
+	return "a time " + forms
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
 
@@ -174,11 +175,12 @@ func (c *column) unquote(quoted []byte) ([]byte, error) {
 func (c *column) convertShort(n uint64) bool {
 	switch kind := c.Type.Kind; {
 	case kind == batch.KindTime:
-		if !plainMillis(n) {
+		nanos, ok := c.shortTime(n)
+		if !ok {
 			return false
 		}
 		if c.out != nil {
-			c.out.AppendInt(int64(n) * 1e6)
+			c.out.AppendInt(nanos)
 		}
 	case c.out == nil:
 		return false
@@ -190,6 +192,16 @@ func (c *column) convertShort(n uint64) bool {
 		return false
 	}
 	return true
+}
+
+// shortTime converts a short integer, and reports whether it is a time.
+func (c *column) shortTime(n uint64) (nanos int64, ok bool) {
+	unit := epoch.Unit(c.TimeUnit)
+	if nanos, ok := unit.Plain(n); ok {
+		return nanos, true
+	}
+	nanos, err := unit.Whole(int64(n))
+	return nanos, err == nil
 }
 
 func (c *column) convertExact(text []byte) error {
@@ -266,7 +278,7 @@ func (c *column) convertBytes(text []byte) (err error) {
 }
 
 func (c *column) convertTime(text []byte, learnt func() habit) error {
-	t, err := parseTime(text, c.found.class&anyString != 0)
+	t, err := parseTime(text, c.found.class&anyString != 0, epoch.Unit(c.TimeUnit))
 	if err != nil {
 		if d, ok := readDate(text); ok {
 			t, err = d.resolve(c.DateOrder, learnt)

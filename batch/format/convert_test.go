@@ -124,15 +124,13 @@ func TestTimes(t *testing.T) {
 		`"2026-01-31T12:00:00,5"`:          `"2026-01-31T12:00:00.5Z"`,
 		`"2026-01-31T12:00:00.1234567891"`: `"2026-01-31T12:00:00.123456789Z"`,
 		"1769860800000.25":                 `"2026-01-31T12:00:00.00025Z"`,
-		"-1":                               `"1969-12-31T23:59:59.999Z"`,
 		`"0001-01-01T00:00:00Z"`:           "null",
 
 		`"2026-02-29"`: notTime, `"2026-13-01"`: notTime, `"2026-01-00"`: notTime, `"2026-01-31T24:00:00Z"`: notTime,
 		`"03/04/2026"`: "!ambiguous", `"2026-01-31T12:00:00 CET"`: notTime, `"2026-01-31T12:00:00."`: notTime,
-		`"2026-01-31T12:00:00Zx"`: notTime, `"2026-0131"`: notTime, `"2026"`: notTime, `""`: notTime, "true": notTime,
+		`"2026-01-31T12:00:00Zx"`: notTime, `"2026-0131"`: notTime, `"2026"`: "!--time-unit", `""`: notTime, "true": notTime,
 
-		`"1677-12-31T23:59:59Z"`: "!1678 to 2261", `"2262-01-01"`: "!1678 to 2261", "1769860800000000": "!1678 to 2261",
-		"1769860800": "!looks like seconds", "1769860800.25": "!looks like seconds",
+		`"1677-12-31T23:59:59Z"`: "!1678 to 2261", `"2262-01-01"`: "!1678 to 2261",
 	})
 }
 
@@ -145,11 +143,10 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 		for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.000000000 -0700", "20060102T150405,999999999Z0700"} {
 			lines, want = append(lines, `{"t":"`+at.Format(layout)+`"}`), append(want, at.UnixNano())
 		}
-		if ms := at.UnixMilli(); ms < 1e9 || ms >= 1e10 {
-			lines, want = append(lines, `{"t":`+strconv.FormatInt(ms, 10)+`}`), append(want, ms*1e6)
-		}
+		ms := at.UnixMilli()
+		lines, want = append(lines, `{"t":`+strconv.FormatInt(ms, 10)+`}`), append(want, ms*1e6)
 	}
-	got := decode(t, format.JSONFields(format.Field{Name: "t", Type: batch.Time}), recordsOf(lines...))
+	got := decode(t, format.JSONFields(format.Field{Name: "t", Type: batch.Time, TimeUnit: format.Milliseconds}), recordsOf(lines...))
 	if len(got.Refused) > 0 {
 		t.Fatal(got.Refused[0].Cause)
 	}

@@ -3,11 +3,14 @@ package format
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/names"
+	"github.com/galestream/gale/batch/internal/tag"
 )
 
 // Field declares one column of a JSON or CSV format.
@@ -33,13 +36,37 @@ type Field struct {
 	// DateOrder and, in CSV, DecimalMark settle the values that can be read in two ways.
 	DateOrder   DateOrder
 	DecimalMark DecimalMark
+	// TimeUnit says what a number counts in a time field. Without it, a number must
+	// be seconds, milliseconds, microseconds or nanoseconds of a time from 2001 on.
+	TimeUnit TimeUnit
 
+	// source is the struct field that this one was made from, if any.
+	source *tag.Field
 	// neverNull makes an empty cell an empty string.
 	neverNull bool
 }
 
 // takesScalars reports whether a string field also takes numbers and booleans.
 func (f Field) takesScalars() bool { return f.AsWritten || f.AsKey }
+
+// fieldsOf returns a field for each column that batch.SchemaOf finds in the struct T.
+func fieldsOf[T any]() ([]Field, error) {
+	schema, err := batch.SchemaOf[T]()
+	if err != nil {
+		return nil, err
+	}
+	return lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
+		return Field{Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type, TimeUnit: TimeUnit(f.Unit()), source: &f}
+	}), nil
+}
+
+// keys returns the field's path, name by name.
+func (f Field) keys() names.Path {
+	if f.source != nil && f.source.JSONPath == f.Path {
+		return f.source.Keys
+	}
+	return names.Split(f.Path)
+}
 
 func schemaOf(fields []Field) batch.Schema {
 	return lo.Map(fields, func(f Field, _ int) batch.Field { return batch.Field{Name: f.Name, Type: f.Type} })
@@ -69,8 +96,10 @@ func (f Field) check(earlier []Field) error {
 		return fmt.Errorf("AsKey or AsWritten is for string fields, not %v", f.Type)
 	case (f.Round || f.RoundFloats) && f.Type.Kind != batch.KindDecimal:
 		return fmt.Errorf("Round or RoundFloats is for decimal fields, not %v", f.Type) //nolint:staticcheck // it starts with a field's name
-	case f.DateOrder > MonthFirst || f.DecimalMark != 0 && markNames[f.DecimalMark] == "":
-		return errors.New("its DateOrder or DecimalMark is none of this package's constants")
+	case f.TimeUnit != 0 && f.Type != batch.Time:
+		return fmt.Errorf("TimeUnit is for time fields, not %v", f.Type)
+	case f.DateOrder > MonthFirst || f.DecimalMark != 0 && markNames[f.DecimalMark] == "" || f.TimeUnit > YearMonthDay:
+		return errors.New("its DateOrder, DecimalMark or TimeUnit is none of this package's constants")
 	default:
 		return f.Type.Check()
 	}

@@ -118,15 +118,15 @@ func (g generator) member(depth int) string {
 	var key, value string
 	switch n := g.IntN(10); {
 	case n < 3:
-		key, value = g.pick("i", "I", `\u0069`, "u", "f", "d", "o.i", "t"), g.pick(g.number(), g.number(), `"`+g.number()+`"`)
+		key, value = g.pick("i", "I", `\u0069`, "u", "f", "d", "o.i", "t", "sum", "SUM", "ſum", "obj.sum"), g.pick(g.number(), g.number(), `"`+g.number()+`"`)
 	case n < 5:
 		key, value = g.pick("s", "S", "ſ", "w", long+".w"), g.text()
 	case n < 7 && depth < 4:
-		key, value = g.pick("o", "o", "O", long, long+"!", "o."+long), g.object(depth+1)
+		key, value = g.pick("o", "o", "O", "obj", "obj", "Obj", "OBJ", "obj.obj", long, long+"!", "o."+long), g.object(depth+1)
 	case n == 7:
 		key, value = g.pick("b", "y", "w"), g.pick("true", "null", `"aGk="`)
 	default:
-		key, value = g.pick("x", "", "o", "w", long+"?", strings.Repeat("k", 200)), g.value(depth)
+		key, value = g.pick("x", "", "o", "obj", "Obj", "w", long+"?", strings.Repeat("k", 200)), g.value(depth)
 	}
 	return g.space() + `"` + key + `"` + g.space() + ":" + g.space() + value + g.space()
 }

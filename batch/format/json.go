@@ -3,13 +3,13 @@ package format
 import (
 	"cmp"
 	"errors"
-	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/internal/tag"
+	"github.com/galestream/gale/batch/internal/names"
 )
 
 // MaxDepth is the deepest nesting of objects and arrays that a JSON record may have.
@@ -17,11 +17,13 @@ const MaxDepth = 1000
 
 // JSONFields returns the format in which each record is one JSON object.
 //
-// A missing or null value is null. Keys match exactly or else ignoring case, and
-// of equal matches the last wins. Numbers are exact or refused, apart from
-// Field.Round and Field.RoundFloats. Blank records and tombstones are skipped. A record is refused
-// if any part of it is not JSON or any field has a wrong value, whichever columns
-// are in use.
+// A missing or null value is null. Keys match exactly or else, if they have three
+// letters or more, ignoring case. Of equal matches the last wins. Numbers are exact
+// or refused, apart from Field.Round and Field.RoundFloats. Blank records and tombstones
+// are skipped.
+//
+// A record is refused if any part of it is not JSON, any field has a wrong value, or
+// any path meets a value that is neither an object nor null, whichever columns are in use.
 func JSONFields(fields ...Field) batch.Format {
 	return &jsonFormat{fields: lo.Map(fields, func(f Field, _ int) Field {
 		f.Path = cmp.Or(f.Path, f.Name)
@@ -32,22 +34,33 @@ func JSONFields(fields ...Field) batch.Format {
 // JSON is JSONFields for the columns that batch.SchemaOf finds in the struct T.
 // A nested struct, or a name with dots as in `gale:"geo.city"`, is a nested path.
 // Where a field has a json tag beside a gale name without dots, the json tag is
-// the key to read.
+// the key to read. A field with neither tag matches in any case, however short its
+// name; if that is one letter and the records have it in both cases, decoding fails.
 func JSON[T any](options ...Option) batch.Format {
 	s := settingsOf(options)
-	schema, err := batch.SchemaOf[T]()
+	fields, err := fieldsOf[T]()
 	if err = errors.Join(err, s.checkJSON()); err != nil {
 		return &jsonFormat{err: err}
 	}
-	return JSONFields(lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
-		return Field{Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type, DateOrder: s.order}
-	})...)
+	for i := range fields {
+		fields[i].DateOrder = s.order
+	}
+	return JSONFields(fields...)
 }
 
 // JSONKeys returns the key that JSON reads for each column of the struct T.
 func JSONKeys[T any]() ([]string, error) {
 	f := JSON[T]().(*jsonFormat)
-	return lo.Map(f.fields, func(f Field, _ int) string { return f.Path }), f.err
+	return lo.Map(f.fields, func(f Field, _ int) string { return f.usualKey() }), f.err
+}
+
+// usualKey spells an unsure name in lower case, as most records do.
+func (f Field) usualKey() string {
+	keys := slices.Clone(f.keys())
+	if last := &keys[len(keys)-1]; last.Unsure() {
+		last.Text = strings.ToLower(last.Text)
+	}
+	return keys.String()
 }
 
 type jsonFormat struct {
@@ -74,11 +87,11 @@ func (f *jsonFormat) AsOf(version int) batch.Format {
 }
 
 func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
-	paths := lo.Uniq(lo.Map(f.fields, func(f Field, _ int) string { return f.Path }))
+	paths := lo.UniqBy(lo.Map(f.fields, func(f Field, _ int) names.Path { return f.keys() }), names.Path.String)
 	d := &jsonDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), scanner: newScanner(paths)}
 	d.shapes.credit, d.reach = maxCredit, maxRun
 	for i, field := range f.fields {
-		slot := slices.Index(paths, field.Path)
+		slot := slices.IndexFunc(paths, func(p names.Path) bool { return p.String() == field.keys().String() })
 		d.slots = append(d.slots, slot)
 		d.columns = append(d.columns, newColumn(field, &d.scanner.found[slot], slices.Contains(columns, i)))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/internal/permanent"
 )
 
 // jsonDecoder takes two steps for each record. The scanner validates it and finds
@@ -40,7 +41,11 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		i += n
 	}
 	d.scanner.release()
-	return d.ledger.Close(d.schema, finishAll(d.columns), d.wanted), nil
+	decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted)
+	if clash := d.scanner.graph.clash; clash != nil {
+		return batch.Decoded{}, permanent.Mark(clash)
+	}
+	return decoded, nil
 }
 
 func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
@@ -69,6 +74,11 @@ func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 
 // appendRow converts the values just found: all of them or, with an error, none.
 func (d *jsonDecoder) appendRow() error {
+	if len(d.scanner.deadEnds) > 0 {
+		if err := d.scanner.checkDeadEnds(); err != nil {
+			return err
+		}
+	}
 	text := d.scanner.text
 	for i := range d.columns {
 		c := &d.columns[i]

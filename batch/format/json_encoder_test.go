@@ -18,7 +18,7 @@ import (
 
 func TestEncoderWritesEveryType(t *testing.T) {
 	const record = `{"t":"2026-01-31T12:00:00.25Z","s":"<é>","w":null,"i":-3,"u":18446744073709551615,"f":1e-07,"d":3045299,` +
-		`"y":"AP8=","b":false,"o.i":0,"o.a key that is longer than two words.w":""}`
+		`"y":"AP8=","b":false,"o.i":0,"sum":1,"obj.obj.sum":2,"o.a key that is longer than two words.w":""}`
 	rows := decode(t, everyType, recordsOf(record)).Rows
 	line := []byte("kept ")
 	allocs := testing.AllocsPerRun(10, func() { line, _ = format.JSONEncoder().AppendRow(line[:5], rows, 0) })

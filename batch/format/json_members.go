@@ -34,7 +34,7 @@ const (
 )
 
 func newMember(text string, s *step) member {
-	m := member{text: text, step: s, found: s.to.found, exact: s.to.exact, parent: len(s.to.steps) > 0}
+	m := member{text: text, step: s, found: s.to.found, exact: s.to.exact, parent: s.to.parent}
 	var head, mask [headSize]byte
 	copy(head[:], text)
 	copy(mask[:], strings.Repeat("\xff", min(len(text), headSize)))
@@ -90,17 +90,17 @@ func (s *scanner) member(start int, n *node, link **member, first bool) (m *memb
 }
 
 func (s *scanner) stepFor(n *node, key []byte, class class) *step {
-	if len(n.steps) == 0 || !utf8.Valid(key) {
-		return n.other
+	if !n.parent || !utf8.Valid(key) {
+		return s.graph.nowhere
 	}
 	if class == escapedString {
 		var lone int
 		if s.key, lone = unescape(s.key[:0], key); lone >= 0 {
-			return n.other
+			return s.graph.nowhere
 		}
 		key = s.key
 	}
-	return n.follow(key)
+	return s.graph.follow(n, key)
 }
 
 func (s *scanner) keep(n *node, m member) *member {

@@ -2,31 +2,33 @@ package format
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
+	"github.com/galestream/gale/batch/internal/names"
 )
 
-// node is a place in a record: the keys that lead to it, joined by dots, are a
-// declared path or the start of one, exactly or ignoring case.
+// node is a place in a record: the keys that lead to it match a declared path, or the start of one.
 type node struct {
+	// depth is how many names those keys stand for. A key with dots stands for several.
+	depth int
+	// matches has, for each path, the worst match among those names.
+	matches []names.Match
 	// found has the values of the paths that end here, and exact is how they matched.
 	found []*value
 	exact bool
-	// steps are the keys that lead on. Exact ones come first.
+	// parent is set if a path goes on from here.
+	parent bool
+	// steps lead on. Each is made when a record first takes it.
 	steps []*step
-	// other is taken by every other key.
-	other *step
 	// known has the members met in objects here, by their text.
 	known map[string]*member
 }
 
-// step leads from an object to the value of a key.
+// step leads from an object to the value of a key. Keys that match all paths alike share one.
 type step struct {
-	key  []byte
-	fold bool
-	to   *node
+	from, to *node
 	// unknown stands for the members that take this step and were not kept.
 	unknown member
 	// The step was last taken in the record of this number, to the value at [start, end).
@@ -34,75 +36,116 @@ type step struct {
 	start, end int
 }
 
-func newStep(key string, fold bool, to *node) *step {
-	s := &step{key: []byte(key), fold: fold, to: to}
+func newStep(from, to *node) *step {
+	s := &step{from: from, to: to}
 	s.unknown = newMember("", s)
 	return s
 }
 
-func (n *node) follow(key []byte) *step {
+// forgetSteps marks all steps from n on as not taken.
+func (n *node) forgetSteps() {
 	for _, s := range n.steps {
-		if s.fold && bytes.EqualFold(s.key, key) || bytes.Equal(s.key, key) {
-			return s
+		if s.record != 0 {
+			s.record = 0
+			s.to.forgetSteps()
 		}
 	}
-	return n.other
 }
 
 // graph builds the nodes for a set of distinct paths.
 type graph struct {
-	paths [][]string
+	paths []names.Path
 	found []value
-	nodes map[nodeID]*node
-	// nowhere is every place from which no path can be reached.
-	nowhere *node
+	// nowhere is taken by every key that leads to no path.
+	nowhere *step
+	scratch []names.Match
+	// spellings has, for each path with an unsure last name, how the input spells that. clash is set if it has two ways.
+	spellings map[int]string
+	clash     error
 }
 
-type nodeID struct {
-	prefix string
-	depth  int
-	exact  bool
-}
-
-func newGraph(paths []string, found []value) (root, nowhere *node) {
-	g := graph{
-		paths:   lo.Map(paths, func(p string, _ int) []string { return strings.Split(p, ".") }),
-		found:   found,
-		nodes:   map[nodeID]*node{},
-		nowhere: &node{},
+func newGraph(paths []names.Path, found []value) *graph {
+	return &graph{
+		paths: paths, found: found, nowhere: newStep(nil, &node{}),
+		scratch: make([]names.Match, len(paths)), spellings: map[int]string{},
 	}
-	g.nowhere.other = newStep("", false, g.nowhere)
-	return g.node(nil, true), g.nowhere
 }
 
-func (g *graph) node(prefix []string, exact bool) *node {
-	id := nodeID{strings.Join(prefix, "."), len(prefix), exact}
-	if n, ok := g.nodes[id]; ok {
-		return n
-	}
-	n := &node{other: newStep("", false, g.nowhere)}
-	g.nodes[id] = n
-	var folded []*step
+func (g *graph) root() *node {
+	return g.node(0, slices.Repeat([]names.Match{names.Exact}, len(g.paths)))
+}
+
+// follow returns the step that a key takes from n.
+func (g *graph) follow(n *node, key []byte) *step {
+	depth := n.depth + 1 + bytes.Count(key, []byte("."))
+	matches, best := g.scratch, names.None
 	for slot, path := range g.paths {
-		if len(path) < len(prefix) || !slices.EqualFunc(path[:len(prefix)], prefix, strings.EqualFold) {
+		matches[slot] = names.None
+		if n.matches[slot] != names.None && depth <= len(path) {
+			matches[slot] = min(n.matches[slot], compareKey(path[n.depth:depth], key))
+			best = max(best, matches[slot])
+		}
+	}
+	if best == names.None {
+		return g.nowhere
+	}
+	s := g.step(n, depth, matches)
+	g.noteSpelling(s.to, key)
+	return s
+}
+
+// step finds or makes the step from n to the node of a depth and some matches.
+func (g *graph) step(n *node, depth int, matches []names.Match) *step {
+	for _, s := range n.steps {
+		if s.to.depth == depth && slices.Equal(s.to.matches, matches) {
+			return s
+		}
+	}
+	s := newStep(n, g.node(depth, slices.Clone(matches)))
+	n.steps = append(n.steps, s)
+	return s
+}
+
+// noteSpelling is told of a key that leads to n. An untagged
+// field Q reads q or Q, whichever the input has, but must not mix the two.
+func (g *graph) noteSpelling(n *node, key []byte) {
+	for slot, path := range g.paths {
+		if !slices.Contains(n.found, &g.found[slot]) || !path[n.depth-1].Unsure() {
 			continue
 		}
-		same := exact && slices.Equal(path[:len(prefix)], prefix)
+		letter, earlier := string(key[bytes.LastIndexByte(key, '.')+1:]), g.spellings[slot]
+		if earlier != "" && earlier != letter {
+			g.clash = fmt.Errorf("field %q: the records have both %q and %q, and a Go field's name cannot say which it means; "+
+				"give the field a tag, such as json:%q", path, earlier, letter, strings.ToLower(letter))
+		}
+		g.spellings[slot] = letter
+	}
+}
+
+// compareKey returns the worst match among some names and the parts of a key that has as many.
+func compareKey(path names.Path, key []byte) names.Match {
+	worst := names.Exact
+	for _, name := range path {
+		var part []byte
+		part, key, _ = bytes.Cut(key, []byte("."))
+		worst = min(worst, names.Compare(name, part))
+	}
+	return worst
+}
+
+func (g *graph) node(depth int, matches []names.Match) *node {
+	n := &node{depth: depth, matches: matches}
+	for slot, match := range matches {
 		switch {
-		case len(path) == len(prefix) && same:
-			// With both "e" and "E" declared, neither key may fill the other's column.
+		case match == names.None:
+		case len(g.paths[slot]) > depth:
+			n.parent = true
+		case match == names.Exact:
+			// With both "shop" and "Shop" declared, neither key may fill the other's column.
 			n.found, n.exact = []*value{&g.found[slot]}, true
-		case len(path) == len(prefix) && !n.exact:
+		case !n.exact:
 			n.found = append(n.found, &g.found[slot])
 		}
-		for end := len(prefix) + 1; end <= len(path); end++ {
-			key := strings.Join(path[len(prefix):end], ".")
-			folded = append(folded, newStep(key, true, g.node(path[:end], false)))
-			if same {
-				n.steps = append(n.steps, newStep(key, false, g.node(path[:end], true)))
-			}
-		}
 	}
-	n.steps = append(n.steps, folded...)
 	return n
 }

@@ -2,6 +2,7 @@ package format
 
 import (
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
 
@@ -67,8 +68,10 @@ func (c *column) convertPlain(data []byte, found []value) int {
 			var nanos int64
 			var ok bool
 			if v := &found[n]; v.class == shortInteger {
-				millis := v.short(data)
-				nanos, ok = int64(millis)*1e6, plainMillis(millis)
+				number := v.short(data)
+				if nanos, ok = epoch.Unit(c.TimeUnit).Plain(number); !ok {
+					nanos, ok = c.shortTime(number)
+				}
 			} else if v.class == asciiString {
 				if t, isTime := parseRFC3339(data[v.start+1 : v.end-1]); isTime {
 					nanos, ok = batch.Nanos(t)

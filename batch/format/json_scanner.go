@@ -3,8 +3,10 @@ package format
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/internal/names"
 )
 
 // scanner checks that a record is one JSON object, and finds the value at each
@@ -20,6 +22,9 @@ type scanner struct {
 	end  int
 	// found has the value at each path.
 	found []value
+	// deadEnds has the values at which a path could not go on.
+	deadEnds []deadEnd
+	graph    *graph
 
 	// record counts the records scanned.
 	record  uint64
@@ -73,13 +78,14 @@ const (
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
-func newScanner(paths []string) *scanner {
+func newScanner(paths []names.Path) *scanner {
 	found := make([]value, len(paths))
-	root, nowhere := newGraph(paths, found)
+	g := newGraph(paths, found)
 	return &scanner{
 		found:   found,
-		root:    &newStep("", false, root).unknown,
-		element: &newStep("", false, nowhere).unknown,
+		graph:   g,
+		root:    &newStep(nil, g.root()).unknown,
+		element: &g.nowhere.unknown,
 	}
 }
 
@@ -107,6 +113,7 @@ func (s *scanner) scan(data []byte, record batch.Span) verdict {
 	}
 	s.record++
 	s.tooDeep = false
+	s.deadEnds = s.deadEnds[:0]
 	if i = s.object(i, s.root, 1); i <= s.end && s.skipSpace(i) == s.end {
 		return oneObject
 	}
@@ -189,9 +196,14 @@ func (s *scanner) parent(start int, m *member, depth int) (int, class) {
 				s.found[slot] = value{}
 			}
 		}
+		s.deadEnds = slices.DeleteFunc(s.deadEnds, func(d deadEnd) bool { return step.start-1 <= d.start && d.start < step.end })
+		step.to.forgetSteps()
 	}
 	end, class := s.value(start, m, depth)
 	step.record, step.start, step.end = s.record, start+1, end
+	if class != object {
+		s.deadEnds = append(s.deadEnds, deadEnd{step: step, start: start, end: end, class: class})
+	}
 	return end, class
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +29,8 @@ var modelFields = []format.Field{
 	{Name: "y", Type: batch.Bytes},
 	{Name: "b", Type: batch.Bool},
 	{Name: "o.i", Type: batch.Int},
+	{Name: "sum", Type: batch.Int},
+	{Name: "obj.obj.sum", Type: batch.Int},
 	{Name: "o.a key that is longer than two words.w", Type: batch.String, AsWritten: true},
 }
 
@@ -41,7 +44,9 @@ func model(record []byte) []any {
 	row := make([]any, len(modelFields))
 	for i, f := range modelFields {
 		var winner match
-		winner.find(record, f.Name, true, nil)
+		if blocked := winner.find(record, f.Name, true, nil); blocked && winner.value == nil {
+			return nil
+		}
 		if winner.value == nil || string(winner.value) == "null" {
 			continue
 		}
@@ -60,12 +65,14 @@ type match struct {
 	within []*string
 }
 
-func (m *match) find(object []byte, path string, exact bool, within []*string) {
+// find reports whether the path met a value that is neither an object nor null.
+func (m *match) find(object []byte, path string, exact bool, within []*string) bool {
 	d := json.NewDecoder(bytes.NewReader(object))
 	if open, _ := d.Token(); open != json.Delim('{') {
-		return
+		return false
 	}
 	earlier := map[string]*string{}
+	wrongType, blockedInside := map[string]bool{}, map[string]bool{}
 	for d.More() {
 		key := lo.Must(d.Token()).(string)
 		var value json.RawMessage
@@ -75,18 +82,30 @@ func (m *match) find(object []byte, path string, exact bool, within []*string) {
 		name, nested := strings.CutSuffix(head, ".")
 		same := exact && key == name
 		switch {
-		case !strings.EqualFold(key, name):
+		case !slices.EqualFunc(strings.Split(key, "."), strings.Split(name, "."), sameName):
 		case nested:
 			id := name + strconv.FormatBool(same)
 			if lo.Contains(m.within, earlier[id]) {
 				*m = match{}
 			}
 			earlier[id] = &id
-			m.find(value, path[len(head):], same, append(within[:len(within):len(within)], &id))
+			wrongType[id] = value[0] != '{' && value[0] != 'n'
+			blockedInside[id] = m.find(value, path[len(head):], same, append(within[:len(within):len(within)], &id))
 		case same || !m.exact:
 			*m = match{value, same, within}
 		}
 	}
+	for id := range earlier {
+		name, folded := strings.CutSuffix(id, "false")
+		if blockedInside[id] || wrongType[id] && (!folded || earlier[name+"true"] == nil) {
+			return true
+		}
+	}
+	return false
+}
+
+func sameName(key, name string) bool {
+	return key == name || len(name) > 2 && strings.EqualFold(key, name)
 }
 
 var (

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/galestream/gale/batch/internal/epoch"
 )
 
 // DateOrder says how to read a date such as 03/04/2026. The zero value leaves it to the input.
@@ -24,6 +26,26 @@ const (
 	DecimalPoint DecimalMark = '.'
 	DecimalComma DecimalMark = ','
 )
+
+// TimeUnit says what a number counts in a time field. In a struct it is a tag
+// option, as in `gale:"day,unit=days"`. The zero value leaves it to the number's size.
+type TimeUnit byte
+
+// The units, with their names in tags. All but the last count from 1970.
+const (
+	Seconds      = TimeUnit(epoch.Seconds)      // s
+	Milliseconds = TimeUnit(epoch.Milliseconds) // ms
+	Microseconds = TimeUnit(epoch.Microseconds) // us
+	Nanoseconds  = TimeUnit(epoch.Nanoseconds)  // ns
+	Days         = TimeUnit(epoch.Days)         // days
+	YearMonthDay = TimeUnit(epoch.Date)         // date, as in 20260302
+)
+
+// ParseTimeUnit returns the unit that has a name in tags.
+func ParseTimeUnit(name string) (TimeUnit, error) {
+	unit, err := epoch.ParseUnit(name)
+	return TimeUnit(unit), err
+}
 
 // Option settles what an input leaves open. A [DateOrder] and a [DecimalMark] are
 // options, for every field that has none of its own. JSON takes only a DateOrder.

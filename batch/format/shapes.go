@@ -11,6 +11,7 @@ import (
 // A shape is the text of a valid record with its scalars (strings, numbers, booleans
 // and nulls) cut out. Any record of that text with valid scalars in the holes is valid
 // too, and has its paths in the same holes. So a match finds just what the scanner would.
+// A null where a path would go on stays in the text, since no other scalar is good there.
 // A record that does not match may still be good: only the scanner refuses.
 type shapes struct {
 	// pieces is a trie, with its root first. It never outgrows its first array.
@@ -160,7 +161,8 @@ func (s *shapes) cut(scanned *scanner) bool {
 			continue
 		}
 		end, _ := scanned.value(i, nil, 0)
-		if isKey := scanned.text[scanned.skipSpace(end)] == ':'; !isKey {
+		isKey := scanned.text[scanned.skipSpace(end)] == ':'
+		if !isKey && !scanned.pathEndsInNull(i) {
 			slot := scanned.slotAt(i)
 			if slot < len(scanned.found) {
 				unplaced--

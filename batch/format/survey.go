@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/batch/internal/names"
 )
 
 // A survey's sample ends at the first of these limits.
@@ -39,7 +40,8 @@ type Survey struct {
 // NewSurvey returns a survey that looks for the paths, which it matches as JSONFields does.
 func NewSurvey(paths ...string) *Survey {
 	paths = lo.Uniq(paths)
-	return &Survey{paths: paths, present: make([]bool, len(paths)), scanner: newScanner(paths), seen: map[string]bool{}}
+	keys := lo.Map(paths, func(path string, _ int) names.Path { return names.Split(path) })
+	return &Survey{paths: paths, present: make([]bool, len(paths)), scanner: newScanner(keys), seen: map[string]bool{}}
 }
 
 // Add looks at every record that is a valid JSON object. It keeps none of the records' memory.

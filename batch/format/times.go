@@ -1,42 +1,47 @@
 package format
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"time"
 
+	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
 
 var (
-	errNotTime      = errors.New("not a time")
-	errEpochSeconds = errors.New("epoch seconds")
+	errNotTime = errors.New("not a time")
+	errRounded = errors.New("which a spreadsheet has rounded to six digits; export the column with all of them")
 )
 
-// parseTime reads epoch milliseconds or, in quotes, an ISO 8601 time.
-func parseTime(text []byte, quoted bool) (time.Time, error) {
-	// In quotes, digits may be a date. No ISO spelling has 13, as milliseconds have had since 2001.
-	// Nor has any 10, as seconds have, which are refused by name below.
-	if quoted && (len(text) != 13 && (len(text) != 10 || text[0] == '0') || !allDigits(text)) {
+// parseTime reads a number or, in quotes, an ISO 8601 time.
+func parseTime(text []byte, quoted bool, unit epoch.Unit) (time.Time, error) {
+	if t, ok := parseRFC3339(text); ok {
+		return t, nil
+	}
+	nanos, err := unit.Parse(text)
+	switch {
+	case err == nil && quoted && isRounded(text):
+		return time.Time{}, spellingError{errRounded}
+	case err == nil:
+		return time.Unix(0, nanos), nil
+	case errors.Is(err, exact.ErrSyntax):
 		return parseISO(text)
+	case quoted && unit == 0:
+		// As text, 20260302 is an ISO date.
+		if t, err := parseISO(text); err == nil {
+			return t, nil
+		}
 	}
-	n, err := exact.ParseAt(text, 6)
-	if err != nil {
-		return time.Time{}, err
-	}
-	nanos, ok := exact.Int64(n)
-	if !ok {
-		return time.Time{}, exact.ErrRange
-	}
-	// As seconds these are the years 2001 to 2286. As milliseconds they would all pass for early 1970.
-	if 1e9*1e6 <= nanos && nanos < 1e10*1e6 {
-		return time.Time{}, errEpochSeconds
-	}
-	return time.Unix(0, nanos), nil
+	return time.Time{}, spellingError{err}
 }
 
-// plainMillis reports whether n is epoch milliseconds that pass every check: the years 1971 to 2255.
-func plainMillis(n uint64) bool { return 4e10 <= n && n < 9e12 }
+// isRounded reports whether a number is written as spreadsheets shorten one: 1.77244E+12.
+func isRounded(number []byte) bool {
+	exponent := len(number) - len("E+12")
+	return exponent > 0 && exponent <= len("1.77244") && bytes.HasPrefix(number[exponent:], []byte("E+"))
+}
 
 func allDigits(text []byte) bool {
 	for _, c := range text {
@@ -51,9 +56,6 @@ func allDigits(text []byte) bool {
 // without hyphens and colons. time.Parse would need a layout for each spelling,
 // and allocates for each one that fails.
 func parseISO(text []byte) (time.Time, error) {
-	if t, ok := parseRFC3339(text); ok {
-		return t, nil
-	}
 	r := timeReader{text: text}
 	year := r.pair(99)*100 + r.pair(99)
 	hyphens := r.take('-')

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )
@@ -28,6 +29,7 @@ type aggregateFlags struct {
 	role         role
 
 	time                          string
+	timeUnit                      format.TimeUnit
 	window, slide, lateness, keep span
 	top                           int
 	output                        string
@@ -50,7 +52,8 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.by, "by", nil, "fields to group by, with dots for nested ones; keys are text, and a missing one is null")
 	flags.StringVar(&f.sum, "sum", "", "a numeric field to add up exactly")
 	flags.IntVar(&f.scale, "scale", 0, "make a dead letter of a number for --sum that has more decimal places, unless it has a float's 15 to 17 digits (default: keep 18, and round the rest)")
-	flags.StringVar(&f.time, "time", "", "the field with each record's time: RFC 3339, another ISO spelling (UTC without a zone), or epoch milliseconds")
+	flags.StringVar(&f.time, "time", "", "the field with each record's time: RFC 3339, another ISO spelling (UTC without a zone), or seconds, ms, µs or ns since 1970")
+	flags.Func("time-unit", "the `unit` of a --time that is a number: s, ms, us, ns, days or date (as in 20260302); needed unless it is one of the first four, from 2001 on", f.setTimeUnit)
 	flags.Var(&f.window, "window", "count in windows of this length, by --time")
 	flags.Var(&f.slide, "slide", "start a window this often (default: the window's length)")
 	flags.Var(&f.lateness, "lateness", "a record further behind its partition's latest is a dead letter (default: none is late)")
@@ -76,6 +79,13 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	})
 	lo.Must0(cmd.MarkFlagRequired("input"))
 	lo.Must0(cmd.MarkFlagDirname("state"))
+	units := cobra.FixedCompletions([]string{"s", "ms", "us", "ns", "days", "date"}, cobra.ShellCompDirectiveNoFileComp)
+	lo.Must0(cmd.RegisterFlagCompletionFunc("time-unit", units))
+}
+
+func (f *aggregateFlags) setTimeUnit(name string) (err error) {
+	f.timeUnit, err = format.ParseTimeUnit(name)
+	return err
 }
 
 func (f *aggregateFlags) check(cmd *cobra.Command) error {
@@ -123,6 +133,8 @@ func (f *aggregateFlags) checkWindow() error {
 	switch {
 	case f.window.set != (f.time != ""):
 		return usageError("--time and --window go together, as in --time timestamp --window 1h")
+	case f.timeUnit != 0 && f.time == "":
+		return usageError("--time-unit needs --time and --window")
 	case !f.window.set && (f.slide.set || f.lateness.set || f.keep.set):
 		return usageError("--slide, --lateness and --keep need --time and --window")
 	case f.keep.set && (!f.lateness.set || f.keep.Duration == 0):

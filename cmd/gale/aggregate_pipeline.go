@@ -38,7 +38,7 @@ func (f *aggregateFlags) pipeline(source coordinator.Source, sink coordinator.Si
 		aggregators = append(aggregators, ops.Sum(column(format.Field{Path: f.sum, Type: batch.DecimalType(f.scale), RoundFloats: true}, "number")))
 	}
 	if f.time != "" {
-		time = column(format.Field{Path: f.time, Type: batch.Time}, "time")
+		time = column(format.Field{Path: f.time, Type: batch.Time, TimeUnit: f.timeUnit}, "time")
 	}
 
 	t := trident.New(aggregateName)

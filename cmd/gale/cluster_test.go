@@ -128,7 +128,7 @@ func TestATopologysLife(t *testing.T) {
 func TestABoundedJobStaysUpForQueries(t *testing.T) {
 	c := startDev(t)
 	lines := lo.Times(600, func(i int) string { return fmt.Sprintf(`{"user":"u%d","t":%d}`, i*i%23, i*500) })
-	args := []string{"aggregate", "--input", write(t, append(lines, "{")...), "--by", "user", "--time", "t", "--window", "1m", "--top", "11"}
+	args := []string{"aggregate", "--input", write(t, append(lines, "{")...), "--by", "user", "--time", "t", "--time-unit", "ms", "--window", "1m", "--top", "11"}
 	c.Must(submit(c, "tops", args)...)
 	finished := c.Await("tops", "finished", 2)
 	local, _ := gale(t, exitDeadLetters, args...)

@@ -4,10 +4,14 @@ package tag
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/galestream/gale/batch/internal/epoch"
+	"github.com/galestream/gale/batch/internal/names"
 )
 
 // Field is a struct field that stands for a column.
@@ -18,8 +22,21 @@ type Field struct {
 	Column string
 	// JSONPath is where a JSON record holds the value.
 	JSONPath string
+	// Keys is JSONPath, name by name.
+	Keys names.Path
 	// Options follow the name in the gale tag.
 	Options []string
+}
+
+// Unit returns the unit that the option unit= gives, or zero. batch.SchemaOf refuses a wrong one.
+func (f Field) Unit() epoch.Unit {
+	var unit epoch.Unit
+	for _, option := range f.Options {
+		if text, ok := strings.CutPrefix(strings.TrimSpace(option), "unit="); ok {
+			unit, _ = epoch.ParseUnit(text)
+		}
+	}
+	return unit
 }
 
 // Fields lists the fields of a struct in order, with those of embedded structs
@@ -50,11 +67,14 @@ func Fields(t reflect.Type) []Field {
 		if !f.IsExported() && !tagged && !embedsStruct(f) {
 			continue
 		}
+		untagged := name == ""
 		name = cmp.Or(name, f.Name)
 		if key == "" || strings.Contains(name, ".") {
 			key = name
 		}
-		fields = append(fields, leaves(Field{StructField: f, Column: name, JSONPath: key, Options: parts[1:]})...)
+		keys := names.Split(key)
+		keys[0].Untagged = untagged
+		fields = append(fields, leaves(Field{StructField: f, Column: name, JSONPath: key, Keys: keys, Options: parts[1:]})...)
 	}
 	return fields
 }
@@ -72,6 +92,7 @@ func leaves(f Field) []Field {
 		leaf := &inner[i]
 		leaf.Offset += f.Offset
 		leaf.Column, leaf.JSONPath = f.Column+"."+leaf.Column, f.JSONPath+"."+leaf.JSONPath
+		leaf.Keys = slices.Concat(f.Keys, leaf.Keys)
 		if f.IsExported() {
 			leaf.Name = f.Name + "." + leaf.Name
 		}

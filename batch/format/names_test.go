@@ -1,0 +1,101 @@
+package format_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
+)
+
+// checkAfter is checkOutcomes for records that follow a run of good ones, whose shape the decoder has learnt.
+func checkAfter(t *testing.T, f batch.Format, good string, cases map[string]string) {
+	t.Helper()
+	checkOutcomes(t, f, cases)
+	for record := range cases {
+		got := decode(t, f, recordsOf(good, good, good, record, record, strings.Repeat(" ", 100)))
+		outcomes := encode(t, got.Rows)[3:]
+		for _, r := range got.Refused {
+			outcomes = append(outcomes, "refused: "+r.Cause.Error())
+		}
+		if diff := cmp.Diff(slices.Repeat([]string{outcome(t, f, record)}, 2), outcomes); diff != "" {
+			t.Errorf("%s after %s: %s", record, good, diff)
+		}
+	}
+}
+
+func TestShortNamesMatchOnlyExactly(t *testing.T) {
+	checkAfter(t, ints("q", "ap", "é", "qty", "o.p", "order.v"), `{"q":1}`, map[string]string{
+		`{"q":1,"ap":2,"é":3,"qty":4,"o":{"p":5},"order":{"v":6}}`: `{"q":1,"ap":2,"é":3,"qty":4,"o.p":5,"order.v":6}`,
+		`{"Q":1,"AP":2,"É":3,"QTY":4,"O":{"p":5},"ORDER":{"v":6}}`: `{"q":null,"ap":null,"é":null,"qty":4,"o.p":null,"order.v":6}`,
+		`{"Q":"text","O":[],"o.P":5,"order":{"V":6}}`:              `{"q":null,"ap":null,"é":null,"qty":null,"o.p":null,"order.v":null}`,
+	})
+	type trade struct {
+		Quantity *int `json:"q"`
+		Price    *int `gale:"p"`
+	}
+	checkOutcomes(t, format.JSON[trade](), map[string]string{`{"Q":700,"P":1}`: `{"q":null,"p":null}`})
+
+	survey := format.NewSurvey("q", "shop")
+	survey.Add(recordsOf(`{"Q":1,"Shop":"a"}`))
+	if missing := survey.Missing(); !slices.Equal(missing, []string{"q"}) {
+		t.Errorf("the survey misses %q, want q alone", missing)
+	}
+}
+
+func TestShortFieldsWithoutTags(t *testing.T) {
+	type point struct {
+		ID  int
+		Q   int
+		Geo struct{ X int }
+	}
+	checkAfter(t, format.JSON[point](), `{"id":1,"Q":2}`, map[string]string{
+		`{"Id":1,"Q":2,"geo":{"x":3}}`: `{"ID":1,"Q":2,"Geo.X":3}`,
+		`{"ID":1,"id":9}`:              `{"ID":1,"Q":null,"Geo.X":null}`,
+	})
+	checkOutcomes(t, format.JSON[point](), map[string]string{`{"q":2}`: `{"ID":null,"Q":2,"Geo.X":null}`})
+	for _, pair := range [][]string{{`{"q":2}`, `{"Q":700}`}, {`{}`, `{"Q":700,"q":2}`}, {`{"geo":{"X":1}}`, `{"geo":{"x":1}}`}} {
+		d := format.JSON[point]().NewDecoder(nil)
+		decodeWith(t, d, recordsOf(pair[0]))
+		if _, err := d.Decode(recordsOf(pair[1])); !strings.Contains(fmt.Sprint(err), "give the field a tag, such as json:") {
+			t.Errorf("%s: got %v, want the advice to tag the field", pair, err)
+		}
+	}
+	type both struct {
+		Q     int
+		Small int `json:"q"`
+	}
+	checkOutcomes(t, format.JSON[both](), map[string]string{`{"q":2}`: `{"Q":null,"q":2}`, `{"q":2,"Q":7}`: `{"Q":7,"q":2}`})
+}
+
+func TestAPathThatMeetsNoObjectIsRefused(t *testing.T) {
+	const none, one = `{"order.item.qty":null}`, `{"order.item.qty":1}`
+	cases := map[string]string{
+		`{"order":[{"item":{"qty":1}}]}`: `!field "order.item.qty": found an array at byte 10, want an object as "order"`,
+		`{"order":"{\"item\":1}"}`:       `!found the string`,
+		`{"order":7}`:                    `!found the number 7`,
+		`{"ORDER":false}`:                `!found false`,
+		`{"order":{"item":[]}}`:          `!want an object as "order.item"`,
+		`{"order":{"item":7}}`:           `!want an object as "order.item"`,
+		`{"order.item":7}`:               `!want an object as "order.item"`,
+		`{"order":null}`:                 none,
+		`{"order":{"item":null}}`:        none,
+		`{"order":{}}`:                   none,
+
+		`{"order":7,"order":{"item":{"qty":1}}}`: one,
+		`{"order":{"item":{"qty":1}},"order":7}`: `!found the number 7`,
+		`{"order":{"item":7},"order":null}`:      none,
+		`{"order":"a","order.item.qty":1}`:       one,
+		`{"order":"a","order.item.qty":null}`:    none,
+		`{"order":{},"Order":7}`:                 none,
+		`{"Order":{},"order":7}`:                 `!found the number 7`,
+	}
+	for _, good := range []string{`{"order":null}`, `{"order":{"item":null}}`, `{"order.item":null}`, `{"order":{"item":{"qty":1}},"order":null}`} {
+		checkAfter(t, ints("order.item.qty"), good, cases)
+	}
+	checkAfter(t, ints("a", "a.b"), `{"a":null}`, map[string]string{`{"a":1}`: `!field "a.b"`})
+}
