@@ -56,6 +56,9 @@ type settings struct {
 	mark      DecimalMark
 	separator rune
 	columns   []string
+	strict    bool
+	// currencies has the currency by column, and under "" that of the other columns.
+	currencies map[string]string
 }
 
 type optionFunc func(*settings)
@@ -91,7 +94,7 @@ func isSeparator(c rune) bool {
 }
 
 func (s settings) checkJSON() error {
-	if s.mark != 0 || s.separator != 0 || s.columns != nil {
+	if s.mark != 0 || s.separator != 0 || s.columns != nil || s.strict || s.currencies != nil {
 		return errors.New("JSON takes no option but a DateOrder; the others are for CSV")
 	}
 	return nil
