@@ -65,7 +65,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.http, "http", "", "serve the dashboard, the table and metrics at this `address`, such as localhost:8080")
 	flags.StringVar(&f.tokenFile, "http-token-file", "", "a `file` with the token that requests must bring, which any address but loopback needs (default: $"+tokenVariable+")")
 	flags.StringSliceVar(&f.hosts, "http-host", nil, "further DNS `names` by which the server is reached")
-	flags.StringVar(&f.group, "group", "", "the Kafka consumer group that offsets are mirrored to; give each job its own (default gale.aggregate.input)")
+	flags.StringVar(&f.group, "group", "", "the Kafka consumer group that offsets are mirrored to (default: one of the job's own, which the log names)")
 	flags.BoolVar(&f.skipLost, "skip-lost", false, "go on when unread records are gone, and read a replaced or cut file as a new one")
 	flags.BoolVar(&f.skipTrial, "skip-trial", false, "go on although a new job's first 1,000 records all fail")
 	flags.BoolVar(&f.allowGaps, "allow-gaps", false, "go on with a table that was dropped, and so lacks the input read before")
