@@ -21,6 +21,7 @@ type config struct {
 	client                       wire.Config
 	topic, group                 string
 	bounded, skipLost            bool
+	uniqueGroup                  bool
 	maxUncommitted               int
 	encode                       func(core.Tuple) (key, value []byte, err error)
 	encoder                      batch.Encoder
