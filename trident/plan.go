@@ -25,10 +25,12 @@ type plan struct {
 	// The rest is set only for a run.
 	// name is the job's on its cluster, and scope the one by which sources and sinks know it.
 	name, scope string
-	store       *state.Store
-	streams     []metered
-	calls       *stage.Calls
-	outboxes    map[*node]*stage.Outbox
+	// instance is as in the catalog.
+	instance string
+	store    *state.Store
+	streams  []metered
+	calls    *stage.Calls
+	outboxes map[*node]*stage.Outbox
 	// began is as in the catalog.
 	began map[string]int
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
