@@ -65,6 +65,9 @@ type deadLettersHead struct {
 func (h *deadLettersHead) begin(t *task) { h.task = t }
 
 func (h *deadLettersHead) finish(w *work) error {
+	if err := w.settleLate(); err != nil {
+		return err
+	}
 	sortByPlace(w.parts)
 	h.last, h.first, h.count = w.id, nil, 0
 	for _, part := range w.parts {
