@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/ops"
 )
 
 // EventTime says where a stream's rows have their time.
@@ -13,6 +14,8 @@ type EventTime struct {
 	// Fill is the column's index in Decode.Fills.
 	Fill               int
 	Lateness, MaxAhead time.Duration
+	// Deadlines has the Window of each Deadline that the stream's rows can reach.
+	Deadlines []ops.Window
 }
 
 // earliestTime leaves room below it for a window and a lateness within 64 bits.
