@@ -196,7 +196,7 @@ func FuzzManifest(f *testing.F) {
 }
 
 func FuzzHead(f *testing.F) {
-	f.Add((&head{epoch: 2, batch: BatchID{3, Attempt{2, 1}}, record: []byte("record"), logs: map[string]span{"table t": {1, 2, 3, 4, 5, 6}}}).encode())
+	f.Add((&head{epoch: 2, batch: BatchID{3, Attempt{2, 1}}, record: []byte("record"), logs: map[string]span{"table t": {1, 2, 3, 4, 5, 6, acked{1, 2, 3}}}}).encode())
 	f.Add((&head{logs: map[string]span{"": {live: -1}}}).encode())
 	f.Fuzz(func(t *testing.T, body []byte) {
 		h, ok := decodeHead(1, body)

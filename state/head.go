@@ -20,6 +20,8 @@ type head struct {
 	listed uint64 // a digest of the batch's deltas, to recognise a repeated commit
 	record []byte
 	logs   map[string]span
+	// unsynced is set if a journal's acked has moved since this serial was written.
+	unsynced bool
 }
 
 // span describes the log of one table or journal. The log has an entry for
@@ -32,7 +34,19 @@ type span struct {
 	live        int64  // the bytes of the table's pairs as of last
 	folded      int64  // the bytes of the table's pages when the floor last rose
 	trimmed     uint64 // the txid of a journal's entry at the floor
+	acked       acked
 }
+
+// acked measures the entries just above a journal's floor that its reader has
+// acknowledged. It is zero if there are none.
+type acked struct {
+	entries uint64
+	bytes   int64
+	txid    uint64 // of the newest
+}
+
+// ackedName stands in a head where a log's name would, before the acked of the log just named.
+const ackedName = "acked"
 
 func (h *head) public() Head {
 	return Head{Epoch: h.epoch, Batch: h.batch, Record: bytes.Clone(h.record)}
@@ -41,6 +55,7 @@ func (h *head) public() Head {
 func (h *head) successor() *head {
 	next := *h
 	next.serial++
+	next.unsynced = false
 	next.logs = make(map[string]span, len(h.logs))
 	maps.Copy(next.logs, h.logs)
 	return &next
@@ -52,6 +67,9 @@ func (h *head) encode() []byte {
 	for _, name := range slices.Sorted(maps.Keys(h.logs)) {
 		l := h.logs[name]
 		b = appendNumbers(appendBytes(b, []byte(name)), l.floor, l.last, uint64(l.logged), uint64(l.live), uint64(l.folded), l.trimmed)
+		if l.acked != (acked{}) {
+			b = appendNumbers(appendBytes(b, []byte(ackedName)), l.acked.entries, uint64(l.acked.bytes), l.acked.txid)
+		}
 	}
 	return b
 }
@@ -62,9 +80,17 @@ func decodeHead(serial uint64, body []byte) (_ *head, ok bool) {
 	if record := d.bytes(); len(record) > 0 {
 		h.record = record
 	}
+	var log string
+	var l span
 	for d.more() {
 		name := string(d.bytes())
-		h.logs[name] = span{d.number(), d.number(), d.size(), d.size(), d.size(), d.number()}
+		if name == ackedName {
+			l.acked = acked{entries: d.number(), bytes: d.size(), txid: d.number()}
+		} else {
+			log = name
+			l = span{floor: d.number(), last: d.number(), logged: d.size(), live: d.size(), folded: d.size(), trimmed: d.number()}
+		}
+		h.logs[log] = l
 	}
 	return h, !d.failed
 }

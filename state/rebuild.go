@@ -116,7 +116,10 @@ func (r *rebuilder) finish() error {
 		if got.logged != want.logged {
 			return badSnapshot("it has %d bytes of %s, and should have %d", got.logged, log, want.logged)
 		}
-		got.trimmed = want.trimmed
+		if want.acked.entries > got.last || want.acked.bytes > got.logged {
+			return badSnapshot("more of %s is acknowledged than it holds", log)
+		}
+		got.trimmed, got.acked = want.trimmed, want.acked
 		h.logs[log] = got
 	}
 	for _, name := range tables {

@@ -70,7 +70,7 @@ func (h *head) portable() *head {
 	}
 	for _, name := range h.names(journalLog("")) {
 		l := h.logs[journalLog(name)]
-		next.logs[journalLog(name)] = span{logged: l.logged, trimmed: l.trimmed}
+		next.logs[journalLog(name)] = span{logged: l.logged, trimmed: l.trimmed, acked: l.acked}
 	}
 	return next
 }
