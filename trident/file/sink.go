@@ -5,7 +5,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/trident/file/internal/publish"
@@ -29,10 +28,10 @@ func Folder(dir string, opts ...FolderOption) coordinator.Sink {
 	return publish.New(dir, publish.Format{Extension: "jsonl", Encode: encodeLines}, opts)
 }
 
-func encodeLines(ctx context.Context, w io.Writer, _ batch.Schema, batches []*batch.Batch) (err error) {
+func encodeLines(ctx context.Context, w io.Writer, c publish.Content) (err error) {
 	encoder := format.JSONEncoder()
 	var line []byte
-	for _, rows := range batches {
+	for _, rows := range c.Rows {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -211,7 +211,7 @@ func TestFolderThatIsNotThisSinksIsRefused(t *testing.T) {
 	}
 	marker := filepath.Join(dir, ".gale-marker")
 	for text, want := range map[string]string{
-		"": "damaged", "{}": "damaged", `{"version":1,"txid":1,"file":"../x"}`: "damaged", `{"version":2}`: "format 2",
+		"": "damaged", "{}": "damaged", `{"version":1,"txid":1,"file":"../x"}`: "damaged", `{"version":3}`: "format 3",
 	} {
 		lo.Must0(os.WriteFile(marker, []byte(text), 0o600))
 		_ = refused(spec, want)

@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	pq "github.com/apache/arrow/go/v17/parquet"
 	pqfile "github.com/apache/arrow/go/v17/parquet/file"
@@ -22,7 +23,7 @@ const (
 
 var errKind = errors.New("its type is unknown")
 
-func nodeOf(f batch.Field) (*schema.PrimitiveNode, error) {
+func nodeOf(f batch.Field, unit schema.TimeUnitType) (*schema.PrimitiveNode, error) {
 	var logical schema.LogicalType = schema.NoLogicalType{}
 	physical, size := pq.Types.Int64, -1
 	switch f.Type.Kind {
@@ -42,14 +43,14 @@ func nodeOf(f batch.Field) (*schema.PrimitiveNode, error) {
 	case batch.KindBytes:
 		physical = pq.Types.ByteArray
 	case batch.KindTime:
-		logical = schema.NewTimestampLogicalType(true, schema.TimeUnitNanos)
+		logical = schema.NewTimestampLogicalType(true, unit)
 	default:
 		return nil, errKind
 	}
 	return schema.NewPrimitiveNodeLogical(f.Name, pq.Repetitions.Optional, logical, physical, size, noID)
 }
 
-func writeColumn(chunk pqfile.ColumnChunkWriter, c *batch.Column) error {
+func writeColumn(chunk pqfile.ColumnChunkWriter, c *batch.Column, unit schema.TimeUnitType) error {
 	if c.Len() == 0 {
 		return nil
 	}
@@ -57,6 +58,9 @@ func writeColumn(chunk pqfile.ColumnChunkWriter, c *batch.Column) error {
 	case *pqfile.BooleanColumnChunkWriter:
 		return write(w.WriteBatch, c, c.Bool)
 	case *pqfile.Int64ColumnChunkWriter:
+		if c.Type() == batch.Time && unit == schema.TimeUnitMicros {
+			return write(w.WriteBatch, c, func(row int) int64 { return time.Unix(0, c.Ints()[row]).UnixMicro() })
+		}
 		if c.Type() == batch.Uint {
 			return write(w.WriteBatch, c, func(row int) int64 { return int64(c.Uints()[row]) })
 		}

@@ -140,13 +140,16 @@ func TestEveryTypeReadsBack(t *testing.T) {
 					return new(big.Rat).SetFrac(signed(b), big.NewInt(100)).FloatString(2)
 				}),
 				column(r, 5, func(b pq.ByteArray) any { return string(b) }), column(r, 6, func(b pq.ByteArray) any { return []byte(b) }),
-				column(r, 7, func(n int64) any { return time.Unix(0, n) }),
+				column(r, 7, func(n int64) any { return time.UnixMicro(n) }),
 			}
 			rows := slices.Concat(parts...)
 			if r.NumRows() != int64(len(rows)) {
 				t.Fatalf("%d rows, want %d", r.NumRows(), len(rows))
 			}
 			for i, v := range rows {
+				if v.Time != nil {
+					v.Time = new(v.Time.Truncate(time.Microsecond))
+				}
 				want := []string{cell(v.Bool), cell(v.Int), cell(v.Uint), cell(v.Float), cell(v.Decimal), cell(v.String), cell(v.Bytes), cell(v.Time)}
 				if have := lo.Map(got, func(c []string, _ int) string { return c[i] }); !slices.Equal(have, want) {
 					t.Fatalf("row %d is %q, want %q", i, have, want)
@@ -171,7 +174,7 @@ func TestTypesAndCompression(t *testing.T) {
 	if diff := cmp.Diff([]string{
 		"Bool BOOLEAN None", "Int INT64 None", "Uint INT64 Int(bitWidth=64, isSigned=false)", "Float DOUBLE None",
 		"Decimal FIXED_LEN_BYTE_ARRAY Decimal(precision=38, scale=2)", "geo.city BYTE_ARRAY String", "Bytes BYTE_ARRAY None",
-		"Time INT64 Timestamp(isAdjustedToUTC=true, timeUnit=nanoseconds",
+		"Time INT64 Timestamp(isAdjustedToUTC=true, timeUnit=microseconds",
 	}, got); diff != "" {
 		t.Error(diff)
 	}

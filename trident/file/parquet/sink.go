@@ -18,23 +18,26 @@ import (
 )
 
 // Folder is [file.Folder] for files named *.parquet. Each has one row group,
-// compressed with Zstandard.
+// compressed with Zstandard. Times are in microseconds, unless the folder already has nanoseconds.
 func Folder(dir string, opts ...file.FolderOption) coordinator.Sink {
 	check := func(s batch.Schema) error {
-		_, err := rootOf(s)
+		_, err := rootOf(s, schema.TimeUnitMicros)
 		return err
 	}
-	return publish.New(dir, publish.Format{Extension: "parquet", Check: check, Encode: encode}, opts)
+	return publish.New(dir, publish.Format{Extension: "parquet", Check: check, Encode: encode, Micros: true}, opts)
 }
 
-func rootOf(s batch.Schema) (*schema.GroupNode, error) {
+// Nanoseconds gives a new folder times in nanoseconds, which Spark cannot read.
+func Nanoseconds() file.FolderOption { return func(s *publish.Sink) { s.Nanoseconds = true } }
+
+func rootOf(s batch.Schema, unit schema.TimeUnitType) (*schema.GroupNode, error) {
 	if len(s) == 0 {
 		return nil, errors.New("a Parquet file needs at least one column, and the stream has none")
 	}
 	nodes := make(schema.FieldList, len(s))
 	for i, f := range s {
 		var err error
-		if nodes[i], err = nodeOf(f); err != nil {
+		if nodes[i], err = nodeOf(f, unit); err != nil {
 			return nil, fmt.Errorf("column %s cannot be written as Parquet: %w", f, err)
 		}
 	}
@@ -52,8 +55,12 @@ func properties(s batch.Schema) *pq.WriterProperties {
 }
 
 // encode uses Arrow's column writers, since its pqarrow package would link gRPC and the compute kernels.
-func encode(ctx context.Context, w io.Writer, s batch.Schema, batches []*batch.Batch) error {
-	root, err := rootOf(s)
+func encode(ctx context.Context, w io.Writer, c publish.Content) error {
+	s, unit := c.Schema, schema.TimeUnitNanos
+	if c.Micros {
+		unit = schema.TimeUnitMicros
+	}
+	root, err := rootOf(s, unit)
 	if err != nil {
 		return err
 	}
@@ -64,8 +71,8 @@ func encode(ctx context.Context, w io.Writer, s batch.Schema, batches []*batch.B
 		if err != nil {
 			return err
 		}
-		for _, rows := range batches {
-			if err := errors.Join(ctx.Err(), writeColumn(chunk, rows.Column(i))); err != nil {
+		for _, rows := range c.Rows {
+			if err := errors.Join(ctx.Err(), writeColumn(chunk, rows.Column(i), unit)); err != nil {
 				return err
 			}
 		}

@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	markerName    = ".gale-marker"
-	markerVersion = 1
+	markerName = ".gale-marker"
+	// A marker has the later version only if it has Micros, so that no release which
+	// is unaware of that adds files in nanoseconds.
+	plainVersion  = 1
+	markerVersion = 2
 )
 
 var (
@@ -41,12 +44,21 @@ type stored struct {
 	coordinator.Marker
 	// File has the rows of the last delivery, if there were any.
 	File string `json:"file,omitempty"`
+	// Micros is set if the files have times in microseconds, and Truncated counts the times that lost digits by that.
+	Micros    bool  `json:"microseconds,omitempty"`
+	Truncated int64 `json:"truncated_times,omitempty"`
 	// Checksum covers the rest. With one digit of the txid changed, rows would be skipped.
 	Checksum string `json:"checksum"`
 }
 
 func (s stored) sealed() stored {
-	s.Checksum = fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintf("%q %q %q %d %q", s.Job, s.Sink, s.Incarnation, s.Txid, s.File)))
+	content := fmt.Sprintf("%q %q %q %d %q", s.Job, s.Sink, s.Incarnation, s.Txid, s.File)
+	s.Version = plainVersion
+	if s.Micros {
+		s.Version = markerVersion
+		content += fmt.Sprintf(" %d", s.Truncated)
+	}
+	s.Checksum = fmt.Sprintf("%016x", xxh3.HashString(content))
 	return s
 }
 
@@ -61,9 +73,9 @@ func (f folder) readMarker() (s stored, err error) {
 	}
 	switch err := json.Unmarshal(text, &s); {
 	case s.Version > markerVersion:
-		return s, coordinator.Permanent(fmt.Errorf("%s has format %d, and this release reads format %d: use the release that wrote it",
+		return s, coordinator.Permanent(fmt.Errorf("%s has format %d, and this release reads up to %d: use the release that wrote it",
 			path, s.Version, markerVersion))
-	case err != nil || s.Version != markerVersion || s != s.sealed() || s.Txid == 0 || s.File != "" && !finishedName.MatchString(s.File):
+	case err != nil || s != s.sealed() || s.Txid == 0 || s.File != "" && !finishedName.MatchString(s.File):
 		return s, coordinator.Permanent(fmt.Errorf("%s is damaged, so it is unclear which rows the folder has had: "+
 			"restore it, or start over with new state and a new folder", path))
 	}

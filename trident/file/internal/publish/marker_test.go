@@ -12,7 +12,7 @@ import (
 
 func TestAnAlteredMarkerIsRefusedOrTheSame(t *testing.T) {
 	f := folder{dir: t.TempDir()}
-	want := stored{Version: markerVersion, Job: "job", Sink: "out", Marker: coordinator.Marker{Incarnation: "x", Txid: 4}, File: "00000000000000000004-0123abcd.jsonl"}
+	want := stored{Micros: true, Truncated: 7, Job: "job", Sink: "out", Marker: coordinator.Marker{Incarnation: "x", Txid: 4}, File: "00000000000000000004-0123abcd.jsonl"}
 	lo.Must0(f.writeMarker(want))
 	want, sound := lo.Must(f.readMarker()), lo.Must(os.ReadFile(f.path(markerName)))
 	file := lo.Must(os.OpenFile(f.path(markerName), os.O_WRONLY, 0))

@@ -33,13 +33,25 @@ type Format struct {
 	Check func(batch.Schema) error
 	// Encode writes one whole file, of at least one row. It may ignore errors from w,
 	// which keeps the first for the caller.
-	Encode func(ctx context.Context, w io.Writer, schema batch.Schema, rows []*batch.Batch) error
+	Encode func(ctx context.Context, w io.Writer, c Content) error
+	// Micros is set if the format has times in microseconds by default.
+	Micros bool
+}
+
+// Content is what one file holds.
+type Content struct {
+	Schema batch.Schema
+	Rows   []*batch.Batch
+	// Micros asks for times in microseconds, rounded down.
+	Micros bool
 }
 
 // Sink is a folder of files in one format.
 type Sink struct {
 	// Pace is the least time between files.
 	Pace time.Duration
+	// Nanoseconds overrides the format's Micros.
+	Nanoseconds bool
 
 	dir    string
 	format Format
@@ -79,7 +91,7 @@ func (s *Sink) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.W
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{folder: f, format: s.format, spec: spec}
+	w := &writer{folder: f, format: s.format, spec: spec, micros: s.format.Micros && !s.Nanoseconds}
 	if err := w.recover(); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}

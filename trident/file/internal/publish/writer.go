@@ -16,6 +16,8 @@ type writer struct {
 	folder
 	format Format
 	spec   coordinator.SinkSpec
+	// micros is set if a new folder gets its times in microseconds.
+	micros bool
 }
 
 func (w *writer) refuse(why string) error {
@@ -31,6 +33,9 @@ func (w *writer) recover() error {
 	marked := last != stored{}
 	if marked && (last.Job != w.spec.Job || last.Sink != w.spec.Name) {
 		return w.refuse(fmt.Sprintf("it has the output of sink %q of job %q. Give each sink a folder of its own", last.Sink, last.Job))
+	}
+	if _, err := w.usesMicros(last); err != nil {
+		return err
 	}
 	// The last writer may have died between a rename and its sync. What is seen here
 	// must be durable before a file is published, or the outbox trimmed, on its word.
@@ -66,18 +71,28 @@ func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
 	if err := w.checkLock(); err != nil {
 		return err
 	}
-	if marker, err := w.Marker(ctx); err != nil {
+	last, err := w.readMarker()
+	if err != nil {
 		return err
-	} else if marker != d.From {
-		return fmt.Errorf("the marker in %s has changed: it is at %v, not at %v", w.dir, marker, d.From)
 	}
-	next := stored{Version: markerVersion, Job: w.spec.Job, Sink: w.spec.Name, Marker: d.To}
+	if last.Marker != d.From {
+		return fmt.Errorf("the marker in %s has changed: it is at %v, not at %v", w.dir, last.Marker, d.From)
+	}
+	next := stored{Job: w.spec.Job, Sink: w.spec.Name, Marker: d.To}
+	next.Micros, err = w.usesMicros(last)
+	if err != nil {
+		return err
+	}
+	if next.Micros {
+		next.Truncated = last.Truncated + countFineTimes(d.Rows)
+	}
 	if !slices.ContainsFunc(d.Rows, func(rows *batch.Batch) bool { return rows.Len() > 0 }) {
 		return w.writeMarker(next)
 	}
 
 	next.File = fileName(w.spec, d.To, w.format.Extension)
-	err := w.write(staged(next.File), func(out io.Writer) error { return w.format.Encode(ctx, out, w.spec.Schema, d.Rows) })
+	content := Content{Schema: w.spec.Schema, Rows: d.Rows, Micros: next.Micros}
+	err = w.write(staged(next.File), func(out io.Writer) error { return w.format.Encode(ctx, out, content) })
 	if err != nil {
 		return err
 	}
@@ -88,5 +103,6 @@ func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
 	if err := w.writeMarker(next); err != nil {
 		return err
 	}
+	w.warnOfTruncation(last, next)
 	return w.rename(staged(next.File), next.File)
 }
