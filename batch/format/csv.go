@@ -52,12 +52,15 @@ type csvFormat struct {
 	// separators are those that a header may have, with the usual one first.
 	separators []byte
 	columns    []string
+	// currencies has, for each field, the currency that an option names.
+	currencies []string
+	strict     bool
 	err        error
 }
 
 func newCSV(usual byte, fields []Field, options []Option) *csvFormat {
 	s := settingsOf(options)
-	f := &csvFormat{separators: lo.Uniq([]byte{usual, ',', ';', '\t', '|'}), columns: s.columns, err: s.checkCSV()}
+	f := &csvFormat{separators: lo.Uniq([]byte{usual, ',', ';', '\t', '|'}), columns: s.columns, strict: s.strict, err: s.checkCSV()}
 	if s.separator != 0 {
 		f.separators = []byte{byte(s.separator)}
 	}
@@ -66,6 +69,9 @@ func newCSV(usual byte, fields []Field, options []Option) *csvFormat {
 		field.DateOrder, field.DecimalMark = cmp.Or(field.DateOrder, s.order), cmp.Or(field.DecimalMark, s.mark)
 		f.fields = append(f.fields, field)
 	}
+	var err error
+	f.currencies, err = namedCurrencies(s.currencies, f.fields)
+	f.err = errors.Join(f.err, err)
 	return f
 }
 
@@ -83,9 +89,9 @@ func (f *csvFormat) Schema() (batch.Schema, error) {
 }
 
 func (f *csvFormat) NewDecoder(columns []int) batch.Decoder {
-	d := &csvDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns)}
+	d := &csvDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), currencies: f.currencies, row: row{keepSpaces: f.strict}}
 	if f.columns != nil {
-		d.bare = f.given(dialect{separator: f.separators[0], lineEnd: '\n'}, nil)
+		d.bare = f.given(dialect{separator: f.separators[0], lineEnd: '\n'}, nil, false)
 	}
 	for i, field := range f.fields {
 		d.columns = append(d.columns, newColumn(field, &value{class: wideString}, slices.Contains(columns, i)))

@@ -19,14 +19,15 @@ var (
 
 // convertCell checks a cell's content, and appends it if it is wanted. The column's
 // habit is asked for only by a value that may depend on it.
-func (c *column) convertCell(text []byte, l *csvLayout, learnt func() habit) error {
+func (d *csvDecoder) convertCell(l *csvLayout, field int, text []byte) error {
+	c := &d.columns[field]
 	kind := c.Type.Kind
 	if kind != batch.KindString && !isBare(text) {
 		text = bytes.TrimSpace(text)
 	}
 	var problem error
 	switch {
-	case len(text) == 0 && !c.neverNull:
+	case len(text) == 0 && !c.neverNull && !d.isEmptyString(l, field):
 		c.appendNull()
 	case kind == batch.KindString:
 		if !utf8.Valid(text) {
@@ -46,9 +47,9 @@ func (c *column) convertCell(text []byte, l *csvLayout, learnt func() habit) err
 			c.out.AppendBool(truth)
 		}
 	case kind == batch.KindTime:
-		problem = c.convertTime(text, learnt)
+		problem = c.convertTime(text, l.habits[field])
 	default:
-		problem = c.convertNumber(text, l, learnt)
+		problem = d.convertNumber(l, field, text)
 	}
 	if problem != nil {
 		return c.fault(quote(text), problem)
@@ -56,13 +57,31 @@ func (c *column) convertCell(text []byte, l *csvLayout, learnt func() habit) err
 	return nil
 }
 
-func (c *column) convertNumber(text []byte, l *csvLayout, learnt func() habit) error {
+// isEmptyString reports whether a cell with no content is "", from a writer that has another way to say null.
+func (d *csvDecoder) isEmptyString(l *csvLayout, field int) bool {
+	kind := d.columns[field].Type.Kind
+	if kind != batch.KindString && kind != batch.KindBytes || !d.row.quoted(l.places[field]) {
+		return false
+	}
+	if l.sample == nil { // a topic's record has only itself to go by
+		return !d.row.allQuoted()
+	}
+	return l.keepsEmpty[field]()
+}
+
+func (d *csvDecoder) convertNumber(l *csvLayout, field int, text []byte) error {
+	c, learnt := &d.columns[field], l.habits[field]
 	if n, places, ok := readShort(text); ok && (places == 0 || c.takesPoint(learnt)) && c.appendShort(n, places, text[0] == '-') {
 		return nil
 	}
 	n, ok := readNumber(text)
 	if !ok {
 		return c.convertWord(text)
+	}
+	if n.currency != nil {
+		if err := d.checkCurrency(l, field, n.currency); err != nil {
+			return err
+		}
 	}
 	mark, h := c.DecimalMark, habit{}
 	if mark == 0 && n.mark != 0 {

@@ -18,6 +18,13 @@ type csvDecoder struct {
 	bare   *csvLayout
 	row    row
 	ledger ledger.Ledger
+
+	// currencies has, for each field, the one that an option names. seen has the first amount
+	// in each currency and column among these records, and partition and line say where the decoder is.
+	currencies []string
+	seen       []batch.Currency
+	partition  string
+	line       int64
 }
 
 var (
@@ -31,15 +38,18 @@ func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		l = d.bare
 	}
 	d.ledger.Open(records)
+	d.seen, d.partition = nil, records.Partition
 	for i := range d.columns {
 		d.columns[i].begin(records)
 	}
 	stop := d.appendRows(records, l, inFile)
-	d.row = row{ends: d.row.ends, unquoted: trimScratch(d.row.unquoted)}
-	if decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted); stop == nil {
-		return decoded, nil
+	d.row = row{ends: d.row.ends, unquoted: trimScratch(d.row.unquoted), keepSpaces: d.row.keepSpaces}
+	decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted)
+	if stop != nil {
+		return batch.Decoded{}, stop
 	}
-	return batch.Decoded{}, permanent.Mark(stop)
+	decoded.Currencies = d.seen
+	return decoded, nil
 }
 
 // appendRows stops at what puts the rest of a file in doubt. Then nothing is lost,
@@ -55,7 +65,7 @@ func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile boo
 			if text = bytes.TrimRight(text, "\r\n"); len(bytes.TrimSpace(text)) == 0 {
 				continue
 			} else if l == nil {
-				return errNoColumns
+				return permanent.Mark(errNoColumns)
 			}
 		}
 		switch cause := d.appendRow(l, text, item.Offset, inFile); {
@@ -63,7 +73,9 @@ func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile boo
 			d.ledger.Accept(i)
 		case errors.Is(cause, errSkip):
 		case inFile && (errors.Is(cause, ErrAmbiguous) || errors.Is(cause, errReordered)):
-			return fmt.Errorf("line %d of %s: %w", item.Offset, records.Partition, cause)
+			return permanent.Mark(fmt.Errorf("line %d of %s: %w", item.Offset, records.Partition, cause))
+		case errors.As(cause, new(unreadError)):
+			return fmt.Errorf("reading %s again, to see whether line %d holds totals: %w", records.Partition, item.Offset, cause)
 		default:
 			d.ledger.Refuse(i, cause)
 		}
@@ -82,22 +94,31 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 	switch {
 	case inFile && line <= l.line:
 		return l.above(r, line)
+	case errors.Is(err, errUnclosed) && inFile && !l.strict && len(l.names) > 2 && bytes.Count(text, []byte{l.separator}) == len(l.names)-1:
+		return fmt.Errorf("cell %d: %w; if the cell does run over lines that look like rows, read the file afresh with %s",
+			len(r.ends)+1, err, strictOption)
 	case errors.Is(err, errManyCells):
 		return fmt.Errorf("the row has more than %d cells", maxColumns)
 	case err != nil:
 		return fmt.Errorf("cell %d: %w", len(r.ends)+1, err)
 	case int(r.ends[len(r.ends)-1]) < len(text):
+		if onlyLineEnds(text) {
+			return errSkip
+		}
 		return errManyLines
 	}
-	if err := l.furniture(r, line); err != nil {
+	if err := l.nonData(r, line); err != nil {
 		return err
 	}
 	if len(r.ends) != len(l.names) {
 		return l.wrongWidth(len(r.ends))
 	}
+	d.line = line
+	seen := len(d.seen)
 	for i := range d.columns {
 		c := &d.columns[i]
-		if err := c.convertCell(r.cell(l.places[i]), l, l.habits[i]); err != nil {
+		if err := d.convertCell(l, i, r.cell(l.places[i])); err != nil {
+			d.seen = d.seen[:seen]
 			takeBack(d.columns[:i], len(d.ledger.Accepted()))
 			return fmt.Errorf("column %q: %w", c.Path, err)
 		}

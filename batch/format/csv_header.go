@@ -36,7 +36,7 @@ func (f *csvFormat) Layout(sample []byte, whole bool) (batch.Layout, error) {
 		return nil, batch.ErrShortSample
 	}
 	if f.columns != nil {
-		return f.given(dialect{f.separators[0], lineEnd}, sample), nil
+		return f.given(dialect{f.separators[0], lineEnd}, sample, whole), nil
 	}
 	found, nearest, tabular := f.findHeader(sample, lineEnd)
 	switch {
@@ -51,15 +51,15 @@ func (f *csvFormat) Layout(sample []byte, whole bool) (batch.Layout, error) {
 	}
 	places, err := f.locate(found.names)
 	if err != nil {
-		return nil, fmt.Errorf("the header on line %d %w%s", found.line, err, found.advice())
+		return nil, fmt.Errorf("the header on line %d %w%s", found.line, err, found.advice(f.strict))
 	}
-	return f.newLayout(found, places, sample), nil
+	return f.newLayout(found, places, sample, whole), nil
 }
 
 // given returns the layout of input whose columns an option names.
-func (f *csvFormat) given(d dialect, sample []byte) *csvLayout {
+func (f *csvFormat) given(d dialect, sample []byte, whole bool) *csvLayout {
 	places, _ := f.locate(f.columns) // Schema has checked them
-	return f.newLayout(header{dialect: d, names: f.columns}, places, sample)
+	return f.newLayout(header{dialect: d, names: f.columns}, places, sample, whole)
 }
 
 // lineEndOf tells by the first line whether all end with a bare CR, as in "CSV (Macintosh)".
@@ -116,6 +116,11 @@ func (h header) headsTable(below []byte) bool {
 // findHeader returns the first line that names every field, and the one that comes
 // nearest. Tabular is set once the lines look like a table, so that waiting is no use.
 func (f *csvFormat) findHeader(sample []byte, lineEnd byte) (found, nearest header, tabular bool) {
+	if f.strict {
+		first := f.readHeader(sample, f.separators, lineEnd)
+		first.line = 1
+		return first, first, first.names != nil
+	}
 	separators, previous, gap := f.separators, 0, int64(0)
 	for line := int64(1); len(sample) > 0; line++ {
 		if line > maxHeaderLine {
@@ -222,10 +227,13 @@ func (f *csvFormat) locate(names []string) ([]int, error) {
 	return places, nil
 }
 
-func (h header) advice() string {
+func (h header) advice(strict bool) string {
 	switch {
 	case slices.ContainsFunc(h.names, func(name string) bool { return !utf8.ValidString(name) || strings.Contains(name, "\x00") }):
 		return "; the file is not UTF-8, so save it as that"
+	case h.matched == 0 && strict:
+		return "; " + strictOption + " takes the first line for the header, so delete any titles above it, " +
+			"or, for a file with no header, set format.Columns (--columns)"
 	case h.matched == 0:
 		return "; for a file with no header or another separator, set format.Columns (--columns) or format.Separator (--separator)"
 	default:

@@ -17,18 +17,32 @@ type csvLayout struct {
 	// starts has the first letters of the names and of the words for a total, which
 	// are the only rows that may be something other than data.
 	starts [256]bool
-	// totalLine finds a row of totals that only its sums give away.
-	totalLine func() int64
-	sample    []byte
+	totals totalsFinder
+	// numeric has the cells of the fields that are numbers.
+	numeric []int
+	// currencies has the first currency of each field in the sample.
+	currencies []func() batch.Currency
+	// keepsEmpty reports, for each field, whether the sample tells "" from an empty cell.
+	keepsEmpty []func() bool
+	strict     bool
+	// sample is nil for the records of a topic. If whole, it is all of the file.
+	sample []byte
+	whole  bool
 	// framed is Frame's own memory.
 	framed []int32
 }
 
-func (f *csvFormat) newLayout(h header, places []int, sample []byte) *csvLayout {
-	l := &csvLayout{header: h, places: places, sample: sample}
-	l.totalLine = sync.OnceValue(l.findTotal)
+func (f *csvFormat) newLayout(h header, places []int, sample []byte, whole bool) *csvLayout {
+	l := &csvLayout{header: h, places: places, strict: f.strict, sample: sample, whole: whole}
+	l.totals.layout = l
+	l.totals.text.finished = whole
 	for i, field := range f.fields {
 		l.habits = append(l.habits, sync.OnceValue(func() habit { return l.learn(field, places[i]) }))
+		l.currencies = append(l.currencies, sync.OnceValue(func() batch.Currency { return l.learnCurrency(places[i]) }))
+		l.keepsEmpty = append(l.keepsEmpty, sync.OnceValue(func() bool { return l.learnEmpty(places[i]) }))
+		if kind := field.Type.Kind; kind == batch.KindInt || kind == batch.KindUint || kind == batch.KindFloat || kind == batch.KindDecimal {
+			l.numeric = append(l.numeric, places[i])
+		}
 	}
 	l.noteStarts()
 	return l
@@ -50,6 +64,12 @@ func (l *csvLayout) frame(ends *[]int32, text []byte, final bool) (size, lines i
 	switch {
 	case first < 0 && final:
 		return len(text), 1
+	case uint(first) <= 1 && l.emptyLinesAreRows() && onlyLineEnds(text):
+		// Empty lines at the end are no rows. They wait for what follows, or are skipped as one record.
+		if !final {
+			return -1, 0
+		}
+		return len(text), bytes.Count(text[:len(text)-1], []byte{l.lineEnd}) + 1
 	case first < 0 || !l.endsInQuotes(text[:first]):
 		return first, 1
 	}
@@ -63,10 +83,21 @@ func (l *csvLayout) frame(ends *[]int32, text []byte, final bool) (size, lines i
 	case err != nil || len(*ends) != len(l.names) || size > batch.MaxRecordSize:
 		return first, 1
 	}
-	if lines = bytes.Count(text[:size], []byte{l.lineEnd}) + 1; lines > 2 && l.allRows(text[:size]) {
+	if lines = bytes.Count(text[:size], []byte{l.lineEnd}) + 1; lines > 2 && !l.strict && l.allRows(text[:size]) {
 		return first, 1
 	}
 	return size, lines
+}
+
+// emptyLinesAreRows holds for a file of one column, unless its lines end with a bare CR:
+// a source drops a record's last CR, and that would hide where such a file ends.
+func (l *csvLayout) emptyLinesAreRows() bool {
+	return len(l.names) == 1 && l.sample != nil && l.lineEnd == '\n'
+}
+
+// onlyLineEnds looks from the back, so that each line of a long empty run does not search the rest of it.
+func onlyLineEnds(text []byte) bool {
+	return len(bytes.TrimRight(text, "\r\n")) == 0
 }
 
 // allRows reports whether each line has the cells of a whole row. Two stray quotes
@@ -86,15 +117,46 @@ func (l *csvLayout) rows() iter.Seq2[int64, *row] {
 		var r row
 		for text, line := l.sample, int64(1); len(text) > 0; {
 			size, lines := l.frame(&r.ends, text, true)
-			var err error
 			r.text = text[:size]
-			r.ends, err = l.split(r.ends[:0], r.text, len(l.names))
-			if err == nil && line > l.line && len(r.ends) == len(l.names) && !yield(line, &r) {
+			if line > l.line && l.splitsAsRow(&r) && !yield(line, &r) {
 				return
 			}
 			text, line = text[min(size+1, len(text)):], line+int64(lines)
 		}
 	}
+}
+
+// splitsAsRow splits the row's text, and reports whether it has the header's number of cells.
+func (l *csvLayout) splitsAsRow(r *row) bool {
+	var err error
+	r.ends, err = l.split(r.ends[:0], r.text, len(l.names))
+	return err == nil && len(r.ends) == len(l.names) && int(r.ends[len(r.ends)-1]) == len(r.text)
+}
+
+// learnEmpty reports whether "" in a column is an empty string. It is if the writer did not have
+// to put it there: it leaves other cells empty, or other text of the column without quotes.
+// A writer that quotes everything has only "" for a missing value. So has one of a single column,
+// unless it writes empty lines.
+func (l *csvLayout) learnEmpty(place int) bool {
+	emptyLine := false
+	for _, r := range l.rows() {
+		if len(l.names) == 1 {
+			if emptyLine && !onlyLineEnds(r.text) {
+				return true
+			}
+			emptyLine = l.emptyLinesAreRows() && onlyLineEnds(r.text)
+			continue
+		}
+		if r.filled() == 0 {
+			continue
+		}
+		for i := range r.ends {
+			if !r.quoted(i) && (i == place || len(r.trimmed(i)) == 0) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // habit is how a column spells its values, and the line that shows it. It is zero if none does.

@@ -11,6 +11,8 @@ type number struct {
 	// digits has the marks and spaces among them too.
 	digits, exponent []byte
 	negative         bool
+	// currency is its sign or code, as written.
+	currency []byte
 	// mark is the decimal mark that the digits imply, if any. If ambiguous, it
 	// is their only mark, and may separate thousands instead.
 	mark      DecimalMark
@@ -70,9 +72,10 @@ func readShort(text []byte) (n int64, places int, ok bool) {
 	return n, places, 0 < len(text) && len(text) <= 15
 }
 
-// readAffixes takes at most one sign and one currency from around the digits.
+// readAffixes takes at most one sign, one currency sign and one currency code from around
+// the digits. The code says which currency the sign is, as in "$12 CAD".
 func (n *number) readAffixes(before, after []byte, signs int) bool {
-	currencies := 0
+	currencies, codes := 0, 0
 	for side, text := range [][]byte{before, after} {
 		for len(text) > 0 {
 			r, size := utf8.DecodeRune(text)
@@ -82,17 +85,24 @@ func (n *number) readAffixes(before, after []byte, signs int) bool {
 			case r == '(' && side == 0 && bytes.HasSuffix(after, []byte(")")): // $(12.50)
 				n.negative, signs = true, signs+1
 			case r == ')' && side == 1 && len(text) == 1 && bytes.IndexByte(before, '(') >= 0:
+			case startsWithCode(text):
+				size, n.currency = codeLength, text[:codeLength]
+				codes++
+			case dollar > 0 && isCapital(text[0]) && isCapital(text[dollar-1]): // R$, US$
+				size = dollar + 1
+				fallthrough
 			case unicode.Is(unicode.Sc, r) && r != '¢':
 				currencies++
-			case side == 0 && dollar > 0 && isCapital(text[0]) && isCapital(text[dollar-1]): // R$, US$
-				size = dollar
+				if codes == 0 {
+					n.currency = text[:size]
+				}
 			case !unicode.IsSpace(r):
 				return false
 			}
 			text = text[size:]
 		}
 	}
-	return signs <= 1 && currencies <= 1
+	return signs <= 1 && currencies <= 1 && codes <= 1
 }
 
 // isAccountingZero knows a dash beside a currency sign, which is how a spreadsheet's

@@ -10,15 +10,38 @@ type row struct {
 	text     []byte
 	ends     []int32
 	unquoted []byte
+	// keepSpaces makes the spaces around an unquoted cell a part of it.
+	keepSpaces bool
 }
 
-// cell returns the content of cell i, which is valid until the next call.
-func (r *row) cell(i int) []byte {
+func (r *row) raw(i int) []byte {
 	start := int32(0)
 	if i > 0 {
 		start = r.ends[i-1] + 1
 	}
-	text := r.text[start:r.ends[i]]
+	return r.text[start:r.ends[i]]
+}
+
+// quoted reports whether cell i is in quotes.
+func (r *row) quoted(i int) bool { return inQuotes(bytes.Trim(r.raw(i), " \t\r")) }
+
+func inQuotes(text []byte) bool {
+	return len(text) >= 2 && text[0] == '"' && closingQuote(text, 0) == len(text)-1
+}
+
+// allQuoted reports whether every cell is in quotes.
+func (r *row) allQuoted() bool {
+	for i := range r.ends {
+		if !r.quoted(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// cell returns the content of cell i, which is valid until the next call.
+func (r *row) cell(i int) []byte {
+	text := r.raw(i)
 	if isBare(text) {
 		return text
 	}
@@ -32,7 +55,10 @@ func isInk(c byte) bool { return '"' < c && c < utf8.RuneSelf }
 
 func (r *row) unwrap(text []byte) []byte {
 	quoted := bytes.Trim(text, " \t\r")
-	if len(quoted) < 2 || quoted[0] != '"' || closingQuote(quoted, 0) != len(quoted)-1 {
+	if !inQuotes(quoted) {
+		if r.keepSpaces {
+			return text
+		}
 		return bytes.TrimSpace(text)
 	}
 	text = quoted[1 : len(quoted)-1]

@@ -119,7 +119,7 @@ func TestCSVBadRowsCostOnlyThemselves(t *testing.T) {
 		"c,1,\n" + sales + good:                                 rowA + rowB + " line 1: this looks like a row of data…",
 		sales + strings.Repeat(",", 1<<20) + "x\n" + good:       rowA + rowB + " line 2: the row has more than 65536 cells",
 		sales + ",,x\nnote,2,note\n":                            `{"s":"","n":null}{"s":"note","n":2}`,
-		sales + good + "amount,shop name,note\n1,2,x\n":         "stop: line 4 of in.csv: this is a second header…",
+		sales + good + "amount,shop name,note\n1,2,x\n":         "stop: line 4 of in.csv: this looks like a second header…",
 		"Sales\n\nshop name,amt\na,1\n":                         `stop: the header on line 3 has no column "amount"; the columns seen are "shop name", "amt"`,
 		"shop name,amount,amount\n":                             `stop: the header on line 1 has "amount" twice, as columns 2 and 3; rename one`,
 		"shop name,Amount,amount\na,1,1234.5\n":                 rowA,
@@ -133,7 +133,7 @@ func TestCSVBadRowsCostOnlyThemselves(t *testing.T) {
 func TestCSVHeaderWithLittleToGoBy(t *testing.T) {
 	checkFiles(t, format.CSVFields([]format.Field{{Name: "shop", Type: batch.String}}), map[string]string{
 		"Shop,North,\n,,\nday,shop,n\nx,a,1\n": `{"shop":"a"}`,
-		"shop\nshop\n\na\n":                    `{"shop":"shop"}{"shop":"a"}`,
+		"shop\nshop\n\na\n":                    `{"shop":"shop"}{"shop":null}{"shop":"a"}`,
 		"shop,n\n,1\n":                         `{"shop":null}`,
 	})
 	checkFiles(t, format.CSVFields(nil), map[string]string{
@@ -294,7 +294,7 @@ func TestASecondTableDoesNotHideTheFirst(t *testing.T) {
 	checkFiles(t, format.CSVFields([]format.Field{{Name: "shop", Type: batch.String}}), map[string]string{
 		"shop,n\na,1\n\nshop,n,note\nb,2,x\n":         a + " line 4: the row has too many cells…",
 		"shop,n\na,1\na,2\n" + second:                 a + a + " line 5: the row has too many cells…",
-		"shop\n" + strings.Repeat("a\n", 11) + second: strings.Repeat(a, 11) + " line 14: the row has too many cells…",
+		"shop\n" + strings.Repeat("a\n", 11) + second: strings.Repeat(a, 11) + `{"shop":null}` + " line 14: the row has too many cells…",
 		"Shop,North\nYear,2026\nBy,Sales\n" + second:  `{"shop":"b"}`,
 	})
 }

@@ -16,7 +16,9 @@ import (
 // formatFlags say how records are spelt.
 type formatFlags struct {
 	name, separator, dateOrder, decimalMark string
+	currency                                string
 	columns                                 []string
+	strict                                  bool
 }
 
 var (
@@ -32,6 +34,8 @@ func (f *formatFlags) declare(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.columns, "columns", nil, "the names of the cells, in order, for CSV with no header, such as a topic's")
 	flags.StringVar(&f.separator, "separator", "", "the character between CSV cells, or tab (default: from the header)")
 	flags.StringVar(&f.decimalMark, "decimal-mark", "", "point or comma: what starts a fraction in CSV, where the file does not show it")
+	flags.StringVar(&f.currency, "currency", "", "the sign or code of the amounts in CSV, such as EUR; others are dead letters. Or any (default: the first in the input)")
+	flags.BoolVar(&f.strict, "strict", false, "read CSV as in RFC 4180: the first line is the header, and no row is taken for a title or for totals")
 	flags.StringVar(&f.dateOrder, "date-order", "", "dmy or mdy: how to read a date such as 03/04/2026, where the file does not show it")
 	for name, values := range map[string][]string{
 		"format": {"json", "csv", "tsv"}, "decimal-mark": {"point", "comma"}, "date-order": {"dmy", "mdy"},
@@ -55,15 +59,15 @@ func (f *formatFlags) check(input string) error {
 		return usageError("--date-order takes dmy (the day first) or mdy (the month first), not %q", f.dateOrder)
 	case !lo.HasKey(decimalMarks, f.decimalMark):
 		return usageError("--decimal-mark takes point or comma, not %q", f.decimalMark)
-	case f.name == "json" && (f.separator != "" || f.decimalMark != "" || f.columns != nil):
-		return usageError("--columns, --separator and --decimal-mark are for CSV; add --format csv")
+	case f.name == "json" && (f.separator != "" || f.decimalMark != "" || f.columns != nil || f.currency != "" || f.strict):
+		return usageError("--columns, --separator, --decimal-mark, --currency and --strict are for CSV; add --format csv")
 	case f.name != "json" && !isFile && f.columns == nil:
 		return usageError("a topic has no header, so --format %s needs --columns, as in --columns time,shop,amount", f.name)
 	case utf8.RuneCountInString(f.separator) > 1:
 		return usageError("--separator takes one character, or tab, not %q", f.separator)
 	}
 	if _, err := f.format(nil).Schema(); err != nil {
-		return usageError("--separator: %w", err)
+		return usageError("%w", err)
 	}
 	return nil
 }
@@ -93,6 +97,12 @@ func (f *formatFlags) format(fields []format.Field) batch.Format {
 	options := []format.Option{format.Columns(f.columns...)}
 	if f.separator != "" {
 		options = append(options, format.Separator([]rune(f.separator)[0]))
+	}
+	if f.currency != "" {
+		options = append(options, format.Currency(f.currency))
+	}
+	if f.strict {
+		options = append(options, format.Strict())
 	}
 	switch f.name {
 	case "csv":

@@ -1,0 +1,297 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/galestream/gale/batch"
+)
+
+var totalWords = []string{"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"}
+
+func isTotalWord(text []byte) bool { return isAnyOf(bytes.TrimSuffix(text, []byte(":")), totalWords) }
+
+// label is how a row starts that may hold totals.
+type label int
+
+const (
+	noTotals  label = iota
+	wordLabel       // a word such as Total, and then only numbers
+	noLabel         // a blank cell, and then only numbers
+)
+
+func (r *row) label() label {
+	place, first := r.firstFilled()
+	switch {
+	case first == nil:
+		return noTotals
+	case isTotalWord(first) && r.numbersAfter(place):
+		return wordLabel
+	case place > 0 && r.numbersAfter(0):
+		return noLabel
+	default:
+		return noTotals
+	}
+}
+
+// numbersAfter reports whether the cells after one have numbers and nothing else.
+func (r *row) numbersAfter(place int) (some bool) {
+	for i := place + 1; i < len(r.ends); i++ {
+		if text := r.trimmed(i); len(text) > 0 {
+			if _, some = readNumber(text); !some {
+				return false
+			}
+		}
+	}
+	return some
+}
+
+// totalsFinder tells rows of totals from rows that only look so, such as those of the brand Total.
+// A row of totals holds the sums of the rows above it, or has a blank cell and ends a finished table.
+//
+// A decoder sees only a part of the file, so the finder reads the file again from its start. The
+// verdict then depends on neither batches nor restarts. It reads only as far as it is asked about,
+// which in most files is not at all.
+type totalsFinder struct {
+	layout *csvLayout
+
+	mu   sync.Mutex
+	text rereader
+	// all sums the table's rows, and section those since its last row of totals.
+	all, section sums
+	values       []float64
+	plain        []byte
+	// lines has the rows of totals so far, ascending.
+	lines []int64
+	// last is the line of a row that holds totals if no data follows it, or 0.
+	last int64
+	// apart is set below a record that is no row, such as a blank line.
+	apart bool
+	// sawBlank is set by the first row that starts with a blank. In a later one, that is a missing key.
+	sawBlank bool
+}
+
+type sums struct {
+	columns []float64
+	rows    int
+}
+
+func (s *sums) add(values []float64) {
+	if s.columns == nil {
+		s.columns = make([]float64, len(values))
+	}
+	for i, v := range values {
+		if !math.IsNaN(v) {
+			s.columns[i] += v
+		}
+	}
+	s.rows++
+}
+
+// SetText implements [batch.Rereader].
+func (l *csvLayout) SetText(text io.ReaderAt, finished bool) {
+	l.totals.text.file = text
+	l.totals.text.finished = finished
+}
+
+// holdsTotals judges the row on a line. An error is a failure to read the file.
+func (t *totalsFinder) holdsTotals(line int64, start label) (bool, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for t.text.lines < line && (start == wordLabel || !t.sawBlank) || t.last == line && t.text.finished {
+		at, r, err := t.text.next(t.layout)
+		if errors.Is(err, io.EOF) {
+			t.endTable()
+			break
+		}
+		if err != nil {
+			return false, err
+		}
+		if r == nil {
+			t.apart = true
+			continue
+		}
+		t.take(r, at)
+	}
+	_, found := slices.BinarySearch(t.lines, line)
+	return found, nil
+}
+
+func (t *totalsFinder) endTable() {
+	if t.last != 0 && t.text.finished {
+		at, _ := slices.BinarySearch(t.lines, t.last)
+		t.lines = slices.Insert(t.lines, at, t.last)
+	}
+	t.last = 0
+}
+
+// take moves over a row that has the header's width.
+func (t *totalsFinder) take(r *row, line int64) {
+	if t.layout.repeated(r) != nil {
+		t.endTable()
+		t.all, t.section = sums{}, sums{}
+		return
+	}
+	_, first := r.firstFilled()
+	if first == nil {
+		t.apart = true
+		return
+	}
+	numbers := t.readValues(r)
+	if t.apart && numbers == 0 && r.filled() == 1 { // a note below the table, such as its source
+		return
+	}
+	t.apart = false
+	t.last = 0
+	start := r.label()
+	if start == noLabel && t.sawBlank {
+		start = noTotals
+	}
+	t.sawBlank = t.sawBlank || start != wordLabel && len(r.trimmed(0)) == 0
+	if start != noTotals && (t.holdsSums(t.section, r, start) || t.holdsSums(t.all, r, start)) {
+		t.lines = append(t.lines, line)
+		t.section = sums{}
+		return
+	}
+	if start == wordLabel && t.all.rows > 0 && r.filled() < len(r.ends) {
+		t.last = line
+	}
+	t.all.add(t.values)
+	t.section.add(t.values)
+}
+
+// readValues notes each cell's number, or NaN, and counts the numbers.
+func (t *totalsFinder) readValues(r *row) (numbers int) {
+	t.values = t.values[:0]
+	for i := range r.ends {
+		v := t.valueOf(r.trimmed(i))
+		if !math.IsNaN(v) {
+			numbers++
+		}
+		t.values = append(t.values, v)
+	}
+	return numbers
+}
+
+func (t *totalsFinder) valueOf(text []byte) float64 {
+	if len(text) == 0 {
+		return math.NaN()
+	}
+	if n, places, ok := readShort(text); ok && places != 3 && text[0] != '-' { // three places may be thousands
+		return float64(n) / math.Pow10(places)
+	}
+	n, ok := readNumber(text)
+	if !ok {
+		return math.NaN()
+	}
+	mark := n.mark
+	if n.ambiguous {
+		mark = t.layout.usualMark()
+	}
+	t.plain, _ = n.appendPlain(t.plain[:0], mark)
+	v, _ := strconv.ParseFloat(string(t.plain), 64) // it is well formed, and an infinity equals no sum
+	return v
+}
+
+const (
+	// sumTolerance allows for a spreadsheet, which adds up exact values and saves rounded ones.
+	sumTolerance = 1e-5
+	// beyondChance is the size from which a cell is not expected to equal a sum by accident.
+	beyondChance = 100
+)
+
+// holdsSums reports whether the values that were last read are these sums. Beside a label, other
+// cells may hold means or counts, so one sum is enough if it is large or in a field of numbers.
+func (t *totalsFinder) holdsSums(above sums, r *row, start label) bool {
+	// The sum of one row is only a repeat, and proves little by itself.
+	if above.rows == 0 || above.rows == 1 && (start == noLabel || r.filled() == len(r.ends)) {
+		return false
+	}
+	equal, unequal, telling := 0, 0, false
+	for i, v := range t.values {
+		switch {
+		case math.IsNaN(v) || v == 0 && above.columns[i] == 0:
+		case math.Abs(v-above.columns[i]) <= sumTolerance*math.Abs(above.columns[i]):
+			equal++
+			telling = telling || above.rows > 1 && (math.Abs(v) >= beyondChance || slices.Contains(t.layout.numeric, i))
+		default:
+			unequal++
+		}
+	}
+	return equal > 0 && unequal == 0 || start == wordLabel && (telling || equal > unequal)
+}
+
+// usualMark is a guess, good enough to check a sum by and never used for a value.
+func (l *csvLayout) usualMark() DecimalMark {
+	if l.separator == ';' {
+		return DecimalComma
+	}
+	return DecimalPoint
+}
+
+// rereader goes through a file's records once more: first the sample, and then the file if there is one.
+type rereader struct {
+	file     io.ReaderAt
+	finished bool
+	// pending is the text after the given number of lines, and ends at the offset read.
+	pending     []byte
+	lines, read int64
+	// skipping is set inside a line that is too long to be a record.
+	skipping bool
+	row      row
+}
+
+const rereadSize = 256 << 10
+
+// next returns a record's line, and its cells if it is below the header and as wide. At the end it returns io.EOF.
+func (s *rereader) next(l *csvLayout) (int64, *row, error) {
+	size, lines := l.frame(&s.row.ends, s.pending, false)
+	for size < 0 {
+		grown, err := s.fill(l)
+		if err != nil {
+			return 0, nil, err
+		}
+		if !grown && len(s.pending) == 0 {
+			return 0, nil, io.EOF
+		}
+		size, lines = l.frame(&s.row.ends, s.pending, !grown)
+	}
+	r, line, rest := &s.row, s.lines+1, s.skipping
+	r.text = s.pending[:size]
+	s.skipping = size > batch.MaxRecordSize && (size == len(s.pending) || s.pending[size] != l.lineEnd)
+	if s.skipping {
+		s.pending = s.pending[size:]
+		return line, nil, nil
+	}
+	s.pending = s.pending[min(size+1, len(s.pending)):]
+	s.lines += int64(lines)
+	if rest || line <= l.line || !l.splitsAsRow(r) {
+		return line, nil, nil
+	}
+	return line, r, nil
+}
+
+// fill adds to the pending text, and reports whether there was any to add.
+func (s *rereader) fill(l *csvLayout) (bool, error) {
+	if s.read == 0 && len(l.sample) > 0 {
+		s.pending, s.read = l.sample, int64(len(l.sample))
+		return true, nil
+	}
+	if s.file == nil || l.whole {
+		return false, nil
+	}
+	text := make([]byte, len(s.pending)+max(rereadSize, len(s.pending)))
+	kept := copy(text, s.pending)
+	n, err := s.file.ReadAt(text[kept:], s.read)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	s.pending = text[:kept+n]
+	s.read += int64(n)
+	return n > 0, nil
+}
