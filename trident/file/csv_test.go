@@ -52,7 +52,11 @@ func (j *csvJob) decodeAll(restart bool) error {
 		if err := j.open(); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(j.t.Context(), time.Second)
+		patience := quiet
+		if j.follow {
+			patience = time.Second
+		}
+		ctx, cancel := context.WithTimeout(j.t.Context(), patience)
 		err := j.reader.Wait(ctx)
 		if cancel(); errors.Is(err, io.EOF) {
 			j.stop()
@@ -75,6 +79,11 @@ func (j *csvJob) decodeAll(restart bool) error {
 func (j *csvJob) expectRows(restart bool, want ...string) {
 	j.t.Helper()
 	j.must(j.decodeAll(restart))
+	j.compareRows(want...)
+}
+
+func (j *csvJob) compareRows(want ...string) {
+	j.t.Helper()
 	if diff := cmp.Diff(want, j.rows); diff != "" {
 		j.t.Fatalf("(-want +got)\n%.2000s", diff)
 	}

@@ -24,6 +24,8 @@ type entry struct {
 	changedAt time.Time // when stat was last seen to change
 	heldSince time.Time // when the file was first taken for a copy in the making
 
+	ending ending
+
 	queued  bool // in reader.queue
 	dirty   bool // in reader.dirty
 	started bool // the present turn has checked the file and set the cursor

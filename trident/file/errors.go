@@ -57,10 +57,22 @@ func bareCR(path string) error {
 		`convert them to LF or CRLF, for example with tr '\r' '\n'`, path)
 }
 
-func continued(e *entry) error {
-	return refuse("line %d of %s was counted when it was the last and had no line end, and has grown since: "+
-		"put a line end where it stopped (after byte %d of the text), %s; "+
-		"follow a file that is still being written", e.lines, e.path, e.offset, orStartOver)
+// continued is for a record that counted before it was whole. If joined, what has been added is a
+// record by itself. Otherwise a line end is no way on: it would leave the half in the results.
+func (r *reader) continued(e *entry, line int64, joined bool) error {
+	if joined {
+		return refuse("line %d of %s was counted when it was the last and had no line end, and another record has been added to it: "+
+			"put a line end between the two (after byte %d of the text)", e.lines, e.path, e.offset)
+	}
+	putBack := "the files that were read must all be there"
+	for _, other := range r.entries {
+		if other.gone || other.missing {
+			putBack = "first put back the files that were read and are gone, such as " + other.path
+		}
+	}
+	return refuse("line %d of %s was counted when it ended the file with no line end or in an open quote, and has grown since, "+
+		"so the results hold a part of it: restore a backup from before that run, %s and empty outputs (%s); "+
+		"follow a file that is still being written", line, e.path, orStartOver, putBack)
 }
 
 func vanished(e *entry) error {

@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"time"
 
@@ -14,13 +15,14 @@ type framing struct {
 	lineEnd byte
 	// sampled is set once the format has seen all that it wants of the file.
 	sampled bool
-	// span counts the lines of the record that is ready.
-	span int
+	// span counts the lines of the record that is ready, and loose is as in a position.
+	span  int
+	loose bool
 }
 
 // lay shows the start of the file to a format that asks for it. It reports false
 // if the format cannot begin until there is more.
-func (r *reader) lay(e *entry, v *view) (bool, error) {
+func (r *reader) lay(ctx context.Context, e *entry, v *view) (bool, error) {
 	format, ok := r.format.(batch.FileFormat)
 	c := e.cursor
 	if !ok || c.sampled {
@@ -31,7 +33,14 @@ func (r *reader) lay(e *entry, v *view) (bool, error) {
 		return false, err
 	}
 	full := len(sample) == format.SampleSize()
-	layout, err := format.Layout(sample, !full && (!r.follow || e.final))
+	finished := !r.follow || e.final
+	if !full && len(sample) > 0 && !r.follow && !bytes.ContainsAny(sample[len(sample)-1:], "\r\n") {
+		finished, err = r.finished(ctx, e)
+		if err != nil {
+			return false, err
+		}
+	}
+	layout, err := format.Layout(sample, !full && finished)
 	if errors.Is(err, batch.ErrShortSample) {
 		e.stall()
 		return false, nil
@@ -41,6 +50,9 @@ func (r *reader) lay(e *entry, v *view) (bool, error) {
 	}
 	if c.framing = (framing{layout: layout, lineEnd: '\n', sampled: full}); layout != nil {
 		c.lineEnd = layout.LineEnd()
+	}
+	if rereader, ok := layout.(batch.Rereader); ok {
+		rereader.SetText(newFileText(v), finished)
 	}
 	return true, nil
 }
@@ -65,16 +77,24 @@ func (v *view) sample(size int) ([]byte, error) {
 }
 
 // frame is ready's test for a file with a layout.
-func (c *cursor) frame(final bool) bool {
+func (c *cursor) frame(finished func() (bool, error)) (bool, error) {
 	if len(c.pending()) == 0 {
-		return false
+		return false, nil
 	}
 	size, lines := c.layout.Frame(c.pending(), false)
-	if size < 0 && c.dry && final && !c.unfinished() && !c.torn() {
-		size, lines = c.layout.Frame(c.pending(), true)
+	c.loose = false
+	if size < 0 && c.dry {
+		final, err := c.endsForGood(finished)
+		if err != nil {
+			return false, err
+		}
+		if final {
+			size, lines = c.layout.Frame(c.pending(), true)
+			c.loose = bytes.IndexByte(c.pending(), c.lineEnd) >= 0
+		}
 	}
 	c.scanned, c.span = c.start+max(size, 0), lines
-	return size >= 0
+	return size >= 0, nil
 }
 
 // splitFramed is split for a file with a layout. It also counts the lines taken.

@@ -15,9 +15,9 @@ const refusedPrefix = 1 << 10
 
 var errTooLong = fmt.Errorf("the line is longer than the limit of %d MiB", batch.MaxRecordSize>>20)
 
-// ready reads until cut has a line to take, or the text runs dry. If final, a
+// ready reads until cut has a line to take, or the text runs dry. If the file is finished, a
 // last line needs no line end.
-func (c *cursor) ready(ctx context.Context, final bool) (bool, error) {
+func (c *cursor) ready(ctx context.Context, finished func() (bool, error)) (bool, error) {
 	if c.skipper != nil {
 		if err := c.catchUp(ctx); err != nil || c.skipper != nil {
 			return false, err
@@ -28,8 +28,8 @@ func (c *cursor) ready(ctx context.Context, final bool) (bool, error) {
 			return false, err
 		}
 		if c.layout != nil {
-			if ready := c.frame(final); ready || c.dry {
-				return ready, nil
+			if ready, err := c.frame(finished); ready || c.dry {
+				return ready, err
 			}
 		} else if c.findLineEnd() {
 			return true, nil
@@ -37,7 +37,10 @@ func (c *cursor) ready(ctx context.Context, final bool) (bool, error) {
 			if c.entry.lines == 0 && bytes.IndexByte(trimCR(line), '\r') >= 0 {
 				return false, bareCR(c.entry.path)
 			}
-			return len(line) >= maxLine || len(line) > 0 && final && !c.unfinished() && !c.torn(), nil
+			if len(line) == 0 || len(line) >= maxLine {
+				return len(line) > 0, nil
+			}
+			return c.endsForGood(finished)
 		}
 		if err := ctx.Err(); err != nil {
 			return false, err
@@ -54,6 +57,15 @@ func (c *cursor) findLineEnd() bool {
 		c.scanned = c.filled
 	}
 	return i >= 0
+}
+
+// endsForGood reports whether nothing is expected to follow the text of a dry cursor.
+func (c *cursor) endsForGood(finished func() (bool, error)) (bool, error) {
+	if c.unfinished() {
+		return false, nil
+	}
+	done, err := finished()
+	return done && !c.torn(), err
 }
 
 // torn reports whether the pending line is seen to go on past the end that this
@@ -90,6 +102,9 @@ func (c *cursor) finishLine() error {
 func (c *cursor) cut(limit *coordinator.Limit) *batch.Records {
 	e, data := c.entry, c.pending()
 	records := &batch.Records{Partition: e.path, Layout: c.layout}
+	if c.loose && e.looseLine == 0 {
+		e.looseLine, e.looseOffset = e.lines+1, e.offset
+	}
 	// Only the first line of a block can be too long: the block has grown for its sake.
 	first := trimCR(data[:c.scanned-c.start])
 	used, lines := c.scanned-c.start, max(c.span, 1)

@@ -130,7 +130,7 @@ func TestUnreadableForms(t *testing.T) {
 }
 
 func TestLastLineWithoutEnd(t *testing.T) {
-	codings := map[string]func(text string, first bool) string{
+	pieceCodings := map[string]func(text string, first bool) string{
 		"plain": func(text string, _ bool) string { return text },
 		"gzip":  func(text string, _ bool) string { return zipped(text) },
 		"UTF-16": func(text string, first bool) string {
@@ -140,7 +140,7 @@ func TestLastLineWithoutEnd(t *testing.T) {
 			return wide(text, false)
 		},
 	}
-	for name, code := range codings {
+	for name, code := range pieceCodings {
 		for _, pieces := range [][]string{{"\nc\n"}, {"\r\nc"}, {"\r", "\n", "c\n"}} {
 			scenario(t, fmt.Sprintf("%s, then %q", name, pieces), "in", false, func(j *job) {
 				j.write("in", code("a\nb", true))
@@ -157,7 +157,7 @@ func TestLastLineWithoutEnd(t *testing.T) {
 			j.write("in", code("a\nb", true))
 			j.expect("a b")
 			j.add("in", code("x\nc\n", false))
-			j.expectRefusal("line 2 of "+j.path("in"), "no line end", "after byte 3")
+			j.expectRefusal("line 2 of "+j.path("in"), "no line end", "start over")
 			j.write("in", code("a\nb\nx\nc\n", true))
 			j.expect("a b x c")
 		})

@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	positionVersion = 1
+	// A position has the later version only if it has a loose record.
+	plainVersion    = 1
+	positionVersion = 2
 
 	// The fingerprints cover this much text. Both sizes are part of the stored format.
 	headSize = 4 << 10
@@ -29,6 +31,10 @@ type position struct {
 	size int64
 	// emptyAt is the modification time of a file that has had no text yet.
 	emptyAt int64
+
+	// looseLine, unless it is 0, and looseOffset say where a loose record starts: one whose framing
+	// took the file's end for final, although it had a line end. More text may frame it otherwise.
+	looseLine, looseOffset int64
 
 	headLen    int64
 	head, tail uint64 // of the first headLen bytes, and of up to tailSize bytes before offset
@@ -55,18 +61,26 @@ func (p *position) flags() []*bool {
 	return []*bool{&p.unread, &p.open, &p.skipping, &p.coded, &p.summed, &p.rotated, &p.gone, &p.tall}
 }
 
-func (p *position) numbers() []*int64 {
-	return []*int64{&p.offset, &p.lines, &p.size, &p.emptyAt, &p.headLen}
+func (p *position) numbers(version byte) []*int64 {
+	numbers := []*int64{&p.offset, &p.lines, &p.size, &p.emptyAt, &p.headLen, &p.looseLine, &p.looseOffset}
+	if version == plainVersion {
+		return numbers[:len(numbers)-2]
+	}
+	return numbers
 }
 
 func (p *position) encode() []byte {
-	b := append(make([]byte, 0, 64+len(p.name)+len(p.home)), positionVersion, 0)
+	version := byte(plainVersion)
+	if p.looseLine != 0 || p.looseOffset != 0 {
+		version = positionVersion
+	}
+	b := append(make([]byte, 0, 64+len(p.name)+len(p.home)), version, 0)
 	for i, flag := range p.flags() {
 		if *flag {
 			b[1] |= 1 << i
 		}
 	}
-	for _, n := range p.numbers() {
+	for _, n := range p.numbers(version) {
 		b = binary.AppendUvarint(b, uint64(*n))
 	}
 	for _, n := range []uint64{p.inode, uint64(p.birth), uint64(p.sum), uint64(p.seal), uint64(len(p.name))} {
@@ -84,9 +98,10 @@ func decodePosition(b []byte) (position, error) {
 	if len(b) < 2 {
 		return p, errPosition
 	}
-	if b[0] != positionVersion {
-		return p, fmt.Errorf("it has format %d, and this release reads format %d: use the release that wrote it",
-			b[0], positionVersion)
+	version := b[0]
+	if version != plainVersion && version != positionVersion {
+		return p, fmt.Errorf("it has format %d, and this release reads up to %d: use the release that wrote it",
+			version, positionVersion)
 	}
 	for i, flag := range p.flags() {
 		*flag = b[1]&(1<<i) != 0
@@ -101,12 +116,12 @@ func decodePosition(b []byte) (position, error) {
 		b = b[width:]
 		return n
 	}
-	for _, n := range p.numbers() {
+	for _, n := range p.numbers(version) {
 		*n = int64(next())
 	}
 	p.inode, p.birth, p.sum, p.seal = next(), uint32(next()), uint32(next()), uint32(next())
 	nameLen := next()
-	if len(b) < 16 || nameLen > uint64(len(b)-16) || min(p.offset, p.lines, p.size, p.headLen) < 0 || p.headLen > headSize {
+	if len(b) < 16 || nameLen > uint64(len(b)-16) || min(p.offset, p.lines, p.size, p.headLen, p.looseLine, p.looseOffset) < 0 || p.headLen > headSize {
 		return p, errPosition
 	}
 	p.head, p.tail = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[8:])

@@ -30,9 +30,11 @@ type reader struct {
 	pattern  pattern
 	follow   bool
 	skipLost bool
-	format   batch.Format // may be nil
-	log      *slog.Logger
-	lag      atomic.Int64
+	// temporary is set when no later run goes on from this one.
+	temporary bool
+	format    batch.Format // may be nil
+	log       *slog.Logger
+	lag       atomic.Int64
 
 	entries   []*entry // oldest first
 	serial    uint64   // the highest key so far
@@ -48,7 +50,7 @@ type reader struct {
 
 func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
 	r := &reader{
-		source: s, pattern: p, follow: s.follow, skipLost: s.skipLost,
+		source: s, pattern: p, follow: s.follow, skipLost: s.skipLost, temporary: share.Temporary,
 		format: share.Format, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
 	}
 	keys := slices.SortedFunc(maps.Keys(share.From), func(a, b string) int {
@@ -192,10 +194,20 @@ func (r *reader) advance(ctx context.Context, e *entry) (bool, error) {
 		if err := r.beginTurn(ctx, e); err != nil || !e.started {
 			return false, err
 		}
+		if e.looseLine != 0 {
+			moved, err := r.revisitLoose(ctx, e)
+			if err != nil {
+				e.started = false
+				return false, err
+			}
+			if moved {
+				return r.advance(ctx, e)
+			}
+		}
 	}
-	ready, err := e.cursor.ready(ctx, !r.follow || e.final)
+	ready, err := e.cursor.ready(ctx, func() (bool, error) { return r.finished(ctx, e) })
 	if errors.Is(err, errContinued) {
-		if err := r.takeBack(ctx, e); err != nil {
+		if err := r.revisitLine(ctx, e); err != nil {
 			return false, err
 		}
 		return r.advance(ctx, e)
@@ -234,7 +246,7 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 			return err
 		}
 	}
-	e.started, err = r.lay(e, v)
+	e.started, err = r.lay(ctx, e, v)
 	return err
 }
 
@@ -245,7 +257,7 @@ func (r *reader) endTurn(e *entry) {
 		e.size = e.offset
 	}
 	if r.follow {
-		if c.layout != nil && c.skipper == nil && bytes.IndexByte(c.pending(), c.lineEnd) >= 0 {
+		if c.layout != nil && c.skipper == nil && bytes.IndexByte(bytes.TrimLeft(c.pending(), "\r\n"), c.lineEnd) >= 0 {
 			e.stall()
 		}
 		c.rest()

@@ -27,7 +27,8 @@ func SkipLost() Option { return func(s *source) { s.skipLost = true } }
 //
 // A record is a line, unless the stream's format frames its own, as CSV does.
 //
-// Without [Follow], a run stops at the end that each file had when it started.
+// Without [Follow], a run stops at the end that each file had when it started. If its state is
+// kept, it leaves an unfinished last record to the next run while the file is still being written.
 func Lines(pattern string, opts ...Option) coordinator.Source {
 	s := &source{}
 	if s.pattern, s.err = filepath.Abs(pattern); pattern == "" {

@@ -145,8 +145,8 @@ func TestStoredPositions(t *testing.T) {
 			j.positions["1"] = good[:n]
 			wantRefusal(j.t, j.open(), j.path("in"), "damaged")
 		}
-		j.positions["1"] = append([]byte{2}, good[1:]...)
-		wantRefusal(j.t, j.open(), "format 2")
+		j.positions["1"] = append([]byte{3}, good[1:]...)
+		wantRefusal(j.t, j.open(), "format 3")
 	})
 	scenario(t, "format 1 stays readable", "in", false, func(j *job) {
 		j.write("in", preamble+"a\nb\n")

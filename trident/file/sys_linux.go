@@ -1,6 +1,7 @@
 package file
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"strconv"
@@ -31,4 +32,21 @@ func birth(f *os.File) uint32 {
 func currentPath(f *os.File) (string, bool) {
 	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
 	return path, err == nil
+}
+
+// openForWriting reports whether some process is known to have the file open for writing.
+// The kernel refuses a read lease on such a file. It tells only the file's owner and root.
+func openForWriting(f *os.File) bool {
+	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // closing the file ends the lease too
+		return false
+	}
+	var volume unix.Statfs_t
+	if !errors.Is(err, unix.EAGAIN) || unix.Fstatfs(int(f.Fd()), &volume) != nil {
+		return false
+	}
+	// These refuse in the same way whenever their server has not handed the file over.
+	kind := uint32(volume.Type)
+	return kind != unix.NFS_SUPER_MAGIC && kind != unix.CIFS_SUPER_MAGIC && kind != unix.SMB2_SUPER_MAGIC
 }
