@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -26,6 +27,9 @@ type source struct {
 	// tombstones is the column that a tombstone's key stands for, and tombstonesAt where that was said.
 	tombstones   stage.Column
 	tombstonesAt string
+	// keyFormat is nil unless KeyFormat was called, at keyFormatAt.
+	keyFormat   batch.Format
+	keyFormatAt string
 }
 
 // Stream reads a source, and decodes its records with a format.
@@ -66,7 +70,11 @@ func (s *Stream) Preload() *Stream {
 // Tombstones says that a record's key is the value of a column, so that a record
 // without a value deletes that key. It is deleted from every table that this
 // stream fills directly, grouped by that column alone. The column is a string,
-// bytes, or an int that the record's key spells in digits.
+// bytes or an int.
+//
+// The key may be the value itself, a JSON string, a JSON object that has the column,
+// with or without Kafka Connect's wrapper, a Java int or long, or Avro in a schema
+// registry's frame if the stream is. One that cannot be read is a dead letter.
 func (s *Stream) Tombstones(column string) *Stream {
 	at := s.topology.node(callSite(), s)
 	from, found := s.sourceFor(at.site, "Tombstones"), s.find(at, "Tombstones", []string{column})
@@ -76,6 +84,43 @@ func (s *Stream) Tombstones(column string) *Stream {
 		from.tombstones, from.tombstonesAt = found[0], at.site
 	}
 	return s
+}
+
+// KeyFormat has [Stream.Tombstones] decode every key with a format that has its column, and not go by
+// how the key looks. Use it for Protobuf keys, for a field that has another name in the key, and
+// format.Text for keys that are the value itself even where they look like JSON.
+func (s *Stream) KeyFormat(keys batch.Format) *Stream {
+	site := callSite()
+	from := s.sourceFor(site, "KeyFormat")
+	from.keyFormat, from.keyFormatAt = keys, site
+	if keys == nil {
+		s.topology.mistakeAt(site, errors.New("KeyFormat needs a format"))
+	}
+	return s
+}
+
+// keyColumn returns the place of the tombstones' column in the schema of the keys' format.
+func (s *source) keyColumn() (int, error) {
+	if s.tombstones.ID == 0 {
+		return 0, errors.New("it is for a stream with Tombstones")
+	}
+	schema, err := s.keyFormat.Schema()
+	if err != nil {
+		return 0, err
+	}
+	column := slices.IndexFunc(schema, func(f batch.Field) bool {
+		return strings.EqualFold(f.Name, s.tombstones.Name) && f.Type == s.tombstones.Type
+	})
+	if column < 0 {
+		return 0, fmt.Errorf("it needs a column %q of type %v, as Tombstones has, but has %v", s.tombstones.Name, s.tombstones.Type, schema)
+	}
+	return column, nil
+}
+
+// framedFormat is a format whose records are in a schema registry's frame, as their keys may be too.
+type framedFormat interface {
+	// KeyFormat returns the format of keys that hold one of the schema's columns, which is its only one.
+	KeyFormat(column int) batch.Format
 }
 
 // buried returns the tables that the source's tombstones delete from.
@@ -88,8 +133,15 @@ func (t *Topology) buried(s *source) []*node {
 
 func (t *Topology) checkTombstones() (errs []error) {
 	for _, n := range t.sources() {
-		if s := n.bolt.source; s.tombstones.ID != 0 && len(t.buried(s)) == 0 {
+		s := n.bolt.source
+		if s.tombstones.ID != 0 && len(t.buried(s)) == 0 {
 			errs = append(errs, fmt.Errorf("%s: Tombstones: stream %s fills no table that is grouped by %q alone", s.tombstonesAt, s.name, s.tombstones.Name))
+		}
+		if s.keyFormat == nil {
+			continue
+		}
+		if _, err := s.keyColumn(); err != nil {
+			errs = append(errs, fmt.Errorf("%s: KeyFormat: %w", s.keyFormatAt, err))
 		}
 	}
 	return errs
@@ -115,13 +167,25 @@ func (p *plan) decode(s *source) *stage.Decode {
 	d.Indexes = lo.Map(d.Fills, func(c stage.Column, _ int) int { return slices.Index(n.columns, c) })
 	if s.time != nil {
 		fill := slices.IndexFunc(d.Fills, func(c stage.Column) bool { return c.ID == n.time.ID })
-		d.Time = &stage.EventTime{Fill: fill, Lateness: s.time.Lateness, MaxAhead: s.time.maxAhead}
+		d.Time = &stage.EventTime{Fill: fill, Lateness: s.time.Lateness, MaxAhead: s.time.maxAhead, Deadlines: n.deadlines()}
 	}
 	if s.late != nil {
 		d.Late = p.operators(s.late.node)
 	}
 	if s.tombstones.ID != 0 {
-		d.Tombstones = &stage.Tombstones{Key: s.tombstones.Field, Tables: lo.Map(p.topology.buried(s), func(n *node, _ int) string { return p.id(n) })}
+		d.Tombstones = p.tombstones(s)
 	}
 	return d
+}
+
+func (p *plan) tombstones(s *source) *stage.Tombstones {
+	t := &stage.Tombstones{Key: s.tombstones.Field, Tables: lo.Map(p.topology.buried(s), func(n *node, _ int) string { return p.id(n) })}
+	framed, isFramed := s.format.(framedFormat)
+	switch {
+	case s.keyFormat != nil:
+		t.Format, t.Column = s.keyFormat, lo.Must(s.keyColumn())
+	case isFramed:
+		t.Format, t.OnlyFramed = framed.KeyFormat(slices.Index(s.node.columns, s.tombstones)), true
+	}
+	return t
 }

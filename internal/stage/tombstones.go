@@ -1,11 +1,12 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/recordkey"
 )
 
 // The sides of a Table's input.
@@ -21,18 +22,29 @@ type Tombstones struct {
 	// Key is a string, bytes or int column. Tables has the bolts that are grouped by it.
 	Key    batch.Field
 	Tables []string
+	// Format, if set, decodes keys, and Column is the place of Key in its schema. With OnlyFramed it is for
+	// the keys that are in a schema registry's frame. Any others are read as their first bytes suggest.
+	Format     batch.Format
+	Column     int
+	OnlyFramed bool
 }
 
 // send returns the number of tombstones among the records.
-func (t *Tombstones) send(w *work, records *batch.Records) (found int, err error) {
+func (t *Tombstones) send(w *work, records *batch.Records) (found int, _ error) {
+	var all []int
+	for i, item := range records.Items {
+		if item.Value.Len < 0 {
+			all = append(all, i)
+		}
+	}
+	decoded, err := t.decode(records, all)
+	if err != nil {
+		return 0, fmt.Errorf("decoding the keys of tombstones: %w", err)
+	}
 	keys := batch.NewBuilder(t.Key.Type)
 	var items []int
-	for i, item := range records.Items {
-		if item.Value.Len >= 0 {
-			continue
-		}
-		found++
-		if err := t.appendKey(keys, records.Key(i)); err != nil {
+	for _, i := range all {
+		if err := t.appendKey(keys, records.Key(i), decoded[i]); err != nil {
 			w.reject("tombstone", i, err)
 			continue
 		}
@@ -44,21 +56,69 @@ func (t *Tombstones) send(w *work, records *batch.Records) (found int, err error
 	for _, table := range t.Tables {
 		w.sendByKey(table, data{Side: tombstonesSide, Rows: rows})
 	}
-	return found, nil
+	return len(all), nil
 }
 
-func (t *Tombstones) appendKey(keys *batch.Builder, key []byte) error {
-	if key == nil {
-		return errors.New("it has no key")
+// decodedKey is what Format made of a key: a row of values, or else a refusal. It is zero if Format was not asked.
+type decodedKey struct {
+	values  *batch.Column
+	row     int
+	refusal error
+}
+
+// decode gives Format the keys of those items that are for it, as if they were values.
+func (t *Tombstones) decode(records *batch.Records, items []int) (map[int]decodedKey, error) {
+	if t.Format == nil {
+		return nil, nil
 	}
-	if t.Key.Type != batch.Int {
-		keys.AppendBytes(key)
-		return nil
+	keys := &batch.Records{Partition: records.Partition, Data: records.Data}
+	var origins []int
+	for _, i := range items {
+		if !t.OnlyFramed || recordkey.Framed(records.Key(i)) {
+			keys.Items = append(keys.Items, batch.Record{Offset: records.Items[i].Offset, Key: batch.Null, Value: records.Items[i].Key})
+			origins = append(origins, i)
+		}
 	}
-	n, err := strconv.ParseInt(string(key), 10, 64)
+	if len(origins) == 0 {
+		return nil, nil
+	}
+	decoded, err := t.Format.NewDecoder([]int{t.Column}).Decode(keys)
 	if err != nil {
-		return fmt.Errorf("its key %.40q is not a whole number, as column %s is", key, t.Key.Name)
+		return nil, err
 	}
-	keys.AppendInt(n)
-	return nil
+	outcomes := map[int]decodedKey{}
+	for _, i := range origins {
+		outcomes[i] = decodedKey{refusal: fmt.Errorf("it has no value for column %s", t.Key.Name)}
+	}
+	for _, refusal := range decoded.Refused {
+		outcomes[origins[refusal.Index]] = decodedKey{refusal: refusal.Cause}
+	}
+	for row, origin := range decoded.Origins {
+		if values := decoded.Rows.Column(0); !values.IsNull(row) {
+			outcomes[origins[origin]] = decodedKey{values: values, row: row}
+		}
+	}
+	return outcomes, nil
+}
+
+func (t *Tombstones) appendKey(keys *batch.Builder, key []byte, decoded decodedKey) error {
+	cause := decoded.refusal
+	switch {
+	case key == nil:
+		return errors.New("it has no key")
+	case decoded.values != nil && t.Key.Type == batch.Int:
+		keys.AppendInt(decoded.values.Ints()[decoded.row])
+		return nil
+	case decoded.values != nil:
+		keys.AppendBytes(decoded.values.Bytes(decoded.row))
+		return nil
+	case t.Format == nil || t.OnlyFramed:
+		// What only looks like a frame may be a Java long, or bytes.
+		err := recordkey.Append(keys, t.Key, key)
+		if err == nil {
+			return nil
+		}
+		cause = cmp.Or(cause, err)
+	}
+	return fmt.Errorf("its key cannot be read, so nothing is deleted: %w; name the keys' format with Stream.KeyFormat", cause)
 }
