@@ -21,26 +21,38 @@ var ErrUndelivered = errors.New("rows are waiting to be delivered")
 //
 // It refuses a table that feeds another stored one, which would pass for complete.
 func (s *Stored) DropTables(names ...string) (dropped []string, _ error) {
-	for _, name := range names {
-		if err := mustHave("table", name, s.catalog.Tables); err != nil {
-			return nil, err
-		}
+	next, dropped, err := s.catalog.withoutTables(names)
+	if err != nil {
+		return nil, err
 	}
-	next := s.catalog
-	next.Tables = lo.OmitBy(next.Tables, func(name string, e tableEntry) bool {
-		return slices.Contains(names, name) || e.Layout.Ranked && lo.Some(e.FedBy, names)
-	})
-	dropped = lo.Without(sortedNames(s.catalog.Tables), sortedNames(next.Tables)...)
-	for _, name := range sortedNames(next.Tables) {
-		if lost := lo.Intersect(next.Tables[name].FedBy, dropped); len(lost) > 0 {
-			return nil, fmt.Errorf("table %s is made from table %s; drop the two together", name, lost[0])
-		}
-	}
-	tables := lo.FlatMap(dropped, func(name string, _ int) []string { return []string{name, name + stage.TimersSuffix} })
-	if err := s.commitDrop(s.last, next, tables, nil); err != nil {
+	if err := s.commitDrop(s.last, next, withTimers(dropped), nil); err != nil {
 		return nil, err
 	}
 	return dropped, nil
+}
+
+// withoutTables also leaves out their rankings, and returns the names of all that it left out.
+func (c catalog) withoutTables(names []string) (next catalog, dropped []string, _ error) {
+	for _, name := range names {
+		if err := mustHave("table", name, c.Tables); err != nil {
+			return c, nil, err
+		}
+	}
+	next = c
+	next.Tables = lo.OmitBy(next.Tables, func(name string, e tableEntry) bool {
+		return slices.Contains(names, name) || e.Layout.Ranked && lo.Some(e.FedBy, names)
+	})
+	dropped = lo.Without(sortedNames(c.Tables), sortedNames(next.Tables)...)
+	for _, name := range sortedNames(next.Tables) {
+		if lost := lo.Intersect(next.Tables[name].FedBy, dropped); len(lost) > 0 {
+			return c, nil, fmt.Errorf("table %s is made from table %s; drop the two together", name, lost[0])
+		}
+	}
+	return next, dropped, nil
+}
+
+func withTimers(tables []string) []string {
+	return lo.FlatMap(tables, func(name string, _ int) []string { return []string{name, name + stage.TimersSuffix} })
 }
 
 // DropSink forgets a sink and its outbox. If rows still wait there, it fails with
@@ -68,21 +80,48 @@ func (s *Stored) DropSink(name string, undelivered bool) error {
 // that still has it reads it again from the start, also into its sinks. It
 // refuses a stream that a stored table is made from, which would count it twice.
 func (s *Stored) DropStream(name string) error {
-	if err := mustHave("stream", name, s.catalog.Streams); err != nil {
-		return err
+	if tables := s.catalog.tablesOf(name); len(tables) > 0 {
+		return fmt.Errorf("table %s is made from stream %s, and would count it twice; drop the table first, or the stream with its tables", tables[0], name)
 	}
-	for _, table := range sortedNames(s.catalog.Tables) {
-		if slices.Contains(s.catalog.Tables[table].Streams, name) {
-			return fmt.Errorf("table %s is made from stream %s, and would count it twice; drop the table first", table, name)
+	_, err := s.DropStreamWithTables(name)
+	return err
+}
+
+// DropStreamWithTables is [Stored.DropStream] and [Stored.DropTables] for all tables that
+// are made from the stream, in one step. It returns their names. The next run makes them
+// again from what the input then holds. Tables that only look rows up in them are kept.
+//
+// It refuses a table that is also made from another stream, whose rows it would lose.
+func (s *Stored) DropStreamWithTables(name string) (dropped []string, _ error) {
+	if err := mustHave("stream", name, s.catalog.Streams); err != nil {
+		return nil, err
+	}
+	tables := s.catalog.tablesOf(name)
+	for _, table := range tables {
+		if others := lo.Without(s.catalog.Tables[table].Streams, name); len(others) > 0 {
+			return nil, fmt.Errorf("table %s is also made from stream %s, whose rows it would lose; "+
+				"drop the table first, and then each of its streams with its tables", table, others[0])
 		}
 	}
-	record, next := s.last, s.catalog
+	next, dropped, err := s.catalog.withoutTables(tables)
+	if err != nil {
+		return nil, err
+	}
+	record := s.last
 	record.Streams, record.Time.Watermarks, next.Streams = maps.Clone(record.Streams), maps.Clone(record.Time.Watermarks), maps.Clone(next.Streams)
 	delete(record.Streams, name)
 	delete(record.Time.Watermarks, name)
 	delete(next.Streams, name)
 	record.Time.Finished = record.Time.Finished && len(next.Streams) > 0
-	return s.commitDrop(record, next, nil, nil)
+	if err := s.commitDrop(record, next, withTimers(dropped), nil); err != nil {
+		return nil, err
+	}
+	return dropped, nil
+}
+
+// tablesOf returns the tables that are made from a stream, in order.
+func (c catalog) tablesOf(stream string) []string {
+	return lo.Filter(sortedNames(c.Tables), func(table string, _ int) bool { return slices.Contains(c.Tables[table].Streams, stream) })
 }
 
 // DropDeadLetters removes the stored dead letters. Stats goes on counting them,

@@ -25,8 +25,8 @@ func verify(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
 }
 
 type dropFlags struct {
-	sink, stream             string
-	undelivered, deadLetters bool
+	sink, stream                         string
+	undelivered, withTables, deadLetters bool
 }
 
 func dropCommand(mend mender) *cobra.Command {
@@ -37,15 +37,19 @@ func dropCommand(mend mender) *cobra.Command {
 		Long: `Remove tables, a sink's outbox, a stream's positions or the dead letters, for good.
 
 A table takes its timers and rankings with it. If the pipeline still has it, it
-counts as added late, unless its streams are dropped too and so are read again.`,
+counts as added late, unless its streams are dropped too and so are read again.
+--stream with --with-tables does both, and keeps the tables of other streams.`,
 		Example: `  gale state drop top --state data
   gale state drop --dead-letters --state data
+  gale state drop --stream input --with-tables --state data
   gale state drop --sink output --undelivered --state data`,
 		Args: func(_ *cobra.Command, tables []string) error {
 			if lo.Count([]bool{len(tables) > 0, f.sink != "", f.stream != "", f.deadLetters}, true) != 1 {
 				return usageError("say what to drop: tables by name, or one of --sink, --stream and --dead-letters")
 			} else if f.undelivered && f.sink == "" {
 				return usageError("--undelivered goes with --sink")
+			} else if f.withTables && f.stream == "" {
+				return usageError("--with-tables goes with --stream")
 			}
 			return nil
 		},
@@ -54,6 +58,7 @@ counts as added late, unless its streams are dropped too and so are read again.`
 	cmd.Flags().StringVar(&f.sink, "sink", "", "forget this sink and its outbox")
 	cmd.Flags().BoolVar(&f.undelivered, "undelivered", false, "also lose the rows that still wait for the sink")
 	cmd.Flags().StringVar(&f.stream, "stream", "", "forget how far this stream has been read")
+	cmd.Flags().BoolVar(&f.withTables, "with-tables", false, "also remove the tables that are made from the stream, so that the next run makes them again")
 	cmd.Flags().BoolVar(&f.deadLetters, "dead-letters", false, "remove all dead letters")
 	return cmd
 }
@@ -63,6 +68,9 @@ func (f *dropFlags) drop(stored *trident.Stored, tables []string) (done string, 
 	switch {
 	case f.sink != "":
 		what, err = "sink "+f.sink, stored.DropSink(f.sink, f.undelivered)
+	case f.withTables:
+		tables, err = stored.DropStreamWithTables(f.stream)
+		what = "stream " + f.stream + " with its tables: " + quoted(tables)
 	case f.stream != "":
 		what, err = "stream "+f.stream, stored.DropStream(f.stream)
 	case f.deadLetters:
