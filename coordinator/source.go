@@ -43,6 +43,11 @@ type Positions map[string][]byte
 // Share is what one task reads.
 type Share struct {
 	Job, Stream string
+	// Instance tells this job's state from that of other jobs with its name, and never changes. It is
+	// empty for a job that began on a cluster, where names are unique, or under a release that drew none.
+	Instance string
+	// Tombstones is set when a record without a value deletes a key. A source that may have missed one must fail.
+	Tombstones bool
 	// Temporary is set when the job's state ends with the run. A source then
 	// leaves no trace of the run either.
 	Temporary bool

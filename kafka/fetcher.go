@@ -30,7 +30,7 @@ const (
 )
 
 // fetcher fetches the partitions of one leader. While it runs, it alone changes
-// their fetched, fetchedEpoch, end and located, so it reads those without the lock.
+// their fetched, fetchedEpoch, end, located and watch, so it reads those without the lock.
 type fetcher struct {
 	*reader
 	// addr is empty for the partitions that have no leader.
@@ -117,6 +117,7 @@ type delivery struct {
 }
 
 func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Duration) error {
+	asked := time.Now()
 	response, err := f.client.Fetch(ctx, f.addr, wire.FetchRequest{
 		Topic: f.id, Name: f.topic, From: places(partitions), Wait: wait,
 		MaxBytes: fetchBytes, PartitionBytes: int32(max(partitionBytes, fetchBytes/len(partitions))),
@@ -151,8 +152,15 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Dur
 		}
 		deliveries = append(deliveries, delivery{p, recordbatch.NewReader(response.Buffer, fetched.Batches, fetched.Aborted, p.fetched, end), p.fetched})
 	}
-	if err := f.deliver(ctx, deliveries); err != nil {
+	if err := f.deliver(ctx, deliveries, asked, answered); err != nil {
 		return err
+	}
+	for _, d := range deliveries {
+		if fetched, listed := response.Partitions[d.number]; listed {
+			if err := f.sighted(ctx, d.partition, fetched.End, asked); err != nil {
+				return err
+			}
+		}
 	}
 	f.confirm(deliveries, response, answered)
 	return f.settle(ctx, deliveries, response.Throttled)
@@ -170,13 +178,17 @@ func (f *fetcher) confirm(deliveries []delivery, response wire.FetchResponse, at
 }
 
 // deliver queues the partitions' chunks in turns.
-func (f *fetcher) deliver(ctx context.Context, deliveries []delivery) error {
+func (f *fetcher) deliver(ctx context.Context, deliveries []delivery, asked, answered time.Time) error {
 	done := func(d delivery) bool { return d.batches.Done() }
 	for left := slices.DeleteFunc(slices.Clone(deliveries), done); len(left) > 0; left = slices.DeleteFunc(left, done) {
 		for _, d := range left {
 			err := d.batches.Step(func(c *recordbatch.Chunk) error {
 				if c.Epoch > d.epoch {
 					c.Epoch = recordbatch.NoEpoch // no leader follows a later one, so the epoch is some other cluster's
+				}
+				if err := f.inspect(d.partition, c, asked, answered); err != nil {
+					c.Release()
+					return err
 				}
 				return f.push(ctx, d.partition, c)
 			})

@@ -48,13 +48,14 @@ func deadline(t testing.TB) context.Context {
 
 // job stands in for the coordinator: it opens readers at its committed positions.
 type job struct {
-	t         testing.TB
-	brokers   []string
-	topic     string
-	name      string
-	temporary bool
-	committed coordinator.Positions
-	log       *logBook
+	t          testing.TB
+	brokers    []string
+	topic      string
+	name       string
+	temporary  bool
+	tombstones bool
+	committed  coordinator.Positions
+	log        *logBook
 }
 
 func newJob(t testing.TB, b *kafkatest.Broker, topic string) *job {
@@ -65,7 +66,7 @@ func (j *job) group() string { return "gale." + j.name + ".in" }
 
 func (j *job) tryOpen(number, tasks int, opts ...Option) (*task, error) {
 	r, err := Topic(j.brokers, j.topic, append([]Option{brisk}, opts...)...).Open(deadline(j.t), coordinator.Share{
-		Job: j.name, Stream: "in", Temporary: j.temporary, Task: number, Tasks: tasks,
+		Job: j.name, Stream: "in", Temporary: j.temporary, Tombstones: j.tombstones, Task: number, Tasks: tasks,
 		From: maps.Clone(j.committed), Logger: slog.New(slog.NewTextHandler(j.log, nil)),
 	})
 	if err != nil {

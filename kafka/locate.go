@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
@@ -54,6 +55,7 @@ func byLeader(topic wire.Topic) map[string][]wire.Place {
 // locate checks the partitions' offsets against what their logs hold: when
 // reading begins, and again when a fetch finds one out of range.
 func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
+	asked := time.Now()
 	extents, err := f.client.Extents(ctx, f.addr, f.topic, places(partitions))
 	if err != nil {
 		return f.setback(ctx, err, partitions...)
@@ -70,7 +72,7 @@ func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
 		if err = extents[i].Err; err != nil {
 			err = f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, err), p)
 		} else {
-			err = f.place(ctx, p, extents[i])
+			err = f.place(ctx, p, extents[i], asked)
 		}
 		if err != nil {
 			return err
@@ -79,7 +81,7 @@ func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
 	return nil
 }
 
-func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) error {
+func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, asked time.Time) error {
 	end := max(p.end, extent.End)
 	if f.bounded && p.end != unknown {
 		end = p.end
@@ -98,7 +100,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 		return f.cutShort(p, fmt.Sprint("now ends at ", written))
 	case p.fetched < extent.Start && !f.skipLost:
 		return coordinator.Permanent(fmt.Errorf("%w: offsets %d to %d of partition %d were deleted, by retention or by hand, before the job read them; "+
-			"to go on without them use kafka.SkipLost, or %s", ErrLost, p.fetched, extent.Start-1, p.number, f.afresh()))
+			"to go on without them use kafka.SkipLost, or %s", ErrLost, p.fetched, extent.Start-1, p.number, f.startOver()))
 	case p.fetched < extent.Start:
 		first := p.fetched
 		// The jump takes its turn in the queue, behind the records before it.
@@ -106,6 +108,10 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent) erro
 			return err
 		}
 		f.log.Warn("skipping Kafka records that were deleted before they were read", "partition", p.number, "first", first, "last", extent.Start-1)
+	}
+	// This comes first, since a bounded reader may end as soon as it knows its end.
+	if err := f.sighted(ctx, p.partition, extent.End, asked); err != nil {
+		return err
 	}
 	f.update(func() {
 		if p.end, p.located = end, true; p.firstEnd == unknown {
@@ -131,5 +137,18 @@ func (f *fetcher) diverged(p *served, fork int64) error {
 
 func (f *fetcher) cutShort(p *served, how string) error {
 	return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but %s: the cluster has lost records "+
-		"that the job has counted; restore the partition, or %s", p.number, p.fetched, how, f.afresh()))
+		"that the job has counted; restore the partition, or %s", p.number, p.fetched, how, f.startOver()))
+}
+
+// startOver says how to make a reader forget its offsets.
+func (r *reader) startOver() string {
+	if r.role == asSpout {
+		return "reset the group's offsets or name a new Group"
+	}
+	return "start the job with new state, or " + r.readAgain()
+}
+
+// readAgain says how to make one stream's tables anew.
+func (r *reader) readAgain() string {
+	return fmt.Sprintf("read this stream's tables again and keep the others, with 'gale state drop --stream %s --with-tables' while the job is stopped", r.share.Stream)
 }

@@ -43,6 +43,10 @@ type mirror struct {
 	turn   *semaphore.Weighted
 	sent   map[int32]position
 	sentAt time.Time
+	// doubtful is set while the last commit may or may not have arrived, and
+	// comparedAt is when the group was last read back. The turn guards them too.
+	doubtful   bool
+	comparedAt time.Time
 
 	mu     sync.Mutex
 	latest map[int32]position
@@ -54,9 +58,17 @@ func newMirror(client *wire.Client, c *config, share coordinator.Share, log *slo
 		trouble = "cannot commit offsets to Kafka; a restart would emit acked records again"
 	}
 	return &mirror{
-		client: client, topic: c.topic, group: cmp.Or(c.group, "gale."+share.Job+"."+share.Stream), share: share,
+		client: client, topic: c.topic, group: groupName(c, share), share: share,
 		log: log, trouble: trouble, warnings: rate.Sometimes{Interval: logEvery}, changed: newSignal(), turn: semaphore.NewWeighted(1),
 	}
+}
+
+func groupName(c *config, share coordinator.Share) string {
+	name := "gale." + share.Job + "." + share.Stream
+	if c.uniqueGroup && share.Instance != "" {
+		name += "." + share.Instance
+	}
+	return cmp.Or(c.group, name)
 }
 
 // set takes the positions of all tasks, and does not block.
@@ -140,15 +152,36 @@ func (m *mirror) send(ctx context.Context) error {
 		}
 	}
 	if len(offsets) > 0 {
+		m.noticeOthers(ctx, topic)
 		err = m.client.Commit(ctx, m.group, m.topic, offsets)
+		m.doubtful = err != nil
 	}
 	if errors.Is(err, kafkago.UnknownMemberId) {
-		return coordinator.Permanent(fmt.Errorf("consumers are using the group; name another with the option Group: %w", err))
+		return coordinator.Permanent(fmt.Errorf("consumers are using the group; name another with kafka.Group or --group: %w", err))
 	}
 	if err == nil {
 		m.sent, m.sentAt = latest, time.Now()
 	}
 	return err
+}
+
+// noticeOthers warns if the group no longer has what was last sent to it. It needs the turn.
+func (m *mirror) noticeOthers(ctx context.Context, topic wire.Topic) {
+	if len(m.sent) == 0 || m.doubtful || time.Since(m.comparedAt) < logEvery {
+		return
+	}
+	m.comparedAt = time.Now()
+	offsets, err := m.client.Committed(ctx, m.group, topic)
+	if err != nil {
+		return // the commit that follows reports the trouble
+	}
+	for partition, offset := range offsets {
+		if sent, ours := m.sent[partition]; ours && offset.Next != sent.next {
+			m.log.Warn("something else writes this job's Kafka consumer group, so its offsets and lag are not this job's; "+
+				"give each job a group of its own with kafka.Group or --group", "group", m.group, "partition", partition)
+			return
+		}
+	}
 }
 
 func (m *mirror) warn(err error) {

@@ -58,6 +58,13 @@ func TestOldReleases(t *testing.T) {
 	}
 }
 
+// With GALE_TEST_KAFKA, this tries whichever release or service that names.
+func TestEveryRole(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	throughEveryRole(t, b, b.Topic(1), b.Topic(1))
+}
+
 // throughEveryRole writes a topic with a bolt, copies it with a source and a sink, and reads the copy with a spout, twice over.
 func throughEveryRole(t *testing.T, b *kafkatest.Broker, in, out string) {
 	t.Helper()

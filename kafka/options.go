@@ -41,14 +41,21 @@ func Group(name string) Option {
 	return only("Group", func(c *config) { c.wantGroup, c.group = true, name }, asSource, asSpout)
 }
 
-// ErrLost stops a job when records were deleted before it read them. See [SkipLost].
+// UniqueGroup adds an id of the job's state to the default name of a source's group, as in
+// gale.JOB.STREAM.k3x7qa2m, for a program that runs as several jobs of one name. The log has
+// the whole name. A job whose state has no such id keeps the default, as one on a cluster does.
+func UniqueGroup() Option {
+	return only("UniqueGroup", func(c *config) { c.uniqueGroup = true }, asSource)
+}
+
+// ErrLost stops a job when records were deleted before it read them, when compaction may have
+// removed tombstones that it needs, or when Kafka has lost rows that a sink committed. See [SkipLost].
 var ErrLost = errors.New("records are lost")
 
-// SkipLost lets the job go on, with a warning in the log, when records were
-// deleted before it read them, or are too large for a spout to read. Without it
-// the job stops.
+// SkipLost lets the job go on, with a warning in the log, where it would stop
+// with [ErrLost], or at a record that is too large for a spout to read.
 func SkipLost() Option {
-	return only("SkipLost", func(c *config) { c.skipLost = true }, asSource, asSpout)
+	return only("SkipLost", func(c *config) { c.skipLost = true }, asSource, asSpout, asSink)
 }
 
 // MaxUncommitted bounds how many records a spout task reads from the oldest

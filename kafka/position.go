@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
@@ -14,6 +15,7 @@ import (
 
 // position is how far a partition has been read. It is stored under the
 // partition's name as a version byte, the offset, the id and the epoch, in big-endian order.
+// One that has a checkpoint is of version 2, and ends in that time and its retention in nanoseconds.
 type position struct {
 	// next is the first offset that has not been read.
 	next  int64
@@ -21,6 +23,8 @@ type position struct {
 	// epoch is that of the leader that wrote what lies before next, or recordbatch.NoEpoch.
 	// By it a broker tells a log that was cut and has grown again from the one that was read.
 	epoch int32
+	// checkpoint is zero unless the job acts on tombstones.
+	checkpoint checkpoint
 }
 
 // bareOffset is the position of an offset that did not come from reading.
@@ -29,9 +33,11 @@ func bareOffset(topic wire.TopicID, next int64) position {
 }
 
 const (
-	positionVersion = 1
-	idSize          = len(wire.TopicID{})
-	positionSize    = 8 + idSize + 4
+	positionVersion   = 1
+	checkpointVersion = 2
+	checkpointSize    = 8 + 8
+	idSize            = len(wire.TopicID{})
+	positionSize      = 8 + idSize + 4
 )
 
 func partitionName(topic string, partition int32) string {
@@ -46,7 +52,13 @@ func owns(share coordinator.Share, partition int32) bool {
 func (p position) encode() []byte {
 	b := append(make([]byte, 0, 1+positionSize), positionVersion)
 	b = append(binary.BigEndian.AppendUint64(b, uint64(p.next)), p.topic[:]...)
-	return binary.BigEndian.AppendUint32(b, uint32(p.epoch))
+	b = binary.BigEndian.AppendUint32(b, uint32(p.epoch))
+	if p.checkpoint == (checkpoint{}) {
+		return b
+	}
+	b[0] = checkpointVersion
+	b = binary.BigEndian.AppendUint64(b, uint64(p.checkpoint.at))
+	return binary.BigEndian.AppendUint64(b, uint64(p.checkpoint.retention))
 }
 
 // startsKey is where a job stores the offset at which it found each partition
@@ -75,12 +87,12 @@ func decodePositions(topic string, stored coordinator.Positions) (map[int32]posi
 		switch {
 		case !ours || err != nil && name != startsKey(topic):
 			return nil, coordinator.Permanent(fmt.Errorf("the stored position %q is not one of this topic's; use new state for a new input", name))
-		case len(b) > 0 && b[0] > positionVersion:
+		case len(b) > 0 && b[0] > checkpointVersion:
 			return nil, coordinator.Permanent(fmt.Errorf("the stored position %s has version %d; use the later Gale that wrote it", name, b[0]))
 		case whole && name == startsKey(topic):
 			starts, whole = decodeStarts(b[1:])
-		case whole:
-			positions[int32(partition)], whole = decodePosition(b[1:])
+		case name != startsKey(topic):
+			positions[int32(partition)], whole = decodePosition(b)
 		}
 		if !whole {
 			return nil, coordinator.Permanent(fmt.Errorf("the stored position %s is damaged; restore the state from a backup", name))
@@ -91,11 +103,17 @@ func decodePositions(topic string, stored coordinator.Positions) (map[int32]posi
 }
 
 func decodePosition(b []byte) (position, bool) {
-	if len(b) != positionSize {
+	plain := len(b) == 1+positionSize && b[0] == positionVersion
+	checkpointed := len(b) == 1+positionSize+checkpointSize && b[0] == checkpointVersion
+	if !plain && !checkpointed {
 		return position{}, false
 	}
-	p := position{next: int64(binary.BigEndian.Uint64(b)), topic: wire.TopicID(b[8:]), epoch: int32(binary.BigEndian.Uint32(b[8+idSize:]))}
-	return p, p.next >= 0 && p.epoch >= recordbatch.NoEpoch
+	be, b := binary.BigEndian, b[1:]
+	p := position{next: int64(be.Uint64(b)), topic: wire.TopicID(b[8:]), epoch: int32(be.Uint32(b[8+idSize:]))}
+	if checkpointed {
+		p.checkpoint = checkpoint{at: int64(be.Uint64(b[positionSize:])), retention: time.Duration(be.Uint64(b[positionSize+8:]))}
+	}
+	return p, p.next >= 0 && p.epoch >= recordbatch.NoEpoch && (plain || p.checkpoint.retention > 0)
 }
 
 func decodeStarts(b []byte) (map[int32]position, bool) {

@@ -21,7 +21,8 @@ func TestStoredPositions(t *testing.T) {
 	for _, bad := range []struct{ name, value, says string }{
 		{"other/1", stored, "not one of this topic's"},
 		{"edits/-1", stored, "not one of this topic's"},
-		{"edits/1", "\x02" + stored[1:], "later Gale"},
+		{"edits/1", "\x03" + stored[1:], "later Gale"},
+		{"edits/1", "\x02" + stored[1:], "damaged"},
 		{"edits/1", stored[:10], "damaged"},
 		{"edits/1", "", "damaged"},
 		{"edits/starts", starts[:17], "damaged"},

@@ -7,8 +7,11 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -41,6 +44,13 @@ type reader struct {
 	stop              context.CancelFunc
 	background        sync.WaitGroup
 
+	// retention is the topic's delete.retention.ms, or nil if the cluster has not told it.
+	retention atomic.Pointer[time.Duration]
+	// toldPolicy is set, before any fetcher runs, if the cluster has told whether the topic is compacted.
+	toldPolicy        bool
+	compactionWarning sync.Once
+	gapWarnings       rate.Sometimes
+
 	mu sync.Mutex
 	// id is the topic's. It and partitions are known once surveyed is set.
 	id         wire.TopicID
@@ -69,6 +79,9 @@ type partition struct {
 	read, fetched int64
 	// readEpoch and fetchedEpoch are the epochs of those positions.
 	readEpoch, fetchedEpoch int32
+	// storedCheckpoint and readCheckpoint are those positions' checkpoints, and watch has that of fetched.
+	storedCheckpoint, readCheckpoint checkpoint
+	watch                            tombstoneWatch
 	// end is the highest last stable offset seen; in a bounded reader, the first.
 	// Until then it is unknown.
 	end int64
@@ -84,6 +97,13 @@ const unknown = -1
 type queued struct {
 	*recordbatch.Chunk
 	partition *partition
+	// checkpoint holds from the chunk's start on.
+	checkpoint checkpoint
+}
+
+// readTo moves the partition's read position to an offset in the chunk. It needs the reader's lock.
+func (q queued) readTo(offset int64) {
+	q.partition.read, q.partition.readEpoch, q.partition.readCheckpoint = offset, q.Epoch, q.checkpoint
 }
 
 func cost(c *recordbatch.Chunk) int64 { return int64(min(c.Cost+chunkOverhead, prefetchBytes)) }
@@ -98,10 +118,14 @@ func openReader(ctx context.Context, c *config, share coordinator.Share) (*reade
 	r := &reader{
 		config: c, share: share, client: wire.New(c.client), log: log, health: newHealth(c, log),
 		room: semaphore.NewWeighted(prefetchBytes), changed: newSignal(), resurvey: newSignal(), stop: stop,
+		gapWarnings: rate.Sometimes{Interval: logEvery},
 	}
 	if !share.Temporary {
 		r.mirror = newMirror(r.client, c, share, log)
 		r.mirror.set(from)
+		if share.Task == 0 {
+			log.Info("mirroring offsets to a Kafka consumer group", "group", r.mirror.group)
+		}
 		r.background.Go(func() { r.mirror.run(life) })
 	}
 	r.background.Go(func() { r.fail((&surveyor{reader: r, from: from}).run(life)) })
@@ -226,9 +250,9 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 	r.listedBehind = false
 	progress := coordinator.Progress{Moved: coordinator.Positions{}, More: len(r.queue) > 0 || r.behind()}
 	for _, p := range r.partitions {
-		if p.read != p.stored {
-			p.stored = p.read
-			progress.Moved[p.name] = position{next: p.read, topic: r.id, epoch: p.readEpoch}.encode()
+		if p.read != p.stored || p.readCheckpoint != p.storedCheckpoint {
+			p.stored, p.storedCheckpoint = p.read, p.readCheckpoint
+			progress.Moved[p.name] = position{next: p.read, topic: r.id, epoch: p.readEpoch, checkpoint: p.readCheckpoint}.encode()
 		}
 	}
 	if r.starts != nil {
@@ -247,7 +271,7 @@ func (r *reader) take(limit coordinator.Limit) (*batch.Records, int) {
 	head := r.queue[0]
 	records, size := head.Take(limit.Rows, limit.Bytes)
 	records.Partition = head.partition.name
-	head.partition.read, head.partition.readEpoch = head.Offset(), head.Epoch
+	head.readTo(head.Offset())
 	return records, size
 }
 
@@ -257,7 +281,7 @@ func (r *reader) dropSpent() {
 	for len(r.queue) > 0 && r.queue[0].Len() == 0 {
 		head := r.queue[0]
 		r.queue[0], r.queue = queued{}, r.queue[1:]
-		head.partition.read, head.partition.readEpoch = head.Next, head.Epoch
+		head.readTo(head.Next)
 		r.room.Release(cost(head.Chunk))
 		head.Release()
 	}
@@ -273,7 +297,8 @@ func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) e
 		if p.fetched, p.fetchedEpoch = c.Next, c.Epoch; c.Len() > 0 {
 			p.calm = calm{}
 		}
-		r.queue = append(r.queue, queued{c, p})
+		p.watch.queued = p.watch.reached
+		r.queue = append(r.queue, queued{c, p, p.watch.reached})
 	})
 	return nil
 }

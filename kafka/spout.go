@@ -114,7 +114,7 @@ func (s *spout) refill() error {
 		return s.wrap(unreadable)
 	}
 	for name, moved := range progress.Moved {
-		to, _ := decodePosition(moved[1:])
+		to, _ := decodePosition(moved)
 		a := s.account(name)
 		a.read, a.readEpoch = to.next, to.epoch
 		s.publish(a)

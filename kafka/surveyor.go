@@ -26,6 +26,8 @@ type surveyor struct {
 	last wire.Topic
 	// missingSince is zero unless the last answer was that there is no such topic.
 	missingSince time.Time
+	// settingsAt is when the topic's settings were last asked for.
+	settingsAt   time.Time
 	fetchers     sync.WaitGroup
 	stopFetchers context.CancelFunc
 }
@@ -89,6 +91,7 @@ func (s *surveyor) look(ctx context.Context) error {
 		s.update(func() { s.starts = encodeStarts(s.from) })
 	}
 	s.health.healed(wholeTopic)
+	s.readSettings(ctx)
 	if !s.surveyed || topic.ID != s.last.ID || !slices.Equal(topic.Leaders, s.last.Leaders) {
 		s.dismiss()
 		s.update(func() { s.adopt(topic) })
@@ -104,7 +107,7 @@ func (s *surveyor) notFound(ctx context.Context) error {
 	if s.missingSince.IsZero() {
 		s.missingSince = time.Now()
 	}
-	err := fmt.Errorf("the topic no longer exists; if it was deleted, its records are gone, so %s", s.afresh())
+	err := fmt.Errorf("the topic no longer exists; if it was deleted, its records are gone, so %s", s.startOver())
 	if time.Since(s.missingSince) >= s.missing {
 		return coordinator.Permanent(err)
 	}
@@ -125,10 +128,10 @@ func (s *surveyor) recognise(topic wire.Topic) error {
 }
 
 // sameTopic checks that a topic has the id and a partition that are known of it.
-func (c *config) sameTopic(topic wire.Topic, id wire.TopicID, partition int) error {
+func (r *reader) sameTopic(topic wire.Topic, id wire.TopicID, partition int) error {
 	if !id.Matches(topic.ID) {
 		return coordinator.Permanent(fmt.Errorf("this is not the topic that the job has been reading (its id was %v and is now %v): "+
-			"it was deleted and made again, or this is another cluster; to read it, %s", id, topic.ID, c.afresh()))
+			"it was deleted and made again, or this is another cluster; to read it, %s", id, topic.ID, r.startOver()))
 	}
 	// A topic never loses partitions, so the broker that answered is behind.
 	if partition >= len(topic.Leaders) {
@@ -145,9 +148,16 @@ func (s *surveyor) adopt(topic wire.Topic) {
 		}
 		// A partition that appeared after the job began is owed from offset 0.
 		from := cmp.Or(s.from[number], bareOffset(topic.ID, 0))
+		if !s.share.Tombstones {
+			from.checkpoint = checkpoint{}
+		}
+		name := partitionName(s.topic, number)
+		_, resumed := s.share.From[name]
 		s.partitions = append(s.partitions, &partition{
-			number: number, name: partitionName(s.topic, number), end: unknown, firstEnd: unknown,
+			number: number, name: name, end: unknown, firstEnd: unknown,
 			stored: from.next, read: from.next, fetched: from.next, readEpoch: from.epoch, fetchedEpoch: from.epoch,
+			storedCheckpoint: from.checkpoint, readCheckpoint: from.checkpoint,
+			watch: tombstoneWatch{reached: from.checkpoint, queued: from.checkpoint, first: from.checkpoint == checkpoint{}, resumed: resumed},
 		})
 	}
 	s.id, s.surveyed, s.last = topic.ID, true, topic

@@ -26,6 +26,9 @@ type catalog struct {
 	// Scope, if it differs, is the name that the job had on the cluster where it first ran.
 	// Sinks' markers and consumer groups go by it, so one program can be several jobs.
 	Scope string `json:"scope,omitempty"`
+	// Instance is drawn when a job first runs in a single process. Unlike the
+	// incarnation it outlasts a restore, so that the job keeps its consumer groups.
+	Instance string `json:"instance,omitempty"`
 	// Streams has each source's input.
 	Streams map[string]string `json:"streams"`
 	// Began has the stored format in which each stream was first read. One that it lacks began in format 1.

@@ -134,7 +134,11 @@ func (c compiler) source(s *source) {
 	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
 	read := &stage.Source{
 		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: stage.NewMeter(),
-		Share: coordinator.Share{Job: c.scope, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: s.format},
+		Share: coordinator.Share{
+			Job: c.scope, Instance: c.instance, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: s.format,
+			// A finished job takes no more input, and would mistake a source's watch for tombstones for some.
+			Tombstones: s.tombstones.ID != 0 && !c.protocol.Last.Time.Finished,
+		},
 	}
 	c.streams = append(c.streams, metered{read.Meter, s.name})
 	listen(c.declare(readID(s), read.NewBolt, tasks, passes, false), coordinator.ReadStream, coordinator.PublishStream)

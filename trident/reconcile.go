@@ -2,6 +2,7 @@ package trident
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
 )
+
+// instanceLength gives 40 bits, and a name that can still be read out.
+const instanceLength = 8
 
 // reconciler compares a pipeline with the catalog of the last commit.
 type reconciler struct {
@@ -34,10 +38,14 @@ func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) s
 	t := p.topology
 	r := &reconciler{last: last, stale: map[*Table]bool{}}
 	r.next = catalog{Job: t.name, Streams: lo.Assign(stored.Streams), Sinks: lo.Assign(stored.Sinks), Runs: lo.Assign(stored.Runs), Tables: map[string]tableEntry{}}
-	if r.next.Scope, r.next.DroppedSinks = stored.Scope, stored.DroppedSinks; last.Batch.Txid > 0 {
+	r.next.Scope, r.next.Instance, r.next.DroppedSinks = stored.Scope, stored.Instance, stored.DroppedSinks
+	switch {
+	case last.Batch.Txid > 0:
 		r.same("the job's name", stored.Job, t.name)
-	} else if p.name != t.name {
+	case p.name != t.name:
 		r.next.Scope = p.name
+	case p.config.Cluster == nil:
+		r.next.Instance = strings.ToLower(rand.Text()[:instanceLength])
 	}
 	r.next.Began = lo.Assign(stored.Began)
 	for _, n := range t.sources() {

@@ -72,11 +72,13 @@ func (j *Job) prepare(ctx context.Context, p *plan, r *run, last coordinator.Rec
 	r.spout = &coordinator.Spout{Hurry: r.hurry, Observe: j.monitor.observe}
 	r.spout.Commit = func(ctx context.Context, record coordinator.Record) error { return j.commit(ctx, r, record) }
 	p.store, p.scope = r.store, cmp.Or(c.Scope, c.Job)
+	p.instance = c.Instance
 	if err := r.openSinks(ctx, p, last, c); err != nil {
 		return nil, err
 	}
+	r.spout.Config.Last = last
 	batches, err := p.compile(r.spout)
-	r.spout.Config.Last, r.stale, r.streams = last, p.stale, p.streams
+	r.stale, r.streams = p.stale, p.streams
 	return batches, err
 }
 

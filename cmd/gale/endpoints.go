@@ -50,6 +50,9 @@ func (f *aggregateFlags) source() (coordinator.Source, error) {
 	}
 	if f.group != "" {
 		options = append(options, kafka.Group(f.group))
+	} else {
+		// Every job of this command has the same name.
+		options = append(options, kafka.UniqueGroup())
 	}
 	return kafka.Topic(brokers, topic, options...), nil
 }
@@ -87,6 +90,9 @@ func (f *aggregateFlags) sink() (coordinator.Sink, error) {
 	options, err := access.options(brokers)
 	if err != nil {
 		return nil, err
+	}
+	if f.skipLost {
+		options = append(options, kafka.SkipLost())
 	}
 	return kafka.Sink(brokers, topic, options...), nil
 }

@@ -24,6 +24,8 @@ type Chunk struct {
 	Next int64
 	// Epoch is that of the leader that wrote all of the chunk, or NoEpoch. It ends no earlier than Next.
 	Epoch int32
+	// Compacted is set if some of the offsets that the chunk's step passed over have lost their records.
+	Compacted bool
 	// Cost is about how much memory the chunk keeps from being used again.
 	Cost int
 

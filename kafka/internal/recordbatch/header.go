@@ -62,6 +62,9 @@ type header struct {
 
 func (h *header) is(flag uint16) bool { return h.attributes&flag != 0 }
 
+// thinned reports whether compaction has removed some of the batch's records. A transaction's marker is no record.
+func (h *header) thinned() bool { return int64(h.count) <= h.last-h.first && !h.is(control) }
+
 // malformed reports a batch whose checksum holds, so that it was written this way.
 // The cause is not wrapped, as a decompressor's may be io.EOF.
 func (h *header) malformed(cause error) error {

@@ -58,6 +58,8 @@ type step struct {
 	next int64
 	// epoch is that of every one of them.
 	epoch int32
+	// compacted is set if records are missing between or within them.
+	compacted bool
 	// bodies locates the committed batches' records: in inflated if inflating is
 	// set, and else in raw.
 	bodies    []body
@@ -106,6 +108,7 @@ func (r *Reader) gather(s *step) error {
 		if h.size == 0 || h.first >= r.end {
 			if h.size != 0 && r.end > s.next {
 				s.next, s.epoch = r.end, NoEpoch // the end lies in a gap, which may span epochs
+				s.compacted = true
 			}
 			r.data = nil
 			break
@@ -114,6 +117,7 @@ func (r *Reader) gather(s *step) error {
 			break
 		}
 		s.epoch = h.epoch
+		s.compacted = s.compacted || h.first > s.next || h.last >= s.next && h.thinned()
 		b := body{header: h, start: at + headerSize, end: at + h.size}
 		committed, err := r.transactions.committed(&h, data[b.start:b.end])
 		if err != nil {
@@ -161,7 +165,7 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 	start := 0 // of the chunk in data
 	flush := func(end int, next int64) error {
 		c := &Chunk{
-			Next: next, Epoch: s.epoch, Cost: end - start + len(s.items)*itemSize,
+			Next: next, Epoch: s.epoch, Compacted: s.compacted, Cost: end - start + len(s.items)*itemSize,
 			buffer: buffer.Hold(), data: data[start:end:end], items: itemPool.Get(len(s.items)), refused: s.refused,
 		}
 		copy(c.items.S, s.items)

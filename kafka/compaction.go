@@ -1,0 +1,196 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
+)
+
+// A log cleaner removes a tombstone no sooner than delete.retention.ms after it first
+// came by it, and it never goes past the last stable offset. It does not move the log's
+// start, so all that a reader sees of a tombstone that it missed is a gap in the offsets.
+// But most gaps are of records that later ones replaced, which does a table no harm.
+//
+// So a reader keeps a checkpoint for each partition: a time at which the cleaner had not
+// yet come to anything that is still to be read. With a retention of a day:
+//
+//	Monday 09:00     a fetch finds the end at offset 100
+//	Monday 09:05     offset 100 is reached, so the checkpoint becomes 09:00
+//	Monday 20:00     a gap at 120 is harmless: any tombstone there is younger than a day
+//	Tuesday 10:00    a gap at 150 may have been a tombstone, unless the checkpoint has moved on
+//
+// A reader that has read nothing has nothing to delete, so its first checkpoint is the
+// time of its first fetch. Records' timestamps play no part: producers may set any.
+
+const (
+	// defaultRetention is Kafka's, for a topic that does not tell its own.
+	defaultRetention = 24 * time.Hour
+	// settingsEvery is the time between two looks at the topic's delete.retention.ms.
+	settingsEvery = time.Minute
+	// leastForFirstRead stands in for a shorter retention while a partition is read for the
+	// first time, since that is sure to meet gaps. It is the cleaner's usual pause between passes.
+	leastForFirstRead = 15 * time.Second
+	// checkpointsPerRetention says how finely a lagging or idle reader keeps track of time.
+	checkpointsPerRetention = 32
+)
+
+// checkpoint is zero until a partition is first read for its tombstones.
+type checkpoint struct {
+	// at is in milliseconds since 1970.
+	at int64
+	// retention is the topic's at that time. Raising it later brings no tombstone back.
+	retention time.Duration
+}
+
+// sighting says that a partition ended no later than end at a checkpoint's time.
+type sighting struct {
+	end int64
+	checkpoint
+}
+
+// tombstoneWatch follows one partition. Only the partition's fetcher uses it.
+type tombstoneWatch struct {
+	// reached is the checkpoint of the offset that has been fetched, and queued the last that went to Read.
+	reached, queued checkpoint
+	// ahead has the sightings whose ends have not been reached, oldest first.
+	ahead []sighting
+	// first is set if the reader found no checkpoint. With resumed it found a position though,
+	// so it is not known for how long the job had not been reading.
+	first, resumed bool
+}
+
+// after reports whether a checkpoint is so much later than another that it is worth keeping too.
+func (c checkpoint) after(earlier checkpoint) bool {
+	return c.at-earlier.at >= max(c.retention/checkpointsPerRetention, time.Second).Milliseconds()
+}
+
+// see takes a sighting, and moves the checkpoint to the newest one that fetched has reached.
+func (w *tombstoneWatch) see(s sighting, fetched int64) {
+	if len(w.ahead) == 0 || s.end <= fetched || s.after(w.ahead[len(w.ahead)-1].checkpoint) {
+		w.ahead = append(w.ahead, s)
+	}
+	for i := len(w.ahead) - 1; i >= 0; i-- {
+		if w.ahead[i].end <= fetched {
+			w.reached, w.ahead = w.ahead[i].checkpoint, w.ahead[i+1:]
+			return
+		}
+	}
+}
+
+// checkpointAt returns a checkpoint with the best that is known of the topic's retention.
+func (f *fetcher) checkpointAt(p *partition, at time.Time) checkpoint {
+	retention := cmp.Or(p.watch.reached.retention, defaultRetention)
+	if told := f.retention.Load(); told != nil {
+		retention = *told
+	}
+	return checkpoint{at: at.UnixMilli(), retention: retention}
+}
+
+// sighted notes that a request which was sent at a time found a partition's end. An idle
+// partition's position moves now and then too, so that a restart finds a recent checkpoint.
+func (f *fetcher) sighted(ctx context.Context, p *partition, end int64, asked time.Time) error {
+	if !f.share.Tombstones || p.watch.reached == (checkpoint{}) && !p.watch.resumed {
+		return nil
+	}
+	p.watch.see(sighting{end, f.checkpointAt(p, asked)}, p.fetched)
+	if !p.watch.reached.after(p.watch.queued) {
+		return nil
+	}
+	nothing := recordbatch.Gap(p.fetched)
+	nothing.Epoch = p.fetchedEpoch
+	return f.push(ctx, p, nothing)
+}
+
+// inspect looks at a partition's next chunk before it is queued. It came in
+// answer to a request that was sent and answered at the given times.
+func (f *fetcher) inspect(p *partition, c *recordbatch.Chunk, asked, answered time.Time) error {
+	if !f.share.Tombstones {
+		if c.Compacted && !f.toldPolicy {
+			f.warnOfCompaction()
+		}
+		return nil
+	}
+	w, now := &p.watch, f.checkpointAt(p, asked)
+	if w.reached == (checkpoint{}) {
+		w.reached = now
+	}
+	if !c.Compacted {
+		return nil
+	}
+	retention := min(w.reached.retention, now.retention)
+	since := time.UnixMilli(w.reached.at)
+	age := answered.Sub(since)
+	firstRead := w.first && p.fetched < p.firstEnd
+	if firstRead && w.resumed {
+		f.gapWarnings.Do(func() {
+			f.log.Warn("Kafka has compacted records that the job had not read, and its stored position does not say when it last read; "+
+				"if that was longer ago than delete.retention.ms, deleted keys may remain, so "+f.readAgain(), "partition", p.number)
+		})
+	}
+	if age < retention || firstRead && age < leastForFirstRead {
+		return nil
+	}
+	if f.skipLost {
+		f.gapWarnings.Do(func() {
+			f.log.Warn("going on though Kafka may have removed tombstones before they were read; deleted keys may remain", "partition", p.number, "offset", p.fetched)
+		})
+		return nil
+	}
+	return coordinator.Permanent(fmt.Errorf("%w: compaction has removed records from offset %d on, and the job was last up to date at %s, "+
+		"longer ago than the topic's delete.retention.ms of %v, so it may have missed tombstones and would keep deleted keys; %s; "+
+		"if reading the topic takes that long, raise the setting first; to go on with such keys use kafka.SkipLost",
+		ErrLost, p.fetched, since.UTC().Format(time.RFC3339), retention, f.readAgain()))
+}
+
+func (r *reader) warnOfCompaction() {
+	r.compactionWarning.Do(func() {
+		r.log.Warn("the Kafka topic is compacted: a record that a later one with its key replaces may be removed before it is read, " +
+			"so counts and sums cover only the records that were left, and depend on when they were read")
+	})
+}
+
+// readSettings learns how the topic is compacted. Many users may not ask, so a failure stops nothing.
+func (s *surveyor) readSettings(ctx context.Context) {
+	if s.surveyed && (!s.share.Tombstones || time.Since(s.settingsAt) < settingsEvery) {
+		return
+	}
+	s.settingsAt = time.Now()
+	ctx, cancel := context.WithTimeout(ctx, s.check)
+	defer cancel()
+	if !s.share.Tombstones {
+		policy, err := s.client.Setting(ctx, s.topic, "cleanup.policy")
+		s.toldPolicy = err == nil
+		if strings.Contains(policy, "compact") && s.share.Task == 0 {
+			s.warnOfCompaction()
+		}
+		return
+	}
+	retention, err := s.readRetention(ctx)
+	if err == nil {
+		s.retention.Store(&retention)
+	} else if !s.surveyed && s.share.Task == 0 {
+		s.log.Warn("cannot read the Kafka topic's delete.retention.ms, by which missed tombstones are noticed; taking it to be as last seen, "+
+			"or else a day; give this user DescribeConfigs on the topic", "error", err)
+	}
+}
+
+func (s *surveyor) readRetention(ctx context.Context) (time.Duration, error) {
+	// Topics that are to keep tombstones for ever have the largest number there is.
+	const century = 100 * 365 * 24 * time.Hour
+	setting, err := s.client.Setting(ctx, s.topic, "delete.retention.ms")
+	if err != nil {
+		return 0, err
+	}
+	milliseconds, err := strconv.ParseInt(setting, 10, 64)
+	if milliseconds < 0 || milliseconds > century.Milliseconds() {
+		return century, err
+	}
+	// Zero would pass for a retention that is not known.
+	return time.Duration(max(milliseconds, 1)) * time.Millisecond, err
+}
