@@ -10,6 +10,16 @@ type Format interface {
 	NewDecoder(columns []int) Decoder
 }
 
+// Sparse is a Format whose records may lack a field, which is then null. Its decoders report that
+// in Decoded.Lacking, so that a job can count such records and stop for a field that none has.
+type Sparse interface {
+	Format
+	// FieldOf returns the field that a column is read from, as records name it, and whether it is expected to be absent.
+	FieldOf(column int) (path string, optional bool)
+	// FieldsOf lists, for people to read, some or all of the fields of a record that became a row.
+	FieldsOf(record []byte) []string
+}
+
 // Revised is a Format that once spelt some values differently. A stream keeps the spelling
 // that it began with, since its stored keys would otherwise be split from the new ones.
 type Revised interface {
@@ -36,6 +46,9 @@ type Decoded struct {
 	Origins []int32
 	// Refused is in the order of the records.
 	Refused []Refusal
+	// Lacking has, for each column, the rows whose records did not have its field, ascending.
+	// A field that is given as null is not lacking. It is nil unless the format is [Sparse].
+	Lacking [][]int32
 	// Currencies has the first amount in each currency that the rows' numbers were written with.
 	// A job stops when one column of a stream has had two.
 	Currencies []Currency

@@ -35,7 +35,7 @@ func (m *machine) admit() {
 			f.answering = append(f.answering, reader)
 		}
 	}
-	onTrial := lo.Map(m.trials, func(t *trial, _ int) bool { return !t.Passed })
+	onTrial := lo.Times(len(m.readers), m.onTrial)
 	m.out = append(m.out, Read{Batch: f.id, Limits: limits, Trial: onTrial, Now: now})
 }
 
@@ -45,7 +45,7 @@ func (m *machine) choose() (asked []int) {
 	for i := range m.readers {
 		reader := (m.turn + i) % len(m.readers)
 		r := m.readers[reader]
-		allowed := !m.finished() && (!loading || m.config.Readers[reader].Preload) && (!m.stuck() || m.trials[reader].holds())
+		allowed := !m.finished() && (!loading || m.config.Readers[reader].Preload) && (!m.stuck() || m.awaited(reader))
 		if allowed && (r.ready || r.owed && !r.ended) && len(asked) < m.config.Batch.Rows {
 			asked = append(asked, reader)
 		}

@@ -16,6 +16,7 @@ func (m *machine) open() {
 	m.opened = true
 	m.readers = make([]readerState, len(m.config.Readers))
 	m.startTrials()
+	m.startFieldTrials()
 	m.tick = m.config.Tick && m.last.Batch.Attempt.Epoch != m.config.Epoch
 	m.restartSyncs()
 	m.out = append(m.out, Open{m.attempt, m.last.Streams})
@@ -81,6 +82,8 @@ func (m *machine) finish() {
 	switch {
 	case m.stuck() && m.exhausted() != nil:
 		m.stop(stop{Err: m.exhausted()})
+	case m.fieldNeverSeen() != nil:
+		m.stop(stop{Err: m.fieldNeverSeen()})
 	case m.stuck() && m.draining:
 		m.stop(stop{})
 	case len(m.flights) > 0 || delivering:

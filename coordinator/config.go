@@ -25,6 +25,8 @@ type Config struct {
 	// TrialRecords is how many failed records stop a job when their stream has never
 	// had a good one. Zero means no trial.
 	TrialRecords int
+	// Fields has those that must be in one of the first TrialRecords rows that reach their steps.
+	Fields []FieldCheck
 	// Tick asks for a first batch even if there is no input.
 	Tick bool
 	// Finish asks for a last batch, after the input has ended, that closes all windows.

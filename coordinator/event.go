@@ -53,6 +53,9 @@ type Decoded struct {
 	Task    int
 	Skipped int
 	Late    int
+	// Lacking counts, by field, the records of Stream that lacked it.
+	Stream  string         `json:",omitempty"`
+	Lacking map[string]int `json:",omitempty"`
 	// Runs is filled only for a batch that was read on trial.
 	Runs []Run
 }

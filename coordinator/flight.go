@@ -36,6 +36,7 @@ type flight struct {
 	time    Time
 	// trials has each stream's trial after this batch. It is set when judged.
 	trials map[string]Trial
+	unseen map[string]Unseen
 	// record is set when committing, and never changes: an unknown outcome is
 	// settled by repeating the same write.
 	record Record
@@ -97,13 +98,16 @@ func (f *flight) after(last Record) Record {
 	next.Batch, next.Streams, next.Time, next.Deltas = f.id, maps.Clone(f.streams), f.time, nil
 	for name, trial := range f.trials {
 		stream := next.Streams[name]
-		stream.Trial = trial
+		// The batch's streams were worked out before the previous batch had its counts.
+		stream.Trial, stream.Lacking = trial, last.Streams[name].Lacking
 		next.Streams[name] = stream
 	}
+	next.Unseen = f.unseen
 	for _, r := range f.reads {
 		next.Totals.Records += int64(r.Records)
 	}
 	for _, d := range f.decoded {
+		addLacking(next.Streams, d)
 		next.Totals.Skipped += int64(d.Skipped)
 		next.Totals.Late += int64(d.Late)
 	}

@@ -40,6 +40,7 @@ type machine struct {
 	// turn is the reader that is served first when there are more readers than rows.
 	turn   int
 	trials []*trial // by reader; those of one stream share one
+	fields []*fieldTrial
 	retry  retry
 	// rewrite is set while the first flight's commit has to be repeated.
 	rewrite bool

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/storedformat"
 )
 
@@ -65,6 +66,10 @@ type Stream struct {
 	LastRead uint64  `json:"last_read"`
 	Trial    Trial   `json:"trial"`
 	Largest  Largest `json:"largest,omitempty"`
+	// Currencies has the first amount of each column whose numbers have named a currency.
+	Currencies []batch.Currency `json:"currencies,omitempty"`
+	// Lacking counts, by field, the records that lacked it while it was in use.
+	Lacking map[string]int64 `json:"lacking,omitempty"`
 }
 
 // Record is the commit record: storing it is what commits a batch. Its maps and
@@ -82,6 +87,8 @@ type Record struct {
 	// Totals covers every batch up to this one.
 	Totals Totals `json:"totals"`
 	Time   Time   `json:"time"`
+	// Unseen has the checks of fields that are still open, by their IDs.
+	Unseen map[string]Unseen `json:"unseen,omitempty"`
 	// Catalog describes the pipeline. It belongs to the layer above.
 	Catalog json.RawMessage `json:"catalog,omitempty"`
 }

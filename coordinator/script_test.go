@@ -195,7 +195,7 @@ func (w words) event() Event {
 		return ReadDone{id, reader, Progress{w.positions(), slices.Contains(w, "more")}, w.number("records", 1), w.number("bytes", 1), w.partitions()}
 	case "decoded":
 		run := Run{Reader: reader, Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
-		return Decoded{id, task, w.number("skipped", 0), 0, []Run{run}}
+		return Decoded{Batch: id, Task: task, Skipped: w.number("skipped", 0), Runs: []Run{run}}
 	case "prepared":
 		return Prepared{Batch: id, Task: task, Deltas: []Delta{{Name: "t", Task: task}}, DeadLetters: w.number("dead", 0), Due: w.seconds("due")}
 	case "committed":

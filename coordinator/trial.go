@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// ErrWrongSchema stops a job when none of a new stream's first records could be used.
+// ErrWrongSchema stops a job when none of a new stream's first records could be used, or had a field that is needed.
 var ErrWrongSchema = errors.New("the input does not fit the pipeline")
 
 // maxTrialBytes ends a trial early, because its batches wait in memory.
@@ -30,7 +30,8 @@ type Run struct {
 	Failed int
 	Good   bool
 	// Cause describes the first failure.
-	Cause string
+	Cause  string
+	Fields []FieldRun `json:",omitempty"`
 }
 
 // trial is a Trial in progress.
@@ -42,14 +43,11 @@ type trial struct {
 	bytes  int
 }
 
-// judge takes in the next batch.
+// judge takes in the next batch, whose runs are in the order of the input.
 func (t *trial) judge(runs []Run, bytes int) error {
 	if t.Passed {
 		return nil
 	}
-	slices.SortFunc(runs, func(a, b Run) int {
-		return cmp.Or(cmp.Compare(a.Reader, b.Reader), cmp.Compare(a.Seq, b.Seq))
-	})
 	for _, run := range runs {
 		t.Failed += run.Failed
 		t.cause = cmp.Or(t.cause, run.Cause)
@@ -90,11 +88,16 @@ func (m *machine) startTrials() {
 
 // try puts a whole batch through its streams' trials.
 func (m *machine) try(f *flight) error {
-	runs, bytes := map[*trial][]Run{}, map[*trial]int{}
+	var all []Run
 	for _, d := range f.decoded {
-		for _, run := range d.Runs {
-			runs[m.trials[run.Reader]] = append(runs[m.trials[run.Reader]], run)
-		}
+		all = append(all, d.Runs...)
+	}
+	slices.SortFunc(all, func(a, b Run) int {
+		return cmp.Or(cmp.Compare(a.Reader, b.Reader), cmp.Compare(a.Seq, b.Seq))
+	})
+	runs, bytes := map[*trial][]Run{}, map[*trial]int{}
+	for _, run := range all {
+		runs[m.trials[run.Reader]] = append(runs[m.trials[run.Reader]], run)
 	}
 	for reader, read := range f.reads {
 		bytes[m.trials[reader]] += read.Bytes
@@ -109,19 +112,36 @@ func (m *machine) try(f *flight) error {
 		}
 		f.trials[t.stream] = t.Trial
 	}
-	return nil
+	return m.tryFields(f, all)
+}
+
+// onTrial reports whether any trial needs the Runs of a reader.
+func (m *machine) onTrial(reader int) bool {
+	return !m.trials[reader].Passed || slices.ContainsFunc(m.fields, func(t *fieldTrial) bool {
+		return !t.passed && slices.Contains(t.readers, reader)
+	})
+}
+
+// awaited reports whether a trial that holds batches back needs more of a reader's records.
+func (m *machine) awaited(reader int) bool {
+	return m.trials[reader].holds() || slices.ContainsFunc(m.fields, func(t *fieldTrial) bool {
+		return t.holds() && slices.Contains(t.readers, reader)
+	})
 }
 
 // held reports whether a trial keeps the batches from committing. A stream that
 // has caught up with an endless input has nothing to wait for: one broken
 // record on a quiet topic is just a dead letter.
 func (m *machine) held() bool {
-	for reader, t := range m.trials {
-		if r := m.readers[reader]; t.holds() && (m.config.Readers[reader].Bounded || r.ready || r.more || !m.allJudged()) {
+	for reader, r := range m.readers {
+		if m.awaited(reader) && (r.ready || r.more || !m.allJudged()) {
+			return true
+		}
+		if m.trials[reader].holds() && m.config.Readers[reader].Bounded {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(m.fields, func(t *fieldTrial) bool { return t.holds() && t.bounded })
 }
 
 // stuck reports whether nothing can happen until a trial has more records.

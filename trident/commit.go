@@ -32,6 +32,7 @@ func (j *Job) commit(ctx context.Context, r *run, record coordinator.Record) err
 // committed is called on every worker, once a batch can be read there.
 func (j *Job) committed(r *run, record coordinator.Record) {
 	j.pins.last.Store(&record)
+	j.lacking.follow(record)
 	before := j.stats.Swap(new(statsOf(record)))
 	j.monitor.committed(r, record.Batch.Txid, record.Totals.Records > before.Records)
 	j.web.cursors.trim(time.Now())

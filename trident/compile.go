@@ -34,6 +34,7 @@ func (p *plan) compile(spout *coordinator.Spout) (*core.Topology, error) {
 	c.protocol.Batch = coordinator.Limit{Rows: p.config.BatchRows, Bytes: p.config.BatchBytes}
 	c.protocol.InFlight, c.protocol.Retries, c.protocol.Sinks = batchesInFlight, p.config.Retries, len(t.sinks())
 	c.protocol.TrialRecords = lo.Ternary(p.config.SkipTrial, 0, trialRecords)
+	c.protocol.Fields = p.fieldChecks
 	c.protocol.Tick = len(p.stale) > 0 || p.retimed
 	c.protocol.Finish = p.config.Finish || p.config.Temporary && t.bounded() &&
 		slices.ContainsFunc(t.sources(), func(n *node) bool { return n.bolt.source.time != nil })

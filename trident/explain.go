@@ -63,6 +63,10 @@ func (p *plan) explainSteps() map[string][]string {
 
 // explainOperators indents the branches of a fork, and keeps a plain chain flat.
 func explainOperators(operators []stage.Operator) (lines []string) {
+	operators = lo.Reject(operators, func(o stage.Operator, _ int) bool {
+		_, isProbe := o.(*stage.Probe)
+		return isProbe
+	})
 	for _, operator := range operators {
 		var branch []string
 		switch o := operator.(type) {

@@ -88,7 +88,7 @@ func (n *node) shuffle(grouping func() *stage.Grouping) {
 
 func (g *Grouped) node(site string) *node {
 	n := g.stream.topology.node(site, g.stream)
-	n.unknown = n.unknown || g.unknown
+	n.unknown, n.requires = n.unknown || g.unknown, []stage.Columns{g.keys}
 	return n
 }
 
@@ -112,6 +112,7 @@ func (g *Grouped) group(site, method string, aggregators []ops.Aggregator) (*nod
 			Result:      t.newColumns(batch.Schema{{Name: aggregator.Name, Type: bound.State[0]}})[0],
 		})
 	}
+	n.requires = []stage.Columns{slices.Concat(g.keys, grouping.Inputs())}
 	if !grouping.Merges() {
 		grouping.Order = in.order
 	}

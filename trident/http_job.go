@@ -27,6 +27,9 @@ func (w *web) status(*http.Request, url.Values) ([]byte, error) {
 		"sinks": lo.Map(s.Sinks, func(s SinkStatus, _ int) object {
 			return object{"name": s.Name, "output": s.Output, "batches": s.Batches, "bytes": s.Bytes, "error": errorText(s.Err)}
 		}),
+		"lacking": lo.Map(w.job.Lacking(), func(l Lacking, _ int) object {
+			return object{"stream": l.Stream, "field": l.Field, "records": l.Records}
+		}),
 		"restore": lo.Ternary(s.State == Restoring, object{"done": s.Restored, "total": s.ToRestore}, nil),
 		"history": w.history.all(),
 	})

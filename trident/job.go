@@ -33,6 +33,8 @@ type Job struct {
 	calls     *stage.Calls
 	functions atomic.Pointer[map[string][]Gap]
 
+	lacking lackingFields
+
 	before Stats
 	stats  atomic.Pointer[Stats]
 

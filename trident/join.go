@@ -79,6 +79,7 @@ func (g *Grouped) WindowJoin(name string, right *Grouped, kind JoinKind, window 
 func (g *Grouped) join(site string, right *Grouped, kind JoinKind) (n *node, spec stage.Join, others [2]stage.Columns) {
 	t := g.stream.topology
 	n = t.node(site, g.stream, right.stream)
+	n.requires = []stage.Columns{g.keys, right.keys}
 	n.origin += " and " + right.stream.node.origin
 	if n.unknown = n.unknown || g.unknown || right.unknown; !n.unknown && !sameTypes(g.keys.Schema(), right.keys.Schema()) {
 		t.fail(n, fmt.Errorf("cannot join the key %v with %v", g.keys.Schema(), right.keys.Schema()))

@@ -59,6 +59,9 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 			gauge("lag", "Input that has yet to be read.", float64(stream.Lag), "stream", stream.Name, "unit", stream.LagUnit)
 		}
 	}
+	for _, l := range m.job.Lacking() {
+		gauge("lacking_records", "Records that lacked a field in use, over all runs.", float64(l.Records), "stream", l.Stream, "field", l.Field)
+	}
 	for _, sink := range s.Sinks {
 		gauge("outbox_batches", "Batches that wait for a sink.", float64(sink.Batches), "sink", sink.Name)
 		gauge("outbox_bytes", "Bytes that wait for a sink.", float64(sink.Bytes), "sink", sink.Name)

@@ -25,6 +25,10 @@ type node struct {
 	operators func(p *plan, side int) []stage.Operator
 	// bolt is nil for a step that is fused into its input's bolt.
 	bolt *bolt
+	// requires has, for each input, the columns that the step takes as keys or aggregates.
+	requires []stage.Columns
+	// merged is set for a Merge. It has, for each input, the columns that become its own.
+	merged []stage.Columns
 	// rejects is set if its operators can make dead letters.
 	rejects bool
 }

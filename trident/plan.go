@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
 )
@@ -21,6 +22,9 @@ type plan struct {
 	workers, cores int
 	// live has, for each node, the IDs of the output columns that anything later reads.
 	live map[*node]map[int]bool
+	// probes has the operators that answer fieldChecks, by where they look at rows.
+	fieldChecks []coordinator.FieldCheck
+	probes      map[edge][]stage.Operator
 
 	// The rest is set only for a run.
 	// name is the job's on its cluster, and scope the one by which sources and sinks know it.
@@ -64,6 +68,7 @@ func (t *Topology) plan(config Config) (*plan, error) {
 			}
 		}
 	}
+	p.planFieldChecks()
 	return p, nil
 }
 
@@ -99,6 +104,7 @@ func (p *plan) carried(n *node) stage.Columns { return p.liveAfter(n, n.inputs[0
 func (p *plan) operators(n *node) (operators []stage.Operator) {
 	for _, next := range n.next {
 		for _, side := range next.sidesOf(n) {
+			operators = append(operators, p.probes[edge{next, side}]...)
 			if next.operators != nil {
 				operators = append(operators, next.operators(p, side)...)
 			}

@@ -59,7 +59,7 @@ func (s *Stream) noTable() *Table { return &Table{name: "nil", topology: s.topol
 func (s *Stream) query(n *node, q *query, schema batch.Schema) *Stream {
 	t := s.topology
 	adds := t.newColumns(schema)
-	n.columns = slices.Concat(n.columns, adds)
+	n.columns, n.requires = slices.Concat(n.columns, adds), []stage.Columns{q.keys}
 	n.unknown = n.unknown || q.table.node != nil && q.table.node.unknown
 	n.exchange(lo.Ternary(q.all, stage.ToAll, stage.ByKey), func(int) stage.Columns { return q.keys },
 		func(p *plan, _ int) stage.Columns { return p.carried(n) })

@@ -78,9 +78,10 @@ func (s *Stream) Merge(others ...*Stream) *Stream {
 	if lo.EveryBy(n.inputs, func(in *node) bool { return in.time.ID != 0 }) {
 		n.time = t.hidden("time", batch.Time)
 	}
+	n.merged = lo.Map(n.inputs, func(in *node, _ int) stage.Columns { return in.columns })
 	n.exchange(stage.Whole, nil, func(p *plan, side int) stage.Columns {
 		in := n.inputs[side]
-		own, theirs := append(slices.Clip(n.columns), n.time, n.order), append(slices.Clip(in.columns), in.time, in.order)
+		own, theirs := append(slices.Clip(n.columns), n.time, n.order), append(slices.Clip(n.merged[side]), in.time, in.order)
 		return lo.Filter(theirs, func(_ stage.Column, i int) bool { return p.live[n][own[i].ID] })
 	})
 	n.bolt = &bolt{kind: "merge", factory: func(p *plan) func() core.Bolt {

@@ -92,6 +92,7 @@ func (j *Job) adopt(p *plan, last coordinator.Record, backlog func(journal strin
 		n.bolt.table.attach(j.pins, c.Tables[n.bolt.name].Gaps)
 	}
 	j.functions.Store(new(j.topology.gapsByFunction(c)))
+	j.lacking.follow(last)
 	if j.stats.Swap(new(statsOf(last))) == nil {
 		j.before = statsOf(last)
 	}

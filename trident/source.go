@@ -165,6 +165,7 @@ func (p *plan) decode(s *source) *stage.Decode {
 	n := s.node
 	d := &stage.Decode{Stream: s.name, Format: p.format(s), Fills: p.fills(s), Order: p.ifLive(n, n.order), Next: p.operators(n)}
 	d.Indexes = lo.Map(d.Fills, func(c stage.Column, _ int) int { return slices.Index(n.columns, c) })
+	d.Fields = fieldsOf(s, d.Indexes)
 	if s.time != nil {
 		fill := slices.IndexFunc(d.Fills, func(c stage.Column) bool { return c.ID == n.time.ID })
 		d.Time = &stage.EventTime{Fill: fill, Lateness: s.time.Lateness, MaxAhead: s.time.maxAhead, Deadlines: n.deadlines()}

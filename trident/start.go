@@ -14,7 +14,8 @@ import (
 )
 
 // ErrWrongSchema stops a job when a new stream's first 1,000 records, or its
-// whole bounded input, all became dead letters. See Config.SkipTrial.
+// whole bounded input, all became dead letters. It also does when a field that is a key or is
+// aggregated, and is not a pointer, is in none of the first 1,000 rows that reach that step. See Config.SkipTrial.
 var ErrWrongSchema = coordinator.ErrWrongSchema
 
 // ErrFinished stops a job that has been finished and whose input has grown since. See Config.Finish.
@@ -43,6 +44,7 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 		return nil, fmt.Errorf("job %s has already started; close it first", t.name)
 	}
 	j := &Job{topology: t, monitor: newMonitor(t.name), calls: stage.NewCalls(), done: make(chan struct{})}
+	j.lacking.logger = p.config.Logger
 	if err := j.start(ctx, p); err != nil {
 		return nil, errors.Join(err, j.release())
 	}

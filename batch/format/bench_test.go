@@ -89,8 +89,6 @@ func BenchmarkJSON(b *testing.B) {
 	run("6 wanted", decoding(format.JSON[request](), steady, 0, 1, 2, 3, 4, 5))
 	run("mixed shapes", decoding(format.JSON[event](), events(n), 0, 1, 2))
 	run("text", decoding(format.Text("line"), steady, 0))
-	survey := format.NewSurvey("user", "absent")
-	run("survey", func() { survey.Add(steady) })
 	run("standard library", func() {
 		var row struct {
 			User  string

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -27,6 +28,8 @@ type column struct {
 	rowSize          int
 	unescaped, bytes []byte
 	spans            []batch.Span
+	// lacking has the rows of this batch whose records do not have the field, if it is wanted.
+	lacking []int32
 }
 
 func newColumn(f Field, found *value, wanted bool) column {
@@ -49,6 +52,7 @@ func newColumn(f Field, found *value, wanted bool) column {
 func (c *column) begin(records *batch.Records) {
 	if c.out != nil {
 		rows := len(records.Items)
+		c.lacking = make([]int32, 0, len(c.lacking)) // the last one is the caller's
 		c.out.Grow(rows, min(rows*c.rowSize, len(records.Data)))
 	}
 }
@@ -79,6 +83,8 @@ func takeBack(columns []column, rows int) {
 	for i := range columns {
 		if out := columns[i].out; out != nil {
 			out.Truncate(rows)
+			kept, _ := slices.BinarySearch(columns[i].lacking, int32(rows))
+			columns[i].lacking = columns[i].lacking[:kept]
 		}
 	}
 }
@@ -87,6 +93,9 @@ func takeBack(columns []column, rows int) {
 func (c *column) convert(record []byte) error {
 	v := c.found
 	if v.class <= null {
+		if v.class != null && c.out != nil {
+			c.lacking = append(c.lacking, int32(c.out.Len()))
+		}
 		c.appendNull()
 		return nil
 	}

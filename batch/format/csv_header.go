@@ -242,8 +242,8 @@ func (h header) advice(strict bool) string {
 }
 
 func quoteAll(names []string) string {
-	quoted := lo.Map(names[:min(len(names), maxSeen)], func(name string, _ int) string { return quote([]byte(name)) })
-	if len(names) > maxSeen {
+	quoted := lo.Map(names[:min(len(names), maxListed)], func(name string, _ int) string { return quote([]byte(name)) })
+	if len(names) > maxListed {
 		quoted = append(quoted, "…")
 	}
 	return strings.Join(quoted, ", ")

@@ -37,13 +37,6 @@ func ExampleJSON() {
 	// field "amount": found the number 0.125 at byte 12, want a number with at most 2 decimal places, the column's scale
 }
 
-func ExampleSurvey() {
-	survey := format.NewSurvey("usr", "geo.city")
-	survey.Add(recordsOf(`{"user": "a", "geo": {"city": null}}`))
-	fmt.Println("missing", survey.Missing(), "seen", survey.Seen())
-	// Output: missing [usr] seen [geo.city user]
-}
-
 func ExampleCSV() {
 	type order struct {
 		Day    time.Time

@@ -22,6 +22,9 @@ type Field struct {
 	// In CSV it is the name in the header.
 	Path string
 	Type batch.Type
+	// Optional says that records are expected to lack the field. Otherwise a new job stops
+	// if the field is a key or is aggregated, and its first rows all lack it.
+	Optional bool
 	// AsWritten lets a string field take a number or a boolean, as the record spells it.
 	AsWritten bool
 	// AsKey is AsWritten, but equal JSON numbers get one spelling: 200.0 and 2e2 are 200.
@@ -56,7 +59,10 @@ func fieldsOf[T any]() ([]Field, error) {
 		return nil, err
 	}
 	return lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
-		return Field{Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type, TimeUnit: TimeUnit(f.Unit()), source: &f}
+		return Field{
+			Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type, TimeUnit: TimeUnit(f.Unit()),
+			Optional: f.Type.Kind() == reflect.Pointer, source: &f,
+		}
 	}), nil
 }
 

@@ -2,7 +2,6 @@ package format_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -25,8 +24,6 @@ func agreeWithModel(t *testing.T, lines []string) int {
 	if !slices.Equal(got.Origins, pruned.Origins) {
 		t.Fatalf("%q: rows from %v with all columns, from %v with none", lines, got.Origins, pruned.Origins)
 	}
-	survey, objects := format.NewSurvey("o.i", "s"), 0
-	survey.Add(records)
 	refused := lo.SliceToMap(got.Refused, func(r batch.Refusal) (int, error) { return r.Index, r.Cause })
 	for i, line := range lines {
 		record := bytes.TrimPrefix(records.Value(i), []byte("\ufeff"))
@@ -39,12 +36,6 @@ func agreeWithModel(t *testing.T, lines []string) int {
 		if isRow && !slices.Equal(modelRow(got.Rows, row), want) {
 			t.Fatalf("%q:\n got %v\nwant %v", line, modelRow(got.Rows, row), want)
 		}
-		if json.Valid(record) && trimmed[0] == '{' {
-			objects++
-		}
-	}
-	if survey.Objects() != objects {
-		t.Fatalf("%q: the survey has %d objects, want %d", lines, survey.Objects(), objects)
 	}
 	// The model knows no times, but they too must not depend on pruning.
 	if !slices.Equal(decode(t, everyType, records).Origins, decodeWith(t, everyType.NewDecoder(nil), records).Origins) {

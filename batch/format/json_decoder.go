@@ -42,6 +42,10 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	}
 	d.scanner.release()
 	decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted)
+	decoded.Lacking = make([][]int32, len(d.wanted))
+	for i, c := range d.wanted {
+		decoded.Lacking[i] = d.columns[c].lacking
+	}
 	if clash := d.scanner.graph.clash; clash != nil {
 		return batch.Decoded{}, permanent.Mark(clash)
 	}

@@ -54,6 +54,11 @@ func (c *column) takeNulls(found []value) (n int) {
 		n++
 	}
 	if n > 0 && c.out != nil {
+		for i, v := range found[:n] {
+			if v.class != null {
+				c.lacking = append(c.lacking, int32(c.out.Len()+i))
+			}
+		}
 		c.out.AppendNulls(n)
 	}
 	return n

@@ -39,12 +39,6 @@ func TestShortNamesMatchOnlyExactly(t *testing.T) {
 		Price    *int `gale:"p"`
 	}
 	checkOutcomes(t, format.JSON[trade](), map[string]string{`{"Q":700,"P":1}`: `{"q":null,"p":null}`})
-
-	survey := format.NewSurvey("q", "shop")
-	survey.Add(recordsOf(`{"Q":1,"Shop":"a"}`))
-	if missing := survey.Missing(); !slices.Equal(missing, []string{"q"}) {
-		t.Errorf("the survey misses %q, want q alone", missing)
-	}
 }
 
 func TestShortFieldsWithoutTags(t *testing.T) {

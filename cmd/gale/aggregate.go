@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/trident"
@@ -78,11 +78,10 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 	ctx := cmd.Context()
 	topology, table := flags.pipeline(source, sink)
-	fields := fieldCheck{source: source, format: flags.format, fields: flags.fields(), sum: flags.sum, time: flags.time, config: config}
 	switch {
 	case flags.role.supervised && !flags.role.checking: // the submission has been checked
 	case !flags.follow:
-		err = fields.require(ctx)
+		err = flags.checkInput(ctx, source)
 	case flags.role.checking:
 		err = source.Check(ctx)
 	}
@@ -101,11 +100,6 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 	if flags.follow {
 		config.Logger.Info("following", "input", source.Info().Input, "state", lo.Ternary(flags.role.cluster == nil, flags.state, "cluster"), "txid", job.Stats().Txid)
-		watching, stop := context.WithCancel(ctx)
-		var watcher sync.WaitGroup
-		watcher.Go(func() { fields.warn(watching) })
-		defer watcher.Wait()
-		defer stop()
 	}
 	if line != nil {
 		showProgress(line, job, began)
@@ -156,6 +150,8 @@ func withAdvice(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return errors.New("interrupted before the table was printed in full")
+	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), coordinator.RareFieldAdvice):
+		return errors.New(strings.Replace(err.Error(), coordinator.RareFieldAdvice, "Check the flags or, if it is only rare, pass --skip-trial", 1))
 	case errors.Is(err, trident.ErrWrongSchema) && exceedsScale(err.Error()):
 		return fmt.Errorf("%w\n%s", err, scaleAdvice)
 	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), "invalid JSON at byte 1:"):

@@ -67,7 +67,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.hosts, "http-host", nil, "further DNS `names` by which the server is reached")
 	flags.StringVar(&f.group, "group", "", "the Kafka consumer group that offsets are mirrored to (default: one of the job's own, which the log names)")
 	flags.BoolVar(&f.skipLost, "skip-lost", false, "go on when unread records are gone, and read a replaced or cut file as a new one")
-	flags.BoolVar(&f.skipTrial, "skip-trial", false, "go on although a new job's first 1,000 records all fail")
+	flags.BoolVar(&f.skipTrial, "skip-trial", false, "go on although a new job's first 1,000 records all fail, or all lack a named field")
 	flags.BoolVar(&f.allowGaps, "allow-gaps", false, "go on with a table that was dropped, and so lacks the input read before")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "tasks in each stage (default: the number of cores)")
 	flags.IntVar(&f.batchRows, "batch-rows", 0, "the most records in one batch (default 262144)")

@@ -69,7 +69,6 @@ func TestFailureToStartLeavesNoState(t *testing.T) {
 	dead := kafkatest.DeadAddr(t)
 	for _, c := range []struct{ input, by, want string }{
 		{input + ".absent", "user", "input.jsonl.absent"},
-		{input, "usr", `no record has the field "usr"; the fields seen are "bytes", "user"`},
 		{"kafka://" + dead + "/edits", "user", dead},
 		{"kafka://" + broker.Addr + "/absent-topic", "user", "absent-topic"},
 	} {
@@ -82,12 +81,6 @@ func TestFailureToStartLeavesNoState(t *testing.T) {
 			t.Errorf("%s: the state folder was made", c.want)
 		}
 	}
-}
-
-func TestFieldThatOnlyTheLastRecordHas(t *testing.T) {
-	input := write(t, append(slices.Repeat([]string{`{}`}, 2500), `{"rare":"x"}`)...)
-	stdout, _ := gale(t, 0, "aggregate", "--input", input, "--by", "rare")
-	equal(t, stdout, `{"rare":"x","count":1}`+"\n"+`{"rare":null,"count":2500}`+"\n")
 }
 
 func TestWrongFlagsDoNotBindTheState(t *testing.T) {

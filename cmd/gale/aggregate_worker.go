@@ -46,15 +46,6 @@ func (f *aggregateFlags) placeFlag() string {
 	}
 }
 
-// checkOutOwn copies the state of the topology that this process would join, and does not join it.
-func checkOutOwn(ctx context.Context) (*stateCopy, error) {
-	config, err := cluster.ConfigFromEnv()
-	if err != nil {
-		return nil, err
-	}
-	return checkOut(ctx, config, topologyName(), false)
-}
-
 // serveAsWorker prints no table, since its output is a log. It fails only if the job
 // did, since a supervisor starts a worker that has failed again.
 func serveAsWorker(ctx context.Context, job *trident.Job, log *slog.Logger) error {

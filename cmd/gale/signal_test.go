@@ -128,7 +128,7 @@ func TestFollowUntilSIGTERM(t *testing.T) {
 	p.await(t, "dead letters")
 	lines, want := events(500, 7)
 	broker.Produce(topic, lines...)
-	p.await(t, "missing=[absent]")
+	p.await(t, "missing=absent")
 	broker.AwaitNoLag("gale.aggregate.input", topic)
 	equal(t, p.end(syscall.SIGTERM), 0)
 	contains(t, p.log.String(), "500 counted", "1 dead letter.")
@@ -137,7 +137,7 @@ func TestFollowUntilSIGTERM(t *testing.T) {
 	equal(t, parse(t, stdout), want)
 
 	_, stderr = gale(t, exitFailure, args...)
-	contains(t, stderr, `no record has the field "absent";`)
+	contains(t, stderr, `no record has the field "absent"`)
 }
 
 func TestTemporaryStateIsRemoved(t *testing.T) {

@@ -27,7 +27,7 @@ func listState(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
 		return err
 	}
 	_, onTerminal := terminalOf(cmd.OutOrStdout())
-	entries := lo.Map(listing(contents, stored.Stats()), func(l listed, _ int) entry { return l.entry() })
+	entries := lo.Map(listing(contents, stored.Stats(), stored.Lacking()), func(l listed, _ int) entry { return l.entry() })
 	return printEntries(cmd.OutOrStdout(), entries, onTerminal)
 }
 
@@ -44,7 +44,7 @@ func (l listed) entry() entry {
 	return entry{json.RawMessage(fields), gist{l.kind, l.name, size, strings.Join(lo.Compact(l.gist), ", ")}}
 }
 
-func listing(c trident.Contents, stats trident.Stats) []listed {
+func listing(c trident.Contents, stats trident.Stats, lacking []trident.Lacking) []listed {
 	when := func(condition bool, text string) string { return lo.Ternary(condition, text, "") }
 	lines := []listed{{"job", c.Job, -1, map[string]any{
 		"txid": stats.Txid, "incarnation": c.Incarnation, "restored_from": orEmpty(c.RestoredFrom), "records": stats.Records,
@@ -54,9 +54,15 @@ func listing(c trident.Contents, stats trident.Stats) []listed {
 		when(len(c.RestoredFrom) > 0, fmt.Sprint("restored at txid ", lo.LastOrEmpty(c.RestoredFrom).Txid)),
 	}}}
 	for _, s := range c.Streams {
-		lines = append(lines, listed{"stream", s.Name, -1,
-			map[string]any{"input": s.Input, "positions": s.Positions, "last_read": s.LastRead},
-			[]string{s.Input, when(s.LastRead > 0, fmt.Sprint("last read in txid ", s.LastRead))}})
+		counts, gist := map[string]int64{}, []string{s.Input, when(s.LastRead > 0, fmt.Sprint("last read in txid ", s.LastRead))}
+		for _, l := range lacking {
+			if l.Stream == s.Name {
+				counts[l.Field] = l.Records
+				gist = append(gist, fmt.Sprintf("%s without %q", plural(l.Records, "record"), l.Field))
+			}
+		}
+		fields := map[string]any{"input": s.Input, "positions": s.Positions, "last_read": s.LastRead, "lacking": counts}
+		lines = append(lines, listed{"stream", s.Name, -1, fields, gist})
 	}
 	for _, t := range c.Tables {
 		lines = append(lines, listed{"table", t.Name, t.Bytes + t.TimerBytes, map[string]any{

@@ -33,6 +33,9 @@ func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Dur
 	if all.Records > run.Records {
 		cmd.PrintErrf("With earlier runs, %s: %s.\n", plural(all.Records, "record"), outcomes(all))
 	}
+	for _, l := range job.Lacking() {
+		cmd.PrintErrf("%s lacked the field %q, which counted as null.\n", plural(l.Records, "record"), l.Field)
+	}
 	for _, sink := range job.Sinks() {
 		if sink.Batches > 0 {
 			cmd.PrintErrf("The output has yet to get %s of rows; the next run sends them.\n", humanize.IBytes(uint64(sink.Bytes)))

@@ -18,6 +18,8 @@ type Decode struct {
 	// Fills has the columns in use, and Indexes their places in the format's schema.
 	Fills   Columns
 	Indexes []int
+	// Fields has the field that each of Fills is read from, if the format is sparse.
+	Fields []string
 	// Order is set when a later step needs the rows' order.
 	Order Column
 	Next  []Operator
@@ -63,7 +65,7 @@ func (h *decodeHead) take(w *work, d data) error {
 		}
 		decoded = &fresh
 	}
-	w.place, w.fates = d.Place, nil
+	w.place, w.fates, w.sample = d.Place, nil, nil
 	w.origin = func(i int) DeadLetter {
 		return DeadLetter{
 			Stream: h.Stream, Partition: records.Partition, Offset: records.Items[i].Offset,
@@ -71,7 +73,7 @@ func (h *decodeHead) take(w *work, d data) error {
 		}
 	}
 	if d.Trial {
-		w.fates = make([]fate, len(records.Items))
+		w.fates, w.sample = make([]fate, len(records.Items)), &sample{records: records, decoded: decoded}
 		for _, origin := range decoded.Origins {
 			w.fates[origin].decoded = true
 		}
@@ -80,6 +82,7 @@ func (h *decodeHead) take(w *work, d data) error {
 		w.reject("decode", refusal.Index, refusal.Cause)
 	}
 	w.decoded.Skipped += len(records.Items) - distinct(decoded.Origins) - len(decoded.Refused)
+	h.countLacking(w, decoded)
 	if h.Tombstones != nil {
 		found, err := h.Tombstones.send(w, records)
 		if err != nil {
@@ -91,7 +94,9 @@ func (h *decodeHead) take(w *work, d data) error {
 		return err
 	}
 	if d.Trial {
-		w.decoded.Runs = append(w.decoded.Runs, runOf(d.Place, w.fates))
+		run := runOf(d.Place, w.fates)
+		run.Fields = w.sample.fields
+		w.decoded.Runs = append(w.decoded.Runs, run)
 	}
 	w.sendLetters()
 	return nil

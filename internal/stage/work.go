@@ -43,8 +43,9 @@ type work struct {
 	// place and origin are those of the rows that are going through the operators.
 	place  place
 	origin func(index int) DeadLetter
-	// fates is set only on trial, and has one entry for each record.
+	// fates and sample are set only on trial. fates has one entry for each record.
 	fates   []fate
+	sample  *sample
 	letters *batch.Writer[DeadLetter]
 
 	sent map[core.TaskID]int

@@ -41,6 +41,19 @@ function throughput(history, pulse, noun) {
 
 /**
  * @param {Job} job
+ * @returns {Tile}
+ */
+function records(job) {
+  const value = brief(job.records);
+  const lacking = [...(job.lacking ?? [])].sort((a, b) => b.records - a.records);
+  if (lacking.length) {
+    return { label: "Records", value, note: lacking.map((l) => `${brief(l.records)} without ${l.field}`).join(" · ") };
+  }
+  return { label: "Records", value, note: value === count(job.records) ? "since the job began" : count(job.records) };
+}
+
+/**
+ * @param {Job} job
  * @param {Topology} topology
  * @param {Pulse} pulse
  * @returns {Tile[]}
@@ -55,11 +68,7 @@ function jobTiles(job, topology, pulse) {
       ? { label: "Lag", value: lagText(first.lag, first.unit), note: `${first.unit === "bytes" ? "" : first.unit} unread${also}` }
       : { label: "Lag", value: UNKNOWN, note: "not known" },
     { label: "Latency", value: duration(job.latency_seconds), note: `commit ${duration(job.commit_seconds)}` },
-    {
-      label: "Records",
-      value: brief(job.records),
-      note: brief(job.records) === count(job.records) ? "since the job began" : count(job.records),
-    },
+    records(job),
     {
       label: "Dead letters",
       value: brief(job.dead_letters),

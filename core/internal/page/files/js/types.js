@@ -54,6 +54,7 @@
  * @property {number} latency_seconds
  * @property {Stream[]} streams
  * @property {Sink[]} sinks
+ * @property {{stream: string, field: string, records: number}[]} [lacking]
  * @property {Sample[]} history
  */
 

@@ -1,0 +1,165 @@
+package coordinator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+)
+
+// MaxFieldsSeen bounds the fields that an error lists.
+const MaxFieldsSeen = 100
+
+// RareFieldAdvice ends the error for a field that no row has had. A program with flags for these may put its own in its place.
+const RareFieldAdvice = "Check its name or, if it is only rare, make it a pointer or set Config.SkipTrial"
+
+// FieldCheck is a field that a step takes as a key or aggregates. A misspelt one would be null in
+// every row, so a new job stops if none of the first rows that reach the step has it.
+type FieldCheck struct {
+	// ID finds the check again in the next run.
+	ID          string
+	Field, Step string
+	// Streams has those that the rows come from.
+	Streams []string
+	// Filtered is set when rows can be dropped between the task that looks at them and the
+	// step. Then the first rows prove nothing, and only the end of the input gives a verdict.
+	Filtered bool
+}
+
+// FieldRun says what the rows of one Run, on their way to a step, showed of a field.
+type FieldRun struct {
+	// Check is an index in Config.Fields.
+	Check int
+	// Lacking counts the rows before the first that had the field, if one was Found.
+	Lacking int
+	Found   bool
+	// Seen has some fields that those rows had.
+	Seen []string
+}
+
+// Unseen is what is committed of a field that no row has had yet.
+type Unseen struct {
+	Field string   `json:"field"`
+	Rows  int      `json:"rows"`
+	Seen  []string `json:"seen,omitempty"`
+}
+
+// fieldTrial is a FieldCheck in progress.
+type fieldTrial struct {
+	FieldCheck
+	readers []int
+	bounded bool
+
+	passed bool
+	rows   int
+	seen   []string
+	// heldBytes counts the input since this attempt's first row without the field.
+	heldBytes int
+}
+
+// startFieldTrials goes on with the committed trials, and begins those of streams that have never been read.
+func (m *machine) startFieldTrials() {
+	m.fields = nil
+	for _, check := range m.config.Fields {
+		unseen, begun := m.last.Unseen[check.ID]
+		read := slices.ContainsFunc(check.Streams, func(stream string) bool { return m.last.Streams[stream].LastRead > 0 })
+		t := &fieldTrial{FieldCheck: check, bounded: true, rows: unseen.Rows, seen: unseen.Seen}
+		t.passed = read && !begun || m.config.TrialRecords == 0
+		for reader, config := range m.config.Readers {
+			if slices.Contains(check.Streams, config.Stream) {
+				t.readers = append(t.readers, reader)
+				t.bounded = t.bounded && config.Bounded
+			}
+		}
+		m.fields = append(m.fields, t)
+	}
+}
+
+// tryFields puts a whole batch through the trials of fields. Its runs are in the order of the input.
+func (m *machine) tryFields(f *flight, runs []Run) error {
+	for _, run := range runs {
+		for _, field := range run.Fields {
+			m.fields[field.Check].add(field, m.config.TrialRecords)
+		}
+	}
+	for _, t := range m.fields {
+		if t.passed {
+			continue
+		}
+		// Of merged streams, one that is slower to start may be the one that has the field.
+		allHeard := lo.EveryBy(t.readers, func(reader int) bool {
+			return m.readers[reader].ended || f.streams[m.config.Readers[reader].Stream].LastRead > 0
+		})
+		if t.rows >= m.config.TrialRecords && !t.Filtered && allHeard {
+			return t.verdict(fmt.Sprintf("the first %d rows that reach", m.config.TrialRecords))
+		}
+		for _, reader := range t.readers {
+			if t.rows > m.last.Unseen[t.ID].Rows {
+				t.heldBytes += f.reads[reader].Bytes
+			}
+		}
+		if f.unseen == nil {
+			f.unseen = map[string]Unseen{}
+		}
+		f.unseen[t.ID] = Unseen{Field: t.Field, Rows: t.rows, Seen: t.seen}
+	}
+	return nil
+}
+
+func (t *fieldTrial) add(run FieldRun, limit int) {
+	if t.passed {
+		return
+	}
+	t.rows += run.Lacking
+	// Merged streams have no order among them, so any row of the batch will do.
+	t.passed = run.Found && (t.rows < limit || t.Filtered || len(t.Streams) > 1)
+	if len(t.seen) < MaxFieldsSeen {
+		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.seen, run.Seen))))
+		t.seen = all[:min(len(all), MaxFieldsSeen)]
+	}
+}
+
+// holds reports whether batches wait for the verdict, so that a slip leaves nothing committed.
+// Where few rows reach the step, they wait no longer than memory allows.
+func (t *fieldTrial) holds() bool {
+	return !t.passed && 0 < t.heldBytes && t.heldBytes <= maxTrialBytes && (t.bounded || !t.Filtered)
+}
+
+func (t *fieldTrial) verdict(rows string) error {
+	seen := strings.Join(lo.Map(t.seen, func(field string, _ int) string { return strconv.Quote(field) }), ", ")
+	return fmt.Errorf("%w: no record has the field %q among %s %s; the fields seen are %s\n%s",
+		ErrWrongSchema, t.Field, rows, t.Step, cmp.Or(seen, "none"), RareFieldAdvice)
+}
+
+// fieldNeverSeen returns the verdict on a field whose input has ended without it.
+func (m *machine) fieldNeverSeen() error {
+	if !m.opened || !m.allJudged() {
+		return nil
+	}
+	for _, t := range m.fields {
+		ended := lo.EveryBy(t.readers, func(reader int) bool { return m.readers[reader].ended })
+		if !t.passed && t.rows > 0 && ended {
+			return t.verdict(fmt.Sprintf("all the rows (%d) that go to", t.rows))
+		}
+	}
+	return nil
+}
+
+// addLacking adds a decoding task's counts to the streams of a commit record.
+func addLacking(streams map[string]Stream, d Decoded) {
+	if len(d.Lacking) == 0 {
+		return
+	}
+	stream := streams[d.Stream]
+	lacking := map[string]int64{}
+	maps.Copy(lacking, stream.Lacking)
+	for field, records := range d.Lacking {
+		lacking[field] += int64(records)
+	}
+	stream.Lacking = lacking
+	streams[d.Stream] = stream
+}

@@ -1,0 +1,118 @@
+package trident_test
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident"
+)
+
+type till struct {
+	Kind   string
+	Price  int64
+	Coupon *string
+}
+
+const (
+	viewed   = `{"kind":"view"}`
+	unpriced = `{"kind":"sale","cost":3}`
+	priced   = `{"kind":"sale","price":3}`
+)
+
+func repeated(line string, n int, then ...string) []string {
+	return append(slices.Repeat([]string{line}, n), then...)
+}
+
+func onlySales(s *trident.Stream) *trident.Stream {
+	return s.Each(ops.Filter("kind", func(kind string) bool { return kind == "sale" }))
+}
+
+func TestAFieldMustBeInTheFirstRowsThatReachItsStep(t *testing.T) {
+	type stream = *trident.Stream
+	sum := func(s stream) { s.PersistentAggregate("takings", ops.Sum("price")) }
+	for name, c := range map[string]struct {
+		lines, other []string
+		build        func(s, other stream)
+		stops        bool
+	}{
+		"in the last of them":    {lines: repeated(unpriced, 999, priced), build: func(s, _ stream) { sum(s) }},
+		"only after them":        {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s) }, stops: true},
+		"nowhere in a few":       {lines: repeated(unpriced, 3), build: func(s, _ stream) { sum(s) }, stops: true},
+		"given as null":          {lines: repeated(`{"price":null}`, 3), build: func(s, _ stream) { sum(s) }},
+		"a pointer":              {lines: repeated(unpriced, 1500), build: func(s, _ stream) { s.GroupBy("coupon").PersistentAggregate("t", ops.Count()) }},
+		"not in use":             {lines: repeated(unpriced, 1500), build: func(s, _ stream) { s.GroupBy("kind").PersistentAggregate("t", ops.Count()) }},
+		"after filtered rows":    {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s)) }},
+		"no row gets there":      {lines: repeated(viewed, 1500), build: func(s, _ stream) { sum(onlySales(s)) }},
+		"only in filtered rows":  {lines: repeated(`{"kind":"view","price":1}`, 5, unpriced), build: func(s, _ stream) { sum(onlySales(s)) }, stops: true},
+		"behind a shuffle":       {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s.Shuffle()) }, stops: true},
+		"filtered after one":     {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }},
+		"nowhere after one":      {lines: repeated(unpriced, 1500), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }, stops: true},
+		"a key of Distinct":      {lines: repeated(unpriced, 3), build: func(s, _ stream) { s.GroupBy("price").Distinct("d", time.Hour) }, stops: true},
+		"under another name":     {lines: repeated(unpriced, 3), build: func(s, _ stream) { s.Rename("price", "p").GroupBy("p").Aggregate(ops.Count()) }, stops: true},
+		"in one merged stream":   {lines: repeated(unpriced, 1500), other: []string{priced}, build: func(s, other stream) { sum(s.Merge(other)) }},
+		"in no stream of merged": {lines: repeated(unpriced, 3), other: []string{viewed}, build: func(s, other stream) { sum(s.Merge(other)) }, stops: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, rows := range []int{130, 0} {
+				topology := trident.New("tills")
+				c.build(topology.Stream("a", memlog.New("a", 1).Append(0, c.lines...).Bounded(), format.JSON[till]()),
+					topology.Stream("b", memlog.New("b", 1).Append(0, c.other...).Bounded(), format.JSON[till]()))
+				job := lo.Must(topology.Start(t.Context(), trident.Config{Temporary: true, BatchRows: rows, Parallelism: 3}))
+				err, lacking := job.Wait(), job.Lacking()
+				lo.Must0(job.Close())
+				if c.stops != errors.Is(err, trident.ErrWrongSchema) || !c.stops && err != nil {
+					t.Fatalf("in batches of %d: %v", rows, err)
+				}
+				if c.stops && (len(lacking) > 0 || !strings.Contains(err.Error(), `"Price"`) || !strings.Contains(err.Error(), `"cost", "kind"`)) {
+					t.Fatalf("in batches of %d it committed %v, and said %v", rows, lacking, err)
+				}
+			}
+		})
+	}
+}
+
+func TestTheTrialOfAFieldGoesOnAcrossRuns(t *testing.T) {
+	log, dir := memlog.New("a", 1), t.TempDir()
+	var logged strings.Builder
+	run := func(source coordinator.Source, config trident.Config, lines ...string) ([]trident.Lacking, error) {
+		log.Append(0, lines...)
+		topology := trident.New("tills")
+		topology.Stream("a", source, format.JSON[till]()).GroupBy("coupon").PersistentAggregate("takings", ops.Sum("price"))
+		config.Dir, config.BatchRows, config.Logger = dir, 70, slog.New(slog.NewTextHandler(&logged, nil))
+		job := lo.Must(topology.Start(t.Context(), config))
+		err := job.Sync(t.Context())
+		lo.Must0(job.Close())
+		return job.Lacking(), err
+	}
+	wantCounts := func(got []trident.Lacking, err error, coupon, price int64) {
+		t.Helper()
+		want := []trident.Lacking{{Stream: "a", Field: "Coupon", Records: coupon}, {Stream: "a", Field: "Price", Records: price}}
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Fatal(diff, err)
+		}
+	}
+
+	got, err := run(log.Follow(), trident.Config{}, repeated(unpriced, 600)...)
+	wantCounts(got, err, 600, 600)
+	if !strings.Contains(logged.String(), "missing=Price") {
+		t.Errorf("the log has no warning: %s", &logged)
+	}
+	if _, err = run(log.Follow(), trident.Config{}, repeated(unpriced, 400)...); !errors.Is(err, trident.ErrWrongSchema) {
+		t.Fatalf("after 1,000 rows: %v", err)
+	}
+	got, err = run(log.Follow(), trident.Config{SkipTrial: true})
+	wantCounts(got, err, 1000, 1000)
+	got, err = run(log.Bounded(), trident.Config{}, repeated(unpriced, 1000, priced, `{"price":"bad"}`)...)
+	wantCounts(got, err, 2001, 2000)
+}
