@@ -1,7 +1,6 @@
 package avro
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,18 +17,23 @@ const MaxDepth = 1000
 
 // Format returns the format that fills the columns of the struct T, named as for
 // format.JSON. Each record is read with the schema that it was written with, and
-// fields are found by name. A field that the schema lacks is null; a record whose
+// fields are found by name. For a field that the schema lacks, the other versions of its
+// subject give an alias or a default; without either it is null. A record whose
 // schema has none of the fields is refused.
 func Format[T any](client *registry.Client) batch.Format {
 	return framed.Format[T](client, framed.Encoding{Type: "AVRO", Compile: compile})
 }
 
 func compile(schema *registry.Schema, columns []framed.Column) (framed.Reader, error) {
-	root, err := parse(schema)
+	root, _, err := parse(schema)
 	if err != nil {
 		return nil, fmt.Errorf("it is not a valid Avro schema: %w", err)
 	}
-	root = binder(columns).top(root, lo.Range(len(columns)))
+	b := binder{columns: columns, schema: schema, subjects: parseHistory(schema.History)}
+	root = b.top(root, lo.Range(len(columns)))
+	if b.lacksField && schema.History == nil {
+		return nil, framed.ErrNeedsHistory
+	}
 	return func(payload []byte, row []framed.Value) error {
 		w := walker{rest: payload, row: row, columns: columns}
 		w.walk(root, 0)
@@ -42,17 +46,26 @@ func compile(schema *registry.Schema, columns []framed.Column) (framed.Reader, e
 
 // binder copies the nodes that lead to columns, and marks the copies. The
 // originals stay as they are, since a named type may be used in many places.
-type binder []framed.Column
+type binder struct {
+	columns  []framed.Column
+	schema   *registry.Schema
+	subjects []subject
+	// lacksField is set once a record has lacked a field that a column names.
+	lacksField bool
+}
 
 // top binds the type of a whole record. It may be a union of several kinds of event.
-func (b binder) top(n *node, columns []int) *node {
+func (b *binder) top(n *node, columns []int) *node {
 	if n.kind == kindUnion {
 		return n.withParts(func(branch *node) *node { return b.top(branch, columns) })
 	}
 	if n.kind != kindRecord {
 		return refusing(fmt.Errorf("found %s, want a record", n.name))
 	}
-	named := func(c int) bool { return len(b.fieldsFor(n, c, 0)) > 0 }
+	named := func(c int) bool {
+		found, err := b.resolve(n, c, 0)
+		return err != nil || found.field != noField
+	}
 	if len(columns) > 0 && !slices.ContainsFunc(columns, named) {
 		return refusing(fmt.Errorf("found %s, which has none of the stream's fields", n.name))
 	}
@@ -60,45 +73,70 @@ func (b binder) top(n *node, columns []int) *node {
 }
 
 // bind has n serve the columns whose paths reach it after depth names.
-func (b binder) bind(n *node, columns []int, depth int) *node {
-	if len(columns) == 0 || n.kind == kindNull {
+func (b *binder) bind(n *node, columns []int, depth int) *node {
+	if len(columns) == 0 || n.kind == kindNull || n.kind == kindRefusal {
 		return n
 	}
 	if n.kind == kindUnion {
 		return n.withParts(func(branch *node) *node { return b.bind(branch, columns, depth) })
 	}
 	byField := make([][]int, len(n.fields))
+	var defaults []*node
 	for _, c := range columns {
-		switch column, ends := b[c], len(b[c].Path) == depth; {
+		switch column, ends := b.columns[c], len(b.columns[c].Path) == depth; {
 		case ends && n.kind >= kindRecord:
 			return refusing(column.Blame(fmt.Errorf("found %s, want %v", n.name, column.Type)))
 		case !ends && n.kind != kindRecord:
 			return refusing(column.Blame(fmt.Errorf("found %s at %q, want a record", n.name, column.Path[depth-1])))
 		case !ends:
-			fields := b.fieldsFor(n, c, depth)
-			if len(fields) > 1 {
-				return refusing(column.Blame(errors.New("several fields match; spell the name as the schema does")))
-			} else if len(fields) == 1 {
-				byField[fields[0]] = append(byField[fields[0]], c)
+			found, err := b.resolve(n, c, depth)
+			switch {
+			case err != nil:
+				return refusing(column.Blame(err))
+			case found.field != noField:
+				byField[found.field] = append(byField[found.field], c)
+			case found.hasFallback:
+				defaults = append(defaults, &node{kind: kindDefault, columns: []int{c}, constant: found.fallback})
 			}
 		}
 	}
 	bound := *n
-	bound.columns, bound.parts, bound.empty = columns, nil, false
+	bound.columns, bound.parts, bound.empty = columns, defaults, false
 	for i, f := range n.fields {
-		bound.addPart(b.bind(f.node, byField[i], depth+1))
+		bound.addPart(b.bind(b.unlessEncrypted(n, f, byField[i]), byField[i], depth+1))
 	}
 	return &bound
 }
 
+// unlessEncrypted returns a field's type, in which what the columns would read as ciphertext refuses.
+func (b *binder) unlessEncrypted(record *node, f field, columns []int) *node {
+	if len(columns) == 0 {
+		return f.node
+	}
+	rule, found := b.schema.FieldRule(record.fullName+"."+f.name, f.tags)
+	if !found {
+		return f.node
+	}
+	refuse := func(n *node) *node {
+		if n.kind != kindString && n.kind != kindBytes && n.kind != kindFixed {
+			return n
+		}
+		return refusing(b.columns[columns[0]].Blame(framed.Encrypted(rule)))
+	}
+	if f.node.kind == kindUnion {
+		return f.node.withParts(refuse)
+	}
+	return refuse(f.node)
+}
+
 // fieldsFor returns the fields that match a name in a column's path: by their
 // name or else by an alias, exactly or else ignoring case.
-func (b binder) fieldsFor(record *node, column, depth int) (found []int) {
-	path := b[column].Path
+func (b *binder) fieldsFor(record *node, column, depth int) (found []int) {
+	path := b.columns[column].Path
 	name := path[depth]
 	// As in JSON, a field that a column names exactly is no other column's.
 	claimed := func(f field) bool {
-		return slices.ContainsFunc(b, func(c framed.Column) bool {
+		return slices.ContainsFunc(b.columns, func(c framed.Column) bool {
 			return slices.Equal(c.Path, slices.Concat(path[:depth], []string{f.name}, path[depth+1:]))
 		})
 	}

@@ -66,8 +66,11 @@ func TestRecordsOfTwoVersionsFromAnotherEncoder(t *testing.T) {
 			formattest.Expect(t, f, records[i][:n], "refused")
 		}
 	}
-	if n := server.Requests.Load(); n != 3 {
-		t.Errorf("%d requests for two schemas and a reference", n)
+	formattest.Decode(t, f, records...)
+	before := server.Requests.Load()
+	formattest.Decode(t, f, records...)
+	if n := server.Requests.Load() - before; n != 0 {
+		t.Errorf("%d requests for schemas that were cached", n)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/galestream/gale/batch/format/internal/framed"
 	"github.com/galestream/gale/batch/format/registry"
 )
 
@@ -28,6 +29,7 @@ const (
 	kindMap
 	kindUnion
 	kindRefusal
+	kindDefault
 )
 
 var kinds = map[string]kind{
@@ -45,7 +47,10 @@ var ticksPerSecond = map[string]int64{
 type node struct {
 	kind kind
 	// name describes the type in a cause.
-	name        string
+	name string
+	// fullName and aliases are set in a named type.
+	fullName    string
+	aliases     []string
 	logical     string
 	size, scale int
 	perSecond   int64
@@ -58,12 +63,19 @@ type node struct {
 	// columns take the value.
 	columns []int
 	cause   error
+	// constant is the value of a kindDefault, which stands for a field that the writer lacks.
+	constant framed.Value
 }
 
 type field struct {
 	name    string
 	aliases []string
 	node    *node
+	// tags say which of the registry's rules apply.
+	tags []string
+	// fallback is the default, in the Go type that the parser gives it.
+	fallback    any
+	hasFallback bool
 }
 
 func (n *node) addPart(part *node) {
@@ -81,18 +93,28 @@ func (n *node) withParts(change func(*node) *node) *node {
 	return &changed
 }
 
-func parse(schema *registry.Schema) (*node, error) {
+func parse(schema *registry.Schema) (*node, namedTypes, error) {
 	var cache avro.SchemaCache
 	for _, text := range schema.References {
 		if _, err := cache.Parse(text); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	parsed, err := cache.Parse(schema.Text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return namedTypes{}.build(parsed.Root(), "")
+	named := namedTypes{}
+	root, err := named.build(parsed.Root(), "")
+	return root, named, err
+}
+
+func tagsOf(f avro.SchemaField) (tags []string) {
+	list, _ := f.Props["confluent:tags"].([]any)
+	for _, tag := range list {
+		tags = append(tags, fmt.Sprint(tag))
+	}
+	return tags
 }
 
 type namedTypes map[string]*node
@@ -117,7 +139,9 @@ func (named namedTypes) build(s *avro.SchemaNode, namespace string) (*node, erro
 			full = s.Name
 		}
 		named[full], namespace = n, full[:strings.LastIndexByte(full, '.')]
-		n.name = "the " + s.Type + " " + strings.TrimPrefix(full, ".")
+		n.fullName = strings.TrimPrefix(full, ".")
+		n.aliases = s.Aliases
+		n.name = "the " + s.Type + " " + n.fullName
 	}
 	var inner []avro.SchemaNode
 	switch k {
@@ -131,7 +155,7 @@ func (named namedTypes) build(s *avro.SchemaNode, namespace string) (*node, erro
 			if err != nil {
 				return nil, err
 			}
-			n.fields = append(n.fields, field{name: f.Name, aliases: f.Aliases, node: part})
+			n.fields = append(n.fields, field{name: f.Name, aliases: f.Aliases, node: part, tags: tagsOf(f), fallback: f.Default, hasFallback: f.HasDefault})
 			n.addPart(part)
 		}
 	case kindArray:

@@ -61,12 +61,14 @@ func (w *walker) walk(n *node, depth int) {
 	case n.kind == kindNull:
 	case n.kind < kindRecord:
 		w.scalar(n)
-	case n.kind == kindRefusal:
-		w.fail(n.cause)
 	case n.kind == kindUnion:
 		if i, ok := w.choice(n, len(n.parts)); ok {
 			w.walk(n.parts[i], depth)
 		}
+	case n.kind == kindRefusal:
+		w.fail(n.cause)
+	case n.kind == kindDefault:
+		w.row[n.columns[0]] = n.constant
 	case depth == MaxDepth:
 		w.fail(errTooDeep)
 	case n.kind == kindRecord:

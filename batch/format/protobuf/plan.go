@@ -38,8 +38,10 @@ type plan struct {
 	root    *field
 	columns []framed.Column
 	sources []*field
-	slots   int
-	scratch sync.Pool
+	// defaults has what each column holds when a record has its message but not its field.
+	defaults []framed.Value
+	slots    int
+	scratch  sync.Pool
 }
 
 // newPlan finds each column's field. Without a writer, it checks the columns against the descriptor alone.
@@ -53,6 +55,7 @@ func newPlan(message protoreflect.MessageDescriptor, columns []framed.Column, w 
 			mistakes = append(mistakes, column.Blame(err))
 		}
 		p.sources = append(p.sources, source)
+		p.defaults = append(p.defaults, declaredDefault(source, column.Type))
 	}
 	p.root.findRivals()
 	p.scratch.New = func() any { return new(make(slots, p.slots)) }
@@ -94,6 +97,35 @@ func (p *plan) follow(message protoreflect.MessageDescriptor, column framed.Colu
 		return f, nil
 	}
 	return f, framed.Check(scalars[f.kind].column, column.Type)
+}
+
+// declaredDefault returns the value of an option such as [default = 5], or else null.
+// A member of a oneof has none, since leaving it out means that it was not chosen.
+func declaredDefault(f *field, column batch.Type) framed.Value {
+	if f == nil || !f.HasDefault() || f.ContainingOneof() != nil {
+		return framed.Value{}
+	}
+	value := f.Default()
+	switch scalars[f.Kind()].column {
+	case batch.KindBool:
+		return framed.Bool(value.Bool())
+	case batch.KindUint:
+		return framed.Uint(value.Uint())
+	case batch.KindFloat:
+		return framed.Float(value.Float())
+	case batch.KindString:
+		return framed.String([]byte(value.String()))
+	case batch.KindBytes:
+		return framed.Bytes(value.Bytes())
+	}
+	switch {
+	case f.Kind() != protoreflect.EnumKind:
+		return framed.Int(value.Int())
+	case column == batch.String:
+		return framed.String(f.symbols[int32(value.Enum())])
+	default:
+		return framed.Int(int64(value.Enum()))
+	}
 }
 
 // find looks for a field by its name, by its JSON name, and then by either ignoring case.

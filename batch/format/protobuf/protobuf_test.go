@@ -174,3 +174,46 @@ func TestJob(t *testing.T) {
 		t.Errorf("%d new orders and dead letters %v, want two of each", row.Count, h.DeadLetters())
 	}
 }
+
+func compiled(t *testing.T, text string) protoreflect.MessageDescriptor {
+	resolver := &protocompile.SourceResolver{Accessor: protocompile.SourceAccessorFromMap(map[string]string{"one.proto": text})}
+	return lo.Must((&protocompile.Compiler{Resolver: resolver}).Compile(t.Context(), "one.proto"))[0].Messages().Get(0)
+}
+
+func TestOldRecordsGetDeclaredDefaultsAndRenamedFields(t *testing.T) {
+	const old = `syntax = "proto2"; message Sale { optional string shop = 1; optional sint32 count = 2 [default = 1]; }`
+	const current = `syntax = "proto2"; message Sale {
+		enum Till { FRONT = 1; BACK = 2; }
+		message Tax { optional double rate = 1 [default = 0.2]; }
+		optional string store = 1; optional sint32 count = 2 [default = 1]; optional string currency = 3 [default = "EUR"];
+		optional Till till = 4 [default = BACK]; optional bool paid = 5 [default = true]; optional fixed64 serial = 6 [default = 9];
+		optional int32 plain = 7; optional Tax tax = 8; oneof payment { string card = 9 [default = "visa"]; } }`
+	type sale struct {
+		Store, Currency, Till, Card *string
+		Count, Plain, Serial        *int
+		Paid                        *bool
+		Rate                        *float64 `gale:"tax.rate"`
+	}
+	message := compiled(t, current)
+	formattest.Expect(t, formatOf[sale](t, old, message), registrytest.Frame(1, 0, 0x0a, 1, 'a'),
+		`{"Store":"a","Currency":"EUR","Till":"BACK","Card":null,"Count":1,"Plain":null,"Serial":9,"Paid":true,"tax.rate":null}`)
+	formattest.Expect(t, formatOf[sale](t, current, message), registrytest.Frame(1, 0, 0x10, 0, 0x1a, 0, 0x42, 0),
+		`{"Store":null,"Currency":"","Till":"BACK","Card":null,"Count":0,"Plain":null,"Serial":9,"Paid":true,"tax.rate":0.2}`)
+}
+
+func TestEncryptedFieldsAreRefusedByName(t *testing.T) {
+	const plain = `syntax = "proto3"; package bank; message Payment { string shop = 1; string card = 2; }`
+	const rules = `{"domainRules":[{"name":"hide","type":"ENCRYPT","tags":["PII"]}]}`
+	message, record := compiled(t, plain), registrytest.Frame(1, 0, 0x0a, 1, 'a', 0x12, 1, 'x')
+	for option, metadata := range map[string]string{
+		`[(confluent.field_meta).tags = "PII"]`:                        "",
+		`[(.confluent.field_meta) = {doc: "d", tags: ["PCI", "PII"]}]`: "",
+		`[(confluent.field_meta) = {tags: "PII"}]`:                     "",
+		``: `{"tags":{"bank.Payment.card":["PII"]}}`,
+	} {
+		written := strings.Replace(plain, "card = 2", "card = 2 "+option, 1)
+		client := registrytest.Start(t, registrytest.Schema{ID: 1, Type: "PROTOBUF", Text: written, RuleSet: rules, Metadata: metadata}).Client
+		formattest.Expect(t, protobuf.Format[struct{ Shop, Card string }](client, message), record, `field "Card": the schema's rule "hide" encrypts it`)
+		formattest.Expect(t, protobuf.Format[struct{ Shop string }](client, message), record, `{"Shop":"a"}`)
+	}
+}

@@ -59,6 +59,9 @@ func (p *plan) read(payload []byte, row []framed.Value) error {
 	}
 	for i, f := range p.sources {
 		if !s[f.slot].present && (!f.implicit || !s[f.parent.slot].present) {
+			if s[f.parent.slot].present {
+				row[i] = p.defaults[i]
+			}
 			continue
 		}
 		var err error

@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/bufbuild/protocompile/parser"
@@ -9,12 +10,14 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/galestream/gale/batch/format/internal/framed"
 	"github.com/galestream/gale/batch/format/registry"
 )
 
 // writer is the schema that a record was written with. It is parsed but not linked,
 // since a registry does not serve the imports that it has built in.
 type writer struct {
+	schema   *registry.Schema
 	top      *declared
 	messages map[string]*declared
 	enums    map[string]*descriptorpb.EnumDescriptorProto
@@ -29,7 +32,7 @@ type declared struct {
 }
 
 func parse(schema *registry.Schema) (*writer, error) {
-	w := &writer{messages: map[string]*declared{}, enums: map[string]*descriptorpb.EnumDescriptorProto{}}
+	w := &writer{schema: schema, messages: map[string]*declared{}, enums: map[string]*descriptorpb.EnumDescriptorProto{}}
 	for _, text := range schema.References {
 		if _, err := w.addFile(text); err != nil {
 			return nil, err
@@ -104,6 +107,9 @@ func (w *writer) reconcile(in *declared, f *field) (*declared, error) {
 			return nil, fmt.Errorf("the writer has %s as %v, want %s", f.Name(), kind, f.Message().FullName())
 		}
 		f.kind = kind
+		if kind == protoreflect.StringKind || kind == protoreflect.BytesKind {
+			return nil, w.checkPlain(in, written)
+		}
 		return nil, nil
 	}
 	name := w.resolve(in.name, written.GetTypeName())
@@ -115,7 +121,43 @@ func (w *writer) reconcile(in *declared, f *field) (*declared, error) {
 		}
 		return nil, nil
 	case message != nil && name == string(message.FullName()):
+		if name == "google.protobuf.StringValue" || name == "google.protobuf.BytesValue" {
+			return nil, w.checkPlain(in, written)
+		}
 		return w.messages[name], nil
 	}
 	return nil, fmt.Errorf("the writer has %s as %s, which is not its type in the descriptor", f.Name(), name)
 }
+
+// checkPlain returns an error for a field that the producer encrypts.
+func (w *writer) checkPlain(in *declared, f *descriptorpb.FieldDescriptorProto) error {
+	if rule, found := w.schema.FieldRule(join(in.name, f.GetName()), tagsOf(f)); found {
+		return framed.Encrypted(rule)
+	}
+	return nil
+}
+
+// tagsOf reads the option confluent.field_meta, as `(confluent.field_meta).tags = "PII"` or
+// as `(confluent.field_meta) = {tags: ["PII"]}`. Without linking, the second is a text of tokens.
+func tagsOf(f *descriptorpb.FieldDescriptorProto) (tags []string) {
+	for _, option := range f.GetOptions().GetUninterpretedOption() {
+		names := option.GetName()
+		if !strings.HasSuffix(names[0].GetNamePart(), "field_meta") {
+			continue
+		}
+		if len(names) == 2 && names[1].GetNamePart() == "tags" {
+			tags = append(tags, string(option.GetStringValue()))
+		}
+		for _, list := range tagList.FindAllString(option.GetAggregateValue(), -1) {
+			for _, text := range quoted.FindAllString(list, -1) {
+				tags = append(tags, text[1:len(text)-1])
+			}
+		}
+	}
+	return tags
+}
+
+var (
+	quoted  = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	tagList = regexp.MustCompile(`\btags\s*:\s*(\[[^\]]*\]|` + quoted.String() + `)`)
+)

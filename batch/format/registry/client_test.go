@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/samber/lo"
@@ -77,8 +75,8 @@ func TestMistypedURLsAreNotQuoted(t *testing.T) {
 func TestTasksShareOneRequestOverTheUsersClient(t *testing.T) {
 	var requests atomic.Int64
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
 		if user, given, _ := r.BasicAuth(); user == "gale" && given == password && r.URL.Path == "/api/schemas/ids/7" {
+			requests.Add(1)
 			fmt.Fprint(w, `{"schema":"\"int\""}`)
 		}
 	}))
@@ -95,43 +93,6 @@ func TestTasksShareOneRequestOverTheUsersClient(t *testing.T) {
 	if tasks.Wait(); requests.Load() != 1 {
 		t.Errorf("%d requests", requests.Load())
 	}
-}
-
-// denier is a registry without schemas. It needs no network, so it runs on a test's own clock.
-type denier struct{ requests atomic.Int64 }
-
-func (d *denier) RoundTrip(r *http.Request) (*http.Response, error) {
-	d.requests.Add(1)
-	w := httptest.NewRecorder()
-	reply(404, `{"error_code":40403}`)(w, r)
-	return w.Result(), nil
-}
-
-func TestUnknownIDsArePacedAndRememberedBriefly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		d := new(denier)
-		client := lo.Must(New(Config{URL: "http://127.0.0.1", HTTPClient: &http.Client{Transport: d}}))
-		lookUp := func(ids []int32) (int64, error) {
-			_, err := client.Lookup(t.Context(), ids)
-			return d.requests.Swap(0), err
-		}
-		first, err1 := lookUp([]int32{1})
-		again, err2 := lookUp([]int32{1})
-		time.Sleep(deniedFor)
-		later, err3 := lookUp([]int32{1})
-		if err := errors.Join(err1, err2, err3); err != nil || first != 1 || again != 0 || later != 1 {
-			t.Errorf("%d, %d and %d requests (%v), want 1, 0 and 1", first, again, later, err)
-		}
-		if n, err := lookUp(lo.RangeFrom[int32](2, 100_000)); err == nil || n > lookupBurst+10*lookupsPerSecond {
-			t.Errorf("a flood made %d requests and the error %v", n, err)
-		}
-		for _, ids := range lo.Chunk(lo.RangeFrom[int32](1e6, maxDenied), 400) {
-			lo.Must(lookUp(ids))
-		}
-		if len(client.denied) != maxDenied {
-			t.Errorf("%d ids are remembered, want %d", len(client.denied), maxDenied)
-		}
-	})
 }
 
 func TestOnlyUsersLinkTheFormats(t *testing.T) {

@@ -30,6 +30,12 @@ func Records(values ...[]byte) *batch.Records {
 // "skipped". It fails the test if a decoder of no columns refuses differently.
 func Decode(t testing.TB, f batch.Format, values ...[]byte) []string {
 	t.Helper()
+	return DecodeFrom(t, f, "", values...)
+}
+
+// DecodeFrom is Decode for the records of a partition, such as "orders/0".
+func DecodeFrom(t testing.TB, f batch.Format, partition string, values ...[]byte) []string {
+	t.Helper()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -39,6 +45,7 @@ func Decode(t testing.TB, f batch.Format, values ...[]byte) []string {
 	schema, err := f.Schema()
 	must(err)
 	records := Records(values...)
+	records.Partition = partition
 	whole, err := f.NewDecoder(lo.Range(len(schema))).Decode(records)
 	must(err)
 	pruned, err := f.NewDecoder(nil).Decode(records)

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -43,13 +44,17 @@ type Encoding struct {
 	Type string
 	// Check, if set, finds the mistakes in the columns that are known before any record is.
 	Check func([]Column) error
-	// Compile prepares for a writer's schema. Its error refuses every record of that schema.
+	// Compile prepares for a writer's schema. Its error refuses every record of that schema,
+	// unless it is ErrNeedsHistory.
 	Compile func(*registry.Schema, []Column) (Reader, error)
 }
 
+// ErrNeedsHistory has Compile called again, with the schema's History.
+var ErrNeedsHistory = errors.New("the other versions of the schema are needed")
+
 // Format returns the format that fills the columns of the struct T.
 func Format[T any](client *registry.Client, encoding Encoding) batch.Format {
-	f := &format{client: client, encoding: encoding, readers: map[int32]Reader{}}
+	f := &format{client: client, encoding: encoding, subjectSuffix: "-value", readers: map[*registry.Schema]Reader{}}
 	if f.schema, f.err = batch.SchemaOf[T](); f.err != nil {
 		return f
 	}
@@ -70,9 +75,12 @@ type format struct {
 	schema   batch.Schema
 	columns  []Column
 	err      error
+	// subjectSuffix makes a subject's name from a topic's.
+	subjectSuffix string
 
-	mu      sync.Mutex
-	readers map[int32]Reader
+	mu sync.Mutex
+	// readers has nil for a schema that needs its history.
+	readers map[*registry.Schema]Reader
 }
 
 func (f *format) Schema() (batch.Schema, error) {
@@ -86,27 +94,45 @@ func (f *format) NewDecoder(columns []int) batch.Decoder {
 	return &decoder{format: f, wanted: slices.Clone(columns), row: make([]Value, len(f.columns))}
 }
 
-func (f *format) reader(id int32, schema *registry.Schema) Reader {
+func (f *format) reader(schema *registry.Schema) Reader {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if read, ok := f.readers[id]; ok {
+	if read, ok := f.readers[schema]; ok {
 		return read
 	}
-	var read Reader
-	var err error
-	if schema.Type == f.encoding.Type {
-		read, err = f.encoding.Compile(schema, f.columns)
-	} else {
-		err = fmt.Errorf("it is of type %.20s, want %s", schema.Type, f.encoding.Type)
-	}
-	if err != nil {
+	read, err := f.compile(schema)
+	if err != nil && !errors.Is(err, ErrNeedsHistory) {
 		read = func([]byte, []Value) error { return err }
 	}
 	if len(f.readers) == maxReaders {
 		clear(f.readers)
 	}
-	f.readers[id] = read
+	f.readers[schema] = read
 	return read
+}
+
+func (f *format) compile(schema *registry.Schema) (Reader, error) {
+	if schema.Type != f.encoding.Type {
+		return nil, fmt.Errorf("it is of type %.20s, want %s", schema.Type, f.encoding.Type)
+	}
+	if rule, found := schema.PayloadRule(); found {
+		return nil, fmt.Errorf("its rule %.100q encrypts or encodes whole records, which Gale cannot undo; read a plain copy of the topic", rule)
+	}
+	return f.encoding.Compile(schema, f.columns)
+}
+
+// Encrypted is the cause for a field that a rule of the schema encrypts.
+func Encrypted(rule string) error {
+	return fmt.Errorf("the schema's rule %.100q encrypts it, and Gale does not decrypt; leave the field out of the struct, or read a decrypted copy of the topic", rule)
+}
+
+// clientFor returns the client for the subject of a Kafka partition, whose name is like "orders/3".
+func (f *format) clientFor(partition string) *registry.Client {
+	topic, number, _ := strings.Cut(partition, "/")
+	if _, err := strconv.Atoi(number); err != nil {
+		return f.client
+	}
+	return f.client.ForSubject(topic + f.subjectSuffix)
 }
 
 // readersFor returns a reader for each registered id among the records.
@@ -125,10 +151,22 @@ func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 	commonFirst := slices.SortedFunc(maps.Keys(counts), func(a, b int32) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
-	schemas, err := f.client.Lookup(context.Background(), commonFirst)
+	client := f.clientFor(records.Partition)
+	schemas, err := client.Lookup(context.Background(), commonFirst)
+	if err != nil {
+		return nil, err
+	}
 	readers := make(map[int32]Reader, len(schemas))
 	for id, schema := range schemas {
-		readers[id] = f.reader(id, schema)
+		readers[id] = f.reader(schema)
+		if readers[id] != nil {
+			continue
+		}
+		schema, err = client.WithHistory(context.Background(), schema)
+		if err != nil {
+			return nil, err
+		}
+		readers[id] = f.reader(schema)
 	}
-	return readers, err
+	return readers, nil
 }

@@ -1,6 +1,7 @@
 package framed
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -79,6 +80,14 @@ func Time(seconds, nanos int64) (Value, error) {
 		return Value{}, nil
 	}
 	return Value{}, fmt.Errorf("found a time %d seconds from 1970, want one in the years 1678 to 2261", seconds)
+}
+
+// Same reports whether two values are one and the same in a column of a type.
+func Same(a, b Value, in batch.Type) bool {
+	if a.convert(in) != nil || b.convert(in) != nil {
+		return false
+	}
+	return a.kind == b.kind && a.number == b.number && bytes.Equal(a.bytes, b.bytes)
 }
 
 // Check returns an error unless values of a kind can go into a column of a type.

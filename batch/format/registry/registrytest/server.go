@@ -8,58 +8,156 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/format/registry"
 )
 
-// Schema is version 1 of a subject. An empty Type is Avro. References names subjects.
+// Schema is a version of a subject: the first with that Subject is version 1, and so on. A Subject
+// such as ":.staging:orders-value" is in a context. An empty Type is Avro. References names
+// subjects, and means their version 1.
 type Schema struct {
 	ID                  int
 	Subject, Type, Text string
 	References          []string
+	// RuleSet and Metadata are JSON, as the registry serves them.
+	RuleSet, Metadata string
 }
 
 // Server is a running registry.
 type Server struct {
-	// Client is a client of this registry.
+	// URL is for a client with other settings.
+	URL string
+	// Client is a client of this registry. It waits only 100 ms for an unknown id.
 	Client *registry.Client
 	// Requests counts the requests.
 	Requests atomic.Int64
 	// Outage is how many of the next requests get status 503.
 	Outage atomic.Int64
+
+	mu      sync.Mutex
+	schemas []Schema
 }
 
 // Start serves the schemas until the test ends.
 func Start(t testing.TB, schemas ...Schema) *Server {
-	s := new(Server)
-	serve := func(missing int, match func(Schema, *http.Request) bool) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			s.Requests.Add(1)
-			status, body := http.StatusNotFound, map[string]any{"error_code": missing}
-			if s.Outage.Add(-1) >= 0 {
-				status, body = http.StatusServiceUnavailable, map[string]any{"error_code": 50001}
-			} else if i := slices.IndexFunc(schemas, func(s Schema) bool { return match(s, r) }); i >= 0 {
-				status, body = http.StatusOK, schemas[i].answer()
-				if r.FormValue("fetchMaxId") == "true" {
-					body["maxId"] = slices.MaxFunc(schemas, func(a, b Schema) int { return a.ID - b.ID }).ID
-				}
-			}
-			w.WriteHeader(status)
-			_ = json.NewEncoder(w).Encode(body) // a client that has gone needs no answer
-		}
-	}
+	s := &Server{schemas: slices.Clone(schemas)}
 	mux := http.NewServeMux()
-	mux.Handle("GET /schemas/ids/{id}", serve(40403, func(s Schema, r *http.Request) bool { return strconv.Itoa(s.ID) == r.PathValue("id") }))
-	mux.Handle("GET /subjects/{name}/versions/1", serve(40401, func(s Schema, r *http.Request) bool { return s.Subject == r.PathValue("name") }))
+	mux.Handle("GET /contexts", s.route(0, s.contexts))
+	mux.Handle("GET /schemas/ids/{id}", s.route(40403, s.schema))
+	mux.Handle("GET /schemas/ids/{id}/versions", s.route(40403, s.uses))
+	mux.Handle("GET /subjects/{name}/versions", s.route(40401, s.numbers))
+	mux.Handle("GET /subjects/{name}/versions/{number}", s.route(40401, s.version))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	var err error
-	if s.Client, err = registry.New(registry.Config{URL: server.URL}); err != nil {
+	client, err := registry.New(registry.Config{URL: server.URL, MaxLag: 100 * time.Millisecond})
+	if err != nil {
 		t.Fatal(err)
 	}
+	s.URL, s.Client = server.URL, client
 	return s
+}
+
+// Register adds schemas to a running registry.
+func (s *Server) Register(schemas ...Schema) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.schemas = append(s.schemas, schemas...)
+}
+
+// route serves what find returns, or else the error code for something that is missing.
+func (s *Server) route(missing int, find func(*http.Request) (body any, found bool)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		s.Requests.Add(1)
+		s.mu.Lock()
+		body, found := find(r)
+		s.mu.Unlock()
+		if s.Outage.Add(-1) >= 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			body = map[string]int{"error_code": 50001}
+		} else if !found {
+			w.WriteHeader(http.StatusNotFound)
+			body = map[string]int{"error_code": missing}
+		}
+		_ = json.NewEncoder(w).Encode(body) // a client that has gone needs no answer
+	}
+}
+
+func contextOf(subject string) string {
+	if strings.HasPrefix(subject, ":.") {
+		return strings.Split(subject, ":")[1]
+	}
+	return "."
+}
+
+func (s *Server) contexts(*http.Request) (any, bool) {
+	contexts := []string{"."}
+	for _, schema := range s.schemas {
+		contexts = append(contexts, contextOf(schema.Subject))
+	}
+	return lo.Uniq(contexts), true
+}
+
+func (s *Server) inContext(r *http.Request) []Schema {
+	return lo.Filter(s.schemas, func(schema Schema, _ int) bool { return contextOf(schema.Subject) == contextOf(r.FormValue("subject")) })
+}
+
+func (s *Server) withID(r *http.Request) []Schema {
+	return lo.Filter(s.inContext(r), func(schema Schema, _ int) bool { return strconv.Itoa(schema.ID) == r.PathValue("id") })
+}
+
+func (s *Server) versions(subject string) []Schema {
+	return lo.Filter(s.schemas, func(schema Schema, _ int) bool { return schema.Subject == subject })
+}
+
+func (s *Server) schema(r *http.Request) (any, bool) {
+	found := s.withID(r)
+	if len(found) == 0 {
+		return nil, false
+	}
+	body := found[0].answer()
+	if r.FormValue("fetchMaxId") == "true" {
+		body["maxId"] = slices.MaxFunc(s.inContext(r), func(a, b Schema) int { return a.ID - b.ID }).ID
+	}
+	return body, true
+}
+
+func (s *Server) uses(r *http.Request) (any, bool) {
+	found := s.withID(r)
+	uses := []any{}
+	for _, schema := range found {
+		if schema.Subject != "" {
+			index := slices.IndexFunc(s.versions(schema.Subject), func(version Schema) bool { return version.ID == schema.ID })
+			uses = append(uses, map[string]any{"subject": schema.Subject, "version": index + 1})
+		}
+	}
+	return uses, len(found) > 0
+}
+
+func (s *Server) numbers(r *http.Request) (any, bool) {
+	count := len(s.versions(r.PathValue("name")))
+	return lo.RangeFrom(1, count), count > 0
+}
+
+func (s *Server) version(r *http.Request) (any, bool) {
+	versions := s.versions(r.PathValue("name"))
+	number, _ := strconv.Atoi(r.PathValue("number"))
+	if r.PathValue("number") == "latest" {
+		number = len(versions)
+	}
+	if number < 1 || number > len(versions) {
+		return nil, false
+	}
+	schema := versions[number-1]
+	body := schema.answer()
+	body["id"], body["subject"], body["version"] = schema.ID, schema.Subject, number
+	return body, true
 }
 
 func (s Schema) answer() map[string]any {
@@ -70,6 +168,12 @@ func (s Schema) answer() map[string]any {
 	body := map[string]any{"schema": s.Text, "references": references}
 	if s.Type != "" {
 		body["schemaType"] = s.Type
+	}
+	if s.RuleSet != "" {
+		body["ruleSet"] = json.RawMessage(s.RuleSet)
+	}
+	if s.Metadata != "" {
+		body["metadata"] = json.RawMessage(s.Metadata)
 	}
 	return body
 }
