@@ -92,7 +92,8 @@ func (m *machine) tryFields(f *flight, runs []Run) error {
 		}
 		// Of merged streams, one that is slower to start may be the one that has the field.
 		allHeard := lo.EveryBy(t.readers, func(reader int) bool {
-			return m.readers[reader].ended || f.streams[m.config.Readers[reader].Stream].LastRead > 0
+			exhausted := m.readers[reader].ended && f == m.flights[len(m.flights)-1]
+			return exhausted || f.streams[m.config.Readers[reader].Stream].LastRead > 0
 		})
 		if t.rows >= m.config.TrialRecords && !t.Filtered && allHeard {
 			return t.verdict(fmt.Sprintf("the first %d rows that reach", m.config.TrialRecords))

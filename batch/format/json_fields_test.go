@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format"
 )
 
 func TestJSONReportsTheRowsThatLackAField(t *testing.T) {
