@@ -2,6 +2,7 @@ package batch
 
 import (
 	"math"
+	"reflect"
 	"time"
 	"unsafe"
 )
@@ -19,6 +20,9 @@ func placeOf[T any](v *T, b *binding) place { return place{unsafe.Add(unsafe.Poi
 func load[V any](at place) V { return *(*V)(at.p) }
 
 func store[V any](at place, v V) { *(*V)(at.p) = v }
+
+// pointerTo returns the place as a *t.
+func (at place) pointerTo(t reflect.Type) reflect.Value { return reflect.NewAt(t, at.p) }
 
 // follow returns what a pointer field points to, unless it is nil.
 func (at place) follow() (place, bool) {

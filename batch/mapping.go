@@ -23,6 +23,8 @@ type binding struct {
 	offset  uintptr
 	size    uintptr
 	pointer bool
+	// asText is set if the column holds what MarshalText makes of the value.
+	asText bool
 }
 
 var (
@@ -46,6 +48,9 @@ func columnType(t reflect.Type) (Type, bool) {
 	case reflect.Slice:
 		return Bytes, t.Elem().Kind() == reflect.Uint8
 	case reflect.Struct:
+		if inner, ok := tag.Wrapped(t); ok {
+			t = inner
+		}
 		if t.ConvertibleTo(timeType) {
 			return Time, true
 		}
@@ -62,7 +67,11 @@ func bindValue(name string, t reflect.Type) (binding, bool) {
 		t = t.Elem()
 	}
 	typ, ok := columnType(t)
-	return binding{Field: Field{name, typ}, goType: t, size: t.Size(), pointer: pointer}, ok
+	asText := tag.IsOpaque(t)
+	if asText {
+		typ, ok = String, true
+	}
+	return binding{Field: Field{name, typ}, goType: t, size: t.Size(), pointer: pointer, asText: asText}, ok
 }
 
 func isValue(t reflect.Type) bool {
@@ -115,9 +124,9 @@ func bindField(f tag.Field) (binding, error) {
 	case !ok && isStruct && b.pointer:
 		return b, fmt.Errorf("a pointer to a struct cannot be flattened; use %v itself, with pointers for its fields that may be null", b.goType)
 	case !ok && isStruct:
-		return b, errors.New(`a nested struct must be exported, have an exported field and have no tag option; or skip it with gale:"-"`)
+		return b, errors.New(`a nested struct must be exported, have an exported field and have no tag option, or else have MarshalText and UnmarshalText; or skip it with gale:"-"`)
 	case !ok:
-		return b, fmt.Errorf(`a column cannot hold %v; use %s, or skip the field with gale:"-"`, f.Type, valueTypes)
+		return b, fmt.Errorf(`a column cannot hold %v; use %s, or a type with MarshalText and UnmarshalText, or skip the field with gale:"-"`, f.Type, valueTypes)
 	case !f.IsExported():
 		return b, errors.New("it is not exported; start its name with a capital letter")
 	}
@@ -135,6 +144,8 @@ func (b *binding) setOption(option string, f tag.Field) error {
 	switch {
 	case name == "unit" && b.Type != Time:
 		return fmt.Errorf("only a time.Time has a unit, not %v", f.Type)
+	case name == "unit" && f.InOthers() != nil:
+		return fmt.Errorf("%v reads itself, so a unit would have no effect; drop it", f.InOthers().Type)
 	case name == "unit":
 		_, err = epoch.ParseUnit(value)
 		return err
@@ -162,6 +173,10 @@ func schemaOf(bindings []binding) Schema {
 // unless its tag states another, as in `gale:"amount,scale=2"`. A time's tag
 // may say what formats are to make of a number, as in `gale:"day,unit=days"`; the
 // units are s, ms, us, ns, days and date.
+//
+// A type that is none of these but has MarshalText and UnmarshalText, such as
+// netip.Addr, is a string column. A struct that only embeds a time.Time or a Decimal,
+// and has its own UnmarshalJSON or UnmarshalText, is a column of that.
 func SchemaOf[T any]() (Schema, error) {
 	bindings, err := bindStruct(reflect.TypeFor[T]())
 	if err != nil {

@@ -104,7 +104,7 @@ func (r *Reader[T]) ReadRows(b *Batch, from int, dst []T, errs []error) {
 	for i := range r.fields {
 		f := &r.fields[i]
 		c := b.columns[f.column]
-		switch plain := !f.pointer && !c.HasNulls(); {
+		switch plain := !f.pointer && !f.asText && !c.HasNulls(); {
 		case plain && c.typ.Kind == KindString:
 			for k := range dst {
 				store(placeOf(&dst[k], &f.binding), c.Text(from+k))
@@ -137,6 +137,9 @@ func (f *readField) set(at place, c *Column, row int) error {
 			return f.errNull
 		}
 		return nil
+	}
+	if f.asText {
+		return f.setFromText(at, c.Text(row))
 	}
 	if f.pointer {
 		at = at.allocate(f.Type.Kind)

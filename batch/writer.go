@@ -87,6 +87,9 @@ func (b *binding) write(out *Builder, at place) error {
 	case KindBytes:
 		out.AppendBytes(load[[]byte](at))
 	case KindString:
+		if b.asText {
+			return b.writeAsText(out, at)
+		}
 		return out.appendText(load[string](at))
 	case KindTime:
 		return out.appendTime(load[time.Time](at))

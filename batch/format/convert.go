@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/custom"
 	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
@@ -22,6 +23,8 @@ type column struct {
 	Field
 	found *value
 	out   *batch.Builder
+	// custom is set if the field's type reads itself.
+	custom *custom.Column
 	// sure has the classes that need no work: they cannot be wrong and are not wanted.
 	sure class
 	// rowSize is the content per row of the last batch, as a guess for the next.
@@ -91,6 +94,9 @@ func takeBack(columns []column, rows int) {
 
 // convert checks the value found in a record, and appends it if it is wanted.
 func (c *column) convert(record []byte) error {
+	if c.custom != nil {
+		return c.unmarshal(record)
+	}
 	v := c.found
 	if v.class <= null {
 		if v.class != null && c.out != nil {

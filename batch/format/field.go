@@ -45,6 +45,8 @@ type Field struct {
 
 	// source is the struct field that this one was made from, if any.
 	source *tag.Field
+	// unmarshaler is the value whose method reads the field, if any.
+	unmarshaler *tag.Unmarshaler
 	// neverNull makes an empty cell an empty string.
 	neverNull bool
 }
@@ -68,10 +70,14 @@ func fieldsOf[T any]() ([]Field, error) {
 
 // keys returns the field's path, name by name.
 func (f Field) keys() names.Path {
-	if f.source != nil && f.source.JSONPath == f.Path {
+	switch {
+	case f.unmarshaler != nil && f.unmarshaler.Keys.String() == f.Path:
+		return f.unmarshaler.Keys
+	case f.source != nil && f.source.JSONPath == f.Path:
 		return f.source.Keys
+	default:
+		return names.Split(f.Path)
 	}
-	return names.Split(f.Path)
 }
 
 func schemaOf(fields []Field) batch.Schema {

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/custom"
 	"github.com/galestream/gale/batch/internal/names"
 )
 
@@ -36,6 +37,9 @@ func JSONFields(fields ...Field) batch.Format {
 // Where a field has a json tag beside a gale name without dots, the json tag is
 // the key to read. A field with neither tag matches in any case, however short its
 // name; if that is one letter and the records have it in both cases, decoding fails.
+//
+// UnmarshalJSON and UnmarshalText are called as encoding/json calls them, and the
+// columns hold what they make. An error or a panic in one refuses the record.
 func JSON[T any](options ...Option) batch.Format {
 	s := settingsOf(options)
 	fields, err := fieldsOf[T]()
@@ -44,8 +48,9 @@ func JSON[T any](options ...Option) batch.Format {
 	}
 	for i := range fields {
 		fields[i].DateOrder = s.order
+		fields[i].readBy(fields[i].source.InJSON())
 	}
-	return JSONFields(fields...)
+	return &jsonFormat{fields: fields}
 }
 
 // JSONKeys returns the key that JSON reads for each column of the struct T.
@@ -57,8 +62,8 @@ func JSONKeys[T any]() ([]string, error) {
 // usualKey spells an unsure name in lower case, as most records do.
 func (f Field) usualKey() string {
 	keys := slices.Clone(f.keys())
-	if last := &keys[len(keys)-1]; last.Unsure() {
-		last.Text = strings.ToLower(last.Text)
+	if last := len(keys) - 1; last >= 0 && keys[last].Unsure() {
+		keys[last].Text = strings.ToLower(keys[last].Text)
 	}
 	return keys.String()
 }
@@ -90,10 +95,12 @@ func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
 	paths := lo.UniqBy(lo.Map(f.fields, func(f Field, _ int) names.Path { return f.keys() }), names.Path.String)
 	d := &jsonDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), scanner: newScanner(paths)}
 	d.shapes.credit, d.reach = maxCredit, maxRun
+	var customs custom.Columns
 	for i, field := range f.fields {
 		slot := slices.IndexFunc(paths, func(p names.Path) bool { return p.String() == field.keys().String() })
 		d.slots = append(d.slots, slot)
 		d.columns = append(d.columns, newColumn(field, &d.scanner.found[slot], slices.Contains(columns, i)))
+		d.columns[i].setCustom(&customs)
 	}
 	return d
 }

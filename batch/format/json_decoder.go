@@ -91,6 +91,9 @@ func (d *jsonDecoder) appendRow() error {
 		}
 		if err := c.convert(text); err != nil {
 			takeBack(d.columns[:i], len(d.ledger.Accepted()))
+			if c.Path == "" { // the whole record was being read
+				return err
+			}
 			return fmt.Errorf("field %q: %w", c.Path, err)
 		}
 	}

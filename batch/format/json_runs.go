@@ -31,7 +31,7 @@ func (d *jsonDecoder) appendRun(records *batch.Records, i int) int {
 // convertRun is convert for the values found in a run of items. It returns how many are good, up to the first bad one.
 func (c *column) convertRun(data []byte, items []batch.Record, found []value) int {
 	for row := 0; row < len(found); row++ {
-		for before := -1; row != before && row < len(found); {
+		for before := -1; row != before && row < len(found) && c.custom == nil; {
 			before = row
 			row += c.takeNulls(found[row:])
 			row += c.convertPlain(data, found[row:])

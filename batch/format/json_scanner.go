@@ -114,7 +114,12 @@ func (s *scanner) scan(data []byte, record batch.Span) verdict {
 	s.record++
 	s.tooDeep = false
 	s.deadEnds = s.deadEnds[:0]
+	start := i
 	if i = s.object(i, s.root, 1); i <= s.end && s.skipSpace(i) == s.end {
+		// An empty path is that of a struct that reads the whole record itself.
+		for _, v := range s.root.found {
+			*v = value{start: int32(start), end: int32(i), class: object}
+		}
 		return oneObject
 	}
 	if s.tooDeep {

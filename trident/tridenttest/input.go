@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/memlog"
@@ -60,30 +59,7 @@ func encode[T any](rows []T) ([]string, error) {
 	if text, ok := any(rows).([]string); ok {
 		return text, nil
 	}
-	keys, err := format.JSONKeys[T]()
-	if err != nil {
-		return nil, err
-	}
-	writer, err := batch.NewWriter[T]("")
-	for i := 0; i < len(rows) && err == nil; i++ {
-		err = writer.Write(&rows[i])
-	}
-	if err != nil {
-		return nil, err
-	}
-	schema := make(batch.Schema, len(keys))
-	for i, field := range writer.Schema() {
-		schema[i] = batch.Field{Name: keys[i], Type: field.Type}
-	}
-	all, encoder, values := batch.New(schema, writer.Finish().Columns(), len(rows)), format.JSONEncoder(), make([]string, len(rows))
-	for i := range values {
-		text, err := encoder.AppendRow(nil, all, i)
-		if err != nil {
-			return nil, err
-		}
-		values[i] = string(text)
-	}
-	return values, nil
+	return format.JSONRecords(rows)
 }
 
 type source struct {

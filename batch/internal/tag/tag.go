@@ -6,17 +6,15 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/galestream/gale/batch/internal/epoch"
+	"github.com/galestream/gale/batch/internal/methods"
 	"github.com/galestream/gale/batch/internal/names"
 )
 
 // Field is a struct field that stands for a column.
 type Field struct {
-	// StructField has its Offset counted from the outermost struct.
+	// StructField has its Offset and its Index counted from the outermost struct.
 	reflect.StructField
 	// Column is the column's name.
 	Column string
@@ -26,6 +24,9 @@ type Field struct {
 	Keys names.Path
 	// Options follow the name in the gale tag.
 	Options []string
+
+	// unmarshalers are outermost first.
+	unmarshalers []Unmarshaler
 }
 
 // Unit returns the unit that the option unit= gives, or zero. batch.SchemaOf refuses a wrong one.
@@ -44,6 +45,17 @@ func (f Field) Unit() epoch.Unit {
 // itself a value, such as time.Time, stays one field.
 // Unexported fields are listed only if they have a gale tag, which is a mistake.
 func Fields(t reflect.Type) []Field {
+	fields := fieldsInside(t)
+	whole := Unmarshaler{Set: methods.Set{JSON: methods.Own(t).JSON}, Type: t}
+	for i := range fields {
+		whole.Inner = fields[i].Index
+		fields[i].within(whole)
+	}
+	return fields
+}
+
+// fieldsInside is Fields without regard to the methods of t itself.
+func fieldsInside(t reflect.Type) []Field {
 	var fields []Field
 	for f := range t.Fields() {
 		gale, tagged := f.Tag.Lookup("gale")
@@ -60,6 +72,7 @@ func Fields(t reflect.Type) []Field {
 		if f.Anonymous && f.Type.Kind() == reflect.Struct && name == "" && !isValue(f.Type) {
 			for _, inner := range Fields(f.Type) {
 				inner.Offset += f.Offset
+				inner.Index = slices.Concat(f.Index, inner.Index)
 				fields = append(fields, inner)
 			}
 			continue
@@ -82,14 +95,24 @@ func Fields(t reflect.Type) []Field {
 // leaves returns the fields inside a nested struct, or else f itself.
 func leaves(f Field) []Field {
 	var inner []Field
-	if f.Type.Kind() == reflect.Struct && !isValue(f.Type) && (f.IsExported() || f.Anonymous) && len(f.Options) == 0 {
-		inner = Fields(f.Type)
+	_, wraps := Wrapped(f.Type)
+	if f.Type.Kind() == reflect.Struct && !isValue(f.Type) && !wraps && (f.IsExported() || f.Anonymous) && len(f.Options) == 0 {
+		inner = fieldsInside(f.Type)
 	}
+	whole := unmarshalerOf(f.Type)
 	if len(inner) == 0 {
+		whole.Keys = f.Keys
+		f.within(whole)
 		return []Field{f}
 	}
 	for i := range inner {
 		leaf := &inner[i]
+		whole.Inner = leaf.Index
+		leaf.within(whole)
+		for u := range leaf.unmarshalers {
+			leaf.unmarshalers[u].Keys = slices.Concat(f.Keys, leaf.unmarshalers[u].Keys)
+		}
+		leaf.Index = slices.Concat(f.Index, leaf.Index)
 		leaf.Offset += f.Offset
 		leaf.Column, leaf.JSONPath = f.Column+"."+leaf.Column, f.JSONPath+"."+leaf.JSONPath
 		leaf.Keys = slices.Concat(f.Keys, leaf.Keys)
@@ -107,12 +130,4 @@ func embedsStruct(f reflect.StructField) bool {
 		t = t.Elem()
 	}
 	return f.Anonymous && t.Kind() == reflect.Struct
-}
-
-// isValue reports whether a struct is a time.Time or a batch.Decimal, or a named
-// type of one. Decimal is known by its field, since batch imports this package.
-func isValue(t reflect.Type) bool {
-	unscaled, ok := t.FieldByName("unscaled")
-	isDecimal := ok && len(unscaled.Index) == 1 && unscaled.Type == reflect.TypeFor[decimal128.Num]()
-	return isDecimal || t.ConvertibleTo(reflect.TypeFor[time.Time]())
 }

@@ -1,0 +1,72 @@
+package format
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/custom"
+	"github.com/galestream/gale/batch/internal/tag"
+)
+
+// readBy has a method fill the field, unless u is nil. The field's path is then that of the method's value.
+func (f *Field) readBy(u *tag.Unmarshaler) {
+	if u != nil {
+		f.unmarshaler, f.Path = u, u.Keys.String()
+	}
+}
+
+// setCustom prepares a column whose type reads itself. No value of one is sure to be good.
+func (c *column) setCustom(customs *custom.Columns) {
+	if c.unmarshaler != nil {
+		c.custom, c.sure = customs.New(c.unmarshaler, c.Type), 0
+	}
+}
+
+// unmarshal is convert for a type that reads itself. It makes the calls that encoding/json would.
+func (c *column) unmarshal(record []byte) error {
+	v := c.found
+	if v.class == 0 {
+		c.appendNull()
+		return nil
+	}
+	text := record[v.start:v.end]
+	var err error
+	switch {
+	case v.class == null:
+		c.custom.FromNull()
+	case !utf8.Valid(text):
+		return notUTF8(text, int(v.start))
+	case c.custom.JSON:
+		err = c.custom.FromJSON(text)
+	case v.class&anyString == 0:
+		err = fmt.Errorf("%v has UnmarshalText, which takes only a string", c.custom.Type)
+	default:
+		if text, err = c.unquote(text); err != nil {
+			return err
+		}
+		err = c.custom.FromString(text)
+	}
+	if err != nil {
+		return c.mismatch(record, spellingError{fmt.Errorf("but %w", err)})
+	}
+	c.custom.AppendTo(c.out)
+	return nil
+}
+
+// unmarshalCell is convertCell for a type that reads itself. A word for null, such as NA, is null only if the type refuses it.
+func (c *column) unmarshalCell(text []byte) error {
+	if !utf8.Valid(text) {
+		return notUTF8(text, 0)
+	}
+	err := c.custom.FromCell(text)
+	switch {
+	case err == nil:
+		c.custom.AppendTo(c.out)
+	case len(text) == 0, c.Type != batch.String && isAnyOf(text, nullWords):
+		c.appendNull()
+	default:
+		return c.fault(quote(text), spellingError{fmt.Errorf("but %w", err)})
+	}
+	return nil
+}
