@@ -94,10 +94,10 @@ func takeBack(columns []column, rows int) {
 
 // convert checks the value found in a record, and appends it if it is wanted.
 func (c *column) convert(record []byte) error {
-	if c.custom != nil {
+	v := c.found
+	if c.custom != nil && v.class != 0 {
 		return c.unmarshal(record)
 	}
-	v := c.found
 	if v.class <= null {
 		if v.class != null && c.out != nil {
 			c.lacking = append(c.lacking, int32(c.out.Len()))

@@ -45,6 +45,8 @@ type Field struct {
 
 	// source is the struct field that this one was made from, if any.
 	source *tag.Field
+	// anyCase is set in a stream from stored format 1; see names.Path.InAnyCase.
+	anyCase bool
 	// unmarshaler is the value whose method reads the field, if any.
 	unmarshaler *tag.Unmarshaler
 	// neverNull makes an empty cell an empty string.
@@ -70,14 +72,17 @@ func fieldsOf[T any]() ([]Field, error) {
 
 // keys returns the field's path, name by name.
 func (f Field) keys() names.Path {
+	keys := names.Split(f.Path)
 	switch {
 	case f.unmarshaler != nil && f.unmarshaler.Keys.String() == f.Path:
-		return f.unmarshaler.Keys
+		keys = f.unmarshaler.Keys
 	case f.source != nil && f.source.JSONPath == f.Path:
-		return f.source.Keys
-	default:
-		return names.Split(f.Path)
+		keys = f.source.Keys
 	}
+	if f.anyCase {
+		return keys.InAnyCase()
+	}
+	return keys
 }
 
 func schemaOf(fields []Field) batch.Schema {

@@ -36,7 +36,7 @@ func JSONFields(fields ...Field) batch.Format {
 // A nested struct, or a name with dots as in `gale:"geo.city"`, is a nested path.
 // Where a field has a json tag beside a gale name without dots, the json tag is
 // the key to read. A field with neither tag matches in any case, however short its
-// name; if that is one letter and the records have it in both cases, decoding fails.
+// name; if that is one letter and some records have only the other case, decoding fails.
 //
 // UnmarshalJSON and UnmarshalText are called as encoding/json calls them, and the
 // columns hold what they make. An error or a panic in one refuses the record.
@@ -87,6 +87,7 @@ func (f *jsonFormat) AsOf(version int) batch.Format {
 	older := jsonFormat{fields: slices.Clone(f.fields), err: f.err}
 	for i, field := range older.fields {
 		older.fields[i].AsWritten, older.fields[i].AsKey = field.takesScalars(), false
+		older.fields[i].anyCase = true
 	}
 	return &older
 }
@@ -101,6 +102,9 @@ func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
 		d.slots = append(d.slots, slot)
 		d.columns = append(d.columns, newColumn(field, &d.scanner.found[slot], slices.Contains(columns, i)))
 		d.columns[i].setCustom(&customs)
+		if name, _ := lo.Last(field.keys()); name.Unsure() {
+			d.unsure = append(d.unsure, spelling{field: field, name: []byte(name.Text), found: &d.scanner.found[slot]})
+		}
 	}
 	return d
 }

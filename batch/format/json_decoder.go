@@ -24,6 +24,9 @@ type jsonDecoder struct {
 	// lost, so reach then falls to 1, and grows only by the records that are taken.
 	reach  int
 	ledger ledger.Ledger
+	// unsure has the fields that could mix two keys, and clash is set once one has.
+	unsure []spelling
+	clash  error
 }
 
 func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -46,8 +49,8 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	for i, c := range d.wanted {
 		decoded.Lacking[i] = d.columns[c].lacking
 	}
-	if clash := d.scanner.graph.clash; clash != nil {
-		return batch.Decoded{}, permanent.Mark(clash)
+	if d.clash != nil {
+		return batch.Decoded{}, permanent.Mark(d.clash)
 	}
 	return decoded, nil
 }
@@ -73,6 +76,11 @@ func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 		return
 	}
 	d.ledger.Accept(i)
+	for i := range d.unsure {
+		if err := d.unsure[i].check(d.scanner.text); err != nil {
+			d.clash = err
+		}
+	}
 	d.shapes.learn(d.scanner)
 }
 

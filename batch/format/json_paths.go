@@ -2,9 +2,7 @@ package format
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/galestream/gale/batch/internal/names"
 )
@@ -59,16 +57,10 @@ type graph struct {
 	// nowhere is taken by every key that leads to no path.
 	nowhere *step
 	scratch []names.Match
-	// spellings has, for each path with an unsure last name, how the input spells that. clash is set if it has two ways.
-	spellings map[int]string
-	clash     error
 }
 
 func newGraph(paths []names.Path, found []value) *graph {
-	return &graph{
-		paths: paths, found: found, nowhere: newStep(nil, &node{}),
-		scratch: make([]names.Match, len(paths)), spellings: map[int]string{},
-	}
+	return &graph{paths: paths, found: found, nowhere: newStep(nil, &node{}), scratch: make([]names.Match, len(paths))}
 }
 
 func (g *graph) root() *node {
@@ -89,13 +81,6 @@ func (g *graph) follow(n *node, key []byte) *step {
 	if best == names.None {
 		return g.nowhere
 	}
-	s := g.step(n, depth, matches)
-	g.noteSpelling(s.to, key)
-	return s
-}
-
-// step finds or makes the step from n to the node of a depth and some matches.
-func (g *graph) step(n *node, depth int, matches []names.Match) *step {
 	for _, s := range n.steps {
 		if s.to.depth == depth && slices.Equal(s.to.matches, matches) {
 			return s
@@ -104,22 +89,6 @@ func (g *graph) step(n *node, depth int, matches []names.Match) *step {
 	s := newStep(n, g.node(depth, slices.Clone(matches)))
 	n.steps = append(n.steps, s)
 	return s
-}
-
-// noteSpelling is told of a key that leads to n. An untagged
-// field Q reads q or Q, whichever the input has, but must not mix the two.
-func (g *graph) noteSpelling(n *node, key []byte) {
-	for slot, path := range g.paths {
-		if !slices.Contains(n.found, &g.found[slot]) || !path[n.depth-1].Unsure() {
-			continue
-		}
-		letter, earlier := string(key[bytes.LastIndexByte(key, '.')+1:]), g.spellings[slot]
-		if earlier != "" && earlier != letter {
-			g.clash = fmt.Errorf("field %q: the records have both %q and %q, and a Go field's name cannot say which it means; "+
-				"give the field a tag, such as json:%q", path, earlier, letter, strings.ToLower(letter))
-		}
-		g.spellings[slot] = letter
-	}
 }
 
 // compareKey returns the worst match among some names and the parts of a key that has as many.

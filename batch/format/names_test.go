@@ -52,7 +52,7 @@ func TestShortFieldsWithoutTags(t *testing.T) {
 		`{"ID":1,"id":9}`:              `{"ID":1,"Q":null,"Geo.X":null}`,
 	})
 	checkOutcomes(t, format.JSON[point](), map[string]string{`{"q":2}`: `{"ID":null,"Q":2,"Geo.X":null}`})
-	for _, pair := range [][]string{{`{"q":2}`, `{"Q":700}`}, {`{}`, `{"Q":700,"q":2}`}, {`{"geo":{"X":1}}`, `{"geo":{"x":1}}`}} {
+	for _, pair := range [][]string{{`{"q":2}`, `{"Q":700}`}, {`{"Q":700,"q":2}`, `{"q" : 2}`}, {`{"geo":{"X":1}}`, `{"geo":{"x":1}}`}} {
 		d := format.JSON[point]().NewDecoder(nil)
 		decodeWith(t, d, recordsOf(pair[0]))
 		if _, err := d.Decode(recordsOf(pair[1])); !strings.Contains(fmt.Sprint(err), "give the field a tag, such as json:") {
@@ -64,6 +64,16 @@ func TestShortFieldsWithoutTags(t *testing.T) {
 		Small int `json:"q"`
 	}
 	checkOutcomes(t, format.JSON[both](), map[string]string{`{"q":2}`: `{"Q":null,"q":2}`, `{"q":2,"Q":7}`: `{"Q":7,"q":2}`})
+}
+
+func TestAnOlderStreamKeepsIgnoringCase(t *testing.T) {
+	older := ints("ID", "q").(batch.Revised).AsOf(1)
+	checkAfter(t, older, `{"q":1,"Q":9}`, map[string]string{`{"id":1,"q":2}`: `{"ID":1,"q":2}`})
+	checkOutcomes(t, older, map[string]string{`{"Q":2}`: `{"ID":null,"q":2}`})
+	_, err := older.NewDecoder(nil).Decode(recordsOf(`{"q":2}`, `{"Q":700}`))
+	if !strings.Contains(fmt.Sprint(err), "a new state folder") {
+		t.Errorf("got %v, want the advice to begin again", err)
+	}
 }
 
 func TestAPathThatMeetsNoObjectIsRefused(t *testing.T) {

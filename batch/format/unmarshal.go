@@ -26,10 +26,6 @@ func (c *column) setCustom(customs *custom.Columns) {
 // unmarshal is convert for a type that reads itself. It makes the calls that encoding/json would.
 func (c *column) unmarshal(record []byte) error {
 	v := c.found
-	if v.class == 0 {
-		c.appendNull()
-		return nil
-	}
 	text := record[v.start:v.end]
 	var err error
 	switch {

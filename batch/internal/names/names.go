@@ -17,8 +17,8 @@ import (
 // Name is one step of a path.
 type Name struct {
 	Text string
-	// Untagged is set if the name is that of a Go field, and not from a tag.
-	Untagged bool
+	// AnyCase has case ignored however short the name is, as for a Go field without a tag.
+	AnyCase bool
 }
 
 // Match says how well a key fits a name. A greater one is better.
@@ -41,14 +41,17 @@ func Compare[K string | []byte](n Name, key K) Match {
 	if !bytes.EqualFold([]byte(n.Text), []byte(key)) {
 		return None
 	}
-	if n.Untagged || utf8.RuneCountInString(n.Text) > 2 {
+	if !n.Strict() {
 		return Folded
 	}
 	return None
 }
 
-// Unsure reports whether n is one letter from a Go field, and so fits two keys that are likely to differ in meaning.
-func (n Name) Unsure() bool { return n.Untagged && utf8.RuneCountInString(n.Text) == 1 }
+// Strict reports whether n matches only exactly.
+func (n Name) Strict() bool { return !n.AnyCase && utf8.RuneCountInString(n.Text) <= 2 }
+
+// Unsure reports whether n is one letter in any case, and so fits two keys that are likely to differ in meaning.
+func (n Name) Unsure() bool { return n.AnyCase && utf8.RuneCountInString(n.Text) == 1 }
 
 // Matches reports whether a name in a header or a schema can stand for n. The caller prefers an exact one.
 func (n Name) Matches(name string) bool { return Compare(n, name) != None }
@@ -59,6 +62,12 @@ type Path []Name
 // Split returns the path that a tag or a flag writes with dots.
 func Split(dotted string) Path {
 	return lo.Map(strings.Split(dotted, "."), func(text string, _ int) Name { return Name{Text: text} })
+}
+
+// InAnyCase returns the path for a stream that was first read in stored format 1, when case was
+// always ignored. Its tables are tied to its names, so these cannot be spelt anew.
+func (p Path) InAnyCase() Path {
+	return lo.Map(p, func(n Name, _ int) Name { return Name{Text: n.Text, AnyCase: true} })
 }
 
 // String returns the path with dots.

@@ -86,7 +86,7 @@ func fieldsInside(t reflect.Type) []Field {
 			key = name
 		}
 		keys := names.Split(key)
-		keys[0].Untagged = untagged
+		keys[0].AnyCase = untagged
 		fields = append(fields, leaves(Field{StructField: f, Column: name, JSONPath: key, Keys: keys, Options: parts[1:]})...)
 	}
 	return fields
