@@ -33,7 +33,7 @@ func (r *reader) admit(ctx context.Context, l *listing) error {
 		}
 		r.serial++
 		e := &entry{key: strconv.FormatUint(r.serial, keyBase)}
-		e.inode, e.emptyAt, e.tail = n.inode, n.modified, xxh3.Hash(nil)
+		e.inode, e.modified, e.tail = n.inode, n.modified, xxh3.Hash(nil)
 		e.noteStat(n.stat)
 		r.rename(e, n.path, true)
 		n.owner, r.entries = e, append(r.entries, e)

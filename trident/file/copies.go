@@ -74,6 +74,7 @@ func (m *matcher) tryShortCopy(e *entry, n *node) bool {
 	}
 	p, seen := e.position, v.look
 	p.offset, p.size, p.open, p.skipping = size, size, false, true
+	p.trimStart()
 	if p.tail, err = v.tailAt(m.ctx, size); !m.ok(err) {
 		return false
 	}

@@ -110,6 +110,7 @@ func (c *cursor) consume(n int) {
 	if e.summed {
 		e.sum = crc32.Update(e.sum, castagnoli, c.pending()[:n])
 	}
+	e.sumStart(c.pending()[:n])
 	c.start += n
 	c.scanned = max(c.scanned, c.start)
 	e.offset += int64(n)

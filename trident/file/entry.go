@@ -70,7 +70,10 @@ func (e *entry) note(l *look) {
 	} else if !e.coded || size != e.size || l.seal != e.seal {
 		e.unread = true
 	}
-	e.coded, e.seal, e.emptyAt = !l.seekable(), l.seal, 0
+	e.coded, e.seal, e.modified = !l.seekable(), l.seal, 0
+	if size > headSize {
+		e.modified = l.modified
+	}
 	// What follows an open line may be refused, and its owner must be free to mend it.
 	switch {
 	case !e.open:

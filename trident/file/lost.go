@@ -24,7 +24,7 @@ func (m *matcher) adrift(e *entry) bool {
 	}
 	v, err := newView(e.file, e.path)
 	if !m.ok(err) || (v.unlinked || backup) && m.usurper(e) != nil ||
-		!m.ok(v.continues(m.ctx, &e.position, !e.suspect)) {
+		!m.ok(v.continues(m.ctx, &e.position, !e.suspect)) || !m.ok(v.checkStart(e)) {
 		return false
 	}
 	seen := v.look
@@ -109,7 +109,7 @@ func (r *reader) missedGenerations(m *matcher) (missed []lossError) {
 			}
 		case e.blank() && e.home == "" && (!r.running || n == nil || n.fileID != e.stat.fileID) && e.saved.name != "":
 			m.addSiblings(e.path)
-			newerThan[series{home: e.path}] = e.emptyAt
+			newerThan[series{home: e.path}] = e.modified
 		}
 	}
 	for _, n := range m.outside {

@@ -143,6 +143,9 @@ func (m *matcher) try(e *entry, n *node, byInode bool) bool {
 	if !e.blank() && !m.ok(v.continues(m.ctx, &e.position, byInode && !e.suspect)) {
 		return false
 	}
+	if !m.ok(v.checkStart(e)) {
+		return false
+	}
 	seen := v.look
 	m.claim(e, match{node: n, look: &seen})
 	return true

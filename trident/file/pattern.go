@@ -107,13 +107,18 @@ func (p pattern) collect(l *listing, path string, st stat) error {
 	return nil
 }
 
-// matches passes over hidden names unless the glob asks for them, as a shell
+// globMatches passes over hidden names unless the glob asks for them, as a shell
 // does. They are where editors and rsync keep unfinished copies.
+func globMatches(glob, name string) bool {
+	ok, _ := filepath.Match(glob, name)
+	return ok && (name[0] != '.' || glob[0] == '.')
+}
+
 func (l *listing) matches(dir, glob string) ([]string, error) {
 	all, err := l.names(dir)
 	var names []string
 	for _, name := range all {
-		if ok, _ := filepath.Match(glob, name); ok && (name[0] != '.' || glob[0] == '.') {
+		if globMatches(glob, name) {
 			names = append(names, name)
 		}
 	}

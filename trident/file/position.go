@@ -7,8 +7,6 @@ import (
 )
 
 const (
-	// A position has the later version only if it has a loose record.
-	plainVersion    = 1
 	positionVersion = 2
 
 	// The fingerprints cover this much text. Both sizes are part of the stored format.
@@ -29,12 +27,16 @@ type position struct {
 	offset, lines int64
 	// size is the length of text known to exist, or of the file itself if it is coded.
 	size int64
-	// emptyAt is the modification time of a file that has had no text yet.
-	emptyAt int64
+	// modified is the modification time at the last look, of a file that has no text yet or more than its head.
+	modified int64
 
 	// looseLine, unless it is 0, and looseOffset say where a loose record starts: one whose framing
 	// took the file's end for final, although it had a line end. More text may frame it otherwise.
 	looseLine, looseOffset int64
+
+	// startSum is that of the first startLen bytes.
+	startLen int64
+	startSum uint32
 
 	headLen    int64
 	head, tail uint64 // of the first headLen bytes, and of up to tailSize bytes before offset
@@ -62,28 +64,24 @@ func (p *position) flags() []*bool {
 }
 
 func (p *position) numbers(version byte) []*int64 {
-	numbers := []*int64{&p.offset, &p.lines, &p.size, &p.emptyAt, &p.headLen, &p.looseLine, &p.looseOffset}
-	if version == plainVersion {
-		return numbers[:len(numbers)-2]
+	numbers := []*int64{&p.offset, &p.lines, &p.size, &p.modified, &p.headLen}
+	if version == 1 {
+		return numbers
 	}
-	return numbers
+	return append(numbers, &p.looseLine, &p.looseOffset, &p.startLen)
 }
 
 func (p *position) encode() []byte {
-	version := byte(plainVersion)
-	if p.looseLine != 0 || p.looseOffset != 0 {
-		version = positionVersion
-	}
-	b := append(make([]byte, 0, 64+len(p.name)+len(p.home)), version, 0)
+	b := append(make([]byte, 0, 80+len(p.name)+len(p.home)), positionVersion, 0)
 	for i, flag := range p.flags() {
 		if *flag {
 			b[1] |= 1 << i
 		}
 	}
-	for _, n := range p.numbers(version) {
+	for _, n := range p.numbers(positionVersion) {
 		b = binary.AppendUvarint(b, uint64(*n))
 	}
-	for _, n := range []uint64{p.inode, uint64(p.birth), uint64(p.sum), uint64(p.seal), uint64(len(p.name))} {
+	for _, n := range []uint64{uint64(p.startSum), p.inode, uint64(p.birth), uint64(p.sum), uint64(p.seal), uint64(len(p.name))} {
 		b = binary.AppendUvarint(b, n)
 	}
 	b = binary.LittleEndian.AppendUint64(b, p.head)
@@ -99,7 +97,7 @@ func decodePosition(b []byte) (position, error) {
 		return p, errPosition
 	}
 	version := b[0]
-	if version != plainVersion && version != positionVersion {
+	if version < 1 || version > positionVersion {
 		return p, fmt.Errorf("it has format %d, and this release reads up to %d: use the release that wrote it",
 			version, positionVersion)
 	}
@@ -119,9 +117,13 @@ func decodePosition(b []byte) (position, error) {
 	for _, n := range p.numbers(version) {
 		*n = int64(next())
 	}
+	if version > 1 {
+		p.startSum = uint32(next())
+	}
 	p.inode, p.birth, p.sum, p.seal = next(), uint32(next()), uint32(next()), uint32(next())
 	nameLen := next()
-	if len(b) < 16 || nameLen > uint64(len(b)-16) || min(p.offset, p.lines, p.size, p.headLen, p.looseLine, p.looseOffset) < 0 || p.headLen > headSize {
+	negative := min(p.offset, p.lines, p.size, p.headLen, p.looseLine, p.looseOffset, p.startLen) < 0
+	if len(b) < 16 || nameLen > uint64(len(b)-16) || negative || p.headLen > headSize || p.startLen > startSize {
 		return p, errPosition
 	}
 	p.head, p.tail = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[8:])

@@ -233,6 +233,9 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 		return err
 	}
 	if r.follow {
+		if err := v.checkStart(e); err != nil {
+			return err
+		}
 		e.note(&v.look)
 	}
 	if !e.unread {

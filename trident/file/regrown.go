@@ -143,6 +143,7 @@ func (e *entry) moveTo(s stretch, at int, lines int64) {
 	e.dropCursor()
 	e.offset, e.lines, e.tail = s.from+int64(at), lines, hashTail(s.text[:at])
 	e.unread = true
+	e.trimStart()
 	if e.summed {
 		e.sum = crc32.Update(s.sum, castagnoli, s.text[:at])
 	}

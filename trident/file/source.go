@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/galestream/gale/coordinator"
 )
@@ -49,6 +51,19 @@ type source struct {
 
 func (s *source) Info() coordinator.SourceInfo {
 	return coordinator.SourceInfo{Input: "file " + s.pattern, Bounded: !s.follow, MaxReaders: 1, LagUnit: "bytes"}
+}
+
+// Reads reports whether a file at this absolute path would be read.
+func (s *source) Reads(path string) bool {
+	p, err := s.parse()
+	if err != nil || !p.glob {
+		return false
+	}
+	below, err := filepath.Rel(p.root, path)
+	if err != nil || !filepath.IsLocal(below) {
+		return false
+	}
+	return slices.EqualFunc(p.parts, strings.Split(below, string(filepath.Separator)), globMatches)
 }
 
 func (s *source) Check(ctx context.Context) error {

@@ -78,6 +78,11 @@ func (s *Sink) Info() coordinator.SinkInfo {
 	return coordinator.SinkInfo{Output: fmt.Sprintf("folder %s (%s)", s.dir, s.format.Extension), Pace: s.Pace}
 }
 
+// SamplePath returns a path such as the folder's files have.
+func (s *Sink) SamplePath() string {
+	return filepath.Join(s.dir, fileName(coordinator.SinkSpec{}, coordinator.Marker{Txid: 1}, s.format.Extension))
+}
+
 // Open locks the folder, and finishes or undoes a write that was interrupted.
 func (s *Sink) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {
 	err := s.err
