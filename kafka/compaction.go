@@ -70,11 +70,16 @@ func (c checkpoint) after(earlier checkpoint) bool {
 	return c.at-earlier.at >= max(c.retention/checkpointsPerRetention, time.Second).Milliseconds()
 }
 
-// see takes a sighting, and moves the checkpoint to the newest one that fetched has reached.
+// see takes a sighting, unless it adds little to the last.
 func (w *tombstoneWatch) see(s sighting, fetched int64) {
 	if len(w.ahead) == 0 || s.end <= fetched || s.after(w.ahead[len(w.ahead)-1].checkpoint) {
 		w.ahead = append(w.ahead, s)
 	}
+	w.reach(fetched)
+}
+
+// reach moves the checkpoint to that of the newest sighting whose end has been fetched.
+func (w *tombstoneWatch) reach(fetched int64) {
 	for i := len(w.ahead) - 1; i >= 0; i-- {
 		if w.ahead[i].end <= fetched {
 			w.reached, w.ahead = w.ahead[i].checkpoint, w.ahead[i+1:]
@@ -111,7 +116,7 @@ func (f *fetcher) sighted(ctx context.Context, p *partition, end int64, asked ti
 // answer to a request that was sent and answered at the given times.
 func (f *fetcher) inspect(p *partition, c *recordbatch.Chunk, asked, answered time.Time) error {
 	if !f.share.Tombstones {
-		if c.Compacted && !f.toldPolicy {
+		if c.Compacted && f.policy == "" {
 			f.warnOfCompaction()
 		}
 		return nil
@@ -164,9 +169,8 @@ func (s *surveyor) readSettings(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, s.check)
 	defer cancel()
 	if !s.share.Tombstones {
-		policy, err := s.client.Setting(ctx, s.topic, "cleanup.policy")
-		s.toldPolicy = err == nil
-		if strings.Contains(policy, "compact") && s.share.Task == 0 {
+		s.policy, _ = s.client.Setting(ctx, s.topic, "cleanup.policy")
+		if strings.Contains(s.policy, "compact") && s.share.Task == 0 {
 			s.warnOfCompaction()
 		}
 		return

@@ -150,8 +150,10 @@ func TestCompactionThatCannotHaveCostATombstone(t *testing.T) {
 	t.Run("stopped for longer, with nothing removed", func(t *testing.T) {
 		b, j := watching(t, hour)
 		j.age(48 * time.Hour)
-		put(b, j.topic, "cy=free", "bob")
+		put(b, j.topic, "eve=free", "bob")
 		same(t, "records", len(j.run()), 2)
+		p, _ := decodePosition(j.committed[j.topic+"/0"])
+		same(t, "the checkpoint is of that run", time.Since(time.UnixMilli(p.checkpoint.at)) < time.Hour, true)
 	})
 	t.Run("run again with nothing written", func(t *testing.T) {
 		b, j := watching(t, hour)

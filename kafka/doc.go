@@ -1,13 +1,14 @@
-// Package kafka connects Gale to Apache Kafka 3.1 or later.
+// Package kafka connects Gale to Apache Kafka 0.11 or later, and to services that speak its protocol.
 //
 // [Topic] is a source that reads a topic's committed records, from the earliest
 // offset. The job stores the offsets together with its state, so each record
 // counts exactly once. They are also mirrored to a consumer group, for lag tools;
-// nothing is ever read back from it.
+// the job never resumes from it.
 //
 // The source rides out broker restarts and leader moves, and finds new
 // partitions. It stops the job rather than give a wrong answer: when records
-// were deleted before it read them, or when the topic is not the one it began on.
+// were deleted before it read them, when compaction may have removed tombstones
+// that it needs, or when the topic is not the one it began on.
 //
 // [Sink] writes a stream's rows to a topic in transactions, so that a consumer of
 // committed records sees each exactly once, whatever crashes or is restarted.

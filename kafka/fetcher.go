@@ -82,7 +82,7 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 		case p.epoch != recordbatch.NoEpoch && p.epoch < p.fetchedEpoch:
 			// A deposed leader's log may be short, which must not pass for a loss.
 			return f.setback(ctx, fmt.Errorf("partition %d: the cluster names a leader of epoch %d, but records of epoch %d have been read: "+
-				"a broker is behind, or the cluster was restored from a backup", p.number, p.epoch, p.fetchedEpoch), p)
+				"a broker is behind, or the cluster was restored from a backup; if it was, %s", p.number, p.epoch, p.fetchedEpoch, f.startOver()), p)
 		case p.located:
 			located = append(located, p)
 		default:

@@ -31,6 +31,15 @@ func TestUniqueGroupFollowsTheState(t *testing.T) {
 	same(t, "without the option", group(one), "gale."+topic+".in")
 }
 
+func TestAJobWhoseStateHasNoIDKeepsItsGroup(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	j := newJob(t, b, b.Topic(1))
+	b.Produce(j.topic, "a")
+	j.run(UniqueGroup())
+	same(t, "offsets", b.GroupOffsets(j.group(), j.topic), map[int32]int64{0: 1})
+}
+
 func TestAJobNoticesAnotherInItsGroup(t *testing.T) {
 	t.Parallel()
 	b := kafkatest.New(t)

@@ -126,10 +126,14 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, aske
 
 // diverged acts on a log that lacks the epoch of the last batch read. If the next
 // epoch begins late enough, nothing was cut: a replica that was made after compaction
-// had emptied an epoch has never heard of it.
+// had emptied an epoch has never heard of it. Without compaction, an earlier epoch that
+// goes on past what was read has other records in its place, as two unclean elections leave it.
 func (f *fetcher) diverged(p *served, fork int64) error {
 	if fork < p.fetched {
 		return f.cutShort(p, fmt.Sprintf("was cut back to %d and written again", fork))
+	}
+	if fork > p.fetched && f.policy == "delete" {
+		return f.cutShort(p, "now has an earlier leader's records in their place")
 	}
 	f.update(func() { p.fetchedEpoch = recordbatch.NoEpoch })
 	return nil

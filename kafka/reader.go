@@ -46,8 +46,8 @@ type reader struct {
 
 	// retention is the topic's delete.retention.ms, or nil if the cluster has not told it.
 	retention atomic.Pointer[time.Duration]
-	// toldPolicy is set, before any fetcher runs, if the cluster has told whether the topic is compacted.
-	toldPolicy        bool
+	// policy is the topic's cleanup.policy, or empty if that is not known. It is set before any fetcher runs.
+	policy            string
 	compactionWarning sync.Once
 	gapWarnings       rate.Sometimes
 
@@ -97,13 +97,17 @@ const unknown = -1
 type queued struct {
 	*recordbatch.Chunk
 	partition *partition
-	// checkpoint holds from the chunk's start on.
-	checkpoint checkpoint
+	// within is the checkpoint of the offsets in the chunk, and after that of its end.
+	within, after checkpoint
 }
 
 // readTo moves the partition's read position to an offset in the chunk. It needs the reader's lock.
 func (q queued) readTo(offset int64) {
-	q.partition.read, q.partition.readEpoch, q.partition.readCheckpoint = offset, q.Epoch, q.checkpoint
+	p := q.partition
+	p.read, p.readEpoch, p.readCheckpoint = offset, q.Epoch, q.within
+	if offset == q.Next {
+		p.readCheckpoint = q.after
+	}
 }
 
 func cost(c *recordbatch.Chunk) int64 { return int64(min(c.Cost+chunkOverhead, prefetchBytes)) }
@@ -297,8 +301,10 @@ func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) e
 		if p.fetched, p.fetchedEpoch = c.Next, c.Epoch; c.Len() > 0 {
 			p.calm = calm{}
 		}
+		within := p.watch.reached
+		p.watch.reach(c.Next)
 		p.watch.queued = p.watch.reached
-		r.queue = append(r.queue, queued{c, p, p.watch.reached})
+		r.queue = append(r.queue, queued{c, p, within, p.watch.reached})
 	})
 	return nil
 }

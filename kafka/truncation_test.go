@@ -122,6 +122,7 @@ func TestLogThatLacksTheLastEpoch(t *testing.T) {
 		return j
 	}
 	permanent(t, resumed(2).refusal(StopAtEnd(), SkipLost()), "read up to offset 3", "cut back to 2", "new state")
+	permanent(t, resumed(4).refusal(StopAtEnd()), "read up to offset 3", "an earlier leader's records")
 	same(t, "after an epoch that was compacted away", values(resumed(3).run()), []string{"d"})
 }
 

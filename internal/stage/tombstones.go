@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/recordkey"
@@ -33,7 +34,8 @@ type Tombstones struct {
 func (t *Tombstones) send(w *work, records *batch.Records) (found int, _ error) {
 	var all []int
 	for i, item := range records.Items {
-		if item.Value.Len < 0 {
+		// One that the source refused has only a part of its key, and is a dead letter already.
+		if item.Value.Len < 0 && !slices.ContainsFunc(records.Refused, func(r batch.Refusal) bool { return r.Index == i }) {
 			all = append(all, i)
 		}
 	}
