@@ -132,7 +132,9 @@ func TestABoundedJobStaysUpForQueries(t *testing.T) {
 	c.Must(submit(c, "tops", args)...)
 	finished := c.Await("tops", "finished", 2)
 	local, _ := gale(t, exitDeadLetters, args...)
-	equal(t, c.Must("query", "tops", "top").Stdout, local)
+	rows := c.Must("query", "tops", "top")
+	equal(t, rows.Stdout, local)
+	contains(t, rows.Stderr, "1 dead letter")
 	contains(t, c.Must("state", "dead-letters", "--topology", "tops").Stdout, `"offset":601`)
 	equal(t, c.Topology("tops").PIDs(), finished.PIDs())
 

@@ -5,21 +5,73 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/core/cluster"
+	"github.com/galestream/gale/trident"
 )
 
-// checkInput runs before a bounded job, so that a column which the first file's header lacks
-// leaves no state behind. The job checks each file's header as it comes to it.
+// checkInput runs before a bounded job, so that a slip in a flag leaves no state or topology behind.
 func (f *aggregateFlags) checkInput(ctx context.Context, source coordinator.Source) error {
 	err := source.Check(ctx)
-	if err != nil || f.format.name == "json" || f.format.columns != nil {
+	switch {
+	case err != nil:
+		return err
+	case f.format.name != "json" && f.format.columns == nil:
+		return f.checkHeader(ctx, source)
+	case f.role.checking && !f.skipTrial:
+		return f.checkTrial(ctx, source)
+	default:
+		return nil
+	}
+}
+
+// checkTrial refuses the submission of a new topology that would fail its trial. It runs
+// the job here, with no output and no lasting state, until the first commit.
+func (f *aggregateFlags) checkTrial(ctx context.Context, source coordinator.Source) error {
+	topology, _ := f.pipeline(source, nil)
+	job, err := topology.Start(ctx, trident.Config{Temporary: true, BatchRows: 1000, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
 		return err
 	}
+	for running := true; running && job.Stats().Txid == 0; {
+		select {
+		case <-job.Done():
+			running = false
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	job.Abort()
+	verdict := job.Wait()
+	if err := job.Close(); err != nil {
+		return err
+	}
+	if errors.Is(verdict, trident.ErrWrongSchema) && hasNoState(ctx) {
+		return verdict
+	}
+	return nil
+}
+
+// hasNoState reports whether the topology that this process would join is known to be new.
+func hasNoState(ctx context.Context) bool {
+	config, err := cluster.ConfigFromEnv()
+	if err != nil {
+		return false
+	}
+	copied, err := checkOut(ctx, config, topologyName(), false)
+	if err == nil {
+		_ = copied.close() // it has only read
+	}
+	return errors.Is(err, trident.ErrNoState)
+}
+
+// checkHeader reads the first file's header. The job checks each file's as it comes to it.
+func (f *aggregateFlags) checkHeader(ctx context.Context, source coordinator.Source) error {
 	fields := lo.Map(f.fields(), func(name string, _ int) format.Field { return format.Field{Name: name, Type: batch.String} })
 	reader, err := source.Open(ctx, coordinator.Share{Temporary: true, Tasks: 1, Format: f.format.format(fields), Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/core/cluster/client"
+	"github.com/galestream/gale/trident"
 )
 
 // queryAttempts is how often rows that break off are asked for, as long as none has been printed.
@@ -45,8 +47,37 @@ func query(cmd *cobra.Command, c *client.Client, args []string) error {
 			return err
 		}
 		cmd.PrintErrf("%s, as of txid %d.\n", plural(rows.count, "row"), txid)
+		warnOfOmissions(cmd, c, name)
 		return nil
 	}
+}
+
+// warnOfOmissions says what a local run's summary would: the workers that read the input print none.
+func warnOfOmissions(cmd *cobra.Command, c *client.Client, name string) {
+	var job struct {
+		DeadLetters int64 `json:"dead_letters"`
+		Lacking     []trident.Lacking
+	}
+	err := getJSON(cmd.Context(), c, name, "/api/job", &job)
+	if err != nil {
+		cmd.PrintErrf("Whether the job has dead letters is not known: %v\n", err)
+	}
+	if job.DeadLetters > 0 {
+		cmd.PrintErrf("The job has made %s; to see them, run 'gale state dead-letters --topology %s'.\n", plural(job.DeadLetters, "dead letter"), name)
+	}
+	printLacking(cmd, job.Lacking)
+}
+
+// getJSON reads one of a topology's routes.
+func getJSON(ctx context.Context, c *client.Client, name, route string, into any) error {
+	answer := &heldAnswer{header: http.Header{}, status: http.StatusOK}
+	c.Routes(name).ServeHTTP(answer, lo.Must(http.NewRequestWithContext(ctx, http.MethodGet, route, nil)))
+	if answer.status == http.StatusOK {
+		return json.Unmarshal(answer.Bytes(), into)
+	}
+	var refusal struct{ Error string }
+	_ = json.Unmarshal(answer.Bytes(), &refusal) // the status will do
+	return errors.New(cmp.Or(refusal.Error, http.StatusText(answer.status)))
 }
 
 // tableShape is what the order and spelling of a table's rows depend on.
@@ -57,31 +88,27 @@ type tableShape struct {
 }
 
 func shapeOf(ctx context.Context, c *client.Client, name, table string) (tableShape, error) {
-	answer := &heldAnswer{header: http.Header{}}
-	c.Routes(name).ServeHTTP(answer, lo.Must(http.NewRequestWithContext(ctx, http.MethodGet, "/api/tables", nil)))
-	var listed struct {
-		Tables []tableShape
-		Error  string
-	}
-	if err := json.Unmarshal(answer.Bytes(), &listed); err != nil {
+	var listed struct{ Tables []tableShape }
+	if err := getJSON(ctx, c, name, "/api/tables", &listed); err != nil {
 		return tableShape{}, fmt.Errorf("list the tables: %w", err)
 	}
 	shape, ok := lo.Find(listed.Tables, func(t tableShape) bool { return t.Name == table })
 	if !ok {
-		return shape, fmt.Errorf("list the tables: %s", cmp.Or(listed.Error, "it is no longer among them"))
+		return shape, errors.New("list the tables: it is no longer among them")
 	}
 	return shape, nil
 }
 
-// heldAnswer keeps a body, in which an error is told from a success.
+// heldAnswer keeps a route's answer.
 type heldAnswer struct {
 	bytes.Buffer
 	header http.Header
+	status int
 }
 
 func (a *heldAnswer) Header() http.Header { return a.header }
 
-func (*heldAnswer) WriteHeader(int) {}
+func (a *heldAnswer) WriteHeader(status int) { a.status = status }
 
 // queryRows takes JSON Lines in any pieces, and prints them as [printTable] would.
 type queryRows struct {

@@ -61,6 +61,9 @@ func dump(cmd *cobra.Command, stored *trident.Stored, args []string) error {
 		return err
 	}
 	warnOfGaps(cmd, table)
+	if letters := keptLetters(stored.Stats()); letters > 0 {
+		cmd.PrintErrf("gale: the job has %s; see 'gale state dead-letters'\n", plural(letters, "dead letter"))
+	}
 	return printTable(cmd.Context(), cmd.OutOrStdout(), table, "")
 }
 

@@ -33,9 +33,7 @@ func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Dur
 	if all.Records > run.Records {
 		cmd.PrintErrf("With earlier runs, %s: %s.\n", plural(all.Records, "record"), outcomes(all))
 	}
-	for _, l := range job.Lacking() {
-		cmd.PrintErrf("%s lacked the field %q, which counted as null.\n", plural(l.Records, "record"), l.Field)
-	}
+	printLacking(cmd, job.Lacking())
 	for _, sink := range job.Sinks() {
 		if sink.Batches > 0 {
 			cmd.PrintErrf("The output has yet to get %s of rows; the next run sends them.\n", humanize.IBytes(uint64(sink.Bytes)))
@@ -73,6 +71,12 @@ func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Dur
 		cmd.PrintErrln(scaleAdvice + ".")
 	}
 	return nil
+}
+
+func printLacking(cmd *cobra.Command, lacking []trident.Lacking) {
+	for _, l := range lacking {
+		cmd.PrintErrf("%s lacked the field %q, which counted as null.\n", plural(l.Records, "record"), l.Field)
+	}
 }
 
 func outcomes(s trident.Stats) string {
