@@ -16,6 +16,16 @@ func (f *Field) readBy(u *tag.Unmarshaler) {
 	}
 }
 
+// KeyParser lets a tombstone's key be read by the same method as the column that it deletes from.
+func (f *jsonFormat) KeyParser(column int) func(to *batch.Builder, text []byte) error {
+	return custom.KeyParser(f.fields[column].unmarshaler, f.fields[column].Type)
+}
+
+// KeyParser is as in JSON.
+func (f *csvFormat) KeyParser(column int) func(to *batch.Builder, text []byte) error {
+	return custom.KeyParser(f.fields[column].unmarshaler, f.fields[column].Type)
+}
+
 // setCustom prepares a column whose type reads itself. No value of one is sure to be good.
 func (c *column) setCustom(customs *custom.Columns) {
 	if c.unmarshaler != nil {

@@ -3,7 +3,6 @@ package avro
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -130,10 +129,10 @@ func (b *binder) unlessEncrypted(record *node, f field, columns []int) *node {
 }
 
 // fieldsFor returns the fields that match a name in a column's path: by their
-// name or else by an alias, exactly or else ignoring case.
+// name or else by an alias, exactly or else, unless the name is short, ignoring case.
 func (b *binder) fieldsFor(record *node, column, depth int) (found []int) {
 	path := b.columns[column].Path
-	name := path[depth]
+	name := b.columns[column].Keys[depth]
 	// As in JSON, a field that a column names exactly is no other column's.
 	claimed := func(f field) bool {
 		return slices.ContainsFunc(b.columns, func(c framed.Column) bool {
@@ -141,11 +140,9 @@ func (b *binder) fieldsFor(record *node, column, depth int) (found []int) {
 		})
 	}
 	for _, matches := range []func(field) bool{
-		func(f field) bool { return f.name == name },
-		func(f field) bool { return strings.EqualFold(f.name, name) && !claimed(f) },
-		func(f field) bool {
-			return slices.ContainsFunc(f.aliases, func(alias string) bool { return strings.EqualFold(alias, name) })
-		},
+		func(f field) bool { return f.name == name.Text },
+		func(f field) bool { return name.Matches(f.name) && !claimed(f) },
+		func(f field) bool { return slices.ContainsFunc(f.aliases, name.Matches) },
 	} {
 		for i, f := range record.fields {
 			if matches(f) {

@@ -102,7 +102,7 @@ func TestValuesAreExactOrRefused(t *testing.T) {
 		{`"long"`, into[float64], longs(1<<53 + 1), "cannot hold exactly"},
 		{`"long"`, into[uint64], longs(-1), "cannot hold exactly"},
 		{`"long"`, into[batch.Decimal], longs(-5), `{"V":-5}`},
-		{`"long"`, into[time.Time], longs(5), `field "V": found a value of type int, want time`},
+		{`"string"`, into[time.Time], sized('5'), `field "V": found a value of type string, want time`},
 		{`"int"`, into[int64], longs(1 << 31), "passes 32 bits"},
 		{`"long"`, into[int64], longs(1, 1), "1 bytes follow the end"},
 		{`"boolean"`, into[bool], []byte{2}, "a boolean is the byte 0x02"},

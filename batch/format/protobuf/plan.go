@@ -3,7 +3,6 @@ package protobuf
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/framed"
+	"github.com/galestream/gale/batch/internal/names"
 	"github.com/galestream/gale/internal/suggest"
 )
 
@@ -55,7 +55,7 @@ func newPlan(message protoreflect.MessageDescriptor, columns []framed.Column, w 
 			mistakes = append(mistakes, column.Blame(err))
 		}
 		p.sources = append(p.sources, source)
-		p.defaults = append(p.defaults, declaredDefault(source, column.Type))
+		p.defaults = append(p.defaults, declaredDefault(source, &column))
 	}
 	p.root.findRivals()
 	p.scratch.New = func() any { return new(make(slots, p.slots)) }
@@ -68,7 +68,7 @@ func (p *plan) follow(message protoreflect.MessageDescriptor, column framed.Colu
 		written = w.messages[string(message.FullName())]
 	}
 	f := p.root
-	for _, name := range column.Path {
+	for _, name := range column.Keys {
 		if message == nil {
 			return nil, fmt.Errorf("%s is not a message", f.FullName())
 		}
@@ -87,21 +87,21 @@ func (p *plan) follow(message protoreflect.MessageDescriptor, column framed.Colu
 	case message == nil:
 	case isTimestamp(message):
 		f.seconds, f.nanos = p.enter(f, message.Fields().ByNumber(1)), p.enter(f, message.Fields().ByNumber(2))
-		return f, framed.Check(batch.KindTime, column.Type)
+		return f, column.Check(batch.KindTime)
 	case isWrapper(message):
 		f = p.enter(f, message.Fields().ByNumber(1))
 	default:
 		return nil, fmt.Errorf("found the message %s, want %v; name one of its fields after a dot", message.FullName(), column.Type)
 	}
-	if f.kind == protoreflect.EnumKind && column.Type == batch.String {
+	if f.kind == protoreflect.EnumKind && column.TakesSymbol() {
 		return f, nil
 	}
-	return f, framed.Check(scalars[f.kind].column, column.Type)
+	return f, column.Check(scalars[f.kind].column)
 }
 
 // declaredDefault returns the value of an option such as [default = 5], or else null.
 // A member of a oneof has none, since leaving it out means that it was not chosen.
-func declaredDefault(f *field, column batch.Type) framed.Value {
+func declaredDefault(f *field, column *framed.Column) framed.Value {
 	if f == nil || !f.HasDefault() || f.ContainingOneof() != nil {
 		return framed.Value{}
 	}
@@ -121,30 +121,31 @@ func declaredDefault(f *field, column batch.Type) framed.Value {
 	switch {
 	case f.Kind() != protoreflect.EnumKind:
 		return framed.Int(value.Int())
-	case column == batch.String:
+	case column.TakesSymbol():
 		return framed.String(f.symbols[int32(value.Enum())])
 	default:
 		return framed.Int(int64(value.Enum()))
 	}
 }
 
-// find looks for a field by its name, by its JSON name, and then by either ignoring case.
-func find(message protoreflect.MessageDescriptor, name string) (protoreflect.FieldDescriptor, error) {
-	var names []string
+// find looks for a field by its name, by its JSON name, and then by either ignoring case, unless the name is short.
+func find(message protoreflect.MessageDescriptor, key names.Name) (protoreflect.FieldDescriptor, error) {
+	name := key.Text
+	var seen []string
 	var exact, folded []protoreflect.FieldDescriptor
 	for i := range message.Fields().Len() {
 		f := message.Fields().Get(i)
-		names = append(names, string(f.Name()))
-		if names[i] == name {
+		seen = append(seen, string(f.Name()))
+		if seen[i] == name {
 			exact = append(exact, f)
-		} else if strings.EqualFold(names[i], name) || strings.EqualFold(f.JSONName(), name) {
+		} else if key.Matches(seen[i]) || key.Matches(f.JSONName()) {
 			folded = append(folded, f)
 		}
 	}
 	found := append(exact, folded...)
 	switch {
 	case len(found) == 0:
-		return nil, fmt.Errorf("%s has no field %q%s", message.FullName(), name, suggest.Hint(name, names))
+		return nil, fmt.Errorf("%s has no field %q%s", message.FullName(), name, suggest.Hint(name, seen))
 	case len(exact) == 0 && len(folded) > 1:
 		return nil, fmt.Errorf("several fields of %s match %q; spell the name as the schema does", message.FullName(), name)
 	case found[0].Cardinality() == protoreflect.Repeated:

@@ -65,7 +65,7 @@ func (p *plan) read(payload []byte, row []framed.Value) error {
 			continue
 		}
 		var err error
-		if row[i], err = s.value(f, p.columns[i].Type); err != nil {
+		if row[i], err = s.value(f, &p.columns[i]); err != nil {
 			return p.columns[i].Blame(err)
 		}
 	}
@@ -128,7 +128,7 @@ func (s slots) forget(f *field) {
 	}
 }
 
-func (s slots) value(f *field, column batch.Type) (framed.Value, error) {
+func (s slots) value(f *field, column *framed.Column) (framed.Value, error) {
 	bits := s[f.slot].bits
 	if !fits(f.kind, bits) {
 		return framed.Value{}, fmt.Errorf("found %d in a field of 32 bits", int64(bits))
@@ -141,7 +141,7 @@ func (s slots) value(f *field, column batch.Type) (framed.Value, error) {
 		}
 		return framed.Time(int64(s[f.seconds.slot].bits), nanos)
 	case protoreflect.EnumKind:
-		if column != batch.String {
+		if !column.TakesSymbol() {
 			return framed.Int(int64(int32(bits))), nil
 		} else if symbol, ok := f.symbols[int32(bits)]; ok {
 			return framed.String(symbol), nil

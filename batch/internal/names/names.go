@@ -64,6 +64,18 @@ func Split(dotted string) Path {
 	return lo.Map(strings.Split(dotted, "."), func(text string, _ int) Name { return Name{Text: text} })
 }
 
+// KeptBy reports whether a header's name, which is otherwise like the path, has each strict name as it is.
+func (p Path) KeptBy(header string) bool {
+	for _, n := range p {
+		var part string
+		part, header, _ = strings.Cut(header, ".")
+		if n.Strict() && strings.Trim(part, " \t\uFEFF") != strings.TrimSpace(n.Text) {
+			return false
+		}
+	}
+	return true
+}
+
 // InAnyCase returns the path for a stream that was first read in stored format 1, when case was
 // always ignored. Its tables are tied to its names, so these cannot be spelt anew.
 func (p Path) InAnyCase() Path {

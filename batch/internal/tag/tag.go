@@ -100,6 +100,7 @@ func leaves(f Field) []Field {
 		inner = fieldsInside(f.Type)
 	}
 	whole := unmarshalerOf(f.Type)
+	whole.Tag = f.Tag
 	if len(inner) == 0 {
 		whole.Keys = f.Keys
 		f.within(whole)

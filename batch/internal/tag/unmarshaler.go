@@ -18,6 +18,8 @@ type Unmarshaler struct {
 	// Type is without the pointer, if Pointer is set.
 	Type    reflect.Type
 	Pointer bool
+	// Tag is that of the struct field that holds the value.
+	Tag reflect.StructTag
 	// Keys is where a record holds the value. It is empty for the record itself.
 	Keys names.Path
 	// Inner leads from the value to the field, as for reflect.Value.FieldByIndex. It is empty if they are one.

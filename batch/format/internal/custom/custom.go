@@ -48,6 +48,22 @@ func (cs *Columns) New(u *tag.Unmarshaler, typ batch.Type) *Column {
 	return c
 }
 
+// KeyParser returns the function that appends what a record's key, as text, stands for in a column.
+// It is nil unless the column's own type reads itself, and is safe for concurrent use.
+func KeyParser(u *tag.Unmarshaler, typ batch.Type) func(to *batch.Builder, text []byte) error {
+	if u == nil || len(u.Inner) > 0 {
+		return nil
+	}
+	return func(to *batch.Builder, text []byte) error {
+		c := new(Columns).New(u, typ)
+		err := c.FromCell(text)
+		if err == nil {
+			c.AppendTo(to)
+		}
+		return err
+	}
+}
+
 // FromJSON gives a JSON value to UnmarshalJSON, which the type must have.
 func (c *Column) FromJSON(text []byte) error {
 	return c.call("UnmarshalJSON", text, func(v any, text []byte) error { return v.(json.Unmarshaler).UnmarshalJSON(text) })

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/custom"
 	"github.com/galestream/gale/batch/format/internal/ledger"
 )
 
@@ -31,7 +32,9 @@ type decoder struct {
 	*format
 	wanted []int
 	row    []Value
-	ledger ledger.Ledger
+	// customs has nil for each column whose type does not read itself.
+	customs []*custom.Column
+	ledger  ledger.Ledger
 }
 
 func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -55,7 +58,11 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		}
 		d.ledger.Accept(i)
 		for j, c := range d.wanted {
-			d.row[c].appendTo(builders[j])
+			if d.row[c].kind == readByMethod {
+				d.customs[c].AppendTo(builders[j])
+			} else {
+				d.row[c].appendTo(builders[j])
+			}
 		}
 	}
 	clear(d.row)
@@ -81,7 +88,13 @@ func (d *decoder) readRow(record []byte, readers map[int32]Reader) error {
 		return fmt.Errorf("schema %d: %w", id, err)
 	}
 	for i := range d.row {
-		if err := d.row[i].convert(d.columns[i].Type); err != nil {
+		c := &d.columns[i]
+		if c.unmarshaler == nil && (c.Type.Kind != batch.KindTime || d.row[i].kind == batch.KindTime) {
+			err = d.row[i].convert(c.Type)
+		} else {
+			err = c.convert(&d.row[i], d.customs[i])
+		}
+		if err != nil {
 			return fmt.Errorf("schema %d: %w", id, d.columns[i].Blame(err))
 		}
 	}

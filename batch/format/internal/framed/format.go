@@ -18,6 +18,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/custom"
 	"github.com/galestream/gale/batch/format/internal/ledger"
 	"github.com/galestream/gale/batch/format/registry"
 	"github.com/galestream/gale/batch/internal/tag"
@@ -27,12 +28,6 @@ const (
 	headerSize = 5
 	maxReaders = 4096
 )
-
-// Column is a column, and the names of the nested fields that lead to its value.
-type Column struct {
-	batch.Field
-	Path []string
-}
 
 // Reader reads a payload of one schema into row, which has a null for every column.
 // Its error refuses the record. It is called from many goroutines.
@@ -59,7 +54,7 @@ func Format[T any](client *registry.Client, encoding Encoding) batch.Format {
 		return f
 	}
 	f.columns = lo.Map(tag.Fields(reflect.TypeFor[T]()), func(field tag.Field, i int) Column {
-		return Column{Field: f.schema[i], Path: strings.Split(field.JSONPath, ".")}
+		return newColumn(f.schema[i], field)
 	})
 	if client == nil {
 		f.err = errors.New("the format needs a client of the schema registry; make one with registry.New")
@@ -91,7 +86,26 @@ func (f *format) Schema() (batch.Schema, error) {
 }
 
 func (f *format) NewDecoder(columns []int) batch.Decoder {
-	return &decoder{format: f, wanted: slices.Clone(columns), row: make([]Value, len(f.columns))}
+	d := &decoder{format: f, wanted: slices.Clone(columns), row: make([]Value, len(f.columns))}
+	var customs custom.Columns
+	for _, c := range f.columns {
+		d.customs = append(d.customs, customs.New(c.unmarshaler, c.Type))
+	}
+	return d
+}
+
+func (f *format) AsOf(version int) batch.Format {
+	if version > 1 {
+		return f
+	}
+	older := &format{
+		client: f.client, encoding: f.encoding, schema: f.schema, columns: slices.Clone(f.columns), err: f.err,
+		subjectSuffix: f.subjectSuffix, readers: map[*registry.Schema]Reader{},
+	}
+	for i, c := range older.columns {
+		older.columns[i].Keys = c.Keys.InAnyCase()
+	}
+	return older
 }
 
 func (f *format) reader(schema *registry.Schema) Reader {

@@ -14,11 +14,15 @@ import (
 func (f *format) KeyFormat(column int) batch.Format {
 	key := f.columns[column]
 	key.Path = key.Path[len(key.Path)-1:]
+	key.Keys = key.Keys[len(key.Keys)-1:]
 	encoding := f.encoding
 	encoding.Compile = func(schema *registry.Schema, columns []Column) (Reader, error) {
 		return f.encoding.Compile(asRecord(schema, key.Path[0]), columns)
 	}
-	return &format{client: f.client, encoding: encoding, schema: batch.Schema{key.Field}, columns: []Column{key}, readers: map[int32]Reader{}}
+	return &format{
+		client: f.client, encoding: encoding, schema: batch.Schema{key.Field}, columns: []Column{key},
+		subjectSuffix: "-key", readers: map[*registry.Schema]Reader{},
+	}
 }
 
 // asRecord puts a bare Avro type into a record of one field, whose bytes are the same.

@@ -84,14 +84,15 @@ func Time(seconds, nanos int64) (Value, error) {
 
 // Same reports whether two values are one and the same in a column of a type.
 func Same(a, b Value, in batch.Type) bool {
-	if a.convert(in) != nil || b.convert(in) != nil {
-		return false
-	}
-	return a.kind == b.kind && a.number == b.number && bytes.Equal(a.bytes, b.bytes)
+	return a.equal(b) || a.convert(in) == nil && b.convert(in) == nil && a.equal(b)
 }
 
-// Check returns an error unless values of a kind can go into a column of a type.
-func Check(from batch.Kind, to batch.Type) error {
+func (v *Value) equal(other Value) bool {
+	return v.kind == other.kind && v.number == other.number && v.scale == other.scale && bytes.Equal(v.bytes, other.bytes)
+}
+
+// check returns an error unless values of a kind can go into a column of a type.
+func check(from batch.Kind, to batch.Type) error {
 	ok := from == to.Kind
 	switch whole := from == batch.KindInt || from == batch.KindUint; to.Kind {
 	case batch.KindInt, batch.KindUint:
@@ -115,7 +116,7 @@ func (v *Value) convert(to batch.Type) error {
 		return nil
 	}
 	if v.kind != to.Kind {
-		if err := Check(v.kind, to); err != nil {
+		if err := check(v.kind, to); err != nil {
 			return err
 		}
 	}
@@ -144,7 +145,7 @@ func (v *Value) convert(to batch.Type) error {
 		}
 		v.number = n
 	}
-	v.kind = to.Kind
+	v.kind, v.scale = to.Kind, to.Scale
 	return nil
 }
 
