@@ -91,7 +91,7 @@ func (m *machine) dueAt() int64 { return max(m.last.Time.Due, m.last.Time.Clock+
 
 // setAlarm asks to be woken when a batch is due, if nothing else is under way.
 func (m *machine) setAlarm() {
-	if at := m.dueAt(); len(m.flights) == 0 && at != EndOfTime && at != m.alarm && at > m.config.Now() {
+	if at := m.dueAt(); len(m.flights) == 0 && !m.draining && at != EndOfTime && at != m.alarm && at > m.config.Now() {
 		m.alarm = at
 		m.out = append(m.out, alarm{At: at})
 	}

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Step runs these after every event. Each does what has become possible and nothing else.
@@ -77,7 +78,7 @@ func (m *machine) hurry() {
 }
 
 func (m *machine) finish() {
-	// A job that is asked to stop does not wait for a sink that is down: the outbox is durable.
+	// A job that is asked to stop does not wait for a sink that is down, nor long for a slow one: the outbox is durable.
 	delivering := m.sinksAre(func(o Outbox) bool { return !m.delivered(o) && (!m.draining || !o.Failing) })
 	switch {
 	case m.stuck() && m.exhausted() != nil:
@@ -86,13 +87,35 @@ func (m *machine) finish() {
 		m.stop(stop{Err: m.fieldNeverSeen()})
 	case m.stuck() && m.draining:
 		m.stop(stop{})
-	case len(m.flights) > 0 || delivering:
+	case len(m.flights) > 0 || delivering && m.awaitSinks():
 	case m.draining && !m.opened:
 		m.stop(stop{Err: fmt.Errorf("%w: %w", ErrRetrying, m.retry.cause)})
 	case m.draining || m.ended() && !m.paused:
 		whole := !m.tick && (!m.config.Finish || m.finished()) && !m.sinksAre(func(o Outbox) bool { return !m.delivered(o) })
 		m.stop(stop{Finished: m.ended() && whole})
 	}
+}
+
+// sinkGrace is how long a job that is asked to stop waits for its sinks after its last commit.
+const sinkGrace = time.Second
+
+// awaitSinks reports whether the job still waits for its sinks, and asks to be woken when it no longer will.
+func (m *machine) awaitSinks() bool {
+	if !m.draining {
+		return true
+	}
+	now := m.config.Now()
+	if m.graceEnd == 0 {
+		m.graceEnd = now + int64(sinkGrace)
+	}
+	if now >= m.graceEnd {
+		return false
+	}
+	if m.alarm != m.graceEnd {
+		m.alarm = m.graceEnd
+		m.out = append(m.out, alarm{At: m.graceEnd})
+	}
+	return true
 }
 
 func (m *machine) sinksAre(f func(Outbox) bool) bool { return slices.ContainsFunc(m.outboxes, f) }

@@ -58,6 +58,9 @@ type machine struct {
 	// syncFrom is the first txid that was admitted after the newest Sync.
 	syncFrom uint64
 
+	// graceEnd is when a draining job stops waiting for its sinks. It is zero until it waits for them alone.
+	graceEnd int64
+
 	paused, draining, stopped bool
 	out                       []Action
 }

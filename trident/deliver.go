@@ -17,10 +17,12 @@ import (
 // Deliver returns a sink that calls f for each row, as a struct of the columns
 // wanted, after the row has committed and in order.
 //
-// A call cannot be made atomic with the job's progress, so after a crash f may get
-// some rows again. They come with the same id, which is unique to the row: pass it
-// on as an idempotency key. An error is retried for as long as it takes, unless it
-// is from [ops.Reject], which stops the job and names the row.
+// A call cannot be made atomic with the job's progress, so after a crash, or a stop in
+// the middle of a batch, f may get some rows again. They come with the same id, which is
+// unique to the row: pass it on as an idempotency key.
+//
+// An error is retried for as long as it takes, unless it is from [ops.Reject], which
+// stops the job and names the row. The context ends when the job stops, which waits for f to return.
 func Deliver[T any](f func(ctx context.Context, id string, row T) error) coordinator.Sink {
 	return &callback[T]{f: f}
 }
@@ -59,6 +61,10 @@ func (w *callbackWriter[T]) Write(ctx context.Context, d coordinator.Delivery) e
 	}
 	var row, zero T
 	for i := first; i < d.Rows[0].Len(); i++ {
+		if err := ctx.Err(); err != nil {
+			w.failed.Store(w.name, id(i))
+			return err
+		}
 		row = zero
 		if err := w.reader.Read(d.Rows[0], i, &row); err != nil {
 			return &coordinator.RefusedRow{Index: i, Cause: err}
