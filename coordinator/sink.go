@@ -15,6 +15,9 @@ import (
 // written to the sink in txid order, each time atomically with a [Marker] that
 // says how far the sink has come. After a crash or an error the job reads the
 // marker, and so knows whether the write in doubt happened.
+//
+// The job retains its recent deliveries. If the output loses some together with
+// their markers, as a database does when it fails over, they are written again.
 type Sink interface {
 	// Info describes the sink. It does no I/O.
 	Info() SinkInfo
@@ -70,9 +73,11 @@ type Writer interface {
 	// Marker returns the stored marker. A write by an earlier writer that is still
 	// under way must by then have taken effect, or be unable to take effect beside
 	// this writer's: fence it first, or rely on the check of Delivery.From.
+	// It is also called between writes, to notice an output that has gone back.
 	Marker(ctx context.Context) (Marker, error)
 	// Write stores the rows and the marker To, all or nothing, and only if the
-	// stored marker is From. It returns nil once they are durable.
+	// stored marker is From. It returns nil once they are durable. It must return
+	// soon after the context ends, as a stopping job waits for it.
 	Write(ctx context.Context, d Delivery) error
 	Close() error
 }

@@ -115,6 +115,7 @@ func TestRestartsDoNotGrowTheCommitRecord(t *testing.T) {
 }
 
 func TestRestartsWhileASinkIsDownKeepOnlyTheRunsWithRows(t *testing.T) {
+	retain(t, 0, 0)
 	log, out, dir, whileDown := memlog.New("a", 1), tridenttest.NewOutput[event](), t.TempDir(), sinkOutage(t)
 	topology := trident.New("test")
 	topology.Stream("events", log.Bounded(), format.JSON[event]()).

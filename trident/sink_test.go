@@ -34,6 +34,7 @@ func numbers(out *tridenttest.Output[event]) []int64 {
 }
 
 func TestRandomValuesAgreeEverywhereThroughCrashes(t *testing.T) {
+	retain(t, 0, 0) // so that every delivery is followed by a trim
 	type drawn struct{ N int64 }
 	lines, _ := events(3000, 50)
 	out, dir := tridenttest.NewOutput[drawn](), t.TempDir()

@@ -80,7 +80,8 @@ func (s *Stored) Contents() (Contents, error) {
 	}
 	for _, name := range sortedNames(s.catalog.Sinks) {
 		backlog := pin.Backlog(stage.OutboxJournal(name))
-		c.Sinks = append(c.Sinks, StoredSink{name, s.catalog.Sinks[name].Output, backlog.Trimmed, backlog.Batches, backlog.Bytes})
+		delivered, _ := pin.Acked(stage.OutboxJournal(name))
+		c.Sinks = append(c.Sinks, StoredSink{name, s.catalog.Sinks[name].Output, delivered, backlog.Batches, backlog.Bytes})
 	}
 	return c, nil
 }

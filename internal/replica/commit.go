@@ -72,8 +72,8 @@ func (s *Seat) commit(record coordinator.Record) error {
 // been delivered since the last commit, so that the next leader need not repeat it.
 func (s *Seat) Settle() error {
 	e := s.leader.newest
-	trimmed, err := s.trimmed()
-	if err != nil || e.txid() == 0 || maps.Equal(trimmed, e.Trimmed) {
+	trimmed, acked, err := s.delivered()
+	if err != nil || e.txid() == 0 || maps.Equal(trimmed, e.Trimmed) && maps.Equal(acked, e.Acked) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), lastWrite)
@@ -82,7 +82,7 @@ func (s *Seat) Settle() error {
 }
 
 func (s *Seat) append(ctx context.Context, e entry) (err error) {
-	if e.Trimmed, err = s.trimmed(); err != nil {
+	if e.Trimmed, e.Acked, err = s.delivered(); err != nil {
 		return err
 	}
 	e.number = s.leader.newest.number + 1
@@ -96,16 +96,23 @@ func (s *Seat) append(ctx context.Context, e entry) (err error) {
 	return err
 }
 
-func (s *Seat) trimmed() (map[string]uint64, error) {
+// delivered returns an entry's Trimmed and Acked.
+func (s *Seat) delivered() (trimmed, acked map[string]uint64, _ error) {
 	pin, err := s.Store.Pin()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer pin.Release()
-	return lo.FilterSliceToMap(pin.Journals(), func(name string) (string, uint64, bool) {
-		txid := pin.Backlog(name).Trimmed
-		return name, txid, txid > 0
-	}), nil
+	trimmed, acked = map[string]uint64{}, map[string]uint64{}
+	for _, name := range pin.Journals() {
+		if txid := pin.Backlog(name).Trimmed; txid > 0 {
+			trimmed[name] = txid
+		}
+		if txid, _ := pin.Acked(name); txid > trimmed[name] {
+			acked[name] = txid
+		}
+	}
+	return trimmed, acked, nil
 }
 
 func (s *Seat) upload(ctx context.Context, _ int, p prepared) ([]int, error) {

@@ -27,7 +27,7 @@ const (
 )
 
 // entry is an element of the log, or its checkpoint. One whose txid is that of the
-// entry before it only brings Trimmed up to date.
+// entry before it only brings Trimmed and Acked up to date.
 type entry struct {
 	Record json.RawMessage `json:"record"`
 	// Objects has, for each worker, the indexes in the record's deltas of those that it uploaded.
@@ -35,8 +35,10 @@ type entry struct {
 	// Parts has, in a checkpoint, the size of each worker's export. Epoch is when they were written.
 	Parts []int64 `json:"parts,omitempty"`
 	Epoch uint64  `json:"epoch,omitempty"`
-	// Trimmed has the txid up to which each journal has been delivered.
+	// Trimmed has the txid up to which each journal has been delivered and removed.
 	Trimmed map[string]uint64 `json:"trimmed,omitempty"`
+	// Acked has the txid up to which a journal has been delivered, if that is further.
+	Acked map[string]uint64 `json:"acked,omitempty"`
 
 	number uint64
 	size   int // in the log

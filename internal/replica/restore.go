@@ -90,7 +90,7 @@ type fetched struct {
 	done   chan struct{}
 }
 
-// replay commits the batches that the store lacks, and trims its journals as far as the log says.
+// replay commits the batches that the store lacks, and trims and acknowledges its journals as far as the log says.
 func (r *restorer) replay(ctx context.Context, store *state.Store) error {
 	var fetchers sync.WaitGroup
 	defer fetchers.Wait()
@@ -126,7 +126,13 @@ func (r *restorer) replay(ctx context.Context, store *state.Store) error {
 			return err
 		}
 	}
-	return nil
+	acked := r.newest().Acked
+	for _, journal := range slices.Sorted(maps.Keys(acked)) {
+		if err := store.Ack(journal, acked[journal]); err != nil {
+			return err
+		}
+	}
+	return store.SyncAcks()
 }
 
 func (r *restorer) fetch(ctx context.Context, e entry, workers []int) (shipped []state.Shipped, _ error) {

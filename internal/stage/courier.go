@@ -48,43 +48,68 @@ func (r *Refused) Unwrap() error { return r.Cause }
 
 // deliver writes the outbox to the sink until the context ends or an error is permanent.
 func (o *Outbox) deliver(ctx context.Context) error {
+	// Open has just read the marker, and a short run may have nothing to deliver.
+	if err := o.expire(); err != nil {
+		return err
+	}
 	sometimes := rate.Sometimes{First: 3, Interval: longestSinkWait}
-	failures, next := 0, time.Now()
-	for {
-		backlog, err := o.report()
+	failures := 0
+	// last is when the sink was last called, and pause how long the next write is to wait after that.
+	last, pause := time.Now(), time.Duration(0)
+	for ctx.Err() == nil {
+		at, err := o.report()
 		if err != nil {
 			return err
 		}
-		var timer <-chan time.Time
+		step, due := o.deliverSome, last.Add(pause)
 		switch {
-		case backlog.Batches == 0:
-		case time.Now().Before(next) && (o.writer == nil || !isFull(backlog) && !o.hurried.Load()):
-			timer = time.After(time.Until(next))
-		default:
-			o.hurried.Store(false)
-			err := contain(func() error { return o.deliverSome(ctx) })
-			if _, refused := errors.AsType[*Refused](err); refused {
-				return err
-			} else if coordinator.IsPermanent(Classify(err)) || ctx.Err() != nil {
-				return o.blame(err)
-			}
-			if o.note(err); err == nil {
-				failures, next = 0, time.Now().Add(o.Sink.Info().Pace)
-				continue
-			}
-			sometimes.Do(func() {
-				o.Spec.Logger.Warn("a sink is failing; its rows wait in the outbox", "sink", o.Spec.Name, "batches", backlog.Batches, "cause", err)
-			})
-			_ = o.Close() // it has already failed
-			failures, next = failures+1, time.Now().Add(backoff.Doubling(failures, firstSinkWait, longestSinkWait))
+		case o.writer == nil:
+			// Nothing shortens the wait after an error.
+		case at.Batches == 0 && at.retained == 0:
+			o.await(ctx, nil)
+			continue
+		case at.Batches == 0:
+			step, due = o.checkIdle, last.Add(max(pause, Retention.Check))
+		case isFull(at.Backlog) || o.hurried.Load():
+			due = last
+		}
+		if wait := time.Until(due); wait > 0 {
+			o.await(ctx, time.After(wait))
 			continue
 		}
-		select {
-		case <-o.woken:
-		case <-timer:
-		case <-ctx.Done():
-			return ctx.Err()
+
+		err = contain(func() error { return step(ctx) })
+		if _, refused := errors.AsType[*Refused](err); refused {
+			return err
 		}
+		if coordinator.IsPermanent(Classify(err)) || ctx.Err() != nil {
+			return o.blame(err)
+		}
+		o.note(err)
+		last = time.Now()
+		if err == nil {
+			failures, pause = 0, 0
+			if at.Batches > 0 {
+				pause = o.Sink.Info().Pace
+			}
+			continue
+		}
+		sometimes.Do(func() {
+			o.Spec.Logger.Warn("a sink is failing; its rows wait in the outbox", "sink", o.Spec.Name, "batches", at.Batches, "cause", err)
+		})
+		_ = o.disconnect() // it has already failed
+		pause = backoff.Doubling(failures, firstSinkWait, longestSinkWait)
+		failures++
+	}
+	return ctx.Err()
+}
+
+// await returns when there may be something to do.
+func (o *Outbox) await(ctx context.Context, timer <-chan time.Time) {
+	select {
+	case <-o.woken:
+	case <-timer:
+	case <-ctx.Done():
 	}
 }
 
@@ -98,6 +123,7 @@ func (o *Outbox) note(err error) {
 }
 
 func (o *Outbox) deliverSome(ctx context.Context) error {
+	o.hurried.Store(false)
 	if o.writer == nil {
 		if err := o.connect(ctx); err != nil {
 			return err
@@ -105,7 +131,13 @@ func (o *Outbox) deliverSome(ctx context.Context) error {
 	}
 	d, size := coordinator.Delivery{From: o.marker}, 0
 	var txids []uint64
+	var misfit error
 	err := ReadOutbox(o.Store, o.Spec.Name, func(txid uint64, rows *batch.Batch, bytes int) bool {
+		if !o.takes(rows.Schema()) {
+			misfit = coordinator.Permanent(fmt.Errorf("the rows of txid %d have the columns %v, not %v; deliver them with the pipeline that made them",
+				txid, rows.Schema(), o.Spec.Schema))
+			return false
+		}
 		picked := slices.DeleteFunc(sequence(rows.Len()), func(row int32) bool { return slices.Contains(o.SetAside, RowID{txid, int(row)}) })
 		if len(picked) < rows.Len() {
 			rows = rows.Gather(picked)
@@ -114,7 +146,10 @@ func (o *Outbox) deliverSome(ctx context.Context) error {
 		txids, d.Numbers, size = append(txids, txid), append(d.Numbers, picked), size+bytes
 		return size < maxOutboxBytes && !o.Sink.Info().Unmarked
 	})
-	if err = errors.Join(err, failpoint.Hit("sink/before-write")); err != nil || len(txids) == 0 {
+	if err = errors.Join(err, misfit); err != nil || len(txids) == 0 {
+		return err
+	}
+	if err := failpoint.Hit("sink/before-write"); err != nil {
 		return err
 	}
 	err = o.writer.Write(ctx, d)
@@ -129,6 +164,13 @@ func (o *Outbox) deliverSome(ctx context.Context) error {
 	if err = errors.Join(err, failpoint.Hit("sink/after-write")); err != nil {
 		return err
 	}
-	o.marker = d.To
-	return o.Store.Trim(OutboxJournal(o.Spec.Name), d.To.Txid)
+	if err := o.acknowledge(d.To); err != nil {
+		return err
+	}
+	return o.expire()
+}
+
+// takes reports whether rows that were stored with a schema can go to the sink as it is now.
+func (o *Outbox) takes(stored batch.Schema) bool {
+	return slices.Equal(Widened(stored, o.Spec.Schema), o.Spec.Schema)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -21,6 +22,10 @@ type Run struct {
 	ID string `json:"id"`
 	// After is the last txid that was committed before it.
 	After uint64 `json:"after"`
+	// Delivered is the last txid that the sink had at the time Started, in Unix seconds.
+	// They are set if deliveries were retained then, and tell later runs how old those are.
+	Delivered uint64 `json:"delivered,omitempty"`
+	Started   int64  `json:"started,omitempty"`
 }
 
 const runSeparator = "."
@@ -29,6 +34,9 @@ const runSeparator = "."
 // starts from the pin. A run that gave the sink no rows is left out. dropped is as in Outbox.
 func NextRuns(pin *state.Pin, sink string, runs []Run, dropped uint64) (next []Run) {
 	starting := Run{ID: rand.Text()[:10], After: pin.Head().Batch.Txid}
+	if delivered, retained := pin.Acked(OutboxJournal(sink)); retained > 0 {
+		starting.Delivered, starting.Started = delivered, time.Now().Unix()
+	}
 	oldest := pin.Backlog(OutboxJournal(sink)).Trimmed
 	newest := max(oldest, dropped)
 	err := pin.JournalBackward(OutboxJournal(sink), func(txid uint64, _ []byte) error {
@@ -72,12 +80,21 @@ func (o *Outbox) incarnationAt(txid uint64) string {
 	return o.Incarnation
 }
 
-// check accepts a marker that is ahead of the last trim only if it names an entry that is still here.
-func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
+// mayFollowDrop reports whether a marker is a new output's, or one that the sink may have had when its outbox was dropped.
+func (o *Outbox) mayFollowDrop(marker coordinator.Marker) bool {
+	if marker.Txid > o.Dropped || marker != o.markerAt(marker.Txid) {
+		return false
+	}
+	return marker.Txid == 0 || !slices.ContainsFunc(o.Runs, func(run Run) bool { return run.Delivered > marker.Txid })
+}
+
+// check accepts a marker that is not where it was left only if the outbox has all that follows it.
+func (o *Outbox) check(marker coordinator.Marker, at progress) error {
 	var why string
+	advice := "Restore the pair that belong together, or give the sink a new name and a new output, which gets the rows from now on"
 	incarnation, _, _ := strings.Cut(marker.Incarnation, runSeparator)
 	branch := slices.IndexFunc(o.Branches, func(b coordinator.Marker) bool { return b.Incarnation == incarnation })
-	expected := max(o.marker.Txid, o.Dropped) // the runs before this txid may be forgotten
+	oldest := max(at.Trimmed, o.Dropped) // the runs before this txid may be forgotten
 	switch {
 	case marker == coordinator.Marker{}:
 		why = fmt.Sprintf("it has no marker, but was given rows up to txid %d; it was emptied or replaced", o.marker.Txid)
@@ -85,20 +102,58 @@ func (o *Outbox) check(marker coordinator.Marker, head uint64) error {
 		why = fmt.Sprintf("it has rows up to txid %d, and the state was restored from a backup of txid %d; the state is an older copy", marker.Txid, o.Branches[branch].Txid)
 	case incarnation != o.incarnationAt(marker.Txid):
 		why = fmt.Sprintf("it has rows up to %v, which is not this state; the state was wiped, or another job writes there", marker)
-	case marker.Txid > head:
-		why = fmt.Sprintf("it has rows up to txid %d, and the state ends at %d; the state is an older copy", marker.Txid, head)
-	case marker.Txid >= expected && marker != o.markerAt(marker.Txid):
+	case marker.Txid > at.head:
+		why = fmt.Sprintf("it has rows up to txid %d, and the state ends at %d; the state is an older copy", marker.Txid, at.head)
+	case marker.Txid >= oldest && marker != o.markerAt(marker.Txid):
 		why = fmt.Sprintf("its rows up to txid %d are not those of this state; a copy of the state has written there", marker.Txid)
 	default:
-		found := false
-		err := ReadOutbox(o.Store, o.Spec.Name, func(txid uint64, _ *batch.Batch, _ int) bool {
-			found = txid == marker.Txid
-			return txid < marker.Txid
-		})
-		if err != nil || found {
+		found, schemas, err := o.search(marker.Txid, at)
+		if err != nil {
 			return err
 		}
-		why = fmt.Sprintf("it has rows up to txid %d, and the state expects txid %d; one of the two is an older copy", marker.Txid, expected)
+		other := slices.IndexFunc(schemas, func(s batch.Schema) bool { return !o.takes(s) })
+		switch {
+		case !found:
+			why = fmt.Sprintf("it has rows up to txid %d, and the state expects txid %d; one of the two is an older copy", marker.Txid, max(at.acked, o.Dropped))
+		case other < 0:
+			return nil
+		default:
+			why = fmt.Sprintf("it has gone back from txid %d to %d, and rows that it has lost have the earlier columns %v", at.acked, marker.Txid, schemas[other])
+			if len(schemas) == 1 && at.Batches == 0 {
+				advice = "Run the pipeline that had those columns, which sends them again, and then this one"
+			}
+		}
 	}
-	return coordinator.Permanent(fmt.Errorf("%w: %s: %s. Restore the pair that belong together, or write to a new output", ErrMarker, o.Sink.Info().Output, why))
+	return coordinator.Permanent(fmt.Errorf("%w: %s: %s. %s", ErrMarker, o.Sink.Info().Output, why, advice))
+}
+
+// search reports whether a txid is that of an entry, or of the last one trimmed.
+// It also returns the distinct schemas of the acknowledged entries after it.
+func (o *Outbox) search(txid uint64, at progress) (found bool, schemas []batch.Schema, _ error) {
+	pin, err := o.Store.Pin()
+	if err != nil {
+		return false, nil, err
+	}
+	defer pin.Release()
+	found = txid == at.Trimmed
+	err = pin.JournalBackward(o.journal(), func(entry uint64, frames []byte) error {
+		if entry <= txid {
+			found = entry == txid
+			return errEnough
+		}
+		if entry > at.acked {
+			return nil
+		}
+		batches, err := readFrames(o.journal(), entry, frames)
+		for _, rows := range batches {
+			if !slices.ContainsFunc(schemas, func(s batch.Schema) bool { return slices.Equal(s, rows.Schema()) }) {
+				schemas = append(schemas, rows.Schema())
+			}
+		}
+		return err
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return found, schemas, err
 }

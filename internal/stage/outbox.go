@@ -19,7 +19,7 @@ const (
 	maxOutboxBatches = 1000
 )
 
-// OutboxJournal names the journal that has a sink's undelivered rows.
+// OutboxJournal names the journal that has a sink's undelivered rows, and its recent deliveries.
 func OutboxJournal(sink string) string { return "outbox:" + sink }
 
 // RowID names a row in an outbox.
@@ -29,8 +29,9 @@ type RowID struct {
 }
 
 // Outbox is a sink's committed rows, from the store to the sink. An entry is
-// trimmed only after the sink has it, so the sink's marker is always the last
-// entry trimmed or one of those that are left.
+// acknowledged once the sink has it, and trimmed some time later: see [Retention].
+// So the job can go on from any marker that names the last entry trimmed, or one
+// of those that are left.
 type Outbox struct {
 	Sink        coordinator.Sink
 	Spec        coordinator.SinkSpec
@@ -50,7 +51,9 @@ type Outbox struct {
 	// writer is nil after an error. marker is the sink's, as far as is known.
 	writer coordinator.Writer
 	marker coordinator.Marker
-	woken  chan struct{}
+	// expiries says when the acknowledged entries may be trimmed, oldest first.
+	expiries []expiry
+	woken    chan struct{}
 	// hurried has the next delivery go at once, whatever the sink's pace.
 	hurried atomic.Bool
 
@@ -63,16 +66,22 @@ type Outbox struct {
 // Open connects to the sink, and checks its marker against the job's history.
 func (o *Outbox) Open(ctx context.Context) error {
 	o.woken = make(chan struct{}, 1)
+	o.expiries = expiriesOf(o.Runs)
 	return o.blame(contain(func() error { return o.connect(ctx) }))
 }
 
 // Close closes the writer, once nothing is being delivered.
 func (o *Outbox) Close() error {
+	return errors.Join(o.blame(o.disconnect()), o.Store.SyncAcks())
+}
+
+func (o *Outbox) disconnect() error {
 	writer := o.writer
-	if o.writer = nil; writer == nil {
+	if writer == nil {
 		return nil
 	}
-	return o.blame(writer.Close())
+	o.writer = nil
+	return writer.Close()
 }
 
 func (o *Outbox) blame(err error) error {
@@ -88,37 +97,52 @@ func (o *Outbox) connect(ctx context.Context) error {
 		return err
 	}
 	o.writer = writer
-	backlog, head, err := o.backlog()
+	at, err := o.progress()
 	if err != nil {
 		return err
 	}
-	if o.marker = o.markerAt(backlog.Trimmed); o.Sink.Info().Unmarked {
+	o.marker = o.markerAt(at.acked)
+	if o.Sink.Info().Unmarked {
 		return nil
 	}
 	marker, err := writer.Marker(ctx)
 	if err != nil || marker == o.marker {
 		return err
 	}
-	// The sink may have stood anywhere in the outbox that was dropped.
-	if backlog.Trimmed == 0 && marker.Txid <= o.Dropped && marker == o.markerAt(marker.Txid) {
+	if at.acked == 0 && o.mayFollowDrop(marker) {
 		o.marker = marker
 		return nil
 	}
-	if err := o.check(marker, head); err != nil {
+	if err := o.check(marker, at); err != nil {
 		return err
 	}
-	o.marker = marker
-	return o.Store.Trim(OutboxJournal(o.Spec.Name), marker.Txid)
+	if marker.Txid < at.acked {
+		o.Spec.Logger.Warn("an output has lost its latest rows, which are sent again", "sink", o.Spec.Name, "has", marker.Txid, "had", at.acked)
+	}
+	return o.acknowledge(marker)
 }
 
-func (o *Outbox) backlog() (_ state.Backlog, head uint64, _ error) {
+// progress is where an outbox stands, as of one commit.
+type progress struct {
+	state.Backlog
+	// head is that commit's txid, and acked the last one whose rows the sink is known to have.
+	head, acked uint64
+	// retained is the size of the entries that are acknowledged and not yet trimmed.
+	retained int64
+}
+
+func (o *Outbox) progress() (progress, error) {
 	pin, err := o.Store.Pin()
 	if err != nil {
-		return state.Backlog{}, 0, err
+		return progress{}, err
 	}
 	defer pin.Release()
-	return pin.Backlog(OutboxJournal(o.Spec.Name)), pin.Head().Batch.Txid, nil
+	at := progress{Backlog: pin.Backlog(o.journal()), head: pin.Head().Batch.Txid}
+	at.acked, at.retained = pin.Acked(o.journal())
+	return at, nil
 }
+
+func (o *Outbox) journal() string { return OutboxJournal(o.Spec.Name) }
 
 func isFull(b state.Backlog) bool { return b.Bytes >= maxOutboxBytes || b.Batches >= maxOutboxBatches }
 
@@ -126,22 +150,24 @@ func isFull(b state.Backlog) bool { return b.Bytes >= maxOutboxBytes || b.Batche
 func (o *Outbox) Status() (state.Backlog, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	backlog, _, _ := o.backlog() // a closed store has nothing to show
-	return backlog, o.trouble
+	at, _ := o.progress() // a closed store has nothing to show
+	return at.Backlog, o.trouble
 }
 
 // report tells the coordinator where the outbox stands.
-func (o *Outbox) report() (state.Backlog, error) {
+func (o *Outbox) report() (progress, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	backlog, through, err := o.backlog()
-	if backlog.Batches > 0 {
-		through = backlog.Trimmed
+	at, err := o.progress()
+	if err != nil {
+		return at, err
 	}
-	if err == nil {
-		o.tell(coordinator.Outbox{Through: through, Full: isFull(backlog), Failing: o.trouble != nil})
+	through := at.head
+	if at.Batches > 0 {
+		through = at.acked
 	}
-	return backlog, err
+	o.tell(coordinator.Outbox{Through: through, Full: isFull(at.Backlog), Failing: o.trouble != nil})
+	return at, nil
 }
 
 // Hurry has what is waiting delivered without a pause.
@@ -174,7 +200,7 @@ func ReadOutbox(store *state.Store, sink string, f func(txid uint64, rows *batch
 		return err
 	}
 	defer pin.Release()
-	err = pin.Journal(OutboxJournal(sink), func(txid uint64, frames []byte) error {
+	err = pin.Unacked(OutboxJournal(sink), func(txid uint64, frames []byte) error {
 		batches, err := readFrames(OutboxJournal(sink), txid, frames)
 		if slices.ContainsFunc(batches, func(rows *batch.Batch) bool { return !f(txid, rows, len(frames)) }) {
 			return errEnough

@@ -46,6 +46,9 @@ func (b *sinkBolt) Prepare(t *core.Task) error {
 
 func (b *sinkBolt) Cleanup() error {
 	b.courier.Wait()
+	if waiting, _ := b.Outbox.Status(); waiting.Batches > 0 {
+		b.Outbox.Spec.Logger.Info("rows still wait in the outbox", "sink", b.Outbox.Spec.Name, "batches", waiting.Batches, "bytes", waiting.Bytes)
+	}
 	return nil
 }
 

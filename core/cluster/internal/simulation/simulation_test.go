@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/internal/stage"
 )
 
 var (
@@ -81,6 +82,9 @@ func simulate(t *testing.T, seed uint64, dir string) (w *world) {
 			panic(cause)
 		}
 	}()
+	// A schedule's few rows are to meet trims of the outbox, as well as none.
+	defer func(usual int64) { stage.Retention.Bytes = usual }(stage.Retention.Bytes)
+	stage.Retention.Bytes = []int64{0, 2 << 10, 1 << 20}[seed%3]
 	cryptotest.SetGlobalRandom(t, seed)
 	seedRuntime(seed)
 	synctest.Test(t, func(t *testing.T) {
