@@ -54,12 +54,29 @@ func New(t testing.TB) *Schema {
 	return s
 }
 
+// Database is New in a database of the test's own, for extensions and publications, which reach beyond a schema.
+func Database(t testing.TB) *Schema {
+	t.Helper()
+	outer := New(t)
+	outer.Run("CREATE DATABASE " + outer.Name)
+	t.Cleanup(func() { outer.Run("DROP DATABASE " + outer.Name + " WITH (FORCE)") })
+	u := lo.Must(url.Parse(outer.URL))
+	u.Path = "/" + outer.Name
+	return newSchema(t, u.String())
+}
+
 func newSchema(t testing.TB, server string) *Schema {
 	t.Helper()
-	s := &Schema{Name: "test_" + strings.ToLower(rand.Text()), URL: server, t: t}
+	s := connectTo(t, server, "test_"+strings.ToLower(rand.Text()))
+	s.Run("CREATE SCHEMA " + s.Name)
+	return s
+}
+
+func connectTo(t testing.TB, server, schema string) *Schema {
+	t.Helper()
+	s := &Schema{Name: schema, URL: server, t: t}
 	s.URL = s.With("search_path", s.Name, "application_name", s.Name)
 	s.DB = s.Connect()
-	s.Run("CREATE SCHEMA " + s.Name)
 	return s
 }
 

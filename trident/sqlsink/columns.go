@@ -22,7 +22,7 @@ import (
 func typeFor(t batch.Type) string {
 	return map[batch.Kind]string{
 		batch.KindBool: "boolean", batch.KindInt: "bigint", batch.KindUint: "numeric(20)", batch.KindFloat: "double precision",
-		batch.KindDecimal: fmt.Sprintf("numeric(38, %d)", t.Scale), batch.KindString: "text", batch.KindBytes: "bytea", batch.KindTime: "timestamptz",
+		batch.KindDecimal: fmt.Sprintf("numeric(38, %d)", t.Scale), batch.KindString: "text", batch.KindBytes: "bytea", batch.KindTime: "timestamp with time zone",
 		batch.KindWideDecimal: "numeric(76, 18)",
 	}[t.Kind]
 }

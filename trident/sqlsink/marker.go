@@ -39,7 +39,7 @@ func (w *writer) advanceMarker(tx *transaction, from, to coordinator.Marker) err
 		return err
 	}
 	if stored != from {
-		return fmt.Errorf("the marker is at %v, not at %v; another writer has moved it", stored, from)
+		return fmt.Errorf("the marker is at %v, not at %v; the server has failed over, or another writer has moved it", stored, from)
 	}
 	markers := markersIn(w.target.schema)
 	if from == (coordinator.Marker{}) {

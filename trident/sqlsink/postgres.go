@@ -12,7 +12,9 @@ import (
 
 // Postgres returns a sink that writes to a table of PostgreSQL 15 or later. A keyed
 // stream is upserted, and any other is appended. A missing table is created, and so
-// is gale_markers in the same schema. Times are cut to microseconds.
+// is gale_markers in the same schema. Times are cut to microseconds. Where a key column
+// takes different texts for one, as citext and uuid do, the keys are noted in gale_keys,
+// and a row that would replace another key's is refused.
 //
 // The table is named as in SQL: revenue, sales.revenue or "Revenue by Shop". The
 // sink borrows one connection at a time from db, which stays the caller's to close.
@@ -77,7 +79,9 @@ type writer struct {
 	target table
 	// columns has the place of each of the stream's columns.
 	columns []binding
-	insert  string
+	// loose has the indexes of the key columns that take different texts for one.
+	loose  []int
+	insert string
 }
 
 // prepare finds or creates the tables, and checks that they can hold the stream.
@@ -89,6 +93,12 @@ func (w *writer) prepare(tx *transaction) (err error) {
 		return err
 	}
 	if err := w.checkKey(tx); err != nil {
+		return err
+	}
+	if err := w.prepareSpellings(tx); err != nil {
+		return err
+	}
+	if err := w.checkIdentity(tx); err != nil {
 		return err
 	}
 	// Planning the statement checks the privileges, and fires no trigger.
@@ -106,7 +116,7 @@ func (w *writer) Marker(ctx context.Context) (marker coordinator.Marker, err err
 
 func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
 	rows := w.rowsOf(d)
-	attempt := func(send func(*transaction, []row) error) error {
+	attempt := func(send func(*transaction, []row, chunkWriter) error) error {
 		return w.transact(ctx, func(tx *transaction) error {
 			if err := w.advanceMarker(tx, d.From, d.To); err != nil {
 				return err
@@ -114,7 +124,11 @@ func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
 			if err := w.target.hold(tx); err != nil {
 				return err
 			}
-			return send(tx, rows)
+			write, err := w.chunkWriter(tx, d.From == coordinator.Marker{})
+			if err != nil {
+				return err
+			}
+			return send(tx, rows, write)
 		})
 	}
 	err := attempt(w.send)

@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,7 +69,25 @@ func (w *writer) statement() string {
 	case len(w.spec.Keys) == 0:
 		return fmt.Sprintf("WITH updated AS (UPDATE %s AS target SET %s FROM %s RETURNING 1) %s WHERE NOT EXISTS (SELECT FROM updated)", target, set, source, insert)
 	}
-	return fmt.Sprintf("%s ON CONFLICT (%s) DO %s", insert, quoteAll(w.keyNames(), ", "), lo.Ternary(set == "", "NOTHING", "UPDATE SET "+set))
+	upsert := fmt.Sprintf("%s ON CONFLICT (%s) DO ", insert, quoteAll(w.keyNames(), ", "))
+	switch {
+	case len(w.loose) > 0:
+		return w.returningKeys(upsert, set)
+	case set == "":
+		return upsert + "NOTHING"
+	}
+	return upsert + "UPDATE SET " + set
+}
+
+// A chunkWriter writes the rows of one statement, given its arguments.
+type chunkWriter func(rows []row, arguments []any) error
+
+// chunkWriter returns the one for a transaction. first is set for the sink's first delivery to the table.
+func (w *writer) chunkWriter(tx *transaction, first bool) (chunkWriter, error) {
+	if len(w.loose) > 0 {
+		return w.spellingWriter(tx, first)
+	}
+	return func(_ []row, arguments []any) error { return tx.exec(w.insert, arguments...) }, nil
 }
 
 // chunk has the arrays of one statement, each without its closing brace.
@@ -109,7 +128,7 @@ func (c *chunk) arguments() []any {
 }
 
 // inChunks calls f with each statement's rows and arguments.
-func (w *writer) inChunks(rows []row, f func(rows []row, arguments []any) error) error {
+func (w *writer) inChunks(rows []row, f chunkWriter) error {
 	for c := newChunk(w.columns); len(rows) > 0; {
 		n, err := c.fill(rows)
 		if err == nil {
@@ -123,13 +142,13 @@ func (w *writer) inChunks(rows []row, f func(rows []row, arguments []any) error)
 	return nil
 }
 
-func (w *writer) send(tx *transaction, rows []row) error {
-	return w.inChunks(rows, func(_ []row, arguments []any) error { return tx.exec(w.insert, arguments...) })
+func (w *writer) send(_ *transaction, rows []row, write chunkWriter) error {
+	return w.inChunks(rows, write)
 }
 
-// causedByRow reports whether the server objected to some row's values.
+// causedByRow reports whether a statement failed for some of its rows, and might not without them.
 func causedByRow(err error) bool {
-	return slices.ContainsFunc([]string{
+	return errors.Is(err, errSkipped) || slices.ContainsFunc([]string{
 		"21",    // two keys that the column's type takes for one
 		"22",    // a value that the type cannot hold
 		"23",    // a constraint, or no partition
@@ -141,16 +160,16 @@ func causedByRow(err error) bool {
 // sendSearching is send for a delivery that the server has objected to. It halves a
 // statement that fails until one row is left. Savepoints slow the whole server when
 // a transaction has many, so send does without.
-func (w *writer) sendSearching(tx *transaction, rows []row) error {
+func (w *writer) sendSearching(tx *transaction, rows []row, write chunkWriter) error {
 	if err := tx.exec("SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
 		return err
 	}
-	var try func(rows []row, arguments []any) error
+	var try chunkWriter
 	try = func(rows []row, arguments []any) error {
 		if err := tx.exec("SAVEPOINT chunk"); err != nil {
 			return err
 		}
-		switch err := tx.exec(w.insert, arguments...); {
+		switch err := write(rows, arguments); {
 		case err == nil:
 			return tx.exec("RELEASE chunk")
 		case !causedByRow(err):
@@ -159,6 +178,10 @@ func (w *writer) sendSearching(tx *transaction, rows []row) error {
 			return &coordinator.RefusedRow{Index: int(rows[0].index), Cause: err}
 		}
 		if err := tx.exec("ROLLBACK TO chunk"); err != nil {
+			return err
+		}
+		// Each savepoint that is left open nests the rest of the delivery one deeper.
+		if err := tx.exec("RELEASE chunk"); err != nil {
 			return err
 		}
 		if err := w.inChunks(rows[:len(rows)/2], try); err != nil {

@@ -87,14 +87,6 @@ func TestUpserts(t *testing.T) {
 	}
 }
 
-func TestKeysThatTheColumnTakesForOne(t *testing.T) {
-	db := pgtest.New(t)
-	db.Run("CREATE TABLE sales (shop uuid PRIMARY KEY, count int)")
-	id := "abcdef00-0000-0000-0000-000000000000"
-	ok(t, open(t, sqlsink.Postgres(db.DB, "sales"), keyed[sale](0)).Write(t.Context(), delivery(1, []sale{sold(id, 1), sold(strings.ToUpper(id), 2)})))
-	has(t, db, "TABLE sales", id+",2")
-}
-
 func refuses(t *testing.T, w coordinator.Writer, d coordinator.Delivery, index int, message string) {
 	t.Helper()
 	err := w.Write(t.Context(), d)
@@ -181,6 +173,17 @@ func BenchmarkWrite(b *testing.B) {
 			report(b)
 		})
 	}
+	b.Run("upsert by uuid", func(b *testing.B) {
+		db := pgtest.New(b)
+		db.Run("CREATE TABLE sales (shop uuid PRIMARY KEY, count bigint)")
+		w := open(b, sqlsink.Postgres(db.DB, "sales"), keyed[sale](0))
+		d := delivery(1, lo.Times(len(rows), func(i int) sale { return sold(fmt.Sprintf("%032x", i), int64(i)) }))
+		for b.Loop() {
+			ok(b, w.Write(b.Context(), d))
+			d.From, d.To = d.To, at(d.To.Txid+1)
+		}
+		report(b)
+	})
 	b.Run("append row by row", func(b *testing.B) {
 		db := pgtest.New(b)
 		db.Run("CREATE TABLE sales (shop text, count bigint)")

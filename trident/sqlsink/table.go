@@ -33,8 +33,10 @@ type column struct {
 	Declared, Type string
 	Modifier       int
 	Enum           bool
-	NotNull        bool
-	HasDefault     bool
+	// Collated is set if a unique index compares the column by a nondeterministic collation.
+	Collated   bool
+	NotNull    bool
+	HasDefault bool
 }
 
 const describeTable = `
@@ -51,7 +53,10 @@ SELECT c.oid::bigint, n.nspname, c.relname, (
 		SELECT attnum, typbasetype, typtypmod FROM under JOIN pg_type t ON t.oid = type AND typtype = 'd')
 	SELECT coalesce(json_agg(json_build_object(
 		'Name', attname, 'Declared', format_type(atttypid, atttypmod), 'Type', format_type(type, -1), 'Modifier', modifier,
-		'Enum', typtype = 'e', 'NotNull', attnotnull, 'HasDefault', atthasdef OR attidentity <> '' OR atttypid <> type) ORDER BY attnum), '[]')::text
+		'Enum', typtype = 'e', 'NotNull', attnotnull, 'HasDefault', atthasdef OR attidentity <> '' OR atttypid <> type,
+		'Collated', EXISTS (
+			SELECT FROM pg_index, unnest(indkey::int2[], indcollation::oid[]) AS k (key, rules) JOIN pg_collation ON pg_collation.oid = rules
+			WHERE indrelid = c.oid AND indisunique AND key = attnum AND NOT collisdeterministic)) ORDER BY attnum), '[]')::text
 	FROM under JOIN pg_attribute USING (attnum) JOIN pg_type t ON t.oid = type WHERE attrelid = c.oid AND typtype <> 'd')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass($1)`
 
@@ -161,19 +166,34 @@ func create(tx *transaction, name string, spec coordinator.SinkSpec) error {
 		keys := lo.Map(spec.Keys, func(key, _ int) string { return names[key] })
 		parts = append(parts, "UNIQUE NULLS NOT DISTINCT ("+quoteAll(keys, ", ")+")")
 	}
-	err := tx.exec("CREATE TABLE " + name + " (" + strings.Join(parts, ", ") + ")")
-	if err == nil && spec.Keyed && len(spec.Keys) == 0 {
-		err = tx.exec("CREATE UNIQUE INDEX ON " + name + " ((true))")
+	if err := tx.exec("CREATE TABLE " + name + " (" + strings.Join(parts, ", ") + ")"); err != nil {
+		return err
 	}
-	return err
+	if spec.Keyed && len(spec.Keys) == 0 {
+		if err := tx.exec("CREATE UNIQUE INDEX ON " + name + " ((true))"); err != nil {
+			return err
+		}
+	}
+	return tx.exec(fullIdentity(name))
 }
 
 // The first indnkeyatts columns of an index are its key, and an expression among them is 0.
-const uniqueKeys = `
+const describeUniqueKeys = `
 SELECT coalesce(json_agg(json_build_object('NullsEqual', indnullsnotdistinct, 'Columns', ARRAY(
 	SELECT coalesce(attname, '') FROM unnest(indkey[0:indnkeyatts - 1]) AS k (attnum)
 	LEFT JOIN pg_attribute a ON a.attrelid = indrelid AND a.attnum = k.attnum))), '[]')::text
 FROM pg_index WHERE indrelid = $1::bigint::oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL`
+
+type uniqueKey struct {
+	NullsEqual bool
+	// Columns has "" for an expression.
+	Columns []string
+}
+
+func (t table) uniqueKeys(tx *transaction) (keys []uniqueKey, _ error) {
+	err := tx.decode(&keys, describeUniqueKeys, t.oid)
+	return keys, err
+}
 
 // checkKey makes sure that an upsert will find the row that it replaces.
 func (w *writer) checkKey(tx *transaction) error {
@@ -187,15 +207,8 @@ func (w *writer) checkKey(tx *transaction) error {
 		}
 		return unfit("the stream is a single row that is kept up to date, and the table has several; write to a table of its own")
 	}
-	var list []byte
-	var indexes []struct {
-		NullsEqual bool
-		Columns    []string
-	}
-	if err := tx.row(uniqueKeys, w.target.oid).Scan(&list); err != nil {
-		return err
-	}
-	if err := json.Unmarshal(list, &indexes); err != nil {
+	indexes, err := w.target.uniqueKeys(tx)
+	if err != nil {
 		return err
 	}
 	keys := w.keyNames()

@@ -3,6 +3,7 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -79,11 +80,23 @@ func (t *transaction) row(query string, args ...any) *sql.Row {
 	return t.tx.QueryRowContext(t.ctx, query, args...)
 }
 
+// decode reads the one JSON value that a query returns.
+func (t *transaction) decode(into any, query string, args ...any) error {
+	var text []byte
+	if err := t.row(query, args...).Scan(&text); err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
+}
+
 // lock waits for every other transaction that holds the name, also one that is
 // committing. Unlike a row's lock, it works for what does not exist yet.
 func (t *transaction) lock(name string) error {
 	return t.exec("SELECT pg_advisory_xact_lock($1)", int64(xxh3.HashString("gale "+name)))
 }
+
+// notAllowed is the SQLSTATE of a privilege that is lacking.
+const notAllowed = "42501"
 
 // sqlState returns the server's code for an error, as pgx and lib/pq both give it.
 func sqlState(err error) string {
