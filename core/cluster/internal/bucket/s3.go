@@ -40,6 +40,13 @@ func openS3(ctx context.Context, location string) (_ store, prefix string, _ err
 		prefix += "/"
 	}
 	query.Del("prefix")
+	// The SDK would end each upload with a checksum trailer, which many servers other than Amazon's refuse.
+	// Gale's objects have checksums of their own.
+	for _, option := range []string{"request_checksum_calculation", "response_checksum_validation"} {
+		if !query.Has(option) {
+			query.Set(option, "when_required")
+		}
+	}
 	u.RawQuery = query.Encode()
 
 	var opener s3blob.URLOpener

@@ -2,14 +2,17 @@ package bucket
 
 import (
 	"context"
+	"encoding/pem"
 	"errors"
 	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,11 +22,15 @@ import (
 
 // scriptedS3 returns a bucket whose requests go to serve.
 func scriptedS3(t *testing.T, timeout time.Duration, serve http.HandlerFunc) Bucket {
-	server := httptest.NewServer(serve)
+	return bucketOn(t, httptest.NewServer(serve), timeout)
+}
+
+func bucketOn(t *testing.T, server *httptest.Server, timeout time.Duration) Bucket {
 	t.Cleanup(server.Close)
 	none := filepath.Join(t.TempDir(), "none")
 	for name, value := range map[string]string{
 		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_PROFILE": "", "AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none,
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_REQUEST_CHECKSUM_CALCULATION": "",
 	} {
 		t.Setenv(name, value)
 	}
@@ -46,6 +53,35 @@ func TestASmallObjectCostsOneRequest(t *testing.T) {
 	defer mu.Unlock()
 	if got := strings.Join(requests, ", "); got != "PUT /bucket/inner/a, GET /bucket/inner/a, DELETE /bucket/inner/a" {
 		t.Error(got)
+	}
+}
+
+// The SDK sends trailers only over HTTPS.
+func TestAServerThatRefusesChecksumTrailersTakesUploads(t *testing.T) {
+	var received atomic.Int64
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		size, _ := io.Copy(io.Discard, r.Body)
+		for name := range r.Header {
+			if name == "X-Amz-Trailer" || strings.Contains(name, "Checksum") || strings.Contains(r.Header.Get(name), "aws-chunked") {
+				http.Error(w, "<Error><Code>InvalidArgument</Code><Message>"+name+"</Message></Error>", http.StatusBadRequest)
+				return
+			}
+		}
+		if r.Method == http.MethodPut {
+			received.Add(size)
+		} else {
+			_, _ = io.WriteString(w, "<Result><UploadId>1</UploadId></Result>")
+		}
+	}))
+	authority := filepath.Join(t.TempDir(), "ca.pem")
+	must(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	t.Setenv("AWS_CA_BUNDLE", authority)
+	b := bucketOn(t, server, time.Minute)
+	for _, size := range []int64{100, 17 << 20} {
+		must(t, b.Put(t.Context(), "a", content(make([]byte, size))))
+		if got := received.Swap(0); got != size {
+			t.Errorf("the server got %d bytes of %d", got, size)
+		}
 	}
 }
 
