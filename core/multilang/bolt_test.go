@@ -17,6 +17,24 @@ import (
 
 var anyOrder = cmpopts.SortSlices(strings.Compare)
 
+func TestAChildInheritsNoSecretsOfTheCluster(t *testing.T) {
+	names := []string{"GALE_CREDENTIALS", "GALE_CONFIG", "GALE_HTTP_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE", "AWS_REGION", "PYTHONPATH"}
+	var commands []string
+	for _, name := range names {
+		t.Setenv(name, "inherited")
+		commands = append(commands, "env "+name)
+	}
+	r, c := newRig(t), self("obey")
+	c.Env = append(c.Env, "AWS_PROFILE=given")
+	r.bolt(c, rows(commands...)...)
+	r.run()
+	for i, want := range []string{"", "", "", "", "", "given", "inherited", "inherited"} {
+		if got := receive(t, r.emitted); got != want {
+			t.Errorf("%s is %q, want %q", names[i], got, want)
+		}
+	}
+}
+
 func TestHandshake(t *testing.T) {
 	r, c := newRig(t), self("obey")
 	c.Conf = map[string]any{"mine": 1, "topology.debug": true}

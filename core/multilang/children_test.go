@@ -147,6 +147,8 @@ func (c *client) obey() {
 			fmt.Fprintln(os.Stderr, rest)
 		case "hello":
 			emit(in, fmt.Sprintf(`{"conf":%s,"context":%s}`, c.hello.Conf, c.hello.Context))
+		case "env":
+			emit(in, os.Getenv(rest))
 		case "args":
 			emit(in, os.Args[1:])
 		case "pid":

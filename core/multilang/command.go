@@ -25,7 +25,8 @@ type Command struct {
 	// Dir is the child's working folder; by default, that of this process.
 	Dir string
 
-	// Env holds "KEY=value" entries that are added to this process's environment.
+	// Env holds "KEY=value" entries that are added to this process's environment. A child inherits
+	// no variable that begins with GALE_ or AWS_, but for the region: pass those that it needs here.
 	Env []string
 
 	// Conf is added to the handshake's conf, and overrides what Gale puts there.

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,13 +26,23 @@ type process struct {
 	lastLine string        // of standard error; set before logged is closed
 }
 
+// withheld reports whether a variable is kept from children. Gale's own lead to the cluster's
+// credentials and tokens, and those of AWS open the blob store.
+func withheld(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	if name == "AWS_REGION" || name == "AWS_DEFAULT_REGION" {
+		return false
+	}
+	return strings.HasPrefix(name, "GALE_") || strings.HasPrefix(name, "AWS_")
+}
+
 func startProcess(c Command, logger *slog.Logger) (*process, error) {
 	if _, err := os.Stat(c.Dir); c.Dir != "" && err != nil { // exec would blame the program
 		return nil, fmt.Errorf("the setting Command.Dir: %w", err)
 	}
 	p := &process{cmd: exec.Command(c.Args[0], c.Args[1:]...), exited: make(chan struct{}), logged: make(chan struct{})}
 	p.cmd.Dir = c.Dir
-	p.cmd.Env = append(p.cmd.Environ(), c.Env...)
+	p.cmd.Env = append(slices.DeleteFunc(p.cmd.Environ(), withheld), c.Env...)
 	p.cmd.SysProcAttr = isolation()
 
 	inR, inW, inErr := os.Pipe()

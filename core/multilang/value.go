@@ -5,7 +5,6 @@ import (
 	"encoding"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
@@ -76,7 +75,7 @@ func toJSON(v any, depth int) (any, error) {
 		return json.RawMessage(text), err
 	case reflect.String:
 		if !utf8.ValidString(r.String()) {
-			return nil, fmt.Errorf("the string %s is not UTF-8; emit it as a []byte", excerpt([]byte(r.String())))
+			return nil, errors.New("a string is not UTF-8; emit it as a []byte")
 		}
 	case reflect.Slice:
 		if r.IsNil() || r.Type().Elem().Kind() == reflect.Uint8 {
