@@ -88,6 +88,9 @@ func (c *cluster) admit(ctx context.Context, r *registry.Registry, name string, 
 			return err
 		}
 	}
+	if err := r.CheckCompaction(ctx); err != nil {
+		return err
+	}
 	claim, err := r.Claim(ctx, name)
 	if err != nil || program.Check == nil {
 		return err

@@ -31,7 +31,7 @@ type (
 func LoadConfig(path string) (Config, error) { return settings.Load(path) }
 
 // ConfigFromEnv returns the settings in the file GALE_CONFIG, if that is set, overridden by
-// GALE_ETCD, GALE_BLOBS, GALE_CREDENTIALS, GALE_DIR, GALE_WORKERS, GALE_LISTEN and GALE_ADVERTISE.
+// GALE_ETCD, GALE_ETCD_INSECURE, GALE_BLOBS, GALE_CREDENTIALS, GALE_DIR, GALE_WORKERS, GALE_LISTEN and GALE_ADVERTISE.
 func ConfigFromEnv() (Config, error) { return settings.FromEnv() }
 
 // MakeCredentials writes ca.crt, tls.crt and tls.key into a private folder. Whoever holds them

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"sync"
 	"testing"
@@ -27,7 +26,7 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
-	slog.SetDefault(slog.New(slog.DiscardHandler))
+	keepWarnings()
 	code := m.Run()
 	// A link between etcd's members can outlive them both, until its read times out after 5 s.
 	leaks := goleak.Find()

@@ -1,16 +1,20 @@
 package cluster
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc"
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
@@ -125,4 +129,14 @@ func TestEtcdWithUsers(t *testing.T) {
 	r.must(os.WriteFile(r.config.Etcd.PasswordFile, []byte("secret\r\n"), 0o600))
 	_, epochs := r.start(1)
 	r.must(epochs[0].Storage().Log.Append(r.ctx, entry(1)))
+}
+
+func TestPlainHTTPToAnotherMachineIsRefusedBeforeAnyDial(t *testing.T) {
+	config := Config{Etcd: EtcdConfig{Endpoints: []string{"192.0.2.1"}, ConnectTimeout: time.Second}, Blobs: t.TempDir()}
+	_, err := registry.Open(t.Context(), config, grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+		return nil, errors.New("it was dialled")
+	}))
+	if err == nil || !strings.Contains(err.Error(), "plain HTTP") {
+		t.Error(err)
+	}
 }

@@ -64,7 +64,8 @@ func (t *tool) open(ctx context.Context, name string, write bool) (core.Storage,
 	if err != nil {
 		return core.Storage{}, err
 	}
-	t.compacting.Go(func() { r.Compact(r.Etcd.Ctx()) })
+	// A tool writes too little to fill an etcd, so it goes on where a worker would stop.
+	t.compacting.Go(func() { _ = r.Compact(r.Etcd.Ctx()) })
 	return storageOf(r, name, claim), nil
 }
 

@@ -100,7 +100,11 @@ func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, 
 		return nil, errors.Join(fmt.Errorf("register in etcd: %w", err), w.ports.Close(), w.home.Close())
 	}
 	w.running.Go(func() { first.keep(life) })
-	w.running.Go(func() { r.Compact(life) })
+	w.running.Go(func() {
+		if err := r.Compact(life); err != nil {
+			w.update(func() { w.giveUp(err) })
+		}
+	})
 	return w, nil
 }
 

@@ -59,6 +59,10 @@ func Run(ctx context.Context, config cluster.Config) error {
 		return control.UnlessEnded(ctx, err)
 	}
 	defer func() { _ = d.registry.Close() }() // nothing is buffered
+	// Operators read this log sooner than a worker's. Nimbus runs all the same, so that topologies can be killed.
+	if err := d.registry.CheckCompaction(ctx); err != nil && ctx.Err() == nil {
+		d.log.Error("workers will not start", "cause", err)
+	}
 
 	listener, address, err := config.Listen(config.Nimbus.Listen, config.Nimbus.Advertise)
 	if err != nil {

@@ -42,7 +42,7 @@ func (l Launch) Prepare() ([]string, error) {
 		return nil, fmt.Errorf("prepare a worker's folder: %w", err)
 	}
 	// These were meant for the daemon, and would override the file.
-	own := []string{"ETCD", "BLOBS", "CREDENTIALS", "LISTEN", "ADVERTISE", "WORKERS", "CHECK"}
+	own := []string{"ETCD", "ETCD_INSECURE", "BLOBS", "CREDENTIALS", "LISTEN", "ADVERTISE", "WORKERS", "CHECK"}
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return slices.ContainsFunc(own, func(name string) bool { return strings.HasPrefix(variable, "GALE_"+name+"=") })
 	})

@@ -27,6 +27,8 @@ type Options struct {
 	Members int
 	// Plain leaves out TLS and the credentials.
 	Plain bool
+	// Quota is the size at which it stops taking writes, if not the default.
+	Quota int64
 }
 
 // Etcd is a running etcd cluster. Its methods are for the test's own goroutine.
@@ -70,6 +72,7 @@ func New(t testing.TB, options Options) *Etcd {
 		c.ClientTLSInfo, c.PeerTLSInfo = security, security
 		c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 		c.UnsafeNoFsync, c.EnableGRPCGateway = true, false
+		c.QuotaBackendBytes = options.Quota
 		e.configs = append(e.configs, c)
 		peers = append(peers, c.Name+"="+c.ListenPeerUrls[0].String())
 		config.Etcd.Endpoints = append(config.Etcd.Endpoints, c.ListenClientUrls[0].String())

@@ -32,21 +32,30 @@ func (r *Registry) Wrote(keys, bytes int) {
 	}
 }
 
-// Compact keeps etcd's history short until ctx ends, unless the settings forbid it.
-// By default etcd keeps all of it, and stops taking writes at 2 GiB.
-func (r *Registry) Compact(ctx context.Context) {
-	for age := stretchTime; r.Config.Etcd.Compacts(); {
-		if err := r.endStretch(ctx, age); err != nil && ctx.Err() == nil {
+// Compact keeps etcd's history short until ctx ends, in an etcd that is Gale's to compact. By default
+// etcd keeps all of it, and stops taking anyone's writes at 2 GiB. Compact returns an error only if
+// another etcd is getting near that, and the caller must then stop writing.
+func (r *Registry) Compact(ctx context.Context) error {
+	for age := stretchTime; ; {
+		own, err := r.checkCompaction(ctx)
+		if errors.Is(err, errFilling) {
+			return err
+		}
+		if own {
+			err = r.endStretch(ctx, age)
+		}
+		if err != nil && ctx.Err() == nil && r.Etcd.Ctx().Err() == nil {
 			slog.Warn("etcd's history could not be compacted; if etcd does that itself, set etcd.compact to false", "error", err)
 		}
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-time.After(stretchTime):
 			age = stretchTime
 		case <-r.full:
-			if age = stretchLeast; !backoff.Sleep(ctx, stretchLeast) {
-				return
+			age = stretchLeast
+			if !backoff.Sleep(ctx, stretchLeast) {
+				return nil
 			}
 			r.written.Store(0)
 			select {

@@ -35,6 +35,8 @@ type Registry struct {
 	// written counts the bytes of history since the last compaction, and full says that there are enough.
 	written atomic.Int64
 	full    chan struct{}
+	// warned is set while the log's last word is that Gale does not compact.
+	warned atomic.Bool
 }
 
 // Open connects, and fails with the cause if etcd does not answer within the
@@ -42,6 +44,9 @@ type Registry struct {
 func Open(ctx context.Context, config settings.Config, options ...grpc.DialOption) (_ *Registry, err error) {
 	r := &Registry{full: make(chan struct{}, 1)}
 	if r.Config, err = config.Resolve(); err != nil {
+		return nil, err
+	}
+	if err := settings.CheckSecrecy(r.Config); err != nil {
 		return nil, err
 	}
 	if r.store, err = bucket.Open(ctx, r.Config.Blobs, r.Config.BlobTimeout); err != nil {

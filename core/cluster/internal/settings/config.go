@@ -41,8 +41,11 @@ type Etcd struct {
 	SessionTimeout time.Duration `yaml:"session_timeout,omitempty"`
 	// ConnectTimeout is how long a process that starts waits for etcd's first answer.
 	ConnectTimeout time.Duration `yaml:"connect_timeout,omitempty"`
-	// Compact, which is on unless set, has workers discard etcd's history, of all keys.
+	// Compact says whether workers discard etcd's history, which is that of all keys.
+	// Unless it is set, they do so in an etcd that has no keys but Gale's.
 	Compact *bool `yaml:"compact,omitempty"`
+	// Insecure lets secrets cross plain HTTP to an etcd on another machine.
+	Insecure bool `yaml:"insecure,omitempty"`
 
 	// CA, Cert and Key are PEM files, for an etcd that does not use the cluster's credentials.
 	CA   string `yaml:"ca,omitempty"`
@@ -52,9 +55,6 @@ type Etcd struct {
 	User         string `yaml:"user,omitempty"`
 	PasswordFile string `yaml:"password_file,omitempty"`
 }
-
-// Compacts reports whether Gale compacts etcd's history.
-func (e Etcd) Compacts() bool { return e.Compact == nil || *e.Compact }
 
 // Nimbus holds the settings of that daemon.
 type Nimbus struct {

@@ -20,7 +20,7 @@ func FromEnv() (c Config, err error) {
 		}
 		c.resolvePaths(filepath.Dir(path), new(mistakes)) // mistakes are found again below
 	}
-	var endpoints, workers string
+	var endpoints, workers, insecure string
 	variables := map[string]string{}
 	for _, v := range []struct {
 		name, key string
@@ -29,7 +29,7 @@ func FromEnv() (c Config, err error) {
 		{"GALE_ETCD", "etcd.endpoints", &endpoints}, {"GALE_BLOBS", "blobs", &c.Blobs},
 		{"GALE_CREDENTIALS", "credentials", &c.Credentials}, {"GALE_DIR", "dir", &c.Dir},
 		{"GALE_LISTEN", "worker.listen", &c.Worker.Listen}, {"GALE_ADVERTISE", "worker.advertise", &c.Worker.Advertise},
-		{"GALE_WORKERS", "topology.workers", &workers},
+		{"GALE_WORKERS", "topology.workers", &workers}, {"GALE_ETCD_INSECURE", "etcd.insecure", &insecure},
 	} {
 		if value := strings.TrimSpace(os.Getenv(v.name)); value != "" {
 			*v.field, variables[v.key] = value, v.name
@@ -41,6 +41,12 @@ func FromEnv() (c Config, err error) {
 	if workers != "" {
 		if c.Topology.Workers, err = strconv.Atoi(workers); err != nil {
 			return Config{}, fmt.Errorf("GALE_WORKERS is %q; give a whole number", workers)
+		}
+	}
+	if insecure != "" {
+		c.Etcd.Insecure, err = strconv.ParseBool(insecure)
+		if err != nil {
+			return Config{}, fmt.Errorf("GALE_ETCD_INSECURE is %q; give true or false", insecure)
 		}
 	}
 	var errs []error

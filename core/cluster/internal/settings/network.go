@@ -38,6 +38,37 @@ func (c Config) tls(side func(credentials.Set) (*tls.Config, error)) (*tls.Confi
 	return config, nil
 }
 
+// CheckSecrecy refuses resolved settings with which a secret would leave this machine in plain text.
+func CheckSecrecy(c Config) error {
+	var secret string
+	switch {
+	case c.Etcd.Insecure:
+		return nil
+	case c.Credentials == "":
+		secret = "the private key that workers without credentials keep there"
+	case c.Etcd.User != "":
+		secret = "etcd's password"
+	default:
+		return nil
+	}
+	for _, endpoint := range c.Etcd.Endpoints {
+		u, err := url.Parse(endpoint)
+		if err != nil {
+			return err
+		}
+		if u.Scheme == "http" && !isLocal(u.Hostname()) {
+			return fmt.Errorf("etcd at %s is reached by plain HTTP, so the network would see %s; give etcd TLS and an https:// endpoint, "+
+				"as with a folder from 'gale credentials' in GALE_CREDENTIALS, or on a network that you trust set etcd.insecure or GALE_ETCD_INSECURE to true", endpoint, secret)
+		}
+	}
+	return nil
+}
+
+// isLocal resolves no name, since what a name means may change while the process runs.
+func isLocal(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() || isWildcard(host)
+}
+
 // SplitAddress takes apart host, host:port or :port. A missing port is zero.
 func SplitAddress(address string) (host string, port int, _ error) {
 	if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
