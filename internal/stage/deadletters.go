@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -32,11 +33,24 @@ type DeadLetter struct {
 	Row       string `gale:"row"`
 }
 
-func (l DeadLetter) summary() string {
+func (l DeadLetter) place() string {
 	if l.Row != "" {
-		return fmt.Sprintf("%s: %s", l.Step, l.Cause)
+		return l.Step
 	}
-	return fmt.Sprintf("%s:%d: %s: %s", l.Partition, l.Offset, l.Step, l.Cause)
+	return fmt.Sprintf("%s:%d: %s", l.Partition, l.Offset, l.Step)
+}
+
+func (l DeadLetter) summary() string { return l.place() + ": " + l.Cause }
+
+// blamedField matches a cause's beginning, if that names a field. The name is the pipeline's, and not from the record.
+var blamedField = regexp.MustCompile(`^(schema \d+: )?(field|column) "([^"\\]|\\.)*"`)
+
+// forLog leaves out the rest of the cause, which may quote the record. Logs have more readers than a job's state has.
+func (l DeadLetter) forLog() string {
+	if field := blamedField.FindString(l.Cause); field != "" {
+		return l.place() + ": " + field
+	}
+	return l.place()
 }
 
 // DeadLetters describes the bolt, of one task, that stores what the others set aside.
@@ -88,7 +102,7 @@ func (h *deadLettersHead) publish(id coordinator.BatchID) (err error) {
 	}
 	h.sometimes.Do(func() {
 		err = eachLetter(h.first.Gather([]int32{0}), func(first DeadLetter) error {
-			h.task.Logger().Warn("set aside as dead letters", "count", h.count, "txid", id.Txid, "first", first.summary())
+			h.task.Logger().Warn("set aside as dead letters", "count", h.count, "txid", id.Txid, "first", first.forLog())
 			return nil
 		})
 	})
