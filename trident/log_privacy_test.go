@@ -28,9 +28,9 @@ func TestTheLogHasALettersPlaceAndTheLetterItsValue(t *testing.T) {
 		return nil
 	})
 	for bad, place := range map[string]string{
-		`{"user":"ann","bytes":"` + secret + `"}`: `:2: decode: field \"Bytes\""`,
-		`"` + secret + `"`:                        `:2: decode"`,
-		line(secret, 1):                           `:2: `,
+		`{"user":"ann","bytes":"` + secret + `"}`: `:1: decode: field \"Bytes\""`,
+		`"` + secret + `"`:                        `:1: decode"`,
+		line(secret, 1):                           `:1: `,
 	} {
 		var log strings.Builder
 		topology, _ := byUser(memlog.New("a", 1).Append(0, line("ann", 1), bad).Bounded(), check)

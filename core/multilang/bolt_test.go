@@ -19,7 +19,7 @@ var anyOrder = cmpopts.SortSlices(strings.Compare)
 
 func TestAChildInheritsNoSecretsOfTheCluster(t *testing.T) {
 	names := []string{"GALE_CREDENTIALS", "GALE_CONFIG", "GALE_HTTP_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE", "AWS_REGION", "PYTHONPATH"}
-	var commands []string
+	var commands []any
 	for _, name := range names {
 		t.Setenv(name, "inherited")
 		commands = append(commands, "env "+name)
