@@ -18,11 +18,12 @@ func (m *machine) admit() {
 	asked, now := m.choose(), max(m.config.Now(), m.clock)
 	due := len(m.flights) == 0 && now >= m.dueAt()
 	final := len(m.flights) == 0 && !m.tick && m.config.Finish && m.ended() && !m.finished()
-	if len(asked) == 0 && !m.tick && !due && !final {
+	if (len(asked) == 0 || m.mustRest(asked)) && !m.tick && !due && !final {
 		return
 	}
 	f := newFlight(BatchID{m.last.Batch.Txid + uint64(len(m.flights)) + 1, m.attempt}, now)
 	f.asked, f.final = asked, final
+	m.resting = m.config.Paced
 	m.flights, m.tick, m.clock = append(m.flights, f), false, now
 
 	limits := make([]Limit, len(m.readers))

@@ -33,6 +33,8 @@ type Config struct {
 	Finish bool
 	// Paused starts the job as after a Pause.
 	Paused bool
+	// Paced keeps batches apart while input only trickles. Each Read must then be followed by a rested event.
+	Paced bool
 	// Now reads the clock, in nanoseconds since the Unix epoch.
 	Now func() int64
 }

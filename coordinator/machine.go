@@ -50,7 +50,9 @@ type machine struct {
 	// clock is the latest batch's, and alarm the time of the last alarm.
 	clock, alarm int64
 	// tick is set when a batch must start even without input.
-	tick     bool
+	tick bool
+	// resting is set from the start of a batch until batchGap has passed.
+	resting  bool
 	outboxes []Outbox // by sink
 	// hurried is the last txid that the sinks were hurried for.
 	hurried uint64
@@ -123,6 +125,8 @@ func (m *machine) apply(e Event) {
 		m.restartSyncs()
 	case rang:
 		m.alarm = 0
+	case rested:
+		m.resting = false
 	case ReadDone:
 		m.readDone(e)
 	case Decoded:

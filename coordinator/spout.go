@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"time"
 
 	"github.com/galestream/gale/core"
@@ -46,6 +47,8 @@ type Spout struct {
 	machine                *machine
 	stopBackoff, stopAlarm func() bool
 	finished               bool
+	// rest goes by real time, since it is the disk that it spares.
+	rest *time.Timer
 }
 
 // Declare adds the spout to a topology. On a cluster it runs on the leader.
@@ -69,6 +72,8 @@ func (s *Spout) Open(task *core.Task) error {
 	s.Config.Now = func() int64 { return s.Clock.Now().UnixNano() }
 	s.stopBackoff = func() bool { return false }
 	s.stopAlarm = s.stopBackoff
+	s.Config.Paced = true
+	s.rest = time.AfterFunc(math.MaxInt64, func() { s.Tell(rested{}) })
 	return nil
 }
 
@@ -101,6 +106,7 @@ func (s *Spout) Receive(msg any, out *core.SpoutCollector) error {
 func (s *Spout) Close() error {
 	s.stopBackoff()
 	s.stopAlarm()
+	s.rest.Stop()
 	return nil
 }
 
@@ -114,7 +120,10 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 	var due *commit
 	for _, action := range actions {
 		switch a := action.(type) {
-		case Open, Read:
+		case Open:
+			err = out.Stream(ReadStream).Emit(a)
+		case Read:
+			s.rest.Reset(batchGap)
 			err = out.Stream(ReadStream).Emit(a)
 		case Gate:
 			err = out.Stream(GateStream).Emit(a)
