@@ -36,6 +36,10 @@ func (m *machine) judge() {
 			m.stop(stop{Err: err})
 			return
 		}
+		if err := m.keepCurrencies(f); err != nil {
+			m.stop(stop{Err: err})
+			return
+		}
 		f.phase = judged
 	}
 }

@@ -1,5 +1,7 @@
 package coordinator
 
+import "github.com/galestream/gale/batch"
+
 // Event is something that the machine is told. Events may come late or twice:
 // those of an older attempt, and repeats, are ignored. Only a sink's [Outbox] events must keep their order.
 type Event interface{ event() }
@@ -58,6 +60,8 @@ type Decoded struct {
 	Lacking map[string]int `json:",omitempty"`
 	// Runs is filled only for a batch that was read on trial.
 	Runs []Run
+	// Currencies has, by stream, those that the decoder saw.
+	Currencies map[string][]batch.Currency `json:",omitempty"`
 }
 
 // Prepared says that a stateful task's deltas for a batch are durable.

@@ -81,6 +81,7 @@ func (h *decodeHead) take(w *work, d data) error {
 	for _, refusal := range decoded.Refused {
 		w.reject("decode", refusal.Index, refusal.Cause)
 	}
+	w.noteCurrencies(h.Stream, decoded.Currencies)
 	w.decoded.Skipped += len(records.Items) - distinct(decoded.Origins) - len(decoded.Refused)
 	h.countLacking(w, decoded)
 	if h.Tombstones != nil {
