@@ -129,7 +129,7 @@ func TestFollowUntilSIGTERM(t *testing.T) {
 	lines, want := events(500, 7)
 	broker.Produce(topic, lines...)
 	p.await(t, "missing=absent")
-	broker.AwaitNoLag("gale.aggregate.input", topic)
+	broker.AwaitNoLag(groupIn(t, p.log.String()), topic)
 	equal(t, p.end(syscall.SIGTERM), 0)
 	contains(t, p.log.String(), "500 counted", "1 dead letter.")
 
