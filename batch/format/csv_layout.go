@@ -89,10 +89,11 @@ func (l *csvLayout) frame(ends *[]int32, text []byte, final bool) (size, lines i
 	return size, lines
 }
 
-// emptyLinesAreRows holds for a file of one column, unless its lines end with a bare CR:
+// emptyLinesAreRows holds for a file of one column that is read strictly. Otherwise an empty line
+// is more often a gap than a null. It cannot hold where lines end with a bare CR:
 // a source drops a record's last CR, and that would hide where such a file ends.
 func (l *csvLayout) emptyLinesAreRows() bool {
-	return len(l.names) == 1 && l.sample != nil && l.lineEnd == '\n'
+	return l.strict && len(l.names) == 1 && l.sample != nil && l.lineEnd == '\n'
 }
 
 // onlyLineEnds looks from the back, so that each line of a long empty run does not search the rest of it.

@@ -34,7 +34,13 @@ type unreadError struct{ error }
 
 func (e unreadError) Unwrap() error { return e.error }
 
+const codeFence = "```"
+
+// fenced reports whether the file was pasted with Markdown's fences around it. The first is skipped as a title.
+func (l *csvLayout) fenced() bool { return l.line > 1 && bytes.HasPrefix(l.sample, []byte(codeFence)) }
+
 func (l *csvLayout) noteStarts() {
+	l.starts[codeFence[0]] = l.fenced()
 	for _, name := range slices.Concat(l.names, totalWords) {
 		if name != "" {
 			l.starts[strings.ToLower(name)[0]], l.starts[strings.ToUpper(name)[0]], l.starts[name[0]] = true, true, true
@@ -69,7 +75,11 @@ func (l *csvLayout) nonData(r *row, line int64) error {
 	switch {
 	case first == nil:
 		return l.blank(r)
-	case l.strict || place == 0 && !l.starts[first[0]] || len(r.ends) != len(l.names):
+	case l.strict || place == 0 && !l.starts[first[0]]:
+		return nil
+	case l.fenced() && string(bytes.TrimSpace(r.text)) == codeFence:
+		return errSkip
+	case len(r.ends) != len(l.names):
 		return nil
 	}
 	// A topic's record has no rows above it, and ends no table.
@@ -86,7 +96,7 @@ func (l *csvLayout) nonData(r *row, line int64) error {
 }
 
 // blank judges a record with nothing in any cell. In a table of one column, that is how
-// a missing value is written: as "", or as an empty line that has rows below it.
+// a missing value is written: as "", or, strictly, as an empty line that has rows below it.
 func (l *csvLayout) blank(r *row) error {
 	switch {
 	case len(r.ends) != len(l.names):

@@ -16,6 +16,7 @@ func TestStrictCSVTakesEveryRow(t *testing.T) {
 		"k,n\nk,n\nn,k\n,\n\n a ,1\n":      `{"k":"k"}{"k":"n"}{"k":null}{"k":" a "}`,
 		"k,n,m\na,1,\"x\nb,2,y\nc,3,z\"\n": a,
 		"Sales\nk,n\na,1\n":                `stop: the header on line 1 has no column "k"; the columns seen are "Sales"; format.Strict…`,
+		"k\na\n\n\"\"\na\n\n\n":            a + `{"k":null}{"k":""}` + a,
 		"\nk\na\n":                         "stop: …",
 		"":                                 "",
 	})

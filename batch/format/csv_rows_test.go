@@ -77,9 +77,9 @@ func TestEmptyCellsAndEmptyStrings(t *testing.T) {
 		for text, want := range map[string]string{
 			"k\na\n\"\"\na\n\"\"\n":                a + null + a + null,
 			"k\r\n\"\"\r\na\r\n\"\"":               null + a + null,
-			"k\na\n\n\na\n\n\n":                    a + null + null + a,
+			"k\na\n\n\na\n\n\n":                    a + a,
 			"k\na\n\"\"\n\n":                       a + null,
-			"k\n\"\"\n\na\n":                       empty + null + a,
+			"k\n\"\"\n\na\n":                       null + a,
 			"k,n\n\"\",1\n,2\na,3\n":               empty + null + a,
 			"k,n\na,1\n\"\",2\n":                   a + empty,
 			"k,n\n\"a\",1\n\"\",2\n,\n":            a + null,

@@ -133,7 +133,8 @@ func TestCSVBadRowsCostOnlyThemselves(t *testing.T) {
 func TestCSVHeaderWithLittleToGoBy(t *testing.T) {
 	checkFiles(t, format.CSVFields([]format.Field{{Name: "shop", Type: batch.String}}), map[string]string{
 		"Shop,North,\n,,\nday,shop,n\nx,a,1\n": `{"shop":"a"}`,
-		"shop\nshop\n\na\n":                    `{"shop":"shop"}{"shop":null}{"shop":"a"}`,
+		"shop\nshop\n\na\n":                    `{"shop":"shop"}{"shop":"a"}`,
+		"```csv\nshop\na\n```\n":               `{"shop":"a"}`,
 		"shop,n\n,1\n":                         `{"shop":null}`,
 	})
 	checkFiles(t, format.CSVFields(nil), map[string]string{
@@ -294,7 +295,7 @@ func TestASecondTableDoesNotHideTheFirst(t *testing.T) {
 	checkFiles(t, format.CSVFields([]format.Field{{Name: "shop", Type: batch.String}}), map[string]string{
 		"shop,n\na,1\n\nshop,n,note\nb,2,x\n":         a + " line 4: the row has too many cells…",
 		"shop,n\na,1\na,2\n" + second:                 a + a + " line 5: the row has too many cells…",
-		"shop\n" + strings.Repeat("a\n", 11) + second: strings.Repeat(a, 11) + `{"shop":null}` + " line 14: the row has too many cells…",
+		"shop\n" + strings.Repeat("a\n", 11) + second: strings.Repeat(a, 11) + " line 14: the row has too many cells…",
 		"Shop,North\nYear,2026\nBy,Sales\n" + second:  `{"shop":"b"}`,
 	})
 }

@@ -16,7 +16,7 @@ func TestABrandNamedTotal(t *testing.T) {
 }
 
 func TestMissingValuesInAFileOfOneColumn(t *testing.T) {
-	for name, text := range map[string]string{"in.csv": "size\n\"\"\nS\n\"\"\n\n", "in.tsv": "size\r\n\r\n\r\nS\r\n\r\n"} {
+	for name, text := range map[string]string{"in.csv": "size\n\"\"\nS\n\"\"\n\n", "in.tsv": "size\r\n\"\"\r\n\r\nS\r\n\"\""} {
 		table, _ := gale(t, 0, "aggregate", "--input", writeNamed(t, name, text), "--by", "size", "--batch-rows", "1")
 		equal(t, table, `{"size":"S","count":1}`+"\n"+`{"size":null,"count":2}`+"\n")
 	}

@@ -34,14 +34,14 @@ func TestTotalsFarDownAFile(t *testing.T) {
 	}
 }
 
-func TestEmptyLinesOfOneColumnCountOnceRowsFollow(t *testing.T) {
+func TestStrictEmptyLinesOfOneColumnCountOnceRowsFollow(t *testing.T) {
 	for _, follow := range []bool{false, true} {
 		for _, lineEnd := range []string{"\n", "\r\n"} {
 			csvScenario(t, fmt.Sprintf("follow %v, %q", follow, lineEnd), "in", follow, func(j *csvJob) {
 				j.format = format.CSV[struct {
 					K string
 					V *int `csv:"k"`
-				}]()
+				}](format.Strict())
 				for _, c := range strings.ReplaceAll("k\n1\n\n\n2\n\n", "\n", lineEnd) {
 					j.add("in", string(c))
 					if follow || c == '\n' {
