@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/internal/tag"
+	"github.com/galestream/gale/batch/format/internal/custom"
 )
 
 // CSVFields returns the format in which each record is a row of cells, quoted as in RFC 4180.
@@ -34,17 +34,22 @@ func CSV[T any](options ...Option) batch.Format { return csvOf[T](',', options) 
 func TSV[T any](options ...Option) batch.Format { return csvOf[T]('\t', options) }
 
 func csvOf[T any](usual byte, options []Option) batch.Format {
-	schema, err := batch.SchemaOf[T]()
+	fields, err := fieldsOf[T]()
 	if err != nil {
 		return &csvFormat{err: err}
 	}
-	return newCSV(usual, lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
-		name, _, _ := strings.Cut(f.Tag.Get("csv"), ",")
-		return Field{
-			Name: schema[i].Name, Path: cmp.Or(name, f.JSONPath), Type: schema[i].Type,
-			neverNull: f.Type.Kind() == reflect.String || f.Type.Kind() == reflect.Slice,
+	for i := range fields {
+		f, source := &fields[i], fields[i].source
+		f.readBy(source.InOthers())
+		cellTag := source.Tag
+		if f.unmarshaler != nil {
+			cellTag = f.unmarshaler.Tag
 		}
-	}), options)
+		name, _, _ := strings.Cut(cellTag.Get("csv"), ",")
+		f.Path = cmp.Or(name, f.Path)
+		f.neverNull = source.Type.Kind() == reflect.String || source.Type.Kind() == reflect.Slice
+	}
+	return newCSV(usual, fields, options)
 }
 
 type csvFormat struct {
@@ -88,13 +93,27 @@ func (f *csvFormat) Schema() (batch.Schema, error) {
 	return schemaOf(f.fields), nil
 }
 
+func (f *csvFormat) AsOf(version int) batch.Format {
+	if version > 1 {
+		return f
+	}
+	older := *f
+	older.fields = slices.Clone(f.fields)
+	for i := range older.fields {
+		older.fields[i].anyCase = true
+	}
+	return &older
+}
+
 func (f *csvFormat) NewDecoder(columns []int) batch.Decoder {
 	d := &csvDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), currencies: f.currencies, row: row{keepSpaces: f.strict}}
 	if f.columns != nil {
 		d.bare = f.given(dialect{separator: f.separators[0], lineEnd: '\n'}, nil, false)
 	}
+	var customs custom.Columns
 	for i, field := range f.fields {
 		d.columns = append(d.columns, newColumn(field, &value{class: wideString}, slices.Contains(columns, i)))
+		d.columns[i].setCustom(&customs)
 	}
 	return d
 }

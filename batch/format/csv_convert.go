@@ -29,6 +29,8 @@ func (d *csvDecoder) convertCell(l *csvLayout, field int, text []byte) error {
 	switch {
 	case len(text) == 0 && !c.neverNull && !d.isEmptyString(l, field):
 		c.appendNull()
+	case c.custom != nil:
+		return c.unmarshalCell(text)
 	case kind == batch.KindString:
 		if !utf8.Valid(text) {
 			return notUTF8(text, 0)

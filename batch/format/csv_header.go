@@ -162,7 +162,7 @@ func (f *csvFormat) readHeader(text, separators []byte, lineEnd byte) (best head
 		}
 		r := row{text: text, ends: ends}
 		h.names, h.filled = r.names(), r.filled()
-		h.matched = lo.CountBy(f.fields, func(field Field) bool { return len(matches(h.names, field.Path)) > 0 })
+		h.matched = lo.CountBy(f.fields, func(field Field) bool { return len(matches(h.names, field)) > 0 })
 		if h.beats(best) {
 			best = h
 		}
@@ -181,12 +181,13 @@ func separatorLine(line []byte) (byte, bool) {
 
 func isBlank(line []byte) bool { return len(bytes.Trim(line, " \t\r,;|\"")) == 0 }
 
-// matches returns the places of the names that come closest to path.
-func matches(names []string, path string) (places []int) {
+// matches returns the places of the names that come closest to a field's path.
+func matches(names []string, field Field) (places []int) {
+	path, keys := field.Path, field.keys()
 	for _, spell := range []func(string) string{strings.TrimSpace, strings.ToLower, squeeze} {
 		want := spell(path)
 		for i, name := range names {
-			if want != "" && spell(name) == want {
+			if want != "" && spell(name) == want && keys.KeptBy(name) {
 				places = append(places, i)
 			}
 		}
@@ -212,7 +213,7 @@ func (f *csvFormat) locate(names []string) ([]int, error) {
 	var places []int
 	var missing []string
 	for _, field := range f.fields {
-		switch found := matches(names, field.Path); len(found) {
+		switch found := matches(names, field); len(found) {
 		case 0:
 			missing = append(missing, field.Path)
 		case 1:
