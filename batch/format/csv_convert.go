@@ -51,6 +51,10 @@ func (d *csvDecoder) convertCell(l *csvLayout, field int, text []byte) error {
 	case kind == batch.KindTime:
 		problem = c.convertTime(text, l.habits[field])
 	default:
+		n, places, short := readShort(text)
+		if short && (places == 0 || c.takesPoint(l.habits[field])) && c.appendShort(n, places, text[0] == '-') {
+			return nil
+		}
 		problem = d.convertNumber(l, field, text)
 	}
 	if problem != nil {
@@ -73,9 +77,6 @@ func (d *csvDecoder) isEmptyString(l *csvLayout, field int) bool {
 
 func (d *csvDecoder) convertNumber(l *csvLayout, field int, text []byte) error {
 	c, learnt := &d.columns[field], l.habits[field]
-	if n, places, ok := readShort(text); ok && (places == 0 || c.takesPoint(learnt)) && c.appendShort(n, places, text[0] == '-') {
-		return nil
-	}
 	n, ok := readNumber(text)
 	if !ok {
 		return c.convertWord(text)

@@ -94,13 +94,8 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 	switch {
 	case inFile && line <= l.line:
 		return l.above(r, line)
-	case errors.Is(err, errUnclosed) && inFile && !l.strict && len(l.names) > 2 && bytes.Count(text, []byte{l.separator}) == len(l.names)-1:
-		return fmt.Errorf("cell %d: %w; if the cell does run over lines that look like rows, read the file afresh with %s",
-			len(r.ends)+1, err, strictOption)
-	case errors.Is(err, errManyCells):
-		return fmt.Errorf("the row has more than %d cells", maxColumns)
 	case err != nil:
-		return fmt.Errorf("cell %d: %w", len(r.ends)+1, err)
+		return l.unsplit(r, err)
 	case int(r.ends[len(r.ends)-1]) < len(text):
 		if onlyLineEnds(text) {
 			return errSkip
@@ -124,6 +119,20 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 		}
 	}
 	return nil
+}
+
+// unsplit words a failure to split a record.
+func (l *csvLayout) unsplit(r *row, err error) error {
+	if errors.Is(err, errManyCells) {
+		return fmt.Errorf("the row has more than %d cells", maxColumns)
+	}
+	err = fmt.Errorf("cell %d: %w", len(r.ends)+1, err)
+	// The quote may have been closed further down, and taken for a stray one.
+	mayGuess := l.sample != nil && !l.strict && len(l.names) > 2
+	if mayGuess && errors.Is(err, errUnclosed) && bytes.Count(r.text, []byte{l.separator}) == len(l.names)-1 {
+		return fmt.Errorf("%w; if the cell does run over lines that look like rows, read the file afresh with %s", err, strictOption)
+	}
+	return err
 }
 
 func (l *csvLayout) wrongWidth(cells int) error {

@@ -83,7 +83,7 @@ func (l *csvLayout) nonData(r *row, line int64) error {
 		return nil
 	}
 	// A topic's record has no rows above it, and ends no table.
-	if start := r.label(); start != noTotals && l.sample != nil {
+	if start := l.totals.labelOf(r, line, place, first); start != noTotals && l.sample != nil {
 		totals, err := l.totals.holdsTotals(line, start)
 		if err != nil {
 			return unreadError{err}

@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-
-	"github.com/galestream/gale/batch"
+	"sync/atomic"
 )
 
 var totalWords = []string{"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"}
@@ -25,14 +24,13 @@ const (
 	noLabel         // a blank cell, and then only numbers
 )
 
-func (r *row) label() label {
-	place, first := r.firstFilled()
+// labelOf takes a row with its first cell that is not blank, and the place of that.
+func (t *totalsFinder) labelOf(r *row, line int64, place int, first []byte) label {
+	blankLine := t.firstBlank.Load()
 	switch {
-	case first == nil:
-		return noTotals
 	case isTotalWord(first) && r.numbersAfter(place):
 		return wordLabel
-	case place > 0 && r.numbersAfter(0):
+	case place > 0 && (blankLine == 0 || blankLine == line) && r.numbersAfter(0):
 		return noLabel
 	default:
 		return noTotals
@@ -59,6 +57,9 @@ func (r *row) numbersAfter(place int) (some bool) {
 // which in most files is not at all.
 type totalsFinder struct {
 	layout *csvLayout
+	// firstBlank is the line of the first row that starts with a blank, once that is known.
+	// In a later row, the blank is a missing key.
+	firstBlank atomic.Int64
 
 	mu   sync.Mutex
 	text rereader
@@ -72,8 +73,6 @@ type totalsFinder struct {
 	last int64
 	// apart is set below a record that is no row, such as a blank line.
 	apart bool
-	// sawBlank is set by the first row that starts with a blank. In a later one, that is a missing key.
-	sawBlank bool
 }
 
 type sums struct {
@@ -103,7 +102,7 @@ func (l *csvLayout) SetText(text io.ReaderAt, finished bool) {
 func (t *totalsFinder) holdsTotals(line int64, start label) (bool, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.text.lines < line && (start == wordLabel || !t.sawBlank) || t.last == line && t.text.finished {
+	for t.text.lines < line && (start == wordLabel || t.firstBlank.Load() == 0) || t.last == line && t.text.finished {
 		at, r, err := t.text.next(t.layout)
 		if errors.Is(err, io.EOF) {
 			t.endTable()
@@ -137,7 +136,7 @@ func (t *totalsFinder) take(r *row, line int64) {
 		t.all, t.section = sums{}, sums{}
 		return
 	}
-	_, first := r.firstFilled()
+	place, first := r.firstFilled()
 	if first == nil {
 		t.apart = true
 		return
@@ -148,11 +147,10 @@ func (t *totalsFinder) take(r *row, line int64) {
 	}
 	t.apart = false
 	t.last = 0
-	start := r.label()
-	if start == noLabel && t.sawBlank {
-		start = noTotals
+	start := t.labelOf(r, line, place, first)
+	if place > 0 && start != wordLabel {
+		t.firstBlank.CompareAndSwap(0, line)
 	}
-	t.sawBlank = t.sawBlank || start != wordLabel && len(r.trimmed(0)) == 0
 	if start != noTotals && (t.holdsSums(t.section, r, start) || t.holdsSums(t.all, r, start)) {
 		t.lines = append(t.lines, line)
 		t.section = sums{}
@@ -232,66 +230,4 @@ func (l *csvLayout) usualMark() DecimalMark {
 		return DecimalComma
 	}
 	return DecimalPoint
-}
-
-// rereader goes through a file's records once more: first the sample, and then the file if there is one.
-type rereader struct {
-	file     io.ReaderAt
-	finished bool
-	// pending is the text after the given number of lines, and ends at the offset read.
-	pending     []byte
-	lines, read int64
-	// skipping is set inside a line that is too long to be a record.
-	skipping bool
-	row      row
-}
-
-const rereadSize = 256 << 10
-
-// next returns a record's line, and its cells if it is below the header and as wide. At the end it returns io.EOF.
-func (s *rereader) next(l *csvLayout) (int64, *row, error) {
-	size, lines := l.frame(&s.row.ends, s.pending, false)
-	for size < 0 {
-		grown, err := s.fill(l)
-		if err != nil {
-			return 0, nil, err
-		}
-		if !grown && len(s.pending) == 0 {
-			return 0, nil, io.EOF
-		}
-		size, lines = l.frame(&s.row.ends, s.pending, !grown)
-	}
-	r, line, rest := &s.row, s.lines+1, s.skipping
-	r.text = s.pending[:size]
-	s.skipping = size > batch.MaxRecordSize && (size == len(s.pending) || s.pending[size] != l.lineEnd)
-	if s.skipping {
-		s.pending = s.pending[size:]
-		return line, nil, nil
-	}
-	s.pending = s.pending[min(size+1, len(s.pending)):]
-	s.lines += int64(lines)
-	if rest || line <= l.line || !l.splitsAsRow(r) {
-		return line, nil, nil
-	}
-	return line, r, nil
-}
-
-// fill adds to the pending text, and reports whether there was any to add.
-func (s *rereader) fill(l *csvLayout) (bool, error) {
-	if s.read == 0 && len(l.sample) > 0 {
-		s.pending, s.read = l.sample, int64(len(l.sample))
-		return true, nil
-	}
-	if s.file == nil || l.whole {
-		return false, nil
-	}
-	text := make([]byte, len(s.pending)+max(rereadSize, len(s.pending)))
-	kept := copy(text, s.pending)
-	n, err := s.file.ReadAt(text[kept:], s.read)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return false, err
-	}
-	s.pending = text[:kept+n]
-	s.read += int64(n)
-	return n > 0, nil
 }
