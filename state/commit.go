@@ -47,6 +47,12 @@ func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
 			return err
 		}
 	}
+	// Should these spill, they land before the head, and count for no more than a file does until then.
+	for _, d := range c.unwritten {
+		if err := (stagedID{id, d.Delta}).write(w, d.Data, false); err != nil {
+			return err
+		}
+	}
 	h := c.advance(old, record)
 	err := s.writeHead(w, h, func() {
 		for log, deltas := range c.byLog {
@@ -75,6 +81,8 @@ type commit struct {
 	digest  uint64
 	changes []*change
 	orphans []stagedID // deltas that can no longer be committed
+	// unwritten has the deltas that are too small for files.
+	unwritten []Shipped
 }
 
 func newCommit(id BatchID, deltas []Delta) *commit {
@@ -90,7 +98,7 @@ func newCommit(id BatchID, deltas []Delta) *commit {
 	return c
 }
 
-// claim checks that the listed deltas are whole on disk and do not overlap, and gives up their rivals.
+// claim checks that the listed deltas are whole and do not overlap, and gives up their rivals.
 func (s *Store) claim(c *commit) error {
 	if c.count > maxDeltas || len(c.byLog) > maxLogs {
 		return fmt.Errorf("commit %v: it has %d deltas for %d tables and journals, and the limits are %d and %d",
@@ -103,6 +111,9 @@ func (s *Store) claim(c *commit) error {
 		st := s.staged[id]
 		if !st.usable {
 			return fmt.Errorf("%w: cannot commit %v, as task %d has no such delta of %s prepared", ErrFenced, c.id, id.delta.Task, id.delta.Name)
+		}
+		if st.data != nil {
+			c.unwritten = append(c.unwritten, Shipped{id.delta, st.data})
 		}
 		if st.change == nil {
 			continue

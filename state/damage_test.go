@@ -63,7 +63,7 @@ func TestALostOrAlteredValueIsNamed(t *testing.T) {
 		name  string
 	}{
 		{kindHead, 0, "the head"},
-		{kindBody, int(j.store.head.Load().serial & 1), "the commit record"},
+		{kindBody, int(j.store.base.slot), "the commit record"},
 		{kindManifest, 9, "the manifest of shard 9 of table t"},
 		{kindPage, 9, "page 0 of shard 9 of table t"},
 		{kindDelta, 0, "the delta of table t from task 0 for batch 2"},

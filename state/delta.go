@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/zeebo/xxh3"
@@ -40,11 +41,13 @@ func (id stagedID) remove(w *kv.Writer) error {
 	return w.DeleteBlob(id.key(), id.delta.Size)
 }
 
-// staged is a delta that has been written, perhaps in part, and that no commit has passed yet.
+// staged is a delta that no commit has passed yet. It may be on disk, whole or in part.
 type staged struct {
 	// usable is false when the write failed or the attempt was given up. All that remains is to delete it.
 	usable bool
 	change *change // nil for a journal
+	// data is a delta too small for a file. The commit writes it, and so needs only one sync.
+	data []byte
 }
 
 // write is identify and stage, for a journal.
@@ -74,35 +77,32 @@ func (s *Store) identify(log string, task int, id BatchID, data []byte) (stagedI
 	return stagedID{id, delta}, nil
 }
 
-// stage durably writes a delta for a later Commit. An empty one needs nothing.
+// stage keeps a small delta for a later Commit, and durably writes a large one. An empty one needs nothing.
 func (s *Store) stage(id stagedID, data []byte, c *change) error {
 	if len(data) == 0 {
 		return nil
 	}
-	// A sink reads its journal, and a worker uploads its deltas. Others wait for a restart.
-	err := s.writeDelta(id, data, c == nil || s.share != Share{})
+	st := staged{usable: true, change: c}
+	err := failpoint.Hit("state/before-delta")
+	switch {
+	case err != nil:
+	case id.inFile():
+		// A sink reads its journal, and a worker uploads its deltas. Others wait for a restart.
+		err = id.write(s.db.Writer(), data, c == nil || s.share != Share{})
+	default:
+		st.data, err = bytes.Clone(data), s.db.Failure()
+	}
+	if err == nil {
+		err = failpoint.Hit("state/delta-written")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, known := s.staged[id]; err != nil && !known {
 		s.staged[id] = staged{}
 	} else if err == nil {
-		s.staged[id] = staged{usable: true, change: c}
+		s.staged[id] = st
 	}
 	return err
-}
-
-func (s *Store) writeDelta(id stagedID, data []byte, readSoon bool) error {
-	if err := failpoint.Hit("state/before-delta"); err != nil {
-		return err
-	}
-	w := s.db.Writer()
-	if err := id.write(w, data, readSoon); err != nil {
-		return err
-	}
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	return failpoint.Hit("state/delta-written")
 }
 
 // abandon gives up a delta, unless it has been committed.

@@ -5,10 +5,10 @@
 // a range of them through a [Part]. A batch goes through four steps:
 //
 //  1. [Part.Load] finds the batch's distinct keys and their committed values.
-//  2. [Part.Prepare] takes their new values and durably writes them as a delta.
+//  2. [Part.Prepare] takes their new values and makes them a delta. A large one is written to a file.
 //     [Part.Stage] and [Part.Sync] are its two halves.
-//  3. [Store.Commit] lists the batch's deltas in one atomic write. A delta that
-//     is not listed never counts, so a failed attempt leaves no trace.
+//  3. [Store.Commit] lists the batch's deltas in one atomic write, which also holds the small ones.
+//     A delta that is not listed never counts, so a failed attempt leaves no trace.
 //  4. [Part.Publish] applies the delta in memory and starts some upkeep.
 //
 // [Table.Get] and [Store.Pin] read from any goroutine, and show every commit

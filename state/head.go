@@ -2,14 +2,9 @@ package state
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/zeebo/xxh3"
-
-	"github.com/galestream/gale/state/internal/kv"
 )
 
 // head is the root of everything stored. It never changes once it is in place.
@@ -93,63 +88,6 @@ func decodeHead(serial uint64, body []byte) (_ *head, ok bool) {
 		h.logs[log] = l
 	}
 	return h, !d.failed
-}
-
-// A head may be too large for one transaction, so its body goes in the place
-// that the current head does not use, and a small value switches to it.
-func headKey() []byte              { return []byte{kindHead} }
-func bodyKey(serial uint64) []byte { return []byte{kindBody, byte(serial & 1)} }
-
-// writeHead flushes w and makes h the head. What together writes lands
-// atomically with the head. The caller holds s.writing.
-func (s *Store) writeHead(w *kv.Writer, h *head, together func()) error {
-	body := h.encode()
-	if err := w.SetBlob(bodyKey(h.serial), body); err != nil {
-		return err
-	}
-	if together != nil {
-		together()
-	}
-	w.Set(headKey(), seal(headKey(), appendNumbers(nil, h.serial, uint64(len(body)), xxh3.Hash(body))))
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	s.head.Store(h)
-	s.mu.Unlock()
-	if err := s.folder.witness(h.serial); err != nil {
-		return fmt.Errorf("update the state's marker: %w", err)
-	}
-	return nil
-}
-
-func (s *Store) readHead() error {
-	r := s.db.Reader()
-	defer r.Close()
-	sealed, found, err := r.Get(nil, headKey())
-	if err != nil {
-		return err
-	} else if !found {
-		return s.corrupt("the head is missing")
-	}
-	d := unseal(headKey(), sealed)
-	serial, size, checksum := d.number(), d.size(), d.number()
-	if d.failed {
-		return s.corrupt("the head fails its checksum")
-	}
-	if serial < s.folder.serial {
-		return s.corrupt("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.serial)
-	}
-	body, err := s.readBlob(r.Blob, nil, bodyKey(serial), size, checksum, func() string { return "the commit record" })
-	if err != nil {
-		return err
-	}
-	h, ok := decodeHead(serial, body)
-	if !ok {
-		return s.corrupt("the commit record is malformed")
-	}
-	s.head.Store(h)
-	return nil
 }
 
 func (h *head) names(prefix string) (names []string) {

@@ -18,6 +18,8 @@ type Part struct {
 	prepared        stagedID // awaits Commit
 	published       uint64   // the last txid that Publish handled
 	writing, upkeep chore    // what Stage and Publish start
+	shards          []*shard // what tended returns
+	lastTurn        uint64   // the log's last seq when inTurn last owed nothing
 
 	// last is what the last batch with rows was like, to size memory for the next.
 	last struct{ rows, keys, keyBytes, valueBytes int }
@@ -41,7 +43,7 @@ func (t *Table) Part(task, tasks int) *Part {
 }
 
 // Prepare takes the new value of each key of the last Load, where null deletes
-// the key, and durably writes those that differ. Committed values stay as they are.
+// the key, and makes a delta of those that differ. Committed values stay as they are.
 func (p *Part) Prepare(values *batch.Column) (Delta, error) {
 	delta, err := p.Stage(values)
 	if err = errors.Join(err, p.Sync()); err != nil {
@@ -77,7 +79,7 @@ func (p *Part) Stage(values *batch.Column) (Delta, error) {
 	return id.delta, err
 }
 
-// Sync waits until what Stage wrote is durable. It also waits for the fold that Publish
+// Sync waits until the delta that Stage made is ready for its commit. It also waits for the fold that Publish
 // started, since one that outlasted the commit could mark nothing in its shards as saved.
 func (p *Part) Sync() error { return errors.Join(p.writing.wait(), p.upkeep.wait()) }
 

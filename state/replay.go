@@ -19,6 +19,12 @@ func (s *Store) HasDelta(id BatchID, delta Delta) bool {
 
 // AppendDelta appends to dst the bytes of such a delta, for another store's Replay.
 func (s *Store) AppendDelta(dst []byte, id BatchID, delta Delta) ([]byte, error) {
+	s.mu.Lock()
+	data := s.staged[stagedID{id, delta}].data
+	s.mu.Unlock()
+	if data != nil {
+		return append(dst, data...), nil
+	}
 	r := s.db.Reader()
 	defer r.Close()
 	return s.readDelta(r, dst, stagedID{id, delta})

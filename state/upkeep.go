@@ -16,17 +16,22 @@ type limits struct {
 	minImage, maxImage int
 	scanChunk          int // about how many bytes Scan hands over at a time
 	// A table is folded when its log is longer than logEntries, or wastes more than minWaste at least.
+	// It may have logEntries for each tableBytes of its size.
 	logEntries uint64
+	tableBytes int64
 	minWaste   int64
 	minStep    int64 // the least effort that one Publish spends on folding
 	// Badger is made to compact when it holds this much beyond four times what is needed.
 	slack, slackAtClose int64
 }
 
+// maxLogGrowth caps the multiple of logEntries that a large table's log may reach.
+const maxLogGrowth = 64
+
 func defaultLimits(memory int64) limits {
 	return limits{
 		memory: memory, pageSize: 4 << 10, minImage: 256 << 10, maxImage: 32 << 20, scanChunk: 1 << 20,
-		logEntries: 1000, minWaste: 8 << 20, minStep: 512 << 10,
+		logEntries: 1000, tableBytes: 512 << 10, minWaste: 8 << 20, minStep: 512 << 10,
 		slack: 512 << 20, slackAtClose: 2 << 20,
 	}
 }
@@ -92,8 +97,8 @@ func (p *Part) shortenLog() {
 	})
 }
 
-// oldest returns the shards to fold, in order, if the table's log is too long, and the effort
-// to spend on them now. Nothing is remembered between steps, so that short runs add up too.
+// oldest returns the shards to fold, in order, and the effort to spend on them now. Once the
+// table's log is too long, nothing is remembered between steps, so that short runs add up too.
 func (p *Part) oldest() (_ []*shard, effort int64) {
 	t, s := p.table, p.table.store
 	log := s.head.Load().logs[t.log]
@@ -102,32 +107,78 @@ func (p *Part) oldest() (_ []*shard, effort int64) {
 	// A log that is soon replayed may grow further, and the budget bounds the time that recovery takes.
 	brief := min(8*log.live, 16*s.limits.minWaste)
 	allowed := min(max(2*log.live, brief, s.limits.minWaste), 2*s.limits.memory)
-	if log.logged+max(folded-log.live, 0) <= allowed && log.last-log.floor <= s.limits.logEntries {
-		return nil, s.limits.minStep
+	if log.logged+max(folded-log.live, 0) <= allowed && log.last-log.floor <= s.limits.longestLog(log) {
+		return p.inTurn(), s.limits.minStep
 	}
 	// A round of all shards takes an effort of about twice the live bytes. It is spread over the time
 	// in which the log fills, and hurried as the log overflows, since bursts would stall the batches.
 	overflow := float64(log.logged) / float64(allowed)
 	share := min(2.5*float64(log.live)/float64(allowed)*overflow*overflow, 1)
 	effort = max(s.limits.minStep, int64(share*float64(p.prepared.delta.Size)))
+	// A shard in the newer half of the log waits, as other tasks may have older ones.
+	return foldedBefore(p.tended(), (log.floor+log.last+1)/2), effort
+}
+
+// longestLog returns the most entries that a table's log should have. A round of folds may rewrite
+// the whole table, so a larger one waits for more commits, as far as recovery stays brief.
+func (l limits) longestLog(log span) uint64 {
+	return l.logEntries * uint64(min(max(log.live/l.tableBytes, 1), maxLogGrowth))
+}
+
+// inTurn returns the shards whose turn it is to be folded. Small commits lengthen a log without making it
+// large. Were all shards folded once it is too long, the whole table would be written in a burst.
+// So they are folded at an even pace, which comes round twice while the log would reach its limit.
+func (p *Part) inTurn() []*shard {
+	s := p.table.store
+	log := s.head.Load().logs[p.table.log]
+	round := s.limits.longestLog(log) / 2
+	if round == 0 || log.last-log.floor < round/2 {
+		p.lastTurn = log.last
+		return nil
+	}
+	p.lastTurn = cmp.Or(p.lastTurn, log.last)
+	tended := p.tended()
+	owed := int((log.last - p.lastTurn) * uint64(len(tended)) / round)
+	// A step costs syncs of its own, so small shards go together.
+	worthwhile := min(len(tended), 1+int(s.limits.minStep/4/(1+log.live/Shards)))
+	if owed < worthwhile {
+		return nil
+	}
+	p.lastTurn = log.last
+	old := foldedBefore(tended, log.last-round/2)
+	return old[:min(owed, len(old))]
+}
+
+// tended returns the shards that the part folds. Shards that other workers have
+// are empty here, but their marks must move too. The first part sees to that.
+func (p *Part) tended() []*shard {
+	if p.shards != nil {
+		return p.shards
+	}
+	share := p.table.store.share
+	adopts := p.first == 0 || !share.Has(p.first-1)
+	for i := range Shards {
+		if p.first <= i && i < p.end || adopts && !share.Has(i) {
+			p.shards = append(p.shards, &p.table.shards[i])
+		}
+	}
+	return p.shards
+}
+
+// foldedBefore returns the shards whose marks are below a seq, oldest first.
+func foldedBefore(shards []*shard, seq uint64) []*shard {
 	type candidate struct {
 		shard *shard
 		mark  uint64
 	}
-	var oldest []candidate
-	// Shards that other workers have are empty here, but their marks must move too. The first part sees to that.
-	adopts := p.first == 0 || !s.share.Has(p.first-1)
-	for i := range Shards {
-		if (i < p.first || i >= p.end) && (!adopts || s.share.Has(i)) {
-			continue
-		}
-		// A shard in the newer half of the log waits, as other tasks may have older ones.
-		if mark := t.shards[i].base.Load().mark; 2*mark < log.floor+log.last {
-			oldest = append(oldest, candidate{&t.shards[i], mark})
+	var old []candidate
+	for _, sh := range shards {
+		if mark := sh.base.Load().mark; mark < seq {
+			old = append(old, candidate{sh, mark})
 		}
 	}
-	slices.SortStableFunc(oldest, func(a, b candidate) int { return cmp.Compare(a.mark, b.mark) })
-	return lo.Map(oldest, func(c candidate, _ int) *shard { return c.shard }), effort
+	slices.SortStableFunc(old, func(a, b candidate) int { return cmp.Compare(a.mark, b.mark) })
+	return lo.Map(old, func(c candidate, _ int) *shard { return c.shard })
 }
 
 // foldShrunken folds the small tables whose logs are far larger than they are.

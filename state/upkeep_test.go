@@ -214,3 +214,32 @@ func TestABatchDoesNotAllocateForEachKey(t *testing.T) {
 		t.Errorf("a batch of %d keys makes %.0f allocations", keys, n)
 	}
 }
+
+func TestSmallCommitsFoldALargeTableEvenly(t *testing.T) {
+	j := newJob(t, 0)
+	j.run(numbered(0, 5000, strings.Repeat("v", 100)))
+	j.foldAll()
+	live := j.span().live
+	j.store.limits.logEntries, j.store.limits.tableBytes, j.store.limits.minStep = 16, live/8, live/8
+	const longest = 16 * 8
+	folds := 0
+	defer failpoint.Set(func(step string) error {
+		if step == "state/fold-manifest" {
+			folds++
+		}
+		return nil
+	})()
+	for i := range 200 {
+		before := folds
+		j.run(pairs{fmt.Sprint("key-", i): strings.Repeat("w", 100)})
+		must(t, j.part.Sync())
+		if log := j.span(); folds-before > Shards/16 || log.last-log.floor > longest {
+			t.Fatalf("batch %d folded %d shards, and left a log of %d entries", i, folds-before, log.last-log.floor)
+		}
+	}
+	if folds > 3*Shards {
+		t.Errorf("%d shards were folded", folds)
+	}
+	j.reopen()
+	j.check()
+}

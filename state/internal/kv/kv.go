@@ -40,6 +40,8 @@ const (
 	memtableSize = 5 << 20
 	tableSize    = 2 << 20
 	blockSize    = 16 << 10
+	// fullMemtable is the most that one holds, as it is replaced only after the transaction that fills it.
+	fullMemtable = memtableSize + spillSize + maxGroup
 )
 
 // Corrupt returns an ErrCorrupt that says what is wrong with the state in dir.
@@ -62,6 +64,7 @@ type DB struct {
 	// filing counts the bytes of the files that are being written.
 	filing atomic.Int64
 	spare  spare
+	log    logCache
 	// damaged names a table, once one is known to have a bad block.
 	damaged atomic.Pointer[string]
 	// lastFlush is set once Close has nothing more for Badger's flusher, and unflushed is why that then gave up.

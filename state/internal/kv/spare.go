@@ -19,13 +19,11 @@ type spare struct {
 func (s *spare) cover(dir string, written int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A memtable is replaced only after the transaction that fills it.
-	const most = memtableSize + spillSize + maxGroup
-	need := min(written, most) + 64<<10
+	need := min(written, fullMemtable) + 64<<10
 	if need <= s.size {
 		return nil
 	}
-	size := min(2*need, most+64<<10)
+	size := min(2*need, fullMemtable+64<<10)
 	err := s.allocate(dir, size)
 	if err == nil {
 		s.size = size

@@ -105,6 +105,7 @@ func (w *Writer) land() error {
 	if err := w.removeFiles(); err != nil {
 		return err
 	}
+	defer w.db.log.wrote(w.db.dir, w.size)
 	return w.db.badger.Update(w.fill)
 }
 

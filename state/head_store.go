@@ -1,0 +1,118 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/state/internal/kv"
+)
+
+// A head's body has the whole commit record, of which a batch changes a few numbers. So a
+// body is stored whole only now and then, as the base. The heads that follow are stored as
+// patches, which are their bodies compressed with the base as the dictionary.
+//
+// A base may be too large for one transaction, so it goes in the one of two
+// slots that the current head does not use, and the head's small value switches to it.
+type headBase struct {
+	slot     uint64
+	size     int64
+	checksum uint64
+	// dictionary is nil if the next head must be a base.
+	dictionary *s2.Dict
+	// patched is the bytes of the patches so far.
+	patched int
+}
+
+const (
+	// maxPatch leaves room for the log entries in the head's transaction.
+	maxPatch = 16 << 10
+	// A base is renewed once its patches come to this many times its size, since they grow as it ages.
+	patchesPerBase = 16
+)
+
+func headKey() []byte            { return []byte{kindHead} }
+func bodyKey(slot uint64) []byte { return []byte{kindBody, byte(slot)} }
+
+// patch returns nil if the body is better stored whole.
+func (b headBase) patch(body []byte) []byte {
+	if b.dictionary == nil || b.patched > patchesPerBase*len(body) {
+		return nil
+	}
+	patch := b.dictionary.Encode(nil, body)
+	if len(patch) > min(len(body)/2, maxPatch) {
+		return nil
+	}
+	return patch
+}
+
+// writeHead flushes w and makes h the head. What together writes lands
+// atomically with the head. The caller holds s.writing.
+func (s *Store) writeHead(w *kv.Writer, h *head, together func()) error {
+	body, base := h.encode(), s.base
+	checksum, patch := xxh3.Hash(body), base.patch(body)
+	base.patched += len(patch)
+	if patch == nil {
+		base = headBase{slot: 1 - base.slot, size: int64(len(body)), checksum: checksum, dictionary: s2.MakeDict(body, nil)}
+		if err := w.SetBlob(bodyKey(base.slot), body); err != nil {
+			return err
+		}
+	}
+	if together != nil {
+		together()
+	}
+	value := appendNumbers(nil, h.serial, uint64(len(body)), checksum, base.slot, uint64(base.size), base.checksum)
+	w.Set(headKey(), seal(headKey(), appendBytes(value, patch)))
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	s.base = base
+	s.mu.Lock()
+	s.head.Store(h)
+	s.mu.Unlock()
+	if err := s.folder.witness(h.serial); err != nil {
+		return fmt.Errorf("update the state's marker: %w", err)
+	}
+	return nil
+}
+
+func (s *Store) readHead() error {
+	r := s.db.Reader()
+	defer r.Close()
+	sealed, found, err := r.Get(nil, headKey())
+	if err != nil {
+		return err
+	} else if !found {
+		return s.corrupt("the head is missing")
+	}
+	d := unseal(headKey(), sealed)
+	serial, size, checksum := d.number(), d.size(), d.number()
+	// In format 1 the value ends here, and every head is a base.
+	base := headBase{slot: serial & 1, size: size, checksum: checksum}
+	var patch []byte
+	if d.more() {
+		base = headBase{slot: d.number() & 1, size: d.size(), checksum: d.number()}
+		patch = d.bytes()
+	}
+	if d.failed {
+		return s.corrupt("the head fails its checksum")
+	}
+	if serial < s.folder.serial {
+		return s.corrupt("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.serial)
+	}
+	body, err := s.readBlob(r.Blob, nil, bodyKey(base.slot), base.size, base.checksum, func() string { return "the commit record" })
+	if err != nil {
+		return err
+	}
+	if len(patch) > 0 {
+		body, err = s2.MakeDict(body, nil).Decode(nil, patch)
+	}
+	h, ok := decodeHead(serial, body)
+	if err != nil || xxh3.Hash(body) != checksum || !ok {
+		return s.corrupt("the commit record is malformed")
+	}
+	s.base = base
+	s.head.Store(h)
+	return nil
+}
