@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/galestream/gale/bench/internal/kafkanode"
 )
 
 type broker struct {
@@ -45,29 +45,21 @@ func (b *bench) needBroker() error {
 		return nil
 	}
 	dir := filepath.Join(b.work, "kafka")
-	script := func(args ...string) error {
-		args = append([]string{filepath.Join(b.root, ".ci", "kafka"), "--port", strconv.Itoa(b.port), "--dir", dir}, args...)
-		if out, err := exec.Command("bash", args...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, out)
-		}
-		return nil
-	}
 	log.Print("starting Kafka")
 	// Deleted topics go at once, and not during a later run. The default send buffer of 100 KiB would hold back a fast reader.
-	if err := script("--set", "log.segment.delete.delay.ms=0", "--set", "auto.create.topics.enable=false",
-		"--set", "socket.send.buffer.bytes=-1", "start"); err != nil {
+	node, err := kafkanode.Start(dir, b.port, "log.segment.delete.delay.ms=0", "auto.create.topics.enable=false", "socket.send.buffer.bytes=-1")
+	if err != nil {
 		return err
 	}
-	text, readErr := os.ReadFile(filepath.Join(dir, "kafka.pid"))
-	pid, parseErr := strconv.Atoi(strings.TrimSpace(string(text)))
-	started, err := connect(fmt.Sprint("127.0.0.1:", b.port), pid)
-	if err := errors.Join(readErr, parseErr, err); err != nil {
-		return errors.Join(err, script("stop"))
+	started, err := connect(node.Address, node.PID)
+	if err != nil {
+		return errors.Join(err, node.Stop())
 	}
 	b.broker = started
-	started.data, started.stop = filepath.Join(dir, "data"), func() error {
+	started.data = filepath.Join(dir, "data")
+	started.stop = func() error {
 		started.admin.Close()
-		return script("stop")
+		return node.Stop()
 	}
 	return nil
 }

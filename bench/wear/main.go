@@ -1,0 +1,102 @@
+// Wear measures what a job writes to its disk while it follows a slow topic, and
+// how long a record takes from its producer to a read.
+//
+//	cd bench && go run ./wear
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/galestream/gale/bench/internal/kafkanode"
+	"github.com/galestream/gale/bench/internal/process"
+)
+
+// limit is the most MiB a second that may be written in any interval.
+const limit = 3
+
+type settings struct {
+	duration, interval time.Duration
+	rate, keys         int
+	partitions         int
+	// flags are added to those of gale aggregate.
+	flags []string
+	// dir is on the disk that is measured.
+	dir    string
+	broker string
+}
+
+func main() {
+	var s settings
+	flag.DurationVar(&s.duration, "duration", 10*time.Minute, "how long each program follows the topic")
+	flag.DurationVar(&s.interval, "interval", 10*time.Second, "how often the disk's counter is read")
+	flag.IntVar(&s.rate, "rate", 1000, "records a second")
+	flag.IntVar(&s.keys, "keys", 1000, "distinct keys, which come in turn")
+	flag.IntVar(&s.partitions, "partitions", 4, "the topic's partitions")
+	flag.StringVar(&s.dir, "dir", ".", "where the state goes; nothing else should write to its disk")
+	flag.StringVar(&s.broker, "broker", "", "the address of a broker that is running (default: start one, with its files in memory)")
+	port := flag.Int("port", 19292, "the port of the broker that is started; it takes the next one too")
+	flags := flag.String("flags", "", "more flags for gale aggregate, such as '--time time --window 1m --output out'")
+	program := flag.String("gale", "", "the gale program to measure (default: build this checkout's)")
+	against := flag.String("against", "", "another gale program, which is then measured for the ratios")
+	flag.Parse()
+	s.flags = strings.Fields(*flags)
+	if err := run(s, *port, *program, *against); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(s settings, port int, program, against string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	// What is not the job's own stays in memory, and so out of the disk's counter.
+	memory, err := os.MkdirTemp("/dev/shm", "gale-wear-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(memory)) }()
+	if program == "" {
+		built, err := os.MkdirTemp("", "gale-wear-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(built)
+		program, err = process.Build(built, "github.com/galestream/gale/cmd/gale")
+		if err != nil {
+			return err
+		}
+	}
+	if s.broker == "" {
+		node, startErr := kafkanode.Start(memory, port)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, node.Stop()) }()
+		s.broker = node.Address
+	}
+
+	ours, err := measure(ctx, s, program)
+	if err != nil {
+		return err
+	}
+	fmt.Println(ours)
+	if against != "" {
+		theirs, err := measure(ctx, s, against)
+		if err != nil {
+			return err
+		}
+		fmt.Println(theirs)
+		fmt.Println(ours.over(theirs))
+	}
+	if ours.worst() >= limit {
+		return fmt.Errorf("an interval had %.2f MiB/s, and the limit is %d", ours.worst(), limit)
+	}
+	return nil
+}
