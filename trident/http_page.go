@@ -140,19 +140,31 @@ func keyContains(rows *batch.Batch, keys, row int, search string) bool {
 	return false
 }
 
+// settleWindow turns the latest window into the one that it is, among the entries that scan passes on.
+func (t *Table) settleWindow(ctx context.Context, s snapshot, asked stage.Window, scan func(func(keys, values *batch.Column) error) error) (stage.Window, error) {
+	if !asked.Latest {
+		return asked, nil
+	}
+	return t.layout.Latest(s.record.Time, func(f func(keys, values *batch.Column) error) error {
+		return scan(func(keys, values *batch.Column) error { return errors.Join(f(keys, values), ctx.Err()) })
+	})
+}
+
 // windowsOfKey is rowsFrom for one key's windows, which come oldest first.
 func (t *Table) windowsOfKey(ctx context.Context, s snapshot, at *cursor, limit int) ([][]byte, error) {
 	b := best{n: limit + 1}
-	if at.Window.Latest {
-		b.n = 1
+	scan := func(f func(keys, values *batch.Column) error) error { return stage.ScanKey(s.Pin, t.name, at.Key, f) }
+	window, err := t.settleWindow(ctx, s, at.Window, scan)
+	if err != nil {
+		return nil, err
 	}
-	err := stage.ScanKey(s.Pin, t.name, at.Key, func(keys, values *batch.Column) error {
-		return t.layout.RowsIn(at.Window, keys, values, s.record.Time, func(rows *batch.Batch) error {
+	err = scan(func(keys, values *batch.Column) error {
+		return t.layout.RowsIn(window, keys, values, s.record.Time, func(rows *batch.Batch) error {
 			starts := rows.Column(len(t.Keys()))
 			var order []byte
 			for row, start := range starts.Ints() {
 				if at.From == nil || start >= *at.From {
-					order = starts.AppendOrdered(order[:0], row, at.Window.Latest)
+					order = starts.AppendOrdered(order[:0], row, false)
 					b.offer(order, start, rows, row)
 				}
 			}

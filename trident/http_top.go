@@ -74,27 +74,26 @@ func (w *web) scanTop(ctx context.Context, from *Table, q topQuestion) (answer, 
 	if from.HasWindows() {
 		ties, results = keys+1, keys+len(stage.WindowSchema)
 	}
+	scan := func(f func(entries, values *batch.Column) error) error { return s.scan(from.name, f) }
+	window, err := from.settleWindow(ctx, s, q.window, scan)
+	if err != nil {
+		return answer{}, err
+	}
 	var order []byte
-	err = s.scan(from.name, func(entries, values *batch.Column) error {
-		return from.layout.RowsIn(q.window, entries, values, s.record.Time, func(rows *batch.Batch) error {
+	err = scan(func(entries, values *batch.Column) error {
+		return from.layout.RowsIn(window, entries, values, s.record.Time, func(rows *batch.Batch) error {
 			rows = rows.Select(shown)
 			for row := range rows.Len() {
-				var start int64
-				if order = order[:0]; q.window.Latest {
-					order, start = rows.Column(keys).AppendOrdered(order, row, true), rows.Column(keys).Ints()[row]
-				}
-				order = rows.Column(results+q.by).AppendOrdered(order, row, true)
+				order = rows.Column(results+q.by).AppendOrdered(order[:0], row, true)
 				for _, c := range rows.Columns()[:ties] {
 					order = c.AppendOrdered(order, row, false)
 				}
-				b.offer(order, start, rows, row)
+				b.offer(order, 0, rows, row)
 			}
 			return ctx.Err()
 		})
 	})
-	// Each chunk offered its own latest window, and the latest of them sorts first.
-	rows := b.sorted()
-	return answer{At: At{Txid: s.txid()}, rows: lo.FilterMap(rows, func(r candidate, _ int) ([]byte, bool) { return r.json, r.start == rows[0].start })}, err
+	return answer{At: At{Txid: s.txid()}, rows: lo.Map(b.sorted(), func(r candidate, _ int) []byte { return r.json })}, err
 }
 
 // best keeps the first n rows in an order, in room for twice as many.

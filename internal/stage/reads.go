@@ -2,6 +2,7 @@ package stage
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/galestream/gale/batch"
@@ -11,16 +12,48 @@ import (
 
 // Window chooses among a table's windows. Its zero value is all of them.
 type Window struct {
-	// Latest is the one that starts last among the entries given.
+	// Latest stands for the one that [Layout.Latest] finds.
 	Latest bool
 	// One is the one that begins at Start.
 	One   bool
 	Start int64
 }
 
-// RowsIn is Rows for some windows. Those left out are never spelled out.
+// Latest finds, among the entries that scan passes on, the window that ends with the newest row's
+// slide. Sliding windows after it have that row too, but only a part of their time has passed.
+// If that window is not there, because Keep has dropped it or the row came too late for it, the next one stands in.
+func (l *Layout) Latest(at coordinator.Time, scan func(f func(keys, values *batch.Column) error) error) (Window, error) {
+	slide := l.slide()
+	// The newest row is in the first slide of the last window, and in the last slide of one that starts this much earlier.
+	var lead int64
+	if slide > 0 {
+		lead = (int64(l.Window.Size)/slide - 1) * slide
+	}
+	wanted := int64(coordinator.NoTime)
+	// lasts has, by the start of a run of windows, the start of its last one.
+	lasts := map[int64]int64{}
+	err := scan(func(keys, values *batch.Column) error {
+		s, err := l.spans(keys, values)
+		for _, item := range s.within(l, l.Horizon(at), coordinator.EndOfTime).items {
+			last := item.start + int64(item.n-1)*slide
+			wanted = max(wanted, last-lead)
+			if known, ok := lasts[item.start]; last >= wanted && (!ok || last > known) {
+				lasts[item.start] = last
+			}
+		}
+		maps.DeleteFunc(lasts, func(_, last int64) bool { return last < wanted })
+		return err
+	})
+	found := Window{One: true, Start: coordinator.EndOfTime}
+	for first := range lasts {
+		found.Start = min(found.Start, max(first, wanted))
+	}
+	return found, err
+}
+
+// RowsIn is Rows for one window, or else for all. Those left out are never spelled out.
 func (l *Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
-	if window == (Window{}) {
+	if !window.One {
 		return l.Rows(keys, values, at, f)
 	}
 	s, err := l.spans(keys, values)
@@ -29,12 +62,6 @@ func (l *Layout) RowsIn(window Window, keys, values *batch.Column, at coordinato
 	}
 	s = s.within(l, l.Horizon(at), coordinator.EndOfTime)
 	start, slide := window.Start, l.slide()
-	if window.Latest {
-		start = coordinator.NoTime
-		for _, item := range s.items {
-			start = max(start, item.start+int64(item.n-1)*slide)
-		}
-	}
 	kept := s.items[:0]
 	for _, item := range s.items {
 		if ahead := start - item.start; ahead == 0 || start > item.start && start <= item.start+int64(item.n-1)*slide && ahead%slide == 0 {
