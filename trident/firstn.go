@@ -36,6 +36,7 @@ func (s *Stream) firstN(site string, count int, column string, order Order) *Str
 		t.mistake(n, fmt.Errorf("cannot keep the first %d rows", count))
 	}
 	by := s.find(n, "FirstN", []string{column})
+	t.updates[n] = t.updates[n].afterBatchStep()
 	n.order = t.hidden("order", n.order.Type)
 	input := func(p *plan, _ int) stage.Columns { return append(slices.Concat(p.carried(n), by), s.node.order) }
 	n.exchange(stage.Whole, nil, input)

@@ -75,7 +75,9 @@ func (g *Grouped) partitionAggregate(site string, aggregators []ops.Aggregator) 
 }
 
 func (g *Grouped) perBatch(n *node, grouping *stage.Grouping) {
-	g.stream.topology.anew(n, slices.Concat(g.keys, grouping.Results()), describe(grouping)+" in each batch of "+n.origin)
+	t := g.stream.topology
+	t.updates[n] = t.updates[n].afterBatchStep()
+	t.anew(n, slices.Concat(g.keys, grouping.Results()), describe(grouping)+" in each batch of "+n.origin)
 }
 
 // shuffle has n's input send its rows to n's bolt for a grouping.

@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,6 +35,7 @@ func (g *Grouped) Join(right *Grouped, kind JoinKind) *Stream {
 	t := g.stream.topology
 	n, spec, others := g.join(callSite(), right, kind)
 	t.anew(n, t.newColumns(slices.Concat(spec.Keys, spec.Sides[0], spec.Sides[1])), "join of "+n.origin)
+	t.updates[n] = cmp.Or(t.updates[n], t.updates[right.stream.node]).afterBatchStep()
 	n.exchange(stage.ByKey, sidesKeys(g, right), func(_ *plan, side int) stage.Columns { return others[side] })
 	n.bolt = &bolt{kind: "join", does: "join by " + spec.Keys.String(), factory: func(p *plan) func() core.Bolt {
 		spec := spec

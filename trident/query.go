@@ -60,6 +60,7 @@ func (s *Stream) query(n *node, q *query, schema batch.Schema) *Stream {
 	t := s.topology
 	adds := t.newColumns(schema)
 	n.columns, n.requires = slices.Concat(n.columns, adds), []stage.Columns{q.keys}
+	t.updates[n] = t.updates[n].afterFunction(q.keys, adds)
 	n.unknown = n.unknown || q.table.node != nil && q.table.node.unknown
 	n.exchange(lo.Ternary(q.all, stage.ToAll, stage.ByKey), func(int) stage.Columns { return q.keys },
 		func(p *plan, _ int) stage.Columns { return p.carried(n) })

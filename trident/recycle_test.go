@@ -49,7 +49,7 @@ func TestRecyclingChangesNoAnswer(t *testing.T) {
 			other, seen := byUser(source)
 			kept := make(chan string, len(lines)*3)
 			seen.NewValues().Each(ops.Filter("user", func(user string) bool { kept <- user; return true })).
-				PersistentAggregate("changes", ops.Count())
+				PersistentAggregate("changes", ops.Max("count"))
 			config := trident.Config{Temporary: true, Parallelism: tasks, BatchRows: 6000}
 			run(t, topology, config)
 			run(t, other, config)

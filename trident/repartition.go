@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,7 @@ func (s *Stream) BatchGlobal() *Stream {
 }
 
 // Broadcast sends every row to every task, so later steps see it once for each.
+// [Stream.StateQueryAll] needs none before it, and would repeat its rows.
 func (s *Stream) Broadcast() *Stream {
 	n := s.topology.node(callSite(), s)
 	n.keyed = false
@@ -63,22 +65,31 @@ func (n *node) exchange(route stage.Route, keys func(side int) stage.Columns, co
 	}
 }
 
-// Merge returns the rows of this stream and the others together. They must have
-// columns of the same types in the same order; the names are this stream's. The
-// result has event time if all of them do.
+// Merge returns the rows of this stream and the others together. The result has
+// this stream's columns, and event time if all of them do.
+//
+// A stream with the same names is matched by name, in any order. One with other names is
+// matched by position, unless that would put a column under another that it has too.
 func (s *Stream) Merge(others ...*Stream) *Stream {
 	t := s.topology
 	n := t.node(callSite(), append([]*Stream{s}, others...)...)
-	for _, other := range others {
-		if !sameTypes(s.Schema(), other.Schema()) {
-			t.fail(n, fmt.Errorf("cannot merge %v with %v; use Project or Map to make them alike", s.Schema(), other.Schema()))
+	var inputs []*updates
+	for _, in := range n.inputs {
+		aligned, err := align(s.Schema(), in.columns)
+		if err != nil {
+			t.fail(n, fmt.Errorf("cannot merge %v with %v: %w", s.Schema(), in.columns.Schema(), err))
 		}
+		n.merged = append(n.merged, aligned)
+		inputs = append(inputs, t.updates[in])
 	}
 	t.anew(n, t.newColumns(s.Schema()), "merge of "+strings.Join(lo.Map(n.inputs, func(in *node, _ int) string { return in.origin }), " and "))
 	if lo.EveryBy(n.inputs, func(in *node) bool { return in.time.ID != 0 }) {
 		n.time = t.hidden("time", batch.Time)
 	}
-	n.merged = lo.Map(n.inputs, func(in *node, _ int) stage.Columns { return in.columns })
+	t.updates[n] = nil
+	if !n.unknown {
+		t.updates[n] = mergeUpdates(inputs, n.merged, n.columns)
+	}
 	n.exchange(stage.Whole, nil, func(p *plan, side int) stage.Columns {
 		in := n.inputs[side]
 		own, theirs := append(slices.Clip(n.columns), n.time, n.order), append(slices.Clip(n.merged[side]), in.time, in.order)
@@ -88,6 +99,34 @@ func (s *Stream) Merge(others ...*Stream) *Stream {
 		return (&stage.Pass{Output: p.passOn(n, p.liveAfter(n, n.all()))}).NewBolt
 	}}
 	return t.add(n)
+}
+
+// align puts a stream's columns in the order of those that it is merged into.
+func align(into batch.Schema, columns stage.Columns) (stage.Columns, error) {
+	var places []int
+	var misplaced error
+	for i, f := range into {
+		place, err := columns.Schema().Index(f.Name)
+		if err != nil {
+			continue
+		}
+		places = append(places, place)
+		if place != i && misplaced == nil {
+			misplaced = fmt.Errorf("only some names are the same, and %q is in different places; "+
+				"use Rename to make all names the same, or Project to put the columns in one order", f.Name)
+		}
+	}
+	aligned := columns
+	if len(into) == len(columns) && len(lo.Uniq(places)) == len(into) {
+		aligned, misplaced = columns.Select(places), nil
+	}
+	if misplaced != nil && len(into) == len(columns) {
+		return columns, misplaced
+	}
+	if !sameTypes(into, aligned.Schema()) {
+		return columns, errors.New("use Project or Map to make them alike")
+	}
+	return aligned, nil
 }
 
 func sameTypes(a, b batch.Schema) bool {

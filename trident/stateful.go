@@ -23,6 +23,7 @@ func (g *Grouped) Distinct(name string, remember time.Duration) *Stream {
 	}
 	table := t.table(n, "distinct", name, stage.Layout{Keys: g.keys.Schema(), State: batch.Schema{stage.ExpiresField}})
 	table.signature, table.hidden = []string{"distinct"}, true
+	t.updates[n] = t.updates[n].afterDistinct(g.keys)
 	input := func(p *plan, _ int) stage.Columns { return append(p.carried(n), n.order) }
 	n.exchange(stage.ByKey, sidesKeys(g), input)
 	n.bolt.factory = func(p *plan) func() core.Bolt {

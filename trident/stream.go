@@ -44,6 +44,7 @@ func (s *Stream) Map(f ops.Function) *Stream {
 	if n.columns, n.keyed = s.function(n, f), false; len(n.columns) == 0 {
 		s.topology.fail(n, errors.New("the function given to Map makes no columns; give a filter to Each"))
 	}
+	s.topology.updates[n] = s.topology.updates[n].afterMap(s.node.columns, n.columns)
 	return s.topology.add(n)
 }
 
@@ -61,6 +62,7 @@ func (s *Stream) function(n *node, f ops.Function) stage.Columns {
 		reads = s.node.columns.Select(step.Reads)
 	}
 	adds := s.topology.newColumns(step.Adds)
+	s.topology.updates[n] = s.topology.updates[n].afterFunction(reads, adds)
 	n.keyed, n.rejects = n.keyed && !step.Repeats, true
 	n.needs = func(p *plan, _ int) stage.Columns { return slices.Concat(reads, p.carried(n)) }
 	n.operators = func(p *plan, _ int) []stage.Operator {

@@ -73,6 +73,7 @@ func (t *Table) finish() *Table {
 		f.key = append(slices.Clip(f.key[keys:]), n.columns[len(n.columns)-1])
 	}
 	t.newValues = top.port(n, f)
+	top.updates[t.newValues.node] = t.updates(f.columns, f.key)
 	f.origin, f.time = "closed windows of table "+t.name, top.hidden("time", batch.Time)
 	t.closed = top.port(n, f)
 	return t
@@ -104,6 +105,9 @@ func (t *Table) IsRanking() bool { return t.layout.Ranked }
 // batch touched, or all rows of every ranking that it changed. A key's last row is
 // the same however the input was batched; how many come before it is not. Keys
 // that are deleted make no row.
+//
+// So a persistent aggregate of these rows is refused if it would depend on the
+// batching, as a count or a sum does. [ops.Last] by the same key does not.
 func (t *Table) NewValues() *Stream {
 	t.mustBeBuilt()
 	if t.window.Gap > 0 {

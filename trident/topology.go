@@ -25,6 +25,8 @@ type Topology struct {
 	// named has the site of each "what name" that is taken.
 	named    map[string]string
 	mistakes []error
+	// updates has the nodes whose rows come from a table's NewValues.
+	updates map[*node]*updates
 	// deadLetters is the sink that dead letters go to, if any.
 	deadLetters *node
 	// running is set from Start until the job is closed.
@@ -35,7 +37,7 @@ type Topology struct {
 // its sinks are how stored state is found again. They are made of letters, digits
 // and the marks "_", "-" and ".".
 func New(name string) *Topology {
-	t := &Topology{name: name, named: map[string]string{}}
+	t := &Topology{name: name, named: map[string]string{}, updates: map[*node]*updates{}}
 	t.claim(callSite(), "job", name)
 	return t
 }
@@ -46,6 +48,7 @@ func (t *Topology) node(site string, inputs ...*Stream) *node {
 	for i, in := range inputs {
 		if i == 0 {
 			n.flow = in.node.flow
+			t.updates[n] = t.updates[in.node]
 		}
 		n.inputs, n.unknown = append(n.inputs, in.node), n.unknown || in.node.unknown
 		if in.topology != t || in.node.function != n.function {
@@ -147,10 +150,10 @@ func (t *Topology) fail(n *node, err error) {
 // Err returns all the mistakes made in building so far, one to a line.
 func (t *Topology) Err() error {
 	errs := slices.Clone(t.mistakes)
-	if len(t.sources()) == 0 {
-		errs = append(errs, fmt.Errorf("job %q has no streams", t.name))
+	if len(t.nodes) == 0 {
+		errs = append(errs, fmt.Errorf("job %q has no streams and no DRPC functions", t.name))
 	}
-	return errors.Join(slices.Concat(errs, t.checkQueries(), t.checkFunctions(), t.checkTombstones(), t.checkClosing())...)
+	return errors.Join(slices.Concat(errs, t.checkQueries(), t.checkFunctions(), t.checkTombstones(), t.checkClosing(), t.checkUpdates())...)
 }
 
 // callSite names the line that called its caller.
