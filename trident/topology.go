@@ -153,7 +153,7 @@ func (t *Topology) Err() error {
 	if len(t.nodes) == 0 {
 		errs = append(errs, fmt.Errorf("job %q has no streams and no DRPC functions", t.name))
 	}
-	return errors.Join(slices.Concat(errs, t.checkQueries(), t.checkFunctions(), t.checkTombstones(), t.checkClosing(), t.checkUpdates())...)
+	return errors.Join(slices.Concat(errs, t.checkQueries(), t.checkFunctions(), t.checkTombstones(), t.checkClosing(), t.checkUpdates(), t.checkFeedback())...)
 }
 
 // callSite names the line that called its caller.
