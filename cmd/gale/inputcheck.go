@@ -73,7 +73,11 @@ func hasNoState(ctx context.Context) bool {
 // checkHeader reads the first file's header. The job checks each file's as it comes to it.
 func (f *aggregateFlags) checkHeader(ctx context.Context, source coordinator.Source) error {
 	fields := lo.Map(f.fields(), func(name string, _ int) format.Field { return format.Field{Name: name, Type: batch.String} })
-	reader, err := source.Open(ctx, coordinator.Share{Temporary: true, Tasks: 1, Format: f.format.format(fields), Logger: slog.New(slog.DiscardHandler)})
+	probe := f.format.format(fields)
+	if revised, ok := probe.(batch.Revised); ok && f.keepsState() {
+		probe = revised.AsOf(1) // a stored job may match more names than a new one, and only the job can tell
+	}
+	reader, err := source.Open(ctx, coordinator.Share{Temporary: true, Tasks: 1, Format: probe, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
