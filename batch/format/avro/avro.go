@@ -20,7 +20,7 @@ const MaxDepth = 1000
 // subject give an alias or a default; without either it is null. A record whose
 // schema has none of the fields is refused.
 func Format[T any](client *registry.Client) batch.Format {
-	return framed.Format[T](client, framed.Encoding{Type: "AVRO", Compile: compile})
+	return framed.Format[T](client, framed.Encoding{Type: "AVRO", Compile: compile, Fields: listFields})
 }
 
 func compile(schema *registry.Schema, columns []framed.Column) (framed.Reader, error) {
@@ -73,8 +73,13 @@ func (b *binder) top(n *node, columns []int) *node {
 
 // bind has n serve the columns whose paths reach it after depth names.
 func (b *binder) bind(n *node, columns []int, depth int) *node {
-	if len(columns) == 0 || n.kind == kindNull || n.kind == kindRefusal {
+	if len(columns) == 0 || n.kind == kindRefusal {
 		return n
+	}
+	if n.kind == kindNull {
+		// A null in a record's place leaves the fields inside it lacking.
+		ending := lo.Filter(columns, func(c, _ int) bool { return len(b.columns[c].Path) == depth })
+		return &node{kind: kindConstant, columns: ending, constant: framed.Null()}
 	}
 	if n.kind == kindUnion {
 		return n.withParts(func(branch *node) *node { return b.bind(branch, columns, depth) })
@@ -95,7 +100,7 @@ func (b *binder) bind(n *node, columns []int, depth int) *node {
 			case found.field != noField:
 				byField[found.field] = append(byField[found.field], c)
 			case found.hasFallback:
-				defaults = append(defaults, &node{kind: kindDefault, columns: []int{c}, constant: found.fallback})
+				defaults = append(defaults, &node{kind: kindConstant, columns: []int{c}, constant: found.fallback})
 			}
 		}
 	}

@@ -22,6 +22,10 @@ func (b *binder) defaultIn(record *node, given map[string]any, column, depth int
 	if !isGiven {
 		fallback = f.fallback
 	}
+	ends := depth == len(b.columns[column].Path)-1
+	if fallback == nil && ends {
+		return framed.Null(), isGiven || f.hasFallback, nil
+	}
 	if fallback == nil {
 		return framed.Value{}, isGiven || f.hasFallback, nil
 	}
@@ -29,7 +33,6 @@ func (b *binder) defaultIn(record *node, given map[string]any, column, depth int
 	if n.kind == kindUnion {
 		n = n.parts[max(0, slices.IndexFunc(n.parts, func(branch *node) bool { return branch.takes(fallback) }))]
 	}
-	ends := depth == len(b.columns[column].Path)-1
 	if inner, ok := fallback.(map[string]any); ok && !ends && n.kind == kindRecord {
 		return b.defaultIn(n, inner, column, depth+1)
 	}

@@ -2,6 +2,7 @@ package avro
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -29,7 +30,7 @@ const (
 	kindMap
 	kindUnion
 	kindRefusal
-	kindDefault
+	kindConstant
 )
 
 var kinds = map[string]kind{
@@ -63,7 +64,7 @@ type node struct {
 	// columns take the value.
 	columns []int
 	cause   error
-	// constant is the value of a kindDefault, which stands for a field that the writer lacks.
+	// constant is the value of a kindConstant, which takes no bytes: a null, or a default.
 	constant framed.Value
 }
 
@@ -107,6 +108,33 @@ func parse(schema *registry.Schema) (*node, namedTypes, error) {
 	named := namedTypes{}
 	root, err := named.build(parsed.Root(), "")
 	return root, named, err
+}
+
+// listFields lists the leaves of a schema. A record inside itself counts as one.
+func listFields(schema *registry.Schema) (paths []string) {
+	root, _, err := parse(schema)
+	if err != nil {
+		return nil
+	}
+	var list func(n *node, prefix string, within []*node)
+	list = func(n *node, prefix string, within []*node) {
+		branches := []*node{n}
+		if n.kind == kindUnion {
+			branches = n.parts
+		}
+		isLeaf := prefix != ""
+		for _, record := range branches {
+			for i := 0; i < len(record.fields) && len(paths) < framed.MaxListed && !slices.Contains(within, record); i++ {
+				isLeaf = false
+				list(record.fields[i].node, prefix+record.fields[i].name+".", append(within, record))
+			}
+		}
+		if isLeaf {
+			paths = append(paths, strings.TrimSuffix(prefix, "."))
+		}
+	}
+	list(root, "", nil)
+	return paths
 }
 
 func tagsOf(f avro.SchemaField) (tags []string) {

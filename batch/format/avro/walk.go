@@ -67,8 +67,10 @@ func (w *walker) walk(n *node, depth int) {
 		}
 	case n.kind == kindRefusal:
 		w.fail(n.cause)
-	case n.kind == kindDefault:
-		w.row[n.columns[0]] = n.constant
+	case n.kind == kindConstant:
+		for _, c := range n.columns {
+			w.row[c] = n.constant
+		}
 	case depth == MaxDepth:
 		w.fail(errTooDeep)
 	case n.kind == kindRecord:

@@ -29,6 +29,8 @@ type field struct {
 	rivals map[uint64][]*field
 	// implicit is set if a field that is left out has its zero value, and is not null.
 	implicit bool
+	// unwritten is set if the writer's message has no field with this number.
+	unwritten bool
 	// seconds and nanos are set in a Timestamp.
 	seconds, nanos *field
 }

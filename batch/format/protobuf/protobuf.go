@@ -32,6 +32,7 @@ func Format[T any](client *registry.Client, message protoreflect.MessageDescript
 		Compile: func(schema *registry.Schema, columns []framed.Column) (framed.Reader, error) {
 			return compile(message, schema, columns)
 		},
+		Fields: func(schema *registry.Schema) []string { return listFields(schema, message.FullName()) },
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -215,5 +216,23 @@ func TestEncryptedFieldsAreRefusedByName(t *testing.T) {
 		client := registrytest.Start(t, registrytest.Schema{ID: 1, Type: "PROTOBUF", Text: written, RuleSet: rules, Metadata: metadata}).Client
 		formattest.Expect(t, protobuf.Format[struct{ Shop, Card string }](client, message), record, `field "Card": the schema's rule "hide" encrypts it`)
 		formattest.Expect(t, protobuf.Format[struct{ Shop string }](client, message), record, `{"Shop":"a"}`)
+	}
+}
+
+func TestLackingFieldsAreReported(t *testing.T) {
+	type row struct {
+		ShopID string
+		Count  float64
+		Rank   *int
+		City   string `gale:"to.city"`
+	}
+	f := formatOf[row](t, strings.Replace(text, "sint64 count = 2;", "", 1), orderType)
+	empty, full := registrytest.Frame(1, 0), registrytest.Frame(1, 0, 0x18, 0, 0x3a, 0)
+	decoded := lo.Must(f.NewDecoder([]int{0, 1, 2, 3}).Decode(formattest.Records(full, registrytest.Frame(1), empty)))
+	if got := fmt.Sprint(decoded.Lacking); got != "[[] [0 1] [1] [1]]" {
+		t.Errorf("the rows that lack each field are %s", got)
+	}
+	if got := strings.Join(f.(batch.Sparse).FieldsOf(empty), " "); got != "shop_id rank state at weight to.city amount serial card cash tags" {
+		t.Errorf("the fields are %s", got)
 	}
 }

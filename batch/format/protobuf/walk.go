@@ -68,6 +68,9 @@ func (p *plan) read(payload []byte, row []framed.Value) error {
 		if row[i], err = s.value(f, &p.columns[i]); err != nil {
 			return p.columns[i].Blame(err)
 		}
+		if f.unwritten && !s[f.slot].present {
+			row[i] = framed.Assumed(row[i])
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package protobuf
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile/parser"
@@ -98,6 +99,7 @@ func (w *writer) reconcile(in *declared, f *field) (*declared, error) {
 	}
 	switch {
 	case written == nil:
+		f.unwritten = true
 		return nil, nil
 	case written.GetLabel() == descriptorpb.FieldDescriptorProto_LABEL_REPEATED:
 		return nil, fmt.Errorf("the writer has %s as a repeated field", f.Name())
@@ -127,6 +129,29 @@ func (w *writer) reconcile(in *declared, f *field) (*declared, error) {
 		return w.messages[name], nil
 	}
 	return nil, fmt.Errorf("the writer has %s as %s, which is not its type in the descriptor", f.Name(), name)
+}
+
+// listFields lists the leaves of a message as a schema declares it. A message inside itself counts as one.
+func listFields(schema *registry.Schema, message protoreflect.FullName) (paths []string) {
+	w, err := parse(schema)
+	if err != nil || w.messages[string(message)] == nil {
+		return nil
+	}
+	var list func(d *declared, prefix string, within []*declared)
+	list = func(d *declared, prefix string, within []*declared) {
+		within = append(within, d)
+		for i := 0; i < len(d.fields) && len(paths) < framed.MaxListed; i++ {
+			f := d.fields[i]
+			inner := w.messages[w.resolve(d.name, f.GetTypeName())]
+			if f.GetTypeName() == "" || inner == nil || len(inner.fields) == 0 || slices.Contains(within, inner) {
+				paths = append(paths, prefix+f.GetName())
+			} else {
+				list(inner, prefix+f.GetName()+".", within)
+			}
+		}
+	}
+	list(w.messages[string(message)], "", nil)
+	return paths
 }
 
 // checkPlain returns an error for a field that the producer encrypts.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"strconv"
 	"unicode/utf8"
 
@@ -25,12 +26,14 @@ type Column struct {
 	// Keys is Path, with the rule by which each name matches.
 	Keys names.Path
 
+	optional    bool
 	unit        epoch.Unit
 	unmarshaler *tag.Unmarshaler
 }
 
 func newColumn(field batch.Field, source tag.Field) Column {
 	c := Column{Field: field, Keys: source.Keys, unit: source.Unit(), unmarshaler: source.InOthers()}
+	c.optional = source.Type.Kind() == reflect.Pointer
 	if c.unmarshaler != nil {
 		c.Keys = c.unmarshaler.Keys
 	}
@@ -120,7 +123,7 @@ func (v *Value) toTime(unit epoch.Unit) error {
 	if err != nil {
 		return fmt.Errorf("found the number %s, %w", v.appendJSON(nil), err)
 	}
-	*v = Value{kind: batch.KindTime, number: decimal128.FromI64(nanos)}
+	*v = Value{kind: batch.KindTime, number: decimal128.FromI64(nanos), assumed: v.assumed}
 	return nil
 }
 

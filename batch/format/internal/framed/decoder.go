@@ -47,6 +47,7 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		builders[i] = batch.NewBuilder(d.schema[c].Type)
 		builders[i].Grow(len(records.Items), 0)
 	}
+	lacking := make([][]int32, len(d.wanted))
 	d.ledger.Open(records)
 	for i, item := range records.Items {
 		if !d.ledger.Admit(i, item.Value) {
@@ -58,6 +59,9 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		}
 		d.ledger.Accept(i)
 		for j, c := range d.wanted {
+			if d.row[c].lacking() {
+				lacking[j] = append(lacking[j], int32(len(d.ledger.Accepted())-1))
+			}
 			if d.row[c].kind == readByMethod {
 				d.customs[c].AppendTo(builders[j])
 			} else {
@@ -70,7 +74,9 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	for i, c := range d.wanted {
 		columns[c] = builders[i].Finish()
 	}
-	return d.ledger.Close(d.schema, columns, d.wanted), nil
+	decoded := d.ledger.Close(d.schema, columns, d.wanted)
+	decoded.Lacking = lacking
+	return decoded, nil
 }
 
 // readRow converts every column, wanted or not, so that pruning changes no refusal.
@@ -81,7 +87,7 @@ func (d *decoder) readRow(record []byte, readers map[int32]Reader) error {
 	}
 	read := readers[id]
 	if read == nil {
-		return fmt.Errorf("schema %d is not in the registry; check that the producer uses the same registry", id)
+		return fmt.Errorf("schema %d is not in the registry; check that the producer uses the same registry and context", id)
 	}
 	clear(d.row)
 	if err := read(record[headerSize:], d.row); err != nil {

@@ -42,6 +42,8 @@ type Encoding struct {
 	// Compile prepares for a writer's schema. Its error refuses every record of that schema,
 	// unless it is ErrNeedsHistory.
 	Compile func(*registry.Schema, []Column) (Reader, error)
+	// Fields lists the dotted names of a schema's fields, and may stop at MaxListed.
+	Fields func(*registry.Schema) []string
 }
 
 // ErrNeedsHistory has Compile called again, with the schema's History.
@@ -76,6 +78,8 @@ type format struct {
 	mu sync.Mutex
 	// readers has nil for a schema that needs its history.
 	readers map[*registry.Schema]Reader
+	// seen has the schema that each id last stood for, from which FieldsOf lists names.
+	seen sync.Map
 }
 
 func (f *format) Schema() (batch.Schema, error) {
@@ -172,6 +176,7 @@ func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 	}
 	readers := make(map[int32]Reader, len(schemas))
 	for id, schema := range schemas {
+		f.seen.Store(id, schema)
 		readers[id] = f.reader(schema)
 		if readers[id] != nil {
 			continue

@@ -15,14 +15,27 @@ import (
 	"github.com/galestream/gale/batch/internal/exact"
 )
 
-// Value is a field's value as its writer typed it. The zero Value is null.
+// Value is a field's value as its writer typed it. The zero Value is the null of a field that the record lacks.
 type Value struct {
 	kind batch.Kind
+	// stated marks a null that the record has, and assumed a value that it does not.
+	stated, assumed bool
 	// number holds a bool, a time's nanoseconds, a float's bits, or digits at scale.
 	number decimal128.Num
 	scale  int
 	bytes  []byte
 }
+
+// Null returns the value of a field that is there, and is null.
+func Null() Value { return Value{stated: true} }
+
+// Assumed returns v as the value of a field that the record lacks.
+func Assumed(v Value) Value {
+	v.assumed = true
+	return v
+}
+
+func (v *Value) lacking() bool { return v.kind == 0 && !v.stated || v.assumed }
 
 // Bool returns a boolean value.
 func Bool(v bool) Value {
@@ -77,7 +90,7 @@ func Time(seconds, nanos int64) (Value, error) {
 	if n, ok := batch.Nanos(t); ok {
 		return Value{kind: batch.KindTime, number: decimal128.FromI64(n)}, nil
 	} else if t.IsZero() {
-		return Value{}, nil
+		return Null(), nil
 	}
 	return Value{}, fmt.Errorf("found a time %d seconds from 1970, want one in the years 1678 to 2261", seconds)
 }
@@ -135,7 +148,7 @@ func (v *Value) convert(to batch.Type) error {
 		if bits.Len64(size)-bits.TrailingZeros64(size) > 53 {
 			return v.inexact(to)
 		}
-		*v = Float(float64(size) * float64(v.number.Sign()))
+		v.number = Float(float64(size) * float64(v.number.Sign())).number
 	case to.Kind == batch.KindInt || to.Kind == batch.KindUint || to.Kind == batch.KindDecimal:
 		n, err := exact.Shift(v.number, to.Scale-v.scale)
 		_, isInt := exact.Int64(n)
