@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -43,19 +44,64 @@ type Node struct {
 	running bool
 	// apache is set for a real node.
 	apache bool
+	// options are for .ci/kafka.
+	options []string
 }
 
 // Private starts a node. A real one takes several seconds, so prefer New. It alone
 // takes the settings, each of which is like "broker.session.timeout.ms=3000".
 func Private(t testing.TB, security Security, settings ...string) *Node {
 	t.Helper()
-	return newNode(t, security, Real(), settings...)
+	n := newNode(t, security, Real(), settings...)
+	n.Start()
+	return n
 }
 
 // PrivateFake is like Private, but always a kfake.
 func PrivateFake(t testing.TB, security Security) *Node {
 	t.Helper()
-	return newNode(t, security, false)
+	n := newNode(t, security, false)
+	n.Start()
+	return n
+}
+
+// LoginLifetime is how long a login to a [Managed] node lasts.
+const LoginLifetime = 2 * time.Second
+
+// Managed starts a real node that is as strict as a cloud service. It takes a
+// login, which soon expires, and throttles every third with Amazon MSK's words.
+// Its policy refuses a topic that sets segment.bytes, or whose name starts with "forbidden".
+func Managed(t testing.TB) *Node {
+	t.Helper()
+	if !Real() {
+		t.Skipf("needs Apache Kafka; set %s", envBroker)
+	}
+	n := newNode(t, Security{SASL: true}, true, fmt.Sprint("connections.max.reauth.ms=", LoginLifetime.Milliseconds()), "create.topic.policy.class.name=StrictPolicy")
+	n.own = append(n.own, "listener.name.client.plain.sasl.server.callback.handler.class=ThrottledLogin")
+	// The helpers' own client would give up at a throttled login.
+	n.access = []kgo.Opt{kgo.SeedBrokers(loopback(n.ports[1]))}
+	n.options = []string{"--plugins", filepath.Join(sourceDir(), "testdata", "plugins")}
+	n.Start()
+	return n
+}
+
+// Pair starts a cluster of two real nodes of a release. The first, whose id is 1, is the
+// controller and the coordinator of all transactions, so the second can be stopped by itself.
+func Pair(t testing.TB, version string) (first, second *Node) {
+	t.Helper()
+	acls := []string{"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found=true"}
+	first = newNode(t, Security{}, true, acls...)
+	first.options = []string{"--version", version}
+	first.Start()
+	// The first transaction creates the coordinator's topic, on the nodes that there are.
+	first.Transactional().Produce(first.Topic(1), 0, "").Commit()
+
+	second = newNode(t, Security{}, true, acls...)
+	second.options = first.options
+	second.own = append(second.own, "node.id=2", "process.roles=broker", "controller.quorum.voters=1@"+loopback(first.ports[2]),
+		fmt.Sprintf("listeners=CLIENT://%s,PLAINTEXT://%s", second.Addr, loopback(second.ports[1])))
+	second.Start()
+	return first, second
 }
 
 func newNode(t testing.TB, security Security, apache bool, settings ...string) *Node {
@@ -70,7 +116,6 @@ func newNode(t testing.TB, security Security, apache bool, settings ...string) *
 		n.access = append(n.access, kgo.SASL(plain.Auth{User: User, Pass: Password}.AsMechanism()))
 	}
 	t.Cleanup(n.Stop)
-	n.Start()
 	return n
 }
 
@@ -79,7 +124,7 @@ func (n *Node) Start() {
 	n.t.Helper()
 	n.running = true
 	if n.apache {
-		n.script(append(n.settings(), "start")...)
+		n.script(slices.Concat(n.options, n.settings(), []string{"start"})...)
 		return
 	}
 	opts := []kfake.Opt{kfake.Ports(n.ports[0]), kfake.DataDir(n.dir)}
@@ -111,9 +156,8 @@ func (n *Node) PID() int {
 
 func (n *Node) script(args ...string) {
 	n.t.Helper()
-	_, source, _, _ := runtime.Caller(0)
 	args = append([]string{
-		filepath.Join(filepath.Dir(source), "..", "..", ".ci", "kafka"),
+		filepath.Join(sourceDir(), "..", "..", ".ci", "kafka"),
 		"--dir", n.dir, "--port", strconv.Itoa(n.ports[1]), "--controller-port", strconv.Itoa(n.ports[2]),
 	}, args...)
 	cmd := exec.Command("bash", args...)
@@ -127,7 +171,7 @@ func (n *Node) script(args ...string) {
 // settings returns the script's options for a listener with the node's security.
 func (n *Node) settings() []string {
 	protocol := "PLAINTEXT"
-	settings := slices.Clone(n.own)
+	var settings []string
 	if n.security.TLS {
 		protocol = "SSL"
 		keystore := filepath.Join(n.dir, "keystore.pem")
@@ -144,10 +188,16 @@ func (n *Node) settings() []string {
 		fmt.Sprintf("listeners=CLIENT://%s,PLAINTEXT://%s,CONTROLLER://%s", n.Addr, loopback(n.ports[1]), loopback(n.ports[2])),
 		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,CLIENT:"+protocol)
 	var args []string
-	for _, setting := range settings {
+	// The last value of a setting counts.
+	for _, setting := range append(settings, n.own...) {
 		args = append(args, "--set", setting)
 	}
 	return args
+}
+
+func sourceDir() string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Dir(source)
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

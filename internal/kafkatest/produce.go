@@ -86,10 +86,6 @@ func (p *Producer) Abort() {
 func (p *Producer) end(how kgo.TransactionEndTry) {
 	b := p.broker
 	b.t.Helper()
-	type place struct {
-		topic     string
-		partition int32
-	}
 	before := map[place]int64{}
 	for _, record := range p.open {
 		if at := (place{record.Topic, record.Partition}); before[at] == 0 {
