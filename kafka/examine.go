@@ -26,6 +26,16 @@ func (c *config) examine(ctx context.Context, client *wire.Client, test func(con
 	if err := c.validate(); err != nil {
 		return err
 	}
+	// Throttled logins show no mistake, and are likeliest when many tasks start at once.
+	for started := time.Now(); ; {
+		err := c.examineOnce(ctx, client, test)
+		if !errors.Is(err, wire.ErrThrottled) || ctx.Err() != nil || time.Since(started) >= c.giveUp {
+			return err
+		}
+	}
+}
+
+func (c *config) examineOnce(ctx context.Context, client *wire.Client, test func(context.Context, *wire.Client, wire.Topic) error) error {
 	ctx, cancel := context.WithTimeout(ctx, c.check)
 	defer cancel()
 	for {
@@ -84,6 +94,9 @@ func reachable(ctx context.Context, client *wire.Client, topic wire.Topic) error
 
 // misadvertised explains why a leader cannot be reached though the cluster can.
 func misadvertised(err error) error {
+	if errors.Is(err, wire.ErrThrottled) {
+		return err
+	}
 	return fmt.Errorf("the cluster sends clients to the address in its advertised.listeners, which fails: %w", err)
 }
 

@@ -62,6 +62,13 @@ func (c *Client) Close() {
 
 // Send sends one of kafka-go's requests to the broker at addr.
 func Send[Response protocol.Message](ctx context.Context, c *Client, addr string, request protocol.Message) (Response, error) {
+	// kafka-go would send a request that the broker does not know, which then hangs up.
+	if key := request.ApiKey(); key != protocol.ApiVersions {
+		if _, err := c.version(ctx, addr, key, key.MinVersion(), key.MaxVersion()); err != nil {
+			var none Response
+			return none, err
+		}
+	}
 	return call(ctx, c, addr, encoded[Response](request))
 }
 
