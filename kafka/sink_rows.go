@@ -1,14 +1,12 @@
 package kafka
 
 import (
-	"bytes"
 	"fmt"
-
-	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/recordkey"
 	"github.com/galestream/gale/kafka/internal/writer"
 )
 
@@ -19,8 +17,8 @@ const partBytes = 8 << 20
 type rowEncoder struct {
 	spec         coordinator.SinkSpec
 	keys, values batch.Encoder
-	// objectStart is how a key begins as a JSON object. It is nil unless the key is a single string.
-	objectStart []byte
+	// stringKey is set if the key is a single string.
+	stringKey bool
 	// data holds the keys and values of records. It is never nil, so an empty one is not taken for null.
 	data    []byte
 	records []writer.Record
@@ -28,13 +26,7 @@ type rowEncoder struct {
 
 func newRowEncoder(spec coordinator.SinkSpec, values batch.Encoder) *rowEncoder {
 	e := &rowEncoder{spec: spec, keys: format.JSONEncoder(), values: values, data: []byte{}}
-	if len(spec.Keys) == 1 && spec.Schema[spec.Keys[0]].Type.Kind == batch.KindString {
-		field := spec.Schema[spec.Keys[0]]
-		null := batch.NewBuilder(field.Type)
-		null.AppendNull()
-		object := lo.Must(e.keys.AppendRow(nil, batch.New(batch.Schema{field}, []*batch.Column{null.Finish()}, 1), 0))
-		e.objectStart = bytes.TrimSuffix(object, []byte("null}"))
-	}
+	e.stringKey = len(spec.Keys) == 1 && spec.Schema[spec.Keys[0]].Type.Kind == batch.KindString
 	return e
 }
 
@@ -82,10 +74,10 @@ func (e *rowEncoder) record(rows, keys *batch.Batch, row int) (record writer.Rec
 }
 
 // appendKey writes a single string as it is. A null has to be an object, and so
-// has a string that begins like one: compaction must never take two keys for the same.
+// has a string that looks like an encoded key: compaction must never take two keys for the same.
 func (e *rowEncoder) appendKey(dst []byte, keys *batch.Batch, row int) ([]byte, error) {
-	if e.objectStart != nil && !keys.Column(0).IsNull(row) {
-		if text := keys.Column(0).Bytes(row); !bytes.HasPrefix(text, e.objectStart) {
+	if e.stringKey && !keys.Column(0).IsNull(row) {
+		if text := keys.Column(0).Bytes(row); !recordkey.LooksEncoded(text) {
 			return append(dst, text...), nil
 		}
 	}
