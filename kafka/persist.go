@@ -37,7 +37,7 @@ func persist(ctx context.Context, ask func() error) error {
 		switch code, _ := errors.AsType[kafkago.Error](err); {
 		case err == nil, coordinator.IsPermanent(err):
 			return err
-		case code.Temporary(), code == kafkago.ConcurrentTransactions, errors.Is(err, errHeldUp):
+		case code.Temporary(), code == kafkago.ConcurrentTransactions, errors.Is(err, errHeldUp), errors.Is(err, errUnlisted), errors.Is(err, errWithheld):
 			busy = err
 		case busy == nil || !overdue(ctx):
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"net/url"
 	"strings"
 	"sync"
@@ -36,9 +37,29 @@ func Sink(brokers []string, topic string, opts ...Option) coordinator.Sink {
 
 type sink struct {
 	*config
-	// fencings has an *atomic.Int32 for each transactional id that has been opened:
-	// how many of its writers were fenced since the last commit.
-	fencings sync.Map
+	// histories has a *history for each transactional id that has been opened.
+	histories sync.Map
+}
+
+// history is what one writer of a transactional id leaves to the next in the same process.
+type history struct {
+	// fencings counts the writers that were fenced since the last commit.
+	fencings atomic.Int32
+	last     atomic.Pointer[attempt]
+}
+
+// attempt is a marker that was written, and what becomes of it if its writer does no more.
+type attempt struct {
+	marker storedMarker
+	end    outcome
+}
+
+func (h *history) outcomeOf(marker storedMarker) outcome {
+	last := h.last.Load()
+	if last == nil || !last.marker.is(marker) {
+		return inDoubt
+	}
+	return last.end
 }
 
 func (s *sink) Info() coordinator.SinkInfo {
@@ -62,10 +83,14 @@ func (s *sink) idOf(spec coordinator.SinkSpec) string {
 
 func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.SinkSpec) (w *sinkWriter, err error) {
 	id := s.idOf(spec)
-	if _, again := s.fencings.Load(id); again {
+	w = &sinkWriter{
+		config: s.config, cluster: client, rows: newRowEncoder(spec, s.encoder), token: rand.Text(),
+		history: new(history), log: cmp.Or(spec.Logger, slog.Default()).With("sink", spec.Name),
+	}
+	if earlier, again := s.histories.Load(id); again {
+		w.history = earlier.(*history)
 		s.awaitTopic(ctx, client)
 	}
-	w = &sinkWriter{config: s.config, cluster: client, rows: newRowEncoder(spec, s.encoder), token: rand.Text()}
 	err = s.examine(ctx, client, func(ctx context.Context, client *wire.Client, topic wire.Topic) error {
 		w.output = topic
 		if err := reachable(ctx, client, topic); err != nil {
@@ -87,11 +112,12 @@ func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.S
 	if err := w.markers.prepare(ctx, w.output.Replicas); err != nil {
 		return nil, err
 	}
+	w.inRows = &inspector{client: client, name: s.topic}
+	w.inMarkers = &inspector{client: client, name: w.markers.topic}
 	if err := w.takeOver(ctx, id); err != nil {
 		return nil, err
 	}
-	fencings, _ := s.fencings.LoadOrStore(id, new(atomic.Int32))
-	w.fencings = fencings.(*atomic.Int32)
+	s.histories.Store(id, w.history)
 	return w, nil
 }
 
@@ -106,10 +132,10 @@ func (s *sink) awaitTopic(ctx context.Context, client *wire.Client) {
 	}
 }
 
-// cleanupPolicy returns "" to a user who may not ask.
+// cleanupPolicy returns "" to a user who may not ask, and from a broker that cannot be asked.
 func cleanupPolicy(ctx context.Context, client *wire.Client, topic string) (string, error) {
 	policy, err := client.Setting(ctx, topic, "cleanup.policy")
-	if errors.Is(err, kafkago.TopicAuthorizationFailed) {
+	if errors.Is(err, kafkago.TopicAuthorizationFailed) || errors.Is(err, kafkago.UnsupportedVersion) {
 		return "", nil
 	}
 	return policy, err

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"log/slog"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -33,13 +33,17 @@ type sinkWriter struct {
 	rows    *rowEncoder
 	markers markers
 	// token tells this writer's markers from a rival's.
-	token    string
-	fencings *atomic.Int32
+	token   string
+	history *history
+	log     *slog.Logger
 
 	transactor        *wire.Transactor
 	producer          recordbatch.Producer
 	toRows, toMarkers *writer.Writer
+	inRows, inMarkers *inspector
 	stored            storedMarker
+	// clean is set once no aborted transaction of an earlier writer's can be open in the output.
+	clean bool
 	// open is set while a transaction of this writer's may be open.
 	open bool
 }
@@ -54,19 +58,44 @@ func (w *sinkWriter) takeOver(ctx context.Context, id string) error {
 	switch {
 	case errors.Is(err, kafkago.InvalidTransactionTimeout):
 		err = coordinator.Permanent(fmt.Errorf("the cluster's transaction.max.timeout.ms is below %v; give a shorter kafka.TransactionTimeout: %w", w.transactionTimeout, err))
+	case errors.Is(err, kafkago.UnsupportedVersion):
+		err = fmt.Errorf("a sink needs transactions, which this cluster lacks; kafka.Bolt writes without them, at least once: %w", err)
 	case errors.Is(err, kafkago.GroupCoordinatorNotAvailable):
 		err = fmt.Errorf("if the cluster is up, check that it has as many brokers as its transaction.state.log.replication.factor: %w", err)
 	}
 	if err != nil {
 		return fmt.Errorf("take the transactional id %s: %w", id, err)
 	}
-	if w.stored, err = w.markers.last(ctx); err != nil {
+	found, err := w.markers.last(ctx, w.mendMarker)
+	if err != nil {
 		return err
 	}
-	if w.toRows, err = w.writerOf(ctx, w.topic); err == nil {
-		w.toMarkers, err = w.writerOf(ctx, w.markers.topic)
+	w.toRows, err = w.writerOf(ctx, w.topic)
+	if err != nil {
+		return err
 	}
-	return err
+	w.toMarkers, err = w.writerOf(ctx, w.markers.topic)
+	if err != nil {
+		return err
+	}
+	w.stored = found.committed.storedMarker
+	if found.aborted != nil {
+		if err := w.restore(ctx, found.aborted.storedMarker); err != nil {
+			return err
+		}
+	}
+	return w.checkStored(ctx, found.committed.written)
+}
+
+// restore commits an aborted marker again if its rows did commit.
+func (w *sinkWriter) restore(ctx context.Context, marker storedMarker) error {
+	end, err := w.outcomeOf(ctx, marker)
+	if err != nil || end != committed {
+		return err
+	}
+	w.log.Warn("Kafka has aborted a marker whose rows committed; writing it again", "topic", w.markers.topic, "txid", marker.Txid)
+	// The first writer's token stays, and this transaction's own fate must not be taken for that of the rows.
+	return w.commit(ctx, marker, func(outcome) {})
 }
 
 func (w *sinkWriter) writerOf(ctx context.Context, topic string) (to *writer.Writer, err error) {
@@ -98,7 +127,7 @@ func (w *sinkWriter) Marker(context.Context) (coordinator.Marker, error) { retur
 
 // marker is zero if the stored one is about an earlier topic of the same name, whose rows are gone.
 func (w *sinkWriter) marker() coordinator.Marker {
-	if w.stored.TopicID != w.output.ID.String() {
+	if !w.stored.isAbout(w.output) {
 		return coordinator.Marker{}
 	}
 	return w.stored.Marker
@@ -120,26 +149,64 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	if err := w.checkTopic(ctx); err != nil {
 		return err
 	}
+	if err := w.cleanUp(ctx); err != nil {
+		return err
+	}
 	if err := w.rows.encode(d.Rows, func(first int, records []writer.Record) error { return w.send(ctx, first, records) }); err != nil {
+		return err
+	}
+	rows, err := w.toRows.TakeStarts()
+	if err != nil {
 		return err
 	}
 	ctx, cancel := w.patience(ctx)
 	defer cancel()
-	next := storedMarker{Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token}
-	if errs := w.toMarkers.Write(ctx, []writer.Record{w.markers.record(next)}); errs != nil {
+	next := storedMarker{Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token, Producer: w.producer.ID, Starts: rows}
+	if err := w.commit(ctx, next, func(end outcome) { w.history.last.Store(&attempt{next, end}) }); err != nil {
+		return err
+	}
+	return w.seeCommitted(ctx, w.inRows, rows)
+}
+
+// cleanUp comes before a writer's first rows. It is not done on opening, so that a job can start while a partition has no leader.
+func (w *sinkWriter) cleanUp(ctx context.Context) error {
+	if w.clean {
+		return nil
+	}
+	ctx, cancel := w.patience(ctx)
+	defer cancel()
+	err := w.abortLeftovers(ctx)
+	w.clean = err == nil
+	return err
+}
+
+// commit adds a marker to the transaction, commits that, and sees it end in the marker topic.
+// Before each step it tells note how the transaction would end if that step failed.
+func (w *sinkWriter) commit(ctx context.Context, marker storedMarker, note func(outcome)) error {
+	note(aborted)
+	if errs := w.toMarkers.Write(ctx, []writer.Record{w.markers.record(marker)}); errs != nil {
 		return w.markers.wrap(errs[0])
+	}
+	place, err := w.toMarkers.TakeStarts()
+	if err != nil {
+		return w.markers.wrap(err)
 	}
 	if err := failpoint.Hit("sink/before-commit"); err != nil {
 		return err
 	}
+	note(inDoubt)
 	// An unanswered commit ends this writer. Were it repeated, the first could
 	// arrive late, under the same epoch, and commit a part of the next transaction.
-	if err := persist(ctx, func() error { return w.transactor.Commit(ctx, w.producer) }); err != nil {
+	if err := w.end(ctx, committed); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
-	w.stored, w.open = next, false
-	w.fencings.Store(0)
-	return nil
+	note(committed)
+	w.stored, w.open = marker, false
+	w.history.fencings.Store(0)
+	if err := w.awaitCompletion(ctx, committed); err != nil {
+		return fmt.Errorf("wait for the commit to reach its partitions: %w", err)
+	}
+	return w.seeCommitted(ctx, w.inMarkers, place)
 }
 
 // checkTopic is needed because Kafka takes records by the topic's name alone.
@@ -147,10 +214,14 @@ func (w *sinkWriter) checkTopic(ctx context.Context) error {
 	ctx, cancel := w.patience(ctx)
 	defer cancel()
 	topic, err := w.cluster.Topic(ctx, w.topic)
-	if err == nil && topic.ID != w.output.ID {
+	if err != nil {
+		return err
+	}
+	if !w.output.ID.Matches(topic.ID) {
 		return errors.New("the topic was deleted and made again")
 	}
-	return err
+	w.output, w.inRows.topic = topic, topic
+	return nil
 }
 
 // send writes records, of which the first is the delivery's row of that index.
@@ -175,11 +246,13 @@ func (w *sinkWriter) judge(ctx context.Context, cause error) error {
 	defer cancel()
 	const advice = "run one copy of the job, or give each job a kafka.TransactionalID of its own"
 	id := w.transactor.ID
-	if now, err := w.markers.last(ctx); err == nil && now != w.stored && now.Writer != w.token && now != (storedMarker{}) {
+	found, err := w.markers.last(ctx, func(context.Context) error { return nil })
+	now := found.committed.storedMarker
+	if err == nil && !now.is(w.stored) && now.Writer != w.token && !now.is(storedMarker{}) {
 		return coordinator.Permanent(fmt.Errorf("%w: another writer took the transactional id %s, and has written up to %v; %s", ErrFenced, id, now.Marker, advice))
 	}
-	if w.fencings.Add(1) >= mostFencings {
-		w.fencings.Store(0)
+	if w.history.fencings.Add(1) >= mostFencings {
+		w.history.fencings.Store(0)
 		return coordinator.Permanent(fmt.Errorf("%w %d times in a row from the transactional id %s: %s; if there is no other, raise kafka.TransactionTimeout",
 			ErrFenced, mostFencings, id, advice))
 	}

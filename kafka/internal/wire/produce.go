@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"time"
 
+	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/initproducerid"
 	"github.com/segmentio/kafka-go/protocol/produce"
@@ -31,13 +33,18 @@ type ProduceRequest struct {
 type Produced struct {
 	// Err is nil if every in-sync replica has the batch.
 	Err error
+	// Offset is that of its first record.
+	Offset int64
 	// Culprits has the broker's objection to each record that it blames, by its index in the batch.
 	Culprits map[int]string
 }
 
 // Produce sends a request to the broker at addr, and returns an answer for every batch.
 func (c *Client) Produce(ctx context.Context, addr string, request ProduceRequest) (map[int32]Produced, error) {
-	const allReplicas = -1
+	const allReplicas, firstWithBatches = -1, 3
+	if _, err := c.version(ctx, addr, protocol.Produce, firstWithBatches, protocol.Produce.MaxVersion()); err != nil {
+		return nil, err
+	}
 	topic := rawproduce.RequestTopic{Topic: request.Topic}
 	answers := map[int32]Produced{}
 	for partition, batch := range request.Batches {
@@ -56,7 +63,7 @@ func (c *Client) Produce(ctx context.Context, addr string, request ProduceReques
 	}
 	for _, t := range response.Topics {
 		for _, p := range t.Partitions {
-			answer := Produced{Err: codeError(p.ErrorCode), Culprits: map[int]string{}}
+			answer := Produced{Err: codeError(p.ErrorCode), Offset: p.BaseOffset, Culprits: map[int]string{}}
 			if answer.Err != nil && p.ErrorMessage != "" && len(p.RecordErrors) == 0 {
 				answer.Err = fmt.Errorf("%w (%s)", answer.Err, p.ErrorMessage)
 			}
@@ -70,8 +77,12 @@ func (c *Client) Produce(ctx context.Context, addr string, request ProduceReques
 }
 
 // NewProducer returns an identity that no writer has had, for use outside transactions.
+// A cluster that gives out none takes NoProducer, and cannot drop the copies of a batch.
 func (c *Client) NewProducer(ctx context.Context) (recordbatch.Producer, error) {
 	response, err := askAny[*initproducerid.Response](ctx, c, &initproducerid.Request{ProducerID: -1, ProducerEpoch: -1})
+	if errors.Is(err, kafkago.UnsupportedVersion) {
+		return NoProducer, nil
+	}
 	if err != nil {
 		return recordbatch.Producer{}, err
 	}

@@ -60,7 +60,8 @@ func created(response *createtopics.Response) error {
 	switch code {
 	case 0, kafkago.TopicAlreadyExists:
 		return nil
-	case kafkago.TopicAuthorizationFailed, kafkago.ClusterAuthorizationFailed, kafkago.PolicyViolation, kafkago.InvalidConfiguration, kafkago.InvalidTopic:
+	case kafkago.TopicAuthorizationFailed, kafkago.ClusterAuthorizationFailed, kafkago.PolicyViolation, kafkago.InvalidConfiguration,
+		kafkago.InvalidRequest, kafkago.InvalidTopic:
 		return coordinator.Permanent(err)
 	default:
 		return err

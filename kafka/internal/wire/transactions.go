@@ -82,11 +82,11 @@ func (t *Transactor) Add(ctx context.Context, p recordbatch.Producer, topic stri
 	})
 }
 
-// Commit commits the open transaction. Once it returns nil, that cannot be undone.
-func (t *Transactor) Commit(ctx context.Context, p recordbatch.Producer) error {
+// End commits or aborts the open transaction. Once it returns nil, that cannot be undone.
+func (t *Transactor) End(ctx context.Context, p recordbatch.Producer, commit bool) error {
 	return t.ask(ctx, func(addr string) error {
 		response, err := Send[*endtxn.Response](ctx, t.Client, addr, &endtxn.Request{
-			TransactionalID: t.ID, ProducerID: p.ID, ProducerEpoch: p.Epoch, Committed: true,
+			TransactionalID: t.ID, ProducerID: p.ID, ProducerEpoch: p.Epoch, Committed: commit,
 		})
 		if err != nil {
 			return err

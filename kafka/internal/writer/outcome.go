@@ -15,6 +15,7 @@ func (d *delivery) settle(q *queue, answer wire.Produced) error {
 	code, _ := errors.AsType[kafkago.Error](answer.Err)
 	if answer.Err == nil || code == kafkago.DuplicateSequenceNumber {
 		d.advance(q.partition, q.count)
+		d.noteStart(q.partition, answer.Offset)
 		q.left, q.batch, q.most = q.left[q.count:], nil, max(q.most, 2*q.count)
 		return nil
 	}

@@ -33,6 +33,8 @@ type sequences struct {
 	// has been written under it. It is nil when one has to be asked for.
 	fresh *recordbatch.Producer
 	next  map[int32]recordbatch.Stamp
+	// starts has the first offset written to each partition since TakeStarts. It is nil outside transactions.
+	starts map[int32]int64
 	// broken wraps ErrBroken.
 	broken error
 }
@@ -41,6 +43,7 @@ func newSequences(t *Transaction) sequences {
 	s := sequences{transactional: t != nil, next: map[int32]recordbatch.Stamp{}}
 	if t != nil {
 		s.fresh = new(t.Producer)
+		s.starts = map[int32]int64{}
 	}
 	return s
 }
@@ -66,6 +69,26 @@ func (s *sequences) advance(partition int32, records int) {
 	stamp := s.next[partition]
 	stamp.Sequence = (stamp.Sequence + int32(records)) & math.MaxInt32
 	s.next[partition] = stamp
+}
+
+func (s *sequences) noteStart(partition int32, offset int64) {
+	if _, noted := s.starts[partition]; !noted && s.transactional {
+		s.starts[partition] = offset
+	}
+}
+
+// TakeStarts returns the offset of the first record that a transactional writer
+// has written to each partition since the last call.
+func (s *sequences) TakeStarts() (map[int32]int64, error) {
+	starts := s.starts
+	s.starts = map[int32]int64{}
+	for partition, offset := range starts {
+		// A broker that drops a copy of a batch need not say where the first is.
+		if offset < 0 {
+			return nil, fmt.Errorf("%w: partition %d did not say where it put the records", ErrBroken, partition)
+		}
+	}
+	return starts, nil
 }
 
 // forfeit gives up a partition's sequence, when the broker's count may differ.
