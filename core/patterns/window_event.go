@@ -46,7 +46,7 @@ type EventWindows struct {
 	MaxPause time.Duration
 
 	// MaxAhead is how far ahead of the clock a time may be: an hour by default.
-	// Without it one wrong time would make all other tuples late.
+	// Such a tuple is held at once, and raises the watermark when the clock reaches its time.
 	MaxAhead time.Duration
 }
 
@@ -95,7 +95,7 @@ func (b *eventWindowBolt) Execute(in core.Tuple, out *core.Collector) error {
 		return b.emitLate(in)
 	}
 	b.lastInput = b.listening()
-	if b.watermark.observe(sender{in.SourceTask(), in.Stream()}, at, b.lastInput) {
+	if b.watermark.observe(sender{in.SourceTask(), in.Stream()}, at, b.lastInput, b.lastInput.Add(b.busy)) {
 		b.hold(at, in)
 	} else {
 		err = b.emitLate(in)
@@ -147,10 +147,16 @@ func (b *eventWindowBolt) Receive(any, *core.Collector) error {
 }
 
 func (b *eventWindowBolt) proceed() {
+	if b.watermark.next != noneAhead {
+		b.watermark.catchUp(time.Now())
+	}
 	recheck := b.watermark.advance(b.listening())
 	b.closeTo(b.watermark.at)
 	if !recheck.IsZero() {
 		b.wakeAt(recheck.Add(b.busy))
+	}
+	if b.watermark.next != noneAhead {
+		b.wakeAt(time.Unix(0, b.watermark.next))
 	}
 	if b.starved() {
 		b.flush()
