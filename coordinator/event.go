@@ -45,7 +45,7 @@ func (r ReadDone) Eager() bool { return r.Progress.More && r.Records > 0 }
 type Clocked struct {
 	Batch  BatchID
 	Reader int
-	// Largest has the partitions whose largest time rose.
+	// Largest has the partitions that had rows, with all their times so far.
 	Largest Largest
 }
 

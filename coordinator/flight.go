@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // phase is how far an uncommitted batch has come.
@@ -75,15 +77,25 @@ func (f *flight) settle(readers []ReaderConfig, previous Time, before map[string
 			}
 			stream.Largest = largest[reader.Stream]
 			for _, p := range read.Partitions {
-				for _, known := range []Largest{before[reader.Stream].Largest, f.clocked[number].Largest} {
-					if t, ok := known[p.Name]; ok {
-						stream.Largest[p.Name] = t
-					}
+				times, hadRows := f.clocked[number].Largest[p.Name]
+				if !hadRows {
+					times = before[reader.Stream].Largest[p.Name]
 				}
-				marks.add(reader, p, stream.Largest)
+				if len(times) > 1 {
+					times = times.With(nil, f.time.Clock)
+				}
+				if len(times) > 0 {
+					stream.Largest[p.Name] = times
+				}
+				marks.add(reader, p, times)
 			}
 		}
 		f.streams[reader.Stream] = stream
+	}
+	for _, reader := range lo.UniqBy(readers, func(r ReaderConfig) string { return r.Stream }) {
+		if reader.Timing != nil {
+			groups[reader.Timing.Group].addGone(reader, before[reader.Stream].Largest, largest[reader.Stream], previous.Clock)
+		}
 	}
 	f.time.Watermarks, f.time.Finished, f.time.Due = map[string]int64{}, previous.Finished || f.final, EndOfTime
 	maps.Copy(f.time.Watermarks, previous.Watermarks)
@@ -115,6 +127,7 @@ func (f *flight) after(last Record) Record {
 		next.Deltas = append(next.Deltas, p.Deltas...)
 		next.Totals.DeadLetters += int64(p.DeadLetters)
 		next.Totals.Late += int64(p.Late)
+		next.Totals.PartlyLate += int64(p.PartlyLate)
 		if p.Due != 0 {
 			next.Time.Due = min(next.Time.Due, p.Due)
 		}

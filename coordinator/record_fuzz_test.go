@@ -14,7 +14,7 @@ func FuzzDecodeRecord(f *testing.F) {
 		Incarnation: "x",
 		Branches:    []Marker{{Incarnation: "w", Txid: 1}},
 		Batch:       BatchID{Txid: 2},
-		Streams:     map[string]Stream{"s": {Positions: Positions{"caf\xe9": {0xff}}, Largest: Largest{"caf\xe9": -5}}},
+		Streams:     map[string]Stream{"s": {Positions: Positions{"caf\xe9": {0xff}}, Largest: Largest{"caf\xe9": {-5, 1 << 40}}}},
 		Deltas:      []Delta{{Name: "t", Size: 9}},
 		Time:        Time{Watermarks: map[string]int64{"s": -4}},
 		Catalog:     []byte(`{"a":1}`),

@@ -11,7 +11,7 @@ func TestRecordRoundTrip(t *testing.T) {
 	want := Record{
 		Incarnation: "x",
 		Batch:       BatchID{1<<63 + 1, Attempt{2, 3}},
-		Streams:     map[string]Stream{"s": {Positions: Positions{"caf\xe9.log": {0, 0xff}, "": {}}, LastRead: 7, Trial: Trial{Passed: true, Failed: 4}, Largest: Largest{"caf\xe9.log": -5}}},
+		Streams:     map[string]Stream{"s": {Positions: Positions{"caf\xe9.log": {0, 0xff}, "": {}}, LastRead: 7, Trial: Trial{Passed: true, Failed: 4}, Largest: Largest{"caf\xe9.log": {-5, 7, 1 << 62}}}},
 		Deltas:      []Delta{{"t", 1, 99, 1<<64 - 1}},
 		Totals:      Totals{Records: 3, Skipped: 2, DeadLetters: 1, DroppedLetters: 4, Late: 5, PartlyLate: 6},
 		Time:        Time{map[string]int64{"s": -4}, true, 5, EndOfTime},

@@ -15,7 +15,7 @@ import (
 )
 
 // A script is a list of events, each followed by the actions that it must cause,
-// indented. "start" begins a new machine, and "after=n" first lets n seconds pass.
+// indented. "start" begins a new machine, with "clock=n" at n seconds, and "after=n" first lets n seconds pass.
 func TestScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(paths) == 0 {
@@ -51,7 +51,7 @@ func runScript(t *testing.T, lines []string) {
 		now += w.seconds("after")
 		if w[0] == "start" {
 			config := w.config()
-			now, config.Now = 0, func() int64 { return now }
+			now, config.Now = w.seconds("clock"), func() int64 { return now }
 			m, actions = newMachine(config)
 		} else {
 			actions = m.step(w.event())
@@ -186,7 +186,7 @@ func (w words) event() Event {
 	case "clocked":
 		largest := Largest{}
 		for partition, t := range w.pairs("largest") {
-			largest[partition] = t * int64(time.Second)
+			largest[partition] = Times{t * int64(time.Second)}
 		}
 		return Clocked{id, reader, largest}
 	case "ended":

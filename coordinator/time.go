@@ -1,10 +1,7 @@
 package coordinator
 
 import (
-	"encoding/json"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/samber/lo"
 )
@@ -42,32 +39,4 @@ func (t Time) Reached(streams ...string) int64 {
 // Watermark is Reached, but EndOfTime once the job is finished.
 func (t Time) Watermark(streams ...string) int64 {
 	return lo.Ternary(t.Finished, EndOfTime, t.Reached(streams...))
-}
-
-// Largest has the largest event time so far of each partition.
-type Largest map[string]int64
-
-type storedLargest struct {
-	Partition []byte `json:"partition"`
-	Time      int64  `json:"time"`
-}
-
-// MarshalJSON writes the names as bytes, for the same reason as Positions.
-func (l Largest) MarshalJSON() ([]byte, error) {
-	stored := make([]storedLargest, 0, len(l))
-	for _, partition := range slices.Sorted(maps.Keys(l)) {
-		stored = append(stored, storedLargest{[]byte(partition), l[partition]})
-	}
-	return json.Marshal(stored)
-}
-
-// UnmarshalJSON reads what MarshalJSON wrote.
-func (l *Largest) UnmarshalJSON(data []byte) error {
-	var stored []storedLargest
-	err := json.Unmarshal(data, &stored)
-	*l = make(Largest, len(stored))
-	for _, s := range stored {
-		(*l)[string(s.Partition)] = s.Time
-	}
-	return err
 }

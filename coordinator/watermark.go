@@ -26,19 +26,22 @@ type watermarks struct {
 	// the largest among the others, and largest the largest of all.
 	holding, resting, largest int64
 	// poll is when the first partition that counts may turn idle.
-	poll         int64
+	poll int64
+	// next is when the clock reaches the first time that is ahead of it.
+	next         int64
 	followsClock bool
 }
 
 func newWatermarks(now int64) *watermarks {
-	return &watermarks{now: now, previous: NoTime, holding: EndOfTime, resting: NoTime, largest: NoTime, poll: EndOfTime}
+	return &watermarks{now: now, previous: NoTime, holding: EndOfTime, resting: NoTime, largest: NoTime, poll: EndOfTime, next: EndOfTime}
 }
 
-func (w *watermarks) add(reader ReaderConfig, p Partition, largest Largest) {
-	timing, mark := reader.Timing, NoTime
-	if t, ok := largest[p.Name]; ok {
-		mark = t - int64(timing.Lateness)
+func (w *watermarks) add(reader ReaderConfig, p Partition, times Times) {
+	timing, mark := reader.Timing, times.Reached(w.now)
+	if mark != NoTime {
+		mark -= int64(timing.Lateness)
 	}
+	w.next = min(w.next, times.next(w.now))
 	w.largest = max(w.largest, mark)
 	w.followsClock = w.followsClock || timing.FollowClock && !reader.Bounded
 	switch {
@@ -56,9 +59,21 @@ func (w *watermarks) add(reader ReaderConfig, p Partition, largest Largest) {
 	}
 }
 
+// addGone keeps, as idle, each partition that is gone while some of its times were
+// ahead of the previous batch's clock. They have yet to raise the watermark.
+func (w *watermarks) addGone(reader ReaderConfig, before, listed Largest, previous int64) {
+	for name, times := range before {
+		if listed[name] == nil && times.next(previous) != EndOfTime {
+			listed[name] = times
+			w.add(reader, Partition{Name: name, Quiet: reader.Timing.Idle}, times)
+		}
+	}
+}
+
 // settle writes the group's watermark into t. A batch is due only if a
 // partition's turning idle, or the clock, could raise it.
 func (w *watermarks) settle(t *Time) {
+	t.Due = min(t.Due, w.next)
 	mark := max(w.previous, w.holding)
 	switch rests := w.holding == EndOfTime; {
 	case rests && w.followsClock:

@@ -51,7 +51,10 @@ func TestLongerKeepBringsNoWindowBack(t *testing.T) {
 }
 
 func TestChangesToTimeAndHiddenState(t *testing.T) {
-	type row struct{ A, B time.Time }
+	type row struct {
+		A time.Time `gale:",unit=ms"`
+		B time.Time `gale:",unit=ms"`
+	}
 	log, dir := memlog.New("a", 1).Append(0, `{"a":1,"b":2}`), t.TempDir()
 	closed := make(chan struct{})
 	build := func(column string, distinct bool, options ...trident.TimeOption) *trident.Topology {

@@ -86,7 +86,7 @@ func TestRandomPipelinesAgreeWithBruteForceOnACluster(t *testing.T) {
 		source, withRankings, c.config.Finish = (*memlog.Log).Bounded, true, true
 		for _, slot := range begin(4) {
 			equal(t, c.jobs[slot].Wait(), nil)
-			equal(t, deadLetters(t, c.jobs[slot]), nil)
+			tr.checkAccounts(c.jobs[slot])
 		}
 		for _, check := range tr.checks {
 			check()

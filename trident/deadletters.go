@@ -14,7 +14,7 @@ import (
 // its batch, so there is exactly one for each refusal.
 type DeadLetter struct {
 	Txid uint64
-	// Step names the decoder or function that refused it.
+	// Step names the decoder or function that refused it, or every step that a late row missed.
 	Step  string
 	Cause string
 

@@ -33,19 +33,22 @@ type TimeOption func(*eventTime)
 // before it stops holding the watermark back. The default is 10 s.
 func IdleAfter(d time.Duration) TimeOption { return func(e *eventTime) { e.Idle = d } }
 
-// MaxAhead sets how far ahead of the clock a row's time may be. A row beyond that
-// is a dead letter and moves no watermark. The default is one hour.
+// MaxAhead sets how far ahead of the clock a row's time may be. The default is one hour.
+// A row within that counts at once, and raises the watermark when the clock reaches
+// its time. One beyond it is a dead letter.
 func MaxAhead(d time.Duration) TimeOption { return func(e *eventTime) { e.maxAhead = d } }
 
 // FollowClock lets the watermark rise with the clock, less the lateness, while
 // every partition is idle, so that the last windows close without further input.
-// Rows that were held up for longer than the lateness are then late.
+// Rows that were held up for longer than the lateness may then be late.
 func FollowClock() TimeOption { return func(e *eventTime) { e.FollowClock = true } }
 
-// EventTime says which column has each row's time, and how far a row may be
-// behind the largest time before it in its partition. A row that is further
-// behind is late: see [Stream.Late]. A row without a time is a dead letter.
-// It belongs directly after [Topology.Stream].
+// EventTime says which column has each row's time, and how far the watermark stays
+// behind the largest time so far. It belongs directly after [Topology.Stream].
+//
+// A row that is behind the watermark still counts in steps without windows, and in
+// its windows that end after the watermark. If a step misses it altogether, it is also
+// a dead letter. A row without a time is a dead letter, and reaches no step.
 func (s *Stream) EventTime(column string, lateness time.Duration, options ...TimeOption) *Stream {
 	t := s.topology
 	at := t.node(callSite(), s)
@@ -70,8 +73,9 @@ func (s *Stream) EventTime(column string, lateness time.Duration, options ...Tim
 
 func (s *source) hasLateness() bool { return s.time != nil && s.time.Lateness != NeverLate }
 
-// Late returns the stream's late rows, which are otherwise dead letters. They have
-// no event time. Call it on the stream that [Stream.EventTime] returned.
+// Late splits the stream at its source: it returns the rows that are behind the
+// watermark, which then reach none of the stream's own steps and make no dead letters.
+// They have no event time. Call it on the stream that [Stream.EventTime] returned.
 func (s *Stream) Late() *Stream {
 	site := callSite()
 	from := s.sourceFor(site, "Late")

@@ -74,6 +74,8 @@ func explainOperators(operators []stage.Operator) (lines []string) {
 			branch = append([]string{o.Step.Name}, explainOperators(o.Next)...)
 		case *stage.PartitionAggregate:
 			branch = append([]string{describe(o.Grouping) + " in this task"}, explainOperators(o.Output.Next)...)
+		case *stage.Deadline:
+			branch = explainOperators(o.Next)
 		case *stage.Exchange:
 			branch = []string{fmt.Sprintf("send %v to %s", o.Route, o.To)}
 		case *stage.Shuffle:

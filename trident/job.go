@@ -114,6 +114,7 @@ func (j *Job) RunStats() Stats {
 	s.DeadLetters -= j.before.DeadLetters
 	s.DroppedLetters -= j.before.DroppedLetters
 	s.Late -= j.before.Late
+	s.PartlyLate -= j.before.PartlyLate
 	return s
 }
 

@@ -41,7 +41,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	counter("records_total", "Records committed in this run.", float64(run.Records))
 	counter("skipped_total", "Records with nothing in them.", float64(run.Skipped))
 	counter("dead_letters_total", "Records and rows that were set aside.", float64(run.DeadLetters))
-	counter("late_total", "Rows that came behind the watermark.", float64(run.Late))
+	counter("late_total", "Rows that came too late for a step or a window.", float64(run.Late))
 	counter("retries_total", "Failures after which a batch was tried again.", float64(s.Retries))
 	gauge("txid", "The last committed batch.", float64(s.Txid))
 	if size := s.size(); size != nil {

@@ -16,6 +16,8 @@ type fact struct {
 	Partition int
 	Key       string
 	T, V      int64
+	// Offset is its place in its partition, and Behind how far it is behind that partition's watermark.
+	Offset, Behind int64
 }
 
 // cell is a row of a table, with or without windows.
@@ -27,19 +29,37 @@ type cell struct {
 
 type shape struct{ size, slide, gap int64 }
 
-// onTime splits off the facts that are behind their own partition's watermark,
-// and returns the largest watermark.
-func onTime(facts []fact, lateness int64) (kept, late []fact, reached int64) {
+// placed says how far behind each fact is, and returns the largest watermark.
+func placed(facts []fact, lateness int64) (all []fact, reached int64) {
 	largest := map[int]int64{}
 	for _, f := range facts {
 		most, seen := largest[f.Partition]
-		if seen && f.T < most-lateness {
-			late = append(late, f)
-			continue
+		if !seen {
+			most = f.T
 		}
-		kept, largest[f.Partition] = append(kept, f), lo.Ternary(seen, max(most, f.T), f.T)
+		f.Behind = max(0, most-lateness-f.T)
+		all, largest[f.Partition] = append(all, f), max(most, f.T)
 	}
-	return kept, late, lo.Max(lo.Values(largest)) - lateness
+	return all, lo.Max(lo.Values(largest)) - lateness
+}
+
+func onTime(f fact, _ int) bool { return f.Behind == 0 }
+
+func (f fact) isIn(start, end int64) bool { return start <= f.T && f.T < end && end > f.T+f.Behind }
+
+// misses reports whether a fact is too late for any of its windows of a shape, and whether for all.
+func (f fact) misses(w shape) (some, all bool) {
+	if w.gap > 0 {
+		return f.Behind > 0, f.Behind > 0
+	}
+	all = true
+	for start := f.T - w.size + 1; start <= f.T; start++ {
+		if start%w.slide == 0 {
+			in := f.isIn(start, start+w.size)
+			some, all = some || !in, all && !in
+		}
+	}
+	return some, all
 }
 
 func total3(key string, start, end int64, facts []fact) cell {
@@ -56,6 +76,9 @@ func modelTable(facts []fact) []cell {
 }
 
 func modelWindows(facts []fact, w shape) (cells []cell) {
+	if w.gap > 0 {
+		facts = lo.Filter(facts, onTime)
+	}
 	for key, own := range byKey(facts) {
 		slices.SortStableFunc(own, func(a, b fact) int { return cmp.Compare(a.T, b.T) })
 		first, last := own[0].T, own[len(own)-1].T
@@ -70,7 +93,7 @@ func modelWindows(facts []fact, w shape) (cells []cell) {
 			if start%w.slide != 0 {
 				continue
 			}
-			if in := lo.Filter(own, func(f fact, _ int) bool { return start <= f.T && f.T < start+w.size }); len(in) > 0 {
+			if in := lo.Filter(own, func(f fact, _ int) bool { return f.isIn(start, start+w.size) }); len(in) > 0 {
 				cells = append(cells, total3(key, start, start+w.size, in))
 			}
 		}
@@ -94,7 +117,7 @@ func modelJoin(facts []fact, size int64) (pairs []string) {
 	for _, c := range modelWindows(facts, shape{size: size, slide: size}) {
 		sides := [2][]string{}
 		for _, f := range facts {
-			if f.Key == c.Key && c.Start <= f.T && f.T < c.End {
+			if f.Key == c.Key && f.isIn(c.Start, c.End) {
 				sides[f.V&1] = append(sides[f.V&1], fmt.Sprint(f.V))
 			}
 		}
@@ -109,6 +132,7 @@ func modelJoin(facts []fact, size int64) (pairs []string) {
 
 // modelBursts folds each key's values, in time order, until it is quiet for a gap.
 func modelBursts(facts []fact, gap int64) (bursts []string) {
+	facts = lo.Filter(facts, onTime)
 	for _, c := range modelWindows(facts, shape{gap: gap}) {
 		in := lo.Filter(facts, func(f fact, _ int) bool { return f.Key == c.Key && c.Start <= f.T && f.T < c.End })
 		slices.SortStableFunc(in, func(a, b fact) int { return cmp.Compare(a.T, b.T) })

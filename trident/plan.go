@@ -106,7 +106,7 @@ func (p *plan) operators(n *node) (operators []stage.Operator) {
 		for _, side := range next.sidesOf(n) {
 			operators = append(operators, p.probes[edge{next, side}]...)
 			if next.operators != nil {
-				operators = append(operators, next.operators(p, side)...)
+				operators = append(operators, p.withDeadline(next, side, next.operators(p, side))...)
 			}
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -95,14 +97,26 @@ type trial struct {
 	inboxes map[string]*inbox
 	// checks compare the last pipeline that was built with the model.
 	checks []func()
+	// deadlines has the shape of each of that pipeline's steps that go by event time.
+	deadlines map[string]shape
+	// late and partlyLate are the counts that the model expects, and letters its dead letters.
+	late, partlyLate int64
+	letters          []string
 }
 
 func newTrial(t *testing.T, seed uint64) (*trial, *rand.Rand) {
 	rng, tr := rand.New(rand.NewPCG(seed, 0)), &trial{t: t, seed: seed, inboxes: map[string]*inbox{}}
 	partitions, keys := 1+rng.IntN(4), 1+rng.IntN(25)
+	offsets := make([]int64, partitions)
 	for i, now := 0, int64(-150); i < 500; i, now = i+1, now+rng.Int64N(3)+lo.Ternary(rng.IntN(90) == 0, int64(70), 0) {
 		key := rng.IntN(keys)
-		tr.facts = append(tr.facts, fact{key % partitions, fmt.Sprint("k", key), now - rng.Int64N(12), rng.Int64N(41) - 20})
+		f := fact{Partition: key % partitions, Key: fmt.Sprint("k", key), T: now - rng.Int64N(12), V: rng.Int64N(41) - 20}
+		if rng.IntN(25) == 0 { // to miss windows that have closed, or been dropped, long ago
+			f.T -= rng.Int64N(200)
+		}
+		f.Offset = offsets[f.Partition]
+		offsets[f.Partition]++
+		tr.facts = append(tr.facts, f)
 	}
 	sources := min(partitions, 1+int(seed%2))
 	for i := range sources {
@@ -113,8 +127,47 @@ func newTrial(t *testing.T, seed uint64) (*trial, *rand.Rand) {
 
 func (tr *trial) feed(facts []fact) {
 	for _, f := range facts {
-		tr.logs[f.Partition%len(tr.logs)].Append(f.Partition/len(tr.logs), fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, f.Key, f.T*1000, f.V))
+		tr.logs[f.Partition%len(tr.logs)].Append(f.Partition/len(tr.logs), f.json())
 	}
+}
+
+func (f fact) json() string {
+	return fmt.Sprintf(`{"key":%q,"time":%q,"v":%d}`, f.Key, time.Unix(f.T, 0).UTC().Format(time.RFC3339), f.V)
+}
+
+// expectLate accounts for the facts that reach the steps with deadlines.
+func (tr *trial) expectLate(facts []fact) {
+	for _, f := range lo.Uniq(facts) {
+		late := false
+		var missed []string
+		for _, step := range slices.Sorted(maps.Keys(tr.deadlines)) {
+			some, all := f.misses(tr.deadlines[step])
+			late = late || some
+			if all {
+				missed = append(missed, step)
+			}
+		}
+		if late {
+			tr.late++
+		}
+		if len(missed) > 0 {
+			log := fmt.Sprint("facts", f.Partition%len(tr.logs))
+			tr.letters = append(tr.letters, fmt.Sprintf("%s %s/%d:%d %s %s", log, log, f.Partition/len(tr.logs), f.Offset, f.json(), strings.Join(missed, ", ")))
+		} else if late {
+			tr.partlyLate++
+		}
+	}
+}
+
+var stepSite = regexp.MustCompile(` at \w+\.go:\d+`)
+
+func (tr *trial) checkAccounts(job *trident.Job) {
+	letters := lo.Map(deadLetters(tr.t, job), func(l trident.DeadLetter, _ int) string {
+		return fmt.Sprintf("%s %s:%d %s %s", l.Stream, l.Partition, l.Offset, l.Value, stepSite.ReplaceAllString(l.Step, ""))
+	})
+	equal(tr.t, shown(letters), shown(tr.letters))
+	stats := job.Stats()
+	equal(tr.t, []int64{stats.Late, stats.PartlyLate, stats.DeadLetters}, []int64{tr.late, tr.partlyLate, int64(len(tr.letters))})
 }
 
 func (tr *trial) inbox(name string, want []string) *inbox {
@@ -141,22 +194,36 @@ func (tr *trial) build(source func(*memlog.Log) coordinator.Source, withRankings
 		Time time.Time
 		V    int64
 	}
+	type keyAndValue struct {
+		Key string
+		V   int64
+	}
 	rng, topology := rand.New(rand.NewPCG(tr.seed, 2)), trident.New("test")
 	lateness := rng.Int64N(12)
-	facts, late, reached := onTime(tr.facts, lateness)
-	tr.checks = nil
+	facts, reached := placed(tr.facts, lateness)
+	tr.checks, tr.deadlines = nil, map[string]shape{}
+	tr.late, tr.partlyLate, tr.letters = 0, 0, nil
 
 	streams := lo.Map(tr.logs, func(log *memlog.Log, i int) *trident.Stream {
 		return topology.Stream(fmt.Sprint("facts", i), source(log), format.JSON[record]()).EventTime("time", seconds(lateness), trident.IdleAfter(time.Hour))
 	})
-	s, lateRows := streams[0], streams[0].Late()
+	s := streams[0]
 	if len(streams) > 1 {
-		s, lateRows = s.Merge(streams[1]), lateRows.Merge(streams[1].Late())
+		s = s.Merge(streams[1])
 	}
-	lateRows.To("late", deliverTo(tr.t, tr.inbox("late", shown(lo.Map(late, func(f fact, _ int) int64 { return f.T }))),
-		func(r record) string { return fmt.Sprint(r.Time.Unix()) }))
-	for step := range rng.IntN(4) {
-		switch rng.IntN(7) {
+	if rng.IntN(4) == 0 {
+		lateRows := streams[0].Late()
+		if len(streams) > 1 {
+			lateRows = lateRows.Merge(streams[1].Late())
+		}
+		var late []fact
+		facts, late = lo.FilterReject(facts, onTime)
+		tr.late = int64(len(late))
+		lateRows.To("late", deliverTo(tr.t, tr.inbox("late", shown(lo.Map(late, func(f fact, _ int) int64 { return f.T }))),
+			func(r record) string { return fmt.Sprint(r.Time.Unix()) }))
+	}
+	for step := range rng.IntN(5) {
+		switch rng.IntN(11) {
 		case 0:
 			s = s.Each(ops.Filter("v", func(v int64) bool { return v%5 != 0 }))
 			facts = lo.Filter(facts, func(f fact, _ int) bool { return f.V%5 != 0 })
@@ -173,12 +240,27 @@ func (tr *trial) build(source func(*memlog.Log) coordinator.Source, withRankings
 			s = s.Each(ops.Filter("v", func(v int64) bool { return v < 0 })).Merge(s.Each(ops.Filter("v", func(v int64) bool { return v >= 0 })))
 		case 6:
 			s = s.Project("v", "key")
+		case 7:
+			s = s.Map(ops.Row(func(_ context.Context, in keyAndValue, emit func(keyAndValue)) error {
+				for range in.V & 3 {
+					emit(in)
+				}
+				return nil
+			}))
+			facts = lo.FlatMap(facts, func(f fact, _ int) []fact { return slices.Repeat([]fact{f}, int(f.V&3)) })
+		case 8:
+			s = s.StateQuery(s.GroupBy("v").PersistentAggregate(fmt.Sprint("looked-up", step), ops.Count()), "v").Project("key", "v")
+		case 9:
+			s = s.StateQueryAll(s.PersistentAggregate(fmt.Sprint("one-row", step), ops.Count())).Project("key", "v")
+		case 10:
+			s = s.FirstN(1<<20, "key", trident.Ascending)
 		}
 	}
 	aggregators := []ops.Aggregator{ops.Count(), ops.Sum("v"), ops.Max("v")}
 	tr.plain(s, facts, aggregators, rng, withRankings)
 	tr.windows(s, facts, aggregators, rng, reached, withRankings)
 	tr.joinAndProcess(s, facts, rng)
+	tr.expectLate(facts)
 	return topology
 }
 
@@ -211,6 +293,7 @@ func (tr *trial) windows(s *trident.Stream, facts []fact, aggregators []ops.Aggr
 		}
 	}
 	table, all := s.GroupBy("key").Window(window).PersistentAggregate("windows", aggregators...), modelWindows(facts, w)
+	tr.deadlines["PersistentAggregate(windows)"] = w
 	kept := all
 	if keep := rng.Int64N(200); keep > 0 && keep < 100 {
 		table.Keep(seconds(keep))
@@ -246,6 +329,7 @@ func (tr *trial) joinAndProcess(s *trident.Stream, facts []fact, rng *rand.Rand)
 	}
 	orDash := func(v *int64) any { return lo.Ternary[any](v == nil, "-", lo.FromPtr(v)) }
 	size, gap := 1+rng.Int64N(10), 1+rng.Int64N(20)
+	tr.deadlines["WindowJoin(pairs)"], tr.deadlines["Process(bursts)"] = shape{size: size, slide: size}, shape{gap: gap}
 	side("even", 0).WindowJoin("pairs", side("odd", 1), trident.FullJoin, ops.Tumbling(seconds(size))).
 		To("pairs", deliverTo(tr.t, tr.inbox("pairs", shown(modelJoin(facts, size))), func(p pair) string {
 			return fmt.Sprint(p.Key, " ", p.Start.Unix(), " ", orDash(p.Even), " ", orDash(p.Odd))
@@ -303,7 +387,7 @@ func TestRandomPipelinesAgreeWithBruteForce(t *testing.T) {
 		last := config()
 		last.Finish = true
 		job := run(t, tr.build((*memlog.Log).Bounded, true), last)
-		equal(t, deadLetters(t, job), nil)
+		tr.checkAccounts(job)
 		for _, check := range tr.checks {
 			check()
 		}

@@ -20,9 +20,12 @@ type Stats struct {
 	DeadLetters int64
 	// DroppedLetters counts those of them that [Stored.DropDeadLetters] has removed since.
 	DroppedLetters int64
-	// Late counts the rows that came behind the watermark. They are among the dead
-	// letters too, unless a pipeline takes them with Stream.Late.
+	// Late counts the rows that came too late for a step or for some of their sliding
+	// windows, and those that went to [Stream.Late]. One that a step missed altogether
+	// is among the dead letters too.
 	Late int64
+	// PartlyLate counts those of them that missed only some of their sliding windows, and are in the others.
+	PartlyLate int64
 	// Watermark is the smallest of the streams', or zero while there is none.
 	// Finished is set once all windows have been closed.
 	Watermark time.Time
@@ -32,7 +35,7 @@ type Stats struct {
 func statsOf(r coordinator.Record) Stats {
 	s := Stats{
 		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
-		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, Finished: r.Time.Finished,
+		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, PartlyLate: r.Totals.PartlyLate, Finished: r.Time.Finished,
 	}
 	if len(r.Time.Watermarks) > 0 {
 		s.Watermark = time.Unix(0, slices.Min(slices.Collect(maps.Values(r.Time.Watermarks)))).UTC()

@@ -35,7 +35,7 @@ func at(key string, times ...int64) []timed {
 
 // stamped is at, as JSON.
 func stamped(key string, times ...int64) []string {
-	return lo.Map(times, func(t int64, _ int) string { return fmt.Sprintf(`{"key":%q,"time":%d,"v":%d}`, key, 1000*t, t) })
+	return lo.Map(times, func(t int64, _ int) string { return fact{Key: key, T: t, V: t}.json() })
 }
 
 func cells(rows []windowRow) []cell {
@@ -166,7 +166,7 @@ func TestRowFromTomorrowMovesNothing(t *testing.T) {
 }
 
 func TestReplayGivesTheSameWindowsAtAnyPace(t *testing.T) {
-	rows := at("a", 5, 3, 14, 8, 9, 30, 22, 24, 26, 61)
+	rows := at("a", 5, 3, 16, 8, 9, 5, 33, 22, 24, 26, 61)
 	var results [][]cell
 	for _, size := range []int{len(rows), 1} {
 		h, topology, in, s := withRows[timed](t, 1)
@@ -177,10 +177,10 @@ func TestReplayGivesTheSameWindowsAtAnyPace(t *testing.T) {
 			h.Advance(time.Minute)
 		}
 		results = append(results, cells(closed.Rows()))
-		equal(t, h.Job().Stats().Late, 3)
+		equal(t, []int64{h.Job().Stats().Late, h.Job().Stats().PartlyLate}, []int64{5, 5})
 	}
 	equal(t, results[0], results[1])
-	equal(t, len(results[0]), 8)
+	equal(t, len(results[0]), 10)
 }
 
 func TestWindowClosesOnceAfterACrashWithoutItsKey(t *testing.T) {
@@ -201,12 +201,12 @@ func TestWindowClosesOnceAfterACrashWithoutItsKey(t *testing.T) {
 }
 
 func TestEndOfInputIsAPauseUntilTheJobIsFinished(t *testing.T) {
-	log, dir := memlog.New("a", 1).Append(0, `{"key":"a","time":1000,"v":1}`), t.TempDir()
+	log, dir := memlog.New("a", 1).Append(0, `{"key":"a","time":"1970-01-01T00:00:01Z","v":1}`), t.TempDir()
 	topology := trident.New("test")
 	table := windowed(topology.Stream("rows", log.Bounded(), format.JSON[timed]()).EventTime("time", trident.NeverLate), ops.Tumbling(time.Minute))
 	closed := capture[windowRow](table.Closed(), "closed")
 	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
-	log.Append(0, `{"key":"a","time":500,"v":2}`)
+	log.Append(0, `{"key":"a","time":"1970-01-01T00:00:00.5Z","v":2}`)
 	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
 	equal(t, len(closed.Rows()), 0)
 
@@ -214,12 +214,12 @@ func TestEndOfInputIsAPauseUntilTheJobIsFinished(t *testing.T) {
 		closeJob(t, run(t, topology, trident.Config{Dir: dir, Finish: true}))
 		equal(t, cells(closed.Rows()), []cell{{"a", 0, 60, 2, 3, 2}})
 	}
-	log.Append(0, `{"key":"a","time":500,"v":2}`)
+	log.Append(0, `{"key":"a","time":"1970-01-01T00:00:00.5Z","v":2}`)
 	equal(t, errors.Is(start(t, topology, trident.Config{Dir: dir}).Wait(), trident.ErrFinished), true)
 }
 
 func TestChangedWindowIsRefused(t *testing.T) {
-	log, dir := memlog.New("a", 1).Append(0, `{"key":"a","time":1000,"v":1}`), t.TempDir()
+	log, dir := memlog.New("a", 1).Append(0, `{"key":"a","time":"1970-01-01T00:00:01Z","v":1}`), t.TempDir()
 	build := func(lateness, size time.Duration) *trident.Topology {
 		topology := trident.New("test")
 		windowed(topology.Stream("rows", log.Bounded(), format.JSON[timed]()).EventTime("time", lateness), ops.Tumbling(size))
@@ -332,7 +332,9 @@ func TestKeysUsedOnceLeaveNothingBehind(t *testing.T) {
 		return int64(m.HeapAlloc)
 	}
 	for part := range slices.Chunk(lo.Range(keys), keys/10) {
-		in.FeedRaw(0, lo.Map(part, func(i, _ int) string { return fmt.Sprintf(`{"key":"%d","time":%d}`, i, i/10) })...)
+		in.FeedRaw(0, lo.Map(part, func(i, _ int) string {
+			return fmt.Sprintf(`{"key":"%d","time":%q}`, i, time.UnixMilli(int64(i/10)).UTC().Format(time.RFC3339Nano))
+		})...)
 	}
 	full := heap()
 	h.Advance(time.Minute)

@@ -22,9 +22,12 @@ func TestWindowsAndTheirTop(t *testing.T) {
 	stdout, _ := gale(t, 0, append(hourly, "--top", "2")...)
 	equal(t, stdout, `{"page":"c",`+ten+`,"count":2}`+"\n"+`{"page":"a",`+ten+`,"count":1}`+"\n"+`{"page":"a",`+eleven+`,"count":1}`+"\n")
 
-	stdout, stderr := gale(t, exitDeadLetters, append(hourly, "--lateness", "30m")...)
-	equal(t, stdout, `{"page":"a",`+ten+`,"count":1}`+"\n"+`{"page":"b",`+ten+`,"count":1}`+"\n"+`{"page":"c",`+ten+`,"count":1}`+"\n"+`{"page":"a",`+eleven+`,"count":1}`+"\n")
-	contains(t, stderr, input+":4: it is late", "1 came later than --lateness")
+	stdout, _ = gale(t, 0, append(hourly, "--lateness", "30m")...)
+	contains(t, stdout, `{"page":"c",`+ten+`,"count":2}`)
+
+	stdout, stderr := gale(t, exitDeadLetters, append(hourly, "--lateness", "0s")...)
+	equal(t, stdout, `{"page":"b",`+ten+`,"count":1}`+"\n"+`{"page":"c",`+ten+`,"count":1}`+"\n"+`{"page":"a",`+eleven+`,"count":1}`+"\n")
+	contains(t, stderr, input+":4: it is late", input+":5: it is late", "3 counted, 0 skipped, 2 dead letters", "2 came later than --lateness")
 
 	stdout, _ = gale(t, 0, "aggregate", "--input", input, "--time", "at", "--window", "2d", "--slide", "1d")
 	equal(t, strings.Count(stdout, `"count":5`), 2)
@@ -43,7 +46,7 @@ func TestTopCanBeAskedOfStoredState(t *testing.T) {
 
 func TestOutputGetsChangedRowsOnceAndAWindowGrowsBetweenRuns(t *testing.T) {
 	input, out, dir := write(t, `{"t":1000}`), filepath.Join(t.TempDir(), "out"), t.TempDir()
-	args := []string{"aggregate", "--input", input, "--time", "t", "--window", "1m", "--lateness", "1s", "--output", out, "--state"}
+	args := []string{"aggregate", "--input", input, "--time", "t", "--time-unit", "ms", "--window", "1m", "--lateness", "1s", "--output", out, "--state"}
 	gale(t, 0, append(args, dir)...)
 	gale(t, 0, append(args, dir)...)
 	lo.Must0(os.WriteFile(input, []byte(`{"t":1000}`+"\n"+`{"t":2000}`+"\n"), 0o600))

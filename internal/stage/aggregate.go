@@ -53,7 +53,7 @@ func (o *output) pushGroups(w *work, layout Layout, keys *batch.Column, state []
 	if err != nil {
 		return err
 	}
-	return o.pushLast(w, columns, keys.Len())
+	return o.pushLast(w, columns, keys.Len(), nil)
 }
 
 // PartitionAggregate aggregates the rows that one task has of each batch.

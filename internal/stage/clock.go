@@ -2,6 +2,7 @@ package stage
 
 import (
 	"slices"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -42,7 +43,7 @@ func (h *parseHead) take(w *work, d data) error {
 func (*parseHead) finish(*work) error { return nil }
 
 // Clock describes the bolt that walks each partition's times in order, to find
-// the late rows and the largest time.
+// the rows that are behind the watermark, and the times that raise it.
 type Clock struct {
 	Decode      *Decode
 	FirstReader int
@@ -60,41 +61,27 @@ type clockHead struct {
 	next     int
 }
 
-// lateRow is a row that was behind a watermark.
-type lateRow struct {
-	row       int32
-	watermark int64
+// behindRow is a row whose time is before its limit: see late.go.
+type behindRow struct {
+	row   int32
+	limit int64
 }
 
 func (h *clockHead) begin(t *task) { h.decoders = t.near(h.To) }
 
 func (h *clockHead) finish(w *work) error {
 	sortByPlace(w.parts)
-	rule, before, largest := h.Decode.Time, w.gate.Streams[h.Decode.Stream].Largest, coordinator.Largest{}
+	largest := coordinator.Largest{}
 	for i := range w.parts {
 		part := &w.parts[i]
-		name, times := part.Records.Partition, part.Decoded.Rows.Column(rule.Fill)
-		most, known := largest[name]
-		if !known {
-			most, known = before[name]
+		name := part.Records.Partition
+		times, seen := largest[name]
+		if !seen {
+			times = w.gate.Streams[h.Decode.Stream].Largest[name]
 		}
-		watermark := w.gate.Before.Watermark(h.Decode.Stream)
-		if known {
-			watermark = max(watermark, most-int64(rule.Lateness))
-		}
-		for row, t := range times.Ints() {
-			if !rule.usable(times, row, part.Now) {
-				continue
-			}
-			if t < watermark {
-				part.Late = append(part.Late, lateRow{int32(row), watermark})
-			}
-			if !known || t > most {
-				most, known, watermark = t, true, max(watermark, t-int64(rule.Lateness))
-			}
-		}
-		if known {
-			largest[name] = most
+		times = h.walk(part, times, w.gate.Before.Watermark(h.Decode.Stream))
+		if len(times) > 0 {
+			largest[name] = times
 		}
 	}
 	w.task.tell(coordinator.Clocked{Batch: w.id, Reader: h.FirstReader + w.task.Index(), Largest: largest})
@@ -103,4 +90,46 @@ func (h *clockHead) finish(w *work) error {
 		w.send(h.To, h.decoders[h.next], part)
 	}
 	return nil
+}
+
+// walk finds the rows of a run that are behind, and returns the partition's times after it.
+func (h *clockHead) walk(part *data, before coordinator.Times, streamWatermark int64) coordinator.Times {
+	rule, now := h.Decode.Time, part.Now
+	times := part.Decoded.Rows.Column(rule.Fill)
+	most, limit := before.Reached(now), streamWatermark
+	if most != coordinator.NoTime {
+		limit = max(limit, most-int64(rule.Lateness))
+	}
+	var ahead aheadTimes
+	for row, t := range times.Ints() {
+		if !rule.usable(times, row, now) {
+			continue
+		}
+		if t < limit {
+			part.Behind = append(part.Behind, behindRow{int32(row), limit})
+		}
+		if t > now {
+			ahead = ahead.add(t)
+		} else if t > most {
+			most, limit = t, max(limit, t-int64(rule.Lateness))
+		}
+	}
+	if most != coordinator.NoTime {
+		ahead = append(ahead, most)
+	}
+	return before.With(ahead, now)
+}
+
+// aheadTimes collects the times that are ahead of the clock.
+type aheadTimes []int64
+
+// add keeps only the ends of a rise within one second. Times.With would leave out the others, and
+// this spares it the sorting of every row when all producers run fast.
+func (a aheadTimes) add(t int64) aheadTimes {
+	const second = int64(time.Second)
+	if n := len(a); n >= 2 && t >= a[n-2] && a[n-1] >= a[n-2] && max(t, a[n-1])/second == a[n-2]/second {
+		a[n-1] = max(a[n-1], t)
+		return a
+	}
+	return append(a, t)
 }

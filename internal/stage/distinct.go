@@ -34,7 +34,8 @@ func (h *distinctHead) begin(t *task) {
 }
 
 func (h *distinctHead) finish(w *work) error {
-	now, rows := w.prepare.After.Clock, concat(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
+	now := w.prepare.After.Clock
+	rows, marks := concatMarked(w.parts, slices.Concat(keyedSchema, h.spec.Input.Schema()), true)
 	due, err := h.timers.dueKeys(now)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func (h *distinctHead) finish(w *work) error {
 		}
 	}
 	passed := rows.Columns()[len(keyedSchema):][:len(h.out.Columns)]
-	if err := h.out.pushLast(w, gatherAll(passed, first), len(first)); err != nil {
+	if err := h.out.pushLast(w, gatherAll(passed, first), len(first), gatherMarks(marks, first)); err != nil {
 		return err
 	}
 	if err := h.timers.saveOnClock(w); err != nil {

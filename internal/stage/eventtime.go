@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/ops"
 )
@@ -40,9 +42,11 @@ func (e *EventTime) whyUnusable(times *batch.Column, row int) error {
 
 func showTime(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339Nano) }
 
-// placeInTime takes out the rows that have no usable time or are late.
+// placeInTime takes out the rows that have no usable time. Those that are behind their
+// limits go to the stream of late rows if the pipeline takes it, and otherwise go on with marks.
 func (h *decodeHead) placeInTime(w *work, r rows, d data) (rows, error) {
 	times := r.columns[h.Fills[h.Time.Fill].ID]
+	columns := h.Fills.with(h.Order)
 	var out []batch.Refusal
 	for row := range r.n {
 		if !h.Time.usable(times, row, d.Now) {
@@ -50,20 +54,57 @@ func (h *decodeHead) placeInTime(w *work, r rows, d data) (rows, error) {
 			w.reject("event time", int(r.origins[row]), h.Time.whyUnusable(times, row))
 		}
 	}
-	var late []int32
-	for _, l := range d.Late {
-		out, late = append(out, batch.Refusal{Index: int(l.row)}), append(late, l.row)
-		if len(h.late) == 0 {
-			cause := fmt.Errorf("it is late: its time %s is behind the watermark %s", showTime(times.Ints()[l.row]), showTime(l.watermark))
-			w.reject("event time", int(r.origins[l.row]), cause)
+	switch {
+	case len(d.Behind) == 0:
+	case len(h.late) == 0:
+		r.marks = h.mark(w, r, d.Behind)
+	default:
+		var late []int32
+		for _, b := range d.Behind {
+			out = append(out, batch.Refusal{Index: int(b.row)})
+			late = append(late, b.row)
+		}
+		w.decoded.Late += len(late)
+		lateRows := r.gather(columns, late, new([]int32))
+		w.passed(lateRows) // a late row is no sign of a wrong schema
+		if err := h.late.push(w, lateRows); err != nil {
+			return r, err
 		}
 	}
 	if len(out) == 0 {
 		return r, nil
 	}
-	w.decoded.Late += len(late)
-	columns := h.Fills.with(h.Order)
-	lateRows := r.gather(columns, late, new([]int32))
-	w.passed(lateRows) // a late row is no sign of a wrong schema
-	return r.without(columns, out, new([]int32)), h.late.push(w, lateRows)
+	return r.without(columns, out, new([]int32)), nil
+}
+
+// mark returns the marks of the rows that would be too late for some step, and sends
+// the drafts of their dead letters.
+func (h *decodeHead) mark(w *work, r rows, behind []behindRow) *batch.Column {
+	times := r.columns[h.Fills[h.Time.Fill].ID].Ints()
+	drafts := lo.Must(batch.NewWriter[draft](""))
+	var marks [][]byte
+	for _, b := range behind {
+		worst := missesNothing
+		for _, window := range h.Time.Deadlines {
+			worst = max(worst, lossIn(window, times[b.row], b.limit))
+		}
+		if worst == missesNothing {
+			continue
+		}
+		if marks == nil {
+			marks = make([][]byte, r.n)
+		}
+		marks[b.row] = newMark(b.limit, w.place, int(b.row))
+		if worst == missesStep {
+			cause := fmt.Errorf("it is late: its time %s is behind the watermark %s", showTime(times[b.row]), showTime(b.limit))
+			lo.Must0(drafts.Write(&draft{marks[b.row], w.letter("", int(r.origins[b.row]), cause)}))
+		}
+	}
+	if drafts.Len() > 0 {
+		w.send(DeadLettersID, 0, data{Side: draftsSide, Rows: drafts.Finish()})
+	}
+	if marks == nil {
+		return nil
+	}
+	return batch.BytesColumn(marks)
 }

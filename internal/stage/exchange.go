@@ -50,7 +50,7 @@ type exchange struct {
 
 func (e *exchange) push(w *work, r rows) error {
 	w.passed(r)
-	tasks, d := len(w.task.to[e.To]), data{Side: e.Side, Rows: r.batch(e.Columns)}
+	tasks, d := len(w.task.to[e.To]), data{Side: e.Side, Rows: r.batch(e.Columns), Marks: r.marks}
 	switch e.Route {
 	case ByKey:
 		keys := batch.EncodeRows(r.values(e.Keys), r.n)
@@ -109,10 +109,11 @@ func (w *work) sendAndRecycleKeys(to string, d data) {
 }
 
 func (w *work) sendPicked(to string, d data, picked [][]int32) {
-	all := d.Rows
+	all, marks := d.Rows, d.Marks
 	for task, rows := range picked {
 		if len(rows) > 0 {
 			d.Rows, d.gathered = all.Gather(rows), true
+			d.Marks = gatherMarks(marks, rows)
 			w.send(to, task, d)
 		}
 	}
@@ -134,7 +135,7 @@ func (h *passHead) begin(*task) { h.out = h.Output.start() }
 func (h *passHead) take(w *work, d data) error {
 	columns := d.Rows.Columns()
 	w.place = d.Place
-	return h.out.push(w, columns[len(columns)-len(h.Output.Columns):], d.Rows.Len())
+	return h.out.pushMarked(w, columns[len(columns)-len(h.Output.Columns):], d.Rows.Len(), d.Marks)
 }
 
 func (h *passHead) finish(w *work) error { return h.out.next.finish(w) }

@@ -29,7 +29,8 @@ type firstNHead struct {
 func (h *firstNHead) begin(*task) { h.out = h.Output.start() }
 
 func (h *firstNHead) finish(w *work) error {
-	all, n := concat(w.parts, h.Input.Schema(), true), len(h.Output.Columns)
+	all, marks := concatMarked(w.parts, h.Input.Schema(), true)
+	n := len(h.Output.Columns)
 	var arena []byte
 	ranks := make([][]byte, all.Len())
 	for row := range ranks {
@@ -40,5 +41,5 @@ func (h *firstNHead) finish(w *work) error {
 	picked := sequence(all.Len())
 	slices.SortFunc(picked, func(a, b int32) int { return cmp.Or(bytes.Compare(ranks[a], ranks[b]), cmp.Compare(a, b)) })
 	picked = picked[:min(h.N, len(picked))]
-	return h.out.pushLast(w, gatherAll(all.Columns()[:n], picked), len(picked))
+	return h.out.pushLast(w, gatherAll(all.Columns()[:n], picked), len(picked), gatherMarks(marks, picked))
 }

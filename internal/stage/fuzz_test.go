@@ -117,6 +117,7 @@ func FuzzTuples(f *testing.F) {
 	id := coordinator.BatchID{Txid: 1 << 40, Attempt: coordinator.Attempt{Epoch: 2, Counter: 3}}
 	rows := batch.New(batch.Schema{{Name: "n", Type: batch.Int}}, []*batch.Column{oneInt(7)}, 1)
 	f.Add(lo.Must(encodeData(data{Batch: id, Place: place{4, 5}, Side: 1, Combined: true, Rows: rows})))
+	f.Add(lo.Must(encodeData(data{Batch: id, Rows: rows, Marks: oneValue(newMark(8, place{4, 5}, 0))})))
 	f.Add(lo.Must(encodeEnd(end{Batch: id, Count: 6})))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		if e, err := decodeEnd(sent); err == nil && lo.Must(decodeEnd(lo.Must(encodeEnd(e)))) != e {
@@ -126,6 +127,9 @@ func FuzzTuples(f *testing.F) {
 			again := lo.Must(decodeData(lo.Must(encodeData(d))))
 			if again.Batch != d.Batch || again.Place != d.Place || again.Side != d.Side || again.Combined != d.Combined || again.Rows.Column(0).Ints()[0] != 7 {
 				t.Fatalf("%+v arrives as %+v", d, again)
+			}
+			if d.Marks != nil && limitOf(again.Marks.Bytes(0)) != 8 {
+				t.Fatalf("the mark %x arrives as %x", d.Marks.Bytes(0), again.Marks.Bytes(0))
 			}
 		}
 	})

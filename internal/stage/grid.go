@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"math"
 	"slices"
 
 	"github.com/galestream/gale/batch"
@@ -23,6 +24,12 @@ func newGrid(w ops.Window) grid {
 // windows returns the first and the last window that cover a time.
 func (g grid) windows(t int64) (first, last int64) {
 	return floorDiv(t-g.size, g.slide) + 1, floorDiv(t, g.slide)
+}
+
+// firstOpen returns the first window that ends after a limit.
+func (g grid) firstOpen(limit int64) int64 {
+	first, _ := g.windows(limit)
+	return first
 }
 
 // pane returns the stretch of time around t whose rows are all in the same windows.
@@ -76,6 +83,49 @@ func paneHash(_ int, key []byte) uint64 {
 func paneHashes(dst []uint64, keys *batch.Column) []uint64 {
 	for row := range keys.Len() {
 		dst = append(dst, paneHash(row, keys.Bytes(row)))
+	}
+	return dst
+}
+
+// latePane is the last suffix in the key of a row that has missed some of its windows. It is
+// no pane's start. The two suffixes before it are the pane and the first window that is open.
+// Such rows are thus combined like any others, but only with those that go to the same windows.
+const latePane = math.MinInt64
+
+// withLatePanes extends the keys, which have their panes, of the rows with marks.
+func (g grid) withLatePanes(keys, marks *batch.Column) *batch.Column {
+	b := batch.NewBuilder(batch.Bytes)
+	var key []byte
+	for row := range keys.Len() {
+		key = append(key[:0], keys.Bytes(row)...)
+		if !marks.IsNull(row) {
+			key = appendSuffix(key, g.firstOpen(limitOf(marks.Bytes(row))))
+			key = appendSuffix(key, latePane)
+		}
+		b.AppendBytes(key)
+	}
+	return b.Finish()
+}
+
+// cutLatePane takes apart what comes before a latePane.
+func cutLatePane(paned []byte) (key []byte, pane, firstOpen int64) {
+	paned, firstOpen = cutSuffix(paned)
+	key, pane = cutSuffix(paned)
+	return key, pane, firstOpen
+}
+
+// latePaneHash is paneHash for keys of which some may have a latePane.
+func latePaneHash(_ int, paned []byte) uint64 {
+	key, pane := cutSuffix(paned)
+	if pane == latePane {
+		key, _, _ = cutLatePane(key)
+	}
+	return batch.HashKey(key)
+}
+
+func latePaneHashes(dst []uint64, keys *batch.Column) []uint64 {
+	for row := range keys.Len() {
+		dst = append(dst, latePaneHash(row, keys.Bytes(row)))
 	}
 	return dst
 }

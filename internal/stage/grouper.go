@@ -17,7 +17,6 @@ type combiner struct {
 type grouper struct {
 	grouping    *Grouping
 	reads, sent Columns
-	hashing     hashing
 	spare       *combiner
 
 	paner   paner
@@ -32,11 +31,19 @@ type hashing struct {
 }
 
 func newGrouper(g *Grouping) grouper {
-	h := hashing{plainHash, batch.Hash}
-	if g.Window != nil {
-		h = hashing{paneHash, paneHashes}
+	return grouper{grouping: g, reads: g.Reads(), sent: g.sent()}
+}
+
+// hashing is for the keys that keysOf returned with these rows.
+func (g *grouper) hashing(r rows) hashing {
+	switch {
+	case g.grouping.Window == nil:
+		return hashing{plainHash, batch.Hash}
+	case r.marks == nil:
+		return hashing{paneHash, paneHashes}
+	default:
+		return hashing{latePaneHash, latePaneHashes}
 	}
-	return grouper{grouping: g, reads: g.Reads(), sent: g.sent(), hashing: h}
 }
 
 func (g *grouper) keeps(id int) bool {
@@ -61,6 +68,9 @@ func (g *grouper) keysOf(w *work, r rows) (rows, *batch.Column) {
 	keys := batch.EncodeRows(r.values(g.grouping.Keys), r.n)
 	if g.grouping.Window != nil {
 		keys = g.paner.withPanes(*g.grouping.Window, keys, r.columns[g.grouping.Time.ID].Ints())
+		if r.marks != nil {
+			keys = newGrid(*g.grouping.Window).withLatePanes(keys, r.marks)
+		}
 	}
 	return r, keys
 }
@@ -79,7 +89,7 @@ func (g *grouper) combiner(w *work) *combiner {
 // combine adds rows to the batch's combiner, and recycles their keys.
 func (g *grouper) combine(w *work, r rows, keys *batch.Column) (*combiner, error) {
 	c := g.combiner(w)
-	g.groups = c.keys.assign(g.groups[:0], keys, g.hashing.one)
+	g.groups = c.keys.assign(g.groups[:0], keys, g.hashing(r).one)
 	batch.Recycle(keys)
 	c.rows += r.n
 	c.accs.init(c.keys.len())

@@ -35,6 +35,8 @@ type stamp struct {
 	times []int64
 	// order appends a row's order. Without it, rows are in the order that the task made them.
 	order func(dst []byte, row int) []byte
+	// marks is set only for rows that are passed on.
+	marks *batch.Column
 }
 
 // push runs the operators on n rows.
@@ -42,11 +44,16 @@ func (o *output) push(w *work, values []*batch.Column, n int) error {
 	return o.pushStamped(w, values, n, stamp{})
 }
 
+// pushMarked is push for rows that keep the event time with which they came.
+func (o *output) pushMarked(w *work, values []*batch.Column, n int, marks *batch.Column) error {
+	return o.pushStamped(w, values, n, stamp{marks: marks})
+}
+
 func (o *output) pushStamped(w *work, values []*batch.Column, n int, s stamp) error {
 	if n == 0 || !o.wanted() {
 		return nil
 	}
-	r := newRows(o.Columns, values, sequence(n))
+	r := newRows(o.Columns, values, sequence(n)).with(s.marks)
 	if o.Time.ID != 0 {
 		r.columns[o.Time.ID] = timesColumn(s.times)
 	}
@@ -67,8 +74,8 @@ func (o *output) pushStamped(w *work, values []*batch.Column, n int, s stamp) er
 }
 
 // pushLast pushes the last rows of a batch.
-func (o *output) pushLast(w *work, values []*batch.Column, n int) error {
-	if err := o.push(w, values, n); err != nil {
+func (o *output) pushLast(w *work, values []*batch.Column, n int, marks *batch.Column) error {
+	if err := o.pushMarked(w, values, n, marks); err != nil {
 		return err
 	}
 	return o.next.finish(w)

@@ -171,7 +171,7 @@ func (h *processHead) emit(w *work, in ops.KeyedInput, out ops.KeyedOutput, enco
 		return appendCount(append(append(dst, 1), h.places[out.Rows[i]]...), i)
 	}
 	columns := slices.Concat(gatherAll(keys, out.Groups), out.Emitted.Columns())
-	if err := h.out.pushStamped(w, columns, len(out.Groups), stamp{out.Times, order}); err != nil {
+	if err := h.out.pushStamped(w, columns, len(out.Groups), stamp{times: out.Times, order: order}); err != nil {
 		return err
 	}
 	return h.out.next.finish(w)

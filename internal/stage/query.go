@@ -60,7 +60,7 @@ func (h *queryHead) answer(w *work, parts []data) (err error) {
 	written := concat(onSide(w.parts, changesSide), slices.Concat(keyedSchema, changeSchema), false)
 	c := &changes{keys: written.Column(0), values: written.Column(len(keyedSchema))}
 	if h.All {
-		return h.joinAll(w, concat(parts, h.Input.Schema(), false), at, c)
+		return h.joinAll(w, parts, at, c)
 	}
 	sortByPlace(parts)
 	return h.lookUp(w, parts, at, c)
@@ -102,20 +102,22 @@ func (h *queryHead) lookUp(w *work, parts []data, at view, c *changes) error {
 			columns = append(columns, state[result].Gather(picked))
 		}
 		w.place = parts[i].Place
-		err = h.out.push(w, columns, len(picked))
+		err = h.out.pushMarked(w, columns, len(picked), parts[i].Marks)
 	}
 	return err
 }
 
-func (h *queryHead) joinAll(w *work, asking *batch.Batch, at view, c *changes) error {
+func (h *queryHead) joinAll(w *work, parts []data, at view, c *changes) error {
+	asking, marks := concatMarked(parts, h.Input.Schema(), false)
 	scan := func(f func(keys, values *batch.Column) error) error {
 		return at.pin.ScanPart(h.Table, w.task.Index(), w.task.peers(), f)
 	}
 	return c.over(scan, func(keys, values *batch.Column) error {
 		return h.Layout.Rows(keys, values, at.time, func(rows *batch.Batch) error {
 			for row := range int32(asking.Len()) {
-				same := gatherAll(asking.Columns(), slices.Repeat([]int32{row}, rows.Len()))
-				if err := h.out.push(w, append(same, rows.Columns()...), rows.Len()); err != nil {
+				same := slices.Repeat([]int32{row}, rows.Len())
+				columns := append(gatherAll(asking.Columns(), same), rows.Columns()...)
+				if err := h.out.pushMarked(w, columns, rows.Len(), gatherMarks(marks, same)); err != nil {
 					return err
 				}
 			}

@@ -55,6 +55,8 @@ type rows struct {
 	// origins has, for each row, its index in the input of the task's first
 	// operator, so that a dead letter can name it. It never descends.
 	origins []int32
+	// marks is nil unless some row may be too late for a later step: see late.go.
+	marks *batch.Column
 }
 
 func newRows(cs Columns, values []*batch.Column, origins []int32) rows {
@@ -81,15 +83,21 @@ func (r rows) batch(cs Columns) *batch.Batch { return batch.New(cs.Schema(), r.v
 
 // gather returns the picked rows of the columns cs. The origins go into scratch.
 func (r rows) gather(cs Columns, picked []int32, scratch *[]int32) rows {
+	marks := gatherMarks(r.marks, picked)
 	if isSequence(picked, r.n) {
-		return newRows(cs, r.values(cs), r.origins)
+		return newRows(cs, r.values(cs), r.origins).with(marks)
 	}
 	origins := slices.Grow((*scratch)[:0], len(picked))[:len(picked)]
 	for i, row := range picked {
 		origins[i] = r.origins[row]
 	}
 	*scratch = origins
-	return newRows(cs, r.batch(cs).Gather(picked).Columns(), origins)
+	return newRows(cs, r.batch(cs).Gather(picked).Columns(), origins).with(marks)
+}
+
+func (r rows) with(marks *batch.Column) rows {
+	r.marks = marks
+	return r
 }
 
 func isSequence(picked []int32, n int) bool {

@@ -34,7 +34,7 @@ func (s *shuffle) push(w *work, r rows) error {
 	r, keys := s.keysOf(w, r)
 	if s.Grouping.Order.ID != 0 || s.rest > 0 {
 		s.rest = max(0, s.rest-r.n)
-		s.hashes = s.hashing.all(s.hashes[:0], keys)
+		s.hashes = s.hashing(r).all(s.hashes[:0], keys)
 		w.sendAndRecycleKeys(s.To, data{Rows: keyed(keys, s.hashes, s.sent.Schema(), r.values(s.sent))})
 		return nil
 	}

@@ -214,7 +214,7 @@ func (o *output) pushSpans(w *work, l Layout, s spans) error {
 			times[i]--
 		}
 		ties := lo.Ternary(l.Ranked, rows.Columns()[len(rows.Columns())-1:], rows.Columns()[:len(l.Keys)])
-		return o.pushStamped(w, rows.Columns(), rows.Len(), stamp{times, byTimeAnd(times, ties)})
+		return o.pushStamped(w, rows.Columns(), rows.Len(), stamp{times: times, order: byTimeAnd(times, ties)})
 	})
 	if err != nil {
 		return err

@@ -23,11 +23,13 @@ type data struct {
 	Trial bool
 	// Now is the batch's time on the clock.
 	Now int64
-	// Decoded and Late are added by a Parse and a Clock, for a stream with a lateness.
+	// Decoded and Behind are added by a Parse and a Clock, for a stream with a lateness.
 	Decoded *batch.Decoded
-	Late    []lateRow
+	Behind  []behindRow
 
 	Rows *batch.Batch
+	// Marks is as in rows.
+	Marks *batch.Column
 	// Combined is set when Rows holds aggregators' state in place of their input.
 	Combined bool
 	// gathered is set when Rows was made for the receiver, which may recycle it.

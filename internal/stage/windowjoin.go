@@ -87,7 +87,7 @@ func (h *windowJoinHead) joinWindow(w *work, rows []timer) error {
 		window := []*batch.Column{timesColumn(same(end - h.spec.Size)), timesColumn(same(end))}
 		times := same(end - 1)
 		order := byTimeAnd(times, keys)
-		return h.out.pushStamped(w, slices.Concat(keys, window, others), n, stamp{times, func(dst []byte, row int) []byte {
+		return h.out.pushStamped(w, slices.Concat(keys, window, others), n, stamp{times: times, order: func(dst []byte, row int) []byte {
 			pairs++
 			return appendCount(order(dst, row), pairs)
 		}})

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/galestream/gale/batch"
@@ -112,7 +113,12 @@ func (h *windowsHead) piecesOf(parts []data) ([]piece, state.Keys) {
 	for p, part := range parts {
 		for row, hash := range part.Rows.Column(1).Uints() {
 			key, pane := cutSuffix(part.Rows.Column(0).Bytes(row))
-			for first, last := h.grid.windows(pane); first <= last; {
+			open := int64(math.MinInt64)
+			if pane == latePane {
+				key, pane, open = cutLatePane(key)
+			}
+			first, last := h.grid.windows(pane)
+			for first = max(first, open); first <= last; {
 				block := floorDiv(first, h.grid.perBlock)
 				base := block * h.grid.perBlock
 				end := min(last+1, base+h.grid.perBlock)

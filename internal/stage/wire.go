@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -39,9 +40,11 @@ func (f *fields) batchID() coordinator.BatchID {
 	return coordinator.BatchID{Txid: uint64(f.number()), Attempt: coordinator.Attempt{Epoch: uint64(f.number()), Counter: uint64(f.number())}}
 }
 
+var errMalformedTuple = errors.New("a tuple from another worker is malformed")
+
 func (f *fields) malformed() error {
 	if f.err != nil {
-		return errors.New("a tuple from another worker is malformed")
+		return errMalformedTuple
 	}
 	return nil
 }
@@ -64,14 +67,30 @@ func encodeData(d data) ([]byte, error) {
 	for _, c := range d.Rows.Columns() {
 		size += c.Size() + 256
 	}
-	return batch.AppendFrame(appendHeader(make([]byte, 0, size), d.Batch, d.Place.Task, d.Place.Seq, d.Side, combined), d.Rows)
+	b, err := batch.AppendFrame(appendHeader(make([]byte, 0, size), d.Batch, d.Place.Task, d.Place.Seq, d.Side, combined), d.Rows)
+	if err != nil || d.Marks == nil {
+		return b, err
+	}
+	return batch.AppendFrame(b, batch.New(marksSchema, []*batch.Column{d.Marks}, d.Marks.Len()))
 }
 
 func decodeData(b []byte) (d data, err error) {
 	f := fields{rest: b}
 	d = data{Batch: f.batchID(), Place: place{int(f.number()), int(f.number())}, Side: int(f.number()), Combined: f.number() != 0}
-	if err = f.malformed(); err == nil {
-		d.Rows, _, err = batch.ReadFrame(f.rest)
+	if f.err != nil {
+		return d, errMalformedTuple
 	}
-	return d, err
+	d.Rows, b, err = batch.ReadFrame(f.rest)
+	if err != nil || len(b) == 0 {
+		return d, err
+	}
+	marks, _, err := batch.ReadFrame(b)
+	if err != nil {
+		return d, err
+	}
+	if !slices.Equal(marks.Schema(), marksSchema) || marks.Len() != d.Rows.Len() {
+		return d, errMalformedTuple
+	}
+	d.Marks = marks.Column(0)
+	return d, nil
 }

@@ -82,11 +82,7 @@ func (w *work) reject(step string, origin int, cause error) {
 		w.err = cmp.Or(w.err, fmt.Errorf("%s: %w", step, cause))
 		return
 	}
-	letter := w.origin(origin)
-	letter.Txid, letter.Step, letter.Cause = w.id.Txid, step, cause.Error()
-	for _, text := range []*string{&letter.Step, &letter.Cause, &letter.Partition, &letter.Row} {
-		*text = strings.ToValidUTF8(*text, "\uFFFD")
-	}
+	letter := w.letter(step, origin, cause)
 	if w.letters == nil {
 		w.letters = lo.Must(batch.NewWriter[DeadLetter](""))
 	}
@@ -94,6 +90,15 @@ func (w *work) reject(step string, origin int, cause error) {
 	if w.fates != nil && w.fates[origin].cause == "" {
 		w.fates[origin].cause = letter.summary()
 	}
+}
+
+func (w *work) letter(step string, origin int, cause error) DeadLetter {
+	letter := w.origin(origin)
+	letter.Txid, letter.Step, letter.Cause = w.id.Txid, step, cause.Error()
+	for _, text := range []*string{&letter.Step, &letter.Cause, &letter.Partition, &letter.Row} {
+		*text = strings.ToValidUTF8(*text, "\uFFFD")
+	}
+	return letter
 }
 
 // blameRows has dead letters show the rows of a batch, by their index.

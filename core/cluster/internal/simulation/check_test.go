@@ -48,7 +48,7 @@ func (w *world) having(fates ...fate) []record {
 // checkSinks finds each row once in the sink and under one id at the callback, which names its txid.
 func (w *world) checkSinks() (facts []fact) {
 	written := rowsOf[passed](w.sinks["rows"])
-	records := w.having(counted)
+	records := w.having(counted, late)
 	w.same("exactly once: the ids in the sink", lo.Map(written, func(p passed, _ int) int64 { return p.ID }), lo.Map(records, func(r record, _ int) int64 { return r.id }))
 	w.same("exactly once: the rows at the callback and in the sink", lo.Values(w.delivered), written)
 
@@ -99,7 +99,7 @@ func (w *world) checkWindows(facts []fact) {
 	closed := lo.Map(rowsOf[window](w.sinks["closed"]), func(r window, _ int) total {
 		return total{Key: fmt.Sprint(r.Key, "@", r.Start.Unix()), Count: r.Count, Luck: r.Luck}
 	})
-	facts = lo.Filter(facts, func(f fact, _ int) bool { return f.time < closingTime })
+	facts = lo.Filter(facts, func(f fact, _ int) bool { return f.time < closingTime && f.fate != late })
 	w.same("tuning: the closed windows", closed, totals(facts, func(f fact) string { return fmt.Sprint(f.key, "@", f.time-f.time%windowSize) }, false))
 }
 

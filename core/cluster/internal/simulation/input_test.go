@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -19,7 +20,7 @@ const (
 	blank
 	broken   // it is no JSON
 	rejected // by the function
-	late
+	late     // for its window, and counted by the other steps
 )
 
 // Times are in seconds.
@@ -35,17 +36,19 @@ type record struct {
 
 // input is the job's source, and says by itself what must become of each record.
 type input struct {
-	log     *memlog.Log
-	keys    int
+	log  *memlog.Log
+	keys int
+	// windows is set if the pipeline has them. Otherwise no record is late.
+	windows bool
 	records []record
 	// Each partition's next offset and largest time.
 	next    []int
 	largest []int64
 }
 
-func newInput(rng *rand.Rand) *input {
+func newInput(rng *rand.Rand, windows bool) *input {
 	partitions := 1 + rng.IntN(3)
-	return &input{log: memlog.New("in", partitions), keys: partitions + rng.IntN(8), next: make([]int, partitions), largest: make([]int64, partitions)}
+	return &input{log: memlog.New("in", partitions), keys: partitions + rng.IntN(8), windows: windows, next: make([]int, partitions), largest: make([]int64, partitions)}
 }
 
 func (in *input) chunks(rng *rand.Rand) [][]record {
@@ -57,7 +60,7 @@ func (in *input) chunks(rng *rand.Rand) [][]record {
 			if n := rng.IntN(25); n < int(late) {
 				f = fate(n)
 			}
-			chunks[i] = append(chunks[i], in.add(rng.IntN(in.keys), now-rng.Int64N(lateness+4), 1+rng.Int64N(50), f))
+			chunks[i] = append(chunks[i], in.add(rng.IntN(in.keys), now-rng.Int64N(lateness+windowSize), 1+rng.Int64N(50), f))
 		}
 	}
 	return chunks
@@ -77,7 +80,7 @@ func (in *input) last() (records []record) {
 func (in *input) add(key int, time, v int64, f fate) record {
 	p := key % len(in.next)
 	if f != blank && f != broken {
-		if time < in.largest[p]-lateness {
+		if end := time - time%windowSize + windowSize; f == counted && in.windows && end <= in.largest[p]-lateness {
 			f = late
 		}
 		in.largest[p] = max(in.largest[p], time)
@@ -89,7 +92,8 @@ func (in *input) add(key int, time, v int64, f fate) record {
 }
 
 func (r record) text() string {
-	text := fmt.Sprintf(`{"id":%d,"key":%q,"time":%d,"v":%d,"keep":%t,"bad":%t}`, r.id, r.key, r.time*1000, r.v, r.fate != filtered, r.fate == rejected)
+	at := time.Unix(r.time, 0).UTC().Format(time.RFC3339)
+	text := fmt.Sprintf(`{"id":%d,"key":%q,"time":%q,"v":%d,"keep":%t,"bad":%t}`, r.id, r.key, at, r.v, r.fate != filtered, r.fate == rejected)
 	switch r.fate {
 	case blank:
 		return ""

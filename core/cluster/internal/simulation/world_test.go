@@ -79,7 +79,8 @@ func newWorld(t *testing.T, seed uint64, dir string) *world {
 			w.odds[m.Key] = m.Value << w.IntN(3)
 		}
 	}
-	w.input, w.pipeline = newInput(w.Rand), newPipeline(w.Rand)
+	w.pipeline = newPipeline(w.Rand)
+	w.input = newInput(w.Rand, w.pipeline.windows)
 	machines := 1
 	if w.IntN(3) > 0 {
 		machines = 2 + w.IntN(2)
