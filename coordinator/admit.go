@@ -64,8 +64,9 @@ func (m *machine) loading() bool {
 	return false
 }
 
+// ended is never true of a job without readers, which is there to answer calls.
 func (m *machine) ended() bool {
-	return m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
+	return m.opened && len(m.readers) > 0 && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.ended })
 }
 
 func (m *machine) finished() bool { return m.last.Time.Finished }

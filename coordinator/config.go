@@ -50,7 +50,7 @@ type ReaderConfig struct {
 	Timing *Timing
 }
 
-// Bounded reports whether every source has an end.
+// Bounded reports whether there are sources, and each has an end.
 func (c Config) Bounded() bool {
-	return !slices.ContainsFunc(c.Readers, func(r ReaderConfig) bool { return !r.Bounded })
+	return len(c.Readers) > 0 && !slices.ContainsFunc(c.Readers, func(r ReaderConfig) bool { return !r.Bounded })
 }

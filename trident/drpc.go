@@ -26,6 +26,8 @@ const (
 // its own, of one row with the string column args. The stream can query tables,
 // all as of one committed batch, and ends in [Stream.Return]. A row that would be
 // a dead letter fails the call.
+//
+// A job may have functions and no streams. It then runs until it is stopped.
 func (t *Topology) DRPC(function string) *Stream {
 	n := t.node(callSite())
 	t.claim(n.site, "function", function)
