@@ -54,6 +54,7 @@ func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
 		}
 	}
 	h := c.advance(old, record)
+	s.amendments.applyTo(h)
 	err := s.writeHead(w, h, func() {
 		for log, deltas := range c.byLog {
 			key := logKey(log, h.logs[log].last)
@@ -61,6 +62,7 @@ func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
 		}
 		// This comes before the head is in place, so whoever sees the head finds its changes.
 		w.Then(func() { s.deliver(c, h) })
+		w.Then(s.amendments.committed)
 	})
 	if err != nil {
 		return err

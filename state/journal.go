@@ -2,7 +2,7 @@ package state
 
 import "github.com/galestream/gale/internal/failpoint"
 
-// Append durably writes an entry for a journal, which counts once the delta is
+// Append stages an entry for a journal, which counts once the delta is
 // listed in the attempt's Commit. A task may append any number of times to an
 // attempt, and ahead of the head. Empty data writes nothing.
 func (s *Store) Append(journal string, task int, id BatchID, data []byte) (Delta, error) {
@@ -138,20 +138,28 @@ func (s *Store) TrimAcked(journal string, leave int64) error {
 	return s.trim(log, l, func(gone acked) bool { return l.acked.bytes-gone.bytes >= leave })
 }
 
+// sweepEvery is how many small entries, trimmed one by one in step with the commits, are deleted by one write.
+const sweepEvery = 32
+
 func (s *Store) trim(log string, l span, fits func(gone acked) bool) error {
 	gone, err := s.extend(log, l, acked{}, fits)
 	if err != nil || gone.entries == 0 {
 		return err
 	}
 	// The floor rises first: a journal is read from its floor, so nothing above it may be missing.
-	if err := s.raiseFloor(log, gone); err != nil {
+	// A reader that has taken all there is has nothing to do before the next commit.
+	floor := l.floor + gone.entries
+	carried, err := s.amendHead(floor == l.last, func(h *head) { h.logs[log] = h.logs[log].raised(gone) })
+	if err != nil {
 		return err
 	}
 	if err := failpoint.Hit("state/trimmed"); err != nil {
 		return err
 	}
+	if carried && gone.bytes < minDeltaFile && floor/sweepEvery == l.floor/sweepEvery {
+		return nil
+	}
 	// What an Export still reads is left for a later Trim.
-	floor := l.floor + gone.entries
 	for _, pin := range *s.pins.Load() {
 		if pin.journalsOnly {
 			floor = min(floor, pin.head.logs[log].floor)
@@ -160,14 +168,8 @@ func (s *Store) trim(log string, l span, fits func(gone acked) bool) error {
 	return s.sweepBelow(log, floor)
 }
 
-func (s *Store) raiseFloor(log string, gone acked) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if s.closed.Load() {
-		return ErrClosed
-	}
-	h := s.head.Load().successor()
-	l := h.logs[log]
+// raised returns a journal's span without its oldest entries.
+func (l span) raised(gone acked) span {
 	l.floor += gone.entries
 	l.logged -= gone.bytes
 	l.trimmed = gone.txid
@@ -177,8 +179,7 @@ func (s *Store) raiseFloor(log string, gone acked) error {
 	} else {
 		l.acked = acked{}
 	}
-	h.logs[log] = l
-	return s.writeHead(s.db.Writer(), h, nil)
+	return l
 }
 
 // sweepBelow deletes the entries up to a floor, oldest first, so that those which

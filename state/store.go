@@ -41,9 +41,10 @@ type Store struct {
 	// chores is held shared by each one that is under way.
 	chores sync.RWMutex
 
-	// writing is held from reading the head until its successor is in place. It guards base.
-	writing sync.Mutex
-	base    headBase
+	// writing is held from reading the head until its successor is in place. It guards the next two.
+	writing    sync.Mutex
+	base       headBase
+	amendments amendments
 
 	// mu guards what follows, and is never held across I/O. The atomic fields
 	// are read without it, and what they point to never changes.
