@@ -128,7 +128,7 @@ func TestDroppedTableCountsAsAddedLate(t *testing.T) {
 	log, dir := memlog.New("a", 1).Append(0, line("a", 1)), t.TempDir()
 	topology, users := byUser(log.Bounded())
 	top := users.TopN("top", 5, "count")
-	users.NewValues().PersistentAggregate("changes", ops.Count())
+	users.NewValues().PersistentAggregate("changes", ops.Max("count"))
 	closeJob(t, run(t, topology, trident.Config{Dir: dir}))
 	withStored(t, dir, func(s *trident.Stored) {
 		contains(t, lo.T2(s.DropTables("user")).B, `did you mean "users"`)
