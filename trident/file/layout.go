@@ -90,11 +90,17 @@ func (c *cursor) frame(finished func() (bool, error)) (bool, error) {
 		}
 		if final {
 			size, lines = c.layout.Frame(c.pending(), true)
-			c.loose = bytes.IndexByte(c.pending(), c.lineEnd) >= 0
+			c.loose = !c.lacksOnlyLineEnd()
 		}
 	}
 	c.scanned, c.span = c.start+max(size, 0), lines
 	return size >= 0, nil
+}
+
+// lacksOnlyLineEnd reports whether the pending text is one line that a line end would make a record.
+func (c *cursor) lacksOnlyLineEnd() bool {
+	size, lines := c.layout.Frame(append(bytes.Clone(c.pending()), c.lineEnd), false)
+	return size == len(c.pending()) && lines == 1
 }
 
 // splitFramed is split for a file with a layout. It also counts the lines taken.

@@ -31,7 +31,7 @@ type position struct {
 	modified int64
 
 	// looseLine, unless it is 0, and looseOffset say where a loose record starts: one whose framing
-	// took the file's end for final, although it had a line end. More text may frame it otherwise.
+	// took the file's end for final, in an open quote or after several lines. More text may frame it otherwise.
 	looseLine, looseOffset int64
 
 	// startSum is that of the first startLen bytes.

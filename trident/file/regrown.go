@@ -63,7 +63,9 @@ func (r *reader) revisitLoose(ctx context.Context, e *entry) (bool, error) {
 	s.line = e.looseLine
 	before, _ := layout.Frame(s.text[s.start:s.taken], true)
 	now, _ := layout.Frame(s.text[s.start:], true)
-	if now != before {
+	// The CR of a line end that has been added is no growth.
+	ended := now == before+1 && s.text[s.start+before] == '\r' && s.text[s.start] != '\n'
+	if now != before && !ended {
 		return true, r.revisit(e, v, s)
 	}
 	if size, _ := layout.Frame(s.text[s.start:], false); size >= 0 {

@@ -3,6 +3,8 @@ package file_test
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -146,6 +148,25 @@ func TestOpenLinesInPositionsOfFormat1(t *testing.T) {
 			} else {
 				j.expectRows(false, test.row)
 			}
+		})
+	}
+}
+
+func TestAFileCutAtAnyByteCountsRightOrIsRefused(t *testing.T) {
+	const text = "k,v,note\r\na,1250,x\r\n\"b\r\nc,7,\r\n\"\"d\",-3,\"e\r\nf\"\r\n\"stray,4,\r\né,56,g\r\n"
+	want := []string{"2:a=1250", "3:b\nc,7,\n\"d=-3", "8:é=56"}
+	for cut := len("k,v"); cut < len(text); cut++ {
+		csvScenario(t, fmt.Sprint(cut), "in", false, func(j *csvJob) {
+			j.write("in", text[:cut])
+			j.must(j.decodeAll(false))
+			j.add("in", text[cut:])
+			if slices.Contains(j.rows, "4:c=7") { // a line of the open cell has passed for a row
+				wantRefusal(j.t, j.decodeAll(false), "line 3 of", "start over")
+				return
+			}
+			j.must(j.decodeAll(false))
+			j.rows = slices.DeleteFunc(j.rows, func(row string) bool { return strings.HasSuffix(row, ":dead") })
+			j.compareRows(want...)
 		})
 	}
 }
