@@ -21,6 +21,6 @@ func Currency(name string, columns ...string) Option {
 	})
 }
 
-// AnyCurrency, as the name given to [Currency], takes amounts in every currency. It is for input
+// AnyCurrency is the name for [Currency] that takes amounts in every currency. It is for input
 // whose keys keep the currencies apart.
 const AnyCurrency = "any"
