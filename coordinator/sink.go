@@ -35,6 +35,9 @@ type SinkInfo struct {
 	// Unmarked is set for an output that cannot keep a marker. It gets one batch in
 	// each Write, with the same To and rows if a crash makes the job repeat it.
 	Unmarked bool
+	// MarkerApart is set for an output that can lose its marker and keep its rows, as
+	// Kafka's partitions fail one by one. If it goes back it is refused, and gets nothing again.
+	MarkerApart bool
 	// Pace is the least time between writes while the sink keeps up, for an output
 	// that is better off with a few large ones.
 	Pace time.Duration

@@ -51,8 +51,8 @@ func expiriesOf(runs []Run) (expiries []expiry) {
 // acknowledge notes that the sink stands at a marker, which may be an earlier one than before.
 func (o *Outbox) acknowledge(marker coordinator.Marker) error {
 	o.marker = marker
-	if o.Sink.Info().Unmarked {
-		// The store alone knows how far such a sink has come, and nothing would say that it has gone back.
+	if info := o.Sink.Info(); info.Unmarked || info.MarkerApart {
+		// Nothing would say which rows such an output has lost, so none are retained.
 		return o.Store.Trim(o.journal(), marker.Txid)
 	}
 	part := Retention.Time / trimParts
