@@ -120,7 +120,7 @@ func TestAUserWhoIsNotRootIsToldWhatIsNeeded(t *testing.T) {
 	insistent := r.config
 	insistent.Etcd.Compact = new(true)
 	if _, err := New(insistent).Join(r.ctx, core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "lacks etcd's root role") {
-		t.Errorf("with etcd.compact, got %v", err)
+		t.Fatalf("with etcd.compact, got %v", err)
 	}
 	r.registry = r.open(r.config)
 	_, epochs := r.start(1)

@@ -3,7 +3,7 @@
 //
 // A program joins by giving [FromEnv] as the Cluster of its core or trident Config.
 // Started plainly, it then runs on its own. Started by a supervisor, or by any
-// scheduler with GALE_ETCD and GALE_BLOBS set, it is one worker among its replicas.
+// scheduler with GALE_ETCD, GALE_BLOBS and GALE_CREDENTIALS set, it is one worker among its replicas.
 //
 // Workers need no daemon. Each registers in etcd under a lease, and the one that
 // has been registered longest proposes epochs: fixed sets of workers, each of which

@@ -95,6 +95,9 @@ func (d *decoder) readRow(record []byte, readers map[int32]Reader) error {
 	}
 	for i := range d.row {
 		c := &d.columns[i]
+		if d.row[i].fits(c.Type) && c.unmarshaler == nil {
+			continue
+		}
 		if c.unmarshaler == nil && (c.Type.Kind != batch.KindTime || d.row[i].kind == batch.KindTime) {
 			err = d.row[i].convert(c.Type)
 		} else {

@@ -156,16 +156,31 @@ func (f *format) clientFor(partition string) *registry.Client {
 // readersFor returns a reader for each registered id among the records.
 func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 	counts := map[int32]int{}
+	// Records come in runs of one id, so the map is touched once a run.
+	var runID int32
+	runLength := 0
+	endRun := func() {
+		if runLength > 0 {
+			counts[runID] += runLength
+		}
+	}
 	var admitted ledger.Ledger
 	admitted.Open(records)
 	for i, item := range records.Items {
 		if !admitted.Admit(i, item.Value) {
 			continue
 		}
-		if id, err := schemaID(records.Value(i)); err == nil {
-			counts[id]++
+		id, err := schemaID(records.Value(i))
+		if err != nil {
+			continue
 		}
+		if id != runID {
+			endRun()
+			runID, runLength = id, 0
+		}
+		runLength++
 	}
+	endRun()
 	commonFirst := slices.SortedFunc(maps.Keys(counts), func(a, b int32) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})

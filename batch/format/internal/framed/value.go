@@ -123,6 +123,11 @@ func check(from batch.Kind, to batch.Type) error {
 	return nil
 }
 
+// fits reports whether v needs neither a check nor a change to be of a type. It is small enough to be inlined.
+func (v *Value) fits(to batch.Type) bool {
+	return v.kind == 0 || v.kind == to.Kind && v.scale == to.Scale && to.Kind != batch.KindString
+}
+
 // convert changes v to the type, exactly or not at all.
 func (v *Value) convert(to batch.Type) error {
 	if v.kind == 0 {
