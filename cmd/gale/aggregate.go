@@ -28,8 +28,9 @@ Without --follow, it stops at the end that the input had at the start and prints
 the whole table. With --state, the next run goes on from there, also after a
 crash. SIGTERM or Ctrl-C commits the batches in flight and exits.
 
-Submitted to a cluster, or with GALE_ETCD and GALE_BLOBS set, it is one worker
-of a topology. The cluster then keeps the state, and --state is not used.
+Submitted to a cluster, or with GALE_ETCD, GALE_BLOBS and GALE_CREDENTIALS set,
+it is one worker of a topology. The cluster then keeps the state, and --state is
+not used.
 
 Secrets come from files or from the environment: GALE_HTTP_TOKEN,
 GALE_KAFKA_PASSWORD and GALE_OUTPUT_KAFKA_PASSWORD.`,
