@@ -80,7 +80,9 @@ func TestStateAndFolderThatDoNotBelongTogetherAreRefused(t *testing.T) {
 	lo.Must0(os.RemoveAll(at("out")))
 	refused("state", "it has no marker")
 	lo.Must0(errors.Join(os.RemoveAll(at("out")), os.Rename(at("old out"), at("out"))))
-	refused("state", "one of the two is an older copy")
+	// An older copy of the folder gets what it lacks.
+	lo.Must0(runCopy(t.Context(), root, "state", 0))
+	equal(t, consume(t, at("out")), lo.Range(6))
 }
 
 const childEnv = "GALE_TEST_COPY"

@@ -221,6 +221,21 @@ func TestFolderThatIsNotThisSinksIsRefused(t *testing.T) {
 	equal(t, consume(t, dir), []int{1})
 }
 
+func TestMarkerThatWentBackWithoutItsFilesIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	marker := filepath.Join(dir, ".gale-marker")
+	w := openFolder(t, dir)
+	lo.Must0(w.Write(t.Context(), delivery(0, 1, 1)))
+	older := lo.Must(os.ReadFile(marker))
+	lo.Must0(errors.Join(w.Write(t.Context(), delivery(1, 2, 2)), w.Close(), os.WriteFile(marker, older, 0o600)))
+	_, err := file.Folder(dir).Open(t.Context(), spec)
+	wantRefusal(t, err, "remove the files after that txid")
+
+	lo.Must0(os.Remove(lo.Must(filepath.Glob(filepath.Join(dir, "*2-*.jsonl")))[0]))
+	lo.Must0(openFolder(t, dir).Write(t.Context(), delivery(1, 2, 2)))
+	equal(t, consume(t, dir), []int{1, 2})
+}
+
 func TestOtherFilesAreLeftAlone(t *testing.T) {
 	dir, others := t.TempDir(), []string{".hidden.tmp", "notes.jsonl"}
 	for _, name := range others {
