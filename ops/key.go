@@ -26,8 +26,10 @@ type Key[State, Out any] struct {
 	timers                          []int64
 	// toggled has the timers that this call has set or cancelled, to take it back.
 	toggled []int64
-	emit    func(Out)
-	err     error
+	// unset is set when a timer at the end of a finished job has asked for another.
+	unset bool
+	emit  func(Out)
+	err   error
 }
 
 // IsNew reports whether the key had no state before this call.
@@ -42,6 +44,8 @@ func (k *Key[State, Out]) Emit(out Out) { k.emit(out) }
 
 // SetTimer has the timer function called once for this key when time reaches t.
 // A timer can only set a later one, and none can be in the year 2200 or after.
+// In a finished job, the timers that fire after the key's last row set none, or they
+// might never end. The job logs how many tried.
 func (k *Key[State, Out]) SetTimer(t time.Time) {
 	at, ok := batch.Nanos(t)
 	if !ok || t.Year() >= lastTimerYear || k.inTimer && at <= k.now {
@@ -49,7 +53,12 @@ func (k *Key[State, Out]) SetTimer(t time.Time) {
 		return
 	}
 	at = max(at, k.now)
-	if _, set := slices.BinarySearch(k.timers, at); !set && (!k.inTimer || !k.atEnd) {
+	_, set := slices.BinarySearch(k.timers, at)
+	switch {
+	case set:
+	case k.atEnd:
+		k.unset = true
+	default:
 		k.timers, k.toggled = toggle(k.timers, at), append(k.toggled, at)
 	}
 }

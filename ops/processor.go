@@ -58,4 +58,6 @@ type KeyedOutput struct {
 	// Rejected has the rows that become dead letters, and RejectedTimers the keys
 	// whose timers did.
 	Rejected, RejectedTimers []batch.Refusal
+	// UnsetTimers counts the timers that asked for another in vain, at the end of a finished job.
+	UnsetTimers int
 }

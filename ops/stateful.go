@@ -102,6 +102,7 @@ func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64
 				return Reject(errors.New("a timer fired, and there is no timer function"))
 			}
 			r.begin(g, -1, at)
+			r.key.atEnd = until == math.MaxInt64
 			return r.end(r.onTimer(ctx, &r.key))
 		}, r.undo)
 		if err != nil {
@@ -119,7 +120,8 @@ func (r *keyRunner[State, In, Out]) begin(g, row int, now int64) {
 	k, stored := &r.key, r.input.Keys[g]
 	r.group, r.row = g, row
 	k.State, k.exists, k.timers = r.states[g], stored.Exists, stored.Timers
-	k.now, k.inTimer, k.atEnd, k.cleared, k.err = now, row < 0, r.input.Until == math.MaxInt64, false, nil
+	k.now, k.inTimer, k.cleared, k.err = now, row < 0, false, nil
+	k.atEnd, k.unset = false, false
 }
 
 // end keeps what the call did, unless it failed.
@@ -135,6 +137,8 @@ func (r *keyRunner[State, In, Out]) end(err error) error {
 	}
 	if k.cleared {
 		k.State, k.timers = *new(State), k.timers[:0]
+	} else if k.unset {
+		r.output.UnsetTimers++
 	}
 	r.states[r.group], stored.Exists, stored.Timers = k.State, !k.cleared, k.timers
 	r.kept, k.toggled = r.writer.Len(), k.toggled[:0]

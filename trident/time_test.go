@@ -1,10 +1,12 @@
 package trident_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -287,6 +289,33 @@ func TestTimerOnTheRealClockWakesAnIdleJob(t *testing.T) {
 	out.To("rang", trident.Deliver(func(_ context.Context, _ string, r struct{ Line string }) error { rang <- r.Line; return nil }))
 	start(t, topology, trident.Config{})
 	equal(t, <-rang, "x")
+}
+
+// All the rows still wait for the watermark when the job is finished.
+func TestTimersRepeatUpToAKeysLastRowInAFinishedJob(t *testing.T) {
+	type pending struct{ Rows int }
+	var logged bytes.Buffer
+	topology := trident.New("test")
+	log := memlog.New("a", 1).Append(0, stamped("a", 0, 5, 12, 25, 26, 31)...)
+	flushed, _ := topology.Stream("rows", log.Bounded(), format.JSON[timed]()).EventTime("time", time.Hour).GroupBy("key").
+		Process("flushes", ops.Stateful(
+			func(_ context.Context, k *ops.Key[pending, pending], _ timed) error {
+				if k.IsNew() {
+					k.SetTimer(k.Now().Add(10 * time.Second))
+				}
+				k.State.Rows++
+				return nil
+			},
+			func(_ context.Context, k *ops.Key[pending, pending]) error {
+				k.Emit(k.State)
+				k.State.Rows = 0
+				k.SetTimer(k.Now().Add(10 * time.Second))
+				return nil
+			}))
+	out := capture[pending](flushed, "flushed")
+	closeJob(t, run(t, topology, trident.Config{Logger: slog.New(slog.NewTextHandler(&logged, nil))}))
+	equal(t, out.Rows(), []pending{{2}, {1}, {2}, {1}})
+	contains(t, logged.String(), "will not fire", "count=1")
 }
 
 func TestRejectedRowLeavesAKeysStateAlone(t *testing.T) {

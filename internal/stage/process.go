@@ -68,6 +68,9 @@ func (h *processHead) finish(w *work) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", h.spec.Step, err)
 	}
+	if out.UnsetTimers > 0 {
+		w.task.Logger().Warn("the job is finished, so the timers that its last timers set will not fire", "step", h.spec.Step, "count", out.UnsetTimers)
+	}
 	if err := h.emit(w, in, out, touched.Keys); err != nil {
 		return err
 	}
