@@ -110,14 +110,6 @@ func isHostPort(addr string) bool {
 	return err == nil && portErr == nil && number != 0 && host != "" && !strings.ContainsAny(host, ",/@ ")
 }
 
-// afresh says how to make a job forget its offsets.
-func (c *config) afresh() string {
-	if c.role == asSpout {
-		return "reset the group's offsets or name a new Group"
-	}
-	return "start the job with new state"
-}
-
 // wrap says which topic an error is about.
 func (c *config) wrap(err error) error {
 	if err == nil {

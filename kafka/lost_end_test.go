@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/galestream/gale/coordinator"
@@ -247,6 +248,20 @@ func TestSinkReportsRowsThatWereAbortedAfterTheirCommit(t *testing.T) {
 	same(t, "is ErrLost", errors.Is(err, ErrLost), true)
 	must(t, openPen(t, m.newSink(SkipLost()), unkeyed, 2).write(3, pairs("k=e", "k=f")))
 	openPen(t, m.newSink(), unkeyed, 3)
+}
+
+func TestSinkReportsALogThatWasCutBelowItsRows(t *testing.T) {
+	t.Parallel()
+	m, f := newMishap(t, false)
+	f.Cluster.ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		f.Cluster.KeepControl()
+		empty := r.ResponseKind().(*kmsg.ListOffsetsResponse)
+		empty.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: m.topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{}, {Partition: 1, Offset: 2}}}}
+		return empty, nil, r.(*kmsg.ListOffsetsRequest).Topics[0].Topic == m.topic
+	})
+	_, err := m.newSink().Open(deadline(t), unkeyed)
+	passing(t, err, "records are lost", "partition 0 from offset 0", "unclean leader election")
+	openPen(t, m.newSink(SkipLost()), unkeyed, 1)
 }
 
 func TestSinkRestoresAMarkerThatAnOperatorAborted(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/kafkatest"
@@ -110,6 +111,24 @@ func TestSinkTellsAPolicyFromAPermission(t *testing.T) {
 		permanent(t, open(code, nil), "refuses to create it", "Create it yourself")
 	}
 	permanent(t, open(kerr.TopicAuthorizationFailed, nil), "let this user create")
+}
+
+func TestOnAClusterWithoutTransactions(t *testing.T) {
+	t.Parallel()
+	versions := kversion.V3_1_0()
+	versions.SetMaxKeyVersion(kmsg.InitProducerID.Int16(), -1)
+	versions.SetMaxKeyVersion(kmsg.DescribeConfigs.Int16(), -1)
+	b := kafkatest.Fake(t, kfake.MaxVersions(versions), kfake.SeedTopics(1, "edits"))
+	_, err := Sink(b.Addrs(), "edits").Open(deadline(t), unkeyed)
+	permanent(t, err, "a sink needs transactions", "kafka.Bolt")
+
+	builder, f := writing(b.Addrs(), "edits")
+	start(t, builder, core.Config{})
+	for _, value := range []string{"a", "b"} {
+		f.send(keyless(value)...)
+		f.acked(t, 1)
+	}
+	same(t, "values", kafkatest.Values(b.Consume("edits")), []string{"a", "b"})
 }
 
 // A large segment is not compacted for a long time.

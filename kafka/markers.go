@@ -35,6 +35,8 @@ type storedMarker struct {
 	// Producer wrote the transaction's rows from Starts on. The first release stored neither, and Starts is then nil.
 	Producer int64  `json:"producer"`
 	Starts   starts `json:"starts"`
+	// Partitions is how many the output had. The first release did not store it.
+	Partitions int `json:"partitions"`
 }
 
 // is reports whether two markers are of the same transaction.
@@ -89,7 +91,7 @@ func (m markers) prepare(ctx context.Context, replicas int) error {
 		err = m.create(ctx, replicas)
 	}
 	if errors.Is(err, kafkago.TopicAuthorizationFailed) || errors.Is(err, kafkago.ClusterAuthorizationFailed) {
-		err = fmt.Errorf("let this user create, read and write it, or make a topic with cleanup.policy=compact and name it with kafka.MarkerTopic: %w", err)
+		err = fmt.Errorf("let this user create, read and write it; or create it yourself, with cleanup.policy=compact, and let this user read and write it: %w", err)
 	}
 	if err != nil {
 		return m.wrap(err)

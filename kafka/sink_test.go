@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -134,6 +135,19 @@ func TestSinkWritesALargeDeliveryInOrder(t *testing.T) {
 		same(t, "value", string(r.Value), fmt.Sprintf("%06d%s", key+97*seen[string(r.Key)], padding))
 		seen[string(r.Key)]++
 	}
+}
+
+func TestSinkWarnsWhenKeysMove(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	topic, log, spec := b.Topic(1), newLogBook(), keyedBy(0)
+	spec.Logger = slog.New(slog.NewTextHandler(log, nil))
+	must(t, openPen(t, Sink(b.Addrs(), topic), spec, 0).write(1, pairs("k=a")))
+	b.Grow(topic, 3)
+	w := openPen(t, Sink(b.Addrs(), topic), spec, 1)
+	must(t, w.write(2, pairs("k=b")))
+	must(t, w.write(3, pairs("k=c")))
+	same(t, "warnings", len(log.with("from=1 to=3")), 1)
 }
 
 func TestSinkRefusesARowAndWritesNone(t *testing.T) {

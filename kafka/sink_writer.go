@@ -57,7 +57,7 @@ func (w *sinkWriter) takeOver(ctx context.Context, id string) error {
 	})
 	switch {
 	case errors.Is(err, kafkago.InvalidTransactionTimeout):
-		err = coordinator.Permanent(fmt.Errorf("the cluster's transaction.max.timeout.ms is below %v; give a shorter kafka.TransactionTimeout: %w", w.transactionTimeout, err))
+		err = coordinator.Permanent(fmt.Errorf("the cluster's transaction.max.timeout.ms is below %v; raise it, or give a shorter kafka.TransactionTimeout: %w", w.transactionTimeout, err))
 	case errors.Is(err, kafkago.UnsupportedVersion):
 		err = fmt.Errorf("a sink needs transactions, which this cluster lacks; kafka.Bolt writes without them, at least once: %w", err)
 	case errors.Is(err, kafkago.GroupCoordinatorNotAvailable):
@@ -149,6 +149,7 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	if err := w.checkTopic(ctx); err != nil {
 		return err
 	}
+	w.warnOfMovedKeys()
 	if err := w.cleanUp(ctx); err != nil {
 		return err
 	}
@@ -161,7 +162,10 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	}
 	ctx, cancel := w.patience(ctx)
 	defer cancel()
-	next := storedMarker{Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token, Producer: w.producer.ID, Starts: rows}
+	next := storedMarker{
+		Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token,
+		Producer: w.producer.ID, Starts: rows, Partitions: len(w.output.Leaders),
+	}
 	if err := w.commit(ctx, next, func(end outcome) { w.history.last.Store(&attempt{next, end}) }); err != nil {
 		return err
 	}
@@ -222,6 +226,14 @@ func (w *sinkWriter) checkTopic(ctx context.Context) error {
 	}
 	w.output, w.inRows.topic = topic, topic
 	return nil
+}
+
+func (w *sinkWriter) warnOfMovedKeys() {
+	before, now := w.stored.Partitions, len(w.output.Leaders)
+	if w.rows.spec.Keyed && w.stored.isAbout(w.output) && before != 0 && now > before {
+		w.log.Warn("a Kafka topic has gained partitions, so keys move, and their older records stay where they were; "+
+			"a consumer must take a key's record with the latest time, not the one that it reads last", "topic", w.topic, "from", before, "to", now)
+	}
 }
 
 // send writes records, of which the first is the delivery's row of that index.
