@@ -83,9 +83,11 @@ func (w *sinkWriter) costOfAbort(in *inspector, end outcome) string {
 // endAgain ends an empty transaction in some partitions.
 func (w *sinkWriter) endAgain(ctx context.Context, topic string, partitions []int32, end outcome) error {
 	// Left half done, the transaction would be aborted, and committed rows with it.
-	// So neither the job's stop nor a lost answer cuts it short.
-	ctx, cancel := w.patience(context.WithoutCancel(ctx))
+	// So it gets some time past the job's stop, and a lost answer does not cut it short.
+	caller := ctx
+	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
 	defer cancel()
+	defer context.AfterFunc(caller, func() { time.AfterFunc(abortWait, cancel) })()
 	var unanswered error
 	for failures := 0; ; failures++ {
 		err := persist(ctx, func() error { return w.transactor.Add(ctx, w.producer, topic, partitions) })

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
@@ -158,6 +159,24 @@ func TestSinkRefusesWipedOrOlderState(t *testing.T) {
 		same(t, "is ErrMarker", errors.Is(err, trident.ErrMarker), true)
 	}
 	must(t, j.run(deadline(t), false, StopAtEnd()))
+	same(t, "rows", sortedValues(b, j.Rows), rows)
+}
+
+// The rows are in other partitions than the marker, so they may well be there.
+func TestAMarkerThatGoesBackDoublesNoRows(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.New(t)
+	j := newSalesJob(t, b)
+	rows := []string{saleAt(1, "a", 1), saleAt(2, "a", 2)}
+	for _, row := range rows {
+		b.Produce(j.In, row)
+		must(t, j.run(deadline(t), false, StopAtEnd()))
+	}
+	id := "gale/sales/rows/" + j.Rows
+	markers := defaultMarkerTopic(j.Rows, id)
+	first, _ := lo.Find(b.Consume(markers), func(r *kgo.Record) bool { return string(r.Key) == id })
+	b.Send([]*kgo.Record{{Topic: markers, Key: first.Key, Value: first.Value}})
+	same(t, "is ErrMarker", errors.Is(j.run(deadline(t), false, StopAtEnd()), trident.ErrMarker), true)
 	same(t, "rows", sortedValues(b, j.Rows), rows)
 }
 
