@@ -75,7 +75,8 @@ func TestKeys(t *testing.T) {
 		{raw, `{"user":1}`, `{"user":1}`},
 	} {
 		got := read(c.column, c.key)
-		if got != c.want && !(strings.HasPrefix(c.want, "error: ") && strings.HasPrefix(got, c.want)) {
+		refused := strings.HasPrefix(c.want, "error: ") && strings.HasPrefix(got, c.want)
+		if got != c.want && !refused {
 			t.Errorf("key %q for the %v column %s gives %q, want %q", c.key, c.column.Type, c.column.Name, got, c.want)
 		}
 	}

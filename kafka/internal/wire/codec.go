@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/apiversions"
 
 	"github.com/galestream/gale/kafka/internal/pool"
 )
@@ -28,10 +27,6 @@ var firstFlexible = map[protocol.ApiKey]int16{protocol.Fetch: 12, protocol.Metad
 
 // classic reports whether lengths have a fixed width, and there are no tagged fields.
 func (a api) classic() bool { return a.version < firstFlexible[a.key] }
-
-func (a api) offered(o apiversions.ApiKeyResponse) bool {
-	return o.ApiKey == int16(a.key) && o.MinVersion <= a.version && a.version <= o.MaxVersion
-}
 
 // correlationID can be fixed, as a connection carries one request at a time and
 // is closed when one fails. kafka-go counts its own up from 1.
