@@ -136,7 +136,7 @@ func (c compiler) source(s *source) {
 	read := &stage.Source{
 		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: stage.NewMeter(),
 		Share: coordinator.Share{
-			Job: c.scope, Instance: c.instance, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: s.format,
+			Job: c.scope, Instance: c.instance, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: c.format(s),
 			// A finished job takes no more input, and would mistake a source's watch for tombstones for some.
 			Tombstones: s.tombstones.ID != 0 && !c.protocol.Last.Time.Finished,
 		},

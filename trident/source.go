@@ -123,6 +123,12 @@ type framedFormat interface {
 	KeyFormat(column int) batch.Format
 }
 
+// parsingFormat is a format whose columns may have Go types that read themselves.
+type parsingFormat interface {
+	// KeyParser returns the function that reads a key's text as a column's type does, or nil.
+	KeyParser(column int) func(to *batch.Builder, text []byte) error
+}
+
 // buried returns the tables that the source's tombstones delete from.
 func (t *Topology) buried(s *source) []*node {
 	return lo.Filter(t.tables(), func(n *node, _ int) bool {
@@ -181,12 +187,16 @@ func (p *plan) decode(s *source) *stage.Decode {
 
 func (p *plan) tombstones(s *source) *stage.Tombstones {
 	t := &stage.Tombstones{Key: s.tombstones.Field, Tables: lo.Map(p.topology.buried(s), func(n *node, _ int) string { return p.id(n) })}
+	column := indexOf(s.node.columns, s.tombstones)
+	if parsing, ok := s.format.(parsingFormat); ok {
+		t.Parse = parsing.KeyParser(column)
+	}
 	framed, isFramed := s.format.(framedFormat)
 	switch {
 	case s.keyFormat != nil:
 		t.Format, t.Column = s.keyFormat, lo.Must(s.keyColumn())
 	case isFramed:
-		t.Format, t.OnlyFramed = framed.KeyFormat(slices.Index(s.node.columns, s.tombstones)), true
+		t.Format, t.OnlyFramed = framed.KeyFormat(column), true
 	}
 	return t
 }

@@ -28,6 +28,8 @@ type Tombstones struct {
 	Format     batch.Format
 	Column     int
 	OnlyFramed bool
+	// Parse is set if the Go type of Key reads itself. It takes the text of a key that Format did not read.
+	Parse func(to *batch.Builder, text []byte) error
 }
 
 // send returns the number of tombstones among the records.
@@ -116,11 +118,29 @@ func (t *Tombstones) appendKey(keys *batch.Builder, key []byte, decoded decodedK
 		return nil
 	case t.Format == nil || t.OnlyFramed:
 		// What only looks like a frame may be a Java long, or bytes.
-		err := recordkey.Append(keys, t.Key, key)
+		err := t.appendByLook(keys, key)
 		if err == nil {
 			return nil
 		}
 		cause = cmp.Or(cause, err)
 	}
 	return fmt.Errorf("its key cannot be read, so nothing is deleted: %w; name the keys' format with Stream.KeyFormat", cause)
+}
+
+// appendByLook reads a key as its first bytes suggest. A type that reads itself then gets
+// its text, since the table holds what that type made of the rows.
+func (t *Tombstones) appendByLook(keys *batch.Builder, key []byte) error {
+	if t.Parse == nil {
+		return recordkey.Append(keys, t.Key, key)
+	}
+	texts := batch.NewBuilder(batch.String)
+	if err := recordkey.Append(texts, batch.Field{Name: t.Key.Name, Type: batch.String}, key); err != nil {
+		return err
+	}
+	text := texts.Finish()
+	if text.IsNull(0) {
+		keys.AppendNull()
+		return nil
+	}
+	return t.Parse(keys, text.Bytes(0))
 }
