@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -94,6 +95,8 @@ func (m *machine) finish() {
 	case len(m.flights) > 0 || delivering && m.awaitSinks():
 	case m.draining && !m.opened:
 		m.stop(stop{Err: fmt.Errorf("%w: %w", ErrRetrying, m.retry.cause)})
+	case m.sinksAre(m.wouldLoseRows):
+		m.stop(stop{Err: errUndelivered})
 	case m.draining || m.ended() && !m.paused:
 		whole := !m.tick && (!m.config.Finish || m.finished()) && !m.sinksAre(func(o Outbox) bool { return !m.delivered(o) })
 		m.stop(stop{Finished: m.ended() && whole})
@@ -105,7 +108,7 @@ const sinkGrace = time.Second
 
 // awaitSinks reports whether the job still waits for its sinks, and asks to be woken when it no longer will.
 func (m *machine) awaitSinks() bool {
-	if !m.draining {
+	if !m.draining || m.sinksAre(m.wouldLoseRows) {
 		return true
 	}
 	now := m.config.Now()
@@ -121,6 +124,10 @@ func (m *machine) awaitSinks() bool {
 	}
 	return true
 }
+
+var errUndelivered = errors.New("a sink is failing, and its waiting rows end with this one-off run; give the job a state folder to keep such rows")
+
+func (m *machine) wouldLoseRows(o Outbox) bool { return o.Temporary && !m.delivered(o) }
 
 func (m *machine) sinksAre(f func(Outbox) bool) bool { return slices.ContainsFunc(m.outboxes, f) }
 

@@ -84,6 +84,8 @@ type Outbox struct {
 	// Full holds back new batches.
 	Full    bool
 	Failing bool
+	// Temporary says that the outbox ends with the run, so that what a stop leaves in it is lost.
+	Temporary bool
 }
 
 // Sync asks to be told on Done once all input that is at hand has been committed and delivered.

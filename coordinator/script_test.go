@@ -175,7 +175,7 @@ func (w words) event() Event {
 	case "sync":
 		return Sync{}
 	case "outbox":
-		return Outbox{0, uint64(w.number("through", 0)), slices.Contains(w, "full"), slices.Contains(w, "failing")}
+		return Outbox{0, uint64(w.number("through", 0)), slices.Contains(w, "full"), slices.Contains(w, "failing"), slices.Contains(w, "temporary")}
 	}
 	id, reader, task := parseBatch(w[1]), w.number("reader", 0), w.number("task", 0)
 	switch w[0] {

@@ -55,7 +55,11 @@ func (t *Topology) sink(n *node, name string, to coordinator.Sink, input batch.S
 	}
 	n.bolt = &bolt{kind: "sink", name: name, single: true, role: writes, does: to.Info().Output, sink: &sink{to, spec}}
 	n.bolt.factory = func(p *plan) func() core.Bolt {
-		return (&stage.Sink{Outbox: p.outboxes[n], Number: slices.Index(t.sinks(), n), Input: input, Ordered: len(input) > len(n.columns)}).NewBolt
+		s := &stage.Sink{
+			Outbox: p.outboxes[n], Number: slices.Index(t.sinks(), n), Input: input, Ordered: len(input) > len(n.columns),
+			Temporary: p.config.Temporary && p.config.Cluster == nil,
+		}
+		return s.NewBolt
 	}
 	t.add(n)
 }

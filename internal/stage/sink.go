@@ -17,6 +17,8 @@ type Sink struct {
 	// Input is the sink's columns, and then the order if Ordered.
 	Input   batch.Schema
 	Ordered bool
+	// Temporary is set for a one-off run.
+	Temporary bool
 }
 
 // NewBolt returns the task.
@@ -33,7 +35,7 @@ type sinkBolt struct {
 func (b *sinkBolt) Prepare(t *core.Task) error {
 	b.prepare(t)
 	b.Outbox.tell = func(status coordinator.Outbox) {
-		status.Sink = b.Number
+		status.Sink, status.Temporary = b.Number, b.Temporary
 		b.tell(status)
 	}
 	b.courier.Go(func() {
