@@ -207,6 +207,18 @@ func TestRetainedDeliveriesDoNotWait(t *testing.T) {
 	})
 }
 
+func TestOutputThatGoesBackAfterADropIsRefused(t *testing.T) {
+	log, out, dir := memlog.New("a", 1), newForgetful(), t.TempDir()
+	topology, _ := copying(log.Follow(), out)
+	job := start(t, topology, trident.Config{Dir: dir})
+	deliverEach(t, job, log, 0, 2)
+	closeJob(t, job)
+	withStored(t, dir, func(s *trident.Stored) { lo.Must0(s.DropSink("copy", false)) })
+	out.goBackTo(1)
+	_, err := topology.Start(t.Context(), trident.Config{Dir: dir})
+	equal(t, errors.Is(err, trident.ErrMarker), true)
+}
+
 func TestRowThatWasSetAsideIsNotSentAgain(t *testing.T) {
 	log, out, dir := memlog.New("a", 1).Append(0, line("a", 0)), newForgetful(), t.TempDir()
 	topology, _ := copying(log.Bounded(), out)

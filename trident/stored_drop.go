@@ -67,12 +67,15 @@ func (s *Stored) DropSink(name string, undelivered bool) error {
 		return err
 	}
 	backlog := pin.Backlog(stage.OutboxJournal(name))
-	if pin.Release(); backlog.Batches > 0 && !undelivered {
+	delivered, _ := pin.Acked(stage.OutboxJournal(name))
+	pin.Release()
+	if backlog.Batches > 0 && !undelivered {
 		return fmt.Errorf("sink %s: %w (batches: %d, bytes: %d); run the job to deliver them", name, ErrUndelivered, backlog.Batches, backlog.Bytes)
 	}
 	next := s.catalog
 	next.Sinks = lo.OmitByKeys(next.Sinks, []string{name})
 	next.DroppedSinks = lo.Assign(next.DroppedSinks, map[string]uint64{name: s.last.Batch.Txid})
+	next.Runs = lo.Assign(next.Runs, map[string][]stage.Run{name: stage.RunsAtDrop(next.Runs[name], delivered)})
 	return s.commitDrop(s.last, next, nil, []string{stage.OutboxJournal(name)})
 }
 

@@ -80,6 +80,15 @@ func (o *Outbox) incarnationAt(txid uint64) string {
 	return o.Incarnation
 }
 
+// RunsAtDrop notes how far a sink had come when its outbox was dropped, so that an output which has less is still refused.
+func RunsAtDrop(runs []Run, delivered uint64) []Run {
+	runs = slices.Clone(runs)
+	for i := range runs {
+		runs[i].Delivered = max(runs[i].Delivered, delivered)
+	}
+	return runs
+}
+
 // mayFollowDrop reports whether a marker is a new output's, or one that the sink may have had when its outbox was dropped.
 func (o *Outbox) mayFollowDrop(marker coordinator.Marker) bool {
 	if marker.Txid > o.Dropped || marker != o.markerAt(marker.Txid) {
