@@ -27,8 +27,11 @@ var errEnough = errors.New("enough")
 func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Duration) error {
 	run, all := job.RunStats(), job.Stats()
 	cmd.PrintErrf("Read %s in %v: %s.\n", plural(run.Records, "record"), took.Round(time.Millisecond), outcomes(run))
-	if run.Late > 0 {
-		cmd.PrintErrf("Of the dead letters, %s came later than --lateness allows.\n", humanize.Comma(run.Late))
+	if missed := run.Late - run.PartlyLate; missed > 0 {
+		cmd.PrintErrf("Of the dead letters, %s came later than --lateness allows.\n", humanize.Comma(missed))
+	}
+	if run.PartlyLate > 0 {
+		cmd.PrintErrf("Of those counted, %s came too late for some of their windows.\n", humanize.Comma(run.PartlyLate))
 	}
 	if all.Records > run.Records {
 		cmd.PrintErrf("With earlier runs, %s: %s.\n", plural(all.Records, "record"), outcomes(all))
