@@ -13,7 +13,7 @@ import (
 // is four bytes shorter. So a stored decimal(9) also reads as the wide decimal of the same value.
 // Any other is in its own units, and has fineFlag added to its size.
 const (
-	coarseUnit  = 1e9
+	coarseUnit  = 1_000_000_000
 	fineFlag    = 0x40
 	maxWideSize = 33
 )

@@ -33,9 +33,15 @@ func Own(t reflect.Type) Set {
 	fromJSON, hasJSON := reflect.PointerTo(t).MethodByName("UnmarshalJSON")
 	fromText, hasText := reflect.PointerTo(t).MethodByName("UnmarshalText")
 	return Set{
-		JSON: hasJSON && has(t, jsonUnmarshaler) && !(embeds(t, jsonUnmarshaler) && isGenerated(fromJSON)),
-		Text: hasText && has(t, textUnmarshaler) && !(embeds(t, textUnmarshaler) && isGenerated(fromText)),
+		JSON: hasJSON && declares(t, jsonUnmarshaler, fromJSON),
+		Text: hasText && declares(t, textUnmarshaler, fromText),
 	}
+}
+
+// declares reports whether *t implements an interface by a method of its own.
+func declares(t, face reflect.Type, method reflect.Method) bool {
+	promoted := embeds(t, face) && isGenerated(method)
+	return has(t, face) && !promoted
 }
 
 // RoundTripsAsText reports whether *t has both MarshalText and UnmarshalText.
