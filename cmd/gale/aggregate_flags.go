@@ -56,7 +56,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.Func("time-unit", "the `unit` of a --time that is a number: s, ms, us, ns, days or date (as in 20260302); needed unless it is one of the first four, from 2001 on", f.setTimeUnit)
 	flags.Var(&f.window, "window", "count in windows of this length, by --time")
 	flags.Var(&f.slide, "slide", "start a window this often (default: the window's length)")
-	flags.Var(&f.lateness, "lateness", "a record further behind its partition's latest is a dead letter (default: none is late)")
+	flags.Var(&f.lateness, "lateness", "close a window when its partitions are this far past its end; a record for closed windows is a dead letter (default: none is late)")
 	flags.Var(&f.keep, "keep", "drop a window this long after it has closed; needs --lateness (default: keep all)")
 	flags.IntVar(&f.top, "top", 0, "only the `n` largest counts, in each window; ties go by key")
 	flags.StringVar(&f.output, "output", "", "also send changed rows, exactly once, to a folder or "+kafkaForm+"; needs --state")
