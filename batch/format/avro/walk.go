@@ -2,6 +2,7 @@ package avro
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -154,7 +155,7 @@ func (n *node) value(number int64, data []byte) (framed.Value, error) {
 	case n.logical == "big-decimal":
 		return framed.Value{}, errors.New("found a big-decimal, which is not supported; write a decimal")
 	case n.logical == "uuid" && n.kind == kindFixed:
-		return framed.String(fmt.Appendf(nil, "%x-%x-%x-%x-%x", data[:4], data[4:6], data[6:8], data[8:10], data[10:])), nil
+		return framed.String(uuidText(data)), nil
 	}
 	switch n.kind {
 	case kindBoolean:
@@ -172,4 +173,12 @@ func (n *node) value(number int64, data []byte) (framed.Value, error) {
 	default:
 		return framed.Bytes(data), nil
 	}
+}
+
+func uuidText(id []byte) []byte {
+	text := hex.AppendEncode(make([]byte, 0, 36), id[:4])
+	for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
+		text = hex.AppendEncode(append(text, '-'), group)
+	}
+	return text
 }

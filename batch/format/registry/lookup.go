@@ -52,7 +52,7 @@ func (l *lookup) try(ctx context.Context, id int32) error {
 	schema := l.known[id]
 	last, denied := l.denied[id]
 	l.mu.Unlock()
-	if schema == nil && !(denied && last.stands()) {
+	if schema == nil && (!denied || !last.stands()) {
 		if l.denials >= floodAfter && !l.worthAsking(id) {
 			return nil
 		}
