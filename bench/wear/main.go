@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,11 +27,21 @@ type settings struct {
 	duration, interval time.Duration
 	rate, keys         int
 	partitions         int
+	// window and slide are zero for a table without windows.
+	window, slide time.Duration
 	// flags are added to those of gale aggregate.
 	flags []string
 	// dir is on the disk that is measured.
 	dir    string
 	broker string
+}
+
+// rowsPerRecord is the number of windows that each record counts in.
+func (s settings) rowsPerRecord() int64 {
+	if s.window == 0 {
+		return 1
+	}
+	return int64(s.window / s.slide)
 }
 
 func main() {
@@ -40,14 +51,20 @@ func main() {
 	flag.IntVar(&s.rate, "rate", 1000, "records a second")
 	flag.IntVar(&s.keys, "keys", 1000, "distinct keys, which come in turn")
 	flag.IntVar(&s.partitions, "partitions", 4, "the topic's partitions")
+	flag.DurationVar(&s.window, "window", 0, "count in windows of this length")
+	flag.DurationVar(&s.slide, "slide", 0, "start a window this often; it must divide -window")
 	flag.StringVar(&s.dir, "dir", ".", "where the state goes; nothing else should write to its disk")
 	flag.StringVar(&s.broker, "broker", "", "the address of a broker that is running (default: start one, with its files in memory)")
 	port := flag.Int("port", 19292, "the port of the broker that is started; it takes the next one too")
-	flags := flag.String("flags", "", "more flags for gale aggregate, such as '--time time --window 1m --output out'")
+	flags := flag.String("flags", "", "more flags for gale aggregate, such as '--parallelism 8 --output out'")
 	program := flag.String("gale", "", "the gale program to measure (default: build this checkout's)")
 	against := flag.String("against", "", "another gale program, which is then measured for the ratios")
 	flag.Parse()
 	s.flags = strings.Fields(*flags)
+	if s.window > 0 {
+		s.slide = cmp.Or(s.slide, s.window)
+		s.flags = append(s.flags, "--time", "time", "--lateness", "10s", "--window", s.window.String(), "--slide", s.slide.String())
+	}
 	if err := run(s, *port, *program, *against); err != nil {
 		log.Fatal(err)
 	}
@@ -56,7 +73,7 @@ func main() {
 func run(s settings, port int, program, against string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	// What is not the job's own stays in memory, and so out of the disk's counter.
+	// The broker's files stay in memory, and so out of the disk's counter.
 	memory, err := os.MkdirTemp("/dev/shm", "gale-wear-")
 	if err != nil {
 		return err

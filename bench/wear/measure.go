@@ -89,7 +89,7 @@ func produce(ctx context.Context, s settings, client *kgo.Client, samples chan<-
 	for i := 0; i < int(s.duration/gap) && ctx.Err() == nil; i++ {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * gap)))
 		key, amount, now := fmt.Sprint("user-", i%s.keys), rand.Int64N(1000), time.Now()
-		want[key] = row{key, want[key].Count + 1, want[key].Sum + amount}
+		want[key] = row{key, want[key].Count + s.rowsPerRecord(), want[key].Sum + s.rowsPerRecord()*amount}
 		value := fmt.Appendf(nil, `{"key":%q,"amount":%d,"time":%q}`, key, amount, now.Format(time.RFC3339Nano))
 		client.Produce(ctx, &kgo.Record{Key: []byte(key), Value: value}, func(_ *kgo.Record, err error) {
 			if err != nil {
