@@ -5,11 +5,27 @@ import (
 	"time"
 )
 
-// batchGap is the least time between the starts of batches that only follow a trickle of input. However
-// small a commit is, it costs the disk about 10 KiB, and a fast disk would take one for every record.
-const batchGap = 5 * time.Millisecond
+// Batches that only follow a trickle of input start from shortestGap to longestGap apart. However
+// small a commit is, it costs the disk up to 10 KiB, and a fast disk would take one for every record.
+const (
+	shortestGap = 5 * time.Millisecond
+	longestGap  = 10 * time.Millisecond
+)
 
-// rested says that batchGap has passed since the last batch started.
+// gapAfter returns the gap for batches like one that had these deltas. It grows with what they cost
+// to write, so that a job with sinks or many tasks comes to about the same 2 MB a second as a plain one.
+func gapAfter(deltas []Delta) time.Duration {
+	const deltaOverhead, timePerByte = 150, 1500 * time.Nanosecond
+	gap := shortestGap
+	for _, d := range deltas {
+		if d.Size > 0 {
+			gap += time.Duration(d.Size+deltaOverhead) * timePerByte
+		}
+	}
+	return min(gap, longestGap)
+}
+
+// rested says that the gap has passed since the last batch started.
 type rested struct{}
 
 func (rested) event() {}

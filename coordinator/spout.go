@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"time"
 
 	"github.com/galestream/gale/core"
@@ -73,7 +72,8 @@ func (s *Spout) Open(task *core.Task) error {
 	s.stopBackoff = func() bool { return false }
 	s.stopAlarm = s.stopBackoff
 	s.Config.Paced = true
-	s.rest = time.AfterFunc(math.MaxInt64, func() { s.Tell(rested{}) })
+	s.rest = time.AfterFunc(time.Hour, func() { s.Tell(rested{}) })
+	s.rest.Stop() // each Read sets it
 	return nil
 }
 
@@ -123,7 +123,7 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 		case Open:
 			err = out.Stream(ReadStream).Emit(a)
 		case Read:
-			s.rest.Reset(batchGap)
+			s.rest.Reset(gapAfter(s.machine.last.Deltas))
 			err = out.Stream(ReadStream).Emit(a)
 		case Gate:
 			err = out.Stream(GateStream).Emit(a)

@@ -14,15 +14,6 @@ func uncache(file *os.File) {
 	_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) // only a hint
 }
 
-// cacheInPages has the system cache the start of a file, in folios of one page.
-func cacheInPages(file *os.File, size int64) {
-	// Linux cuts each request down to the device's read-ahead, which is this much by default.
-	const step = 128 << 10
-	for offset := int64(0); offset < size; offset += step {
-		_ = unix.Fadvise(int(file.Fd()), offset, step, unix.FADV_WILLNEED) // only a hint
-	}
-}
-
 // allocate does nothing on a file system that cannot hold room back.
 func (s *spare) allocate(dir string, size int64) (err error) {
 	if s.file == nil {

@@ -6,6 +6,8 @@ import "os"
 
 func uncache(*os.File) {}
 
-func cacheInPages(*os.File, int64) {}
+type logPreparer struct{}
+
+func (*logPreparer) wrote(string, int) {}
 
 func (*spare) allocate(string, int64) error { return nil }
