@@ -22,7 +22,7 @@ import (
 func FuzzTableRequests(f *testing.F) {
 	log := memlog.New("a", 1)
 	for i := range 40 {
-		log.Append(0, fmt.Sprintf(`{"key":"k%d","time":%d,"v":%d}`, i%7, i*1000, i))
+		log.Append(0, fmt.Sprintf(`{"key":"k%d","time":"1970-01-01T00:00:%02dZ","v":%d}`, i%7, i, i))
 	}
 	topology := trident.New("test")
 	s := topology.Stream("rows", log.Bounded(), format.JSON[timed]()).EventTime("time", 0)

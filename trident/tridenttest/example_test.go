@@ -67,7 +67,7 @@ func ExampleHarness_Finish() {
 			Closed().To("closed", closed.Sink())
 		h.Start(topology)
 
-		orders.Feed(Order{h.Now(), "acme", 5}, Order{h.Now().Add(time.Minute), "acme", 7})
+		orders.Feed(Order{h.Now().Add(-time.Minute), "acme", 5}, Order{h.Now(), "acme", 7})
 		fmt.Println(closed.Rows())
 		h.Finish()
 		fmt.Println(closed.Rows())
