@@ -139,7 +139,8 @@ func bindField(f tag.Field) (binding, error) {
 }
 
 func (b *binding) setOption(option string, f tag.Field) error {
-	name, value, _ := strings.Cut(strings.TrimSpace(option), "=")
+	name, value, hasValue := strings.Cut(strings.TrimSpace(option), "=")
+	rounds := name == "round" && !hasValue
 	scale, err := strconv.Atoi(value)
 	switch {
 	case name == "unit" && b.Type != Time:
@@ -149,8 +150,14 @@ func (b *binding) setOption(option string, f tag.Field) error {
 	case name == "unit":
 		_, err = epoch.ParseUnit(value)
 		return err
+	case rounds && b.Type.Kind != KindDecimal:
+		return fmt.Errorf("only a batch.Decimal can be rounded, not %v", f.Type)
+	case rounds && f.InOthers() != nil:
+		return fmt.Errorf("%v reads itself, so round would have no effect; drop it", f.InOthers().Type)
+	case rounds:
+		return nil
 	case name != "scale" || err != nil:
-		return fmt.Errorf("the gale tag has the option %q; the only ones are scale=N and unit=U", option)
+		return fmt.Errorf("the gale tag has the option %q; the only ones are scale=N, round and unit=U", option)
 	case b.Type.Kind != KindDecimal:
 		return fmt.Errorf("only a batch.Decimal has a scale, not %v", f.Type)
 	}
@@ -170,7 +177,8 @@ func schemaOf(bindings []binding) Schema {
 // ones, with dotted names such as "geo.city". Any other field is a
 // bool, integer, float, string, []byte, time.Time or Decimal, a named type of
 // one, or a pointer to one, which can be null. A Decimal has DefaultScale
-// unless its tag states another, as in `gale:"amount,scale=2"`. A time's tag
+// unless its tag states another, as in `gale:"amount,scale=2"`. With the
+// option round, JSON and CSV round a finer number to it. A time's tag
 // may say what formats are to make of a number, as in `gale:"day,unit=days"`; the
 // units are s, ms, us, ns, days and date.
 //

@@ -36,10 +36,13 @@ func sumOf(in batch.Field) Aggregation {
 }
 
 func tooLargeToSum(in *batch.Batch) (refused []batch.Refusal) {
-	field := in.Schema()[0]
+	field, advice := in.Schema()[0], "use a smaller one"
+	if field.Type.Scale == batch.MaxScale {
+		advice = "use ops.WideSum, or a smaller scale"
+	}
 	for row, v := range in.Column(0).Decimals() {
 		if high := v.HighBits(); high >= 1<<32 || high < -1<<32 {
-			cause := fmt.Errorf("%s is %v, which is too large to sum at this scale; use a smaller one, or ops.WideSum", field.Name, batch.DecimalOf(v, field.Type.Scale))
+			cause := fmt.Errorf("%s is %v, which is too large to sum at this scale; %s", field.Name, batch.DecimalOf(v, field.Type.Scale), advice)
 			refused = append(refused, batch.Refusal{Index: row, Cause: cause})
 		}
 	}

@@ -108,6 +108,8 @@ func (c *column) want(problem error) string {
 		return "a number within the range of a 64-bit float"
 	case outOfRange:
 		return fmt.Sprintf("a number with at most %d digits before the point", exact.MaxDigits-c.Type.Scale)
+	case tooFine && c.source != nil && c.unmarshaler == nil:
+		return fmt.Sprintf("a number with at most %d decimal places, the column's scale; to round it, add \",round\" to the field's gale tag", c.Type.Scale)
 	case tooFine:
 		return fmt.Sprintf("a number with at most %d decimal places, the column's scale", c.Type.Scale)
 	default:

@@ -34,7 +34,7 @@ func ExampleJSON() {
 	// Output:
 	// {"geo.city":"Oslo","amount":19.9}
 	// {"geo.city":null,"amount":5}
-	// field "amount": found the number 0.125 at byte 12, want a number with at most 2 decimal places, the column's scale
+	// field "amount": found the number 0.125 at byte 12, want a number with at most 2 decimal places, the column's scale; to round it, add ",round" to the field's gale tag
 }
 
 func ExampleCSV() {

@@ -65,7 +65,7 @@ func fieldsOf[T any]() ([]Field, error) {
 	return lo.Map(tag.Fields(reflect.TypeFor[T]()), func(f tag.Field, i int) Field {
 		return Field{
 			Name: schema[i].Name, Path: f.JSONPath, Type: schema[i].Type, TimeUnit: TimeUnit(f.Unit()),
-			Optional: f.Type.Kind() == reflect.Pointer, source: &f,
+			Optional: f.Type.Kind() == reflect.Pointer, Round: f.Rounds(), source: &f,
 		}
 	}), nil
 }

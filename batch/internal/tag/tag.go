@@ -40,6 +40,11 @@ func (f Field) Unit() epoch.Unit {
 	return unit
 }
 
+// Rounds reports whether the field has the option round.
+func (f Field) Rounds() bool {
+	return slices.ContainsFunc(f.Options, func(option string) bool { return strings.TrimSpace(option) == "round" })
+}
+
 // Fields lists the fields of a struct in order, with those of embedded structs
 // in their place, and those of nested structs under dotted names. A struct that is
 // itself a value, such as time.Time, stays one field.
