@@ -7,12 +7,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 )
 
 // MaxFieldsSeen bounds the fields that an error lists.
 const MaxFieldsSeen = 100
+
+// maxFieldHold bounds how long batches of an endless input wait for a field. A busy stream
+// may never be caught up, and yet have few rows that reach the step.
+const maxFieldHold = 10 * time.Second
 
 // RareFieldAdvice ends the error for a field that no row has had. A program with flags for these may put its own in its place.
 const RareFieldAdvice = "Check its name or, if it is only rare, make it a pointer or set Config.SkipTrial"
@@ -25,6 +30,8 @@ type FieldCheck struct {
 	Field, Step string
 	// Streams has those that the rows come from.
 	Streams []string
+	// Merged is set when they come by several ways, which have no order among them.
+	Merged bool
 	// Filtered is set when rows can be dropped between the task that looks at them and the
 	// step. Then the first rows prove nothing, and only the end of the input gives a verdict.
 	Filtered bool
@@ -57,8 +64,11 @@ type fieldTrial struct {
 	passed bool
 	rows   int
 	seen   []string
-	// heldBytes counts the input since this attempt's first row without the field.
+	// heldBytes counts the input since the first row without the field, and heldSince is that batch's clock.
 	heldBytes int
+	heldSince int64
+	// released is set once the wait for the verdict has been given up.
+	released bool
 }
 
 // startFieldTrials goes on with the committed trials, and begins those of streams that have never been read.
@@ -98,10 +108,8 @@ func (m *machine) tryFields(f *flight, runs []Run) error {
 		if t.rows >= m.config.TrialRecords && !t.Filtered && allHeard {
 			return t.verdict(fmt.Sprintf("the first %d rows that reach", m.config.TrialRecords))
 		}
-		for _, reader := range t.readers {
-			if t.rows > m.last.Unseen[t.ID].Rows {
-				t.heldBytes += f.reads[reader].Bytes
-			}
+		if m.holdsFor(t) {
+			m.limitHold(t, f)
 		}
 		if f.unseen == nil {
 			f.unseen = map[string]Unseen{}
@@ -116,18 +124,31 @@ func (t *fieldTrial) add(run FieldRun, limit int) {
 		return
 	}
 	t.rows += run.Lacking
-	// Merged streams have no order among them, so any row of the batch will do.
-	t.passed = run.Found && (t.rows < limit || t.Filtered || len(t.Streams) > 1)
+	// Where it is not known which rows came first, any row of the batch will do.
+	t.passed = run.Found && (t.rows < limit || t.Filtered || t.Merged)
 	if len(t.seen) < MaxFieldsSeen {
 		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.seen, run.Seen))))
 		t.seen = all[:min(len(all), MaxFieldsSeen)]
 	}
 }
 
-// holds reports whether batches wait for the verdict, so that a slip leaves nothing committed.
-// Where few rows reach the step, they wait no longer than memory allows.
-func (t *fieldTrial) holds() bool {
-	return !t.passed && 0 < t.heldBytes && t.heldBytes <= maxTrialBytes && (t.bounded || !t.Filtered)
+// holdsFor reports whether batches wait for a verdict, so that a slip leaves nothing committed.
+// Once a row without the field has been committed, waiting spares nothing.
+func (m *machine) holdsFor(t *fieldTrial) bool {
+	committed := m.last.Unseen[t.ID].Rows > 0
+	return !t.passed && !t.released && !committed && t.rows > 0 && (t.bounded || !t.Filtered)
+}
+
+// limitHold counts one more batch that waits for a trial, and ends the wait if it costs too much.
+func (m *machine) limitHold(t *fieldTrial, f *flight) {
+	t.heldSince = cmp.Or(t.heldSince, f.time.Clock)
+	for _, reader := range t.readers {
+		t.heldBytes += f.reads[reader].Bytes
+	}
+	tooLong := !t.bounded && f.time.Clock-t.heldSince >= int64(maxFieldHold)
+	// A stream that is not preloaded gets no turn until every preloaded one has been read.
+	blocked := m.loading() && slices.ContainsFunc(t.readers, func(reader int) bool { return !m.config.Readers[reader].Preload })
+	t.released = t.heldBytes > maxTrialBytes || tooLong || blocked
 }
 
 func (t *fieldTrial) verdict(rows string) error {

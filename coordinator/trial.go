@@ -125,7 +125,7 @@ func (m *machine) onTrial(reader int) bool {
 // awaited reports whether a trial that holds batches back needs more of a reader's records.
 func (m *machine) awaited(reader int) bool {
 	return m.trials[reader].holds() || slices.ContainsFunc(m.fields, func(t *fieldTrial) bool {
-		return t.holds() && slices.Contains(t.readers, reader)
+		return m.holdsFor(t) && slices.Contains(t.readers, reader)
 	})
 }
 
@@ -141,7 +141,7 @@ func (m *machine) held() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(m.fields, func(t *fieldTrial) bool { return t.holds() && t.bounded })
+	return slices.ContainsFunc(m.fields, func(t *fieldTrial) bool { return m.holdsFor(t) && t.bounded })
 }
 
 // stuck reports whether nothing can happen until a trial has more records.

@@ -43,7 +43,7 @@ func (p *plan) planFieldChecks() {
 }
 
 func (p *plan) addFieldCheck(step *node, origins []fieldOrigin) {
-	check := coordinator.FieldCheck{Step: "the step at " + step.site}
+	check := coordinator.FieldCheck{Step: "the step at " + step.site, Merged: len(origins) > 1}
 	name := ""
 	if step.bolt != nil && step.bolt.table != nil {
 		name = step.bolt.name

@@ -38,6 +38,10 @@ func onlySales(s *trident.Stream) *trident.Stream {
 	return s.Each(ops.Filter("kind", func(kind string) bool { return kind == "sale" }))
 }
 
+func onlyViews(s *trident.Stream) *trident.Stream {
+	return s.Each(ops.Filter("kind", func(kind string) bool { return kind == "view" }))
+}
+
 func TestAFieldMustBeInTheFirstRowsThatReachItsStep(t *testing.T) {
 	type stream = *trident.Stream
 	sum := func(s stream) { s.PersistentAggregate("takings", ops.Sum("price")) }
@@ -46,18 +50,25 @@ func TestAFieldMustBeInTheFirstRowsThatReachItsStep(t *testing.T) {
 		build        func(s, other stream)
 		stops        bool
 	}{
-		"in the last of them":    {lines: repeated(unpriced, 999, priced), build: func(s, _ stream) { sum(s) }},
-		"only after them":        {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s) }, stops: true},
-		"nowhere in a few":       {lines: repeated(unpriced, 3), build: func(s, _ stream) { sum(s) }, stops: true},
-		"given as null":          {lines: repeated(`{"price":null}`, 3), build: func(s, _ stream) { sum(s) }},
-		"a pointer":              {lines: repeated(unpriced, 1500), build: func(s, _ stream) { s.GroupBy("coupon").PersistentAggregate("t", ops.Count()) }},
-		"not in use":             {lines: repeated(unpriced, 1500), build: func(s, _ stream) { s.GroupBy("kind").PersistentAggregate("t", ops.Count()) }},
-		"after filtered rows":    {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s)) }},
-		"no row gets there":      {lines: repeated(viewed, 1500), build: func(s, _ stream) { sum(onlySales(s)) }},
-		"only in filtered rows":  {lines: repeated(`{"kind":"view","price":1}`, 5, unpriced), build: func(s, _ stream) { sum(onlySales(s)) }, stops: true},
-		"behind a shuffle":       {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s.Shuffle()) }, stops: true},
-		"filtered after one":     {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }},
-		"nowhere after one":      {lines: repeated(unpriced, 1500), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }, stops: true},
+		"in the last of them":   {lines: repeated(unpriced, 999, priced), build: func(s, _ stream) { sum(s) }},
+		"only after them":       {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s) }, stops: true},
+		"nowhere in a few":      {lines: repeated(unpriced, 3), build: func(s, _ stream) { sum(s) }, stops: true},
+		"given as null":         {lines: repeated(`{"price":null}`, 3), build: func(s, _ stream) { sum(s) }},
+		"a pointer":             {lines: repeated(unpriced, 1500), build: func(s, _ stream) { s.GroupBy("coupon").PersistentAggregate("t", ops.Count()) }},
+		"not in use":            {lines: repeated(unpriced, 1500), build: func(s, _ stream) { s.GroupBy("kind").PersistentAggregate("t", ops.Count()) }},
+		"after filtered rows":   {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s)) }},
+		"no row gets there":     {lines: repeated(viewed, 1500), build: func(s, _ stream) { sum(onlySales(s)) }},
+		"only in filtered rows": {lines: repeated(`{"kind":"view","price":1}`, 5, unpriced), build: func(s, _ stream) { sum(onlySales(s)) }, stops: true},
+		"behind a shuffle":      {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s.Shuffle()) }, stops: true},
+		"filtered after one":    {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }},
+		"nowhere after one":     {lines: repeated(unpriced, 1500), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }, stops: true},
+		"in one merged branch":  {lines: append([]string{priced}, repeated(viewed, 9000)...), build: func(s, _ stream) { sum(onlyViews(s).Merge(onlySales(s))) }},
+		"merged by name": {lines: repeated(unpriced, 3), other: []string{viewed}, stops: true, build: func(s, other stream) {
+			sum(s.Project("kind", "price").Merge(other.Project("price", "kind")))
+		}},
+		"behind a lookup": {lines: repeated(unpriced, 1000, priced), stops: true, build: func(s, other stream) {
+			sum(s.StateQuery(other.GroupBy("kind").PersistentAggregate("kinds", ops.Count()), "kind"))
+		}},
 		"a key of Distinct":      {lines: repeated(unpriced, 3), build: func(s, _ stream) { s.GroupBy("price").Distinct("d", time.Hour) }, stops: true},
 		"under another name":     {lines: repeated(unpriced, 3), build: func(s, _ stream) { s.Rename("price", "p").GroupBy("p").Aggregate(ops.Count()) }, stops: true},
 		"in one merged stream":   {lines: repeated(unpriced, 1500), other: []string{priced}, build: func(s, other stream) { sum(s.Merge(other)) }},
