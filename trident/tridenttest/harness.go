@@ -97,7 +97,8 @@ func (h *Harness) SetTime(t time.Time) {
 }
 
 // Advance moves the clock on, which expires keys, fires timers and makes silent
-// partitions idle. Event time moves with the rows that are fed.
+// partitions idle. Event time moves with the rows that are fed, but a row that is
+// ahead of the clock raises the watermark only when the clock reaches it.
 func (h *Harness) Advance(d time.Duration) {
 	h.tb.Helper()
 	h.SetTime(h.Now().Add(d))
