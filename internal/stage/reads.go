@@ -29,7 +29,7 @@ func (l *Layout) Latest(at coordinator.Time, scan func(f func(keys, values *batc
 	if slide > 0 {
 		lead = (int64(l.Window.Size)/slide - 1) * slide
 	}
-	wanted := int64(coordinator.NoTime)
+	wanted := coordinator.NoTime
 	// lasts has, by the start of a run of windows, the start of its last one.
 	lasts := map[int64]int64{}
 	err := scan(func(keys, values *batch.Column) error {

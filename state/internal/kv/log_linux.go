@@ -57,7 +57,7 @@ func (p *logPreparer) wrote(dir string, size int) {
 	if err != nil {
 		return
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }() // no bytes are written through it
 	if p.number != known || p.uncached >= cacheEvery {
 		p.uncached = 0
 		cacheInPages(log)
