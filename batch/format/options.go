@@ -38,7 +38,7 @@ const (
 	Microseconds = TimeUnit(epoch.Microseconds) // us
 	Nanoseconds  = TimeUnit(epoch.Nanoseconds)  // ns
 	Days         = TimeUnit(epoch.Days)         // days
-	YearMonthDay = TimeUnit(epoch.Date)         // date, as in 20260302
+	YearMonthDay = TimeUnit(epoch.Date)         // date, as in 20260302 or 20260302120000
 )
 
 // ParseTimeUnit returns the unit that has a name in tags.

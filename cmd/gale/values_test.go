@@ -24,6 +24,13 @@ func TestTimesThatAreNumbers(t *testing.T) {
 		stdout, _ = gale(t, 0, append(args, "--time-unit", unit)...)
 		equal(t, stdout, want)
 	}
+	// As seconds, the first is in 2041, which is ahead of the clock. The others are in no unit's range.
+	for _, number := range []string{"2260013112", "202601311200", "20260131120000"} {
+		_, stderr := gale(t, exitFailure, daily(number)...)
+		contains(t, stderr, "--time-unit", "date")
+	}
+	stdout, _ = gale(t, 0, append(daily("2026013112", "202601311205", "20260201000000"), "--time-unit", "date")...)
+	equal(t, stdout, want)
 	stdout, _ = gale(t, 0, "aggregate", "--input", write(t, "at", "20484", "20484", "20485"), "--format", "csv",
 		"--time", "at", "--window", "1d", "--time-unit", "days")
 	equal(t, stdout, want)

@@ -3,6 +3,7 @@ package stage
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -36,8 +37,18 @@ func (e *EventTime) whyUnusable(times *batch.Column, row int) error {
 	case t < earliestTime:
 		return fmt.Errorf("its time %s is before %s", showTime(t), showTime(earliestTime))
 	default:
-		return fmt.Errorf("its time %s is in the future, more than %v ahead of the clock", showTime(t), e.MaxAhead)
+		return fmt.Errorf("its time %s is in the future, more than %v ahead of the clock%s", showTime(t), e.MaxAhead, dateAdvice(t))
 	}
+}
+
+// dateAdvice is for a number such as 2026013112, a date and an hour, which formats take for seconds of a time in the 2030s.
+func dateAdvice(t int64) string {
+	seconds := strconv.FormatInt(t/int64(time.Second), 10)
+	_, err := time.Parse("2006010215", seconds)
+	if err != nil || t%int64(time.Second) != 0 {
+		return ""
+	}
+	return "; if the record has " + seconds + ` for a date and an hour, say so in the field's tag, as in gale:",unit=date", or with --time-unit date`
 }
 
 func showTime(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339Nano) }

@@ -26,18 +26,18 @@ const (
 	Microseconds
 	Nanoseconds
 	Days
-	Date // as in 20260302
+	Date // as in 20260302, which hours, minutes and seconds may follow
 )
 
 var (
 	spellings = []string{Seconds: "s", Milliseconds: "ms", Microseconds: "us", Nanoseconds: "ns", Days: "days", Date: "date"}
 	meanings  = []string{
 		Seconds: "seconds since 1970", Milliseconds: "milliseconds since 1970", Microseconds: "microseconds since 1970",
-		Nanoseconds: "nanoseconds since 1970", Days: "whole days since 1970", Date: "a date such as 20260302",
+		Nanoseconds: "nanoseconds since 1970", Days: "whole days since 1970", Date: "a date such as 20260302 or 20260302120000",
 	}
 )
 
-const choices = "s, ms, us, ns or days, all since 1970, or date, as in 20260302"
+const choices = "s, ms, us, ns or days, all since 1970, or date, as in 20260302 or 20260302120000"
 
 // ParseUnit reads a unit as a tag or a flag spells it.
 func ParseUnit(text string) (Unit, error) {
@@ -143,13 +143,19 @@ func unitOf(n int64) Unit {
 	}
 }
 
+// dateNanos reads yyyymmdd, yyyymmddhh, yyyymmddhhmm or yyyymmddhhmmss.
 func dateNanos(n int64) (int64, error) {
-	if n < 1678_01_01 || n > 2261_12_31 {
+	const first, last = 1678_01_01_00_00_00, 2261_12_31_23_59_59
+	for missing := 0; missing < 3 && 0 < n && n < first; missing++ {
+		n *= 100
+	}
+	if n < first || n > last {
 		return 0, Date.misfit()
 	}
-	month, day := time.Month(n/100%100), int(n%100)
-	t := time.Date(int(n/10000), month, day, 0, 0, 0, 0, time.UTC)
-	if t.Month() != month || t.Day() != day {
+	month, day := time.Month(n/1e8%100), int(n/1e6%100)
+	hour, minute, second := int(n/1e4%100), int(n/100%100), int(n%100)
+	t := time.Date(int(n/1e10), month, day, hour, minute, second, 0, time.UTC)
+	if t.Month() != month || t.Day() != day || hour > 23 || minute > 59 || second > 59 {
 		return 0, Date.misfit()
 	}
 	return t.UnixNano(), nil
