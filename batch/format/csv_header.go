@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -51,7 +52,8 @@ func (f *csvFormat) Layout(sample []byte, whole bool) (batch.Layout, error) {
 	}
 	places, err := f.locate(found.names)
 	if err != nil {
-		return nil, fmt.Errorf("the header on line %d %w%s", found.line, err, found.advice(f.strict))
+		advice := cmp.Or(f.caseAdvice(found.names), found.advice(f.strict))
+		return nil, fmt.Errorf("the header on line %d %w%s", found.line, err, advice)
 	}
 	return f.newLayout(found, places, sample, whole), nil
 }
@@ -226,6 +228,19 @@ func (f *csvFormat) locate(names []string) ([]int, error) {
 		return nil, fmt.Errorf("has no column %s; the columns seen are %s", quoteAll(lo.Uniq(missing)), quoteAll(names))
 	}
 	return places, nil
+}
+
+// caseAdvice is for a header that lacks a field only because a short name is in another case. It is empty for any other.
+func (f *csvFormat) caseAdvice(names []string) string {
+	for _, field := range f.fields {
+		loose := field
+		loose.anyCase = true
+		similar := matches(names, loose)
+		if len(similar) > 0 && len(matches(names, field)) == 0 {
+			return fmt.Sprintf("; a name of one or two letters matches only exactly, so if you mean %s, spell it so", quote([]byte(names[similar[0]])))
+		}
+	}
+	return ""
 }
 
 func (h header) advice(strict bool) string {

@@ -14,6 +14,7 @@ func TestShortNamesInAHeader(t *testing.T) {
 	checkFiles(t, f, map[string]string{
 		"Q, q ,Order.id\n700,2,1\n": `{"q":2,"order.id":1}`,
 		"Q,order.id\n700,1\n":       `stop: the header on line 1 has no column "q"; the columns seen are "Q"…`,
+		"Q,order.ID\n700,1\n":       `stop: the header on line 1 has no column "q", "order.id"; the columns seen are "Q", "order.ID"; a name of one or two letters matches only exactly, so if you mean "Q", spell it so`,
 		"q,order.ID\n2,1\n":         `stop: the header on line 1 has no column "order.id"…`,
 	})
 	checkFiles(t, f.(batch.Revised).AsOf(1), map[string]string{"Q,order.ID\n2,1\n": `{"q":2,"order.id":1}`})
