@@ -27,7 +27,9 @@ type parseHead struct {
 	decoder batch.Decoder
 }
 
-func (h *parseHead) begin(*task) { h.decoder = h.Decode.Format.NewDecoder(h.Decode.Indexes) }
+func (h *parseHead) begin(t *task) {
+	h.decoder = newDecoder(t.Context(), h.Decode.Format, h.Decode.Indexes)
+}
 
 func (h *parseHead) take(w *work, d data) error {
 	decoded, err := h.Decode.decode(h.decoder, d.Records)

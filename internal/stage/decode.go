@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -30,6 +31,18 @@ type Decode struct {
 	Tombstones *Tombstones
 }
 
+// waiter is a decoder that may wait for a service, such as a schema registry.
+type waiter interface{ SetContext(context.Context) }
+
+// newDecoder returns a decoder whose waits end with ctx.
+func newDecoder(ctx context.Context, format batch.Format, columns []int) batch.Decoder {
+	decoder := format.NewDecoder(columns)
+	if w, ok := decoder.(waiter); ok {
+		w.SetContext(ctx)
+	}
+	return decoder
+}
+
 func (d *Decode) decode(decoder batch.Decoder, records *batch.Records) (batch.Decoded, error) {
 	// Tasks that prepare an earlier batch go first. What is left of this one then fills their waits for the disk.
 	runtime.Gosched()
@@ -49,8 +62,9 @@ type decodeHead struct {
 	next, late fork
 }
 
-func (h *decodeHead) begin(*task) {
-	h.decoder, h.next, h.late = h.Format.NewDecoder(h.Indexes), startAll(h.Next), startAll(h.Late)
+func (h *decodeHead) begin(t *task) {
+	h.decoder = newDecoder(t.Context(), h.Format, h.Indexes)
+	h.next, h.late = startAll(h.Next), startAll(h.Late)
 }
 
 func (h *decodeHead) take(w *work, d data) error {

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,7 +42,7 @@ func (t *Tombstones) send(w *work, records *batch.Records) (found int, _ error) 
 			all = append(all, i)
 		}
 	}
-	decoded, err := t.decode(records, all)
+	decoded, err := t.decode(w.task.Context(), records, all)
 	if err != nil {
 		return 0, fmt.Errorf("decoding the keys of tombstones: %w", err)
 	}
@@ -71,7 +72,7 @@ type decodedKey struct {
 }
 
 // decode gives Format the keys of those items that are for it, as if they were values.
-func (t *Tombstones) decode(records *batch.Records, items []int) (map[int]decodedKey, error) {
+func (t *Tombstones) decode(ctx context.Context, records *batch.Records, items []int) (map[int]decodedKey, error) {
 	if t.Format == nil {
 		return nil, nil
 	}
@@ -86,7 +87,7 @@ func (t *Tombstones) decode(records *batch.Records, items []int) (map[int]decode
 	if len(origins) == 0 {
 		return nil, nil
 	}
-	decoded, err := t.Format.NewDecoder([]int{t.Column}).Decode(keys)
+	decoded, err := newDecoder(ctx, t.Format, []int{t.Column}).Decode(keys)
 	if err != nil {
 		return nil, err
 	}

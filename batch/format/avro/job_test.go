@@ -1,10 +1,14 @@
 package avro_test
 
 import (
+	"context"
 	"errors"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,8 +16,10 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/avro"
 	"github.com/galestream/gale/batch/format/internal/formattest"
+	"github.com/galestream/gale/batch/format/registry"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
 	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
@@ -46,6 +52,34 @@ func TestJobOutlivesAnOutageOfTheRegistry(t *testing.T) {
 	}
 	if s := job.Stats(); s.Records != 7 || s.Skipped != 1 || s.DeadLetters != 2 || server.Outage.Load() > 0 {
 		t.Errorf("got %+v, want 7 records, 1 skipped and 2 dead letters, after the outage", s)
+	}
+}
+
+// denying is a registry that knows no id, and says when it has been asked for one.
+type denying struct{ asked func() }
+
+func (d denying) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	http.Error(w, `{"error_code":40403}`, http.StatusNotFound)
+	if strings.HasPrefix(r.URL.Path, "/schemas/ids/") {
+		d.asked()
+	}
+}
+
+func TestAnAbortEndsTheWaitForAnID(t *testing.T) {
+	waiting, asked := context.WithCancel(t.Context())
+	defer asked()
+	server := httptest.NewServer(denying{asked})
+	defer server.Close()
+	client := lo.Must(registry.New(registry.Config{URL: server.URL, MaxLag: 24 * time.Hour}))
+	topology := trident.New("revenue")
+	topology.Stream("orders", memlog.New("orders", 1).Append(0, string(registrytest.Frame(7))).Follow(), avro.Format[order](client)).
+		GroupBy("shop").PersistentAggregate("shops", ops.Count())
+	job := lo.Must(topology.Start(t.Context(), trident.Config{Temporary: true, Logger: slog.New(slog.DiscardHandler)}))
+	<-waiting.Done()
+	job.Abort()
+	_ = job.Close() // it would take a day if the wait went on
+	if s := job.Stats(); s.Records != 0 {
+		t.Errorf("got %+v, want the record to be left for the next run", s)
 	}
 }
 

@@ -1,6 +1,7 @@
 package framed
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ func schemaID(record []byte) (int32, error) {
 
 type decoder struct {
 	*format
+	ctx    context.Context
 	wanted []int
 	row    []Value
 	// customs has nil for each column whose type does not read itself.
@@ -37,8 +39,11 @@ type decoder struct {
 	ledger  ledger.Ledger
 }
 
+// SetContext lets a task that is aborted end its wait for the registry.
+func (d *decoder) SetContext(ctx context.Context) { d.ctx = ctx }
+
 func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
-	readers, err := d.readersFor(records)
+	readers, err := d.readersFor(d.ctx, records)
 	if err != nil {
 		return batch.Decoded{}, err
 	}

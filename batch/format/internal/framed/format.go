@@ -90,7 +90,7 @@ func (f *format) Schema() (batch.Schema, error) {
 }
 
 func (f *format) NewDecoder(columns []int) batch.Decoder {
-	d := &decoder{format: f, wanted: slices.Clone(columns), row: make([]Value, len(f.columns))}
+	d := &decoder{format: f, ctx: context.Background(), wanted: slices.Clone(columns), row: make([]Value, len(f.columns))}
 	var customs custom.Columns
 	for _, c := range f.columns {
 		d.customs = append(d.customs, customs.New(c.unmarshaler, c.Type))
@@ -154,7 +154,7 @@ func (f *format) clientFor(partition string) *registry.Client {
 }
 
 // readersFor returns a reader for each registered id among the records.
-func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
+func (f *format) readersFor(ctx context.Context, records *batch.Records) (map[int32]Reader, error) {
 	counts := map[int32]int{}
 	// Records come in runs of one id, so the map is touched once a run.
 	var runID int32
@@ -185,7 +185,7 @@ func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
 	client := f.clientFor(records.Partition)
-	schemas, err := client.Lookup(context.Background(), commonFirst)
+	schemas, err := client.Lookup(ctx, commonFirst)
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +196,7 @@ func (f *format) readersFor(records *batch.Records) (map[int32]Reader, error) {
 		if readers[id] != nil {
 			continue
 		}
-		schema, err = client.WithHistory(context.Background(), schema)
+		schema, err = client.WithHistory(ctx, schema)
 		if err != nil {
 			return nil, err
 		}
