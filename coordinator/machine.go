@@ -51,7 +51,7 @@ type machine struct {
 	clock, alarm int64
 	// tick is set when a batch must start even without input.
 	tick bool
-	// resting is set from the start of a batch until batchGap has passed.
+	// resting is set from the start of a batch until the gap to the next has passed.
 	resting  bool
 	outboxes []Outbox // by sink
 	// hurried is the last txid that the sinks were hurried for.

@@ -44,7 +44,7 @@ type block struct {
 }
 
 var pages = sync.OnceValue(func() []page {
-	paths := []string{"README.md", "CONTRIBUTING.md", "examples/README.md"}
+	paths := []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "examples/README.md"}
 	lo.Must0(filepath.WalkDir(filepath.Join(root, "docs"), func(path string, _ os.DirEntry, err error) error {
 		if filepath.Ext(path) == ".md" {
 			paths = append(paths, filepath.ToSlash(lo.Must(filepath.Rel(root, path))))
