@@ -40,7 +40,9 @@ func TestKeysThatLookLikeTotals(t *testing.T) {
 			"k,n,tip\nb,10,1\n\nW,40,\n\nc,7,\n",
 			"k,n,tip\nb,10,1\nc,7,1\nW,5,2\n", // a small sum by chance
 			"k,n,tip\nb,10,1\nW,40,\nc,,\n",
-			"k,n\nb,10\nW,10\n",
+			"k,n,tip\nb,10,150\nc,7,\nW,40,150\nd,1,1\n", // a repeat of the column's only number
+			"k,n\nb,333\nc,333\nW,667\n",
+			"k,n\nb,3.33\nc,3.33\nW,6.69\n",
 			"tip,k,n\n1,b,10\n,W,40\n2,c,7\n",
 
 			"k,n,tip\nb,10,1\nc,7,1\n!W,17,2\nd,1,1\n",
@@ -50,10 +52,17 @@ func TestKeysThatLookLikeTotals(t *testing.T) {
 			"k,n,tip\nb,10,1\nc,7,1\n!W,99,\nk,n,tip\nd,1,1\ne,2,2\n!W,3,3\n",
 			"k,n,note\nb,1,x\nc,2,x\n!W,3,\nd,5,x\n!W,5,\n!W,8,\ne,1,x\n",
 			"k,n\nb,1000.33\nc,1000.33\n!W,2000.67\n",
+			"k,n\nb,3.33\nc,3.33\nd,3.33\n!W,10.00\n",
+			"k;n\nb;-33,3 €\nc;-33,3 €\nd;-33,3 €\n!W;-100 €\n",
+			"k,n\nb,10.25\nc,27.60\n!W,38\n",
+			"k,n\nb,10\nc,5\n!W,15\nd,6\n!W,6\n!W,21\n",
 		} {
 			checkRefusedLines(t, format.CSVFields(keyAndAmount), "format.Strict (--strict)", strings.ReplaceAll(file, "W", word))
 		}
 	}
+	checkRefusedLines(t, format.CSVFields(keyAndAmount), "format.Strict (--strict)",
+		"k,n\nb,10\nTotal,10\n",
+		"k,n\nb,10\n!Subtotal,10\nc,5\nd,6\n!Subtotal,11\n!Grand Total,21\n")
 	checkOutcomes(t, format.CSVFields(keyAndAmount, format.Columns("k", "n", "tip")), map[string]string{"Total,40,": `{"k":"Total","n":40}`})
 }
 

@@ -11,9 +11,15 @@ import (
 	"sync/atomic"
 )
 
-var totalWords = []string{"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"}
+var (
+	// subtotalWords belong to a table in sections.
+	subtotalWords = []string{"subtotal", "grand total"}
+	totalWords    = append([]string{"total", "totals", "sum", "summe", "gesamt"}, subtotalWords...)
+)
 
-func isTotalWord(text []byte) bool { return isAnyOf(bytes.TrimSuffix(text, []byte(":")), totalWords) }
+func isLabelOf(text []byte, words []string) bool {
+	return isAnyOf(bytes.TrimSuffix(text, []byte(":")), words)
+}
 
 // label is how a row starts that may hold totals.
 type label int
@@ -28,7 +34,7 @@ const (
 func (t *totalsFinder) labelOf(r *row, line int64, place int, first []byte) label {
 	blankLine := t.firstBlank.Load()
 	switch {
-	case isTotalWord(first) && r.numbersAfter(place):
+	case isLabelOf(first, totalWords) && r.numbersAfter(place):
 		return wordLabel
 	case place > 0 && (blankLine == 0 || blankLine == line) && r.numbersAfter(0):
 		return noLabel
@@ -65,8 +71,10 @@ type totalsFinder struct {
 	text rereader
 	// all sums the table's rows, and section those since its last row of totals.
 	all, section sums
-	values       []float64
+	values       []rounded
 	plain        []byte
+	// divided is set once the table has had a row of totals.
+	divided bool
 	// lines has the rows of totals so far, ascending.
 	lines []int64
 	// last is the line of a row that holds totals if no data follows it, or 0.
@@ -75,21 +83,50 @@ type totalsFinder struct {
 	apart bool
 }
 
+// rounded is a cell's number, or NaN, and how many places follow its decimal mark.
+type rounded struct {
+	value  float64
+	places int
+}
+
+// slack is the most that rounding can have changed the number by.
+func (n rounded) slack() float64 { return 0.5 * math.Pow10(-n.places) }
+
 type sums struct {
-	columns []float64
+	columns []columnSum
 	rows    int
 }
 
-func (s *sums) add(values []float64) {
+type columnSum struct {
+	value float64
+	// terms counts the numbers that are not zero, and slack adds up that of those with a fraction.
+	terms int
+	slack float64
+}
+
+func (s *sums) add(values []rounded) {
 	if s.columns == nil {
-		s.columns = make([]float64, len(values))
+		s.columns = make([]columnSum, len(values))
 	}
-	for i, v := range values {
-		if !math.IsNaN(v) {
-			s.columns[i] += v
+	for i, n := range values {
+		if math.IsNaN(n.value) || n.value == 0 {
+			continue
+		}
+		c := &s.columns[i]
+		c.value += n.value
+		c.terms++
+		if n.places > 0 {
+			c.slack += n.slack()
 		}
 	}
 	s.rows++
+}
+
+// matches allows for a spreadsheet, which adds up exact values and saves rounded ones.
+func (c columnSum) matches(total rounded) bool {
+	size := math.Abs(c.value)
+	rounding := min(c.slack+total.slack(), mostTolerance*size)
+	return math.Abs(total.value-c.value) <= max(rounding, leastTolerance*size)
 }
 
 // SetText implements [batch.Rereader].
@@ -134,6 +171,7 @@ func (t *totalsFinder) take(r *row, line int64) {
 	if t.layout.repeated(r) != nil {
 		t.endTable()
 		t.all, t.section = sums{}, sums{}
+		t.divided = false
 		return
 	}
 	place, first := r.firstFilled()
@@ -151,9 +189,15 @@ func (t *totalsFinder) take(r *row, line int64) {
 	if place > 0 && start != wordLabel {
 		t.firstBlank.CompareAndSwap(0, line)
 	}
-	if start != noTotals && (t.holdsSums(t.section, r, start) || t.holdsSums(t.all, r, start)) {
+	// The sum of one row is only a repeat, and needs another sign beside it.
+	fewest := 2
+	if start == wordLabel && (t.divided || r.filled() < len(r.ends) || isLabelOf(first, subtotalWords)) {
+		fewest = 1
+	}
+	if start != noTotals && (t.holdsSums(t.section, fewest, start) || t.holdsSums(t.all, fewest, start)) {
 		t.lines = append(t.lines, line)
 		t.section = sums{}
+		t.divided = true
 		return
 	}
 	if start == wordLabel && t.all.rows > 0 && r.filled() < len(r.ends) {
@@ -168,7 +212,7 @@ func (t *totalsFinder) readValues(r *row) (numbers int) {
 	t.values = t.values[:0]
 	for i := range r.ends {
 		v := t.valueOf(r.trimmed(i))
-		if !math.IsNaN(v) {
+		if !math.IsNaN(v.value) {
 			numbers++
 		}
 		t.values = append(t.values, v)
@@ -176,16 +220,16 @@ func (t *totalsFinder) readValues(r *row) (numbers int) {
 	return numbers
 }
 
-func (t *totalsFinder) valueOf(text []byte) float64 {
+func (t *totalsFinder) valueOf(text []byte) rounded {
 	if len(text) == 0 {
-		return math.NaN()
+		return rounded{value: math.NaN()}
 	}
 	if n, places, ok := readShort(text); ok && places != 3 && text[0] != '-' { // three places may be thousands
-		return float64(n) / math.Pow10(places)
+		return rounded{float64(n) / math.Pow10(places), places}
 	}
 	n, ok := readNumber(text)
 	if !ok {
-		return math.NaN()
+		return rounded{value: math.NaN()}
 	}
 	mark := n.mark
 	if n.ambiguous {
@@ -193,30 +237,31 @@ func (t *totalsFinder) valueOf(text []byte) float64 {
 	}
 	t.plain, _ = n.appendPlain(t.plain[:0], mark)
 	v, _ := strconv.ParseFloat(string(t.plain), 64) // it is well formed, and an infinity equals no sum
-	return v
+	_, fraction, _ := bytes.Cut(t.plain, []byte("."))
+	return rounded{v, len(fraction)}
 }
 
 const (
-	// sumTolerance allows for a spreadsheet, which adds up exact values and saves rounded ones.
-	sumTolerance = 1e-5
+	// A total may always differ from the sum by leastTolerance of it, and by up to mostTolerance if rounding explains that.
+	leastTolerance = 1e-5
+	mostTolerance  = 0.005
 	// beyondChance is the size from which a cell is not expected to equal a sum by accident.
 	beyondChance = 100
 )
 
-// holdsSums reports whether the values that were last read are these sums. Beside a label, other
-// cells may hold means or counts, so one sum is enough if it is large or in a field of numbers.
-func (t *totalsFinder) holdsSums(above sums, r *row, start label) bool {
-	// The sum of one row is only a repeat, and proves little by itself.
-	if above.rows == 0 || above.rows == 1 && (start == noLabel || r.filled() == len(r.ends)) {
+// holdsSums reports whether the values that were last read are these sums, of at least so many rows. Beside a
+// label, other cells may hold means or counts, so one sum is enough if it is large or in a field of numbers.
+func (t *totalsFinder) holdsSums(above sums, fewest int, start label) bool {
+	if above.rows < fewest {
 		return false
 	}
 	equal, unequal, telling := 0, 0, false
-	for i, v := range t.values {
-		switch {
-		case math.IsNaN(v) || v == 0 && above.columns[i] == 0:
-		case math.Abs(v-above.columns[i]) <= sumTolerance*math.Abs(above.columns[i]):
+	for i, n := range t.values {
+		switch sum := above.columns[i]; {
+		case math.IsNaN(n.value) || n.value == 0 && sum.value == 0:
+		case sum.matches(n):
 			equal++
-			telling = telling || above.rows > 1 && (math.Abs(v) >= beyondChance || slices.Contains(t.layout.numeric, i))
+			telling = telling || sum.terms > 1 && (math.Abs(n.value) >= beyondChance || slices.Contains(t.layout.numeric, i))
 		default:
 			unequal++
 		}
