@@ -35,7 +35,9 @@ func (r *reader) finished(ctx context.Context, e *entry) (bool, error) {
 	if e.ending != notAsked {
 		return e.ending == writerGone, nil
 	}
-	for !e.quietFor(stillFor) {
+	// A file that was only renamed or unpacked just now keeps the time of its last write.
+	written := time.Unix(0, e.stat.modified)
+	for time.Since(written) < stillFor && !e.quietFor(stillFor) {
 		if !backoff.Sleep(ctx, pollEvery) {
 			return false, ctx.Err()
 		}
