@@ -15,9 +15,6 @@ import (
 // written to the sink in txid order, each time atomically with a [Marker] that
 // says how far the sink has come. After a crash or an error the job reads the
 // marker, and so knows whether the write in doubt happened.
-//
-// The job retains its recent deliveries. If the output loses some together with
-// their markers, as a database does when it fails over, they are written again.
 type Sink interface {
 	// Info describes the sink. It does no I/O.
 	Info() SinkInfo
@@ -35,9 +32,11 @@ type SinkInfo struct {
 	// Unmarked is set for an output that cannot keep a marker. It gets one batch in
 	// each Write, with the same To and rows if a crash makes the job repeat it.
 	Unmarked bool
-	// MarkerApart is set for an output that can lose its marker and keep its rows, as
-	// Kafka's partitions fail one by one. If it goes back it is refused, and gets nothing again.
-	MarkerApart bool
+	// Rewinds is set for an output that can lose its latest writes, and then loses rows and
+	// marker together, as a database does when it fails over. The job retains its recent
+	// deliveries, and writes again what follows the marker. Any other output that has gone
+	// back is refused, since its rows may have outlived the marker and would be doubled.
+	Rewinds bool
 	// Pace is the least time between writes while the sink keeps up, for an output
 	// that is better off with a few large ones.
 	Pace time.Duration
@@ -76,7 +75,7 @@ type Writer interface {
 	// Marker returns the stored marker. A write by an earlier writer that is still
 	// under way must by then have taken effect, or be unable to take effect beside
 	// this writer's: fence it first, or rely on the check of Delivery.From.
-	// It is also called between writes, to notice an output that has gone back.
+	// If the sink Rewinds, it is also called between writes, and must read the marker anew.
 	Marker(ctx context.Context) (Marker, error)
 	// Write stores the rows and the marker To, all or nothing, and only if the
 	// stored marker is From. It returns nil once they are durable. It must return

@@ -63,7 +63,7 @@ func (h *history) outcomeOf(marker storedMarker) outcome {
 }
 
 func (s *sink) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, Pace: commitPace, MarkerApart: true}
+	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, Pace: commitPace}
 }
 
 func (s *sink) Open(ctx context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {

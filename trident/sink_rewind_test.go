@@ -37,7 +37,9 @@ type written struct {
 
 func newForgetful() *forgetful { return &forgetful{called: make(chan struct{}, 1)} }
 
-func (*forgetful) Info() coordinator.SinkInfo { return coordinator.SinkInfo{Output: "forgetful"} }
+func (*forgetful) Info() coordinator.SinkInfo {
+	return coordinator.SinkInfo{Output: "forgetful", Rewinds: true}
+}
 
 func (f *forgetful) Open(context.Context, coordinator.SinkSpec) (coordinator.Writer, error) {
 	return f, nil
@@ -140,6 +142,23 @@ func TestOutputThatHasGoneBackGetsItsRowsAgain(t *testing.T) {
 	out.goBackTo(1)
 	start(t, topology, trident.Config{Dir: restoredCopy(t, dir)})
 	out.await(t, 8)
+}
+
+// undeclared does not say that it rewinds.
+type undeclared struct{ *forgetful }
+
+func (undeclared) Info() coordinator.SinkInfo { return coordinator.SinkInfo{Output: "undeclared"} }
+
+func TestOnlyAnOutputThatRewindsGetsRowsAgain(t *testing.T) {
+	log, out, dir := memlog.New("a", 1), undeclared{newForgetful()}, t.TempDir()
+	topology, _ := copying(log.Follow(), out)
+	job := start(t, topology, trident.Config{Dir: dir})
+	deliverEach(t, job, log, 0, 3)
+	closeJob(t, job)
+	out.goBackTo(2)
+	_, err := topology.Start(t.Context(), trident.Config{Dir: dir})
+	contains(t, err, "one of the two is an older copy")
+	equal(t, out.values(), []int64{0, 1})
 }
 
 func TestOutputThatHasGoneBackGetsItsRowsFromANewLeader(t *testing.T) {

@@ -29,7 +29,7 @@ type RowID struct {
 }
 
 // Outbox is a sink's committed rows, from the store to the sink. An entry is
-// acknowledged once the sink has it, and trimmed some time later: see [Retention].
+// acknowledged once the sink has it, and trimmed then or some time later: see [Retention].
 // So the job can go on from any marker that names the last entry trimmed, or one
 // of those that are left.
 type Outbox struct {

@@ -8,7 +8,7 @@ import (
 	"github.com/galestream/gale/coordinator"
 )
 
-// Retention bounds the deliveries that an outbox retains. Only tests change it, while no job runs.
+// Retention bounds the deliveries that an outbox retains for a sink that rewinds. Only tests change it, while no job runs.
 //
 // An output can lose writes that it has confirmed: a database fails over to a replica
 // that is behind. Its marker goes back with its rows, so the job can send them again
@@ -51,7 +51,7 @@ func expiriesOf(runs []Run) (expiries []expiry) {
 // acknowledge notes that the sink stands at a marker, which may be an earlier one than before.
 func (o *Outbox) acknowledge(marker coordinator.Marker) error {
 	o.marker = marker
-	if info := o.Sink.Info(); info.Unmarked || info.MarkerApart {
+	if info := o.Sink.Info(); info.Unmarked || !info.Rewinds {
 		// Nothing would say which rows such an output has lost, so none are retained.
 		return o.Store.Trim(o.journal(), marker.Txid)
 	}

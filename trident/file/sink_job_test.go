@@ -80,9 +80,7 @@ func TestStateAndFolderThatDoNotBelongTogetherAreRefused(t *testing.T) {
 	lo.Must0(os.RemoveAll(at("out")))
 	refused("state", "it has no marker")
 	lo.Must0(errors.Join(os.RemoveAll(at("out")), os.Rename(at("old out"), at("out"))))
-	// An older copy of the folder gets what it lacks.
-	lo.Must0(runCopy(t.Context(), root, "state", 0))
-	equal(t, consume(t, at("out")), lo.Range(6))
+	refused("state", "one of the two is an older copy")
 }
 
 const childEnv = "GALE_TEST_COPY"

@@ -36,7 +36,10 @@ func (p *process) sink(name string) coordinator.Sink {
 	return sinkClient{name, p.world.sinks[name], p}
 }
 
-func (c sinkClient) Info() coordinator.SinkInfo { return coordinator.SinkInfo{Output: c.name} }
+// Info has one of the two sinks retain its deliveries, so that both kinds of outbox are tried.
+func (c sinkClient) Info() coordinator.SinkInfo {
+	return coordinator.SinkInfo{Output: c.name, Rewinds: c.name == "rows"}
+}
 
 func (c sinkClient) Open(context.Context, coordinator.SinkSpec) (coordinator.Writer, error) {
 	return c, nil

@@ -55,8 +55,9 @@ func (w *writer) recover() error {
 		case !marked && finishedName.MatchString(name):
 			err = w.refuse(fmt.Sprintf("it has a job's output, such as %s, and no %s. Put that back, or write to an empty folder", name, markerName))
 		case finishedName.MatchString(name) && name[:20] > fmt.Sprintf("%020d", last.Txid):
-			// The job takes an earlier marker for lost rows, and would write these a second time.
-			err = w.refuse(fmt.Sprintf("it has %s, and its %s has gone back to txid %d. Put the newer marker back, or remove the files after that txid", name, markerName, last.Txid))
+			// A backup of both, copied over the folder, gives a marker that fits the state. These rows would be written a second time.
+			err = w.refuse(fmt.Sprintf("it has %s, and its %s has gone back to txid %d. Put the newer marker back, or, "+
+				"if the state was restored with this one, remove the files after that txid", name, markerName, last.Txid))
 		}
 		if err != nil {
 			return err
