@@ -18,7 +18,7 @@ func TestAMinuteIsWrittenOnceWhenItIsOver(t *testing.T) {
 	h := tridenttest.New(t)
 	orders, table := tridenttest.NewInput[order](h, 1), tridenttest.NewOutput[minute]()
 	h.Start(revenue(orders.Source(), table.Sink()))
-	start := h.Now().Truncate(time.Minute)
+	start := h.Now().Add(-time.Hour).Truncate(time.Minute)
 	acme := func(second int, paid bool, cents int64) order {
 		return order{start.Add(time.Duration(second) * time.Second), "acme", paid, batch.NewDecimal(cents, 2)}
 	}
