@@ -62,6 +62,8 @@ type Decoded struct {
 	Runs []Run
 	// Currencies has, by stream, those that the decoder saw.
 	Currencies map[string][]batch.Currency `json:",omitempty"`
+	// Spellings is like Currencies.
+	Spellings map[string][]batch.Spelling `json:",omitempty"`
 }
 
 // Prepared says that a stateful task's deltas for a batch are durable.
