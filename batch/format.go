@@ -52,6 +52,9 @@ type Decoded struct {
 	// Currencies has the first amount in each currency that the rows' numbers were written with.
 	// A job stops when one column of a stream has had two.
 	Currencies []Currency
+	// Spellings has those that the decoder has met so far, and must not be changed.
+	// A job stops when one field of a stream has had two.
+	Spellings []Spelling
 }
 
 // Encoder turns rows into records.

@@ -15,10 +15,7 @@ import (
 // A second currency stops the job. It cannot be made a dead letter, because which of the
 // two came first would depend on how the partitions were read.
 func (m *machine) keepCurrencies(f *flight) error {
-	before := m.last.Streams
-	if i := slices.Index(m.flights, f); i > 0 {
-		before = m.flights[i-1].streams
-	}
+	before := m.streamsBefore(f)
 	for _, name := range slices.Sorted(maps.Keys(f.streams)) {
 		var seen []batch.Currency
 		for _, d := range f.decoded {
@@ -33,6 +30,14 @@ func (m *machine) keepCurrencies(f *flight) error {
 		f.streams[name] = stream
 	}
 	return nil
+}
+
+// streamsBefore returns the streams as the batch before f leaves them.
+func (m *machine) streamsBefore(f *flight) map[string]Stream {
+	if i := slices.Index(m.flights, f); i > 0 {
+		return m.flights[i-1].streams
+	}
+	return m.last.Streams
 }
 
 // withCurrencies adds those of columns that had none so far.

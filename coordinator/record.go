@@ -68,6 +68,8 @@ type Stream struct {
 	Largest  Largest `json:"largest,omitempty"`
 	// Currencies has the first amount of each column whose numbers have named a currency.
 	Currencies []batch.Currency `json:"currencies,omitempty"`
+	// Spellings has, by field, the key that a short name without a tag was found to stand for.
+	Spellings map[string]string `json:"spellings,omitempty"`
 	// Lacking counts, by field, the records that lacked it while it was in use.
 	Lacking map[string]int64 `json:"lacking,omitempty"`
 }

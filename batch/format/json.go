@@ -36,7 +36,7 @@ func JSONFields(fields ...Field) batch.Format {
 // A nested struct, or a name with dots as in `gale:"geo.city"`, is a nested path.
 // Where a field has a json tag beside a gale name without dots, the json tag is
 // the key to read. A field with neither tag matches in any case, however short its
-// name; if that is one letter and some records have only the other case, decoding fails.
+// name; if that has one or two letters and records spell it in two ways, the job stops.
 //
 // UnmarshalJSON and UnmarshalText are called as encoding/json calls them, and the
 // columns hold what they make. An error or a panic in one refuses the record.
@@ -56,14 +56,14 @@ func JSON[T any](options ...Option) batch.Format {
 // JSONKeys returns the key that JSON reads for each column of the struct T.
 func JSONKeys[T any]() ([]string, error) {
 	f := JSON[T]().(*jsonFormat)
-	return lo.Map(f.fields, func(f Field, _ int) string { return f.usualKey() }), f.err
+	return lo.Map(f.fields, func(f Field, _ int) string { return f.Path }), f.err
 }
 
 // usualKey spells an unsure name in lower case, as most records do.
 func (f Field) usualKey() string {
 	keys := slices.Clone(f.keys())
-	if last := len(keys) - 1; last >= 0 && keys[last].Unsure() {
-		keys[last].Text = strings.ToLower(keys[last].Text)
+	if name := f.unsureName(); name != "" {
+		keys[len(keys)-1].Text = strings.ToLower(name)
 	}
 	return keys.String()
 }
@@ -102,8 +102,8 @@ func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
 		d.slots = append(d.slots, slot)
 		d.columns = append(d.columns, newColumn(field, &d.scanner.found[slot], slices.Contains(columns, i)))
 		d.columns[i].setCustom(&customs)
-		if name, _ := lo.Last(field.keys()); name.Unsure() {
-			d.unsure = append(d.unsure, spelling{field: field, name: []byte(name.Text), found: &d.scanner.found[slot]})
+		if name := field.unsureName(); name != "" && slices.Contains(columns, i) {
+			d.unsure = append(d.unsure, unsureField{field: field, name: []byte(name), found: &d.scanner.found[slot]})
 		}
 	}
 	return d

@@ -5,7 +5,6 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/ledger"
-	"github.com/galestream/gale/internal/permanent"
 )
 
 // jsonDecoder takes two steps for each record. The scanner validates it and finds
@@ -24,9 +23,9 @@ type jsonDecoder struct {
 	// lost, so reach then falls to 1, and grows only by the records that are taken.
 	reach  int
 	ledger ledger.Ledger
-	// unsure has the fields that could mix two keys, and clash is set once one has.
-	unsure []spelling
-	clash  error
+	// unsure has the fields that could mix two keys, and spellings the keys that they have had.
+	unsure    []unsureField
+	spellings []batch.Spelling
 }
 
 func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -49,9 +48,7 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	for i, c := range d.wanted {
 		decoded.Lacking[i] = d.columns[c].lacking
 	}
-	if d.clash != nil {
-		return batch.Decoded{}, permanent.Mark(d.clash)
-	}
+	decoded.Spellings = d.spellings
 	return decoded, nil
 }
 
@@ -77,9 +74,7 @@ func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 	}
 	d.ledger.Accept(i)
 	for i := range d.unsure {
-		if err := d.unsure[i].check(d.scanner.text); err != nil {
-			d.clash = err
-		}
+		d.noteSpelling(&d.unsure[i])
 	}
 	d.shapes.learn(d.scanner)
 }

@@ -3,34 +3,51 @@ package format
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
 )
 
-// spelling watches a field whose name is one letter in any case, such as an untagged Q. It may
-// read q or Q, whichever the input has, but must not add up the two. Only the records that the
-// scanner reads are checked: the others have the keys of one that it has read.
-type spelling struct {
-	field Field
-	found *value
-	// seen is how the first record with the field spelt its name.
-	name, seen []byte
+// unsureName returns the field's own name if it is short and yet matches in any case, or else "".
+// A stream from stored format 1 cannot change its names, so it is stopped only for the worst of them.
+func (f Field) unsureName() string {
+	name, _ := lo.Last(f.keys())
+	if !name.AnyCase || !name.Short() || f.anyCase && utf8.RuneCountInString(name.Text) > 1 {
+		return ""
+	}
+	return name.Text
 }
 
-func (s *spelling) check(record []byte) error {
-	if s.found.class == 0 {
-		return nil
+// unsureField is a field in use that has an unsure name.
+type unsureField struct {
+	field Field
+	name  []byte
+	found *value
+	// last is how the last record with the field spelt its name.
+	last []byte
+}
+
+// noteSpelling adds the key under which the scanner has just found a field, for the job to compare.
+// The records that the scanner does not read have the keys of one that it has read.
+func (d *jsonDecoder) noteSpelling(u *unsureField) {
+	if u.found.class == 0 {
+		return
 	}
-	key := record[:bytes.LastIndexByte(record[:s.found.start], '"')]
-	letter := key[max(len(key)-len(s.name), 0):]
-	if bytes.Equal(letter, s.seen) || !bytes.EqualFold(letter, s.name) { // the second is an escape
-		return nil
+	keyEnd := bytes.LastIndexByte(d.scanner.text[:u.found.start], '"')
+	key := d.scanner.text[max(keyEnd-len(u.name), 0):keyEnd]
+	if bytes.Equal(key, u.last) || !bytes.EqualFold(key, u.name) { // the second is an escape
+		return
 	}
-	if s.seen == nil {
-		s.seen = bytes.Clone(letter)
-		return nil
+	u.last = append(u.last[:0], key...)
+	if slices.ContainsFunc(d.spellings, func(s batch.Spelling) bool { return s.Field == u.field.Path && s.Key == string(key) }) {
+		return
 	}
-	advice := fmt.Sprintf("a Go field's name cannot say which it means, so give the field a tag, such as json:%q", bytes.ToLower(letter))
-	if s.field.anyCase {
+	advice := fmt.Sprintf("a Go field's name cannot say which it means, so give the field a tag, such as json:%q", bytes.ToLower(key))
+	if u.field.anyCase {
 		advice = "an earlier release has stored results that take them for one, so count again in a new state folder, where they are two"
 	}
-	return fmt.Errorf("field %q: some records have it as %q and some as %q; %s", s.field.Path, s.seen, letter, advice)
+	d.spellings = append(d.spellings, batch.Spelling{Field: u.field.Path, Key: string(key), Advice: advice})
 }

@@ -1,7 +1,6 @@
 package format_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -52,11 +51,17 @@ func TestShortFieldsWithoutTags(t *testing.T) {
 		`{"ID":1,"id":9}`:              `{"ID":1,"Q":null,"Geo.X":null}`,
 	})
 	checkOutcomes(t, format.JSON[point](), map[string]string{`{"q":2}`: `{"ID":null,"Q":2,"Geo.X":null}`})
-	for _, pair := range [][]string{{`{"q":2}`, `{"Q":700}`}, {`{"Q":700,"q":2}`, `{"q" : 2}`}, {`{"geo":{"X":1}}`, `{"geo":{"x":1}}`}} {
-		d := format.JSON[point]().NewDecoder(nil)
-		decodeWith(t, d, recordsOf(pair[0]))
-		if _, err := d.Decode(recordsOf(pair[1])); !strings.Contains(fmt.Sprint(err), "give the field a tag, such as json:") {
-			t.Errorf("%s: got %v, want the advice to tag the field", pair, err)
+	for want, records := range map[string][]string{
+		"Q=q Q=Q":         {`{"q":2}`, `{"Q":700}`, `{"q":2}`},
+		"Q=Q Q=q":         {`{"Q":700,"q":2}`, `{"q" : 2}`},
+		"ID=id ID=Id":     {`{"id":1}`, `{"id":1}`, `{"Id":1}`},
+		"Geo.X=X Geo.X=x": {`{"geo":{"X":1}}`, `{"geo":{"x":1}}`},
+	} {
+		if got := spellings(t, format.JSON[point](), []int{0, 1, 2}, records...); got != want {
+			t.Errorf("%s: got %q, want %q", records, got, want)
+		}
+		if got := spellings(t, format.JSON[point](), nil, records...); got != "" {
+			t.Errorf("%s: got %q for fields that are not in use", records, got)
 		}
 	}
 	type both struct {
@@ -70,10 +75,19 @@ func TestAnOlderStreamKeepsIgnoringCase(t *testing.T) {
 	older := ints("ID", "q").(batch.Revised).AsOf(1)
 	checkAfter(t, older, `{"q":1,"Q":9}`, map[string]string{`{"id":1,"q":2}`: `{"ID":1,"q":2}`})
 	checkOutcomes(t, older, map[string]string{`{"Q":2}`: `{"ID":null,"q":2}`})
-	_, err := older.NewDecoder(nil).Decode(recordsOf(`{"q":2}`, `{"Q":700}`))
-	if !strings.Contains(fmt.Sprint(err), "a new state folder") {
-		t.Errorf("got %v, want the advice to begin again", err)
+	if got := spellings(t, older, []int{0, 1}, `{"q":2,"id":1}`, `{"Q":700,"ID":2}`); got != "q=q q=Q" {
+		t.Errorf("got %q, want only the name of one letter", got)
 	}
+}
+
+// spellings returns each field and key that a decoder of some columns reports.
+func spellings(t *testing.T, f batch.Format, columns []int, records ...string) string {
+	t.Helper()
+	var seen []string
+	for _, s := range decodeWith(t, f.NewDecoder(columns), recordsOf(records...)).Spellings {
+		seen = append(seen, s.Field+"="+s.Key)
+	}
+	return strings.Join(seen, " ")
 }
 
 func TestAPathThatMeetsNoObjectIsRefused(t *testing.T) {

@@ -96,6 +96,7 @@ func (h *decodeHead) take(w *work, d data) error {
 		w.reject("decode", refusal.Index, refusal.Cause)
 	}
 	w.noteCurrencies(h.Stream, decoded.Currencies)
+	w.noteSpellings(h.Stream, decoded.Spellings)
 	w.decoded.Skipped += len(records.Items) - distinct(decoded.Origins) - len(decoded.Refused)
 	h.countLacking(w, decoded)
 	if h.Tombstones != nil {

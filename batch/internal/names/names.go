@@ -47,11 +47,11 @@ func Compare[K string | []byte](n Name, key K) Match {
 	return None
 }
 
-// Strict reports whether n matches only exactly.
-func (n Name) Strict() bool { return !n.AnyCase && utf8.RuneCountInString(n.Text) <= 2 }
+// Short reports whether n has so few letters that two keys which fit it in any case are likely to differ in meaning.
+func (n Name) Short() bool { return utf8.RuneCountInString(n.Text) <= 2 }
 
-// Unsure reports whether n is one letter in any case, and so fits two keys that are likely to differ in meaning.
-func (n Name) Unsure() bool { return n.AnyCase && utf8.RuneCountInString(n.Text) == 1 }
+// Strict reports whether n matches only exactly.
+func (n Name) Strict() bool { return !n.AnyCase && n.Short() }
 
 // Matches reports whether a name in a header or a schema can stand for n. The caller prefers an exact one.
 func (n Name) Matches(name string) bool { return Compare(n, name) != None }
