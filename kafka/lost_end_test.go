@@ -18,6 +18,7 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -234,6 +235,35 @@ func TestSinkThatMayNotReadWaitsForAnotherProducer(t *testing.T) {
 	must(t, openPen(t, m.sink, unkeyed, 1).write(2, pairs("k=c", "k=d")))
 	m.allow()
 	same(t, "values", sortedValues(m.broker, m.topic), []string{"a", "b", "c", "d", "other"})
+}
+
+// At every moment another producer has a transaction open that outlasts the sink's patience.
+func TestSinkThatMayNotReadIsNotStarvedByOtherProducers(t *testing.T) {
+	t.Parallel()
+	m, f := newMishap(t, true)
+	first := f.Transactional().Produce(m.topic, 1, "first")
+	sink := m.newSink(WriteTimeout(time.Second))
+	passing(t, openPen(t, sink, unkeyed, 1).write(2, pairs("k=c", "k=d")), "a transaction is open")
+	second := f.Transactional().Produce(m.topic, 1, "second")
+	first.Commit()
+	passing(t, openPen(t, sink, unkeyed, 1).write(2, pairs("k=c", "k=d")), "see that the last transaction has ended")
+
+	// Those rows are committed, behind the second transaction. A job starts all the same, and holds its next rows back.
+	w := openPen(t, m.newSink(WriteTimeout(time.Second)), unkeyed, 2)
+	passing(t, w.write(3, pairs("k=e", "k=f")), "a transaction is open")
+	second.Commit()
+	must(t, openPen(t, m.sink, unkeyed, 2).write(3, pairs("k=e", "k=f")))
+	m.allow()
+	same(t, "values", sortedValues(m.broker, m.topic), []string{"a", "b", "c", "d", "e", "f", "first", "second"})
+}
+
+func TestDoubtsAreVoidOnceAnotherWriterHasHadTheID(t *testing.T) {
+	for next, kept := range map[recordbatch.Producer]bool{{ID: 7, Epoch: 4}: true, {ID: 7, Epoch: 5}: false, {ID: 8, Epoch: 4}: false} {
+		var h history
+		h.doubts.Store(&doubts{producer: recordbatch.Producer{ID: 7, Epoch: 3}})
+		h.handOver(next)
+		same(t, fmt.Sprint("kept for ", next), h.doubts.Load() != nil, kept)
+	}
 }
 
 func TestSinkReportsRowsThatWereAbortedAfterTheirCommit(t *testing.T) {

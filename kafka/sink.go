@@ -16,6 +16,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
+	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
@@ -46,6 +47,24 @@ type history struct {
 	// fencings counts the writers that were fenced since the last commit.
 	fencings atomic.Int32
 	last     atomic.Pointer[attempt]
+	// doubts is nil while aborted rows could be open anywhere in the output.
+	doubts atomic.Pointer[doubts]
+}
+
+// doubts bounds where aborted rows may be open, until a producer or one after it writes more. A new
+// writer goes on from it, or overlapping transactions of other producers could hold each one up in turn.
+type doubts struct {
+	producer recordbatch.Producer
+	// upTo has the last offset in doubt in each partition that has any.
+	upTo starts
+}
+
+// handOver gives the doubts to a new producer. They are void if a writer elsewhere has had an epoch between.
+func (h *history) handOver(to recordbatch.Producer) {
+	d := h.doubts.Swap(nil)
+	if d != nil && to.ID == d.producer.ID && to.Epoch == d.producer.Epoch+1 {
+		h.doubts.Store(&doubts{to, d.upTo})
+	}
 }
 
 // attempt is a marker that was written, and what becomes of it if its writer does no more.
@@ -87,7 +106,8 @@ func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.S
 		config: s.config, cluster: client, rows: newRowEncoder(spec, s.encoder), token: rand.Text(),
 		history: new(history), log: cmp.Or(spec.Logger, slog.Default()).With("sink", spec.Name),
 	}
-	if earlier, again := s.histories.Load(id); again {
+	earlier, again := s.histories.Load(id)
+	if again {
 		w.history = earlier.(*history)
 		s.awaitTopic(ctx, client)
 	}
@@ -115,6 +135,13 @@ func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.S
 	w.inRows = &inspector{client: client, name: s.topic}
 	w.inMarkers = &inspector{client: client, name: w.markers.topic}
 	if err := w.takeOver(ctx, id); err != nil {
+		return nil, err
+	}
+	err = w.checkStored(ctx)
+	if errors.Is(err, errUnlisted) && !again {
+		// Another producer's transaction must not keep a job from starting.
+		w.log.Warn("the Kafka sink cannot see its last transaction's end yet, and looks again before it writes", "error", err)
+	} else if err != nil {
 		return nil, err
 	}
 	s.histories.Store(id, w.history)

@@ -35,6 +35,7 @@ import (
 
 	"github.com/samber/lo"
 	kafkago "github.com/segmentio/kafka-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
@@ -134,6 +135,28 @@ func (w *sinkWriter) seeCommitted(ctx context.Context, in *inspector, transactio
 	return w.lost(in, gone, "the log has been cut below them, as by an unclean leader election")
 }
 
+// seeBothCommitted is seeCommitted for the marker and its rows. Nearly always a
+// look at each topic is all that it takes, so the two looks share one round trip.
+func (w *sinkWriter) seeBothCommitted(ctx context.Context, marker, rows starts) error {
+	var heldMarker, heldRows starts
+	var looking errgroup.Group
+	looking.Go(func() (err error) {
+		heldMarker, err = w.inMarkers.heldAt(ctx, marker)
+		return err
+	})
+	looking.Go(func() (err error) {
+		heldRows, err = w.inRows.heldAt(ctx, rows)
+		return err
+	})
+	if looking.Wait() == nil && len(heldMarker)+len(heldRows) == 0 {
+		return nil
+	}
+	if err := w.seeCommitted(ctx, w.inMarkers, marker); err != nil {
+		return err
+	}
+	return w.seeCommitted(ctx, w.inRows, rows)
+}
+
 // lost reports committed records that no consumer will see.
 func (w *sinkWriter) lost(in *inspector, where starts, why string) error {
 	err := fmt.Errorf("%w: those that the sink committed last to topic %s, %v: %s", ErrLost, in.name, where, why)
@@ -145,12 +168,13 @@ func (w *sinkWriter) lost(in *inspector, where starts, why string) error {
 }
 
 // checkStored makes sure that consumers can see the rows of the stored marker.
-func (w *sinkWriter) checkStored(ctx context.Context, written time.Time) error {
-	if w.marker() == (coordinator.Marker{}) {
+func (w *sinkWriter) checkStored(ctx context.Context) (err error) {
+	if w.checked || w.marker() == (coordinator.Marker{}) {
 		return nil
 	}
+	defer func() { w.checked = err == nil }()
 	if w.stored.Starts == nil {
-		return w.mendByTime(ctx, written)
+		return w.mendByTime(ctx)
 	}
 	if err := w.seeCommitted(ctx, w.inRows, w.stored.Starts); err != nil {
 		return err
@@ -240,10 +264,9 @@ func (w *sinkWriter) abortLeftovers(ctx context.Context) error {
 	if w.stored.Starts != nil {
 		producers = append(producers, w.stored.Producer)
 	}
-	held := w.heldSinceNow(ctx)
 	sent := false
 	return w.mend(ctx, w.inRows, aborted, func() (starts, error) {
-		partitions, err := held()
+		partitions, err := w.heldInDoubt(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -258,30 +281,29 @@ func (w *sinkWriter) abortLeftovers(ctx context.Context) error {
 	})
 }
 
-// heldSinceNow returns a function that finds the output's partitions in which a transaction is open
-// that began before its first call. Later ones are of other producers, and may follow each other for ever.
-func (w *sinkWriter) heldSinceNow(ctx context.Context) func() (starts, error) {
-	var last starts
-	return func() (_ starts, err error) {
-		if last == nil {
-			last, err = w.inRows.lastOffsets(ctx)
-		}
+// heldInDoubt returns the output's partitions in which a transaction is open that began before the
+// sink first looked. Later ones are of other producers, and may follow each other for ever.
+func (w *sinkWriter) heldInDoubt(ctx context.Context) (starts, error) {
+	d := w.history.doubts.Load()
+	if d == nil {
+		last, err := w.inRows.lastOffsets(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return w.inRows.heldAt(ctx, last)
+		d = &doubts{w.producer, last}
+		w.history.doubts.Store(d)
 	}
+	return w.inRows.heldAt(ctx, d.upTo)
 }
 
 // mendByTime stands in for the starts, which a marker of the first release lacks. Open
 // rows are its own if they were written before it. The others are left to abortLeftovers.
-func (w *sinkWriter) mendByTime(ctx context.Context, written time.Time) error {
-	held := w.heldSinceNow(ctx)
+func (w *sinkWriter) mendByTime(ctx context.Context) error {
 	return w.mend(ctx, w.inRows, committed, func() (starts, error) {
-		partitions, err := held()
+		partitions, err := w.heldInDoubt(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return w.inRows.openedBy(ctx, partitions, []int64{w.producer.ID}, func(last time.Time) bool { return !last.After(written) })
+		return w.inRows.openedBy(ctx, partitions, []int64{w.producer.ID}, func(last time.Time) bool { return !last.After(w.storedAt) })
 	})
 }

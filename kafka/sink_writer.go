@@ -42,6 +42,9 @@ type sinkWriter struct {
 	toRows, toMarkers *writer.Writer
 	inRows, inMarkers *inspector
 	stored            storedMarker
+	// storedAt is when the marker that the writer found was written, and checked is set once its rows were seen to end.
+	storedAt time.Time
+	checked  bool
 	// clean is set once no aborted transaction of an earlier writer's can be open in the output.
 	clean bool
 	// open is set while a transaction of this writer's may be open.
@@ -66,6 +69,7 @@ func (w *sinkWriter) takeOver(ctx context.Context, id string) error {
 	if err != nil {
 		return fmt.Errorf("take the transactional id %s: %w", id, err)
 	}
+	w.history.handOver(w.producer)
 	found, err := w.markers.last(ctx, w.mendMarker)
 	if err != nil {
 		return err
@@ -78,13 +82,11 @@ func (w *sinkWriter) takeOver(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	w.stored = found.committed.storedMarker
-	if found.aborted != nil {
-		if err := w.restore(ctx, found.aborted.storedMarker); err != nil {
-			return err
-		}
+	w.stored, w.storedAt = found.committed.storedMarker, found.committed.written
+	if found.aborted == nil {
+		return nil
 	}
-	return w.checkStored(ctx, found.committed.written)
+	return w.restore(ctx, found.aborted.storedMarker)
 }
 
 // restore commits an aborted marker again if its rows did commit.
@@ -95,7 +97,7 @@ func (w *sinkWriter) restore(ctx context.Context, marker storedMarker) error {
 	}
 	w.log.Warn("Kafka has aborted a marker whose rows committed; writing it again", "topic", w.markers.topic, "txid", marker.Txid)
 	// The first writer's token stays, and this transaction's own fate must not be taken for that of the rows.
-	return w.commit(ctx, marker, func(outcome) {})
+	return w.commit(ctx, marker, nil, func(outcome) {})
 }
 
 func (w *sinkWriter) writerOf(ctx context.Context, topic string) (to *writer.Writer, err error) {
@@ -153,6 +155,7 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	if err := w.cleanUp(ctx); err != nil {
 		return err
 	}
+	w.history.doubts.Store(nil)
 	if err := w.rows.encode(d.Rows, func(first int, records []writer.Record) error { return w.send(ctx, first, records) }); err != nil {
 		return err
 	}
@@ -166,10 +169,12 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 		Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token,
 		Producer: w.producer.ID, Starts: rows, Partitions: len(w.output.Leaders),
 	}
-	if err := w.commit(ctx, next, func(end outcome) { w.history.last.Store(&attempt{next, end}) }); err != nil {
-		return err
-	}
-	return w.seeCommitted(ctx, w.inRows, rows)
+	return w.commit(ctx, next, rows, func(end outcome) {
+		w.history.last.Store(&attempt{next, end})
+		if end == committed {
+			w.history.doubts.Store(&doubts{producer: w.producer})
+		}
+	})
 }
 
 // cleanUp comes before a writer's first rows. It is not done on opening, so that a job can start while a partition has no leader.
@@ -179,14 +184,18 @@ func (w *sinkWriter) cleanUp(ctx context.Context) error {
 	}
 	ctx, cancel := w.patience(ctx)
 	defer cancel()
+	// Committed rows that are still open would be aborted with the others.
+	if err := w.checkStored(ctx); err != nil {
+		return err
+	}
 	err := w.abortLeftovers(ctx)
 	w.clean = err == nil
 	return err
 }
 
-// commit adds a marker to the transaction, commits that, and sees it end in the marker topic.
+// commit adds a marker to the transaction, commits that, and sees it end in the marker topic and where its rows are.
 // Before each step it tells note how the transaction would end if that step failed.
-func (w *sinkWriter) commit(ctx context.Context, marker storedMarker, note func(outcome)) error {
+func (w *sinkWriter) commit(ctx context.Context, marker storedMarker, rows starts, note func(outcome)) error {
 	note(aborted)
 	if errs := w.toMarkers.Write(ctx, []writer.Record{w.markers.record(marker)}); errs != nil {
 		return w.markers.wrap(errs[0])
@@ -210,7 +219,7 @@ func (w *sinkWriter) commit(ctx context.Context, marker storedMarker, note func(
 	if err := w.awaitCompletion(ctx, committed); err != nil {
 		return fmt.Errorf("wait for the commit to reach its partitions: %w", err)
 	}
-	return w.seeCommitted(ctx, w.inMarkers, place)
+	return w.seeBothCommitted(ctx, place, rows)
 }
 
 // checkTopic is needed because Kafka takes records by the topic's name alone.
