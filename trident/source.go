@@ -109,7 +109,8 @@ func (s *source) keyColumn() (int, error) {
 		return 0, err
 	}
 	column := slices.IndexFunc(schema, func(f batch.Field) bool {
-		return strings.EqualFold(f.Name, s.tombstones.Name) && f.Type == s.tombstones.Type
+		textForBytes := f.Type == batch.String && s.tombstones.Type == batch.Bytes
+		return strings.EqualFold(f.Name, s.tombstones.Name) && (f.Type == s.tombstones.Type || textForBytes)
 	})
 	if column < 0 {
 		return 0, fmt.Errorf("it needs a column %q of type %v, as Tombstones has, but has %v", s.tombstones.Name, s.tombstones.Type, schema)

@@ -15,7 +15,7 @@ import (
 )
 
 // afterTombstones fills a table with ids, deletes keys, and returns the ids that are left and the dead letters.
-func afterTombstones[ID string | int](t *testing.T, keyFormat batch.Format, ids []ID, keys ...string) (string, []trident.DeadLetter) {
+func afterTombstones[ID string | int | []byte](t *testing.T, keyFormat batch.Format, ids []ID, keys ...string) (string, []trident.DeadLetter) {
 	t.Helper()
 	type row struct{ ID ID }
 	h, topology := tridenttest.New(t), trident.New("keys")
@@ -30,7 +30,7 @@ func afterTombstones[ID string | int](t *testing.T, keyFormat batch.Format, ids 
 		in.Delete(0, key)
 	}
 	h.Start(topology)
-	left := lo.Map(tridenttest.Rows[row](h, table), func(r row, _ int) ID { return r.ID })
+	left := lo.Map(tridenttest.Rows[row](h, table), func(r row, _ int) string { return fmt.Sprint(r.ID) })
 	slices.Sort(left)
 	return fmt.Sprint(left), h.DeadLetters()
 }
@@ -50,6 +50,10 @@ func TestTombstonesReadKeysAsProducersWriteThem(t *testing.T) {
 func TestKeyFormatDecidesHowKeysAreRead(t *testing.T) {
 	left, letters := afterTombstones(t, format.Text("id"), []string{`a`, `"a"`, `{"x":1}`}, `"a"`, `{"x":1}`)
 	equal(t, left, "[a]")
+	equal(t, len(letters), 0)
+
+	left, letters = afterTombstones(t, format.Text("id"), [][]byte{{7}, []byte(`{"x":1}`)}, `{"x":1}`)
+	equal(t, left, "[[7]]")
 	equal(t, len(letters), 0)
 
 	type key struct {

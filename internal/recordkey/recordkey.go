@@ -28,8 +28,12 @@ const jsonSpace = " \t\r\n"
 // LooksEncoded reports whether a text would not be read as itself if it were a key.
 func LooksEncoded(text []byte) bool {
 	_, isStruct := structBody(text)
-	return len(text) > 0 && text[0] == 0 || isObject(text) || isString(text) || isStruct
+	return isBinary(text) || isObject(text) || isString(text) || isStruct
 }
+
+// isBinary holds for a key that begins with a control character other than a tab. Frames do, and so
+// do small Java numbers and most Protobuf messages and Avro strings, which may well be valid UTF-8.
+func isBinary(key []byte) bool { return len(key) > 0 && key[0] < ' ' && key[0] != '\t' }
 
 // Framed reports whether a key may be in a schema registry's frame. No schema has the id 0.
 func Framed(key []byte) bool {
@@ -60,20 +64,20 @@ func Append(to *batch.Builder, column batch.Field, key []byte) error {
 	switch {
 	case Framed(key) && (isObject(key[frameSize:]) || isString(key[frameSize:])) && json.Valid(key[frameSize:]):
 		return appendJSON(to, column, key[frameSize:])
+	case column.Type == batch.Bytes && isObject(key) && json.Valid(key):
+		return appendJSON(to, column, key)
 	case column.Type == batch.Bytes:
-		if !isObject(key) || appendJSON(to, column, key) != nil {
-			to.AppendBytes(key)
-		}
+		to.AppendBytes(key)
 		return nil
 	case column.Type == batch.Int && isJavaInteger(key):
 		to.AppendInt(javaInteger(key))
 		return nil
 	case Framed(key):
 		return errors.New("it is in a schema registry's frame, which the stream's format does not read")
-	case len(key) > 0 && key[0] == 0, !utf8.Valid(key):
-		return errors.New("it is not text")
-	case isObject(key), isString(key):
+	case utf8.Valid(key) && (isObject(key) || isString(key)):
 		return appendJSON(to, column, key)
+	case isBinary(key), !utf8.Valid(key):
+		return errors.New("it is not text")
 	}
 	if body, isStruct := structBody(key); isStruct {
 		return appendStruct(to, column, string(body))
@@ -150,7 +154,9 @@ func appendJSON(to *batch.Builder, column batch.Field, key []byte) error {
 	case '"':
 		return appendString(to, column, value)
 	}
-	if column.Type == batch.Bytes {
+	// A whole number has one spelling, so it may stand for a string. 7.0 and true would match no row.
+	whole := len(bytes.Trim(value, "-0123456789")) == 0
+	if column.Type == batch.Bytes || column.Type == batch.String && !whole {
 		return fmt.Errorf("it has no string for column %s", column.Name)
 	}
 	return appendText(to, column, value)
@@ -166,7 +172,7 @@ func appendString(to *batch.Builder, column batch.Field, value json.RawMessage) 
 	}
 	decoded, err := base64.StdEncoding.DecodeString(text)
 	if err != nil {
-		return err
+		return fmt.Errorf("it has no base64 for column %s: %w", column.Name, err)
 	}
 	to.AppendBytes(decoded)
 	return nil

@@ -55,6 +55,13 @@ func TestKeys(t *testing.T) {
 		{text, "\x00\x00\x00\x00\x09\x06a-7", `error: it is in a schema registry's frame`},
 		{text, "\x00\x00\x00\x07", `error: it is not text`},
 		{text, "\xfe\xed", `error: it is not text`},
+		{text, "\x0a\x03a-7", `error: it is not text`}, // Protobuf
+		{text, "\x06a-7", `error: it is not text`},     // Avro
+		{text, "\n" + `{"id":"a-7"}`, `a-7`},
+		{text, `{"id":true}`, `error: it has no string`},
+		{text, `{"id":7.0}`, `error: it has no string`},
+		{text, `{"user":{"id":"a-7"}}`, `error: it has no field`},
+		{nested, `{"After":{"ID":"a-7"}}`, `a-7`},
 		{nested, `{"id":"a-7"}`, `a-7`},
 		{nested, `{"after":{"id":"a-7"},"id":"other"}`, `a-7`},
 		{nested, `{"after.id":"a-7"}`, `a-7`},
@@ -72,7 +79,10 @@ func TestKeys(t *testing.T) {
 		{number, `{"id":1.5}`, `error: "1.5" is not a whole number`},
 		{raw, "\x00\x01\x02\x03\x04\xff", "\x00\x01\x02\x03\x04\xff"},
 		{raw, `{"id":"/u0="}`, "\xfe\xed"},
-		{raw, `{"user":1}`, `{"user":1}`},
+		{raw, "{\"\xfe", "{\"\xfe"},
+		{raw, `{"user":1}`, `error: it has no field`},
+		{raw, `{"id":7}`, `error: it has no string`},
+		{raw, `{"id":"a-7"}`, `error: it has no base64`},
 	} {
 		got := read(c.column, c.key)
 		refused := strings.HasPrefix(c.want, "error: ") && strings.HasPrefix(got, c.want)
