@@ -1,8 +1,16 @@
 package main
 
 import (
+	"encoding/hex"
+	"net/netip"
+	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/samber/lo"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/galestream/gale/internal/kafkatest"
 )
@@ -35,4 +43,33 @@ func TestEachJobOnATopicHasItsOwnGroup(t *testing.T) {
 	stdout, again := run(one)
 	equal(t, parse(t, stdout), map[string]total{"a": {2, 3}})
 	equal(t, again, first)
+}
+
+// The backup is of a job that had read the first two records.
+func TestAJobOfFormat1KeepsItsGroup(t *testing.T) {
+	const topic, storedID = "traffic", "2e6207da29a44955ac9b37064142aea5"
+	// kfake draws its topics' ids. This release is asked for records by name, so it can claim another.
+	broker := kafkatest.Fake(t, kfake.NumBrokers(1), kfake.MaxVersions(kversion.V2_8_0()), kfake.SeedTopics(1, topic))
+	broker.Produce(topic, `{"user":"a","bytes":100}`, `{"user":"b","bytes":200}`, `{"user":"a","bytes":4}`)
+	addr := netip.MustParseAddrPort(broker.Addr)
+	broker.Cluster.ControlKey(kmsg.Metadata.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		broker.Cluster.KeepControl()
+		response := r.ResponseKind().(*kmsg.MetadataResponse)
+		response.Brokers = []kmsg.MetadataResponseBroker{{Host: addr.Addr().String(), Port: int32(addr.Port())}}
+		response.Topics = []kmsg.MetadataResponseTopic{{
+			Topic: new(topic), TopicID: [16]byte(lo.Must(hex.DecodeString(storedID))),
+			Partitions: []kmsg.MetadataResponseTopicPartition{{Replicas: []int32{0}, ISR: []int32{0}}},
+		}}
+		return response, nil, true
+	})
+
+	state := t.TempDir()
+	gale(t, 0, "state", "restore", filepath.Join("testdata", "format-1-kafka.gale"), "--state", state)
+	for range 2 {
+		stdout, stderr := gale(t, 0, "aggregate", "--input", "kafka://"+broker.Addr+"/"+topic, "--by", "user", "--sum", "bytes", "--state", state)
+		// The stored sums are of other numbers, so records that were read again would show.
+		equal(t, parse(t, stdout), map[string]total{"a": {2, 5}, "b": {1, 2}})
+		equal(t, groupIn(t, stderr), "gale.aggregate.input")
+	}
+	equal(t, broker.GroupOffsets("gale.aggregate.input", topic)[0], 3)
 }
