@@ -48,6 +48,9 @@ type Share struct {
 	Instance string
 	// Tombstones is set when a record without a value deletes a key. A source that may have missed one must fail.
 	Tombstones bool
+	// Unwatched is the time of the job's last commit before its source was first told of Tombstones,
+	// or zero. A position that is left from then has not been moved later than that.
+	Unwatched time.Time
 	// Temporary is set when the job's state ends with the run. A source then
 	// leaves no trace of the run either.
 	Temporary bool

@@ -60,8 +60,8 @@ type tombstoneWatch struct {
 	reached, queued checkpoint
 	// ahead has the sightings whose ends have not been reached, oldest first.
 	ahead []sighting
-	// first is set if the reader found no checkpoint. With resumed it found a position though,
-	// so it is not known for how long the job had not been reading.
+	// first is set if the reader found no checkpoint. With resumed it found a position though. The job's
+	// last commit of that time then stands in for the checkpoint, but the job may have been lagging.
 	first, resumed bool
 }
 
@@ -124,6 +124,9 @@ func (f *fetcher) inspect(p *partition, c *recordbatch.Chunk, asked, answered ti
 	w, now := &p.watch, f.checkpointAt(p, asked)
 	if w.reached == (checkpoint{}) {
 		w.reached = now
+		if w.resumed && !f.share.Unwatched.IsZero() {
+			w.reached = f.checkpointAt(p, f.share.Unwatched)
+		}
 	}
 	if !c.Compacted {
 		return nil
@@ -132,13 +135,13 @@ func (f *fetcher) inspect(p *partition, c *recordbatch.Chunk, asked, answered ti
 	since := time.UnixMilli(w.reached.at)
 	age := answered.Sub(since)
 	firstRead := w.first && p.fetched < p.firstEnd
-	if firstRead && w.resumed {
-		f.gapWarnings.Do(func() {
-			f.log.Warn("Kafka has compacted records that the job had not read, and its stored position does not say when it last read; "+
-				"if that was longer ago than delete.retention.ms, deleted keys may remain, so "+f.readAgain(), "partition", p.number)
-		})
-	}
-	if age < retention || firstRead && age < leastForFirstRead {
+	if age < retention || firstRead && !w.resumed && age < leastForFirstRead {
+		if firstRead && w.resumed {
+			f.gapWarnings.Do(func() {
+				f.log.Warn("Kafka has compacted records that the job had not read, and its stored position does not say whether it was lagging; "+
+					"if it was last up to date longer ago than delete.retention.ms, deleted keys may remain, so "+f.readAgain(), "partition", p.number)
+			})
+		}
 		return nil
 	}
 	if f.skipLost {

@@ -108,6 +108,43 @@ func missTombstones(t *testing.T, b *kafkatest.Broker, clean func()) {
 	}
 }
 
+// A job without Tombstones stores positions as the first release did, with no time.
+func TestMissedTombstonesStopAJobWhosePositionsHaveNoTime(t *testing.T) {
+	t.Parallel()
+	b := kafkatest.Fake(t, kfake.NumBrokers(1))
+	users, visits, dir := b.Topic(1, "cleanup.policy=compact", "delete.retention.ms=500"), b.Topic(1), t.TempDir()
+	run := func(tombstones bool) error {
+		topology := trident.New(users)
+		stream := topology.Stream("users", Topic(b.Addrs(), users, StopAtEnd()), format.JSON[subscriber]())
+		if tombstones {
+			stream.Tombstones("id")
+		}
+		stream.GroupBy("id").PersistentAggregate("plans", ops.Count())
+		topology.Stream("visits", Topic(b.Addrs(), visits, StopAtEnd()), format.JSON[subscriber]()).
+			GroupBy("id").PersistentAggregate("visits", ops.Count())
+		job, err := topology.Run(deadline(t), trident.Config{Dir: dir, Logger: slog.New(slog.DiscardHandler)})
+		if err != nil {
+			return err
+		}
+		return job.Close()
+	}
+	put(b, users, "ann=gold", "bob=free")
+	must(t, run(false))
+	put(b, users, "bob", "cy=free")
+	deleted := time.Now()
+	until(t, "the tombstone is gone", func() bool {
+		b.Cluster.Compact()
+		return time.Since(deleted) > 500*time.Millisecond && len(b.Consume(users)) == 2
+	})
+	// The other stream's commits must not make the stop seem short to the next run.
+	for range 2 {
+		put(b, visits, "ann=gold")
+		err := run(true)
+		says(t, err, "from offset 2 on", "missed tombstones")
+		same(t, "is ErrLost", errors.Is(err, ErrLost), true)
+	}
+}
+
 func rowsOf[T any](t *testing.T, table *trident.Table) []T {
 	t.Helper()
 	rows, _, err := trident.Rows[T](deadline(t), table)
@@ -179,7 +216,8 @@ func TestCompactionThatCannotHaveCostATombstone(t *testing.T) {
 		same(t, "records", len(j.run()), 4)
 	})
 	t.Run("a position without a checkpoint", func(t *testing.T) {
-		b, j := watching(t, "0")
+		b, j := watching(t, hour)
+		j.unwatched = time.Now().Add(-50 * time.Minute)
 		name := j.topic + "/0"
 		j.committed[name] = append([]byte{1}, j.committed[name][1:29]...)
 		leaveGap(b, j.topic)
@@ -269,7 +307,7 @@ func TestTheKeysThatASinkWritesDeleteTheirOwnRows(t *testing.T) {
 	t.Parallel()
 	b := kafkatest.New(t)
 	in, out := b.Topic(1), b.Topic(1)
-	ids := []string{`a`, `"a"`, `{"id":"a"}`, `{"id":"{\"id\":\"a\"}"}`, ` {"ID": "a"}`, `{"x":1}`, `{"id":`, `Struct{id=a}`, "\x00\x00\x00\x00\x01a", `{a}`, `7`, `null`, ``}
+	ids := []string{`a`, `"a"`, `{"id":"a"}`, `{"id":"{\"id\":\"a\"}"}`, ` {"ID": "a"}`, `{"x":1}`, `{"id":`, `Struct{id=a}`, "\x00\x00\x00\x00\x01a", "\n\x01a", `{a}`, `7`, `null`, ``}
 	b.Produce(in, lo.Map(ids, func(id string, _ int) string { return string(lo.Must(json.Marshal(subscriber{ID: id}))) })...)
 	quiet := trident.Config{Temporary: true, Logger: slog.New(slog.DiscardHandler)}
 	writer := trident.New(in)

@@ -54,6 +54,7 @@ type job struct {
 	name       string
 	temporary  bool
 	tombstones bool
+	unwatched  time.Time
 	committed  coordinator.Positions
 	log        *logBook
 }
@@ -66,7 +67,7 @@ func (j *job) group() string { return "gale." + j.name + ".in" }
 
 func (j *job) tryOpen(number, tasks int, opts ...Option) (*task, error) {
 	r, err := Topic(j.brokers, j.topic, append([]Option{brisk}, opts...)...).Open(deadline(j.t), coordinator.Share{
-		Job: j.name, Stream: "in", Temporary: j.temporary, Tombstones: j.tombstones, Task: number, Tasks: tasks,
+		Job: j.name, Stream: "in", Temporary: j.temporary, Tombstones: j.tombstones, Unwatched: j.unwatched, Task: number, Tasks: tasks,
 		From: maps.Clone(j.committed), Logger: slog.New(slog.NewTextHandler(j.log, nil)),
 	})
 	if err != nil {

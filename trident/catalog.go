@@ -34,6 +34,9 @@ type catalog struct {
 	// Began has the stored format in which each stream was first read. One that it lacks began in format 1.
 	Began  map[string]int        `json:"began,omitempty"`
 	Tables map[string]tableEntry `json:"tables"`
+	// Unwatched has, for each stream with Tombstones, the clock of the last commit before its source was told of
+	// them. The last commit's own would not do: other streams may move it on before the source has looked.
+	Unwatched map[string]int64 `json:"unwatched,omitempty"`
 	// Timing describes the streams' time options, which may change.
 	Timing string               `json:"timing,omitempty"`
 	Sinks  map[string]sinkEntry `json:"sinks,omitempty"`

@@ -2,6 +2,7 @@ package trident
 
 import (
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -140,6 +141,10 @@ func (c compiler) source(s *source) {
 			// A finished job takes no more input, and would mistake a source's watch for tombstones for some.
 			Tombstones: s.tombstones.ID != 0 && !c.protocol.Last.Time.Finished,
 		},
+	}
+	reconciled := lo.Must(decodeCatalog(c.protocol.Last))
+	if clock := reconciled.Unwatched[s.name]; clock > 0 {
+		read.Share.Unwatched = time.Unix(0, clock)
 	}
 	c.streams = append(c.streams, metered{read.Meter, s.name})
 	listen(c.declare(readID(s), read.NewBolt, tasks, passes, false), coordinator.ReadStream, coordinator.PublishStream)

@@ -48,12 +48,16 @@ func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) s
 		r.next.Instance = strings.ToLower(rand.Text()[:instanceLength])
 	}
 	r.next.Began = lo.Assign(stored.Began)
+	r.next.Unwatched = map[string]int64{}
 	for _, n := range t.sources() {
 		s := n.bolt.source
 		if was, ok := stored.Streams[s.name]; ok {
 			r.same("the input of stream "+s.name, was, s.source.Info().Input)
 		} else {
 			r.next.Began[s.name] = storedformat.Version
+		}
+		if s.tombstones.ID != 0 {
+			r.next.Unwatched[s.name] = lo.ValueOr(stored.Unwatched, s.name, last.Time.Clock)
 		}
 		if r.next.Streams[s.name] = s.source.Info().Input; s.hasLateness() {
 			r.next.Timing += fmt.Sprint(s.name, s.time.Timing, t.watermarkGroup(s))
