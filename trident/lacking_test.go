@@ -62,7 +62,7 @@ func TestAFieldMustBeInTheFirstRowsThatReachItsStep(t *testing.T) {
 		"behind a shuffle":      {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s.Shuffle()) }, stops: true},
 		"filtered after one":    {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }},
 		"nowhere after one":     {lines: repeated(unpriced, 1500), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }, stops: true},
-		"in one merged branch":  {lines: append([]string{priced}, repeated(viewed, 9000)...), build: func(s, _ stream) { sum(onlyViews(s).Merge(onlySales(s))) }},
+		"in one merged branch":  {lines: append(repeated(viewed, 990, priced), repeated(viewed, 500)...), build: func(s, _ stream) { sum(onlyViews(s).Merge(onlySales(s))) }},
 		"merged by name": {lines: repeated(unpriced, 3), other: []string{viewed}, stops: true, build: func(s, other stream) {
 			sum(s.Project("kind", "price").Merge(other.Project("price", "kind")))
 		}},
