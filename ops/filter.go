@@ -29,10 +29,12 @@ func Peek[T any](f func(T)) Function {
 		if f == nil {
 			return Step{}, errNilFunc
 		}
-		return filterStep(in, func(v T) bool {
+		step, err := filterStep(in, func(v T) bool {
 			f(v)
 			return true
 		})
+		step.KeepsAll = true
+		return step, err
 	})
 }
 

@@ -23,6 +23,8 @@ type Step struct {
 	Adds batch.Schema
 	// Repeats is set when one row can become several.
 	Repeats bool
+	// KeepsAll promises that every row goes on, unless it is rejected.
+	KeepsAll bool
 	// Forgets promises that a Runner keeps nothing of the columns that it is given or
 	// returns, and that those it returns are new. Their memory then serves later rows.
 	Forgets bool

@@ -17,10 +17,12 @@ func Apply[In, Out any](from, to string, f func(In) Out) Function {
 		if f == nil {
 			return Step{}, errNilFunc
 		}
-		return rowStep(in, to, func(_ context.Context, v In, emit func(Out)) error {
+		step, err := rowStep(in, to, func(_ context.Context, v In, emit func(Out)) error {
 			emit(f(v))
 			return nil
 		})
+		step.KeepsAll = true
+		return step, err
 	})
 }
 

@@ -87,7 +87,7 @@ func requiredOrigins(e edge, column stage.Column, filtered bool) []fieldOrigin {
 		return []fieldOrigin{{source: s, column: column, exit: e, filtered: filtered}}
 	}
 	for n := in; n != head; n = n.inputs[0] {
-		filtered = filtered || n.rejects // as every function does
+		filtered = filtered || n.drops
 	}
 	var origins []fieldOrigin
 	for side, from := range head.inputs {

@@ -22,6 +22,7 @@ type till struct {
 	Kind   string
 	Price  int64
 	Coupon *string
+	At     *time.Time
 }
 
 const (
@@ -40,6 +41,10 @@ func onlySales(s *trident.Stream) *trident.Stream {
 
 func onlyViews(s *trident.Stream) *trident.Stream {
 	return s.Each(ops.Filter("kind", func(kind string) bool { return kind == "view" }))
+}
+
+func keepingAll(s *trident.Stream) *trident.Stream {
+	return s.Each(ops.Apply("kind", "upper", strings.ToUpper)).Each(ops.Peek(func(struct{ Kind string }) {}))
 }
 
 func TestAFieldMustBeInTheFirstRowsThatReachItsStep(t *testing.T) {
@@ -62,7 +67,11 @@ func TestAFieldMustBeInTheFirstRowsThatReachItsStep(t *testing.T) {
 		"behind a shuffle":      {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(s.Shuffle()) }, stops: true},
 		"filtered after one":    {lines: repeated(viewed, 1500, priced), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }},
 		"nowhere after one":     {lines: repeated(unpriced, 1500), build: func(s, _ stream) { sum(onlySales(s.Shuffle())) }, stops: true},
+		"all kept after one":    {lines: repeated(unpriced, 1000, priced), build: func(s, _ stream) { sum(keepingAll(s.Shuffle())) }, stops: true},
 		"in one merged branch":  {lines: append(repeated(viewed, 990, priced), repeated(viewed, 500)...), build: func(s, _ stream) { sum(onlyViews(s).Merge(onlySales(s))) }},
+		"of the late rows": {lines: append([]string{`{"price":1,"at":"2026-03-02T10:00:00Z"}`}, repeated(`{"kind":"sale","cost":3,"at":"2026-03-02T09:00:00Z"}`, 3)...), stops: true, build: func(s, _ stream) {
+			sum(s.EventTime("at", time.Second).Late())
+		}},
 		"merged by name": {lines: repeated(unpriced, 3), other: []string{viewed}, stops: true, build: func(s, other stream) {
 			sum(s.Project("kind", "price").Merge(other.Project("price", "kind")))
 		}},

@@ -31,6 +31,8 @@ type node struct {
 	merged []stage.Columns
 	// rejects is set if its operators can make dead letters.
 	rejects bool
+	// drops is set if it can leave rows out without that.
+	drops bool
 }
 
 // flow describes a node's output.

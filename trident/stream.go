@@ -64,6 +64,7 @@ func (s *Stream) function(n *node, f ops.Function) stage.Columns {
 	adds := s.topology.newColumns(step.Adds)
 	s.topology.updates[n] = s.topology.updates[n].afterFunction(reads, adds)
 	n.keyed, n.rejects = n.keyed && !step.Repeats, true
+	n.drops = !step.KeepsAll
 	n.needs = func(p *plan, _ int) stage.Columns { return slices.Concat(reads, p.carried(n)) }
 	n.operators = func(p *plan, _ int) []stage.Operator {
 		return []stage.Operator{&stage.Each{
