@@ -91,7 +91,7 @@ func (d *csvDecoder) checkCurrency(l *csvLayout, field int, spelling []byte) err
 	default:
 		if first := l.currencies[field](); first.Name != "" && !isCurrency(spelling, first.Name) {
 			return spellingError{fmt.Errorf("but line %d has the currency %s, and a column keeps to one; convert the amount, or, "+
-				"if keys keep the currencies apart, read the file afresh with format.Currency(format.AnyCurrency) (--currency any)",
+				"if keys keep the currencies apart, start with new state and format.Currency(format.AnyCurrency) (--currency any)",
 				first.Offset, first.Name)}
 		}
 	}

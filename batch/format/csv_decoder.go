@@ -130,7 +130,7 @@ func (l *csvLayout) unsplit(r *row, err error) error {
 	// The quote may have been closed further down, and taken for a stray one.
 	mayGuess := l.sample != nil && !l.strict && len(l.names) > 2
 	if mayGuess && errors.Is(err, errUnclosed) && bytes.Count(r.text, []byte{l.separator}) == len(l.names)-1 {
-		return fmt.Errorf("%w; if the cell does run over lines that look like rows, read the file afresh with %s", err, strictOption)
+		return fmt.Errorf("%w; if the cell does run over lines that look like rows, start with new state and %s", err, strictOption)
 	}
 	return err
 }

@@ -14,15 +14,15 @@ const strictOption = "format.Strict (--strict)"
 
 var (
 	errSkip  = errors.New("the row holds no data")
-	errAbove = errors.New("this looks like a row of data, but is above the header; if it is, move the header to the top and read " +
-		"the file afresh; " + strictOption + " takes the first line for the header")
+	errAbove = errors.New("this looks like a row of data, but is above the header; if it is, move the header to the top and start " +
+		"with new state; " + strictOption + " takes the first line for the header")
 	errReordered = errors.New("this looks like a second header, with the columns in another order; keep each table in a file " +
 		"of its own, or, if this is data, set " + strictOption)
 )
 
 // totalsError is the cause for a row of totals. Its advice allows for titles, which strict reading would trip over.
 func (l *csvLayout) totalsError() error {
-	advice := "read the file afresh with " + strictOption
+	advice := "start with new state and " + strictOption
 	if l.line > 1 {
 		advice = "delete the lines above the header, and " + advice
 	}

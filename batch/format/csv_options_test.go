@@ -21,7 +21,7 @@ func TestStrictCSVTakesEveryRow(t *testing.T) {
 		"":                                 "",
 	})
 	for text, want := range map[string]string{
-		"Sales\n\nk,n\na,1\na,2\nTotal,3\n": "delete the lines above the header, and read the file afresh with format.Strict",
+		"Sales\n\nk,n\na,1\na,2\nTotal,3\n": "delete the lines above the header, and start with new state and format.Strict",
 		"b,1\nk,n\na,1\n":                   "format.Strict",
 		"k,n\nn,k\n":                        "format.Strict",
 		"k,n,m\na,1,\"x\nb,2,y\nc,3,z\"\n":  "format.Strict",

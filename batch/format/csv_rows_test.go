@@ -44,6 +44,8 @@ func TestKeysThatLookLikeTotals(t *testing.T) {
 			"k,n\nb,333\nc,333\nW,667\n",
 			"k,n\nb,3.33\nc,3.33\nW,6.69\n",
 			"tip,k,n\n1,b,10\n,W,40\n2,c,7\n",
+			"k,n,tip\nb,10,1\nc,7,1\nW Energies,40,\n",
+			"k,n,fuel\nb,10,x\nW,10,x\nW,40,y\n",
 
 			"k,n,tip\nb,10,1\nc,7,1\n!W,17,2\nd,1,1\n",
 			"k,n,tip\nb,10,1\nW,40,\n!W,50,1\n",
@@ -55,6 +57,8 @@ func TestKeysThatLookLikeTotals(t *testing.T) {
 			"k,n\nb,3.33\nc,3.33\nd,3.33\n!W,10.00\n",
 			"k;n\nb;-33,3 €\nc;-33,3 €\nd;-33,3 €\n!W;-100 €\n",
 			"k,n\nb,10.25\nc,27.60\n!W,38\n",
+			"day,k,n,unit\n1,b,20,EUR\n1,c,30,EUR\n!,W,50,EUR\n",
+			"k,n\nb,20\nc,30\n!W (2 shops),50\n",
 			"k,n\nb,10\nc,5\n!W,15\nd,6\n!W,6\n!W,21\n",
 		} {
 			checkRefusedLines(t, format.CSVFields(keyAndAmount), "format.Strict (--strict)", strings.ReplaceAll(file, "W", word))

@@ -28,6 +28,9 @@ const (
 	noTotals  label = iota
 	wordLabel       // a word such as Total, and then only numbers
 	noLabel         // a blank cell, and then only numbers
+	// looseLabel is a phrase such as "Total revenue", or the word with more text after it, such as a currency.
+	// Names start so too, so it counts only with the plain sums, and only near the file's start, where checking is cheap.
+	looseLabel
 )
 
 // labelOf takes a row with its first cell that is not blank, and the place of that.
@@ -38,9 +41,24 @@ func (t *totalsFinder) labelOf(r *row, line int64, place int, first []byte) labe
 		return wordLabel
 	case place > 0 && (blankLine == 0 || blankLine == line) && r.numbersAfter(0):
 		return noLabel
+	case startsWithTotalWord(first) && line <= t.sampleLines():
+		return looseLabel
 	default:
 		return noTotals
 	}
+}
+
+func startsWithTotalWord(text []byte) bool {
+	return slices.ContainsFunc(totalWords, func(word string) bool {
+		n := len(word)
+		return len(text) >= n && sameWord(text[:n], word) && (len(text) == n || text[n] == ' ' || text[n] == ':')
+	})
+}
+
+// sampleLines counts the lines that begin in the layout's sample.
+func (t *totalsFinder) sampleLines() int64 {
+	t.counted.Do(func() { t.sampled = int64(bytes.Count(t.layout.sample, []byte{t.layout.LineEnd()})) + 1 })
+	return t.sampled
 }
 
 // numbersAfter reports whether the cells after one have numbers and nothing else.
@@ -66,6 +84,8 @@ type totalsFinder struct {
 	// firstBlank is the line of the first row that starts with a blank, once that is known.
 	// In a later row, the blank is a missing key.
 	firstBlank atomic.Int64
+	counted    sync.Once
+	sampled    int64
 
 	mu   sync.Mutex
 	text rereader
@@ -139,7 +159,7 @@ func (l *csvLayout) SetText(text io.ReaderAt, finished bool) {
 func (t *totalsFinder) holdsTotals(line int64, start label) (bool, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.text.lines < line && (start == wordLabel || t.firstBlank.Load() == 0) || t.last == line && t.text.finished {
+	for t.text.lines < line && (start != noLabel || t.firstBlank.Load() == 0) || t.last == line && t.text.finished {
 		at, r, err := t.text.next(t.layout)
 		if errors.Is(err, io.EOF) {
 			t.endTable()
@@ -186,7 +206,7 @@ func (t *totalsFinder) take(r *row, line int64) {
 	t.apart = false
 	t.last = 0
 	start := t.labelOf(r, line, place, first)
-	if place > 0 && start != wordLabel {
+	if place > 0 && start != wordLabel && start != looseLabel {
 		t.firstBlank.CompareAndSwap(0, line)
 	}
 	// The sum of one row is only a repeat, and needs another sign beside it.
@@ -265,6 +285,9 @@ func (t *totalsFinder) holdsSums(above sums, fewest int, start label) bool {
 		default:
 			unequal++
 		}
+	}
+	if start == looseLabel {
+		return telling && unequal == 0
 	}
 	return equal > 0 && unequal == 0 || start == wordLabel && (telling || equal > unequal)
 }

@@ -23,6 +23,8 @@ import (
 // limit is the most MiB a second that may be written in any interval.
 const limit = 3
 
+const warmUpTime = 30 * time.Second
+
 type settings struct {
 	duration, interval time.Duration
 	rate, keys         int
@@ -99,6 +101,12 @@ func run(s settings, port int, program, against string) (err error) {
 		s.broker = node.Address
 	}
 
+	// A broker whose code has yet to be compiled would slow the first program alone.
+	warmUp := s
+	warmUp.duration, warmUp.interval = warmUpTime, warmUpTime
+	if _, err := measure(ctx, warmUp, program); err != nil {
+		return err
+	}
 	ours, err := measure(ctx, s, program)
 	if err != nil {
 		return err

@@ -20,6 +20,8 @@ func TestAFieldThatTheFirstRecordsLackStopsANewJob(t *testing.T) {
 	stdout, stderr := gale(t, exitFailure, append(args, "usr")...)
 	equal(t, stdout, "")
 	contains(t, stderr, `no record has the field "usr"`, `the fields seen are "geo.city", "user"`)
+	_, stderr = gale(t, exitFailure, append(args, "user", "--time", "when", "--window", "1h")...)
+	contains(t, stderr, `no event time in field "when"`, `"geo.city"`)
 	_, stderr = gale(t, exitFailure, append(args, "rare")...)
 	contains(t, stderr, `"rare"`, "--skip-trial")
 	stdout, _ = gale(t, 0, append(args, "rare", "--skip-trial")...)

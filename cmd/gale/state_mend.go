@@ -83,7 +83,11 @@ func (f *dropFlags) drop(stored *trident.Stored, tables []string) (done string, 
 	if errors.Is(err, trident.ErrUndelivered) {
 		err = fmt.Errorf("%w, or pass --undelivered to lose them", err)
 	}
-	return "Dropped " + what + ".", err
+	done = "Dropped " + what + "."
+	if letters := keptLetters(stored.Stats()); f.stream != "" && letters > 0 {
+		done += fmt.Sprintf(" The job still has %s, and reading again makes its own: remove the old with 'gale state drop --dead-letters'.", plural(letters, "dead letter"))
+	}
+	return done, err
 }
 
 func setAsideCommand(mend mender) *cobra.Command {

@@ -18,7 +18,7 @@ import (
 // maxListed is how many dead letters a one-off run lists.
 const maxListed = 20
 
-const scaleAdvice = "Some numbers have more decimal places than --scale allows. To count them, start afresh without --scale, or with a larger one"
+const scaleAdvice = "Some numbers have more decimal places than --scale allows. To count them, start with new state, and a larger --scale or none"
 
 // errEnough ends a scan early.
 var errEnough = errors.New("enough")

@@ -61,8 +61,12 @@ func (h *decodeHead) placeInTime(w *work, r rows, d data) (rows, error) {
 	var out []batch.Refusal
 	for row := range r.n {
 		if !h.Time.usable(times, row, d.Now) {
+			cause := h.Time.whyUnusable(times, row)
+			if times.IsNull(row) {
+				cause = h.nameTimeField(w, cause, r.origins[row], len(out) == 0)
+			}
 			out = append(out, batch.Refusal{Index: row})
-			w.reject("event time", int(r.origins[row]), h.Time.whyUnusable(times, row))
+			w.reject("event time", int(r.origins[row]), cause)
 		}
 	}
 	switch {
@@ -88,6 +92,20 @@ func (h *decodeHead) placeInTime(w *work, r rows, d data) (rows, error) {
 	return r.without(columns, out, new([]int32)), nil
 }
 
+// nameTimeField adds the time's field to a cause. The first of a run on trial may end up in
+// the job's error, so it also lists what the record has instead.
+func (h *decodeHead) nameTimeField(w *work, cause error, origin int32, first bool) error {
+	format, ok := h.Format.(batch.Sparse)
+	if !ok {
+		return fmt.Errorf("%w in column %q", cause, h.Fills[h.Time.Fill].Name)
+	}
+	cause = fmt.Errorf("%w in field %q", cause, h.Fields[h.Time.Fill])
+	if w.sample == nil || !first {
+		return cause
+	}
+	return fmt.Errorf("%w; the fields seen are %q", cause, format.FieldsOf(w.sample.records.Value(int(origin))))
+}
+
 // mark returns the marks of the rows that would be too late for some step, and sends
 // the drafts of their dead letters.
 func (h *decodeHead) mark(w *work, r rows, behind []behindRow) *batch.Column {
@@ -107,7 +125,7 @@ func (h *decodeHead) mark(w *work, r rows, behind []behindRow) *batch.Column {
 		}
 		marks[b.row] = newMark(b.limit, w.place, int(b.row))
 		if worst == missesStep {
-			cause := fmt.Errorf("it is late: its time %s is behind the watermark %s", showTime(times[b.row]), showTime(b.limit))
+			cause := fmt.Errorf("it is late: its time %s is behind the watermark %s, so it is missing from the steps named, and only from those", showTime(times[b.row]), showTime(b.limit))
 			lo.Must0(drafts.Write(&draft{marks[b.row], w.letter("", int(r.origins[b.row]), cause)}))
 		}
 	}

@@ -72,7 +72,7 @@ func (r *reader) continued(e *entry, line int64, joined bool) error {
 	}
 	return refuse("line %d of %s was counted when it ended the file with no line end or in an open quote, and has grown since, "+
 		"so the results hold a part of it: restore a backup from before that run, %s and empty outputs (%s); "+
-		"follow a file that is still being written", line, e.path, orStartOver, putBack)
+		"read a file that is still being written with file.Follow (--follow)", line, e.path, orStartOver, putBack)
 }
 
 func vanished(e *entry) error {
