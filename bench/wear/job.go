@@ -72,7 +72,7 @@ func (j *job) get(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }() // it has only read
 	body, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s: %s: %s", path, response.Status, body)

@@ -82,11 +82,12 @@ func run(s settings, port int, program, against string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(memory)) }()
 	if program == "" {
-		built, err := os.MkdirTemp("", "gale-wear-")
+		var built string
+		built, err = os.MkdirTemp("", "gale-wear-")
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(built)
+		defer func() { err = errors.Join(err, os.RemoveAll(built)) }()
 		program, err = process.Build(built, "github.com/galestream/gale/cmd/gale")
 		if err != nil {
 			return err

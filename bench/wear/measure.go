@@ -111,7 +111,7 @@ func watchDisk(ctx context.Context, s settings) (rates []float64, err error) {
 		return nil, err
 	}
 	since, ticks := time.Now(), time.Tick(s.interval)
-	for i := range max(1, s.duration/s.interval) {
+	for i := range max(1, int(s.duration/s.interval)) {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
@@ -122,7 +122,7 @@ func watchDisk(ctx context.Context, s settings) (rates []float64, err error) {
 			return nil, err
 		}
 		rates = append(rates, float64(written-before)/(1<<20)/time.Since(since).Seconds())
-		log.Printf("%7v %7.2f MiB/s", (i+1)*s.interval, rates[i])
+		log.Printf("%7v %7.2f MiB/s", time.Duration(i+1)*s.interval, rates[i])
 		before, since = written, time.Now()
 	}
 	return rates, nil

@@ -16,14 +16,14 @@ import (
 
 func TestKeysAreTextAndSumsAreExact(t *testing.T) {
 	input := write(t,
-		`{"k":1.0,"geo":{"city":"Oslo"},"n":0.1}`,
-		`{"k":"1.0","geo":{"city":"Oslo"},"n":"0.2"}`,
+		`{"k":1.50,"geo":{"city":"Oslo"},"n":0.1}`,
+		`{"k":"1.5","geo":{"city":"Oslo"},"n":"0.2"}`,
 		``,
 		`{"k":true,"geo":null,"n":9223372036854775807}`,
 		`{"k":true,"n":9223372036854775807}`,
 		`{"geo":{"city":"\"<\n"}}`)
 	stdout, stderr := gale(t, 0, "aggregate", "--input", input, "--by", "k, geo.city", "--sum", "n")
-	equal(t, stdout, `{"k":"1.0","geo.city":"Oslo","count":2,"sum":0.3}
+	equal(t, stdout, `{"k":"1.5","geo.city":"Oslo","count":2,"sum":0.3}
 {"k":"true","geo.city":null,"count":2,"sum":18446744073709551614}
 {"k":null,"geo.city":"\"<\n","count":1,"sum":null}
 `)
