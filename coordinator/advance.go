@@ -37,7 +37,7 @@ func (m *machine) judge() {
 			m.stop(stop{Err: err})
 			return
 		}
-		if err := errors.Join(m.keepCurrencies(f), m.keepSpellings(f)); err != nil {
+		if err := m.keepUniform(f); err != nil {
 			m.stop(stop{Err: err})
 			return
 		}

@@ -362,7 +362,7 @@ func TestKeysUsedOnceLeaveNothingBehind(t *testing.T) {
 	}
 	for part := range slices.Chunk(lo.Range(keys), keys/10) {
 		in.FeedRaw(0, lo.Map(part, func(i, _ int) string {
-			return fmt.Sprintf(`{"key":"%d","time":%q}`, i, time.UnixMilli(int64(i/10)).UTC().Format(time.RFC3339Nano))
+			return fmt.Sprintf(`{"key":"%d","v":1,"time":%q}`, i, time.UnixMilli(int64(i/10)).UTC().Format(time.RFC3339Nano))
 		})...)
 	}
 	full := heap()

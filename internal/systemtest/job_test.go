@@ -54,6 +54,9 @@ func (j *job) rebalance(workers int) client.Topology {
 // replica starts a worker that is told of the two stores and nothing else. Its disk is that of a machine.
 func (j *job) replica(machine string, launcher ...string) *devtest.Process {
 	env := []string{"GALE_ETCD=" + strings.Join(j.config.Etcd.Endpoints, ","), "GALE_BLOBS=" + j.config.Blobs, "XDG_CACHE_HOME=" + j.in(machine)}
+	if j.config.Etcd.Insecure {
+		env = append(env, "GALE_ETCD_INSECURE=true")
+	}
 	p := j.spawn(env, slices.Concat(launcher, []string{program(j.T, jobPackage)}, j.args)...)
 	j.replicas[p.PID] = p
 	return p

@@ -59,6 +59,7 @@ func newRig(t *testing.T, o options) *rig {
 	r := &rig{T: t, options: o, dir: t.TempDir()}
 	r.config = cluster.Config{Blobs: r.in("blobs")}
 	r.config.Etcd.ConnectTimeout = time.Minute
+	r.config.Etcd.Insecure = o.plain && o.host != "127.0.0.1"
 	if !o.plain {
 		r.config.Credentials = r.in("credentials")
 		r.must(cluster.MakeCredentials(r.config.Credentials))

@@ -2,31 +2,37 @@ package coordinator
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 )
 
-// keepCurrencies holds each column of a stream to one currency, over all its files, partitions and runs.
-// Batches come here in order, and before them is the last commit.
+// keepUniform holds a stream to one currency for each column, and to one key for each field that could be
+// read from two, such as q and Q. That is over all its files, partitions and runs. Batches come here in order.
 //
-// A second currency stops the job. It cannot be made a dead letter, because which of the
+// A second one stops the job. It cannot be made a dead letter, because which of the
 // two came first would depend on how the partitions were read.
-func (m *machine) keepCurrencies(f *flight) error {
+func (m *machine) keepUniform(f *flight) error {
 	before := m.streamsBefore(f)
 	for _, name := range slices.Sorted(maps.Keys(f.streams)) {
-		var seen []batch.Currency
+		var currencies []batch.Currency
+		var spellings []batch.Spelling
 		for _, d := range f.decoded {
-			seen = append(seen, d.Currencies[name]...)
-		}
-		known, err := withCurrencies(before[name].Currencies, seen)
-		if err != nil {
-			return fmt.Errorf("stream %s: %w", name, err)
+			currencies = append(currencies, d.Currencies[name]...)
+			spellings = append(spellings, d.Spellings[name]...)
 		}
 		stream := f.streams[name]
-		stream.Currencies = known
+		var currencyErr, spellingErr error
+		stream.Currencies, currencyErr = withCurrencies(before[name].Currencies, currencies)
+		stream.Spellings, spellingErr = withSpellings(before[name].Spellings, spellings)
+		if err := errors.Join(currencyErr, spellingErr); err != nil {
+			return fmt.Errorf("stream %s: %w", name, err)
+		}
 		f.streams[name] = stream
 	}
 	return nil
@@ -56,6 +62,20 @@ func withCurrencies(known, seen []batch.Currency) ([]batch.Currency, error) {
 				"set format.Currency(%[2]q) (--currency '%[2]s') to make dead letters of the others, "+
 				"or, if keys keep the currencies apart, format.Currency(format.AnyCurrency) (--currency any)",
 				first.Column, first.Name, first.Partition, first.Offset, next.Name, next.Partition, next.Offset)
+		}
+	}
+	return known, nil
+}
+
+// withSpellings adds those of fields that had none so far, to a copy of known.
+func withSpellings(known map[string]string, seen []batch.Spelling) (map[string]string, error) {
+	for _, next := range seen {
+		first, ok := known[next.Field]
+		if !ok {
+			known = lo.Assign(known, map[string]string{next.Field: next.Key})
+		} else if first != next.Key {
+			return nil, fmt.Errorf("field %q: some records have it as %q and some as %q; %s",
+				next.Field, max(first, next.Key), min(first, next.Key), next.Advice)
 		}
 	}
 	return known, nil
