@@ -19,6 +19,7 @@ import (
 // two came first would depend on how the partitions were read.
 func (m *machine) keepUniform(f *flight) error {
 	before := m.streamsBefore(f)
+	f.streams = maps.Clone(f.streams) // the next batch's Gate may have given it to the clock tasks
 	for _, name := range slices.Sorted(maps.Keys(f.streams)) {
 		var currencies []batch.Currency
 		var spellings []batch.Spelling

@@ -155,9 +155,18 @@ func (w *web) serve() {
 	})
 }
 
+// runningTasks returns nil between two epochs.
+func (w *web) runningTasks() *core.Job {
+	r := w.job.run.Load()
+	if r == nil {
+		return nil
+	}
+	return r.tasks
+}
+
 func (w *web) unguarded() *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("/", ui.Follow(func() *core.Job { return lo.FromPtr(w.job.run.Load()).tasks }, ui.Options{Extended: true}))
+	mux.Handle("/", ui.Follow(w.runningTasks, ui.Options{Extended: true}))
 	mux.Handle("GET /metrics", w.job.metricsHandler())
 	mux.Handle(drpc.Prefix, drpc.NewHandler(w.job, drpc.HandlerConfig{Hosts: w.access.Hosts}))
 	mux.Handle("/api/job", w.route(w.status))
