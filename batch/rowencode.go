@@ -106,7 +106,7 @@ func encodeAny(dst []byte, ends []int32, columns []*Column) (at int) {
 			case KindDecimal:
 				at += putDecimal((*[maxFixedSize]byte)(dst[at:]), c.decimals[row])
 			case KindWideDecimal:
-				at += putWide((*[maxWideSize]byte)(dst[at:]), c.wides[row])
+				at += putWide((*[maxWideSize]byte)(dst[at:]), &c.wides[row])
 			case KindString, KindBytes:
 				start := c.offsets[row]
 				n := int(c.offsets[row+1] - start)

@@ -18,21 +18,29 @@ const (
 	maxWideSize = 33
 )
 
-func putWide(dst *[maxWideSize]byte, v decimal256.Num) (size int) {
+func putWide(dst *[maxWideSize]byte, v *decimal256.Num) (size int) {
+	words := v.Array()
+	// Nearly always it is coarse, and fits 64 bits so. Dividing by 10^9 with no remainder is shifting
+	// out 2^9 and multiplying by the inverse of 5^9. Multiplying back shows whether there was none.
+	const inverse = 0x8e47ce423a2e9c6d
+	n := int64((words[0]>>9 | words[1]<<55) * inverse)
+	hi, lo := timesCoarseUnit(n)
+	sign := uint64(n >> 63)
+	if lo != words[0] || hi != words[1] || sign != words[2] || sign != words[3] {
+		return putAnyWide(dst, *v)
+	}
+	zigzag := uint64(n<<1) ^ sign
+	binary.LittleEndian.PutUint64(dst[1:], zigzag)
+	size = 1 + (bits.Len64(zigzag)+7)>>3
+	dst[0] = byte(size)
+	return size
+}
+
+func putAnyWide(dst *[maxWideSize]byte, v decimal256.Num) (size int) {
 	w, negative := exact.SplitWide(v)
 	flag := byte(fineFlag)
 	if coarse, rest := w.Div(coarseUnit); rest == 0 {
 		w, flag = coarse, 0
-	}
-	if w[3]|w[2]|w[1]|w[0]>>63 == 0 { // nearly always
-		zigzag := w[0] << 1
-		if negative {
-			zigzag--
-		}
-		binary.LittleEndian.PutUint64(dst[1:], zigzag)
-		size = 1 + (bits.Len64(zigzag)+7)>>3
-		dst[0] = byte(size) | flag
-		return size
 	}
 	words := w.Signed(negative).Array()
 	sign, carried := uint64(int64(words[3])>>63), uint64(0)
@@ -68,7 +76,9 @@ func (d *rowDecoder) wides(c *Column) int {
 		fine := src[0]&fineFlag != 0
 		if rest := data[at+1:]; !fine && size <= 9 && len(rest) >= 8 { // nearly always
 			zigzag := binary.LittleEndian.Uint64(rest) & (1<<(8*uint(size-1)) - 1)
-			c.wides[row] = fromCoarse(int64(zigzag>>1) ^ -int64(zigzag&1))
+			sign := -(zigzag & 1)
+			hi, lo := timesCoarseUnit(int64(zigzag>>1 ^ sign))
+			c.wides[row] = decimal256.New(sign, sign, hi, lo)
 			continue
 		}
 		var ok bool
@@ -80,11 +90,10 @@ func (d *rowDecoder) wides(c *Column) int {
 	return c.n
 }
 
-// fromCoarse returns n × coarseUnit.
-func fromCoarse(n int64) decimal256.Num {
-	sign := uint64(n >> 63)
-	hi, lo := bits.Mul64(uint64(n), coarseUnit)
-	return decimal256.New(sign, sign, hi-sign&coarseUnit, lo)
+// timesCoarseUnit returns the product in 128 bits.
+func timesCoarseUnit(n int64) (hi, lo uint64) {
+	hi, lo = bits.Mul64(uint64(n), coarseUnit)
+	return hi - uint64(n>>63)&coarseUnit, lo
 }
 
 // readWide reports false for bytes that putWide cannot have written.

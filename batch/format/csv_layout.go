@@ -16,7 +16,7 @@ type csvLayout struct {
 	habits []func() habit
 	// starts has the first letters of the names and of the words for a total, which
 	// are the only rows that may be something other than data.
-	starts [256]bool
+	starts prefixes
 	totals totalsFinder
 	// numeric has the cells of the fields that are numbers.
 	numeric []int

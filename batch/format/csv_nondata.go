@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/samber/lo"
 )
 
 // This file knows the rows that a spreadsheet has beside its data.
@@ -39,12 +41,33 @@ const codeFence = "```"
 // fenced reports whether the file was pasted with Markdown's fences around it. The first is skipped as a title.
 func (l *csvLayout) fenced() bool { return l.line > 1 && bytes.HasPrefix(l.sample, []byte(codeFence)) }
 
-func (l *csvLayout) noteStarts() {
-	l.starts[codeFence[0]] = l.fenced()
-	for _, name := range slices.Concat(l.names, totalWords) {
-		if name != "" {
-			l.starts[strings.ToLower(name)[0]], l.starts[strings.ToUpper(name)[0]], l.starts[name[0]] = true, true, true
+// prefixes rules out most texts that start with none of some words, in any case. For each
+// first byte it has a bit for the low five bits of each second byte, which ignore case.
+type prefixes [256]uint32
+
+func (p *prefixes) add(words ...string) *prefixes {
+	for _, word := range lo.Compact(words) {
+		seconds := ^uint32(0)
+		if len(word) > 1 && word[0]|word[1] < utf8.RuneSelf {
+			seconds = 1 << (word[1] & 31)
 		}
+		for _, spelt := range []string{word, strings.ToLower(word), strings.ToUpper(word)} {
+			p[spelt[0]] |= seconds
+		}
+	}
+	return p
+}
+
+// mayStart takes a text that is not empty.
+func (p *prefixes) mayStart(text []byte) bool {
+	seconds := p[text[0]]
+	return seconds != 0 && (len(text) == 1 || seconds&(1<<(text[1]&31)) != 0)
+}
+
+func (l *csvLayout) noteStarts() {
+	l.starts.add(l.names...).add(totalWords...)
+	if l.fenced() {
+		l.starts.add(codeFence)
 	}
 }
 
@@ -68,14 +91,14 @@ func hasNumber(cells []string) bool {
 
 // nonData returns nil for a row of data.
 func (l *csvLayout) nonData(r *row, line int64) error {
-	if r.ends[0] > 0 && isInk(r.text[0]) && !l.starts[r.text[0]] {
+	if r.ends[0] > 0 && isInk(r.text[0]) && !l.starts.mayStart(r.text) {
 		return nil
 	}
 	place, first := r.firstFilled()
 	switch {
 	case first == nil:
 		return l.blank(r)
-	case l.strict || place == 0 && !l.starts[first[0]]:
+	case l.strict || place == 0 && !l.starts.mayStart(first):
 		return nil
 	case l.fenced() && string(bytes.TrimSpace(r.text)) == codeFence:
 		return errSkip

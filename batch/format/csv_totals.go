@@ -15,6 +15,7 @@ var (
 	// subtotalWords belong to a table in sections.
 	subtotalWords = []string{"subtotal", "grand total"}
 	totalWords    = append([]string{"total", "totals", "sum", "summe", "gesamt"}, subtotalWords...)
+	totalStarts   = new(prefixes).add(totalWords...)
 )
 
 func isLabelOf(text []byte, words []string) bool {
@@ -37,6 +38,8 @@ const (
 func (t *totalsFinder) labelOf(r *row, line int64, place int, first []byte) label {
 	blankLine := t.firstBlank.Load()
 	switch {
+	case place == 0 && !totalStarts.mayStart(first):
+		return noTotals
 	case isLabelOf(first, totalWords) && r.numbersAfter(place):
 		return wordLabel
 	case place > 0 && (blankLine == 0 || blankLine == line) && r.numbersAfter(0):
