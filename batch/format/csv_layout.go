@@ -14,7 +14,7 @@ type csvLayout struct {
 	// places has the cell of each field, and habits what the sample shows of its spelling.
 	places []int
 	habits []func() habit
-	// starts has the first letters of the names and of the words for a total, which
+	// starts has the first two letters of the names and of the words for a total, which
 	// are the only rows that may be something other than data.
 	starts prefixes
 	totals totalsFinder
