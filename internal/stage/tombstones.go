@@ -125,7 +125,7 @@ func (t *Tombstones) appendKey(keys *batch.Builder, key []byte, decoded decodedK
 		}
 		return fmt.Errorf("its key cannot be read, so nothing is deleted: %w; name the keys' format with Stream.KeyFormat", cmp.Or(cause, err))
 	}
-	return fmt.Errorf("its key does not fit the stream's KeyFormat, so nothing is deleted: %w", cause)
+	return fmt.Errorf("its key cannot be read in the stream's KeyFormat, so nothing is deleted: %w", cause)
 }
 
 // appendByLook reads a key as its first bytes suggest. A type that reads itself then gets
