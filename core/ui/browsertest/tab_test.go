@@ -104,28 +104,39 @@ func (b *tab) prefer(scheme string) {
 
 func eval[T any](b *tab, script string) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	value, err := chromedp.Run(ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+	value, err := tryEval[T](b, script)
 	b.check(err)
 	return value
+}
+
+func tryEval[T any](b *tab, script string) (T, error) {
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+}
+
+func textsScript(selector string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector)
 }
 
 // texts returns the text of each visible match.
 func (b *tab) texts(selector string) []string {
 	b.t.Helper()
-	return eval[[]string](b, fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector))
+	return eval[[]string](b, textsScript(selector))
 }
 
 func (b *tab) await(selector string, want any, holds func(texts []string) bool) {
 	b.t.Helper()
 	var got []string
+	var err error
 	for deadline, tick := time.Now().Add(patience), time.Tick(50*time.Millisecond); time.Now().Before(deadline); <-tick {
-		if got = b.texts(selector); holds(got) {
+		// A script fails if a click has just begun to lead to another page.
+		got, err = tryEval[[]string](b, textsScript(selector))
+		if err == nil && holds(got) {
 			return
 		}
 	}
-	b.t.Fatalf("%s shows %q, want %q", selector, got, want)
+	b.t.Fatalf("%s shows %q (error: %v), want %q", selector, got, err, want)
 }
 
 // shows waits until the visible matches have exactly these texts.
