@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 // BenchmarkSpoutToBolt moves 100-byte tuples under the default settings. Each

@@ -18,7 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 func TestMain(m *testing.M) {

@@ -12,7 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 // join starts a worker in each slot, and lets them do all they can without time passing.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 	"github.com/galestream/gale/trident"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestLagCountsWhatIsUnread(t *testing.T) {

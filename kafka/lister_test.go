@@ -15,8 +15,8 @@ import (
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/kafkatest"
 	"github.com/galestream/gale/trident"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestNewJobStartsAtTheEarliestOffset(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 var faultyRelease = flag.String("faulty-release", "", "a release of Apache Kafka that loses the ends of transactions, such as 4.3.2, to start two nodes of")

@@ -12,8 +12,8 @@ import (
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/wire"
+	"github.com/galestream/gale/test/kafkatest"
 	"github.com/galestream/gale/trident"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func impatient(c *config) { c.giveUp = 300 * time.Millisecond }

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/wire"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestStoredPositions(t *testing.T) {

@@ -23,8 +23,8 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/kafkatest"
 	"github.com/galestream/gale/trident"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/kafkatest"
 	"github.com/galestream/gale/trident"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 var login = SASL(plain.Mechanism{Username: kafkatest.User, Password: kafkatest.Password})

@@ -10,8 +10,8 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/clustertest"
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/clustertest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 // onTwoWorkers starts a topology of one spout and one bolt, which get a worker each.

@@ -16,7 +16,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func (r *reading) awaitOffset(partition int32, offset int64) {

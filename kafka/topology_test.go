@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 // running is a topology under test.

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 // Kafka does not sync its log, so a lone broker that loses power can lose records that were read.

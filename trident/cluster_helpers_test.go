@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/clustertest"
 	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/test/clustertest"
 	"github.com/galestream/gale/trident"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/bench/peers/internal/workload"
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestGaleGivesTheRightResults(t *testing.T) {

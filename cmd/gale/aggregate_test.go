@@ -11,7 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestKeysAreTextAndSumsAreExact(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/devtest"
+	"github.com/galestream/gale/test/devtest"
 )
 
 // feed is a file of events that grows.

@@ -18,7 +18,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster"
-	"github.com/galestream/gale/internal/devtest"
+	"github.com/galestream/gale/test/devtest"
 )
 
 func settingsOf(c *devtest.Cluster) cluster.Config { return lo.Must(cluster.LoadConfig(c.Config)) }

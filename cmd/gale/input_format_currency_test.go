@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestASecondCurrencyInAStreamStopsTheJob(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 // groupIn returns the consumer group that a run has named in its log.

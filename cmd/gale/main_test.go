@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/devtest"
+	"github.com/galestream/gale/test/devtest"
 )
 
 // beGaleEnv makes the test binary act as the gale command, so that tests can signal it.

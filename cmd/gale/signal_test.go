@@ -17,7 +17,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 	"github.com/galestream/gale/trident"
 )
 

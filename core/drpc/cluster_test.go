@@ -11,7 +11,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 // spread starts workers that each have a server of their own, as processes would.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/multilang"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 var anyOrder = cmpopts.SortSlices(strings.Compare)

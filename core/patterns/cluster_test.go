@@ -11,7 +11,7 @@ import (
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/coretest"
 	"github.com/galestream/gale/core/patterns"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 // runSpread feeds words to a topology on three workers, and returns what "last" emitted.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/ui"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 func TestAJobOnAClusterShowsItsWorkersAndItsPauses(t *testing.T) {

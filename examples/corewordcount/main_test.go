@@ -15,7 +15,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 func fileOf(t *testing.T, text string) string {

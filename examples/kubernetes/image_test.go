@@ -17,7 +17,7 @@ import (
 	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/galestream/gale/internal/kafkatest"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 // build runs the Dockerfile's build command with its default package.

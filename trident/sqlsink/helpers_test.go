@@ -12,7 +12,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/pgtest"
+	"github.com/galestream/gale/test/pgtest"
 )
 
 func TestMain(m *testing.M) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/pgtest"
+	"github.com/galestream/gale/test/pgtest"
 	"github.com/galestream/gale/trident/sqlsink"
 )
 

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/pgtest"
+	"github.com/galestream/gale/test/pgtest"
 	"github.com/galestream/gale/trident/sqlsink"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/ui"
-	"github.com/galestream/gale/internal/clustertest"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 // emit starts a topology that emits n tuples, and is then idle.

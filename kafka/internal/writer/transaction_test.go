@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 // settled repeats a request to the transaction coordinator while that is busy.

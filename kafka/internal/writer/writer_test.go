@@ -19,9 +19,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/kafkatest"
 	"github.com/galestream/gale/kafka/internal/recordbatch"
 	"github.com/galestream/gale/kafka/internal/wire"
+	"github.com/galestream/gale/test/kafkatest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

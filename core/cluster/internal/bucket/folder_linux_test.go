@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/galestream/gale/internal/durability/disk"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/test/durability/disk"
 )
 
 func TestAPowerCutKeepsWhatWasPutAndNoPartOfAnything(t *testing.T) {

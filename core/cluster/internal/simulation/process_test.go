@@ -14,7 +14,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/memdisk"
+	"github.com/galestream/gale/test/memdisk"
 	"github.com/galestream/gale/trident"
 )
 

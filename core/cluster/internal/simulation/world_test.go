@@ -16,9 +16,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/clustertest"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/test/clustertest"
 )
 
 // A world is one schedule. One goroutine runs at a time, so nothing in it is locked.

@@ -37,7 +37,7 @@ var seeding = []patch{
 		"waitReasonSyncMutexLock: true, waitReasonSyncRWMutexLock: true, waitReasonSyncRWMutexRLock: true,"},
 }
 
-const badger, memdisk = `"github.com/dgraph-io/badger/v4"` + "\n", `badger "github.com/galestream/gale/internal/memdisk"` + "\n"
+const badger, memdisk = `"github.com/dgraph-io/badger/v4"` + "\n", `badger "github.com/galestream/gale/test/memdisk"` + "\n"
 
 // rigging puts Gale into the simulated world.
 var rigging = []patch{
