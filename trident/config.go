@@ -31,8 +31,8 @@ type Config struct {
 	// and open windows stay open, except in a one-off run.
 	Finish bool
 
-	// Parallelism is the number of tasks in each stage, at most 256. The default is
-	// GOMAXPROCS, and on a cluster that many for each worker.
+	// Parallelism is the number of tasks in each stage, at most 256. The default is the number
+	// of cores, or GOMAXPROCS if that is less, and on a cluster that many for each worker.
 	Parallelism int
 	// BatchRows and BatchBytes cap the records that one batch reads. The defaults
 	// are 262,144 and 32 MiB. A batch never waits to fill up.

@@ -139,10 +139,9 @@ func (w *web) serve() {
 		Handler: w.job.Handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(w.log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: idleTimeout,
 	}
-	listener, release := w.listener, spareProcs()
+	listener := w.listener
 	w.log.Info(lo.Ternary(listener != nil, "serving HTTP", "the HTTP port is in use; this worker serves there once it is free"), "job", w.job.topology.name, "url", w.job.URL())
 	w.background.Go(func() {
-		defer release()
 		for listener == nil {
 			if !backoff.Sleep(w.life, time.Second) {
 				return

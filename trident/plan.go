@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/samber/lo"
@@ -71,6 +72,9 @@ func (t *Topology) plan(config Config) (*plan, error) {
 	p.planFieldChecks()
 	return p, nil
 }
+
+// cores returns how many cores the process can keep busy. A GOMAXPROCS above the machine's count adds none.
+func cores() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }
 
 // spread returns a copy of the plan for one epoch.
 func (p *plan) spread(workers, cores int) *plan {

@@ -125,7 +125,7 @@ func (e sinkError) Unwrap() error { return e.error }
 
 // settings are those of the topology that runs the batches, which does its own tracking.
 func (p *plan) settings() core.Config {
-	return core.Config{Ackers: core.NoAckers, Logger: p.config.Logger, Background: p.config.HTTP != ""}
+	return core.Config{Ackers: core.NoAckers, Logger: p.config.Logger}
 }
 
 func (r *run) hurry() {
