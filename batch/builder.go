@@ -216,7 +216,9 @@ func (b *Builder) Truncate(n int) {
 		return
 	}
 	keep, _ := slices.BinarySearchFunc(b.nulls, int32(n), func(s stretch, n int32) int { return cmp.Compare(s.from, n) })
-	if b.nulls, c.n = b.nulls[:keep], n; keep > 0 {
+	b.nulls = b.nulls[:keep]
+	c.n = n
+	if keep > 0 {
 		b.nulls[keep-1].to = min(b.nulls[keep-1].to, int32(n))
 	}
 	switch c.typ.Kind {

@@ -13,7 +13,8 @@ func TestRunsOfNullsSurviveTruncation(t *testing.T) {
 	for _, typ := range []batch.Type{batch.Int, batch.Float, batch.String} {
 		b, null := batch.NewBuilder(typ), []bool(nil)
 		for step := range 3000 {
-			switch n := random.IntN(20); random.IntN(4) {
+			n := random.IntN(20)
+			switch random.IntN(4) {
 			case 0:
 				b.AppendNulls(n)
 				null = append(null, slices.Repeat([]bool{true}, n)...)

@@ -173,10 +173,12 @@ func (r *recordReader) column(t Type, rows int) (*Column, error) {
 		return nil, fmt.Errorf("it has %d values for %d rows", length, rows)
 	}
 	c := &Column{typ: t, n: rows}
-	if valid := r.buffer(); nulls != 0 {
+	valid := r.buffer()
+	if nulls != 0 {
 		c.setValid(copyBits(valid, rows))
 	}
-	switch values := r.buffer(); t.Kind {
+	values := r.buffer()
+	switch t.Kind {
 	case KindBool:
 		c.data = copyBits(values, rows)
 		for i, valid := range c.valid {

@@ -18,7 +18,8 @@ func (c *Column) AppendOrdered(dst []byte, i int, descending bool) []byte {
 	const sign = 1 << 63
 	switch c.typ.Kind {
 	case KindBool:
-		if dst = append(dst, 0); c.Bool(i) {
+		dst = append(dst, 0)
+		if c.Bool(i) {
 			dst[start] = 1
 		}
 	case KindInt, KindTime:

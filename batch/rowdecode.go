@@ -118,7 +118,8 @@ func decodeUints[T int64 | uint64](d *rowDecoder, c *Column, values []T) int {
 	for row, at := range d.next {
 		switch src := data[at:d.ends[row]]; {
 		case len(src) == 0 || src[0] == 0:
-			if values[row] = 0; !d.null(c, row) {
+			values[row] = 0
+			if !d.null(c, row) {
 				return row
 			}
 		case src[0] < 0x80:
@@ -157,7 +158,8 @@ func (d *rowDecoder) floats(c *Column) int {
 	for row, at := range d.next {
 		switch src := d.encoded.data[at:d.ends[row]]; {
 		case len(src) == 0 || src[0] == 0:
-			if c.floats[row] = 0; !d.null(c, row) {
+			c.floats[row] = 0
+			if !d.null(c, row) {
 				return row
 			}
 		case src[0] != 1 || len(src) < 9:
@@ -179,7 +181,8 @@ func (d *rowDecoder) decimals(c *Column) int {
 	for row, at := range d.next {
 		src := data[at:d.ends[row]]
 		if len(src) == 0 || src[0] == 0 {
-			if c.decimals[row] = (decimal128.Num{}); !d.null(c, row) {
+			c.decimals[row] = (decimal128.Num{})
+			if !d.null(c, row) {
 				return row
 			}
 			continue

@@ -44,7 +44,8 @@ func (b *ackBundle) add(e ackEvent, hold bool) (full bool) {
 }
 
 func (b *ackBundle) arm() {
-	if b.armed = true; b.timer != nil {
+	b.armed = true
+	if b.timer != nil {
 		b.timer.Reset(maxAckDelay)
 		return
 	}

@@ -35,7 +35,8 @@ func (r *batchRunner) handle(in Tuple) {
 	case markBroken:
 		r.drop(b)
 	}
-	if b.marks--; b.marks == 0 {
+	b.marks--
+	if b.marks == 0 {
 		delete(r.open, tag.attempt)
 		r.finish(b, in)
 	}

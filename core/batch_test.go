@@ -26,7 +26,8 @@ type summer struct {
 func (s summer) factory() core.BatchBolt { return &s }
 
 func (s *summer) Prepare(task *core.Task) error {
-	if s.task = task; s.live != nil {
+	s.task = task
+	if s.live != nil {
 		s.live.Add(1)
 	}
 	return nil
@@ -133,7 +134,8 @@ func TestBrokenBatchIsDroppedAndItsReplayStartsAfresh(t *testing.T) {
 				}})
 				summing(b, "square", summer{execute: square}).From("numbers", core.Shuffle())
 				summing(b, "part", summer{live: &live, execute: func(s *summer, in core.Tuple, out *core.Collector) error {
-					if s.sum += in.Value(1).(int); calls.Add(1) == 5 {
+					s.sum += in.Value(1).(int)
+					if calls.Add(1) == 5 {
 						return fault(s, in, out)
 					}
 					return nil

@@ -80,7 +80,8 @@ func (e *boltExecutor) run() {
 		case e.closing:
 			return
 		default:
-			if e.announceEnd(); e.box.park(true) {
+			e.announceEnd()
+			if e.box.park(true) {
 				e.busy.await(e.job, e.box.bell)
 			}
 		}
@@ -119,7 +120,8 @@ func (e *boltExecutor) attend() bool {
 }
 
 func (e *boltExecutor) obey(s signal) {
-	switch t := e.task(s.to); s.kind {
+	t := e.task(s.to)
+	switch s.kind {
 	case signalMessage:
 		t.receive(s.msg)
 	case signalRestart:

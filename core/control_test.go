@@ -42,7 +42,8 @@ func TestRestartFailsWhatTheBoltHoldsAtOnce(t *testing.T) {
 		b.Bolt("hoard", bolt{
 			prepare: func(b *bolt) error { tasks = append(tasks, b.task); return nil },
 			execute: func(b *bolt, in core.Tuple) error {
-				if b.held = append(b.held, in); len(b.held)%3 == 0 {
+				b.held = append(b.held, in)
+				if len(b.held)%3 == 0 {
 					b.out.Ack(b.held[len(b.held)-2])
 				}
 				return nil

@@ -80,7 +80,9 @@ func measure(body []byte, large attachments) (int, error) {
 // forget lets go of the packed tuple.
 func (c *courier) forget() {
 	clear(c.large)
-	if c.large, c.due = c.large[:0], 0; cap(c.body) > fullMessage {
+	c.large = c.large[:0]
+	c.due = 0
+	if cap(c.body) > fullMessage {
 		c.body = nil
 	}
 }
@@ -124,7 +126,8 @@ func (c *courier) sendTuple(e *envelope) (t ticket) {
 		t = r.window.add(size)
 	})
 	if from.mark == noMark {
-		if c.due--; c.due == 0 {
+		c.due--
+		if c.due == 0 {
 			c.forget()
 		}
 	}

@@ -88,7 +88,8 @@ func (d *Declaration) MaxPending(roots int) *Declaration {
 // while one is waiting or being executed are left out. Ticks go on while any tree
 // is pending, but do not keep a job from ending.
 func (d *Declaration) Tick(every time.Duration) *Declaration {
-	switch at := callSite(); {
+	at := callSite()
+	switch {
 	case d.kind == KindSpout || d.kind == KindBatchBolt:
 		return d.refuse(at, "Tick is for bolts and basic bolts")
 	case every < time.Millisecond:

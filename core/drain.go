@@ -76,7 +76,8 @@ func newInputEnd(j *Job, c *component) inputEnd {
 }
 
 func (in *inputEnd) notice(first bool) {
-	if in.noticed = true; first {
+	in.noticed = true
+	if first {
 		in.awaited--
 	}
 }
@@ -92,7 +93,8 @@ func (in *inputEnd) stopWaiting() {
 // are behind their senders' tuples. It reports whether it has called the tasks.
 func (e *boltExecutor) drain() bool {
 	ended := e.end.noticed && e.end.awaited == 0 || e.closing
-	if e.end.noticed = false; !ended || e.end.drained {
+	e.end.noticed = false
+	if !ended || e.end.drained {
 		return false
 	}
 	e.end.drained, e.end.untold = true, true

@@ -63,7 +63,8 @@ func startShares(t *testing.T, topology *core.Topology, configs ...core.Config) 
 	for i, config := range configs {
 		worker := lo.Must(cluster.Slot(fmt.Sprint(i)).Join(t.Context(), core.Program{}))
 		all.Go(func() {
-			if jobs[i], errs[i] = topology.StartIn(t.Context(), lo.Must(worker.Next(t.Context())), config); errs[i] == nil {
+			jobs[i], errs[i] = topology.StartIn(t.Context(), lo.Must(worker.Next(t.Context())), config)
+			if errs[i] == nil {
 				t.Cleanup(func() { <-jobs[i].Done() })
 			}
 		})
@@ -212,7 +213,8 @@ func (s *spout) Open(task *core.Task) error {
 }
 
 func (s *spout) Next(out *core.SpoutCollector) error {
-	if s.calls++; s.next == nil {
+	s.calls++
+	if s.next == nil {
 		return core.ErrIdle
 	}
 	return s.next(s, out)
@@ -224,7 +226,8 @@ func (s *spout) Ack(id any, _ *core.SpoutCollector) error {
 }
 
 func (s *spout) Fail(id any, out *core.SpoutCollector) error {
-	if s.answers.add("fail %v", id); s.fail == nil {
+	s.answers.add("fail %v", id)
+	if s.fail == nil {
 		return nil
 	}
 	return s.fail(id, out)
@@ -268,14 +271,16 @@ type bolt struct {
 func (b bolt) factory() core.Bolt { return &b }
 
 func (b *bolt) Prepare(task *core.Task) error {
-	if b.task = task; b.prepare == nil {
+	b.task = task
+	if b.prepare == nil {
 		return nil
 	}
 	return b.prepare(b)
 }
 
 func (b *bolt) Execute(in core.Tuple, out *core.Collector) error {
-	if b.out = out; b.execute == nil {
+	b.out = out
+	if b.execute == nil {
 		return nil
 	}
 	return b.execute(b, in)

@@ -35,7 +35,8 @@ func newHookFinder(instance any) (*hookFinder, error) {
 // MethodByName makes the linker keep every method in the program.
 func hook[I any](f *hookFinder, named bool) I {
 	h, ok := f.instance.(I)
-	if want := reflect.TypeFor[I](); named && !ok {
+	want := reflect.TypeFor[I]()
+	if named && !ok {
 		remedy := "check its signature"
 		if f.methods.Implements(want) {
 			remedy = "return a pointer from the factory"

@@ -155,7 +155,8 @@ func (in *inflow) readTuple() {
 	}
 
 	e := envelope{to: to}
-	switch t := &e.tuple; {
+	t := &e.tuple
+	switch {
 	case m != noMark:
 		t.from = &origin{task: in.task()}
 	case flags&flagRepeat != 0:
@@ -164,7 +165,8 @@ func (in *inflow) readTuple() {
 			delete(in.kept, t.from.task)
 		}
 	default:
-		if in.tuple(t); in.err != nil && t.from != nil {
+		in.tuple(t)
+		if in.err != nil && t.from != nil {
 			in.err = fmt.Errorf("a tuple of stream %q of %q: %w", t.from.stream.Name, t.from.stream.source, in.err)
 		} else if in.err == nil && flags&flagKeep != 0 {
 			in.kept[t.from.task] = *t
@@ -173,7 +175,8 @@ func (in *inflow) readTuple() {
 	if in.err != nil {
 		return
 	}
-	if from := e.tuple.from; batched {
+	if batched {
+		from := e.tuple.from
 		e.tuple.from = &origin{stream: from.stream, task: from.task, batch: in.batch, mark: m}
 	}
 	e.tuple.node = n
@@ -187,7 +190,8 @@ func (in *inflow) readBatch() {
 	}
 	r := wireReader{rest: wire, topology: in.topology}
 	attempt, start, id := r.word(), r.origin(), r.value(0)
-	if in.fail(r.err); in.err == nil {
+	in.fail(r.err)
+	if in.err == nil {
 		in.batch = &batchTag{attempt: attempt, start: start.stream, id: id, wire: bytes.Clone(wire)}
 	}
 }
@@ -211,7 +215,8 @@ func (in *inflow) readSignal(record byte) {
 	switch record {
 	case recordMessage:
 		s.to, _ = in.target()
-		if s.kind, s.msg = signalMessage, in.value(0); in.err != nil {
+		s.kind, s.msg = signalMessage, in.value(0)
+		if in.err != nil {
 			in.err = fmt.Errorf("a message for task %d: %w", s.to, in.err)
 		}
 	case recordEnded:
@@ -238,7 +243,8 @@ func (in *inflow) readSignal(record byte) {
 		return
 	}
 	in.mesh.local.sendSignal(s)
-	if in.work++; record == recordMessage {
+	in.work++
+	if record == recordMessage {
 		in.peer.delivered.Add(1)
 		in.peer.delivery.ring()
 	}

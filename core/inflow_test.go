@@ -114,7 +114,8 @@ func TestMailboxGivesReceiptsForVisitsInTurn(t *testing.T) {
 	var ends []int // of the visits, in own
 	done, receipts := 0, 0
 	for range 5000 {
-		switch n := 1 + random.IntN(3); random.IntN(3) {
+		n := 1 + random.IntN(3)
+		switch random.IntN(3) {
 		case 0:
 			box.put(&n)
 			own = append(own, true)
@@ -133,7 +134,8 @@ func TestMailboxGivesReceiptsForVisitsInTurn(t *testing.T) {
 	}
 	box.host([]int{0}, func() { receipts++ })
 	box.close()
-	if box.host([]int{0}, func() { receipts++ }); receipts != len(ends)+2 {
+	box.host([]int{0}, func() { receipts++ })
+	if receipts != len(ends)+2 {
 		t.Errorf("a closed mailbox gave %d receipts of %d", receipts, len(ends)+2)
 	}
 }

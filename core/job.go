@@ -147,7 +147,8 @@ func (j *Job) WaitFinished() bool {
 		}
 		return fired(j.member.finished)
 	}
-	if <-j.done; j.mesh != nil {
+	<-j.done
+	if j.mesh != nil {
 		return j.mesh.finished
 	}
 	return j.abort == nil && j.spoutsFinished()

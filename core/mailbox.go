@@ -75,7 +75,8 @@ func (m *mailbox[T]) putAll(items []T) ticket {
 
 // added ends a put of n items, and unlocks.
 func (m *mailbox[T]) added(n int) (t ticket) {
-	if m.puts += uint64(n); n > 0 && !m.fits(ticket(m.puts)) {
+	m.puts += uint64(n)
+	if n > 0 && !m.fits(ticket(m.puts)) {
 		t = ticket(m.puts)
 	}
 	if m.parked {

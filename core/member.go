@@ -121,7 +121,8 @@ func (m *member) run() error {
 		for _, e := range share.endErrors {
 			m.logger.Error("task error", "error", e)
 		}
-		if setbacks = lo.Ternary(began, 0, setbacks+1); setbacks > 1 {
+		setbacks = lo.Ternary(began, 0, setbacks+1)
+		if setbacks > 1 {
 			backoff.Sleep(m.stay, backoff.Doubling(setbacks-2, minRetry, maxRetry))
 		}
 	}
@@ -141,14 +142,16 @@ func (m *member) newShare(epoch Epoch) (*Job, error) {
 // aborted. It tells the cluster of an abort at once, as tasks may be slow to close,
 // and it reports whether they began to run.
 func (m *member) follow(epoch Epoch, share *Job) (began bool) {
-	if began = share.launch(); began {
+	began = share.launch()
+	if began {
 		active, changed := epoch.Active()
 		draining, leaving := epoch.Draining(), m.stay.Done()
 		m.begin(share, active)
 		for share.ctx.Err() == nil {
 			var again <-chan time.Time
 			paused := !active && share.spoutsHaveHeard()
-			if m.report(Condition{State: "running", Paused: paused}); !active && !paused {
+			m.report(Condition{State: "running", Paused: paused})
+			if !active && !paused {
 				again = time.After(pausePoll)
 			}
 			select {
@@ -160,7 +163,8 @@ func (m *member) follow(epoch Epoch, share *Job) (began bool) {
 				draining = nil
 				share.stop()
 			case <-leaving:
-				if leaving = nil; m.job.cause() == nil {
+				leaving = nil
+				if m.job.cause() == nil {
 					epoch.Drain()
 					share.stop()
 				}

@@ -147,7 +147,8 @@ func TestKillIsACleanEnd(t *testing.T) {
 			c := clustertest.New(t, 2)
 			numbers(b, spout{next: forever, answers: &answers, life: &answers}).MaxPending(1)
 			b.Bolt("sink", executing(func(b *bolt, in core.Tuple) error {
-				if <-time.After(time.Second); drains {
+				<-time.After(time.Second)
+				if drains {
 					b.out.Ack(in)
 				}
 				return nil

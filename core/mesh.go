@@ -99,7 +99,8 @@ func (m *mesh) place() {
 	assign := func(worker int, tasks []TaskID, link func(*peer) *lane, size int) {
 		var r route
 		if worker != m.self {
-			if r.peer = m.peer(worker); link != nil {
+			r.peer = m.peer(worker)
+			if link != nil {
 				r.window = &window{lane: link(r.peer), executor: tasks[0], size: uint64(size)}
 			}
 		}
@@ -175,7 +176,8 @@ func (m *mesh) sendSignal(s signal) {
 		m.local.sendSignal(s)
 		return
 	}
-	switch l := &p.control; s.kind {
+	l := &p.control
+	switch s.kind {
 	case signalEnded:
 		p.putData(func() { p.data.open = appendRecord(p.data.open, recordEnded, uint64(s.to), bit(s.msg.(bool))) })
 	case signalVerdicts:

@@ -39,7 +39,8 @@ func (m *mesh) tellStats(p *peer) {
 			b = binary.AppendVarint(b, int64(s.counters.busy.read(m.job)))
 			last := s.counters.lastError.Load()
 			fresh := last != p.toldErrors[s.id]
-			if b = binary.AppendUvarint(b, bit(fresh)); fresh {
+			b = binary.AppendUvarint(b, bit(fresh))
+			if fresh {
 				p.toldErrors[s.id] = last
 				b = appendSized(appendSized(appendSized(b, last.err.Op), fmt.Sprint(last.err.Err)), last.err.Stack)
 				b = binary.AppendVarint(b, last.at.UnixNano())

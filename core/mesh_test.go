@@ -138,7 +138,8 @@ func TestAbortOnOneWorkerEndsTheOthers(t *testing.T) {
 			}})
 			b.Bolt("sink", executing(nil)).From("numbers", core.Shuffle())
 			own := lo.Reject(startAll(t, b, 3, core.Config{}), func(job *core.Job, _ int) bool { return errors.Is(job.Wait(), core.ErrEpochEnded) })
-			if equal(t, "workers with a cause of their own", len(own), 1); len(own) == 1 {
+			equal(t, "workers with a cause of their own", len(own), 1)
+			if len(own) == 1 {
 				mentions(t, own[0].Wait(), want)
 			}
 		})
@@ -237,7 +238,8 @@ func TestEndWaitsForWhatIsOnItsWay(t *testing.T) {
 		}))
 		numbers(b, spout{next: func(s *spout, _ *core.SpoutCollector) error { s.task.Send(2, ball{20}); return io.EOF }})
 		b.Bolt("players", bolt{receive: func(b *bolt, msg any) error {
-			if hits.Add(1); msg.(ball).left > 1 {
+			hits.Add(1)
+			if msg.(ball).left > 1 {
 				b.task.Send(5-b.task.ID(), ball{msg.(ball).left - 1})
 			}
 			return nil

@@ -36,7 +36,8 @@ func (r *router) pick(p *picker, direct TaskID) error {
 	switch p.kind {
 	case shuffleGrouping, noneGrouping, localOrShuffleGrouping:
 		r.targets = append(r.targets, p.first+TaskID(p.turn))
-		if p.turn++; p.turn == p.tasks {
+		p.turn++
+		if p.turn == p.tasks {
 			p.turn = 0
 		}
 	case fieldsGrouping, partialKeyGrouping:

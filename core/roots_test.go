@@ -20,7 +20,8 @@ func TestRootTableAgreesWithAMap(t *testing.T) {
 			if got := table.cells[i].value; got != want[root] || found != (got != 0) {
 				t.Fatalf("step %d: got %d, %v; want %d", step, got, found, want[root])
 			}
-			if table.cells[i].value, want[root] = step, step; random.IntN(2) == 0 {
+			table.cells[i].value, want[root] = step, step
+			if random.IntN(2) == 0 {
 				table.remove(i)
 				delete(want, root)
 			}

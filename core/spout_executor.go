@@ -125,7 +125,8 @@ func (e *spoutExecutor) attend() {
 		if e.job.aborted() {
 			return
 		}
-		switch t := e.tasks[s.to-e.tasks[0].id]; s.kind {
+		t := e.tasks[s.to-e.tasks[0].id]
+		switch s.kind {
 		case signalVerdicts:
 			t.hear(s.msg.([]verdict))
 		case signalMessage:
@@ -163,7 +164,8 @@ func (e *spoutExecutor) poll() (emitted bool) {
 		}
 		e.overdrawn = 0
 		t := e.tasks[e.turn]
-		if e.turn++; e.turn == len(e.tasks) {
+		e.turn++
+		if e.turn == len(e.tasks) {
 			e.turn = 0
 		}
 		if t.wantsNext() {
@@ -177,7 +179,8 @@ func (e *spoutExecutor) poll() (emitted bool) {
 
 // overdraw is called by an emit that found a queue full.
 func (e *spoutExecutor) overdraw() error {
-	if e.overdrawn++; e.overdrawn <= e.overdraft {
+	e.overdrawn++
+	if e.overdrawn <= e.overdraft {
 		return nil
 	}
 	e.overdrawn = 0

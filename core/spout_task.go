@@ -87,7 +87,8 @@ func (t *spoutTask) setPaused(paused bool) {
 	if paused == t.paused {
 		return
 	}
-	if t.paused = paused; !paused {
+	t.paused = paused
+	if !paused {
 		t.idle = false
 		t.activate()
 	} else if t.deactivate() && !t.job.aborted() {
@@ -214,7 +215,8 @@ func (t *spoutTask) popAnswer() answer {
 	answers := t.out.answers
 	first := answers[0]
 	answers[0] = answer{}
-	if t.out.answers = answers[1:]; len(answers) == 1 {
+	t.out.answers = answers[1:]
+	if len(answers) == 1 {
 		t.out.answers = answers[:0] // the usual lone answer reuses its room
 	}
 	return first

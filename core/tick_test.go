@@ -54,8 +54,11 @@ func TestTicksGoOnWhileAStopWaitsForTrees(t *testing.T) {
 		b.Bolt("flush", executing(func(b *bolt, in core.Tuple) error {
 			if !in.IsTick() {
 				b.held = append(b.held, in)
-			} else if ticks++; ticks == 3 {
-				b.out.Ack(b.held[0])
+			} else {
+				ticks++
+				if ticks == 3 {
+					b.out.Ack(b.held[0])
+				}
 			}
 			return nil
 		})).From("numbers", core.Shuffle()).Tick(time.Second)

@@ -46,7 +46,8 @@ func TestTupleHeldForLong(t *testing.T) {
 				numbers(b, spout{next: upTo(1), answers: &answers})
 				b.BasicBolt("hold", executing(func(b *bolt, in core.Tuple) error {
 					for range 100 {
-						if <-time.After(29 * time.Second); c.reset {
+						<-time.After(29 * time.Second)
+						if c.reset {
 							b.out.ResetTimeout(in)
 						}
 					}
@@ -87,7 +88,8 @@ func TestOneTupleHoldsManyTrees(t *testing.T) {
 		gate := make(chan struct{})
 		numbers(b, spout{next: upTo(n)})
 		b.Bolt("gather", executing(func(b *bolt, in core.Tuple) error {
-			if b.held = append(b.held, in); len(b.held) == n {
+			b.held = append(b.held, in)
+			if len(b.held) == n {
 				lo.Must0(b.out.Anchor(b.held...).Emit(n))
 				for _, held := range b.held {
 					b.out.Ack(held)
@@ -190,7 +192,8 @@ func TestATupleThatIsStuckDoesNotHoldUpEarlierAcks(t *testing.T) {
 		queued, stuck := make(chan struct{}), make(chan struct{})
 		numbers(b, spout{next: upTo(5), answers: &answers})
 		b.BasicBolt("slow", executing(func(_ *bolt, in core.Tuple) error {
-			if <-queued; in.Value(0) == 4 {
+			<-queued
+			if in.Value(0) == 4 {
 				<-stuck
 			}
 			return nil

@@ -18,7 +18,8 @@ func (v visit) end() {
 // host queues a copy of another worker's items, of which there is at least one.
 func (m *mailbox[T]) host(items []T, receipt func()) {
 	m.mu.Lock()
-	if v := (visit{m.puts, len(items), receipt}); m.closed {
+	v := (visit{m.puts, len(items), receipt})
+	if m.closed {
 		v.end()
 	} else {
 		m.items, m.visits = append(m.items, items...), append(m.visits, v)
@@ -34,7 +35,8 @@ func (m *mailbox[T]) releaseVisits(n int) (own int) {
 		ahead := min(n, int(v.after-m.released)-own)
 		visitors := min(n-ahead, v.items)
 		own, n = own+ahead, n-ahead-visitors
-		if v.items -= visitors; v.items == 0 {
+		v.items -= visitors
+		if v.items == 0 {
 			v.end()
 			m.visits = m.visits[1:]
 		}

@@ -19,7 +19,8 @@ var wireNumberTypes = lo.Invert(wireNumbers)
 // decodeTuple undoes appendTuple. The result shares no memory with data.
 func (t *Topology) decodeTuple(data []byte) (tuple Tuple, err error) {
 	r := wireReader{rest: data, topology: t}
-	if r.tuple(&tuple); len(r.rest) > 0 {
+	r.tuple(&tuple)
+	if len(r.rest) > 0 {
 		r.fail(errMalformed)
 	}
 	if r.err != nil {
@@ -39,12 +40,14 @@ type wireReader struct {
 
 // tuple fills an empty tuple, unless it fails.
 func (r *wireReader) tuple(t *Tuple) {
-	if t.from = r.origin(); r.err != nil {
+	t.from = r.origin()
+	if r.err != nil {
 		return
 	}
 	r.values = r.values[:0]
 	for _, field := range t.from.stream.Fields {
-		if r.values = append(r.values, r.value(0)); r.err != nil {
+		r.values = append(r.values, r.value(0))
+		if r.err != nil {
 			r.err = fmt.Errorf("field %q: %w", field, r.err)
 			return
 		}
@@ -55,7 +58,8 @@ func (r *wireReader) tuple(t *Tuple) {
 
 func (r *wireReader) origin() *origin {
 	outputs := r.topology.origins[r.task()]
-	if i := r.below(len(outputs)); r.err == nil {
+	i := r.below(len(outputs))
+	if r.err == nil {
 		return &outputs[i]
 	}
 	return nil

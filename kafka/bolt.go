@@ -71,7 +71,9 @@ func (b *bolt) Prepare(task *core.Task) (err error) {
 	if component(task, task.Component()).Kind != core.KindBolt {
 		return b.wrap(errors.New("declare the bolt with Builder.Bolt: a basic bolt would ack tuples before they are written"))
 	}
-	if b.task, b.toRecord = task, b.encode; !b.wantEncode {
+	b.task = task
+	b.toRecord = b.encode
+	if !b.wantEncode {
 		if b.toRecord, err = byFields(task); err != nil {
 			return b.wrap(err)
 		}

@@ -73,7 +73,8 @@ func probe(ctx context.Context, client *wire.Client, topic wire.Topic) error {
 // anyLeader tries the topic's leaders, each with one of its partitions, until one passes.
 func anyLeader(ctx context.Context, topic wire.Topic, try func(ctx context.Context, addr string, place wire.Place) error) error {
 	led := byLeader(topic)
-	if delete(led, ""); len(led) == 0 {
+	delete(led, "")
+	if len(led) == 0 {
 		return kafkago.LeaderNotAvailable
 	}
 	_, err := wire.First(ctx, slices.Sorted(maps.Keys(led)), func(ctx context.Context, addr string) (struct{}, error) {

@@ -52,7 +52,8 @@ type served struct {
 // the error that ends the reader.
 func (f *fetcher) run(ctx context.Context) error {
 	for {
-		if f.served = slices.DeleteFunc(f.served, f.finished); len(f.served) == 0 {
+		f.served = slices.DeleteFunc(f.served, f.finished)
+		if len(f.served) == 0 {
 			return nil
 		}
 		began := time.Now()

@@ -187,7 +187,8 @@ func (k *task) untilError() (records []record, err error) {
 			return records, err
 		}
 		read, err := k.tryRead(roomy)
-		if records = append(records, read...); err != nil {
+		records = append(records, read...)
+		if err != nil {
 			return records, err
 		}
 	}

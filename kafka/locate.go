@@ -114,7 +114,9 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, aske
 		return err
 	}
 	f.update(func() {
-		if p.end, p.located = end, true; p.firstEnd == unknown {
+		p.end = end
+		p.located = true
+		if p.firstEnd == unknown {
 			p.firstEnd = end
 		}
 	})

@@ -93,7 +93,8 @@ func (m *mirror) run(ctx context.Context) {
 	for failures := 0; ; {
 		if err := m.send(ctx); err != nil {
 			// The first commit ever fails while Kafka creates its offsets topic.
-			if failures++; failures > 2 && ctx.Err() == nil {
+			failures++
+			if failures > 2 && ctx.Err() == nil {
 				m.warn(err)
 			}
 			m.changed.notify()

@@ -123,7 +123,8 @@ const (
 // only makes an option that is a mistake in any other role.
 func only(name string, set Option, roles ...role) Option {
 	return func(c *config) {
-		if set(c); !slices.Contains(roles, c.role) {
+		set(c)
+		if !slices.Contains(roles, c.role) {
 			c.misplaced = append(c.misplaced, name)
 		}
 	}

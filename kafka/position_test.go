@@ -54,7 +54,8 @@ func FuzzPositions(f *testing.F) {
 			if partition < 0 || p.next < 0 {
 				t.Fatalf("partition %d is at %d", partition, p.next)
 			}
-			if written[partitionName("t", partition)] = p.encode(); name != startsKey("t") {
+			written[partitionName("t", partition)] = p.encode()
+			if name != startsKey("t") {
 				same(t, "bytes", p.encode(), value)
 			}
 		}

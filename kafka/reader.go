@@ -269,7 +269,8 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 func (r *reader) take(limit coordinator.Limit) (*batch.Records, int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.dropSpent(); len(r.queue) == 0 {
+	r.dropSpent()
+	if len(r.queue) == 0 {
 		return nil, 0
 	}
 	head := r.queue[0]
@@ -298,7 +299,9 @@ func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) e
 		return err
 	}
 	r.update(func() {
-		if p.fetched, p.fetchedEpoch = c.Next, c.Epoch; c.Len() > 0 {
+		p.fetched = c.Next
+		p.fetchedEpoch = c.Epoch
+		if c.Len() > 0 {
 			p.calm = calm{}
 		}
 		within := p.watch.reached

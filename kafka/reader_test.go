@@ -119,7 +119,8 @@ func TestBacklogIsReadFairlyInBoundedMemory(t *testing.T) {
 			if ahead := (counts[records.Partition] - total/partitions) * size; ahead > 2*partitionBytes {
 				t.Errorf("%s is %d bytes ahead of the average", records.Partition, ahead)
 			}
-			if chunks++; chunks%50 == 0 {
+			chunks++
+			if chunks%50 == 0 {
 				kept = append(kept, records)
 			} else {
 				records.Release()

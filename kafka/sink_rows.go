@@ -48,7 +48,8 @@ func (e *rowEncoder) encode(batches []*batch.Batch, send func(first int, records
 				return &coordinator.RefusedRow{Index: first + len(e.records), Cause: fmt.Errorf("it cannot be encoded: %w", err)}
 			}
 			e.records = append(e.records, record)
-			if size += weight(record.Key, record.Value); size >= partBytes {
+			size += weight(record.Key, record.Value)
+			if size >= partBytes {
 				if err := flush(); err != nil {
 					return err
 				}

@@ -37,7 +37,8 @@ func pairs(texts ...string) *batch.Batch {
 	keys, values := batch.NewBuilder(pairSchema[0].Type), batch.NewBuilder(pairSchema[1].Type)
 	for _, text := range texts {
 		k, v, _ := strings.Cut(text, "=")
-		if values.AppendString(v); k == "NULL" {
+		values.AppendString(v)
+		if k == "NULL" {
 			keys.AppendNull()
 		} else {
 			keys.AppendString(k)
@@ -93,7 +94,8 @@ func sortedValues(b *kafkatest.Broker, topic string) []string {
 
 func passing(t *testing.T, err error, texts ...string) {
 	t.Helper()
-	if says(t, err, texts...); err == nil || coordinator.IsPermanent(err) {
+	says(t, err, texts...)
+	if err == nil || coordinator.IsPermanent(err) {
 		t.Fatalf("want an error that is worth a retry, got %v", err)
 	}
 }

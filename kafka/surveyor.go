@@ -66,7 +66,8 @@ func (s *surveyor) setback(err error) error {
 	}
 	s.update(func() { s.troubled = true })
 	// Once the fetchers run, only their own failures make a bounded reader give up.
-	if err := s.health.failed(wholeTopic, err); !s.surveyed {
+	err = s.health.failed(wholeTopic, err)
+	if !s.surveyed {
 		return err
 	}
 	return nil

@@ -133,7 +133,8 @@ func (c *custom[State, In, Result]) State() ([]*batch.Column, error) {
 	// A group without rows takes a row of nulls, which comes after the others.
 	used, rows := int32(lo.Count(c.used, true)), make([]int32, len(c.states))
 	for i := range c.states {
-		if rows[i] = used; !c.used[i] {
+		rows[i] = used
+		if !c.used[i] {
 			continue
 		}
 		rows[i] = int32(present.Len())

@@ -41,14 +41,18 @@ type distinct struct {
 func (d *distinct) add(hash uint64) {
 	if d.sketch != nil {
 		d.sketch.InsertHash(hash)
-	} else if d.hashes = append(d.hashes, hash); len(d.hashes) > 2*maxListed {
-		d.tidy()
+	} else {
+		d.hashes = append(d.hashes, hash)
+		if len(d.hashes) > 2*maxListed {
+			d.tidy()
+		}
 	}
 }
 
 func (d *distinct) tidy() {
 	slices.Sort(d.hashes)
-	if d.hashes = slices.Compact(d.hashes); len(d.hashes) > maxListed {
+	d.hashes = slices.Compact(d.hashes)
+	if len(d.hashes) > maxListed {
 		d.use(hyperloglog.NewNoSparse())
 	}
 }
@@ -109,7 +113,8 @@ func (d *distincts) State() (_ []*batch.Column, err error) {
 	var stored []byte
 	for i := 0; i < len(d.groups) && err == nil; i++ {
 		g := &d.groups[i]
-		if g.tidy(); g.sketch != nil {
+		g.tidy()
+		if g.sketch != nil {
 			counts.AppendInt(max(int64(g.sketch.Estimate()), maxListed+1))
 			stored, err = g.sketch.AppendBinary(append(stored[:0], sketchForm))
 		} else {

@@ -101,7 +101,8 @@ func ExampleCombiner() {
 	type Tally struct{ Paid, All int }
 	paidShare := ops.Combiner("share",
 		func(s *Tally, in struct{ Paid bool }) {
-			if s.All++; in.Paid {
+			s.All++
+			if in.Paid {
 				s.Paid++
 			}
 		},

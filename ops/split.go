@@ -40,7 +40,8 @@ func (s *splitter) run(_ context.Context, in *batch.Batch) (Output, error) {
 			at, size := int32(window)+int32(place), 1
 			if text[at] != ' ' {
 				var r rune
-				if r, size = utf8.DecodeRune(text[at:]); !unicode.IsSpace(r) {
+				r, size = utf8.DecodeRune(text[at:])
+				if !unicode.IsSpace(r) {
 					continue
 				}
 			}

@@ -77,7 +77,8 @@ func TestAPanicInTheBackgroundFailsTheStoreAndNotTheProcess(t *testing.T) {
 	j.run(pairs{"key": "value"})
 	err := j.part.Sync()
 	stop()
-	if wantError(t, err, ErrFailed); !strings.Contains(err.Error(), "panic: a fault") {
+	wantError(t, err, ErrFailed)
+	if !strings.Contains(err.Error(), "panic: a fault") {
 		t.Error(err)
 	}
 	_, _, err = j.tryPrepare(pairs{"key": "other"})

@@ -75,7 +75,8 @@ func dieDuring(t *testing.T, order string) {
 	must(t, err)
 	failpoint.Set(func(hit string) error {
 		if hit == step {
-			if hits--; hits == 0 {
+			hits--
+			if hits == 0 {
 				os.Exit(crashStatus)
 			}
 		}

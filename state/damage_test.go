@@ -88,7 +88,8 @@ func TestALostOrAlteredValueIsNamed(t *testing.T) {
 			must(t, err)
 			r.Close()
 			value[len(value)/2] ^= 1
-			if w.Set(key, value); harm == "is missing" {
+			w.Set(key, value)
+			if harm == "is missing" {
 				w.Delete(key)
 			}
 			must(t, errors.Join(w.Flush(), s.Close()))
@@ -176,7 +177,8 @@ func TestADamagedFileGivesARefusalOrTheExactAnswer(t *testing.T) {
 			t.Run(filepath.Base(file)+" "+harm, func(t *testing.T) {
 				dir := copyDir(t, j.dir)
 				path := dir + strings.TrimPrefix(file, j.dir)
-				if must(t, os.Remove(path)); content != nil {
+				must(t, os.Remove(path))
+				if content != nil {
 					must(t, os.WriteFile(path, content, 0o600))
 				}
 				if err := readAll(t, dir, j.want); err != nil {
@@ -210,7 +212,8 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 	j.check()
 	id, delta := j.prepare(pairs{"later": "value"})
 	for _, err := range []error{j.store.Commit(id, []Delta{delta}, nil), damageIn(t, j.store)} {
-		if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), filepath.Base(file)) {
+		wantError(t, err, ErrCorrupt)
+		if !strings.Contains(err.Error(), filepath.Base(file)) {
 			t.Errorf("%v does not name the file", err)
 		}
 	}

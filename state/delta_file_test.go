@@ -13,7 +13,8 @@ func largeChanges(letter string) pairs { return numbered(0, 300, strings.Repeat(
 func deltaFiles(t *testing.T, dir string, want int) []string {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(dir, badgerDir, "*.blob"))
-	if must(t, err); len(files) != want {
+	must(t, err)
+	if len(files) != want {
 		t.Fatalf("%d deltas are in files, want %d", len(files), want)
 	}
 	return files
@@ -63,7 +64,8 @@ func TestDamageToADeltasFileIsNamed(t *testing.T) {
 		must(t, err)
 		verified := errors.Join(damageIn(t, s), s.Close())
 		for _, err := range []error{readAll(t, dir, j.want), verified} {
-			if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), "the delta of table t") || !strings.Contains(err.Error(), c.want) {
+			wantError(t, err, ErrCorrupt)
+			if !strings.Contains(err.Error(), "the delta of table t") || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want that the delta %s", err, c.want)
 			}
 		}

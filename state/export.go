@@ -33,7 +33,8 @@ func (e Export) Write(ctx context.Context, w io.Writer) error {
 			return err
 		}
 		err = now.writeShard(ctx, f, e.pin.Tables(), shard, map[string]int64{})
-		if now.Release(); err != nil {
+		now.Release()
+		if err != nil {
 			return err
 		}
 	}

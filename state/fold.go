@@ -112,7 +112,8 @@ func (f *folding) writePages(sh *shard, d *draft) error {
 				return err
 			}
 		case p.size > 0:
-			if p.offset, offset = offset, offset+p.size; d.merge {
+			p.offset, offset = offset, offset+p.size
+			if d.merge {
 				image = append(image, u.pairs...)
 			}
 		}

@@ -94,7 +94,8 @@ func (d *draft) collect(h *hot, resized, mayImage bool) {
 	total := 0
 	for i := range d.updates {
 		u := &d.updates[i]
-		if u.rewrite = u.rewrite || resized || d.image; u.rewrite {
+		u.rewrite = u.rewrite || resized || d.image
+		if u.rewrite {
 			total += u.size
 		}
 	}

@@ -96,7 +96,8 @@ func (d *decoder) take(n uint64) []byte {
 }
 
 func (d *decoder) fixed() uint64 {
-	if b := d.take(8); !d.failed {
+	b := d.take(8)
+	if !d.failed {
 		return binary.BigEndian.Uint64(b)
 	}
 	return 0
@@ -116,14 +117,16 @@ func (d *decoder) batchID() BatchID {
 // (zero for a deleted key), the key and the value.
 
 func appendPair(dst, key, value []byte, present bool) []byte {
-	if dst = append(appendLengths(dst, len(key), len(value), present), key...); present {
+	dst = append(appendLengths(dst, len(key), len(value), present), key...)
+	if present {
 		dst = append(dst, value...)
 	}
 	return dst
 }
 
 func appendLengths(dst []byte, keyLen, valueLen int, present bool) []byte {
-	if valueLen++; !present {
+	valueLen++
+	if !present {
 		valueLen = 0
 	}
 	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(keyLen)), uint64(valueLen))

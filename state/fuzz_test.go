@@ -37,7 +37,8 @@ func readPairs(data []byte, prefix string, into pairs) (wellFormed bool) {
 		if left := uint64(r.Len()); err1 != nil || err2 != nil || keyLen > left || valueLen > left-keyLen+1 {
 			return false
 		}
-		if key := prefix + string(r.Next(int(keyLen))); valueLen == 0 {
+		key := prefix + string(r.Next(int(keyLen)))
+		if valueLen == 0 {
 			delete(into, key)
 		} else {
 			into[key] = string(r.Next(int(valueLen - 1)))
@@ -94,7 +95,8 @@ func FuzzDelta(f *testing.F) {
 	f.Fuzz(func(t *testing.T, delta []byte) {
 		defer s.forget("fuzzed")
 		table, want := s.Table("fuzzed"), pairs{}
-		if err := table.apply(1, delta); !readSections(delta, want) {
+		err := table.apply(1, delta)
+		if !readSections(delta, want) {
 			wantError(t, err, ErrCorrupt)
 		} else if err == nil {
 			wantEqual(t, "the table", hotPairs(table), want)
@@ -157,10 +159,12 @@ func FuzzPageAndImage(f *testing.F) {
 		// No fold writes a deletion, or a key twice.
 		sound := readPairs(data, "", want) && len(want) == count
 		value, found, _, err := j.store.Table("t").GetIn(0, []byte("k"))
-		if must(t, err); sound && (string(value) != want["k"] || found != lo.HasKey(want, "k")) {
+		must(t, err)
+		if sound && (string(value) != want["k"] || found != lo.HasKey(want, "k")) {
 			t.Fatalf("got %q, %v from %q", value, found, want)
 		}
-		if got, err := j.dump(); sound && !lo.HasKey(want, "a") {
+		got, err := j.dump()
+		if sound && !lo.HasKey(want, "a") {
 			must(t, err)
 			wantEqual(t, "the table", got, lo.Assign(want, j.want))
 		}
@@ -231,7 +235,8 @@ func FuzzLogEntry(f *testing.F) {
 		}
 		r := s.db.Reader()
 		defer r.Close()
-		if _, err := s.readDelta(r, nil, ids[0]); ids[0].delta.Size != 0 {
+		_, err := s.readDelta(r, nil, ids[0])
+		if ids[0].delta.Size != 0 {
 			wantError(t, err, ErrCorrupt) // the store has none
 		}
 	})
@@ -293,7 +298,8 @@ func FuzzRestore(f *testing.F) {
 	f.Fuzz(func(t *testing.T, headBody, first, second, third []byte) {
 		dir := t.TempDir()
 		if err := restore(t, dir, framed(append([]byte{frameHead}, headBody...), first, second, third, []byte{frameEnd})); err != nil {
-			if wantError(t, err, ErrSnapshot); len(lo.Must(os.ReadDir(dir))) > 0 {
+			wantError(t, err, ErrSnapshot)
+			if len(lo.Must(os.ReadDir(dir))) > 0 {
 				t.Fatal("files are left")
 			}
 			return

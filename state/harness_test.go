@@ -114,7 +114,8 @@ func journal(pin *Pin, name string) (entries []string, _ error) {
 func failAt(step string, n int) (stop func()) {
 	return failpoint.Set(func(hit string) error {
 		if hit == step {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				return errInjected
 			}
 		}

@@ -25,7 +25,8 @@ func imaged(t *testing.T) (*job, []string) {
 func images(t *testing.T, dir string, want int) []string {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(dir, badgerDir, "70*.blob")) // kindPage, in hexadecimal
-	if must(t, err); len(files) != want {
+	must(t, err)
+	if len(files) != want {
 		t.Fatalf("there are %d images, want %d", len(files), want)
 	}
 	return files
@@ -48,10 +49,12 @@ func TestAnImageLastsUntilItsLastPageIsReplaced(t *testing.T) {
 			j.check()
 		}
 
-		if change(keys[:3], "few"); images(t, j.dir, 1)[0] != first {
+		change(keys[:3], "few")
+		if images(t, j.dir, 1)[0] != first {
 			t.Error("three keys made a new image")
 		}
-		if change(keys, strings.Repeat("b", 1000)); images(t, j.dir, 1)[0] == first {
+		change(keys, strings.Repeat("b", 1000))
+		if images(t, j.dir, 1)[0] == first {
 			t.Error("a change of every key left the old image")
 		}
 		if n := len(storedKeys(t, j.store, kindPage)); n != 1 {
@@ -101,7 +104,8 @@ func TestDamageToAnImageIsNamed(t *testing.T) {
 		image := images(t, dir, 1)[0]
 		must(t, c.harm(image))
 		err := readAll(t, dir, j.want)
-		if wantError(t, err, ErrCorrupt); !strings.Contains(err.Error(), "of shard 7 of table t, in the file "+filepath.Base(image)+", "+c.want) {
+		wantError(t, err, ErrCorrupt)
+		if !strings.Contains(err.Error(), "of shard 7 of table t, in the file "+filepath.Base(image)+", "+c.want) {
 			t.Errorf("got %v, want that a page %s", err, c.want)
 		}
 	}
@@ -116,7 +120,8 @@ func TestWhatAFoldStrandsAfterItsManifestGoesAtTheNextBatch(t *testing.T) {
 	j.run(changes)
 	stop := failAt("state/fold-drop", 1)
 	err := j.part.table.foldAll()
-	if stop(); err == nil {
+	stop()
+	if err == nil {
 		t.Fatal("the fold was not interrupted")
 	}
 	j.reopen()

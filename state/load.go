@@ -60,7 +60,8 @@ func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	}
 	c := l.change
 	c.keys, c.old = l.keys.Finish(), l.values.Finish()
-	if p.loaded = c; len(l.groups) > 0 {
+	p.loaded = c
+	if len(l.groups) > 0 {
 		p.last.rows, p.last.keys, p.last.keyBytes, p.last.valueBytes = len(l.groups), len(c.refs), l.keyBytes, l.valueBytes
 	}
 	touched := &Touched{Groups: make([][]uint32, len(chunks)), Keys: c.keys, Values: c.old}
@@ -103,7 +104,8 @@ func (l *loader) key(r *row) []byte { return l.sortedKeys[r.start:r.end] }
 func (l *loader) load(sh *shard, rows []row) error {
 	var stored hot
 	// A shard that is whole needs nothing of the disk, and so does not wait for a fold.
-	if sh.lock(); !sh.whole {
+	sh.lock()
+	if !sh.whole {
 		sh.unlock()
 		sh.disk.Lock()
 		defer sh.disk.Unlock()
@@ -202,7 +204,8 @@ func (l *loader) emit(e entry) error {
 		l.values.AppendNull()
 		return nil
 	}
-	if l.valueBytes += e.valueLen(); uint(l.valueBytes) > math.MaxInt32 {
+	l.valueBytes += e.valueLen()
+	if uint(l.valueBytes) > math.MaxInt32 {
 		return errBatchSize
 	}
 	l.values.AppendPrefix(content[keyLen:], e.valueLen())

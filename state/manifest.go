@@ -62,7 +62,8 @@ func (m *manifest) lists(suffix []byte) bool {
 func (m *manifest) encode(key []byte) []byte {
 	b, end := appendNumbers(nil, m.mark, uint64(m.generation), uint64(m.image)), int64(0)
 	for _, p := range m.pages {
-		if b = appendNumbers(appendFixed(b, p.checksum), uint64(p.size), uint64(p.count), uint64(p.generation)); m.inImage(p) {
+		b = appendNumbers(appendFixed(b, p.checksum), uint64(p.size), uint64(p.count), uint64(p.generation))
+		if m.inImage(p) {
 			b, end = appendNumbers(b, uint64(p.offset-end)), p.offset+p.size
 		}
 	}

@@ -141,7 +141,8 @@ func (m *model) injectFault() (stop func()) {
 		mu.Lock()
 		defer mu.Unlock()
 		if hit == step {
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				return errInjected
 			}
 		}

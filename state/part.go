@@ -68,12 +68,14 @@ func (p *Part) Stage(values *batch.Column) (Delta, error) {
 	p.loaded, c.values = nil, values
 	// The columns' sizes include four bytes a row, which is ample for a pair's lengths.
 	data := p.delta.resize(c.keys.Size() + values.Size() + sectionHeader*len(c.sections) + short.Slack)
-	if data = c.encode(data[:0]); c.added.count > 0 {
+	data = c.encode(data[:0])
+	if c.added.count > 0 {
 		p.room = min(c.added.largest, c.added.bytes*3/2/c.added.count, 256)
 	}
 	s := p.table.store
 	id, err := s.identify(p.table.log, p.task, c.id, data)
-	if p.prepared = id; err == nil && len(data) > 0 {
+	p.prepared = id
+	if err == nil && len(data) > 0 {
 		p.writing.start(s, func() error { return s.stage(id, data, c) })
 	}
 	return id.delta, err

@@ -122,7 +122,8 @@ func (p *Pin) getIn(table string, shard int, key []byte) (value []byte, found bo
 	sh.lock()
 	defer sh.unlock()
 	if r := undo.find(tagOf(key), key); r != 0 {
-		if value, found = nil, undo.at(r).present(); found {
+		value, found = nil, undo.at(r).present()
+		if found {
 			value = slices.Clone(undo.at(r).value())
 		}
 	}

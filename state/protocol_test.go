@@ -244,7 +244,8 @@ func TestAScanStaysAtItsPinWhileBatchesCommitInsideIt(t *testing.T) {
 		for i := range keys.Len() {
 			got[string(keys.Bytes(i))] += string(values.Bytes(i))
 		}
-		if chunks++; chunks%200 == 1 && chunks < 700 {
+		chunks++
+		if chunks%200 == 1 && chunks < 700 {
 			j.run(numbered(chunks*10, chunks*10+2000, deleted))
 			j.run(numbered(5000+chunks, 12_000+chunks, strings.Repeat("new", chunks/100)))
 			j.foldAll()

@@ -106,11 +106,13 @@ func (sh *shard) replay(seq uint64, pairs []byte) bool {
 	}
 	var run pairRun
 	ok := eachPair(pairs, func(key, value []byte, present bool) {
-		if run.add(key, value, present); run.n == pairsInRun {
+		run.add(key, value, present)
+		if run.n == pairsInRun {
 			run.putIn(&sh.hot)
 		}
 	})
-	if run.putIn(&sh.hot); ok {
+	run.putIn(&sh.hot)
+	if ok {
 		sh.seq = seq
 	}
 	sh.hot.tidy()

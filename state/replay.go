@@ -85,7 +85,8 @@ func (p *Part) replay(id BatchID, deltas [][]byte) (Delta, error) {
 			shard, pairs := d.section()
 			wellFormed := !s.share.Has(shard) || eachPair(pairs, func(key, value []byte, present bool) {
 				keys.AppendBytes(key)
-				if hashes = append(hashes, HashIn(shard, key)); present {
+				hashes = append(hashes, HashIn(shard, key))
+				if present {
 					values.AppendBytes(value)
 				} else {
 					values.AppendNull()

@@ -16,7 +16,8 @@ func (t *Table) retire(enough int64) error {
 	s := t.store
 	from := s.head.Load().logs[t.log].floor
 	to, folded := t.folded()
-	if to = min(to, from+maxRetired); to == from {
+	to = min(to, from+maxRetired)
+	if to == from {
 		return nil
 	}
 	r, w := s.db.Reader(), s.db.Writer()

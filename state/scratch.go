@@ -9,7 +9,8 @@ type scratch[T any] struct {
 
 // resize returns n elements that may hold anything. Memory that a burst has left goes after a few batches.
 func (s *scratch[T]) resize(n int) []T {
-	if s.oversized++; cap(s.all) <= 8*n+1<<16 {
+	s.oversized++
+	if cap(s.all) <= 8*n+1<<16 {
 		s.oversized = 0
 	}
 	if cap(s.all) < n || s.oversized > 4 {

@@ -91,7 +91,8 @@ func (sh *shard) apply(sec *section) {
 		h.setAll(c.refs[sec.start:sec.end], c.values, sec.start)
 	} else {
 		for i := sec.start; i < sec.end; i++ {
-			if value, flags := valueAt(c.values, i); c.refs[i] != 0 {
+			value, flags := valueAt(c.values, i)
+			if c.refs[i] != 0 {
 				key := c.keys.Bytes(i)
 				h.put(tagOf(key), key, value, flags|flagDirty)
 			}

@@ -51,7 +51,8 @@ func (p *framePlace) header(kind byte, size, checksum uint64) []byte {
 }
 
 func (p *framePlace) pass(checksum uint64) {
-	if p.number++; p.number == 1 {
+	p.number++
+	if p.number == 1 {
 		p.head = checksum
 	}
 }

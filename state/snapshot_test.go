@@ -153,7 +153,8 @@ func TestKilledRestoreIsNoStoreAndCanBeRepeated(t *testing.T) {
 
 func sizeOf(t *testing.T, dir string) (size int64) {
 	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if info, _ := os.Stat(path); err == nil && !entry.IsDir() {
+		info, _ := os.Stat(path)
+		if err == nil && !entry.IsDir() {
 			size += info.Size()
 		}
 		return err
@@ -167,7 +168,8 @@ func TestDropIsAtomicAndGivesTheSpaceBack(t *testing.T) {
 		j.run(numbered(0, 2000, strings.Repeat("v", 2000)))
 		stop := failAt("state/drop", crashAt)
 		err := j.store.Drop(j.nextID(), []string{"t"}, nil, []byte("dropped"))
-		if stop(); crashAt > 0 {
+		stop()
+		if crashAt > 0 {
 			wantError(t, err, errInjected)
 		} else {
 			must(t, err)

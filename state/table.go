@@ -71,7 +71,8 @@ func (sh *shard) peek(buffer []byte, t tag, key []byte) (value []byte, known boo
 	defer sh.unlock()
 	r := sh.hot.find(t, key)
 	if r != 0 && sh.hot.at(r).present() {
-		if value = append(buffer[:0], sh.hot.at(r).value()...); value == nil {
+		value = append(buffer[:0], sh.hot.at(r).value()...)
+		if value == nil {
 			value = []byte{}
 		}
 	}

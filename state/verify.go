@@ -90,7 +90,8 @@ func (v *verifier) table(name string) {
 			return err
 		})
 	}
-	if r.Close(); v.found == 0 {
+	r.Close()
+	if v.found == 0 {
 		v.check(func() error { return v.entries(name) })
 	}
 }

@@ -58,7 +58,8 @@ func TestWorkerLostAtEveryStepLeavesExactTotals(t *testing.T) {
 	for round, part := range lo.Chunk(lines, 300) {
 		step := steps[round%len(steps)]
 		crashAt.Store(step)
-		if log.Spread(part...); strings.Contains(step, "restore") {
+		log.Spread(part...)
+		if strings.Contains(step, "restore") {
 			replace(2, fmt.Sprint("fresh", round))
 		}
 		// The leader and the others take turns, with their disks and without.
@@ -112,7 +113,8 @@ func TestCommitThatLandsAfterItsLeaderGaveUpCountsOnce(t *testing.T) {
 	c.sync("a")
 	var once atomic.Bool
 	c.Intercept(func(op, _ string, do func() error) error {
-		if err := do(); op != "append" || once.Swap(true) {
+		err := do()
+		if op != "append" || once.Swap(true) {
 			return err
 		}
 		return fmt.Errorf("%w: timed out", core.ErrEpochEnded)
@@ -295,7 +297,8 @@ func TestDamagedObjectIsNamed(t *testing.T) {
 				c.crash("a")
 				name, blobs := lo.LastOrEmpty(c.objects(prefix)), c.Storage().Blobs
 				data := lo.Must(io.ReadAll(lo.Must(blobs.Open(t.Context(), name))))
-				if lo.Must0(blobs.Delete(t.Context(), name)); change != nil {
+				lo.Must0(blobs.Delete(t.Context(), name))
+				if change != nil {
 					lo.Must0(blobs.Put(t.Context(), name, func(w io.Writer) error { return lo.T2(w.Write(change(data))).B }))
 				}
 				c.add("b")
@@ -344,7 +347,8 @@ func gated(source coordinator.Source, held chan<- context.Context, gate <-chan s
 	return func() (*trident.Topology, *trident.Table) {
 		topology := trident.New("gated")
 		hold := ops.Row(func(ctx context.Context, v visit, emit func(visit)) error {
-			if emit(v); v.User == "slow" {
+			emit(v)
+			if v.User == "slow" {
 				held <- ctx
 				select {
 				case <-gate:

@@ -70,7 +70,8 @@ func TestRandomPipelinesAgreeWithBruteForceOnACluster(t *testing.T) {
 			return slots
 		}
 		for round, part := range lo.Chunk(tr.facts, 110) {
-			if tr.feed(part); round == 4 {
+			tr.feed(part)
+			if round == 4 {
 				break
 			}
 			withRankings = rng.IntN(3) > 0

@@ -72,7 +72,8 @@ func ExampleGrouped_Process() {
 	t := trident.New("trails")
 	trails, _ := visits(t).EventTime("time", time.Minute).GroupBy("user").Process("open", ops.Stateful(
 		func(_ context.Context, k *ops.Key[Trail, Trail], v Visit) error {
-			if k.State.Pages += "/" + v.Page; k.IsNew() {
+			k.State.Pages += "/" + v.Page
+			if k.IsNew() {
 				k.SetTimer(k.Now().Add(5 * time.Minute))
 			}
 			return nil

@@ -186,7 +186,8 @@ func TestWrongSchemaCommitsNothing(t *testing.T) {
 			t.Run(fmt.Sprint(c.name, " in batches of ", rows), func(t *testing.T) {
 				topology, _ := byUser(c.source)
 				job := start(t, topology, trident.Config{BatchRows: rows})
-				if err := job.Wait(); !c.stops {
+				err := job.Wait()
+				if !c.stops {
 					lo.Must0(err)
 					equal(t, job.Stats().DeadLetters, 999)
 					return

@@ -66,7 +66,8 @@ func allPages(t *testing.T, job *trident.Job, path string, between func()) (all 
 	page := getJSON[tablePage](t, job, path)
 	for txid := page.Txid; ; page = getJSON[tablePage](t, job, path+"&cursor="+page.Cursor) {
 		equal(t, page.Txid, txid)
-		if all = append(all, page.Rows...); page.Cursor == "" {
+		all = append(all, page.Rows...)
+		if page.Cursor == "" {
 			return all
 		}
 		between()

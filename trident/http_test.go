@@ -108,7 +108,8 @@ func TestStatusAndProbesFollowTheJob(t *testing.T) {
 		log := memlog.New("log", 1)
 		topology, _ := byUser(log.Follow(), ops.Row(func(_ context.Context, _ event, emit func(struct{})) error {
 			time.Sleep(time.Duration(delay.Load()))
-			if emit(struct{}{}); failing.Load() {
+			emit(struct{}{})
+			if failing.Load() {
 				return errInjected
 			}
 			return nil

@@ -90,7 +90,8 @@ func TestRandomLookupsAgreeWithBruteForce(t *testing.T) {
 		}
 		write := func(key string, _ int) memlog.Record {
 			r := memlog.Record{Partition: int(key[len(key)-1]) % partitions, Key: []byte(key)}
-			if v := rng.Int64N(41) - 20; rng.IntN(5) > 0 {
+			v := rng.Int64N(41) - 20
+			if rng.IntN(5) > 0 {
 				r.Value = fmt.Appendf(nil, `{"key":%q,"v":%d}`, key, v)
 				l.write(key, v)
 			} else {
@@ -105,12 +106,14 @@ func TestRandomLookupsAgreeWithBruteForce(t *testing.T) {
 				h.Job().Abort()
 				h.Stop()
 			}
-			if passed := rng.Int64N(8); rng.IntN(2) == 0 {
+			passed := rng.Int64N(8)
+			if rng.IntN(2) == 0 {
 				l.advance(passed)
 				h.Advance(time.Duration(passed) * time.Second)
 			}
 			// One stream at a time, since a lookup in a changing table depends on the batches.
-			if some := anyKeys(); rng.IntN(3) > 0 {
+			some := anyKeys()
+			if rng.IntN(3) > 0 {
 				writes.Add(lo.Map(some, write)...)
 			} else {
 				lo.ForEach(some, func(key string, _ int) { l.ask(key) })

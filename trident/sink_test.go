@@ -58,7 +58,8 @@ func TestRandomValuesAgreeEverywhereThroughCrashes(t *testing.T) {
 	for ; ; crashes++ {
 		crashAt.Store(steps[crashes%len(steps)])
 		j := start(t, topology, trident.Config{Dir: dir, BatchRows: 40, Parallelism: 1 + crashes%3})
-		if job.Store(j); j.Wait() == nil {
+		job.Store(j)
+		if j.Wait() == nil {
 			break
 		}
 		job.Store(nil)

@@ -24,14 +24,16 @@ func (d dialect) split(ends []int32, text []byte, limit int) ([]int32, error) {
 		if len(ends) == limit {
 			return ends, errManyCells
 		}
-		if i = d.skipBlanks(text, i); i < len(text) && text[i] == '"' {
+		i = d.skipBlanks(text, i)
+		if i < len(text) && text[i] == '"' {
 			var err error
 			if i, err = d.skipQuoted(text, i); err != nil {
 				return ends, err
 			}
 		}
 		i = d.cellEnd(text, i)
-		if ends = append(ends, int32(i)); i == len(text) || text[i] == d.lineEnd {
+		ends = append(ends, int32(i))
+		if i == len(text) || text[i] == d.lineEnd {
 			return ends, nil
 		}
 	}
@@ -66,8 +68,10 @@ func (d dialect) endsInQuotes(line []byte) bool {
 		}
 		start := i + bytes.LastIndexByte(line[i:i+n], d.separator) + 1
 		opens := (start > i || i == 0) && d.skipBlanks(line, start) == i+n
-		if i += n; opens {
-			if i = closingQuote(line, i); i < 0 {
+		i += n
+		if opens {
+			i = closingQuote(line, i)
+			if i < 0 {
 				return true
 			}
 		}
@@ -105,7 +109,8 @@ func closingQuote(text []byte, open int) int {
 		if n < 0 {
 			return -1
 		}
-		if i += n; i+1 == len(text) || text[i+1] != '"' {
+		i += n
+		if i+1 == len(text) || text[i+1] != '"' {
 			return i
 		}
 	}

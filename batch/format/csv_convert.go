@@ -89,7 +89,8 @@ func (d *csvDecoder) convertNumber(l *csvLayout, field int, text []byte) error {
 	mark, h := c.DecimalMark, habit{}
 	if mark == 0 && n.mark != 0 {
 		h = learnt()
-		if mark = cmp.Or(h.mark, l.markOf(n)); mark == 0 {
+		mark = cmp.Or(h.mark, l.markOf(n))
+		if mark == 0 {
 			return ambiguity("its "+markNames[n.mark]+" may start a fraction or separate thousands", settleMark)
 		}
 	}

@@ -62,7 +62,8 @@ func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile boo
 		}
 		text := bytes.TrimPrefix(records.Value(i), byteOrderMark)
 		if !inFile {
-			if text = bytes.TrimRight(text, "\r\n"); len(bytes.TrimSpace(text)) == 0 {
+			text = bytes.TrimRight(text, "\r\n")
+			if len(bytes.TrimSpace(text)) == 0 {
 				continue
 			} else if l == nil {
 				return permanent.Mark(errNoColumns)
@@ -86,7 +87,8 @@ func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile boo
 // appendRow converts one record's cells: all of them or, with an error, none.
 func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile bool) (err error) {
 	r := &d.row
-	if r.text = text; bytes.IndexByte(text, '"') < 0 && (inFile || bytes.IndexByte(text, '\n') < 0) {
+	r.text = text
+	if bytes.IndexByte(text, '"') < 0 && (inFile || bytes.IndexByte(text, '\n') < 0) {
 		r.ends, err = l.splitPlain(r.ends[:0], text, maxColumns)
 	} else {
 		r.ends, err = l.split(r.ends[:0], text, maxColumns)

@@ -143,7 +143,8 @@ func (f *csvFormat) findHeader(sample []byte, lineEnd byte) (found, nearest head
 		if isBlank(text) {
 			gap = line
 		} else if h.names != nil && h.matched == len(f.fields) && (found.names == nil || h.replaces(found, rest)) {
-			if found = h; h.filled > 2 || h.matched > 1 || h.headsTable(rest) {
+			found = h
+			if h.filled > 2 || h.matched > 1 || h.headsTable(rest) {
 				break
 			}
 		} else if h.beats(nearest) {

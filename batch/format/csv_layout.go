@@ -83,7 +83,8 @@ func (l *csvLayout) frame(ends *[]int32, text []byte, final bool) (size, lines i
 	case err != nil || len(*ends) != len(l.names) || size > batch.MaxRecordSize:
 		return first, 1
 	}
-	if lines = bytes.Count(text[:size], []byte{l.lineEnd}) + 1; lines > 2 && !l.strict && l.allRows(text[:size]) {
+	lines = bytes.Count(text[:size], []byte{l.lineEnd}) + 1
+	if lines > 2 && !l.strict && l.allRows(text[:size]) {
 		return first, 1
 	}
 	return size, lines
@@ -172,7 +173,8 @@ type habit struct {
 func (l *csvLayout) learn(f Field, place int) habit {
 	for line, r := range l.rows() {
 		h := habit{line: line}
-		if text := r.trimmed(place); f.Type.Kind == batch.KindTime {
+		text := r.trimmed(place)
+		if f.Type.Kind == batch.KindTime {
 			if date, ok := readDate(text); ok {
 				h.order = date.implies()
 			}

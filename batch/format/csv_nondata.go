@@ -153,7 +153,8 @@ func (l *csvLayout) repeated(r *row) error {
 		if same(l.names[i]) {
 			continue
 		}
-		if verdict = errReordered; !slices.ContainsFunc(l.names, same) {
+		verdict = errReordered
+		if !slices.ContainsFunc(l.names, same) {
 			return nil
 		}
 	}

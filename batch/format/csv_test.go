@@ -26,7 +26,8 @@ import (
 func framed(f batch.Format, text string) (*batch.Records, error) {
 	records := &batch.Records{Partition: "in.csv", Data: []byte(text)}
 	var err error
-	if records.Layout, err = f.(batch.FileFormat).Layout(records.Data, true); records.Layout == nil {
+	records.Layout, err = f.(batch.FileFormat).Layout(records.Data, true)
+	if records.Layout == nil {
 		return records, err
 	}
 	for at, line := 0, 1; at < len(text); {

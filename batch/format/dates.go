@@ -80,7 +80,8 @@ func (d date) resolve(option DateOrder, learnt func() habit) (time.Time, error) 
 	if order == 0 && learnt != nil {
 		h = learnt()
 	}
-	if order = cmp.Or(order, h.order, d.implies()); order == 0 && d.shortYear {
+	order = cmp.Or(order, h.order, d.implies())
+	if order == 0 && d.shortYear {
 		return time.Time{}, ambiguity("the day, the month or the year may be first", settleOrder)
 	} else if order == 0 && d.first != d.second {
 		return time.Time{}, ambiguity("the day or the month may be first", settleOrder)
@@ -160,7 +161,8 @@ func (r *timeReader) wallClock() (seconds, nanos int) {
 	r.skip(" \u00a0\u202f")
 	if pm := r.word("pm"); pm || r.word("am") {
 		r.bad = r.bad || hour < 1 || hour > 12
-		if hour %= 12; pm {
+		hour %= 12
+		if pm {
 			hour += 12
 		}
 		r.skip(" ")

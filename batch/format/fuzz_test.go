@@ -171,7 +171,8 @@ func TestRunsOfOneShapeAgreeWithEncodingJSON(t *testing.T) {
 		var lines []string
 		for range 40 {
 			record := g.pick(shapes...)
-			if lines = append(lines, record, g.refill(record)); g.IntN(10) == 0 {
+			lines = append(lines, record, g.refill(record))
+			if g.IntN(10) == 0 {
 				lines = append(lines, g.damage(record)...)
 			}
 		}

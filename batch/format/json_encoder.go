@@ -97,7 +97,8 @@ func appendString(dst []byte, s string) []byte {
 	done := 0
 	for i := 0; i < len(s); {
 		if c := s[i]; c < utf8.RuneSelf {
-			if i++; escapes[c] != "" {
+			i++
+			if escapes[c] != "" {
 				dst, done = append(append(dst, s[done:i-1]...), escapes[c]...), i
 			}
 			continue

@@ -23,7 +23,8 @@ func (f *jsonFormat) SampleSize() int { return jsonSample }
 func (f *jsonFormat) Layout(sample []byte, whole bool) (batch.Layout, error) {
 	text := bytes.TrimSpace(sample)
 	first, rest, _ := bytes.Cut(text, []byte("\n"))
-	if first = bytes.TrimSpace(first); len(first) == 0 || first[0] != '[' && first[0] != '{' || json.Valid(first) {
+	first = bytes.TrimSpace(first)
+	if len(first) == 0 || first[0] != '[' && first[0] != '{' || json.Valid(first) {
 		return nil, nil
 	}
 	// A first line that is merely cut short, with records after it, is a syntax error.

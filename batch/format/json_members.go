@@ -78,7 +78,8 @@ func (s *scanner) member(start int, n *node, link **member, first bool) (m *memb
 	}
 	next = s.skipSpace(i + 1)
 	text := s.text[start:next]
-	if m = n.known[string(text)]; m == nil {
+	m = n.known[string(text)]
+	if m == nil {
 		step := s.stepFor(n, s.text[open+1:closed-1], class)
 		if len(text) > maxMemberSize || s.members == maxMembers {
 			return &step.unknown, next

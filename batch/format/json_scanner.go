@@ -100,7 +100,8 @@ func (s *scanner) scan(data []byte, record batch.Span) verdict {
 	if s.text[0] != '{' && bytes.HasPrefix(s.text[:s.end], byteOrderMark) {
 		i = len(byteOrderMark)
 	}
-	if i = s.skipSpace(i); i == s.end {
+	i = s.skipSpace(i)
+	if i == s.end {
 		return blank
 	}
 	if s.text[i] != '{' {
@@ -115,7 +116,8 @@ func (s *scanner) scan(data []byte, record batch.Span) verdict {
 	s.tooDeep = false
 	s.deadEnds = s.deadEnds[:0]
 	start := i
-	if i = s.object(i, s.root, 1); i <= s.end && s.skipSpace(i) == s.end {
+	i = s.object(i, s.root, 1)
+	if i <= s.end && s.skipSpace(i) == s.end {
 		// An empty path is that of a struct that reads the whole record itself.
 		for _, v := range s.root.found {
 			*v = value{start: int32(start), end: int32(i), class: object}
@@ -152,7 +154,8 @@ func (s *scanner) object(i int, owner *member, depth int) int {
 		case m != nil && m.at(text[i:]):
 			i += len(m.text)
 		default:
-			if m, i = s.member(i, owner.step.to, link, link == &owner.first); m == nil {
+			m, i = s.member(i, owner.step.to, link, link == &owner.first)
+			if m == nil {
 				return i
 			}
 		}
@@ -163,11 +166,13 @@ func (s *scanner) object(i int, owner *member, depth int) int {
 		switch c := text[i]; {
 		case m.parent:
 		case c == '"':
-			if i = skipASCII(text, i+1, end); text[i] == '"' {
+			i = skipASCII(text, i+1, end)
+			if text[i] == '"' {
 				i, class = i+1, asciiString
 			}
 		case c-'1' <= '9'-'1':
-			if i = skipShortDigits(text, i); text[i] == ',' || text[i] == '}' {
+			i = skipShortDigits(text, i)
+			if text[i] == ',' || text[i] == '}' {
 				class = shortInteger
 			}
 		}
@@ -240,14 +245,17 @@ func (s *scanner) value(i int, owner *member, depth int) (int, class) {
 }
 
 func (s *scanner) array(i, depth int) int {
-	if i = s.skipSpace(i + 1); s.text[i] == ']' {
+	i = s.skipSpace(i + 1)
+	if s.text[i] == ']' {
 		return i + 1
 	}
 	for {
-		if i, _ = s.value(i, s.element, depth); i >= s.end {
+		i, _ = s.value(i, s.element, depth)
+		if i >= s.end {
 			return failed
 		}
-		if i = s.skipSpace(i); s.text[i] == ']' {
+		i = s.skipSpace(i)
+		if s.text[i] == ']' {
 			return i + 1
 		}
 		if s.text[i] != ',' || i == s.end {

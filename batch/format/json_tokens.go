@@ -80,7 +80,8 @@ func (s *scanner) string(i int) (int, class) {
 			continue
 		}
 		seen |= word & (picks - 1)
-		if i += firstPicked(picks); text[i] == '"' {
+		i += firstPicked(picks)
+		if text[i] == '"' {
 			if seen&topBits != 0 {
 				class = max(class, wideString)
 			}
@@ -108,7 +109,8 @@ func (s *scanner) number(i int) (int, class) {
 		i, class = i+1, otherNumber
 	}
 	start := i
-	if i = s.skipDigits(i); i == start || i >= s.end || text[start] == '0' && i > start+1 {
+	i = s.skipDigits(i)
+	if i == start || i >= s.end || text[start] == '0' && i > start+1 {
 		return failed, 0
 	}
 	if i-start > 16 {
@@ -116,15 +118,20 @@ func (s *scanner) number(i int) (int, class) {
 	}
 	if text[i] == '.' {
 		start = i + 1
-		if i, class = s.skipDigits(start), otherNumber; i == start {
+		i = s.skipDigits(start)
+		class = otherNumber
+		if i == start {
 			return failed, 0
 		}
 	}
 	if text[i]|0x20 == 'e' {
-		if start = i + 1; text[start] == '+' || text[start] == '-' {
+		start = i + 1
+		if text[start] == '+' || text[start] == '-' {
 			start++
 		}
-		if i, class = s.skipDigits(start), otherNumber; i == start {
+		i = s.skipDigits(start)
+		class = otherNumber
+		if i == start {
 			return failed, 0
 		}
 	}
@@ -177,7 +184,9 @@ func unescape(dst, content []byte) (out []byte, lone int) {
 			if bytes.HasPrefix(rest[6:], []byte(`\u`)) {
 				second = hex4(rest[8:])
 			}
-			if r, size = utf16.DecodeRune(r, second), 12; r == utf8.RuneError {
+			r = utf16.DecodeRune(r, second)
+			size = 12
+			if r == utf8.RuneError {
 				return dst, len(content) - len(rest)
 			}
 		}

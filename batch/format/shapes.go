@@ -73,7 +73,8 @@ func (s *shapes) match(data []byte, items []batch.Record) int {
 		return 0
 	}
 	if s.doubt > maxDoubt {
-		if s.doubt++; s.doubt == 2*maxDoubt {
+		s.doubt++
+		if s.doubt == 2*maxDoubt {
 			s.doubt = maxDoubt
 		}
 		return 0
@@ -84,7 +85,8 @@ func (s *shapes) match(data []byte, items []batch.Record) int {
 	items = items[:min(len(items), maxRun)]
 	n := matchRun(&s.pieces[0], data, items, &s.found[0])
 	s.used = min(n+1, len(items))
-	if s.doubt = max(s.doubt-n, 0); n == 0 {
+	s.doubt = max(s.doubt-n, 0)
+	if n == 0 {
 		s.doubt++
 	}
 	return n
@@ -183,10 +185,12 @@ func (s *shapes) add(text []byte, then sequel, slot int) bool {
 		p := pattern{then: thenText}
 		n := copy(p.text[:], text)
 		p.size, p.mask = uint32(n), math.MaxUint32>>(pieceSize-n)
-		if text = text[n:]; len(text) == 0 {
+		text = text[n:]
+		if len(text) == 0 {
 			p.then, p.found = then, uint32(slot*maxRun)
 		}
-		if s.draft = append(s.draft, piece{pattern: p}); len(text) == 0 {
+		s.draft = append(s.draft, piece{pattern: p})
+		if len(text) == 0 {
 			return true
 		}
 	}

@@ -120,7 +120,8 @@ func (b *bench) isDue(t task, e engine, round int) bool {
 	if len(runs.measured()) == 0 {
 		return !slices.ContainsFunc(runs, func(r result) bool { return r.Status == slow || r.Status == wrong })
 	}
-	if runs = runs.measured(); e.lean {
+	runs = runs.measured()
+	if e.lean {
 		return false
 	}
 	if t.name == "latency" {

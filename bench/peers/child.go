@@ -150,7 +150,8 @@ func (c *child) finish(g workload.Generator, r *result) error {
 		if err != nil {
 			return err
 		}
-		switch n := m.numbers; m.word {
+		n := m.numbers
+		switch m.word {
 		case "allocations":
 			r.Allocations, r.AllocationRecords = n[0], n[1]
 		case "positions":

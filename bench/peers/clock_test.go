@@ -34,7 +34,8 @@ func TestClock(t *testing.T) {
 		}
 	}
 	k := clock{records: 100}
-	if k.commit(mark{at: time.Unix(1, 0), records: 100}); k.phase != tooShort {
+	k.commit(mark{at: time.Unix(1, 0), records: 100})
+	if k.phase != tooShort {
 		t.Errorf("one commit gave phase %d", k.phase)
 	}
 }

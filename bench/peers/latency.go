@@ -80,7 +80,8 @@ func (b *bench) latency(ctx context.Context, t task, e engine, r *result) (err e
 			if err != nil {
 				return err
 			}
-			if commits = append(commits, m); !started && c.committed >= s.first {
+			commits = append(commits, m)
+			if !started && c.committed >= s.first {
 				started = true
 				c.say("start")
 			}

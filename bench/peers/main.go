@@ -63,7 +63,8 @@ func main() {
 	if err == nil && o.profile == "" {
 		err = writeReport(os.Stdout, o.results, o.scale)
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

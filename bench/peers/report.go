@@ -148,7 +148,9 @@ func (p *report) files() {
 		}
 	}
 	for _, t := range tasks(1) {
-		if gale, loop := p.of(t.name, "gale"), p.of(t.name, "loop"); slices.Contains(t.engines, "loop") {
+		gale := p.of(t.name, "gale")
+		loop := p.of(t.name, "loop")
+		if slices.Contains(t.engines, "loop") {
 			add("Seconds at "+t.title+": Gale", gale, spread(gale, seconds))
 			add("Seconds at "+t.title+": the plain loop", loop, spread(loop, seconds))
 			add("Gale's rate against the loop's at "+t.title, loop, ratio(gale, loop, rate))
@@ -174,7 +176,8 @@ func figure(x float64) string {
 }
 
 func middle(runs results, m measure) string {
-	if runs = runs.measured(); len(runs) == 0 {
+	runs = runs.measured()
+	if len(runs) == 0 {
 		return ""
 	}
 	return figure(runs.median(m))
@@ -202,7 +205,8 @@ func spread(runs results, m measure) string {
 }
 
 func ratio(a, b results, m measure) string {
-	if a, b = a.measured(), b.measured(); len(a) == 0 || len(b) == 0 {
+	a, b = a.measured(), b.measured()
+	if len(a) == 0 || len(b) == 0 {
 		return ""
 	}
 	return figure(a.median(m)/b.median(m)) + " times"

@@ -30,7 +30,8 @@ func (b *bench) throughput(ctx context.Context, t task, e engine, r *result) (er
 			return err
 		}
 		before := k.phase
-		if k.commit(mark{m.at, c.committed, cpu, brokerCPU}); before == warming && k.phase == timing {
+		k.commit(mark{m.at, c.committed, cpu, brokerCPU})
+		if before == warming && k.phase == timing {
 			c.say("start")
 		}
 	}
@@ -70,7 +71,8 @@ func (b *bench) allocations(ctx context.Context, t task, e engine, r *result) (e
 			c.say("start")
 		}
 	}
-	if err = c.finish(t.input, r); r.AllocationRecords == 0 {
+	err = c.finish(t.input, r)
+	if r.AllocationRecords == 0 {
 		r.Status, r.Note = short, "the input ended before counting began; raise -scale"
 	}
 	return err

@@ -53,7 +53,8 @@ func (e *endless) Read(_ context.Context, limit coordinator.Limit, emit func(*ba
 		r := e.runs[e.run]
 		end := min(len(r.Items), e.item+limit.Rows)
 		r.Items = r.Items[e.item:end]
-		if e.item = end; end == len(e.runs[e.run].Items) {
+		e.item = end
+		if end == len(e.runs[e.run].Items) {
 			e.run, e.item = (e.run+1)%len(e.runs), 0
 		}
 		limit.Rows -= len(r.Items)

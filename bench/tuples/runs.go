@@ -68,7 +68,8 @@ func (s *source) Next(out *core.SpoutCollector) error {
 	if i == s.n {
 		return io.EOF
 	}
-	if s.sent++; s.track {
+	s.sent++
+	if s.track {
 		return out.Track(i).Emit(payload(i))
 	}
 	return out.Emit(payload(i))
@@ -115,7 +116,8 @@ func loneDelays(n int, then func()) ([]time.Duration, error) {
 	var delays []time.Duration
 	sent := 0
 	job, err := start(core.SpoutFunc(func(out *core.SpoutCollector) error {
-		if sent++; sent > n {
+		sent++
+		if sent > n {
 			return io.EOF
 		}
 		time.Sleep(time.Millisecond)

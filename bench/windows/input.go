@@ -57,7 +57,8 @@ func (in *input) top(start time.Time, size time.Duration, n int) []result {
 	row := func(t time.Time) int { return min(max(int(t.Sub(time.UnixMilli(epoch))/in.step), 0), len(in.users)) }
 	counts, users := make([]int, in.keys), []int32(nil)
 	for _, user := range in.users[row(start):row(start.Add(size))] {
-		if counts[user]++; counts[user] == 1 {
+		counts[user]++
+		if counts[user] == 1 {
 			users = append(users, user)
 		}
 	}

@@ -22,7 +22,8 @@ func (f *aggregateFlags) pipeline(source coordinator.Source, sink coordinator.Si
 	var fields []format.Field
 	// column declares a field, under another name if a key has taken its own.
 	column := func(field format.Field, as string) string {
-		if field.Name = field.Path; slices.ContainsFunc(fields, func(f format.Field) bool { return f.Name == field.Path }) {
+		field.Name = field.Path
+		if slices.ContainsFunc(fields, func(f format.Field) bool { return f.Name == field.Path }) {
 			field.Name += " as a " + as
 		}
 		fields = append(fields, field)

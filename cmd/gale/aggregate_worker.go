@@ -51,7 +51,8 @@ func (f *aggregateFlags) placeFlag() string {
 func serveAsWorker(ctx context.Context, job *trident.Job, log *slog.Logger) error {
 	err := job.Wait()
 	stopped := ctx.Err() != nil && errors.Is(err, context.Canceled) || errors.Is(err, core.ErrKilled)
-	if stats := job.Stats(); err == nil || stopped {
+	stats := job.Stats()
+	if err == nil || stopped {
 		err = nil
 		log.Info("no longer reading", "txid", stats.Txid, "records", stats.Records, "dead_letters", keptLetters(stats))
 	}

@@ -52,7 +52,8 @@ type cell struct {
 }
 
 func (t *alignedTable) Write(lines []byte) (int, error) {
-	if t.held = append(t.held, lines...); len(t.held) > maxSorted {
+	t.held = append(t.held, lines...)
+	if len(t.held) > maxSorted {
 		return len(lines), t.Flush()
 	}
 	return len(lines), nil
@@ -89,7 +90,8 @@ func (t *alignedTable) eachRow(f func([]cell)) error {
 			if err != nil {
 				return err
 			}
-			if cells = append(cells, cellOf(value)); len(cells) > len(t.columns) {
+			cells = append(cells, cellOf(value))
+			if len(cells) > len(t.columns) {
 				t.columns = append(t.columns, tableColumn{name: printable(name.(string))})
 			}
 		}

@@ -81,7 +81,8 @@ func (f *aggregateFlags) sink() (coordinator.Sink, error) {
 		return nil, usageError("--output must be a folder or %s", kafkaForm)
 	}
 	access := &f.kafka
-	if inputBrokers, _, fromKafka := parseTopic(f.input); f.outputKafka.given() {
+	inputBrokers, _, fromKafka := parseTopic(f.input)
+	if f.outputKafka.given() {
 		access = &f.outputKafka
 	} else if fromKafka && f.kafka.given() && !lo.Some(inputBrokers, brokers) {
 		// Either guess could do harm: a password sent to strangers, or rows sent in the clear.

@@ -115,7 +115,8 @@ func (k *kafkaFlags) tlsSettings() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--%sca: %w", k.prefix, err)
 		}
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("--%sca: %s has no certificate in PEM; convert a JKS, PKCS #12 or DER file first", k.prefix, k.ca)
 		}
 	}

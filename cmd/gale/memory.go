@@ -37,7 +37,8 @@ func limitMemory(budget int64) (stop func()) {
 				return
 			case <-ticks:
 				// Each setting stops the world, so they change only after a collection.
-				if metrics.Read(sample); live != int64(sample[0].Value.Uint64()) {
+				metrics.Read(sample)
+				if live != int64(sample[0].Value.Uint64()) {
 					live = int64(sample[0].Value.Uint64())
 					debug.SetMemoryLimit(max(least, live*4/3))
 					debug.SetGCPercent(gcPercent(live))

@@ -43,11 +43,13 @@ func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty 
 			if text, err = encoder.AppendRow(text, rows, row); err != nil {
 				return err
 			}
-			if text = append(text, '\n'); !streaming {
+			text = append(text, '\n')
+			if !streaming {
 				held = append(held, lineOf(table, all, row, text[start:]))
 			}
 		}
-		if streaming = streaming || len(text) > maxSorted && !table.IsRanking(); streaming {
+		streaming = streaming || len(text) > maxSorted && !table.IsRanking()
+		if streaming {
 			_, err = out.Write(text)
 			held, text = nil, text[:0]
 		}

@@ -129,7 +129,8 @@ func (r *queryRows) Write(text []byte) (_ int, err error) {
 		}
 	}
 	r.held, r.count = append(r.held, text...), r.count+int64(bytes.Count(text, []byte("\n")))
-	if r.streaming = r.streaming || len(r.held) > maxSorted && r.shape.Ranking == nil; r.streaming && bytes.Contains(text, []byte("\n")) {
+	r.streaming = r.streaming || len(r.held) > maxSorted && r.shape.Ranking == nil
+	if r.streaming && bytes.Contains(text, []byte("\n")) {
 		whole := bytes.LastIndexByte(r.held, '\n') + 1
 		_, err = r.out.Write(r.held[:whole])
 		r.held = append(r.held[:0], r.held[whole:]...)

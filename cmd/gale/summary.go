@@ -54,7 +54,8 @@ func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Dur
 	}
 	listed, tooFine := int64(0), false
 	err := job.DeadLetters(context.WithoutCancel(cmd.Context()), func(l trident.DeadLetter) error {
-		if tooFine = tooFine || exceedsScale(l.Cause); listed < toList {
+		tooFine = tooFine || exceedsScale(l.Cause)
+		if listed < toList {
 			listed++
 			cmd.PrintErrf("  %s:%d: %s\n", printable(l.Partition), l.Offset, printable(l.Cause))
 		} else if tooFine {

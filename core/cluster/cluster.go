@@ -101,7 +101,8 @@ func (c *cluster) admit(ctx context.Context, r *registry.Registry, name string, 
 		if err != nil {
 			return err
 		}
-		if newest = checkpoint; len(entries) > 0 {
+		newest = checkpoint
+		if len(entries) > 0 {
 			newest = entries[len(entries)-1]
 		}
 	}

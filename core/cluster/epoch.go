@@ -83,7 +83,8 @@ func (w *worker) enter(t registry.Topology, self int) {
 	}
 	e.Mesh = w.ports.links.Enter(e.ctx, mesh.Epoch{Number: record.Epoch, Token: record.Claim.Token, Self: self, Addresses: addresses})
 	w.epoch, w.member.After, w.member.Condition = e, record.Epoch, core.Condition{}
-	if e.observe(t); !w.inNext || w.fatal != nil {
+	e.observe(t)
+	if !w.inNext || w.fatal != nil {
 		e.leave()
 	}
 }

@@ -129,7 +129,8 @@ func (r *rig) next(workers ...core.Worker) []core.Epoch {
 					r.Error(err)
 					return
 				}
-				if epochs[i] = e; len(e.Assignment().Workers) == len(workers) {
+				epochs[i] = e
+				if len(e.Assignment().Workers) == len(workers) {
 					return
 				}
 				select {
@@ -140,7 +141,8 @@ func (r *rig) next(workers ...core.Worker) []core.Epoch {
 			}
 		})
 	}
-	if all.Wait(); r.Failed() {
+	all.Wait()
+	if r.Failed() {
 		r.FailNow()
 	}
 	return epochs
@@ -162,7 +164,8 @@ func (r *rig) until(what string, ok func(registry.Topology) bool) (last registry
 	defer found()
 	err := r.registry.WatchTopology(ctx, topology, func(t registry.Topology) {
 		if ctx.Err() == nil {
-			if last = t; ok(t) {
+			last = t
+			if ok(t) {
 				found()
 			}
 		}

@@ -61,7 +61,8 @@ func (h *home) readSlot() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if h.slot = string(text); registry.CheckName(h.slot) == nil {
+	h.slot = string(text)
+	if registry.CheckName(h.slot) == nil {
 		return nil
 	}
 	return h.newSlot()

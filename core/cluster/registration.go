@@ -98,12 +98,15 @@ func (g *registration) keep(ctx context.Context) {
 		}
 		g.log.Warn("the worker has lost its place, and registers again", "cause", cause)
 		g.update(func() {
-			if g.member.ID, g.cutOff = "", cause; g.epoch != nil && !g.epoch.over {
+			g.member.ID = ""
+			g.cutOff = cause
+			if g.epoch != nil && !g.epoch.over {
 				g.epoch.end(fmt.Errorf("worker %d was cut off: %w", g.epoch.self, cause))
 			}
 		})
 		for err := g.register(ctx); err != nil; err = g.register(ctx) {
-			if g.update(func() { g.cutOff = err }); !g.complain(ctx, err) {
+			g.update(func() { g.cutOff = err })
+			if !g.complain(ctx, err) {
 				return
 			}
 		}
@@ -156,7 +159,8 @@ func (g *registration) serve(ctx context.Context) error {
 		case g.due(member):
 			err = g.publish(ctx, member)
 		default:
-			if again, err = g.propose(ctx, view, seen); member.Condition != g.record.Value.Condition {
+			again, err = g.propose(ctx, view, seen)
+			if member.Condition != g.record.Value.Condition {
 				again = min(detailEvery, cmp.Or(again, detailEvery))
 			}
 			if err == nil {
@@ -232,7 +236,8 @@ func (g *registration) publish(ctx context.Context, member registry.Member) erro
 func (g *registration) deliver(ctx context.Context, n news) error {
 	_, err := registry.Update(ctx, g.registry, g.registry.EpochKey(g.name), func(record *registry.Epoch, _ bool) error {
 		before := *record
-		if n.change(record); before.Claim.Token != n.token || reflect.DeepEqual(before, *record) {
+		n.change(record)
+		if before.Claim.Token != n.token || reflect.DeepEqual(before, *record) {
 			return errNoNews
 		}
 		return nil

@@ -163,7 +163,8 @@ func (w *worker) Next(ctx context.Context) (next core.Epoch, err error) {
 		return next != nil || err != nil
 	})
 	w.update(func() {
-		if w.inNext = false; w.epoch != nil && !w.epoch.taken {
+		w.inNext = false
+		if w.epoch != nil && !w.epoch.taken {
 			w.epoch.leave()
 		}
 	})

@@ -215,7 +215,8 @@ func TestAWorkerThatLingersStillDoesInTheNextEpoch(t *testing.T) {
 	lingers := func(m registry.Record[registry.Member]) bool { return m.Value.Lingering }
 	r.until("the lingering", func(t registry.Topology) bool { return slices.ContainsFunc(t.Members, lingers) })
 	r.next(workers...)
-	if workers[1].Linger(r.ctx); r.ctx.Err() != nil {
+	workers[1].Linger(r.ctx)
+	if r.ctx.Err() != nil {
 		t.Fatal("the second worker waited for the first, which lingers")
 	}
 	r.wait("the lingering", done)
@@ -227,7 +228,8 @@ func TestAWorkerThatWasCutOffDoesNotRunFinishedInputAgain(t *testing.T) {
 		w.observe(view)
 		w.view = registry.Topology{} // as when it registers again
 		view.Epoch.Value = registry.Epoch{Finished: true, Stored: stored}
-		if w.observe(view); errors.Is(w.refusal(), core.ErrKilled) == stored {
+		w.observe(view)
+		if errors.Is(w.refusal(), core.ErrKilled) == stored {
 			t.Errorf("with stored state %v, Next gives %v", stored, w.refusal())
 		}
 	}

@@ -79,8 +79,10 @@ func (b *bolt) awaitChild() error {
 
 func (b *bolt) Receive(_ any, out *core.Collector) error {
 	b.waking.Store(false)
-	if b.out = out; !b.revive() {
-		if b.stopAlarm(); !b.retired {
+	b.out = out
+	if !b.revive() {
+		b.stopAlarm()
+		if !b.retired {
 			b.alarm = time.AfterFunc(time.Until(b.startAt), b.wake)
 		}
 		return nil
@@ -115,7 +117,8 @@ func (b *bolt) Cleanup() error {
 		return b.stop(0)
 	}
 	if err := b.drain(b.task.JobContext()); err != nil {
-		if b.failAll(b.out); b.task.JobContext().Err() != nil {
+		b.failAll(b.out)
+		if b.task.JobContext().Err() != nil {
 			return b.stop(0) // the job has the abort's cause already
 		}
 		return errors.Join(b.blame(err), b.stop(0))

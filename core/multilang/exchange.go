@@ -76,7 +76,8 @@ func (s *shell) checkLife() error {
 		return nil
 	}
 	// The first pulse may come at once, so it does not count.
-	if s.silence += s.command.pulse(); s.silence-s.command.pulse() >= s.command.Timeout {
+	s.silence += s.command.pulse()
+	if s.silence-s.command.pulse() >= s.command.Timeout {
 		return fmt.Errorf("it has sent nothing for %v and counts as hung; if it is only slow, have it log as it works or raise Command.Timeout", s.command.Timeout)
 	}
 	return nil
@@ -87,7 +88,8 @@ var logLevels = map[string]slog.Level{"0": slog.LevelDebug - 4, "1": slog.LevelD
 
 // note handles the commands that any child may send, and reports whether m is one.
 func (s *shell) note(m *message) bool {
-	switch logger := s.task.Logger(); m.Command {
+	logger := s.task.Logger()
+	switch m.Command {
 	case "log":
 		logger.Log(context.Background(), logLevels[fmt.Sprint(m.Level)], "child's log", "text", m.Msg)
 	case "error":

@@ -97,7 +97,8 @@ func TestFailedRestartIsTriedAgain(t *testing.T) {
 			0: func() error { return os.Remove(c.Dir) },
 			1: func() error { return os.Mkdir(c.Dir, 0o700) },
 		}[failures]
-		if failures++; change == nil || change() != nil {
+		failures++
+		if change == nil || change() != nil {
 			t.Errorf("after error %d: %v", failures, e)
 		}
 		r.errors <- e

@@ -106,7 +106,8 @@ func stormConf(task *core.Task, self core.Component, command Command) map[string
 		"topology.tick.tuple.freq.secs": seconds(self.Tick),
 		"topology.max.spout.pending":    cmp.Or(self.MaxPending, config.MaxSpoutPending),
 	} {
-		if conf[name] = nil; n > 0 {
+		conf[name] = nil
+		if n > 0 {
 			conf[name] = n
 		}
 	}

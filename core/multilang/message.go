@@ -73,7 +73,8 @@ func readFrame(r *bufio.Reader) ([]byte, error) {
 		}
 		lineStart = err == nil
 		if len(text) == 0 {
-			if part = bytes.TrimLeft(part, " \t\r\n"); len(part) > 0 && part[0] != '{' {
+			part = bytes.TrimLeft(part, " \t\r\n")
+			if len(part) > 0 && part[0] != '{' {
 				return nil, fmt.Errorf("stray output %s; standard output is for the protocol alone, so print to standard error", excerpt(part))
 			}
 		}
@@ -136,7 +137,8 @@ func frame(v any) ([]byte, error) {
 // excerpt quotes the start of a child's text, for an error.
 func excerpt(text []byte) string {
 	const most = 200
-	if text = bytes.TrimSpace(text); len(text) > most {
+	text = bytes.TrimSpace(text)
+	if len(text) > most {
 		return fmt.Sprintf("%q...", text[:most])
 	}
 	return fmt.Sprintf("%q", text)

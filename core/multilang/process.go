@@ -72,7 +72,8 @@ func (p *process) run(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := p.cmd.Start()
-	if started <- err; err != nil {
+	started <- err
+	if err != nil {
 		return
 	}
 	_ = p.cmd.Wait() // the result is in ProcessState

@@ -96,7 +96,8 @@ func (r *rig) watch(c multilang.Command) multilang.Command {
 func (r *rig) sink() {
 	r.Bolt("sink", func() core.Bolt {
 		return core.BoltFunc(func(in core.Tuple, out *core.Collector) error {
-			switch r.emitted <- in.Value(0); in.Value(0) {
+			r.emitted <- in.Value(0)
+			switch in.Value(0) {
 			case "bad":
 				out.Fail(in)
 			case "keep":
@@ -116,7 +117,8 @@ func (r *rig) tryStart() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	r.job, err = topology.Start(ctx, r.config)
 	r.t.Cleanup(func() {
-		if cancel(); r.job != nil {
+		cancel()
+		if r.job != nil {
 			<-r.job.Done()
 		}
 		if r.t.Failed() {

@@ -129,7 +129,8 @@ func (s *shell) backOff() {
 // restart kills the child and has the task restarted, unless it is ending anyway.
 func (s *shell) restart(cause error) {
 	cause = errors.Join(s.blame(cause), s.stop(0))
-	if s.retired = true; s.task.Context().Err() != nil {
+	s.retired = true
+	if s.task.Context().Err() != nil {
 		return
 	}
 	if time.Since(s.startAt) >= steadyLife {

@@ -30,7 +30,8 @@ func (s *spout) Open(task *core.Task) error { return s.open(task) }
 // Next also activates the child, which may emit in answer: Activate would have
 // no collector for that.
 func (s *spout) Next(out *core.SpoutCollector) error {
-	if s.out = out; !s.revive() {
+	s.out = out
+	if !s.revive() {
 		return nil
 	}
 	if !s.active {
@@ -62,7 +63,8 @@ func (s *spout) Deactivate() error {
 // Receive notices what happens while the child is asked nothing, such as its exit.
 func (s *spout) Receive(_ any, out *core.SpoutCollector) error {
 	s.waking.Store(false)
-	if s.out = out; s.child != nil {
+	s.out = out
+	if s.child != nil {
 		if err := s.catchUp(s.handle); err != nil {
 			s.restart(err)
 		}

@@ -52,7 +52,8 @@ func (b *batcherBolt) Execute(in core.Tuple, out *core.Collector) error {
 	if !b.accept(in, out) {
 		return nil
 	}
-	if b.held = append(b.held, in); len(b.held) >= b.Size {
+	b.held = append(b.held, in)
+	if len(b.held) >= b.Size {
 		return b.flush(b.task.Context())
 	}
 	if len(b.held) == 1 {
@@ -63,7 +64,8 @@ func (b *batcherBolt) Execute(in core.Tuple, out *core.Collector) error {
 }
 
 func (b *batcherBolt) Receive(any, *core.Collector) error {
-	if b.disarm(); len(b.held) > 0 && time.Now().Before(b.deadline) {
+	b.disarm()
+	if len(b.held) > 0 && time.Now().Before(b.deadline) {
 		b.wakeAt(b.deadline)
 		return nil
 	}
@@ -81,7 +83,8 @@ func (b *batcherBolt) Cleanup() error {
 
 func (b *batcherBolt) flush(ctx context.Context) error {
 	tuples := b.held
-	if b.held = nil; len(tuples) == 0 {
+	b.held = nil
+	if len(tuples) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(b.timeout, fallbackTimeout))

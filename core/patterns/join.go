@@ -88,7 +88,8 @@ func (b *joinBolt) find(name string) (pick, error) {
 			if in.Stream != core.DefaultStream {
 				long = in.Source + "." + in.Stream + "." + field
 			}
-			if all = append(all, field); name == field || name == long {
+			all = append(all, field)
+			if name == field || name == long {
 				found, spellings = append(found, pick{i, j}), append(spellings, long)
 			}
 		}

@@ -120,7 +120,8 @@ func TestWindowsEqualBruteForce(t *testing.T) {
 				default:
 					points = append(points, point{id, at})
 				}
-				if latest[from] = max(latest[from], at); kind == "event" {
+				latest[from] = max(latest[from], at)
+				if kind == "event" {
 					limit = slices.Min(latest) - lateness
 				}
 				check(limit)

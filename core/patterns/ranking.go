@@ -97,7 +97,8 @@ func (r Rank[K]) New() core.Bolt {
 		if err := errors.Join(keyErr, countErr); err != nil {
 			return err
 		}
-		if counts[key] = count; count == 0 {
+		counts[key] = count
+		if count == 0 {
 			delete(counts, key)
 		}
 		return nil

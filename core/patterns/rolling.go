@@ -36,7 +36,8 @@ func (c *RollingCounter[K]) Add(key K, n int64) {
 }
 
 func (c *RollingCounter[K]) change(key K, n int64) {
-	if c.totals[key] += n; c.totals[key] == 0 {
+	c.totals[key] += n
+	if c.totals[key] == 0 {
 		delete(c.totals, key)
 	}
 }
@@ -52,7 +53,8 @@ func (c *RollingCounter[K]) All() iter.Seq2[K, int64] { return maps.All(c.totals
 func (c *RollingCounter[K]) Advance() (gone []K) {
 	c.head = (c.head + 1) % len(c.slots)
 	for key, n := range c.slots[c.head] {
-		if c.change(key, -n); n != 0 && c.totals[key] == 0 {
+		c.change(key, -n)
+		if n != 0 && c.totals[key] == 0 {
 			gone = append(gone, key)
 		}
 	}
@@ -120,7 +122,8 @@ func (b *rollingBolt[K]) Execute(in core.Tuple, out *core.Collector) error {
 
 func (b *rollingBolt[K]) Receive(any, *core.Collector) error {
 	b.disarm()
-	if b.roll(); !b.slotEnd.IsZero() {
+	b.roll()
+	if !b.slotEnd.IsZero() {
 		b.wakeAt(b.slotEnd)
 	}
 	return nil
@@ -130,7 +133,8 @@ func (b *rollingBolt[K]) Receive(any, *core.Collector) error {
 // of them only, and so catches up.
 func (b *rollingBolt[K]) roll() {
 	for now := time.Now(); !b.slotEnd.IsZero() && !now.Before(b.slotEnd); {
-		if b.slotEnd = b.slotEnd.Add(b.slot); now.Before(b.slotEnd) || len(b.counter.totals) == 0 {
+		b.slotEnd = b.slotEnd.Add(b.slot)
+		if now.Before(b.slotEnd) || len(b.counter.totals) == 0 {
 			b.emit()
 		}
 		b.gone = append(b.gone, b.counter.Advance()...)

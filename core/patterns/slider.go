@@ -56,7 +56,8 @@ func (s *slider) cut(end int64) (tuples []core.Tuple, leaving int) {
 	s.next = end + s.slide
 	tuples = make([]core.Tuple, len(s.carried))
 	for i, p := range s.carried {
-		if tuples[i] = p.tuple; p.at < s.next-s.size {
+		tuples[i] = p.tuple
+		if p.at < s.next-s.size {
 			leaving++
 		}
 	}

@@ -84,14 +84,16 @@ func (b *windowBolt) setUpTimed(kind string, size, slide time.Duration, handle W
 }
 
 func (b *windowBolt) setMaxPause(kind string, pause time.Duration) error {
-	if b.maxPause = pause; pause == 0 {
+	b.maxPause = pause
+	if pause == 0 {
 		return nil
 	}
 	return needDuration(kind+".MaxPause", pause)
 }
 
 func (b *windowBolt) hold(at int64, in core.Tuple) {
-	if b.add(at, in); in.Tracked() {
+	b.add(at, in)
+	if in.Tracked() {
 		b.tracked++
 	}
 }
@@ -127,7 +129,8 @@ func (b *windowBolt) deliver(end int64) {
 	}
 	b.busy += time.Since(began)
 	for _, t := range tuples[:leaving] {
-		if b.out.Ack(t); t.Tracked() {
+		b.out.Ack(t)
+		if t.Tracked() {
 			b.tracked--
 		}
 	}
@@ -168,7 +171,8 @@ func (b *windowBolt) starved() bool {
 	}
 	patience := cmp.Or(b.timeout, fallbackTimeout)
 	if pause >= patience {
-		if pause = b.task.Stalled(); pause >= patience {
+		pause = b.task.Stalled()
+		if pause >= patience {
 			return true
 		}
 	}

@@ -65,7 +65,8 @@ func (b *eventWindowBolt) Prepare(task *core.Task) error {
 	c := &b.config
 	c.MaxAhead = cmp.Or(c.MaxAhead, time.Hour)
 	err := b.open(task)
-	if c.Idle = cmp.Or(c.Idle, b.timeout, fallbackTimeout); c.Idle != Never {
+	c.Idle = cmp.Or(c.Idle, b.timeout, fallbackTimeout)
+	if c.Idle != Never {
 		err = errors.Join(err, needDuration(kind+".Idle", c.Idle))
 	}
 	late, declared := fieldsOf(b.self, LateStream)
@@ -134,7 +135,8 @@ func (b *eventWindowBolt) emitLate(in core.Tuple) error {
 	}
 	began := time.Now()
 	err := b.out.Stream(LateStream).Anchor(in).Emit(values...)
-	if b.busy += time.Since(began); err == nil {
+	b.busy += time.Since(began)
+	if err == nil {
 		b.out.Ack(in)
 	}
 	return err

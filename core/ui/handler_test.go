@@ -25,7 +25,8 @@ func tenNumbers(t *testing.T, end error) *core.Job {
 	b, n := core.NewBuilder("ten"), 0
 	b.Spout("numbers", func() core.Spout {
 		return core.SpoutFunc(func(out *core.SpoutCollector) error {
-			if n++; n > 10 {
+			n++
+			if n > 10 {
 				return end
 			}
 			return out.Track(n).Emit(n)

@@ -109,7 +109,8 @@ func TestWorkersPrintEachWordOnce(t *testing.T) {
 		for i := range outs {
 			got = slices.AppendSeq(got, strings.Lines(outs[i].String()))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("from %d workers to %d: got %q", c.first, c.then, got)
 		}
 	}

@@ -32,7 +32,8 @@ func serve(t *testing.T, env []string, program string, args ...string) *exec.Cmd
 	t.Cleanup(func() {
 		_ = cmd.Wait() // it was killed, or the test has waited already
 		log.Close()
-		if text := lo.Must(os.ReadFile(log.Name())); t.Failed() {
+		text := lo.Must(os.ReadFile(log.Name()))
+		if t.Failed() {
 			t.Logf("%s:\n%s", program, text[max(len(text)-3000, 0):])
 		}
 	})

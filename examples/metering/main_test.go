@@ -30,7 +30,8 @@ func TestRepeatsCountOnceAndOneAlertIsRaised(t *testing.T) {
 
 	for path, want := range map[string]string{"/usage/acme": `{"used":1011,"alerted":true}` + "\n", "/usage/nobody": "404 page not found\n"} {
 		answer := httptest.NewRecorder()
-		if handler(accounts).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil)); answer.Body.String() != want {
+		handler(accounts).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
+		if answer.Body.String() != want {
 			t.Errorf("%s: %s", path, answer.Body)
 		}
 	}

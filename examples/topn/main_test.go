@@ -72,7 +72,8 @@ func awaitViews(t *testing.T, url string, least int) (views map[string]int, tota
 			}
 			cursor = page.Cursor
 		}
-		if total = lo.Sum(lo.Values(views)); total >= least {
+		total = lo.Sum(lo.Values(views))
+		if total >= least {
 			return views, total
 		}
 	}

@@ -17,7 +17,8 @@ func TestFindAgreesWithAPlainLoop(t *testing.T) {
 		for i := range text {
 			c := byte(r.Uint32())
 			inRange := low <= c && c <= high || high < low && (low <= c || c <= high)
-			if text[i] = c; inRange && i < Window {
+			text[i] = c
+			if inRange && i < Window {
 				want = append(want, uint16(i))
 			}
 		}

@@ -132,7 +132,8 @@ func (r *reader) Wait(ctx context.Context) error {
 			return io.EOF
 		}
 		var grown <-chan struct{}
-		if r.partitions, grown = r.log.snapshot(); r.backlog() >= 0 {
+		r.partitions, grown = r.log.snapshot()
+		if r.backlog() >= 0 {
 			break
 		}
 		select {

@@ -54,7 +54,8 @@ func (b *blobs) persist(ctx context.Context, try func() error) error {
 			b.trouble.Store(nil)
 			return err
 		}
-		if since = cmp.Or(since, time.Now()); b.patience > 0 && time.Since(since) > b.patience {
+		since = cmp.Or(since, time.Now())
+		if b.patience > 0 && time.Since(since) > b.patience {
 			return err
 		}
 		b.trouble.Store(&err)
@@ -113,7 +114,8 @@ type blobReader struct {
 
 func (r blobReader) Read(p []byte) (int, error) {
 	n, err := r.r.Read(p)
-	if r.done.Add(int64(n)); err == io.EOF { // only the bare value is the end of the object
+	r.done.Add(int64(n))
+	if err == io.EOF { // only the bare value is the end of the object
 		return n, err
 	}
 	return n, outage(err)

@@ -117,7 +117,8 @@ func (s *Seat) checkpointIfDue() error {
 	go func() {
 		defer s.busy.Done()
 		c.size, c.err = s.checkpoint(at, own)
-		if close(c.done); c.err != nil {
+		close(c.done)
+		if c.err != nil {
 			s.cancel(c.err)
 		} else {
 			sweep(s.ctx, s.blobs, at.txid())
@@ -139,7 +140,8 @@ func (s *Seat) checkpoint(e entry, own state.Export) (size int64, err error) {
 	if err == nil {
 		err = errors.Join(s.epoch.Storage().Log.Checkpoint(s.ctx, stored), failpoint.Hit("replica/checkpointed"))
 	}
-	if size = lo.Sum(e.Parts); err == nil {
+	size = lo.Sum(e.Parts)
+	if err == nil {
 		s.blobs.log.Debug("wrote a snapshot", "txid", e.txid(), "bytes", size, "in", time.Since(began))
 	}
 	return size, err

@@ -90,7 +90,8 @@ func (s *Seat) append(ctx context.Context, e entry) (err error) {
 	if err == nil {
 		err = s.epoch.Storage().Log.Append(ctx, stored)
 	}
-	if e.size = len(stored.Data); err == nil {
+	e.size = len(stored.Data)
+	if err == nil {
 		s.leader.add(e)
 	}
 	return err

@@ -95,7 +95,8 @@ func (h *holds) try(store *state.Store, want wanted) (_ *hold, moved <-chan stru
 func (h *holds) release(one *hold) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if one.users--; one.users == 0 {
+	one.users--
+	if one.users == 0 {
 		one.Release()
 		delete(h.pins, one.txid)
 	}

@@ -74,7 +74,8 @@ func (p *Pin) gather(want wanted) error {
 			return err
 		}
 		txids := lo.Map(p.claims, func(c claim, _ int) uint64 { return c.Txid })
-		if want.Txid = lo.Max(txids); lo.Min(txids) == want.Txid {
+		want.Txid = lo.Max(txids)
+		if lo.Min(txids) == want.Txid {
 			return nil
 		}
 	}
@@ -89,7 +90,8 @@ func (p *Pin) claim(worker int, want wanted) error {
 	*c = claim{end: end}
 	if worker == s.self {
 		own, err := s.holds.take(ctx, s.Store, want)
-		if p.own, c.held = own, own.describe(); own != nil {
+		p.own, c.held = own, own.describe()
+		if own != nil {
 			c.end = func() { end(); s.holds.release(own) }
 		} else if err != nil {
 			return err

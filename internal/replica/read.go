@@ -118,7 +118,9 @@ func (r reading) decode(message []byte) (p piece, _ error) {
 	if len(message) < 8 {
 		return p, errors.New("a worker's answer is cut short")
 	}
-	if p.number, p.data = binary.BigEndian.Uint64(message), message[8:]; r.Kind >= journal {
+	p.number = binary.BigEndian.Uint64(message)
+	p.data = message[8:]
+	if r.Kind >= journal {
 		return p, nil
 	}
 	rows, _, err := batch.ReadFrame(p.data)

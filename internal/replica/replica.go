@@ -92,7 +92,8 @@ func (r *Replica) prepare(ctx context.Context, from *restorer, epoch uint64) (er
 	if r.options.Share != from.share || r.damaged {
 		_ = r.Close() // what it holds is about to be deleted
 	}
-	if r.options.Share = from.share; r.store == nil && !r.damaged {
+	r.options.Share = from.share
+	if r.store == nil && !r.damaged {
 		options := r.options
 		options.MustExist = true
 		if r.store, err = state.Open(dir, options); errors.Is(err, state.ErrLocked) {
@@ -151,7 +152,8 @@ func (r *Replica) Trouble() error {
 // Close closes the store.
 func (r *Replica) Close() error {
 	store := r.store
-	if r.store = nil; store == nil {
+	r.store = nil
+	if store == nil {
 		return nil
 	}
 	return store.Close()

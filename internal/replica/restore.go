@@ -111,7 +111,8 @@ func (r *restorer) replay(ctx context.Context, store *state.Store) error {
 			})
 		}
 		f := ahead[0]
-		if <-f.done; f.err != nil {
+		<-f.done
+		if f.err != nil {
 			return f.err
 		}
 		if err := errors.Join(context.Cause(ctx), store.Replay(e.id(), f.deltas, e.Record)); err != nil {
@@ -157,7 +158,8 @@ func (r *restorer) fetch(ctx context.Context, e entry, workers []int) (shipped [
 		}
 		for _, d := range deltas {
 			next := state.Shipped{Delta: d, Data: data[:d.Size]}
-			if data, shipped = data[d.Size:], append(shipped, next); !next.Intact() {
+			data, shipped = data[d.Size:], append(shipped, next)
+			if !next.Intact() {
 				return nil, fmt.Errorf("%w: the object %s fails its checksum", ErrLost, name)
 			}
 		}

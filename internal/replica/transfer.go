@@ -32,7 +32,8 @@ func Checkout(ctx context.Context, storage core.Storage, dir string) (err error)
 		case try > 0 && h.checkpoint.number == tried:
 			return err
 		}
-		if tried, err = h.checkpoint.number, checkout(ctx, h, storage.Blobs, dir); !errors.Is(err, ErrLost) {
+		tried, err = h.checkpoint.number, checkout(ctx, h, storage.Blobs, dir)
+		if !errors.Is(err, ErrLost) {
 			return err
 		}
 	}

@@ -14,14 +14,17 @@ func TestEachAgreesWithCopy(t *testing.T) {
 				want := append(bytes.Clone(src[:n]), dots[n:]...)
 
 				got := bytes.Clone(dots)
-				if Replace(got, src, n); !bytes.Equal(got, want) {
+				Replace(got, src, n)
+				if !bytes.Equal(got, want) {
 					t.Fatalf("Replace of %d bytes of %q gives %q", n, src, got)
 				}
 				got = make([]byte, n+Slack)
-				if Copy(got, src, n); !bytes.Equal(got[:n], src[:n]) {
+				Copy(got, src, n)
+				if !bytes.Equal(got[:n], src[:n]) {
 					t.Fatalf("Copy of %d bytes of %q gives %q", n, src, got)
 				}
-				if got = Append(append(make([]byte, 0, spare), '>'), src, n); string(got) != ">"+string(src[:n]) {
+				got = Append(append(make([]byte, 0, spare), '>'), src, n)
+				if string(got) != ">"+string(src[:n]) {
 					t.Fatalf("Append of %d bytes of %q gives %q", n, src, got)
 				}
 			}

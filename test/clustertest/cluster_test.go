@@ -58,7 +58,8 @@ func TestLinkHoldsItsSenderBackAndKeepsOrder(t *testing.T) {
 				sent.Add(1)
 			}
 		}()
-		if synctest.Wait(); sent.Load() == 0 || sent.Load() == 200 {
+		synctest.Wait()
+		if sent.Load() == 0 || sent.Load() == 200 {
 			t.Errorf("%d messages were sent with no handler", sent.Load())
 		}
 		epochs[1].Handle("count", func(_ context.Context, from int, link core.Link) error {
@@ -95,7 +96,8 @@ func TestZombieIsFencedAndLearnsAtHeal(t *testing.T) {
 			t.Errorf("b is worker %d of epoch %d", again[0].Self(), again[0].Assignment().Epoch)
 		}
 		is(t, "late append", late(), core.ErrEpochEnded)
-		if synctest.Wait(); zombie.Context().Err() != nil || len(broke) > 0 {
+		synctest.Wait()
+		if zombie.Context().Err() != nil || len(broke) > 0 {
 			t.Error("the zombie knows")
 		}
 		c.Heal("a")
@@ -120,7 +122,8 @@ func TestDrainingEpochLastsUntilItsLimit(t *testing.T) {
 		<-epochs[0].Draining()
 		_, err := workers[0].Next(t.Context())
 		is(t, "Next", err, core.ErrKilled)
-		if <-epochs[1].Context().Done(); time.Since(began) != clustertest.DrainLimit {
+		<-epochs[1].Context().Done()
+		if time.Since(began) != clustertest.DrainLimit {
 			t.Errorf("the epoch ended after %v", time.Since(began))
 		}
 	})

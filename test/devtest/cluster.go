@@ -102,7 +102,8 @@ func (c *Cluster) Await(name, status string, workers int) (found Topology) {
 	c.t.Helper()
 	defer c.logsOnFailure(name)()
 	Eventually(c.t, func() error {
-		if found = c.Topology(name); found.Status != status || len(found.Workers) != workers || !lo.EveryBy(found.PIDs(), Alive) {
+		found = c.Topology(name)
+		if found.Status != status || len(found.Workers) != workers || !lo.EveryBy(found.PIDs(), Alive) {
 			return fmt.Errorf("want %s to be %s with %d workers, and have %+v", name, status, workers, found)
 		}
 		return nil

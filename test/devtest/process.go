@@ -72,12 +72,14 @@ func Spawn(t testing.TB, env []string, program string, args ...string) *Process 
 	}()
 	t.Cleanup(func() {
 		p.Signal(syscall.SIGCONT)
-		if p.Signal(syscall.SIGTERM); !p.endsInTime() {
+		p.Signal(syscall.SIGTERM)
+		if !p.endsInTime() {
 			t.Errorf("%q did not end at SIGTERM", p.cmd.Args)
 			p.Signal(syscall.SIGKILL)
 			<-p.ended
 		}
-		if output := p.Output(); t.Failed() {
+		output := p.Output()
+		if t.Failed() {
 			t.Logf("%q:\n%s", p.cmd.Args, output[max(len(output)-6000, 0):])
 		}
 	})
@@ -91,7 +93,8 @@ func (p *Process) Output() string { return string(lo.Must(os.ReadFile(p.log))) }
 func (p *Process) AwaitOutput(text string) {
 	p.t.Helper()
 	Eventually(p.t, func() error {
-		if ended := p.Ended(); strings.Contains(p.Output(), text) {
+		ended := p.Ended()
+		if strings.Contains(p.Output(), text) {
 			return nil
 		} else if ended {
 			p.t.Fatalf("%q ended without saying %q", p.cmd.Args, text)
@@ -152,7 +155,8 @@ func Run(t testing.TB, env []string, program string, args ...string) Result {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = environment(env), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil || ctx.Err() != nil {
 		t.Fatalf("%q: %v\n%s", cmd.Args, err, &stderr)
 	}
 	return Result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}

@@ -27,13 +27,15 @@ func TestMain(m *testing.M) {
 }
 
 func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {
-	if t.Helper(); !diff.Equal(want, got) {
+	t.Helper()
+	if !diff.Equal(want, got) {
 		t.Fatalf("%s (-want +got):\n%.3000s", what, diff.Diff(want, got))
 	}
 }
@@ -57,7 +59,8 @@ func expected(records int64, finished bool) answer {
 		sums[s.User], last[s.Doc] = sums[s.User]+s.Amount, i
 		a.add(1, "count", s.User)
 		a.add(s.Amount, "sum", s.User)
-		if a.add(1, "minute", s.Shop, s.Time.Unix()/60); finished {
+		a.add(1, "minute", s.Shop, s.Time.Unix()/60)
+		if finished {
 			a.add(1, "closed", s.Shop)
 			a.add(1, "set", s.Shop)
 			a.add(1, "fired", s.Shop)
@@ -143,7 +146,8 @@ func audit(t *testing.T, dir string) (stats trident.Stats, err error) {
 		return stats, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if stats = s.Stats(); stats.Txid == 0 {
+	stats = s.Stats()
+	if stats.Txid == 0 {
 		return stats, nil
 	}
 	got, err := answerIn(t, s)
@@ -151,7 +155,8 @@ func audit(t *testing.T, dir string) (stats trident.Stats, err error) {
 		equal(t, fmt.Sprintf("the state after %d records", stats.Records), got, expected(stats.Records, stats.Finished))
 	}
 	damage, stopped := s.Verify(t.Context())
-	if must(t, stopped); err != nil && len(damage) == 0 {
+	must(t, stopped)
+	if err != nil && len(damage) == 0 {
 		t.Fatalf("Verify finds nothing, but a read fails: %v", err)
 	}
 	return stats, errors.Join(append(damage, err)...)

@@ -56,7 +56,8 @@ func eachHarm(t *testing.T, sound files, try func(t *testing.T, name string, f f
 	for i := range *harms {
 		rng, kind, f := rand.New(rand.NewPCG(*seed, uint64(i))), kinds[i%len(kinds)], maps.Clone(sound)
 		name, how := byKind[kind][rng.IntN(len(byKind[kind]))], ""
-		if how, f[name] = harm(rng, f[name]); f[name] == nil {
+		how, f[name] = harm(rng, f[name])
+		if f[name] == nil {
 			delete(f, name)
 		}
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
@@ -65,7 +66,8 @@ func eachHarm(t *testing.T, sound files, try func(t *testing.T, name string, f f
 					t.Logf("seed %d: %s: %s", *seed, name, how)
 				}
 			}()
-			if tried[kind]++; try(t, name, f) {
+			tried[kind]++
+			if try(t, name, f) {
 				refused[kind]++
 			}
 		})

@@ -128,7 +128,8 @@ func (l life) cut(t *testing.T, d *disk.Disk, rng *rand.Rand) (said []string) {
 		cut = d.Cut()
 	}
 	_ = cmd.Process.Kill() // the status says whether it had died before
-	if err := cmd.Wait(); cmd.ProcessState.Exited() {
+	err = cmd.Wait()
+	if cmd.ProcessState.Exited() {
 		t.Fatalf("the job failed: %v\n%s", err, lo.Substring(out.String(), -3000, 3000))
 	}
 	said = strings.Split(out.String(), "\n")
@@ -184,7 +185,8 @@ func TestPowerCutsLoseNoCommitAndNoRow(t *testing.T) {
 			t.Logf("seed %d: %d cuts, %d commits, %d jobs run to their end; the last life was %+v", *seed, made, commits, rounds, l)
 		}()
 		for finished := false; made < *cuts || !finished; made += lo.Ternary(l.Killed, 0, 1) {
-			if l = drawLife(rng, d.Dir); made >= *cuts {
+			l = drawLife(rng, d.Dir)
+			if made >= *cuts {
 				l.Commit, l.Killed = roundRecords, false
 			}
 			said := l.cut(t, d, rng)
@@ -194,7 +196,8 @@ func TestPowerCutsLoseNoCommitAndNoRow(t *testing.T) {
 			}
 			txid, commits = stats.Txid, commits+acknowledged
 			got, want := delivered(t, d.Dir), soldIn(stats.Records)
-			if finished = slices.Contains(said, "finished"); !finished {
+			finished = slices.Contains(said, "finished")
+			if !finished {
 				equal(t, "the sink's rows", got, want[:min(len(got), len(want))])
 				continue
 			}
@@ -213,7 +216,8 @@ func TestPowerCutsLeaveARestoreWholeOrNoStore(t *testing.T) {
 		var during []disk.Cut
 		rng, hits := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 		stop := failpoint.Set(func(step string) error {
-			if hits[step]++; step == "state/restore-move" || rng.IntN(hits[step]*hits[step]) == 0 {
+			hits[step]++
+			if step == "state/restore-move" || rng.IntN(hits[step]*hits[step]) == 0 {
 				during = append(during, d.Cut())
 			}
 			return nil

@@ -67,7 +67,8 @@ func TestAFullDiskIsACleanStop(t *testing.T) {
 				if err := job.Close(); !errors.Is(err, state.ErrNoSpace) {
 					must(t, err)
 				}
-				if config.Finish = true; c.total {
+				config.Finish = true
+				if c.total {
 					_, err = pipeline(log.Bounded(), sink).Start(context.Background(), config)
 					wantNamed(t, err, []error{state.ErrNoSpace}, c.words)
 				} else {
@@ -77,7 +78,8 @@ func TestAFullDiskIsACleanStop(t *testing.T) {
 				must(t, os.RemoveAll(ballast))
 				job, err = pipeline(log.Bounded(), sink).Run(context.Background(), config)
 				must(t, err)
-				if must(t, job.Close()); job.RunStats().Records > records-before {
+				must(t, job.Close())
+				if job.RunStats().Records > records-before {
 					t.Errorf("%d records were read again", job.RunStats().Records)
 				}
 				wantState(t, config.Dir, records, true)

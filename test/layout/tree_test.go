@@ -41,7 +41,8 @@ var readTree = sync.OnceValues(func() (map[string]*pkg, error) {
 		case path.Ext(name) == ".go":
 			file, err := parser.ParseFile(positions, path.Join(root, name), nil, parser.ParseComments|parser.SkipObjectResolution)
 			p := lo.ValueOr(tree, path.Dir(name), &pkg{dir: path.Dir(name)})
-			if tree[p.dir] = p; strings.HasSuffix(name, "_test.go") {
+			tree[p.dir] = p
+			if strings.HasSuffix(name, "_test.go") {
 				p.tests = append(p.tests, file)
 			} else {
 				p.code = append(p.code, file)

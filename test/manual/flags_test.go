@@ -102,7 +102,8 @@ func TestCommandsAndFlagsMatchTheHelp(t *testing.T) {
 	var documented []string
 	for _, span := range readPage(reference).spans {
 		for _, flag := range flagName.FindAllString(span.text, -1) {
-			if documented = append(documented, flag); !slices.Contains(all.allFlags(), flag) && !strings.HasSuffix(flag, "-") {
+			documented = append(documented, flag)
+			if !slices.Contains(all.allFlags(), flag) && !strings.HasSuffix(flag, "-") {
 				t.Errorf("%s: no command has the flag %s", span.place(), flag)
 			}
 		}

@@ -68,7 +68,8 @@ func readPage(path string) page {
 		switch n := node.(type) {
 		case *ast.FencedCodeBlock:
 			b := block{excerpt: at(n.Pos(), string(n.Lines().Value(source)))}
-			if b.line++; n.Info != nil {
+			b.line++
+			if n.Info != nil {
 				b.language, b.file, _ = strings.Cut(string(n.Info.Value(source)), " ")
 			}
 			p.blocks = append(p.blocks, b)

@@ -53,7 +53,8 @@ func TestUsageLevelsOff(t *testing.T) {
 		if step*samples/steps == len(history) {
 			continue
 		}
-		if history = append(history, j.usage()); long && len(history)%(samples/periods) == 0 {
+		history = append(history, j.usage())
+		if long && len(history)%(samples/periods) == 0 {
 			t.Logf("%d records so far; now %+v", in.written, history[len(history)-1])
 			in.trim()
 		}

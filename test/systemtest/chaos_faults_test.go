@@ -128,7 +128,8 @@ func terminate(v victim, _ time.Duration) func() {
 }
 
 func (c *chaos) kill(v victim, _ time.Duration) func() {
-	if v.signal(syscall.SIGKILL); v.site != nil {
+	v.signal(syscall.SIGKILL)
+	if v.site != nil {
 		v.site.losses++
 		return nil
 	}
@@ -191,7 +192,8 @@ func (s *schedule) within(span [2]time.Duration) time.Duration {
 
 func (s *schedule) count(f fault) {
 	reached := s.reads.newest.Load()
-	if s.struck[f.name]++; strings.HasPrefix(f.name, "kill") || strings.HasPrefix(f.name, "pause") {
+	s.struck[f.name]++
+	if strings.HasPrefix(f.name, "kill") || strings.HasPrefix(f.name, "pause") {
 		s.counted++
 		s.onTheMove += lo.Ternary(reached > s.reached, 1, 0)
 	}
@@ -211,7 +213,8 @@ func (s *schedule) round() {
 	for range 1 + s.random.IntN(9) {
 		f, n := s.draw(), s.random.IntN(1<<20)
 		lasts := s.within(f.lasts)
-		if gap := s.within([2]time.Duration{0, lease / 2}); s.random.IntN(3) > 0 {
+		gap := s.within([2]time.Duration{0, lease / 2})
+		if s.random.IntN(3) > 0 {
 			at += gap
 		}
 		var mend func()

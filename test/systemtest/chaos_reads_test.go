@@ -99,7 +99,8 @@ func (r *reads) read(ctx context.Context, table string) (*reading, error) {
 		if cursor != "" && page.Txid != got.txid {
 			return nil, fmt.Errorf("a page of txid %d follows one of %d", page.Txid, got.txid)
 		}
-		if got.txid, got.rows, cursor = page.Txid, append(got.rows, page.Rows...), page.Cursor; cursor == "" {
+		got.txid, got.rows, cursor = page.Txid, append(got.rows, page.Rows...), page.Cursor
+		if cursor == "" {
 			break
 		}
 	}
@@ -116,7 +117,8 @@ func (r *reads) get(ctx context.Context, path string, into any) (answered bool, 
 			continue
 		}
 		body, err := io.ReadAll(answer.Body)
-		switch answer.Body.Close(); {
+		answer.Body.Close()
+		switch {
 		case err != nil || answer.StatusCode == http.StatusServiceUnavailable || answer.StatusCode == http.StatusGone:
 		case answer.StatusCode != http.StatusOK:
 			return false, fmt.Errorf("%s: %s: %s", r.urls[i], answer.Status, body)
@@ -150,7 +152,8 @@ func (r *reads) check(table string, got reading) error {
 	default:
 		r.repeated++
 	}
-	if s.digests[table] = digest; table != "users" {
+	s.digests[table] = digest
+	if table != "users" {
 		return nil
 	}
 	s.last = new([partitions]int64)

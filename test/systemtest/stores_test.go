@@ -83,7 +83,8 @@ func (r *rig) etcdLeader() (leader *member) {
 			if err != nil {
 				return err
 			}
-			if followed = append(followed, status.Leader); status.Leader == status.Header.MemberId {
+			followed = append(followed, status.Leader)
+			if status.Leader == status.Header.MemberId {
 				leader = m
 			}
 		}

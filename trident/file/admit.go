@@ -39,7 +39,8 @@ func (r *reader) admit(ctx context.Context, l *listing) error {
 		n.owner, r.entries = e, append(r.entries, e)
 	}
 	for _, e := range r.entries {
-		if e.held = false; !e.blank() || e.missing || e.stat.size == 0 {
+		e.held = false
+		if !e.blank() || e.missing || e.stat.size == 0 {
 			continue
 		}
 		if err := r.adopt(ctx, l, departed, e); errors.Is(err, errChanged) {

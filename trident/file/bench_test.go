@@ -53,7 +53,8 @@ func BenchmarkLines(b *testing.B) {
 		for scanner.Scan() {
 			got++
 		}
-		if j.must(f.Close()); got != lines {
+		j.must(f.Close())
+		if got != lines {
 			j.t.Fatalf("scanned %d lines", got)
 		}
 	})

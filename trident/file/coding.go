@@ -50,7 +50,8 @@ func (c coding) decode(path string, src io.Reader) *decoder {
 func (d *decoder) Read(p []byte) (int, error) {
 	if d.mark > 0 {
 		n, err := io.CopyN(io.Discard, d.text, d.mark)
-		if d.mark -= n; err != nil {
+		d.mark -= n
+		if err != nil {
 			return 0, err
 		}
 	}

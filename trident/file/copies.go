@@ -35,7 +35,8 @@ func (m *matcher) copied(lost []*entry) []*entry {
 		}
 	}
 	byName(func(e *entry, n *node) bool { return m.try(e, n, false) })
-	if lost = slices.DeleteFunc(lost, m.placed); len(lost) > 0 {
+	lost = slices.DeleteFunc(lost, m.placed)
+	if len(lost) > 0 {
 		index := newContentIndex(lost)
 		for _, n := range nodes {
 			if n.owner == nil && (n.inside || families[family(n.path)]) {

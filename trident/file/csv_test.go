@@ -37,7 +37,8 @@ func (j *csvJob) note(records *batch.Records) {
 	decoded, err := j.format.NewDecoder([]int{0, 1}).Decode(records)
 	j.must(err)
 	for i, item := range records.Items {
-		if row := decoded.Rows.Len() - len(decoded.Origins); len(decoded.Origins) > 0 && int(decoded.Origins[0]) == i {
+		row := decoded.Rows.Len() - len(decoded.Origins)
+		if len(decoded.Origins) > 0 && int(decoded.Origins[0]) == i {
 			j.rows = append(j.rows, fmt.Sprintf("%d:%s=%d", item.Offset, decoded.Rows.Column(0).Text(row), decoded.Rows.Column(1).Ints()[row]))
 			decoded.Origins = decoded.Origins[1:]
 		} else if len(decoded.Refused) > 0 && decoded.Refused[0].Index == i {
@@ -58,7 +59,8 @@ func (j *csvJob) decodeAll(restart bool) error {
 		}
 		ctx, cancel := context.WithTimeout(j.t.Context(), patience)
 		err := j.reader.Wait(ctx)
-		if cancel(); errors.Is(err, io.EOF) {
+		cancel()
+		if errors.Is(err, io.EOF) {
 			j.stop()
 			return nil
 		} else if errors.Is(err, context.DeadlineExceeded) {
@@ -70,7 +72,8 @@ func (j *csvJob) decodeAll(restart bool) error {
 		if err != nil {
 			return err
 		}
-		if maps.Copy(j.positions, progress.Moved); restart {
+		maps.Copy(j.positions, progress.Moved)
+		if restart {
 			j.stop()
 		}
 	}

@@ -128,7 +128,8 @@ func (c *cursor) fill() error {
 	}
 	n, err := readSome(c.text, c.block.buf[c.filled:])
 	c.filled += n
-	if c.dry = errors.Is(err, io.EOF); c.dry {
+	c.dry = errors.Is(err, io.EOF)
+	if c.dry {
 		return nil
 	}
 	return err

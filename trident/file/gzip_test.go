@@ -25,7 +25,8 @@ func TestGzipCutOff(t *testing.T) {
 			j.write("in", whole[:len(whole)/2])
 			j.limit.Rows = 100
 			j.expectRefusal(j.path("in"), "cut off")
-			if j.follow = follow; follow {
+			j.follow = follow
+			if follow {
 				j.must(j.drain(quiet))
 			}
 			j.add("in", whole[len(whole)/2:])

@@ -97,7 +97,8 @@ func TestSameFile(t *testing.T) {
 			j.expect(before)
 			between()
 			change(j)
-			if j.expect(after); j.lines[2].number != 3 {
+			j.expect(after)
+			if j.lines[2].number != 3 {
 				j.t.Fatalf("c is line %d", j.lines[2].number)
 			}
 			j.stop()
@@ -223,7 +224,8 @@ func TestDeleted(t *testing.T) {
 			}
 			j.glance()
 			time.Sleep(time.Hour)
-			if j.expect(numbered("f", 0, 149)); len(j.positions) > 100 {
+			j.expect(numbered("f", 0, 149))
+			if len(j.positions) > 100 {
 				j.t.Fatalf("%d positions are left", len(j.positions))
 			}
 		})

@@ -48,7 +48,8 @@ func (r *reader) lay(ctx context.Context, e *entry, v *view) (bool, error) {
 	if err != nil {
 		return false, refuse("cannot read %s: %w", e.path, err)
 	}
-	if c.framing = (framing{layout: layout, lineEnd: '\n', sampled: full}); layout != nil {
+	c.framing = (framing{layout: layout, lineEnd: '\n', sampled: full})
+	if layout != nil {
 		c.lineEnd = layout.LineEnd()
 	}
 	if rereader, ok := layout.(batch.Rereader); ok {
@@ -108,10 +109,13 @@ func (c *cursor) splitFramed(items []batch.Record, rows, size int) (_ []batch.Re
 	data := c.pending()
 	for n, span := c.scanned-c.start, c.span; ; {
 		items = append(items, record(c.entry.lines+int64(lines)+1, used, len(trimCR(data[used:used+n]))))
-		if used, lines = used+n+1, lines+span; len(items) == rows || used >= size {
+		used = used + n + 1
+		lines = lines + span
+		if len(items) == rows || used >= size {
 			return items, used, lines
 		}
-		if n, span = c.layout.Frame(data[used:], false); n < 0 || n > batch.MaxRecordSize {
+		n, span = c.layout.Frame(data[used:], false)
+		if n < 0 || n > batch.MaxRecordSize {
 			return items, used, lines
 		}
 	}

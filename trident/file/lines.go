@@ -53,7 +53,8 @@ func (c *cursor) ready(ctx context.Context, finished func() (bool, error)) (bool
 
 func (c *cursor) findLineEnd() bool {
 	i := bytes.IndexByte(c.block.buf[c.scanned:c.filled], '\n')
-	if c.scanned += i; i < 0 {
+	c.scanned += i
+	if i < 0 {
 		c.scanned = c.filled
 	}
 	return i >= 0
@@ -116,14 +117,18 @@ func (c *cursor) cut(limit *coordinator.Limit) *batch.Records {
 	} else {
 		rows := min(limit.Rows, chunkRows)
 		ch := newChunk(c.block, min(rows, len(data)/64+1))
-		if e.open = used == len(data); e.open {
+		e.open = used == len(data)
+		if e.open {
 			ch.items = append(ch.items[:0], record(e.lines+1, 0, len(first)))
 			e.tall = lines > 1
-		} else if size := min(limit.Bytes, chunkSize); c.layout != nil {
-			ch.items, used, lines = c.splitFramed(ch.items[:0], rows, size)
 		} else {
-			ch.items, used = split(ch.items[:0], data, e.lines, rows, size)
-			lines = len(ch.items)
+			size := min(limit.Bytes, chunkSize)
+			if c.layout != nil {
+				ch.items, used, lines = c.splitFramed(ch.items[:0], rows, size)
+			} else {
+				ch.items, used = split(ch.items[:0], data, e.lines, rows, size)
+				lines = len(ch.items)
+			}
 		}
 		records.Data, records.Items, records.Release = data[:used:used], ch.items, ch.release
 	}

@@ -96,7 +96,8 @@ func TestEdgesOfFiles(t *testing.T) {
 		scenario(t, fmt.Sprintf("%.20q", content), "in", false, func(j *job) {
 			j.write("in", content)
 			for range 2 {
-				if j.must(j.drain(quiet)); !slices.Equal(j.texts(), want) {
+				j.must(j.drain(quiet))
+				if !slices.Equal(j.texts(), want) {
 					j.t.Fatalf("got %q, want %q", j.texts(), want)
 				}
 			}
@@ -148,7 +149,8 @@ func TestLastLineWithoutEnd(t *testing.T) {
 					j.expect("a b")
 					j.add("in", code(piece, false))
 				}
-				if j.expect("a b c"); j.lines[2].number != 3 {
+				j.expect("a b c")
+				if j.lines[2].number != 3 {
 					j.t.Fatalf("c is line %d", j.lines[2].number)
 				}
 			})

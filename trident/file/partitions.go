@@ -19,7 +19,8 @@ type standing struct {
 func (e *entry) backlog() bool { return e.queued || e.held || e.suspect }
 
 func (s *standing) foundAtEnd(now time.Time) {
-	if s.quietUntil = now; s.quietSince.IsZero() {
+	s.quietUntil = now
+	if s.quietSince.IsZero() {
 		s.quietSince = now
 	}
 }

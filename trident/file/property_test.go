@@ -132,7 +132,8 @@ func (m *model) act() {
 	var err error
 	switch m.random.IntN(7) {
 	case 6:
-		if _, _, err = m.read(60 * time.Millisecond); m.reader != nil {
+		_, _, err = m.read(60 * time.Millisecond)
+		if m.reader != nil {
 			m.retry()
 		}
 	case 0:
@@ -171,7 +172,8 @@ func (m *model) run() {
 	}
 	m.must(m.step(quiet))
 	for range 40 {
-		switch f := files[m.random.IntN(len(files))]; m.random.IntN(10) {
+		f := files[m.random.IntN(len(files))]
+		switch m.random.IntN(10) {
 		case 0, 1:
 			m.rotate(f)
 		case 2:

@@ -91,7 +91,8 @@ func (r *reader) start(ctx context.Context) error {
 	if !r.follow && len(r.entries) == 0 {
 		return r.pattern.nothingFound()
 	}
-	if r.running = true; !r.follow {
+	r.running = true
+	if !r.follow {
 		return nil
 	}
 	// A file with only half a line left must not be listed as behind: no Read would follow to say otherwise.

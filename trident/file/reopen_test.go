@@ -62,7 +62,8 @@ func TestFileThatGoesWhileItsBatchIsRetried(t *testing.T) {
 					j := newJob(t, "*", false)
 					var failed atomic.Bool
 					failOnce := ops.Row(func(_ context.Context, r row, emit func(struct{})) error {
-						if emit(struct{}{}); r.Line != "added" || failed.Swap(true) {
+						emit(struct{}{})
+						if r.Line != "added" || failed.Swap(true) {
 							return nil
 						}
 						if deleted {
@@ -86,7 +87,8 @@ func TestFileThatGoesWhileItsBatchIsRetried(t *testing.T) {
 					j.follow = follow
 					second := start()
 					defer second.Close()
-					if err := second.Sync(t.Context()); !deleted {
+					err := second.Sync(t.Context())
+					if !deleted {
 						j.must(err)
 						equal(t, second.Stats().Records, 4)
 					} else if !errors.Is(err, file.ErrLost) {

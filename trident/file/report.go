@@ -35,7 +35,8 @@ func (r *reader) report() coordinator.Positions {
 	}
 	moved := make(coordinator.Positions, len(r.dirty))
 	for _, e := range r.dirty {
-		if e.dirty = false; e.dropped {
+		e.dirty = false
+		if e.dropped {
 			moved[e.key], e.saved = nil, position{}
 		} else {
 			moved[e.key], e.saved = e.encode(), e.position

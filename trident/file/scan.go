@@ -59,7 +59,8 @@ func (r *reader) bind(l *listing, e *entry, found match) {
 		r.rebind(e, found)
 	}
 	n := found.node
-	switch e.adrift = n == nil; {
+	e.adrift = n == nil
+	switch {
 	case found.backup:
 	case e.adrift:
 		r.rename(e, e.path, false)
@@ -88,7 +89,8 @@ func (r *reader) rebind(e *entry, found match) {
 		// A turn, and a bounded run, keep the end that they began with.
 	default:
 		e.started = false
-		if e.note(l); e.unread {
+		e.note(l)
+		if e.unread {
 			r.enqueue(e)
 		}
 	}

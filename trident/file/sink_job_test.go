@@ -129,7 +129,8 @@ func TestKilledWhileAConsumerTakesFiles(t *testing.T) {
 				break
 			}
 		}
-		if err := child.Wait(); !child.ProcessState.Exited() {
+		err := child.Wait()
+		if !child.ProcessState.Exited() {
 			killed++
 		} else if err != nil {
 			t.Fatal(err)

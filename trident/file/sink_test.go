@@ -132,10 +132,12 @@ func failing(t *testing.T, nth int, crash bool, f func() error) (failed bool) {
 	t.Helper()
 	errInjected := errors.New("injected")
 	defer failpoint.Set(func(string) error {
-		if nth--; nth != 0 {
+		nth--
+		if nth != 0 {
 			return nil
 		}
-		if failed = true; crash {
+		failed = true
+		if crash {
 			panic(errInjected)
 		}
 		return errInjected
@@ -173,7 +175,8 @@ func TestFailureAtEachStepOfAWriteAndOfItsRecovery(t *testing.T) {
 				rest = delivery(2, 3, 4)
 			}
 			lo.Must0(errors.Join(w.Write(t.Context(), rest), w.Close()))
-			if got = append(got, consume(t, dir)...); !slices.Equal(got, []int{1, 2, 3, 4}) || !slices.Equal(names(dir), bookkeeping) {
+			got = append(got, consume(t, dir)...)
+			if !slices.Equal(got, []int{1, 2, 3, 4}) || !slices.Equal(names(dir), bookkeeping) {
 				t.Fatalf("step %d, crash %v: got %v, and %q are left", nth, crash, got, names(dir))
 			}
 		}

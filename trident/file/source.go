@@ -33,7 +33,8 @@ func SkipLost() Option { return func(s *source) { s.skipLost = true } }
 // kept, it leaves an unfinished last record to the next run while the file is still being written.
 func Lines(pattern string, opts ...Option) coordinator.Source {
 	s := &source{}
-	if s.pattern, s.err = filepath.Abs(pattern); pattern == "" {
+	s.pattern, s.err = filepath.Abs(pattern)
+	if pattern == "" {
 		s.err = errors.New("no file was named: give a path or a glob")
 	}
 	for _, opt := range opts {

@@ -72,10 +72,12 @@ func TestThousandsOfFiles(t *testing.T) {
 
 		j.add(name(7), "again\n")
 		lines, progress, err := j.read(2 * time.Second)
-		if j.must(err); len(lines) != 1 || len(progress.Moved) != 1 {
+		j.must(err)
+		if len(lines) != 1 || len(progress.Moved) != 1 {
 			j.t.Fatalf("one new line gave %v and moved %d positions", lines, len(progress.Moved))
 		}
-		if j.stop(); descriptors() > before {
+		j.stop()
+		if descriptors() > before {
 			j.t.Fatalf("%d descriptors outlive the reader", descriptors()-before)
 		}
 	})

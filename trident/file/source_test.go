@@ -46,7 +46,8 @@ func TestPatterns(t *testing.T) {
 			}
 			j.must(os.Symlink("nowhere", j.path("dangling.log")))
 			j.must(j.source().Check(j.t.Context()))
-			if j.must(j.drain(quiet)); !slices.Equal(j.texts(), strings.Fields(want)) {
+			j.must(j.drain(quiet))
+			if !slices.Equal(j.texts(), strings.Fields(want)) {
 				j.t.Fatalf("got %q, want %q", j.texts(), want)
 			}
 		})
@@ -70,7 +71,8 @@ func TestCheck(t *testing.T) {
 				j.write("dir/a.log", "a\n")
 				j.write("a.zip", "PK\x03\x04")
 				j.must(os.Symlink(os.DevNull, j.path("null")))
-				if err := j.source().Check(j.t.Context()); want == "" {
+				err := j.source().Check(j.t.Context())
+				if want == "" {
 					j.must(err)
 				} else {
 					wantRefusal(j.t, err, j.dir, want)
@@ -111,7 +113,8 @@ func TestFollow(t *testing.T) {
 			}
 			time.AfterFunc(time.Second+time.Millisecond, func() { j.add(name, numbered("line", i, i)) })
 			start := time.Now()
-			if j.take(1); time.Since(start) > time.Second+50*time.Millisecond {
+			j.take(1)
+			if time.Since(start) > time.Second+50*time.Millisecond {
 				j.t.Fatalf("line %d came after %v", i, time.Since(start))
 			}
 		}
@@ -151,7 +154,8 @@ func TestStoredPositions(t *testing.T) {
 	scenario(t, "format 1 stays readable", "in", false, func(j *job) {
 		j.write("in", preamble+"a\nb\n")
 		j.positions["1"] = []byte("\x01\x00\x86.\xf5\x03\x86.\x00\xfc\x1f\u01cf\xe2\x04\u0778\x81\xd2\x06\x00\x00\x02\xb4\xfaq\f\xbb\x15\xd7\"\xa1\x82w\xbdN\xb6LXin")
-		if j.expect("b"); j.lines[0].number != 502 {
+		j.expect("b")
+		if j.lines[0].number != 502 {
 			j.t.Fatalf("b is line %d", j.lines[0].number)
 		}
 	})

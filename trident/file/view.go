@@ -100,7 +100,8 @@ func (v *view) readHead() (err error) {
 		return err
 	}
 	start := v.raw
-	if v.gzip = hasPrefix(start, gzipMagic); v.gzip {
+	v.gzip = hasPrefix(start, gzipMagic)
+	if v.gzip {
 		if start, err = v.decodeStart(); err != nil {
 			return err
 		}
@@ -112,7 +113,8 @@ func (v *view) readHead() (err error) {
 	if err := v.sniff(v.path, start); err != nil {
 		return err
 	}
-	if start = start[v.mark:]; v.utf16 {
+	start = start[v.mark:]
+	if v.utf16 {
 		start, err = v.decodeStart()
 	}
 	v.text = start[:min(len(start), headSize)]
@@ -126,7 +128,8 @@ func (v *view) decoder() *decoder {
 func (v *view) decodeStart() ([]byte, error) {
 	start := make([]byte, headSize+len(utf8Mark))
 	n, err := readSome(v.decoder(), start)
-	if v.unfinished = errors.Is(err, errCutOff); atEnd(err) {
+	v.unfinished = errors.Is(err, errCutOff)
+	if atEnd(err) {
 		err = nil
 	}
 	return start[:n], err

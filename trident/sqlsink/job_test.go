@@ -103,13 +103,15 @@ func TestKilledAtRandomMoments(t *testing.T) {
 		}
 		timer := time.AfterFunc(time.Duration(random.IntN(2)*random.IntN(8000))*time.Microsecond, func() { _ = cmd.Process.Kill() })
 		err := cmd.Wait()
-		if timer.Stop(); cmd.ProcessState.Exited() {
+		timer.Stop()
+		if cmd.ProcessState.Exited() {
 			ok(t, err)
 			break
 		}
 		has(t, db, "SELECT count(*) = count(DISTINCT count) AND count(*) = coalesce(max(count) + 1, 0) FROM sales", "t")
 	}
-	if t.Logf("killed %d times", killed); killed < 3 {
+	t.Logf("killed %d times", killed)
+	if killed < 3 {
 		t.Fatal("the job ended too soon to be tested")
 	}
 	ok(t, f.run(t, db, "state"))

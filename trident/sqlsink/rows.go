@@ -35,7 +35,8 @@ func (w *writer) rowsOf(d coordinator.Delivery) []row {
 			keys = batch.EncodeRows(b.Select(w.spec.Keys).Columns(), b.Len())
 		}
 		for at := b.Len() - 1; at >= 0; at-- {
-			if index--; keys != nil {
+			index--
+			if keys != nil {
 				if seen[keys.Text(at)] {
 					continue
 				}

@@ -140,7 +140,8 @@ func TestNoPasswordInErrors(t *testing.T) {
 		db := lo.Must(sql.Open("pgx", address))
 		defer db.Close()
 		_, err := sqlsink.Postgres(db, "t", sqlsink.Timeout(time.Second)).Open(t.Context(), appended[sale]())
-		if says(t, err, want); strings.Contains(err.Error(), "sesame") {
+		says(t, err, want)
+		if strings.Contains(err.Error(), "sesame") {
 			t.Fatal(err)
 		}
 	}

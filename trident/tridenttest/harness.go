@@ -36,7 +36,8 @@ func New(tb testing.TB) *Harness {
 }
 
 func (h *Harness) must(err error) {
-	if h.tb.Helper(); err != nil {
+	h.tb.Helper()
+	if err != nil {
 		h.tb.Fatal(err)
 	}
 }
@@ -80,7 +81,8 @@ func (h *Harness) Finish() {
 
 // Job returns the running job.
 func (h *Harness) Job() *trident.Job {
-	if h.tb.Helper(); h.job == nil {
+	h.tb.Helper()
+	if h.job == nil {
 		h.tb.Fatal("no job is running; call Start first")
 	}
 	return h.job
@@ -105,7 +107,8 @@ func (h *Harness) Advance(d time.Duration) {
 }
 
 func (h *Harness) settle() {
-	if h.tb.Helper(); h.job == nil {
+	h.tb.Helper()
+	if h.job == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -87,7 +87,9 @@ func (b *binder) bind(n *node, columns []int, depth int) *node {
 	byField := make([][]int, len(n.fields))
 	var defaults []*node
 	for _, c := range columns {
-		switch column, ends := b.columns[c], len(b.columns[c].Path) == depth; {
+		column := b.columns[c]
+		ends := len(b.columns[c].Path) == depth
+		switch {
 		case ends && n.kind >= kindRecord:
 			return refusing(column.Blame(fmt.Errorf("found %s, want %v", n.name, column.Type)))
 		case !ends && n.kind != kindRecord:

@@ -44,7 +44,8 @@ func TestTombstonesWithKeysInTheRegistrysFrame(t *testing.T) {
 	h.Start(topology)
 
 	left := lo.Map(tridenttest.Rows[row](h, table), func(r row, _ int) int { return r.ID })
-	if slices.Sort(left); !slices.Equal(left, []int{0, 5, 6}) {
+	slices.Sort(left)
+	if !slices.Equal(left, []int{0, 5, 6}) {
 		t.Errorf("the table has %v, want 0, 5 and 6", left)
 	}
 	if letters := h.DeadLetters(); len(letters) != 1 || !strings.Contains(letters[0].Cause, "its key cannot be read") {

@@ -114,11 +114,13 @@ func (w *walker) scalar(n *node) {
 	var data []byte
 	switch n.kind {
 	case kindBoolean:
-		if data = w.take(1); w.err == nil && data[0] > 1 {
+		data = w.take(1)
+		if w.err == nil && data[0] > 1 {
 			w.fail(fmt.Errorf("a boolean is the byte 0x%02X", data[0]))
 		}
 	case kindInt, kindLong:
-		if number = w.long(); n.kind == kindInt && number != int64(int32(number)) {
+		number = w.long()
+		if n.kind == kindInt && number != int64(int32(number)) {
 			w.fail(fmt.Errorf("an int is %d, which passes 32 bits", number))
 		}
 	case kindFloat:

@@ -65,7 +65,8 @@ func (d *declared) pick(payload []byte) (*declared, []byte, error) {
 	if size <= 0 || count < 0 || count > maxIndexes || len(d.nested) == 0 {
 		return nil, nil, errIndexes
 	}
-	if payload = payload[size:]; count == 0 {
+	payload = payload[size:]
+	if count == 0 {
 		return d.nested[0], payload, nil
 	}
 	for range count {

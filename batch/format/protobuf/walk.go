@@ -113,7 +113,8 @@ func (s slots) walk(message *field, data []byte) error {
 		if wire != scalars[f.kind].wire {
 			return fmt.Errorf("%s has wire type %d, which is not that of %v; the record was not written with this schema", f.FullName(), wire, f.kind)
 		}
-		if s[f.slot] = found; f.kind == protoreflect.MessageKind {
+		s[f.slot] = found
+		if f.kind == protoreflect.MessageKind {
 			if err := s.walk(f, found.bytes); err != nil {
 				return err
 			}

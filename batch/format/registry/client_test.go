@@ -90,7 +90,8 @@ func TestTasksShareOneRequestOverTheUsersClient(t *testing.T) {
 			}
 		})
 	}
-	if tasks.Wait(); requests.Load() != 1 {
+	tasks.Wait()
+	if requests.Load() != 1 {
 		t.Errorf("%d requests", requests.Load())
 	}
 }

@@ -169,7 +169,8 @@ func parseShort(text []byte, scale int) (n decimal128.Num, ok bool) {
 	if places > scale {
 		return n, false
 	}
-	if n = Whole(digits, scale-places); negative {
+	n = Whole(digits, scale-places)
+	if negative {
 		n = n.Negate()
 	}
 	return n, true

@@ -105,7 +105,8 @@ func serve(j *job) error {
 		case <-tick:
 			if records := j.records(); records > reported {
 				progress := []int64{records}
-				if reported = records; *live {
+				reported = records
+				if *live {
 					progress, err = j.lanes()
 				}
 				printNumbers("commit", progress)

@@ -46,7 +46,8 @@ func (c *Client) ask(ctx context.Context, call func(context.Context, control.API
 			} else if !errors.Is(err, control.ErrUnavailable) {
 				return err
 			}
-			if err = fmt.Errorf("the Nimbus at %s does not answer: %w", leader.Value.Address, err); tried != leader.Key {
+			err = fmt.Errorf("the Nimbus at %s does not answer: %w", leader.Value.Address, err)
+			if tried != leader.Key {
 				tried, deadline = leader.Key, time.Now().Add(patience)
 			}
 		}

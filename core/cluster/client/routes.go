@@ -67,7 +67,8 @@ func errorOf(from string, answer *http.Response) error {
 	var body struct{ Error string }
 	_ = json.NewDecoder(io.LimitReader(answer.Body, 1<<20)).Decode(&body) // without a cause, the status must do
 	_ = answer.Body.Close()
-	switch cause := cmp.Or(body.Error, answer.Status); {
+	cause := cmp.Or(body.Error, answer.Status)
+	switch {
 	case answer.StatusCode == http.StatusNotFound && body.Error == "":
 		return control.NotFound("%s does not serve %s; only Trident jobs have tables", from, answer.Request.URL.Path)
 	case answer.StatusCode == http.StatusNotFound:

@@ -60,7 +60,8 @@ func (a *jsonAnswer) WriteHeader(status int) {
 }
 
 func (a *jsonAnswer) Write(p []byte) (int, error) {
-	if a.WriteHeader(http.StatusOK); a.refused {
+	a.WriteHeader(http.StatusOK)
+	if a.refused {
 		return len(p), nil
 	}
 	return a.to.Write(p)

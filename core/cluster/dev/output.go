@@ -36,7 +36,8 @@ func (p *prefixed) Write(text []byte) (int, error) {
 	defer p.mu.Unlock()
 	for part := range bytes.Lines(text) {
 		part, whole := bytes.CutSuffix(part, []byte("\n"))
-		if p.held = append(p.held, part...); whole || len(p.held) > maxLine {
+		p.held = append(p.held, part...)
+		if whole || len(p.held) > maxLine {
 			fmt.Fprintf(p.to, "%s: %s\n", p.prefix, p.held)
 			p.held = p.held[:0]
 		}

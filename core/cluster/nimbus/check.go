@@ -136,7 +136,8 @@ func (e *excerpt) quote() string {
 	if e.omitted > 0 {
 		text += fmt.Sprintf("\n[%d bytes left out]\n", e.omitted)
 	}
-	if text = strings.TrimSpace(text + string(e.tail)); text == "" {
+	text = strings.TrimSpace(text + string(e.tail))
+	if text == "" {
 		return ""
 	}
 	return ". It wrote:\n" + strings.ToValidUTF8(text, "\uFFFD")

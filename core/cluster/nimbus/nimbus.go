@@ -77,7 +77,8 @@ func Run(ctx context.Context, config cluster.Config) error {
 	}
 	server := control.NewServer(d, security)
 	group.Go(func() error {
-		if err := server.Serve(listener); ctx.Err() == nil {
+		err := server.Serve(listener)
+		if ctx.Err() == nil {
 			return err
 		}
 		return nil

@@ -73,7 +73,8 @@ func (b *binaries) get(hash string) (string, error) {
 	f := &fetch{done: make(chan struct{})}
 	b.fetches[hash] = f
 	b.running.Go(func() {
-		if f.err = b.download(hash, path); f.err == nil {
+		f.err = b.download(hash, path)
+		if f.err == nil {
 			f.file, f.err = os.Stat(path)
 		}
 		close(f.done)

@@ -42,7 +42,8 @@ func (d *daemon) reconcile(ctx context.Context, view control.View, now time.Dura
 	needed := map[string]bool{}
 	for p, w := range d.workers {
 		t := topologies[p.topology]
-		if w.wanted = given[p]; w.wanted {
+		w.wanted = given[p]
+		if w.wanted {
 			needed[t.Spec.Value.Binary] = true
 		}
 		current := w.wanted && w.Submission == t.Spec.Value.Submission

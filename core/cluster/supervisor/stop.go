@@ -40,7 +40,8 @@ func StopWorkers(ctx context.Context, config cluster.Config) error {
 		return err
 	}
 	for _, w := range workers {
-		if w.Launched = false; w.run.Alive {
+		w.Launched = false
+		if w.run.Alive {
 			_ = w.save(w.record) // the worker is to end even if the disk is full
 		}
 	}

@@ -135,7 +135,8 @@ func (d *daemon) supervise(ctx context.Context, lease clientv3.LeaseID) error {
 		now, stored := d.clock.Tick(), view.Supervisors[d.id]
 		if stored.Exists() && stored.Lease != lease && (published != nil || stored.Value.Folder != d.self.Folder) {
 			// The record of one that has died runs out in this time.
-			if rivalSince = cmp.Or(rivalSince, now); now-rivalSince > 2*d.config.Etcd.SessionTimeout {
+			rivalSince = cmp.Or(rivalSince, now)
+			if now-rivalSince > 2*d.config.Etcd.SessionTimeout {
 				return control.Refuse("the supervisor on %s with process id %d also has the id %s; give each its own supervisor.id, and do not copy a supervisor's folder",
 					stored.Value.Host, stored.Value.PID, d.id)
 			}

@@ -60,7 +60,8 @@ func (w *worker) look() {
 	if !w.run.Alive {
 		return
 	}
-	if w.run = w.run.Refresh(w.folder); !w.run.Alive && w.child != nil {
+	w.run = w.run.Refresh(w.folder)
+	if !w.run.Alive && w.child != nil {
 		_ = w.child.Kill()    // it has ended, unless its folder was deleted under it
 		_, _ = w.child.Wait() // its record says more than its status
 		w.child = nil

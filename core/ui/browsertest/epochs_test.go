@@ -22,7 +22,8 @@ func emit(t *testing.T, n int) *core.Job {
 	builder := core.NewBuilder("tally")
 	builder.Spout("numbers", func() core.Spout {
 		return core.SpoutFunc(func(out *core.SpoutCollector) error {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return core.ErrIdle
 			}
 			return out.Emit(n)

@@ -79,7 +79,9 @@ func FuzzRecords(f *testing.F) {
 		for i, r := range want.records {
 			proper = append(proper, kmsg.Record{OffsetDelta: int32(i * 100), TimestampDelta64: r.time/1e6 - h.FirstTimestamp, Key: r.key, Value: r.value})
 		}
-		if h.NumRecords, h.Records = 0, nil; len(proper) > 0 {
+		h.NumRecords = 0
+		h.Records = nil
+		if len(proper) > 0 {
 			data = build(h, c, proper...)
 			agree(t, readAll(t, data, nil, 0, noEnd), franzReads(data, nil, 0))
 		}
@@ -120,7 +122,8 @@ func FuzzTransactions(f *testing.F) {
 		got := readAll(t, data, slices.Clone(aborted), from, noEnd)
 		agree(t, got, franzReads(data, aborted, from))
 		committed = slices.DeleteFunc(committed, func(offset int64) bool { return offset < from })
-		if slices.Sort(committed); !slices.EqualFunc(got.records, committed, func(r record, offset int64) bool { return r.offset == offset }) {
+		slices.Sort(committed)
+		if !slices.EqualFunc(got.records, committed, func(r record, offset int64) bool { return r.offset == offset }) {
 			t.Fatalf("got %v, want the offsets %v", got, committed)
 		}
 	})

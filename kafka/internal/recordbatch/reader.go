@@ -142,7 +142,8 @@ func (r *Reader) gather(s *step) error {
 // add takes a batch into the step. Producers leave small batches uncompressed;
 // among compressed ones those are copied, so as not to make tiny chunks.
 func (s *step) add(b body, raw []byte) error {
-	if s.inflating = s.inflating || b.is(codecMask); s.inflating {
+	s.inflating = s.inflating || b.is(codecMask)
+	if s.inflating {
 		inflated, err := inflate(s.inflated, raw[b.start:b.end], compress.Compression(b.attributes&codecMask))
 		switch {
 		case errors.Is(err, errTooLarge):
@@ -197,10 +198,14 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 				n = 1
 			}
 			item := &room[n-1]
-			if at, previous, left = start+end, item.Offset, left-n; item.Offset < wanted {
+			at = start + end
+			previous = item.Offset
+			left = left - n
+			if item.Offset < wanted {
 				continue
 			}
-			if s.items = s.items[:had+n]; max(item.Key.Len, item.Value.Len) > batch.MaxRecordSize {
+			s.items = s.items[:had+n]
+			if max(item.Key.Len, item.Value.Len) > batch.MaxRecordSize {
 				s.refused = append(s.refused, batch.Refusal{Index: had, Cause: oversized(item)})
 			}
 			if end >= size {

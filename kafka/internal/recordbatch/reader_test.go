@@ -241,7 +241,8 @@ func TestChunksAreOfEvenSize(t *testing.T) {
 				data = append(binary.BigEndian.AppendUint64(data, uint64(first)), one[8:]...)
 			}
 			chunks := readAll(t, data, nil, 0, noEnd).chunks
-			if chunks = chunks[:len(chunks)-1]; slices.Min(chunks) < chunkSize/2 || slices.Max(chunks) > chunkSize*3/2 {
+			chunks = chunks[:len(chunks)-1]
+			if slices.Min(chunks) < chunkSize/2 || slices.Max(chunks) > chunkSize*3/2 {
 				t.Errorf("%s, %d records a batch: chunks of %v", c.name, perBatch, chunks)
 			}
 		}

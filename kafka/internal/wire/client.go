@@ -164,7 +164,8 @@ func First[T any](ctx context.Context, addrs []string, ask func(ctx context.Cont
 			if o.err == nil || coordinator.IsPermanent(o.err) {
 				return o.value, o.err
 			}
-			if failed++; o.index == 0 {
+			failed++
+			if o.index == 0 {
 				first = o
 			}
 		}

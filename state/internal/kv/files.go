@@ -40,7 +40,8 @@ func (w *Writer) SetFile(key, data []byte, readSoon bool) error {
 				return err
 			}
 			_, err = file.Write(data)
-			if err = errors.Join(err, file.Sync()); !readSoon {
+			err = errors.Join(err, file.Sync())
+			if !readSoon {
 				uncache(file)
 			}
 			return errors.Join(err, file.Close(), SyncDir(w.db.dir))

@@ -85,7 +85,8 @@ func checkTables(dir string) (found tables, err error) {
 		} else if err != nil {
 			return found, blame(dir, filepath.Base(path), err)
 		}
-		if found.size += size; !sound {
+		found.size += size
+		if !sound {
 			found.damaged = "the file " + filepath.Base(path)
 		}
 	}

@@ -29,7 +29,8 @@ func (db *DB) Reader() *Reader { return &Reader{db: db} }
 
 // Close ends the reader's view. A later read starts another.
 func (r *Reader) Close() {
-	if r.closeFile(); r.txn == nil {
+	r.closeFile()
+	if r.txn == nil {
 		return
 	}
 	_ = r.db.use(func() error { r.txn.Discard(); return nil }) // a closed database has no views
@@ -78,7 +79,8 @@ func (r *Reader) Get(dst, key []byte) (_ []byte, found bool, err error) {
 func (r *Reader) Blob(dst, key []byte, size int64) (_ []byte, found bool, err error) {
 	dst = slices.Grow(dst, int(min(size, trustedSize)))
 	for i := range chunks(size) {
-		if dst, found, err = r.Get(dst, chunkKey(key, i)); !found {
+		dst, found, err = r.Get(dst, chunkKey(key, i))
+		if !found {
 			return dst, false, err
 		}
 	}

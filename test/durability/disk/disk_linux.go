@@ -63,7 +63,8 @@ func New(t *testing.T, megabytes, inodes int) *Disk {
 func (d *Disk) mount() { d.run("mount", "-oloop,commit=3600,noauto_da_alloc", d.image, d.Dir) }
 
 func (d *Disk) must(err error) {
-	if d.t.Helper(); err != nil {
+	d.t.Helper()
+	if err != nil {
 		d.t.Fatal(err)
 	}
 }

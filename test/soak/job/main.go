@@ -61,7 +61,8 @@ func build(clock *inputClock) *trident.Topology {
 	visits := t.Stream("visits", kafka.Topic(brokers, *topics+"visits"), format.JSON[visit]()).
 		EventTime("time", time.Second, trident.IdleAfter(time.Hour)).
 		Each(ops.Row(func(_ context.Context, v visit, emit func(struct{})) error {
-			if clock.see(v.Time); v.Bytes < 0 {
+			clock.see(v.Time)
+			if v.Bytes < 0 {
 				return ops.Reject(errors.New("a size below zero"))
 			}
 			emit(struct{}{})
@@ -119,7 +120,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	err := run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

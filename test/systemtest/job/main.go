@@ -107,7 +107,8 @@ func run(ctx context.Context) error {
 }
 
 func main() {
-	if flag.Parse(); *traps != "" {
+	flag.Parse()
+	if *traps != "" {
 		failpoint.Set(spring)
 	}
 	if *snapshots > 0 {
@@ -115,7 +116,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	err := run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

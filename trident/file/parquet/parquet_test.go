@@ -204,7 +204,8 @@ func TestAFullDiskPublishesNothing(t *testing.T) {
 			return lo.Ternary(writes == nth, errFull, nil)
 		})
 		err := deliver(t, dir, rows)
-		if remove(); writes < nth && nth > 3 && err == nil {
+		remove()
+		if writes < nth && nth > 3 && err == nil {
 			return
 		}
 		if !errors.Is(err, errFull) || len(finished(dir)) > 0 {

@@ -52,7 +52,8 @@ var ErrNeedsHistory = errors.New("the other versions of the schema are needed")
 // Format returns the format that fills the columns of the struct T.
 func Format[T any](client *registry.Client, encoding Encoding) batch.Format {
 	f := &format{client: client, encoding: encoding, subjectSuffix: "-value", readers: map[*registry.Schema]Reader{}}
-	if f.schema, f.err = batch.SchemaOf[T](); f.err != nil {
+	f.schema, f.err = batch.SchemaOf[T]()
+	if f.err != nil {
 		return f
 	}
 	f.columns = lo.Map(tag.Fields(reflect.TypeFor[T]()), func(field tag.Field, i int) Column {

@@ -107,7 +107,8 @@ func (v *Value) equal(other Value) bool {
 // check returns an error unless values of a kind can go into a column of a type.
 func check(from batch.Kind, to batch.Type) error {
 	ok := from == to.Kind
-	switch whole := from == batch.KindInt || from == batch.KindUint; to.Kind {
+	whole := from == batch.KindInt || from == batch.KindUint
+	switch to.Kind {
 	case batch.KindInt, batch.KindUint:
 		ok = whole || from == batch.KindDecimal
 	case batch.KindFloat:
@@ -172,7 +173,8 @@ func (v *Value) inexact(to batch.Type) error {
 }
 
 func (v *Value) appendTo(b *batch.Builder) {
-	switch low := v.number.LowBits(); v.kind {
+	low := v.number.LowBits()
+	switch v.kind {
 	case batch.KindBool:
 		b.AppendBool(low != 0)
 	case batch.KindInt, batch.KindTime:

@@ -28,7 +28,9 @@ func (nexmark) event(i int64) (e auctionEvent, r random) {
 		}
 		return latest - r.below(min(among, latest+1))
 	}
-	switch round, place := i/roundLen, i%roundLen; {
+	round := i / roundLen
+	place := i % roundLen
+	switch {
 	case place == 0:
 		e = auctionEvent{kind: "person", person: round}
 		e.name = r.pick("Ash", "Birch", "Cedar", "Elm", "Fir", "Oak") + " " + r.pick("North", "South", "East", "West")

@@ -114,7 +114,8 @@ type pendingFile struct {
 
 func (p *pendingFile) Write(data []byte) (int, error) {
 	n, err := p.file.Write(data)
-	if p.unsynced += n; err == nil && p.unsynced >= syncEvery {
+	p.unsynced += n
+	if err == nil && p.unsynced >= syncEvery {
 		p.unsynced, err = 0, syncFile(p.file)
 	}
 	return n, err

@@ -33,7 +33,8 @@ func openS3(ctx context.Context, location string) (_ store, prefix string, _ err
 		return nil, "", err
 	}
 	query := u.Query()
-	if prefix = strings.Trim(path.Join(u.Path, query.Get("prefix")), "/"); prefix != "" {
+	prefix = strings.Trim(path.Join(u.Path, query.Get("prefix")), "/")
+	if prefix != "" {
 		if !validName.MatchString(prefix) {
 			return nil, "", fmt.Errorf("the prefix %q has more than letters, digits and dashes between slashes", prefix)
 		}

@@ -101,7 +101,8 @@ func TestAMissingBucketIsNotAMissingObject(t *testing.T) {
 func TestAFailedUploadLeavesNoParts(t *testing.T) {
 	begun, aborted := make(chan struct{}, 10), make(chan struct{}, 1)
 	b := scriptedS3(t, time.Minute, func(w http.ResponseWriter, r *http.Request) {
-		switch _, _ = io.Copy(io.Discard, r.Body); r.Method {
+		_, _ = io.Copy(io.Discard, r.Body)
+		switch r.Method {
 		case http.MethodPost:
 			_, _ = io.WriteString(w, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>")
 		case http.MethodPut:
@@ -150,7 +151,8 @@ func (d *dawdler) Do(*http.Request) (*http.Response, error) {
 }
 
 func (d *dawdler) Read(p []byte) (int, error) {
-	if time.Sleep(time.Second); d.spaces > 0 {
+	time.Sleep(time.Second)
+	if d.spaces > 0 {
 		d.spaces--
 		return copy(p, " "), nil
 	}

@@ -158,7 +158,8 @@ func (r *reader) Read(p []byte) (int, error) {
 		}
 		var n int
 		var readErr error
-		if r.err = r.dog.step(func() error { n, readErr = r.from.Read(r.buffer); return nil }); r.err == nil {
+		r.err = r.dog.step(func() error { n, readErr = r.from.Read(r.buffer); return nil })
+		if r.err == nil {
 			r.unread, r.err = r.buffer[:n], readErr
 		}
 	}

@@ -167,7 +167,8 @@ func seekTail(files []*os.File, lines int) error {
 				if i < 0 {
 					break
 				}
-				if block = block[:i]; lines == 1 {
+				block = block[:i]
+				if lines == 1 {
 					end = start + int64(i) + 1
 				}
 			}
@@ -189,7 +190,8 @@ func LastWords(folder string) string {
 	var words, ofEnded string
 	panicked := false
 	for line := range strings.Lines(tail.String()) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case strings.HasPrefix(line, notePrefix):
 			ofEnded, words, panicked = words, "", false
 		case line != "" && !panicked:

@@ -61,7 +61,8 @@ func TestFollowingCrossesRotations(t *testing.T) {
 			}
 		}
 	}
-	if cancel(); lines.Scan() {
+	cancel()
+	if lines.Scan() {
 		t.Errorf("read %q after the end", lines.Text())
 	}
 }

@@ -168,7 +168,8 @@ func (d *dialed) Send(message []byte) error {
 	d.receiving.Lock()
 	defer d.receiving.Unlock()
 	for d.over == nil {
-		if message := d.receive(); d.over == nil {
+		message := d.receive()
+		if d.over == nil {
 			d.unread = append(d.unread, message)
 		}
 	}

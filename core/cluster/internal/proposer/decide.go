@@ -84,7 +84,8 @@ func (d *decider) passed(since time.Time, wait time.Duration) bool {
 func (d *decider) review() *registry.Epoch {
 	e := d.last
 	end := func(orderly bool, format string, args ...any) *registry.Epoch {
-		if e.Ended = fmt.Sprintf(format, args...); !orderly {
+		e.Ended = fmt.Sprintf(format, args...)
+		if !orderly {
 			e.LastFailure = e.Ended
 		}
 		return &e

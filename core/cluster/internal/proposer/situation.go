@@ -93,7 +93,8 @@ func overlay(s, defaults core.Settings) core.Settings {
 			value.Set(reflect.ValueOf(defaults).FieldByIndex(field.Index))
 		}
 	}
-	if s.Executors = executors; len(executors) == 0 {
+	s.Executors = executors
+	if len(executors) == 0 {
 		s.Executors = nil
 	}
 	return s

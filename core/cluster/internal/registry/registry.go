@@ -121,7 +121,8 @@ func etcdTLS(c settings.Config) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", ca)
 		}
 	}

@@ -120,14 +120,16 @@ func scalar(node *yaml.Node, to reflect.Value) (want string) {
 		*field, err = strconv.Atoi(node.Value)
 		want = "a whole number"
 	case *time.Duration:
-		if *field, err = time.ParseDuration(strings.ReplaceAll(node.Value, " ", "")); node.Value == "never" {
+		*field, err = time.ParseDuration(strings.ReplaceAll(node.Value, " ", ""))
+		if node.Value == "never" {
 			*field, err = core.NoTimeout, nil
 		}
 		want = "a duration with its unit, as in 500ms, 30s or 2m"
 	case *Size:
 		// A comma could be a decimal point, and a bare number could be meant as megabytes.
 		size, err := humanize.ParseBytes(node.Value)
-		if *field = Size(size); err != nil || size > math.MaxInt64 || strings.Contains(node.Value, ",") || node.Tag != "!!str" {
+		*field = Size(size)
+		if err != nil || size > math.MaxInt64 || strings.Contains(node.Value, ",") || node.Tag != "!!str" {
 			return "a size with its unit, as in 512MiB"
 		}
 	default:

@@ -175,7 +175,8 @@ func splitList(text string) []string {
 }
 
 func atLeast[T ~int | ~int64](m *mistakes, key string, value *T, standard, least T) {
-	if *value = cmp.Or(*value, standard); *value < least {
+	*value = cmp.Or(*value, standard)
+	if *value < least {
 		m.add(key, "is %v; use at least %v", *value, least)
 	}
 }

@@ -166,7 +166,8 @@ func TestListenStaysOnLoopbackWithEtcd(t *testing.T) {
 			t.Fatal(err)
 		}
 		host, port, _ := net.SplitHostPort(listener.Addr().String())
-		if listener.Close(); host != "127.0.0.1" || address != strings.Replace(want, "PORT", port, 1) {
+		listener.Close()
+		if host != "127.0.0.1" || address != strings.Replace(want, "PORT", port, 1) {
 			t.Errorf("%q: on %s as %s", advertise, host, address)
 		}
 	}

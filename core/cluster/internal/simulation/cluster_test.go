@@ -22,7 +22,8 @@ func (c cluster) Join(ctx context.Context, program core.Program) (core.Worker, e
 		if err == nil {
 			err = program.Check(program.Name, lo.LastOr(entries, checkpoint).Data)
 		}
-		if program.Check = nil; err != nil {
+		program.Check = nil
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -46,7 +47,8 @@ func (w worker) Next(ctx context.Context) (core.Epoch, error) {
 		return nil, err
 	}
 	number := inner.Assignment().Epoch
-	if w.p.epoch = number; w.p.world.etcd.begin(number) {
+	w.p.epoch = number
+	if w.p.world.etcd.begin(number) {
 		w.p.world.count("epochs")
 	}
 	return epoch{inner, w.p}, w.p.wait(ctx, fmt.Sprintf("is worker %d of %d in epoch %d", inner.Self(), len(inner.Assignment().Workers), number))
@@ -59,7 +61,8 @@ type epoch struct {
 
 // End leaves it to the others to notice a process that has died.
 func (e epoch) End(cause error) {
-	if e.p.world.note(e.p.name, "ends the epoch:", cause); !e.p.dead {
+	e.p.world.note(e.p.name, "ends the epoch:", cause)
+	if !e.p.dead {
 		e.Epoch.End(cause)
 	}
 }
@@ -68,7 +71,8 @@ func (e epoch) Fail(cause error) {
 	if !e.p.dead && !e.p.replaced() {
 		e.p.world.fail("process %s ends the job: %v", e.p.name, cause)
 	}
-	if e.p.world.note(e.p.name, "fails the epoch:", cause); e.p.wait(context.Background(), "fails") == nil {
+	e.p.world.note(e.p.name, "fails the epoch:", cause)
+	if e.p.wait(context.Background(), "fails") == nil {
 		e.Epoch.Fail(cause)
 	}
 }

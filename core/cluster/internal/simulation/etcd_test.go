@@ -62,7 +62,8 @@ func (e *etcd) log(p *process, epoch uint64) core.Log {
 func (e *etcd) txn(r *pb.TxnRequest) *pb.TxnResponse {
 	keys, revision := maps.Clone(e.revisions[len(e.revisions)-1]), int64(len(e.revisions))
 	answer, steps := &pb.TxnResponse{Header: &pb.ResponseHeader{Revision: revision}}, r.Failure
-	if answer.Succeeded = !slices.ContainsFunc(r.Compare, func(c *pb.Compare) bool { return !holds(c, keys[string(c.Key)]) }); answer.Succeeded {
+	answer.Succeeded = !slices.ContainsFunc(r.Compare, func(c *pb.Compare) bool { return !holds(c, keys[string(c.Key)]) })
+	if answer.Succeeded {
 		steps = r.Success
 	}
 	for _, step := range steps {

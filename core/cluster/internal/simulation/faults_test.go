@@ -75,7 +75,8 @@ func (m *machine) cutOff(d time.Duration) {
 	m.world.cluster.Cut(m.name)
 	m.world.resize()
 	m.world.later(d, func() {
-		if m.cuts--; m.cuts == 0 {
+		m.cuts--
+		if m.cuts == 0 {
 			m.world.step(m.name, "reached again")
 			m.world.cluster.Heal(m.name)
 			m.world.resize()

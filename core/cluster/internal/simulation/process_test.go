@@ -143,7 +143,8 @@ func (p *process) freeze(d time.Duration) { p.frozenUntil = time.Now().Add(d) }
 // wait comes before all that a process does to the world, or learns from it. It is where time passes and faults strike.
 func (p *process) wait(ctx context.Context, step string) error {
 	w := p.world
-	if w.trapStep--; w.trap != nil && w.trapStep < 0 && !p.dead {
+	w.trapStep--
+	if w.trap != nil && w.trapStep < 0 && !p.dead {
 		trap := w.trap
 		w.trap = nil
 		trap(p)

@@ -25,7 +25,8 @@ func request[T any](ctx context.Context, p *process, what string, serve func() (
 			answers <- lo.T2(answer, err)
 		})
 	}
-	switch long := w.upTo(time.Second >> w.IntN(7)); {
+	long := w.upTo(time.Second >> w.IntN(7))
+	switch {
 	case w.befalls("request lost"):
 		return none, errNoAnswer
 	case w.befalls("answer lost"):

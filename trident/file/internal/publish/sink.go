@@ -61,7 +61,8 @@ type Sink struct {
 // New returns a sink with the options applied.
 func New[Option ~func(*Sink)](dir string, format Format, opts []Option) *Sink {
 	s := &Sink{Pace: time.Second, format: format}
-	if s.dir, s.err = filepath.Abs(dir); dir == "" {
+	s.dir, s.err = filepath.Abs(dir)
+	if dir == "" {
 		s.err = errors.New("no output folder was named: give a path")
 	}
 	for _, opt := range opts {

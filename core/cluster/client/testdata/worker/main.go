@@ -36,7 +36,8 @@ type numbers struct{ n int }
 func (s *numbers) Open(*core.Task) error { return nil }
 
 func (s *numbers) Next(out *core.SpoutCollector) error {
-	if s.n++; s.n == *limit {
+	s.n++
+	if s.n == *limit {
 		return io.EOF
 	}
 	time.Sleep(20 * time.Millisecond)
