@@ -128,7 +128,7 @@ func (l life) cut(t *testing.T, d *disk.Disk, rng *rand.Rand) (said []string) {
 		cut = d.Cut()
 	}
 	_ = cmd.Process.Kill() // the status says whether it had died before
-	err = cmd.Wait()
+	err := cmd.Wait()
 	if cmd.ProcessState.Exited() {
 		t.Fatalf("the job failed: %v\n%s", err, lo.Substring(out.String(), -3000, 3000))
 	}
