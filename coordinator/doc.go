@@ -1,21 +1,10 @@
-// Package coordinator is the batch protocol that makes a job exactly once, and
-// the contracts that sources and sinks fulfil to take part in it.
+// Package coordinator has the contracts by which sources and sinks take part in a
+// job's commits.
 //
-// A job has one sequence of txids. Each batch goes through four steps:
+// A [Source] is an input that can be read again from stored positions. A [Sink] is an
+// output that stores a [Marker] atomically with its rows. The job commits positions, state
+// and output rows as one unit, so after any crash each record has counted exactly once.
 //
-//  1. Read: source tasks read on from where they stopped, and the records are
-//     decoded and sent toward the tasks that keep state.
-//  2. Prepare: those tasks durably write what the batch changes, as deltas,
-//     without touching committed values.
-//  3. Commit: one compare-and-swap stores the [Record] that lists the source
-//     positions and the deltas. Only listed deltas count.
-//  4. Publish: tasks apply their deltas.
-//
-// Several batches are read at once; one at a time is prepared and committed. A
-// failure drops every uncommitted batch, and reading starts again from the
-// committed positions under a higher [Attempt].
-//
-// A state machine that does no I/O holds all of this logic. [Spout] runs it in a core
-// topology. Package trident sets that up, so most programs need only [Source] and
-// [Sink], and only to write a connector. Their examples are whole ones.
+// Only the author of a connector needs this package. The examples are whole connectors.
+// The protocol itself is in package protocol, below this one.
 package coordinator

@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
 )
@@ -75,7 +75,7 @@ type tableEntry struct {
 }
 
 // gapsAt returns the batches that the table has missed, up to a commit.
-func (e tableEntry) gapsAt(record coordinator.Record) []Gap {
+func (e tableEntry) gapsAt(record protocol.Record) []Gap {
 	missed := func(stream string) bool { return record.Streams[stream].LastRead > *e.LeftOutAfter }
 	if e.LeftOutAfter == nil || *e.LeftOutAfter == record.Batch.Txid {
 		return e.Gaps
@@ -87,7 +87,7 @@ func (e tableEntry) gapsAt(record coordinator.Record) []Gap {
 	return append(slices.Clip(e.Gaps), Gap{From: *e.LeftOutAfter + 1, To: record.Batch.Txid})
 }
 
-func decodeCatalog(record coordinator.Record) (c catalog, _ error) {
+func decodeCatalog(record protocol.Record) (c catalog, _ error) {
 	if record.Batch.Txid == 0 {
 		return c, nil
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/replica"
 )
@@ -67,7 +67,7 @@ func (m *member) start(starting context.Context, epoch core.Epoch, r *run) error
 	r.spout.Config.Epoch, r.spout.Config.Paused = assignment.Epoch, !active
 	r.inactive.Store(!active)
 	j.monitor.reset(m.lasting().Retries)
-	r.seat.Serve(func(record coordinator.Record) { j.committed(r, record) })
+	r.seat.Serve(func(record protocol.Record) { j.committed(r, record) })
 
 	// The tasks outlast starting, and end with the seat.
 	ctx, abort := context.WithCancelCause(r.seat.Context())
@@ -135,7 +135,7 @@ func (m *member) await(epoch core.Epoch, r *run) error {
 	for {
 		active, changed := epoch.Active()
 		if r.inactive.Store(!active); r.leads() {
-			r.spout.Tell(coordinator.Pause{On: !active})
+			r.spout.Tell(protocol.Pause{On: !active})
 		}
 		select {
 		case <-changed:

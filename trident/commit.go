@@ -7,12 +7,13 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
 )
 
-func (j *Job) commit(ctx context.Context, r *run, record coordinator.Record) error {
+func (j *Job) commit(ctx context.Context, r *run, record protocol.Record) error {
 	if err := failpoint.Hit("commit/before"); err != nil {
 		return err
 	}
@@ -30,7 +31,7 @@ func (j *Job) commit(ctx context.Context, r *run, record coordinator.Record) err
 }
 
 // committed is called on every worker, once a batch can be read there.
-func (j *Job) committed(r *run, record coordinator.Record) {
+func (j *Job) committed(r *run, record protocol.Record) {
 	j.pins.last.Store(&record)
 	j.lacking.follow(record)
 	before := j.stats.Swap(new(statsOf(record)))
@@ -38,19 +39,19 @@ func (j *Job) committed(r *run, record coordinator.Record) {
 	j.web.cursors.trim(time.Now())
 }
 
-func commit(store *state.Store, record coordinator.Record) error {
+func commit(store *state.Store, record protocol.Record) error {
 	encoded, err := record.Encode()
 	if err != nil {
 		return err
 	}
-	deltas := lo.Map(record.Deltas, func(d coordinator.Delta, _ int) state.Delta { return state.Delta(d) })
+	deltas := lo.Map(record.Deltas, func(d protocol.Delta, _ int) state.Delta { return state.Delta(d) })
 	return stage.Classify(store.Commit(stage.StateID(record.Batch), deltas, encoded))
 }
 
-func lastRecord(store *state.Store) (coordinator.Record, error) {
+func lastRecord(store *state.Store) (protocol.Record, error) {
 	head := store.Head()
 	if head.Batch.Txid == 0 {
-		return coordinator.Record{}, nil
+		return protocol.Record{}, nil
 	}
-	return coordinator.DecodeRecord(head.Record)
+	return protocol.DecodeRecord(head.Record)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/stage"
 )
@@ -21,23 +22,23 @@ type compiler struct {
 	builder  *core.Builder
 	declared map[string]*core.Declaration
 	linked   map[[2]string]bool
-	// protocol is nil for the topology of the DRPC functions.
-	protocol *coordinator.Config
+	// machine is nil for the topology of the DRPC functions.
+	machine *protocol.Config
 }
 
-func (p *plan) compiler(name string, protocol *coordinator.Config) compiler {
-	return compiler{p, core.NewBuilder(name), map[string]*core.Declaration{}, map[[2]string]bool{}, protocol}
+func (p *plan) compiler(name string, machine *protocol.Config) compiler {
+	return compiler{p, core.NewBuilder(name), map[string]*core.Declaration{}, map[[2]string]bool{}, machine}
 }
 
 // compile builds the topology that runs the batches, and counts its tasks into the coordinator's settings.
-func (p *plan) compile(spout *coordinator.Spout) (*core.Topology, error) {
+func (p *plan) compile(spout *protocol.Spout) (*core.Topology, error) {
 	t, c := p.topology, p.compiler(p.topology.name, &spout.Config)
-	c.protocol.Batch = coordinator.Limit{Rows: p.config.BatchRows, Bytes: p.config.BatchBytes}
-	c.protocol.InFlight, c.protocol.Retries, c.protocol.Sinks = batchesInFlight, p.config.Retries, len(t.sinks())
-	c.protocol.TrialRecords = lo.Ternary(p.config.SkipTrial, 0, trialRecords)
-	c.protocol.Fields = p.fieldChecks
-	c.protocol.Tick = len(p.stale) > 0 || p.retimed
-	c.protocol.Finish = p.config.Finish || p.config.Temporary && t.bounded() &&
+	c.machine.Batch = coordinator.Limit{Rows: p.config.BatchRows, Bytes: p.config.BatchBytes}
+	c.machine.InFlight, c.machine.Retries, c.machine.Sinks = batchesInFlight, p.config.Retries, len(t.sinks())
+	c.machine.TrialRecords = lo.Ternary(p.config.SkipTrial, 0, trialRecords)
+	c.machine.Fields = p.fieldChecks
+	c.machine.Tick = len(p.stale) > 0 || p.retimed
+	c.machine.Finish = p.config.Finish || p.config.Temporary && t.bounded() &&
 		slices.ContainsFunc(t.sources(), func(n *node) bool { return n.bolt.source.time != nil })
 	spout.Clock = p.config.Clock
 	spout.Declare(c.builder)
@@ -91,22 +92,22 @@ func (c compiler) declare(id string, factory func() core.Bolt, tasks int, r role
 	d := c.builder.Bolt(id, factory).Executors(tasks).OnWorkers(c.place(tasks, sharded)...)
 	c.declared[id] = d
 	switch {
-	case c.protocol == nil:
+	case c.machine == nil:
 	case r == decodes:
-		c.protocol.Decoders += tasks
+		c.machine.Decoders += tasks
 		d.QueueSize(recordsQueue)
 	case r == awaits:
-		listen(d, coordinator.PrepareStream)
+		listen(d, protocol.PrepareStream)
 	case r == writes:
-		c.protocol.Writers += tasks
-		listen(d, coordinator.PrepareStream, coordinator.PublishStream)
+		c.machine.Writers += tasks
+		listen(d, protocol.PrepareStream, protocol.PublishStream)
 	}
 	return d
 }
 
 func listen(d *core.Declaration, streams ...string) {
 	for _, stream := range streams {
-		d.FromStream(coordinator.ID, stream, core.All())
+		d.FromStream(protocol.ID, stream, core.All())
 	}
 }
 
@@ -121,33 +122,33 @@ func (c compiler) link(from, to string) {
 
 // source declares the bolts that come before a stream's decode bolt.
 func (c compiler) source(s *source) {
-	tasks, first, to := c.readers(s), len(c.protocol.Readers), c.id(s.node)
-	reader := coordinator.ReaderConfig{Stream: s.name, Bounded: s.source.Info().Bounded, Preload: s.preload}
+	tasks, first, to := c.readers(s), len(c.machine.Readers), c.id(s.node)
+	reader := protocol.ReaderConfig{Stream: s.name, Bounded: s.source.Info().Bounded, Preload: s.preload}
 	if s.hasLateness() {
 		reader.Timing = new(s.time.Timing)
 		reader.Timing.Group = c.topology.watermarkGroup(s)
 		decode, parse, clock := c.decode(s), "parse:"+s.name, "clock:"+s.name
-		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes, false), coordinator.GateStream)
+		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes, false), protocol.GateStream)
 		c.declare(parse, (&stage.Parse{Decode: decode, FirstReader: first, To: clock}).NewBolt, c.tasks(s.node), passes, false).QueueSize(recordsQueue)
 		c.link(clock, to)
 		c.link(parse, clock)
 		to = parse
 	}
-	c.protocol.Readers = append(c.protocol.Readers, slices.Repeat([]coordinator.ReaderConfig{reader}, tasks)...)
+	c.machine.Readers = append(c.machine.Readers, slices.Repeat([]protocol.ReaderConfig{reader}, tasks)...)
 	read := &stage.Source{
 		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: stage.NewMeter(),
 		Share: coordinator.Share{
 			Job: c.scope, Instance: c.instance, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: c.format(s),
 			// A finished job takes no more input, and would mistake a source's watch for tombstones for some.
-			Tombstones: s.tombstones.ID != 0 && !c.protocol.Last.Time.Finished,
+			Tombstones: s.tombstones.ID != 0 && !c.machine.Last.Time.Finished,
 		},
 	}
-	reconciled := lo.Must(decodeCatalog(c.protocol.Last))
+	reconciled := lo.Must(decodeCatalog(c.machine.Last))
 	if clock := reconciled.Unwatched[s.name]; clock > 0 {
 		read.Share.Unwatched = time.Unix(0, clock)
 	}
 	c.streams = append(c.streams, metered{read.Meter, s.name})
-	listen(c.declare(readID(s), read.NewBolt, tasks, passes, false), coordinator.ReadStream, coordinator.PublishStream)
+	listen(c.declare(readID(s), read.NewBolt, tasks, passes, false), protocol.ReadStream, protocol.PublishStream)
 	c.link(readID(s), to)
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
 	"github.com/galestream/gale/internal/stage"
@@ -104,10 +104,10 @@ func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batc
 	if !known {
 		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, sortedNames(functions)))
 	}
-	rows, err = j.calls.Call(ctx, function, args, func() (stage.Pin, coordinator.Time, error) {
+	rows, err = j.calls.Call(ctx, function, args, func() (stage.Pin, protocol.Time, error) {
 		s, err := j.pins.snapshot(ctx)
 		if err != nil {
-			return nil, coordinator.Time{}, err
+			return nil, protocol.Time{}, err
 		}
 		at = At{Txid: s.txid(), Gaps: slices.Clone(gaps)}
 		return s.Pin, s.record.Time, nil

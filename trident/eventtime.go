@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
 )
@@ -22,7 +22,7 @@ const NeverLate time.Duration = -1
 const longest = 10 * 366 * 24 * time.Hour
 
 type eventTime struct {
-	coordinator.Timing
+	protocol.Timing
 	maxAhead time.Duration
 }
 
@@ -52,7 +52,7 @@ func FollowClock() TimeOption { return func(e *eventTime) { e.FollowClock = true
 func (s *Stream) EventTime(column string, lateness time.Duration, options ...TimeOption) *Stream {
 	t := s.topology
 	at := t.node(callSite(), s)
-	e := &eventTime{Timing: coordinator.Timing{Lateness: lateness, Idle: 10 * time.Second}, maxAhead: time.Hour}
+	e := &eventTime{Timing: protocol.Timing{Lateness: lateness, Idle: 10 * time.Second}, maxAhead: time.Hour}
 	for _, option := range options {
 		option(e)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
 )
@@ -19,7 +19,7 @@ func (t *Topology) Explain(config Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	batches, err := p.compile(new(coordinator.Spout))
+	batches, err := p.compile(new(protocol.Spout))
 	if err != nil {
 		return "", err
 	}
@@ -34,7 +34,7 @@ func (t *Topology) Explain(config Config) (string, error) {
 	for _, component := range components {
 		fmt.Fprintf(&text, "%s %s x%d\n", component.Kind, component.ID, len(component.Tasks))
 		for _, input := range component.Inputs {
-			if input.Source != coordinator.ID {
+			if input.Source != protocol.ID {
 				fmt.Fprintf(&text, "  from %s\n", input.Source)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 )
 
@@ -43,7 +43,7 @@ func (p *plan) planFieldChecks() {
 }
 
 func (p *plan) addFieldCheck(step *node, origins []fieldOrigin) {
-	check := coordinator.FieldCheck{Step: "the step at " + step.site, Merged: len(origins) > 1}
+	check := protocol.FieldCheck{Step: "the step at " + step.site, Merged: len(origins) > 1}
 	name := ""
 	if step.bolt != nil && step.bolt.table != nil {
 		name = step.bolt.name
@@ -60,7 +60,7 @@ func (p *plan) addFieldCheck(step *node, origins []fieldOrigin) {
 		p.probes[origin.exit] = append(p.probes[origin.exit], probe)
 	}
 	// Steps without a name are told apart by their order.
-	for slices.ContainsFunc(p.fieldChecks, func(other coordinator.FieldCheck) bool { return other.ID == check.ID }) {
+	for slices.ContainsFunc(p.fieldChecks, func(other protocol.FieldCheck) bool { return other.ID == check.ID }) {
 		check.ID += "+"
 	}
 	p.fieldChecks = append(p.fieldChecks, check)

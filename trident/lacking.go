@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 )
 
 // Lacking counts the records of a stream that went through the pipeline without a field that it
@@ -23,7 +23,7 @@ func (j *Job) Lacking() []Lacking { return j.lacking.counts() }
 // Lacking is as [Job.Lacking].
 func (s *Stored) Lacking() []Lacking { return lackingOf(s.last.Streams) }
 
-func lackingOf(streams map[string]coordinator.Stream) (counts []Lacking) {
+func lackingOf(streams map[string]protocol.Stream) (counts []Lacking) {
 	for _, stream := range sortedNames(streams) {
 		lacking := streams[stream].Lacking
 		for _, field := range sortedNames(lacking) {
@@ -38,7 +38,7 @@ type lackingFields struct {
 	logger *slog.Logger
 
 	mu      sync.Mutex
-	streams map[string]coordinator.Stream
+	streams map[string]protocol.Stream
 	// warned has the fields that this run has logged.
 	warned []string
 }
@@ -50,7 +50,7 @@ func (l *lackingFields) counts() []Lacking {
 }
 
 // follow also warns of a field that no row has had, since the verdict on a slow stream may be far off.
-func (l *lackingFields) follow(record coordinator.Record) {
+func (l *lackingFields) follow(record protocol.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.streams = record.Streams

@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 )
 
@@ -26,7 +26,7 @@ type metered struct {
 }
 
 type progress struct {
-	coordinator.Health
+	protocol.Health
 	retries int64
 	// oldestSince is when Oldest became the next batch to commit, and prepared when the last Prepare was sent.
 	oldestSince, prepared time.Time
@@ -52,7 +52,7 @@ func (m *monitor) reset(retries int64) {
 	m.now = progress{retries: retries}
 }
 
-func (m *monitor) observe(health coordinator.Health, actions []coordinator.Action) {
+func (m *monitor) observe(health protocol.Health, actions []protocol.Action) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if health.Oldest != m.now.Oldest {
@@ -61,9 +61,9 @@ func (m *monitor) observe(health coordinator.Health, actions []coordinator.Actio
 	m.now.Health = health
 	for _, action := range actions {
 		switch action.(type) {
-		case coordinator.Prepare:
+		case protocol.Prepare:
 			m.now.prepared = time.Now()
-		case coordinator.Backoff:
+		case protocol.Backoff:
 			m.now.retries++
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
@@ -18,13 +18,13 @@ type pins struct {
 	store  *state.Store
 	member *member
 	// last saves decoding the commit record for every read of a batch.
-	last atomic.Pointer[coordinator.Record]
+	last atomic.Pointer[protocol.Record]
 }
 
 // snapshot is a pinned batch and its commit record, which is zero before the first commit.
 type snapshot struct {
 	stage.Pin
-	record *coordinator.Record
+	record *protocol.Record
 }
 
 func (s snapshot) txid() uint64 { return s.record.Batch.Txid }
@@ -59,10 +59,10 @@ func (p *pins) onCluster(ctx context.Context, txid uint64) (s snapshot, _ error)
 func (p *pins) withRecord(pin stage.Pin) (snapshot, error) {
 	head, record := pin.Head(), p.last.Load()
 	if head.Batch.Txid == 0 {
-		return snapshot{pin, new(coordinator.Record)}, nil
+		return snapshot{pin, new(protocol.Record)}, nil
 	}
 	if record == nil || record.Batch.Txid != head.Batch.Txid {
-		decoded, err := coordinator.DecodeRecord(head.Record)
+		decoded, err := protocol.DecodeRecord(head.Record)
 		if err != nil {
 			pin.Release()
 			return snapshot{}, err

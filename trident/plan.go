@@ -9,7 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
 )
@@ -24,7 +24,7 @@ type plan struct {
 	// live has, for each node, the IDs of the output columns that anything later reads.
 	live map[*node]map[int]bool
 	// probes has the operators that answer fieldChecks, by where they look at rows.
-	fieldChecks []coordinator.FieldCheck
+	fieldChecks []protocol.FieldCheck
 	probes      map[edge][]stage.Operator
 
 	// The rest is set only for a run.

@@ -128,7 +128,7 @@ func TestRandomLookupsAgreeWithBruteForce(t *testing.T) {
 			equal(t, shown(tridenttest.Rows[account](h, table)), shown(lo.Values(l.accounts)))
 			equal(t, lo.Map(tridenttest.Rows[account](h, top), func(a account, _ int) string { return a.Key }), l.best(n))
 			equal(t, fmt.Sprint(lo.Map(answers.Rows(), found.account)), fmt.Sprint(l.answers))
-			some := anyKeys()
+			some = anyKeys()
 			equal(t, lo.Map(tridenttest.Call[found](h, "find", strings.Join(some, " ")), found.account),
 				lo.Map(some, func(key string, _ int) account { return l.lookUp(key) }))
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
@@ -20,7 +20,7 @@ const instanceLength = 8
 
 // reconciler compares a pipeline with the catalog of the last commit.
 type reconciler struct {
-	last        coordinator.Record
+	last        protocol.Record
 	next        catalog
 	stale       map[*Table]bool
 	differences []string
@@ -30,7 +30,7 @@ type reconciler struct {
 
 // reconcile returns the catalog for running after a commit and notes the stale
 // tables, or returns all the differences that forbid the run.
-func (p *plan) reconcile(last coordinator.Record, backlog func(journal string) state.Backlog) (catalog, error) {
+func (p *plan) reconcile(last protocol.Record, backlog func(journal string) state.Backlog) (catalog, error) {
 	stored, err := decodeCatalog(last)
 	if err != nil {
 		return catalog{}, err
@@ -91,7 +91,7 @@ func (r *reconciler) same(what, was, now string) {
 func (r *reconciler) table(t *Table) {
 	was, ok := r.next.Tables[t.name]
 	if t.ranking == nil { // which shares its table's
-		t.layout.Dropped.Set(lo.Ternary(ok, was.Layout.Horizon(r.last.Time), coordinator.NoTime))
+		t.layout.Dropped.Set(lo.Ternary(ok, was.Layout.Horizon(r.last.Time), protocol.NoTime))
 	}
 	now := t.entry()
 	r.returned = r.returned || ok && *was.LeftOutAfter < r.last.Batch.Txid

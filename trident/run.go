@@ -12,7 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/internal/stage"
@@ -33,7 +33,7 @@ type run struct {
 	seat *replica.Seat
 
 	// spout runs, and outboxes are open, only on the leader.
-	spout    *coordinator.Spout
+	spout    *protocol.Spout
 	outboxes []*stage.Outbox
 	tasks    *core.Job
 
@@ -50,7 +50,7 @@ type run struct {
 func (r *run) leads() bool { return r.seat == nil || r.seat.Leads() }
 
 // prepare makes all that a run needs to build on a commit, but for its epoch.
-func (j *Job) prepare(ctx context.Context, p *plan, r *run, last coordinator.Record) (*core.Topology, error) {
+func (j *Job) prepare(ctx context.Context, p *plan, r *run, last protocol.Record) (*core.Topology, error) {
 	pin, err := r.store.Pin()
 	if err != nil {
 		return nil, err
@@ -69,8 +69,8 @@ func (j *Job) prepare(ctx context.Context, p *plan, r *run, last coordinator.Rec
 	if last.Catalog, err = json.Marshal(c); err != nil {
 		return nil, err
 	}
-	r.spout = &coordinator.Spout{Hurry: r.hurry, Observe: j.monitor.observe}
-	r.spout.Commit = func(ctx context.Context, record coordinator.Record) error { return j.commit(ctx, r, record) }
+	r.spout = &protocol.Spout{Hurry: r.hurry, Observe: j.monitor.observe}
+	r.spout.Commit = func(ctx context.Context, record protocol.Record) error { return j.commit(ctx, r, record) }
 	p.store, p.scope = r.store, cmp.Or(c.Scope, c.Job)
 	p.instance = c.Instance
 	if err := r.openSinks(ctx, p, last, c); err != nil {
@@ -83,7 +83,7 @@ func (j *Job) prepare(ctx context.Context, p *plan, r *run, last coordinator.Rec
 }
 
 // adopt checks a commit against the pipeline, and has the job's tables and totals go on from it.
-func (j *Job) adopt(p *plan, last coordinator.Record, backlog func(journal string) state.Backlog) (catalog, error) {
+func (j *Job) adopt(p *plan, last protocol.Record, backlog func(journal string) state.Backlog) (catalog, error) {
 	c, err := p.reconcile(last, backlog)
 	if err != nil {
 		return c, err
@@ -101,7 +101,7 @@ func (j *Job) adopt(p *plan, last coordinator.Record, backlog func(journal strin
 
 // openSinks comes before the first commit, so that an older copy of the state
 // cannot catch up with a sink's txid before it is compared with it.
-func (r *run) openSinks(ctx context.Context, p *plan, last coordinator.Record, c catalog) error {
+func (r *run) openSinks(ctx context.Context, p *plan, last protocol.Record, c catalog) error {
 	p.outboxes = map[*node]*stage.Outbox{}
 	for _, n := range lo.Ternary(r.leads(), p.topology.sinks(), nil) {
 		name, spec := n.bolt.name, n.bolt.sink.spec
@@ -137,7 +137,7 @@ func (r *run) hurry() {
 // sync is Job.Sync on the leader. It reports false if the run ended first.
 func (r *run) sync(ctx context.Context) (bool, error) {
 	synced := make(chan struct{})
-	r.spout.Tell(coordinator.Sync{Done: synced})
+	r.spout.Tell(protocol.Sync{Done: synced})
 	select {
 	case <-synced:
 		return true, nil
@@ -151,7 +151,7 @@ func (r *run) sync(ctx context.Context) (bool, error) {
 // drain has the batches in flight commit, and returns the result of the tasks.
 func (r *run) drain() error {
 	if r.leads() {
-		r.spout.Tell(coordinator.Drain{})
+		r.spout.Tell(protocol.Drain{})
 	}
 	if ended(r.tasks, drainTimeout) {
 		return r.tasks.Wait()

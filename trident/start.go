@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
@@ -16,10 +16,10 @@ import (
 // ErrWrongSchema stops a job when a new stream's first 1,000 records, or its
 // whole bounded input, all became dead letters. It also does when a field that is a key or is
 // aggregated, and is not a pointer, is in none of the first 1,000 rows that reach that step. See Config.SkipTrial.
-var ErrWrongSchema = coordinator.ErrWrongSchema
+var ErrWrongSchema = protocol.ErrWrongSchema
 
 // ErrFinished stops a job that has been finished and whose input has grown since. See Config.Finish.
-var ErrFinished = coordinator.ErrFinished
+var ErrFinished = protocol.ErrFinished
 
 // Start runs the job in this process, from where its state left off. A mistake
 // in the pipeline, an input or a sink that cannot be reached, a port in use, or state that does

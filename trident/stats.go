@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 )
 
 // Stats accounts for a job's input, over all its runs. Every record was skipped,
@@ -32,7 +32,7 @@ type Stats struct {
 	Finished  bool
 }
 
-func statsOf(r coordinator.Record) Stats {
+func statsOf(r protocol.Record) Stats {
 	s := Stats{
 		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
 		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, PartlyLate: r.Totals.PartlyLate, Finished: r.Time.Finished,

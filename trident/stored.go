@@ -8,7 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/suggest"
 	"github.com/galestream/gale/state"
 )
@@ -20,7 +20,7 @@ var ErrNoState = state.ErrNoStore
 // backed up and mended without the program that wrote it, from one goroutine.
 type Stored struct {
 	store   *state.Store
-	last    coordinator.Record
+	last    protocol.Record
 	catalog catalog
 }
 
@@ -79,12 +79,12 @@ func mustHave[V any](kind, name string, stored map[string]V) error {
 }
 
 // amend makes a changed copy of the last record the next batch, which write commits.
-func (s *Stored) amend(record coordinator.Record, next catalog, write func(coordinator.Record) error) error {
+func (s *Stored) amend(record protocol.Record, next catalog, write func(protocol.Record) error) error {
 	epoch, err := s.store.RaiseEpoch()
 	if err != nil {
 		return err
 	}
-	record.Batch = coordinator.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: coordinator.Attempt{Epoch: epoch}}
+	record.Batch = protocol.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: protocol.Attempt{Epoch: epoch}}
 	record.Catalog, record.Deltas = lo.Must(json.Marshal(next)), nil
 	if err := write(record); err != nil {
 		return err

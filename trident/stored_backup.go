@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/state"
 )
 
@@ -40,7 +40,7 @@ func (s *Stored) Backup(ctx context.Context, w io.Writer) error {
 // when the job starts.
 func Restore(ctx context.Context, dir string, backup io.Reader) error {
 	return state.Restore(ctx, dir, backup, func(encoded []byte) ([]byte, error) {
-		record, err := coordinator.DecodeRecord(encoded)
+		record, err := protocol.DecodeRecord(encoded)
 		if err != nil {
 			return nil, err
 		}

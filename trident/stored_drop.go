@@ -8,7 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 )
 
@@ -138,8 +138,8 @@ func (s *Stored) DropDeadLetters() error {
 	return s.commitDrop(record, s.catalog, nil, []string{stage.DeadLettersID})
 }
 
-func (s *Stored) commitDrop(record coordinator.Record, next catalog, tables, journals []string) error {
-	return s.amend(record, next, func(record coordinator.Record) error {
+func (s *Stored) commitDrop(record protocol.Record, next catalog, tables, journals []string) error {
+	return s.amend(record, next, func(record protocol.Record) error {
 		encoded, err := record.Encode()
 		if err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/stage"
 )
 
@@ -45,7 +45,7 @@ func (s *Stored) SetAside(sink string, txid uint64, row int) error {
 func (s *Stored) commitLetter(next catalog, letter stage.DeadLetter) error {
 	record := s.last
 	record.Totals.DeadLetters++
-	return s.amend(record, next, func(record coordinator.Record) error {
+	return s.amend(record, next, func(record protocol.Record) error {
 		letter.Txid = record.Batch.Txid
 		writer := lo.Must(batch.NewWriter[stage.DeadLetter](""))
 		lo.Must0(writer.Write(&letter))
@@ -57,7 +57,7 @@ func (s *Stored) commitLetter(next catalog, letter stage.DeadLetter) error {
 		if err != nil {
 			return err
 		}
-		record.Deltas = []coordinator.Delta{coordinator.Delta(delta)}
+		record.Deltas = []protocol.Delta{protocol.Delta(delta)}
 		return commit(s.store, record)
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/trident"
@@ -151,8 +151,8 @@ func withAdvice(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return errors.New("interrupted before the table was printed in full")
-	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), coordinator.RareFieldAdvice):
-		return errors.New(strings.Replace(err.Error(), coordinator.RareFieldAdvice, "Check the flags or, if it is only rare, pass --skip-trial", 1))
+	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), protocol.RareFieldAdvice):
+		return errors.New(strings.Replace(err.Error(), protocol.RareFieldAdvice, "Check the flags or, if it is only rare, pass --skip-trial", 1))
 	case errors.Is(err, trident.ErrWrongSchema) && exceedsScale(err.Error()):
 		return fmt.Errorf("%w\n%s", err, scaleAdvice)
 	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), "invalid JSON at byte 1:"):

@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
@@ -69,7 +69,7 @@ func (l *leader) add(e entry) {
 	l.behind.entries++
 	l.behind.logBytes += int64(e.size)
 	if e.Objects != nil {
-		l.behind.deltaBytes += lo.SumBy(e.record.Deltas, func(d coordinator.Delta) int64 { return d.Size })
+		l.behind.deltaBytes += lo.SumBy(e.record.Deltas, func(d protocol.Delta) int64 { return d.Size })
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
@@ -22,7 +22,7 @@ const lastWrite = 5 * time.Second
 
 type prepared struct {
 	Batch  state.BatchID
-	Deltas []coordinator.Delta
+	Deltas []protocol.Delta
 }
 
 const (
@@ -33,7 +33,7 @@ const (
 
 // Commit is the leader's. It returns once every worker can serve the batch, and waits
 // out outages while ctx lasts. After an error the epoch cannot go on. Repeating the last commit does nothing.
-func (s *Seat) Commit(ctx context.Context, record coordinator.Record) error {
+func (s *Seat) Commit(ctx context.Context, record protocol.Record) error {
 	defer context.AfterFunc(ctx, func() { s.cancel(errGivenUp) })()
 	if err := s.commit(record); err != nil {
 		// A call that the seat's end cut short may say no more than that its context was cancelled.
@@ -44,7 +44,7 @@ func (s *Seat) Commit(ctx context.Context, record coordinator.Record) error {
 
 var errGivenUp = fmt.Errorf("%w: its leader has given up a commit", core.ErrEpochEnded)
 
-func (s *Seat) commit(record coordinator.Record) error {
+func (s *Seat) commit(record protocol.Record) error {
 	if record.Batch == s.leader.newest.record.Batch {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (s *Seat) delivered() (trimmed, acked map[string]uint64, _ error) {
 }
 
 func (s *Seat) upload(ctx context.Context, _ int, p prepared) ([]int, error) {
-	own := lo.FilterMap(p.Deltas, func(d coordinator.Delta, i int) (int, bool) { return i, s.Store.HasDelta(p.Batch, state.Delta(d)) })
+	own := lo.FilterMap(p.Deltas, func(d protocol.Delta, i int) (int, bool) { return i, s.Store.HasDelta(p.Batch, state.Delta(d)) })
 	if len(own) == 0 {
 		return nil, nil
 	}
@@ -133,7 +133,7 @@ func (s *Seat) upload(ctx context.Context, _ int, p prepared) ([]int, error) {
 }
 
 func (s *Seat) apply(_ context.Context, _ int, e entry) (_ struct{}, err error) {
-	if e.record, err = coordinator.DecodeRecord(e.Record); err == nil {
+	if e.record, err = protocol.DecodeRecord(e.Record); err == nil {
 		err = failpoint.Hit("replica/apply")
 	}
 	if err == nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
@@ -42,7 +42,7 @@ type entry struct {
 
 	number uint64
 	size   int // in the log
-	record coordinator.Record
+	record protocol.Record
 }
 
 // The frame's checksum is the entry's.
@@ -55,7 +55,7 @@ var (
 	})
 )
 
-func newEntry(record coordinator.Record) (e entry, err error) {
+func newEntry(record protocol.Record) (e entry, err error) {
 	e.Record, err = record.Encode()
 	e.record = record
 	return e, err
@@ -90,7 +90,7 @@ func decodeEntry(stored core.Entry) (e entry, _ error) {
 		return e, fmt.Errorf("%w: %s of its log is unreadable: %w", ErrLost, which, err)
 	}
 	// The checksum has passed, so a record that is unreadable is another release's.
-	if e.record, err = coordinator.DecodeRecord(e.Record); err != nil {
+	if e.record, err = protocol.DecodeRecord(e.Record); err != nil {
 		return e, fmt.Errorf("%w: %s of the job's log: %w", state.ErrFormat, which, err)
 	}
 	for _, i := range lo.Flatten(e.Objects) {
@@ -103,7 +103,7 @@ func decodeEntry(stored core.Entry) (e entry, _ error) {
 }
 
 // RecordIn returns the commit record in the newest entry of the log, or the zero one for nil.
-func RecordIn(data []byte) (coordinator.Record, error) {
+func RecordIn(data []byte) (protocol.Record, error) {
 	e, err := decodeEntry(core.Entry{Data: data})
 	return e.record, err
 }

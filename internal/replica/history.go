@@ -7,7 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -41,7 +41,7 @@ func (h history) leadsOnFrom(head state.Head) bool {
 	if head.Batch.Txid == 0 {
 		return false // nothing says whose the store is, and it has nothing to keep
 	}
-	own, err := coordinator.DecodeRecord(head.Record)
+	own, err := protocol.DecodeRecord(head.Record)
 	same := func(e entry) bool { return e.id() == head.Batch && e.record.Incarnation == own.Incarnation }
 	return err == nil && (same(h.checkpoint) || slices.ContainsFunc(h.entries, same))
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -15,12 +15,12 @@ import (
 type Seat struct {
 	Store *state.Store
 	// Last is the commit that the epoch builds on. It is zero for a new job.
-	Last coordinator.Record
+	Last protocol.Record
 
 	epoch         core.Epoch
 	self, workers int
 	blobs         *blobs
-	committed     func(coordinator.Record)
+	committed     func(protocol.Record)
 	leader        leader
 	holds         holds
 	// buffer serves one upload after another.
@@ -43,7 +43,7 @@ func newSeat(epoch core.Epoch, store *state.Store, b *blobs, h history) *Seat {
 }
 
 // Serve begins to answer the other workers. committed is called for each batch, once it can be read here.
-func (s *Seat) Serve(committed func(coordinator.Record)) {
+func (s *Seat) Serve(committed func(protocol.Record)) {
 	s.committed = committed
 	uploadService.Serve(s, s.upload)
 	applyService.Serve(s, s.apply)

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -67,7 +67,7 @@ func Checkin(ctx context.Context, storage core.Storage, store *state.Store) erro
 	if err != nil {
 		return err
 	}
-	record, err := coordinator.DecodeRecord(store.Head().Record)
+	record, err := protocol.DecodeRecord(store.Head().Record)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func Checkin(ctx context.Context, storage core.Storage, store *state.Store) erro
 		return nil
 	}
 	// The folder's epochs are not the cluster's.
-	record.Batch.Attempt, record.Deltas = coordinator.Attempt{}, nil
+	record.Batch.Attempt, record.Deltas = protocol.Attempt{}, nil
 	e, err := newEntry(record)
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 )
 
@@ -23,7 +23,7 @@ type head interface {
 // writer is a head that keeps state, and so answers Prepare and takes Publish.
 type writer interface {
 	head
-	publish(id coordinator.BatchID) error
+	publish(id protocol.BatchID) error
 }
 
 // receiver is a head that takes messages from other tasks. If its finish returns
@@ -35,7 +35,7 @@ type receiver interface {
 var errPending = errors.New("the task is waiting for a message")
 
 // message goes between tasks out of band, within a batch.
-type message interface{ batch() coordinator.BatchID }
+type message interface{ batch() protocol.BatchID }
 
 // batchBolt gathers tuples into batches for a head. It never waits, so its
 // queue always drains.
@@ -58,7 +58,7 @@ func (b *batchBolt) Receive(value any, out *core.Collector) error {
 	b.out = out
 	if err := contain(func() error { return b.handle(value) }); err != nil {
 		b.works = nil
-		b.fail(coordinator.NoReader, err)
+		b.fail(protocol.NoReader, err)
 	}
 	return nil
 }
@@ -66,14 +66,14 @@ func (b *batchBolt) Receive(value any, out *core.Collector) error {
 func (b *batchBolt) handle(value any) error {
 	var w *work
 	switch v := value.(type) {
-	case coordinator.Publish:
+	case protocol.Publish:
 		letSiblingsStart()
 		return b.head.(writer).publish(v.Record.Batch)
-	case coordinator.Prepare:
+	case protocol.Prepare:
 		if w = b.work(v.Batch); w != nil {
 			w.prepare = &v
 		}
-	case coordinator.Gate:
+	case protocol.Gate:
 		if w = b.work(v.Batch); w != nil {
 			w.gate = &v
 		}
@@ -102,7 +102,7 @@ func (b *batchBolt) handle(value any) error {
 }
 
 // work returns nil for a batch of a failed attempt.
-func (b *batchBolt) work(id coordinator.BatchID) *work {
+func (b *batchBolt) work(id protocol.BatchID) *work {
 	live, first := b.enter(id.Attempt)
 	if !live {
 		return nil
@@ -134,8 +134,8 @@ func (b *batchBolt) run(w *work, f func() error) error {
 
 func (b *batchBolt) whole(w *work) bool {
 	return w.ends == b.upstream &&
-		(w.prepare != nil || !b.awaits[coordinator.PrepareStream]) &&
-		(w.gate != nil || !b.awaits[coordinator.GateStream])
+		(w.prepare != nil || !b.awaits[protocol.PrepareStream]) &&
+		(w.gate != nil || !b.awaits[protocol.GateStream])
 }
 
 func (b *batchBolt) finish(w *work) error {

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -19,7 +19,7 @@ var ArgsField = batch.Field{Name: "args", Type: batch.String}
 // view is a committed batch to read from.
 type view struct {
 	pin  Pin
-	time coordinator.Time
+	time protocol.Time
 }
 
 // Calls connects callers with the topology that serves DRPC streams.
@@ -48,7 +48,7 @@ func NewCalls() *Calls {
 }
 
 // Call runs a function as of the batch that pin returns, and releases the pin.
-func (c *Calls) Call(ctx context.Context, function, args string, pin func() (Pin, coordinator.Time, error)) (*batch.Batch, error) {
+func (c *Calls) Call(ctx context.Context, function, args string, pin func() (Pin, protocol.Time, error)) (*batch.Batch, error) {
 	select {
 	case c.room <- struct{}{}:
 	case <-ctx.Done():
@@ -111,7 +111,7 @@ func (*callSpout) Next(*core.SpoutCollector) error { return core.ErrIdle }
 
 func (s *callSpout) Receive(msg any, out *core.SpoutCollector) error {
 	r := msg.(request)
-	id, chosen := coordinator.BatchID{Txid: r.id, Attempt: coordinator.Attempt{Epoch: 1}}, s.tasks[r.id%uint64(len(s.tasks))]
+	id, chosen := protocol.BatchID{Txid: r.id, Attempt: protocol.Attempt{Epoch: 1}}, s.tasks[r.id%uint64(len(s.tasks))]
 	args := columnOf(batch.String, []string{r.args}, (*batch.Builder).AppendString)
 	err := out.Stream(s.to).Direct(chosen).Emit(data{Batch: id, Rows: batch.New(batch.Schema{ArgsField}, []*batch.Column{args}, 1)})
 	for i := 0; i < len(s.tasks) && err == nil; i++ {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 )
 
@@ -73,7 +73,7 @@ func (h *clockHead) begin(t *task) { h.decoders = t.near(h.To) }
 
 func (h *clockHead) finish(w *work) error {
 	sortByPlace(w.parts)
-	largest := coordinator.Largest{}
+	largest := protocol.Largest{}
 	for i := range w.parts {
 		part := &w.parts[i]
 		name := part.Records.Partition
@@ -86,7 +86,7 @@ func (h *clockHead) finish(w *work) error {
 			largest[name] = times
 		}
 	}
-	w.task.tell(coordinator.Clocked{Batch: w.id, Reader: h.FirstReader + w.task.Index(), Largest: largest})
+	w.task.tell(protocol.Clocked{Batch: w.id, Reader: h.FirstReader + w.task.Index(), Largest: largest})
 	for _, part := range w.parts {
 		h.next, w.place = (h.next+1)%len(h.decoders), part.Place
 		w.send(h.To, h.decoders[h.next], part)
@@ -95,11 +95,11 @@ func (h *clockHead) finish(w *work) error {
 }
 
 // walk finds the rows of a run that are behind, and returns the partition's times after it.
-func (h *clockHead) walk(part *data, before coordinator.Times, streamWatermark int64) coordinator.Times {
+func (h *clockHead) walk(part *data, before protocol.Times, streamWatermark int64) protocol.Times {
 	rule, now := h.Decode.Time, part.Now
 	times := part.Decoded.Rows.Column(rule.Fill)
 	most, limit := before.Reached(now), streamWatermark
-	if most != coordinator.NoTime {
+	if most != protocol.NoTime {
 		limit = max(limit, most-int64(rule.Lateness))
 	}
 	var ahead aheadTimes
@@ -116,7 +116,7 @@ func (h *clockHead) walk(part *data, before coordinator.Times, streamWatermark i
 			most, limit = t, max(limit, t-int64(rule.Lateness))
 		}
 	}
-	if most != coordinator.NoTime {
+	if most != protocol.NoTime {
 		ahead = append(ahead, most)
 	}
 	return before.With(ahead, now)

@@ -2,7 +2,7 @@ package stage
 
 import (
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/state"
 )
 
@@ -17,13 +17,13 @@ func (k *kept) watchesTime() bool { return k.closes() || k.Layout.Keep > 0 }
 
 // nextDue returns when an entry next needs looking at, after a watermark.
 func (k *kept) nextDue(items []span, watermark int64) int64 {
-	due, last := coordinator.EndOfTime, coordinator.NoTime
+	due, last := protocol.EndOfTime, protocol.NoTime
 	for _, item := range items {
 		last = max(last, k.Layout.lastEnd(item))
 		if !k.closes() {
 			continue
 		}
-		if open := k.Layout.clip(item, watermark, coordinator.EndOfTime); open.n > 0 {
+		if open := k.Layout.clip(item, watermark, protocol.EndOfTime); open.n > 0 {
 			due = min(due, open.end)
 		}
 	}
@@ -34,7 +34,7 @@ func (k *kept) nextDue(items []span, watermark int64) int64 {
 }
 
 func (k *kept) arm(key []byte, at int64) {
-	if at != coordinator.EndOfTime {
+	if at != protocol.EndOfTime {
 		k.timers.add(timer{at: at, shard: k.Layout.shard(key), key: key})
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -71,7 +71,7 @@ type deadLettersHead struct {
 	task      *task
 	sometimes rate.Sometimes
 	// last is the last batch prepared. Its letters are logged only once it commits.
-	last  coordinator.BatchID
+	last  protocol.BatchID
 	first *batch.Batch
 	count int
 }
@@ -96,7 +96,7 @@ func (h *deadLettersHead) finish(w *work) error {
 	return appendFrames(w, h.Store, DeadLettersID, lo.Map(w.parts, func(d data, _ int) *batch.Batch { return d.Rows }))
 }
 
-func (h *deadLettersHead) publish(id coordinator.BatchID) (err error) {
+func (h *deadLettersHead) publish(id protocol.BatchID) (err error) {
 	if id != h.last || h.count == 0 {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 	"runtime"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 )
 
@@ -112,7 +112,7 @@ func (h *decodeHead) take(w *work, d data) error {
 	if d.Trial {
 		run := runOf(d.Place, w.fates)
 		run.Fields = w.sample.fields
-		w.decoded.Runs = append(w.decoded.Runs, run)
+		w.decoded.Samples = append(w.decoded.Samples, run)
 	}
 	w.sendLetters()
 	return nil
@@ -153,8 +153,8 @@ func distinct(ascending []int32) int {
 }
 
 // runOf finds the first good record. One that the user filtered out is good.
-func runOf(p place, fates []fate) coordinator.Run {
-	run := coordinator.Run{Reader: p.Task, Seq: p.Seq}
+func runOf(p place, fates []fate) protocol.Sample {
+	run := protocol.Sample{Reader: p.Task, Seq: p.Seq}
 	for _, f := range fates {
 		if f.cause != "" && !f.passed {
 			run.Failed++

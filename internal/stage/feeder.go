@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 )
 
 // RankFeed describes a table's side of a Ranking.
@@ -48,12 +48,12 @@ func (k *kept) rank(w *work, changed spans, old, now []*batch.Column) error {
 func (f *feeder) feed(w *work, changed spans, old, now *batch.Column) error {
 	best, out := newTops(), newRankRows(f.kept.Layout)
 	if f.Rebuild && w.first() {
-		if err := f.scan(best, f.N, coordinator.NoTime); err != nil {
+		if err := f.scan(best, f.N, protocol.NoTime); err != nil {
 			return err
 		}
 		changed.items = nil
 	}
-	if before, _ := f.kept.watermarks(w); f.index != nil && f.kept.Layout.Window != nil && before != coordinator.NoTime {
+	if before, _ := f.kept.watermarks(w); f.index != nil && f.kept.Layout.Window != nil && before != protocol.NoTime {
 		first, _ := newGrid(*f.kept.Layout.Window).windows(before)
 		f.index.dropBefore(first)
 	}
@@ -109,7 +109,7 @@ func (f *feeder) scan(into *tops, limit int, after int64) error {
 		if err != nil {
 			return err
 		}
-		s = s.within(&k.Layout, after, coordinator.EndOfTime)
+		s = s.within(&k.Layout, after, protocol.EndOfTime)
 		state, err := batch.DecodeRows(k.Layout.State, columnOf(batch.Bytes, s.items, func(b *batch.Builder, s span) { b.AppendBytes(s.value) }))
 		if err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"
 )
@@ -114,7 +114,7 @@ func FuzzJournal(f *testing.F) {
 }
 
 func FuzzTuples(f *testing.F) {
-	id := coordinator.BatchID{Txid: 1 << 40, Attempt: coordinator.Attempt{Epoch: 2, Counter: 3}}
+	id := protocol.BatchID{Txid: 1 << 40, Attempt: protocol.Attempt{Epoch: 2, Counter: 3}}
 	rows := batch.New(batch.Schema{{Name: "n", Type: batch.Int}}, []*batch.Column{oneInt(7)}, 1)
 	f.Add(lo.Must(encodeData(data{Batch: id, Place: place{4, 5}, Side: 1, Combined: true, Rows: rows})))
 	f.Add(lo.Must(encodeData(data{Batch: id, Rows: rows, Marks: oneValue(newMark(8, place{4, 5}, 0))})))

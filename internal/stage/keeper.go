@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
@@ -55,7 +55,7 @@ func (k *keeper) sync() error {
 	return k.blame(errors.Join(k.part.Sync(), failpoint.Hit("table/prepared")))
 }
 
-func (k *keeper) publish(id coordinator.BatchID) error {
+func (k *keeper) publish(id protocol.BatchID) error {
 	if err := failpoint.Hit("table/publish"); err != nil {
 		return k.blame(err)
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/state"
 )
 
@@ -47,7 +47,7 @@ func (k *kept) begin(t *task) {
 	}
 }
 
-func (k *kept) publish(id coordinator.BatchID) error {
+func (k *kept) publish(id protocol.BatchID) error {
 	if k.last != nil && k.last.id == id {
 		k.last, k.changes = nil, changes{}
 	}

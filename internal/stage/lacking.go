@@ -6,7 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 )
 
 // These bound what one run of records gives to the list of the fields seen.
@@ -34,7 +34,7 @@ func (d *Decode) countLacking(w *work, decoded *batch.Decoded) {
 type sample struct {
 	records *batch.Records
 	decoded *batch.Decoded
-	fields  []coordinator.FieldRun
+	fields  []protocol.FieldSample
 }
 
 // lacks reports whether the record at an origin lacked a column's field.
@@ -62,7 +62,7 @@ func (p *Probe) push(w *work, r rows) error {
 	if s == nil {
 		return nil
 	}
-	run := coordinator.FieldRun{Check: p.Check, Lacking: r.n}
+	run := protocol.FieldSample{Check: p.Check, Lacking: r.n}
 	first := slices.IndexFunc(r.origins, func(origin int32) bool { return !s.lacks(p.Fill, origin) })
 	if first >= 0 {
 		run.Lacking, run.Found = first, true
@@ -72,7 +72,7 @@ func (p *Probe) push(w *work, r rows) error {
 		record := s.records.Value(int(origin))
 		run.Seen = lo.Union(run.Seen, p.Format.FieldsOf(record))
 		size += len(record)
-		if size > maxSampledBytes || len(run.Seen) >= coordinator.MaxFieldsSeen {
+		if size > maxSampledBytes || len(run.Seen) >= protocol.MaxFieldsSeen {
 			break
 		}
 	}

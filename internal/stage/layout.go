@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"
 )
@@ -64,13 +64,13 @@ func (l *Layout) columns(keys *batch.Column, state []*batch.Column) ([]*batch.Co
 
 // Rows passes the rows of some entries to f, leaving out the windows that have
 // been kept long enough at a time.
-func (l *Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
+func (l *Layout) Rows(keys, values *batch.Column, at protocol.Time, f func(*batch.Batch) error) error {
 	if !l.plain() {
 		s, err := l.spans(keys, values)
 		if err != nil {
 			return err
 		}
-		return l.expand(s.within(l, l.Horizon(at), coordinator.EndOfTime), f)
+		return l.expand(s.within(l, l.Horizon(at), protocol.EndOfTime), f)
 	}
 	state, err := batch.DecodeRows(l.State, values)
 	if err != nil {
@@ -84,9 +84,9 @@ func (l *Layout) Rows(keys, values *batch.Column, at coordinator.Time, f func(*b
 }
 
 // Horizon returns the latest end of a window that is no longer kept.
-func (l *Layout) Horizon(at coordinator.Time) int64 {
+func (l *Layout) Horizon(at protocol.Time) int64 {
 	horizon := l.Dropped.Get()
-	if reached := at.Reached(l.Streams...); l.Keep > 0 && reached != coordinator.NoTime {
+	if reached := at.Reached(l.Streams...); l.Keep > 0 && reached != protocol.NoTime {
 		return max(horizon, reached-int64(l.Keep))
 	}
 	return horizon

@@ -10,6 +10,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/state"
 )
 
@@ -59,7 +60,7 @@ type Outbox struct {
 
 	// mu keeps the reports in order.
 	mu      sync.Mutex
-	tell    func(coordinator.Outbox)
+	tell    func(protocol.Outbox)
 	trouble error
 }
 
@@ -166,7 +167,7 @@ func (o *Outbox) report() (progress, error) {
 	if at.Batches > 0 {
 		through = at.acked
 	}
-	o.tell(coordinator.Outbox{Through: through, Full: isFull(at.Backlog), Failing: o.trouble != nil})
+	o.tell(protocol.Outbox{Through: through, Full: isFull(at.Backlog), Failing: o.trouble != nil})
 	return at, nil
 }
 

@@ -2,7 +2,7 @@ package stage
 
 import (
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 )
 
@@ -10,19 +10,19 @@ import (
 
 // refill asks a table's task for its best rows in some windows.
 type refill struct {
-	Batch   coordinator.BatchID
+	Batch   protocol.BatchID
 	Ranking string
 	From    core.TaskID
 	Windows []int64
 }
 
 type refilled struct {
-	Batch coordinator.BatchID
+	Batch protocol.BatchID
 	Rows  *batch.Batch
 }
 
-func (r refill) batch() coordinator.BatchID   { return r.Batch }
-func (r refilled) batch() coordinator.BatchID { return r.Batch }
+func (r refill) batch() protocol.BatchID   { return r.Batch }
+func (r refilled) batch() protocol.BatchID { return r.Batch }
 
 // rankRows builds keyed rows for a Ranking. The key is the window's entry, and a row without a value takes its key out.
 type rankRows struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/state"
 )
 
@@ -22,19 +22,19 @@ type Window struct {
 // Latest finds, among the entries that scan passes on, the window that ends with the newest row's
 // slide. Sliding windows after it have that row too, but only a part of their time has passed.
 // If that window is not there, because Keep has dropped it or the row came too late for it, the next one stands in.
-func (l *Layout) Latest(at coordinator.Time, scan func(f func(keys, values *batch.Column) error) error) (Window, error) {
+func (l *Layout) Latest(at protocol.Time, scan func(f func(keys, values *batch.Column) error) error) (Window, error) {
 	slide := l.slide()
 	// The newest row is in the first slide of the last window, and in the last slide of one that starts this much earlier.
 	var lead int64
 	if slide > 0 {
 		lead = (int64(l.Window.Size)/slide - 1) * slide
 	}
-	wanted := coordinator.NoTime
+	wanted := protocol.NoTime
 	// lasts has, by the start of a run of windows, the start of its last one.
 	lasts := map[int64]int64{}
 	err := scan(func(keys, values *batch.Column) error {
 		s, err := l.spans(keys, values)
-		for _, item := range s.within(l, l.Horizon(at), coordinator.EndOfTime).items {
+		for _, item := range s.within(l, l.Horizon(at), protocol.EndOfTime).items {
 			last := item.start + int64(item.n-1)*slide
 			wanted = max(wanted, last-lead)
 			if known, ok := lasts[item.start]; last >= wanted && (!ok || last > known) {
@@ -44,7 +44,7 @@ func (l *Layout) Latest(at coordinator.Time, scan func(f func(keys, values *batc
 		maps.DeleteFunc(lasts, func(_, last int64) bool { return last < wanted })
 		return err
 	})
-	found := Window{One: true, Start: coordinator.EndOfTime}
+	found := Window{One: true, Start: protocol.EndOfTime}
 	for first := range lasts {
 		found.Start = min(found.Start, max(first, wanted))
 	}
@@ -52,7 +52,7 @@ func (l *Layout) Latest(at coordinator.Time, scan func(f func(keys, values *batc
 }
 
 // RowsIn is Rows for one window, or else for all. Those left out are never spelled out.
-func (l *Layout) RowsIn(window Window, keys, values *batch.Column, at coordinator.Time, f func(*batch.Batch) error) error {
+func (l *Layout) RowsIn(window Window, keys, values *batch.Column, at protocol.Time, f func(*batch.Batch) error) error {
 	if !window.One {
 		return l.Rows(keys, values, at, f)
 	}
@@ -60,7 +60,7 @@ func (l *Layout) RowsIn(window Window, keys, values *batch.Column, at coordinato
 	if err != nil {
 		return err
 	}
-	s = s.within(l, l.Horizon(at), coordinator.EndOfTime)
+	s = s.within(l, l.Horizon(at), protocol.EndOfTime)
 	start, slide := window.Start, l.slide()
 	kept := s.items[:0]
 	for _, item := range s.items {
@@ -86,7 +86,7 @@ func ScanKey(pin Pin, table string, key []byte, f func(keys, values *batch.Colum
 
 // Find looks up, in a table of windows, the row of encoded keys in the window
 // that begins at start. It returns nil if there is none.
-func (l *Layout) Find(key []byte, start int64, at coordinator.Time, get func(state.Keys) (*batch.Column, error)) (row *batch.Batch, _ error) {
+func (l *Layout) Find(key []byte, start int64, at protocol.Time, get func(state.Keys) (*batch.Column, error)) (row *batch.Batch, _ error) {
 	suffixes := []int64{start, openSessions}
 	if l.Window.Gap == 0 {
 		g := newGrid(*l.Window)

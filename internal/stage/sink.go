@@ -5,6 +5,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 )
 
@@ -34,13 +35,13 @@ type sinkBolt struct {
 
 func (b *sinkBolt) Prepare(t *core.Task) error {
 	b.prepare(t)
-	b.Outbox.tell = func(status coordinator.Outbox) {
+	b.Outbox.tell = func(status protocol.Outbox) {
 		status.Sink, status.Temporary = b.Number, b.Temporary
 		b.tell(status)
 	}
 	b.courier.Go(func() {
 		if err := b.Outbox.deliver(t.Context()); t.Context().Err() == nil {
-			b.tell(coordinator.Failed{Reader: coordinator.NoReader, Err: coordinator.Permanent(err)})
+			b.tell(protocol.Failed{Reader: protocol.NoReader, Err: coordinator.Permanent(err)})
 		}
 	})
 	return nil
@@ -70,4 +71,4 @@ func (h *sinkHead) finish(w *work) error {
 	return appendFrames(w, h.Outbox.Store, OutboxJournal(h.Outbox.Spec.Name), []*batch.Batch{rows})
 }
 
-func (h *sinkHead) publish(coordinator.BatchID) error { return h.Outbox.wake() }
+func (h *sinkHead) publish(protocol.BatchID) error { return h.Outbox.wake() }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/failpoint"
 )
@@ -75,14 +76,14 @@ func (b *sourceBolt) blame(err error) error { return fmt.Errorf("stream %s: %w",
 
 func (b *sourceBolt) handle(action any) error {
 	switch a := action.(type) {
-	case coordinator.Open:
+	case protocol.Open:
 		b.enter(a.Attempt)
 		return b.open(a.Streams[b.Share.Stream].Positions)
-	case coordinator.Read:
+	case protocol.Read:
 		if live, _ := b.enter(a.Batch.Attempt); live {
 			return b.read(a)
 		}
-	case coordinator.Publish:
+	case protocol.Publish:
 		if mirror, ok := b.reader.(coordinator.Mirror); ok && !b.failed {
 			mirror.Committed(a.Record.Streams[b.Share.Stream].Positions)
 		}
@@ -108,7 +109,7 @@ func (b *sourceBolt) open(from coordinator.Positions) error {
 	if _, ok := reader.(coordinator.Lister); b.Lists && !ok {
 		return coordinator.Permanent(errors.New("its reader is no coordinator.Lister, so it can have no lateness and cannot be preloaded"))
 	}
-	b.tell(coordinator.Opened{Attempt: b.attempt, Reader: b.number, Partitions: b.partitions()})
+	b.tell(protocol.Opened{Attempt: b.attempt, Reader: b.number, Partitions: b.partitions()})
 	b.wait()
 	return nil
 }
@@ -124,7 +125,7 @@ func (b *sourceBolt) partitions() []coordinator.Partition {
 func (b *sourceBolt) pass(w *work) {
 	if b.Timed {
 		waiting := b.stopWaiting()
-		b.tell(coordinator.ReadDone{Batch: w.id, Reader: b.number, Partitions: b.partitions()})
+		b.tell(protocol.ReadDone{Batch: w.id, Reader: b.number, Partitions: b.partitions()})
 		if waiting {
 			b.wait()
 		}
@@ -132,7 +133,7 @@ func (b *sourceBolt) pass(w *work) {
 	w.end()
 }
 
-func (b *sourceBolt) read(r coordinator.Read) error {
+func (b *sourceBolt) read(r protocol.Read) error {
 	w := b.newWork(r.Batch)
 	limit := r.Limits[b.number]
 	if limit.Rows == 0 {
@@ -140,7 +141,7 @@ func (b *sourceBolt) read(r coordinator.Read) error {
 		return nil
 	}
 	b.stopWaiting()
-	done := coordinator.ReadDone{Batch: r.Batch, Reader: b.number}
+	done := protocol.ReadDone{Batch: r.Batch, Reader: b.number}
 	w.place.Task = b.number
 	oldest := time.Now().UnixNano()
 	b.since.CompareAndSwap(0, oldest)
@@ -189,11 +190,11 @@ func (b *sourceBolt) wait() {
 			cutShort <- true
 		case err == nil:
 			b.since.CompareAndSwap(0, time.Now().UnixNano())
-			b.tell(coordinator.Ready{Attempt: attempt, Reader: b.number})
+			b.tell(protocol.Ready{Attempt: attempt, Reader: b.number})
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection, not the end of the input
-			b.tell(coordinator.Ended{Attempt: attempt, Reader: b.number})
+			b.tell(protocol.Ended{Attempt: attempt, Reader: b.number})
 		default:
-			b.tell(coordinator.Failed{Attempt: attempt, Reader: b.number, Err: b.blame(err)})
+			b.tell(protocol.Failed{Attempt: attempt, Reader: b.number, Err: b.blame(err)})
 		}
 	}()
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -33,7 +33,7 @@ type tableHead struct {
 	accs accumulators
 	// stored has the columns that the table holds until the batch storedBy is published, if nothing else has them.
 	stored   []*batch.Column
-	storedBy coordinator.BatchID
+	storedBy protocol.BatchID
 }
 
 func (h *tableHead) begin(t *task) {

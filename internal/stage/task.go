@@ -3,7 +3,7 @@ package stage
 import (
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
@@ -23,7 +23,7 @@ type task struct {
 	// picked is sendByKey's memory.
 	picked [][]int32
 
-	attempt coordinator.Attempt
+	attempt protocol.Attempt
 	// failed is set when this task has failed the attempt, and ignores the rest of it.
 	failed bool
 }
@@ -31,7 +31,7 @@ type task struct {
 // prepare finds the task's neighbours in the topology.
 func (t *task) prepare(ct *core.Task) {
 	t.Task, t.to, t.awaits = ct, map[string][]core.TaskID{}, map[string]bool{}
-	t.coordinator = lo.FirstOrEmpty(ct.Tasks(coordinator.ID))
+	t.coordinator = lo.FirstOrEmpty(ct.Tasks(protocol.ID))
 	for _, component := range ct.Topology().Describe().Components {
 		if component.ID != ct.Component() {
 			continue
@@ -40,7 +40,7 @@ func (t *task) prepare(ct *core.Task) {
 			t.to[stream.Name] = ct.Tasks(stream.Name)
 		}
 		for _, input := range component.Inputs {
-			if input.Source == coordinator.ID {
+			if input.Source == protocol.ID {
 				t.awaits[input.Stream] = true
 			} else {
 				t.upstream += len(ct.Tasks(input.Source))
@@ -57,7 +57,7 @@ func (t *task) peers() int { return len(t.Tasks(t.Component())) }
 
 // enter reports whether a tuple of an attempt still matters, and whether it is
 // the first of that attempt.
-func (t *task) enter(a coordinator.Attempt) (live, first bool) {
+func (t *task) enter(a protocol.Attempt) (live, first bool) {
 	order := a.Compare(t.attempt)
 	if order > 0 {
 		t.attempt, t.failed = a, false
@@ -65,10 +65,10 @@ func (t *task) enter(a coordinator.Attempt) (live, first bool) {
 	return order >= 0 && !t.failed, order > 0
 }
 
-func (t *task) newWork(id coordinator.BatchID) *work {
+func (t *task) newWork(id protocol.BatchID) *work {
 	return &work{
 		id: id, ctx: t.Context(), task: t, place: place{Task: t.Index()},
-		prepared: coordinator.Prepared{Batch: id, Task: int(t.ID())},
+		prepared: protocol.Prepared{Batch: id, Task: int(t.ID())},
 		sent:     map[core.TaskID]int{}, combiners: map[*Grouping]*combiner{},
 	}
 }
@@ -79,14 +79,14 @@ func (t *task) emit(bolt string, to core.TaskID, value any) {
 	}
 }
 
-func (t *task) tell(e coordinator.Event) { t.Send(t.coordinator, e) }
+func (t *task) tell(e protocol.Event) { t.Send(t.coordinator, e) }
 
 func (t *task) fail(reader int, err error) {
 	if t.failed = true; isStoreFault(err) {
 		t.Abort(err) // here, since it is this worker's store that needs mending
 		return
 	}
-	t.tell(coordinator.Failed{Attempt: t.attempt, Reader: reader, Err: err})
+	t.tell(protocol.Failed{Attempt: t.attempt, Reader: reader, Err: err})
 }
 
 // near returns the indexes of a bolt's tasks that are on this worker.
@@ -95,6 +95,6 @@ func (t *task) near(bolt string) []int {
 }
 
 // StateID converts a batch's id for the store.
-func StateID(id coordinator.BatchID) state.BatchID {
+func StateID(id protocol.BatchID) state.BatchID {
 	return state.BatchID{Txid: id.Txid, Attempt: state.Attempt(id.Attempt)}
 }

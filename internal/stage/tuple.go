@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 )
 
 // A tuple between two stages has one value: a data or an end. It travels on a
@@ -13,13 +13,13 @@ import (
 
 // data is a part of a batch: Records from a source task, and otherwise Rows.
 type data struct {
-	Batch coordinator.BatchID
+	Batch protocol.BatchID
 	Place place
 	// Side tells the inputs of a bolt that has several apart.
 	Side int
 
 	Records *batch.Records
-	// Trial asks for a coordinator.Run.
+	// Trial asks for a protocol.Sample.
 	Trial bool
 	// Now is the batch's time on the clock.
 	Now int64
@@ -38,7 +38,7 @@ type data struct {
 
 // end says that a task has sent all its data of a batch to this one.
 type end struct {
-	Batch coordinator.BatchID
+	Batch protocol.BatchID
 	Count int
 	// Err is why a DRPC call has failed upstream.
 	Err error

@@ -2,7 +2,7 @@ package stage
 
 import (
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 )
 
 // Verify decodes some entries, with the windows that are no longer shown.
@@ -14,7 +14,7 @@ func (l *Layout) Verify(keys, values *batch.Column) error {
 			return errMalformed
 		}
 	}
-	return all.Rows(keys, values, coordinator.Time{}, func(*batch.Batch) error { return nil })
+	return all.Rows(keys, values, protocol.Time{}, func(*batch.Batch) error { return nil })
 }
 
 // VerifyTimers decodes some bundles of timers.

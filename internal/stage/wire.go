@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 )
 
@@ -26,7 +26,7 @@ var Codecs = []core.Codec{
 	}),
 }
 
-func appendHeader(dst []byte, id coordinator.BatchID, numbers ...int) []byte {
+func appendHeader(dst []byte, id protocol.BatchID, numbers ...int) []byte {
 	for _, n := range []uint64{id.Txid, id.Attempt.Epoch, id.Attempt.Counter} {
 		dst = binary.AppendVarint(dst, int64(n))
 	}
@@ -36,8 +36,8 @@ func appendHeader(dst []byte, id coordinator.BatchID, numbers ...int) []byte {
 	return dst
 }
 
-func (f *fields) batchID() coordinator.BatchID {
-	return coordinator.BatchID{Txid: uint64(f.number()), Attempt: coordinator.Attempt{Epoch: uint64(f.number()), Counter: uint64(f.number())}}
+func (f *fields) batchID() protocol.BatchID {
+	return protocol.BatchID{Txid: uint64(f.number()), Attempt: protocol.Attempt{Epoch: uint64(f.number()), Counter: uint64(f.number())}}
 }
 
 var errMalformedTuple = errors.New("a tuple from another worker is malformed")

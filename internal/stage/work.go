@@ -11,14 +11,14 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 )
 
 // work is one task's part of one batch. It is dropped whole if the attempt fails.
 type work struct {
-	id   coordinator.BatchID
+	id   protocol.BatchID
 	ctx  context.Context
 	task *task
 
@@ -26,13 +26,13 @@ type work struct {
 	// the data received.
 	ends, missing int
 	// prepare and gate are set once they have come from the coordinator.
-	prepare *coordinator.Prepare
-	gate    *coordinator.Gate
+	prepare *protocol.Prepare
+	gate    *protocol.Gate
 	// parts holds the data of a task that needs the whole batch at once.
 	parts []data
 	// decoded and prepared are the task's answer so far.
-	decoded  coordinator.Decoded
-	prepared coordinator.Prepared
+	decoded  protocol.Decoded
+	prepared protocol.Prepared
 	// unsynced has the tables whose deltas are still being written.
 	unsynced []*keeper
 	// combiners has the partial results of the task's operators.
@@ -115,7 +115,7 @@ func (w *work) first() bool { return w.prepare.Previous.Attempt.Epoch != w.id.At
 
 func (w *work) wrote(delta state.Delta) {
 	if delta.Size > 0 {
-		w.prepared.Deltas = append(w.prepared.Deltas, coordinator.Delta(delta))
+		w.prepared.Deltas = append(w.prepared.Deltas, protocol.Delta(delta))
 	}
 }
 

@@ -1,0 +1,56 @@
+package protocol
+
+// A batch is capped by the records that it reads, but what it holds in memory is the rows that
+// they become, which may be thousands of times as many. So the cap follows the pressure that tasks
+// report: it halves before the inboxes are full, and doubles again when they are nearly empty.
+//
+// If they overflow all the same, the attempt ends, and the input is read again in smaller batches.
+// That is no failure, so it costs no retry and no wait. A single record that still overflows is let through.
+const (
+	highPressure = 60
+	lowPressure  = 20
+)
+
+// resize sets the cap after a commit.
+func (m *machine) resize(committed *flight) {
+	pressure := 0
+	for _, p := range committed.prepared {
+		pressure = max(pressure, p.Pressure)
+	}
+	switch {
+	case pressure > highPressure && !committed.oversize:
+		m.batchRows = max(1, m.rowsOf(committed)/2)
+	case pressure < lowPressure:
+		m.batchRows = min(2*m.batchRows, m.config.Batch.Rows)
+	}
+}
+
+func (m *machine) overflowed(e Overflowed) {
+	if !m.current(e.Attempt) {
+		return
+	}
+	dropped := m.endAttempt()
+	if len(dropped) == 0 {
+		return
+	}
+	if m.batchRows == 1 && m.retry.careful {
+		m.oversize = dropped[0].id.Txid
+	}
+	m.batchRows = max(1, m.rowsOf(dropped[0])/4)
+	if !m.retry.careful {
+		m.retry.cause = nil
+	}
+	m.retry.careful = true
+}
+
+// rowsOf returns the cap that would have given a batch of this size.
+func (m *machine) rowsOf(f *flight) int {
+	records := 0
+	for _, read := range f.reads {
+		records += read.Records
+	}
+	if records == 0 {
+		return m.batchRows
+	}
+	return min(records, m.batchRows)
+}
