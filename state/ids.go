@@ -7,10 +7,10 @@ import (
 )
 
 // Shards is the number of shards in every table.
-const Shards = 256
+const Shards = 1 << shardBits
 
 // ShardOf returns the shard of the key that has this batch.HashKey.
-func ShardOf(hash uint64) int { return int(hash >> 56) }
+func ShardOf(hash uint64) int { return int(hash >> (64 - shardBits)) }
 
 // Owner returns the task that owns a shard. Tasks own contiguous ranges whose sizes differ by at most one.
 func Owner(shard, tasks int) int { return shard * tasks / Shards }
@@ -71,4 +71,7 @@ type Head struct {
 
 // HashIn is a key's hash for Load when the key is to live in a given shard,
 // beside others that it belongs with. A key must always be given the same shard.
-func HashIn(shard int, key []byte) uint64 { return uint64(shard)<<56 | batch.HashKey(key)&(1<<56-1) }
+func HashIn(shard int, key []byte) uint64 {
+	const rest = 64 - shardBits
+	return uint64(shard)<<rest | batch.HashKey(key)&(1<<rest-1)
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+
+	shared "github.com/galestream/gale/internal/limits"
 )
 
 // limits say when upkeep is due. None of them affects what is read.
@@ -31,7 +33,7 @@ const maxLogGrowth = 64
 func defaultLimits(memory int64) limits {
 	return limits{
 		memory: memory, pageSize: 4 << 10, minImage: 256 << 10, maxImage: 32 << 20, scanChunk: 1 << 20,
-		logEntries: 1000, tableBytes: 512 << 10, minWaste: 8 << 20, minStep: 512 << 10,
+		logEntries: shared.LogEntries, tableBytes: 512 << 10, minWaste: 8 << 20, minStep: 512 << 10,
 		slack: 512 << 20, slackAtClose: 2 << 20,
 	}
 }

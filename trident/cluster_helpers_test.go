@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/test/clustertest"
 	"github.com/galestream/gale/trident"
 )
@@ -34,9 +34,9 @@ func newCrew(t *testing.T, config trident.Config, build func() (*trident.Topolog
 
 // snapshotEvery has a small job write a snapshot after about so many batches.
 func snapshotEvery(t *testing.T, batches int64) {
-	usual := replica.MinCost
-	replica.MinCost = batches * 256 << 10
-	t.Cleanup(func() { replica.MinCost = usual })
+	usual := limits.MinCheckpointCost
+	limits.MinCheckpointCost = batches * 256 << 10
+	t.Cleanup(func() { limits.MinCheckpointCost = usual })
 }
 
 // add starts workers. A slot that is new has an empty disk.

@@ -14,8 +14,8 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/internal/memlog"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )
@@ -103,9 +103,9 @@ func (f *forgetful) await(t *testing.T, n int) {
 }
 
 func retain(t *testing.T, duration time.Duration, bytes int64) {
-	usual := stage.Retention
-	stage.Retention.Time, stage.Retention.Bytes, stage.Retention.Check = duration, bytes, 10*time.Millisecond
-	t.Cleanup(func() { stage.Retention = usual })
+	usual := limits.Retention
+	limits.Retention.Time, limits.Retention.Bytes, limits.Retention.Check = duration, bytes, 10*time.Millisecond
+	t.Cleanup(func() { limits.Retention = usual })
 }
 
 // deliverEach makes one delivery of each number from first up to end.
@@ -189,14 +189,14 @@ func TestRetainedDeliveriesAreBounded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			retain(t, c.time, c.bytes)
 			if c.restart {
-				stage.Retention.Time = time.Hour
+				limits.Retention.Time = time.Hour
 			}
 			log, out, dir := memlog.New("a", 1), newForgetful(), t.TempDir()
 			topology, _ := copying(log.Follow(), out)
 			job := start(t, topology, trident.Config{Dir: dir})
 			deliverEach(t, job, log, 0, 10)
 			closeJob(t, job)
-			stage.Retention.Time = c.time
+			limits.Retention.Time = c.time
 			if c.restart {
 				closeJob(t, start(t, topology, trident.Config{Dir: dir}))
 			}

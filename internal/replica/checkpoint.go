@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/state"
 )
 
@@ -28,9 +29,6 @@ const (
 
 	deleters = 8
 )
-
-// MinCost is the least that the log may cost. Only tests change it, before any job starts.
-var MinCost int64 = 32 << 20
 
 type exportAt struct{ Txid uint64 }
 
@@ -76,7 +74,7 @@ func (l *leader) add(e entry) {
 // past reports whether the log has passed so many times its allowance.
 func (l *leader) past(times int64) bool {
 	b := l.behind
-	return b.entries >= times*maxEntries || b.logBytes >= times*maxLogBytes || b.deltaBytes+b.entries*entryCost >= times*max(MinCost, 2*l.stateSize)
+	return b.entries >= times*maxEntries || b.logBytes >= times*maxLogBytes || b.deltaBytes+b.entries*entryCost >= times*max(limits.MinCheckpointCost, 2*l.stateSize)
 }
 
 // awaitRoom takes note of a checkpoint that has ended, and waits for one that is overdue.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
 )
@@ -54,6 +55,14 @@ var (
 		return lo.Must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<30)))
 	})
 )
+
+func init() {
+	// Their channels must not belong to the bubble of the simulation's first schedule.
+	if failpoint.Simulated {
+		compressor().EncodeAll([]byte{0}, nil)
+		decompressor()
+	}
+}
 
 func newEntry(record protocol.Record) (e entry, err error) {
 	e.Record, err = record.Encode()

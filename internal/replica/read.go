@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
 
@@ -139,7 +140,11 @@ func (s *Seat) serveRead(ctx context.Context, _ int, link core.Link) error {
 	if err := receive(link, &r); err != nil {
 		return err
 	}
-	one, err := s.holds.take(ctx, s.Store, wanted{Txid: r.Txid, Exact: true})
+	want := wanted{Txid: r.Txid, Exact: true}
+	if failpoint.Without("pin") {
+		want = wanted{}
+	}
+	one, err := s.holds.take(ctx, s.Store, want)
 	if one == nil {
 		return lo.CoalesceOrEmpty(err, ErrGone)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
 )
 
 // head is the first thing that a bolt does with its input.
@@ -56,6 +57,7 @@ func (b *batchBolt) Execute(in core.Tuple, out *core.Collector) error {
 
 func (b *batchBolt) Receive(value any, out *core.Collector) error {
 	b.out = out
+	failpoint.Befalls("task/delay")
 	if err := contain(func() error { return b.handle(value) }); err != nil {
 		b.works = nil
 		b.fail(protocol.NoReader, err)
@@ -141,7 +143,7 @@ func (b *batchBolt) whole(w *work) bool {
 func (b *batchBolt) finish(w *work) error {
 	letSiblingsStart()
 	err := b.run(w, func() error {
-		if w.missing != 0 {
+		if w.missing != 0 && !failpoint.Without("count") {
 			return fmt.Errorf("%s is missing %d tuples of batch %v", b.Component(), w.missing, w.id)
 		}
 		return b.head.finish(w)

@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/limits"
 )
 
 const (
@@ -69,7 +70,7 @@ func (o *Outbox) deliver(ctx context.Context) error {
 			o.await(ctx, nil)
 			continue
 		case at.Batches == 0:
-			step, due = o.checkIdle, last.Add(max(pause, Retention.Check))
+			step, due = o.checkIdle, last.Add(max(pause, limits.Retention.Check))
 		case isFull(at.Backlog) || o.hurried.Load():
 			due = last
 		}

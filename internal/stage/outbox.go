@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
 
@@ -30,7 +31,7 @@ type RowID struct {
 }
 
 // Outbox is a sink's committed rows, from the store to the sink. An entry is
-// acknowledged once the sink has it, and trimmed then or some time later: see [Retention].
+// acknowledged once the sink has it, and trimmed then or some time later: see retention.go.
 // So the job can go on from any marker that names the last entry trimmed, or one
 // of those that are left.
 type Outbox struct {
@@ -107,7 +108,7 @@ func (o *Outbox) connect(ctx context.Context) error {
 		return nil
 	}
 	marker, err := writer.Marker(ctx)
-	if err != nil || marker == o.marker {
+	if err != nil || marker == o.marker || failpoint.Without("marker") {
 		return err
 	}
 	if at.acked == 0 && o.mayFollowDrop(marker) {

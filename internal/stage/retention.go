@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/limits"
 )
 
-// Retention bounds the deliveries that an outbox retains for a sink that rewinds. Only tests change it, while no job runs.
+// An outbox retains deliveries for a sink that rewinds, as far as limits.Retention allows.
 //
 // An output can lose writes that it has confirmed: a database fails over to a replica
 // that is behind. Its marker goes back with its rows, so the job can send them again
@@ -21,13 +22,6 @@ import (
 //
 // Entries expire only just after the sink has confirmed its marker, so neither an
 // outage nor a job that is stopped for days lets go of what the output may lack.
-var Retention = struct {
-	// Time counts from the delivery.
-	Time  time.Duration
-	Bytes int64
-	// Check is how often an idle sink is asked for its marker, while anything is retained.
-	Check time.Duration
-}{Time: 5 * time.Minute, Bytes: 128 << 20, Check: 2 * time.Second}
 
 // A trim costs two synced writes, so each takes about one part in this many of what may be retained.
 const trimParts = 32
@@ -42,7 +36,7 @@ type expiry struct {
 func expiriesOf(runs []Run) (expiries []expiry) {
 	for _, run := range runs {
 		if run.Delivered > 0 {
-			expiries = append(expiries, expiry{run.Delivered, time.Unix(run.Started, 0).Add(Retention.Time)})
+			expiries = append(expiries, expiry{run.Delivered, time.Unix(run.Started, 0).Add(limits.Retention.Time)})
 		}
 	}
 	return expiries
@@ -55,8 +49,8 @@ func (o *Outbox) acknowledge(marker coordinator.Marker) error {
 		// Nothing would say which rows such an output has lost, so none are retained.
 		return o.Store.Trim(o.journal(), marker.Txid)
 	}
-	part := Retention.Time / trimParts
-	next := expiry{marker.Txid, time.Now().Add(Retention.Time + part).Truncate(part)}
+	part := limits.Retention.Time / trimParts
+	next := expiry{marker.Txid, time.Now().Add(limits.Retention.Time + part).Truncate(part)}
 	o.expiries = slices.DeleteFunc(o.expiries, func(e expiry) bool { return e.txid >= next.txid || e.at.Equal(next.at) })
 	o.expiries = append(o.expiries, next)
 	return o.Store.Ack(o.journal(), marker.Txid)
@@ -75,10 +69,10 @@ func (o *Outbox) expire() error {
 		}
 	}
 	at, err := o.progress()
-	if err != nil || at.retained <= Retention.Bytes+Retention.Bytes/trimParts {
+	if err != nil || at.retained <= limits.Retention.Bytes+limits.Retention.Bytes/trimParts {
 		return err
 	}
-	return o.Store.TrimAcked(o.journal(), Retention.Bytes)
+	return o.Store.TrimAcked(o.journal(), limits.Retention.Bytes)
 }
 
 // checkIdle does for a sink with nothing to write what a write would: it finds out whether the output has gone back.

@@ -1,10 +1,13 @@
 package stage
 
 import (
+	"time"
+
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
 
@@ -79,7 +82,16 @@ func (t *task) emit(bolt string, to core.TaskID, value any) {
 	}
 }
 
-func (t *task) tell(e protocol.Event) { t.Send(t.coordinator, e) }
+func (t *task) tell(e protocol.Event) {
+	t.Send(t.coordinator, e)
+	// The simulation repeats events. An Outbox is no event but a state, and the newest counts.
+	if _, isState := e.(protocol.Outbox); !isState && failpoint.Befalls("task/repeat event") {
+		time.AfterFunc(0, func() {
+			failpoint.Befalls("task/delay")
+			t.Send(t.coordinator, e)
+		})
+	}
+}
 
 func (t *task) fail(reader int, err error) {
 	if t.failed = true; isStoreFault(err) {

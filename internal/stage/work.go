@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
 
@@ -64,6 +65,9 @@ func (w *work) send(bolt string, index int, d data) {
 	d.Batch, d.Place = w.id, w.place
 	to := w.task.to[bolt][index]
 	w.sent[to]++
+	if failpoint.Befalls("task/lose tuple") {
+		return
+	}
 	w.task.emit(bolt, to, d)
 }
 

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/test/durability/disk"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
@@ -76,7 +76,7 @@ func blobsIn(dir string) []string {
 
 // live prints a line for each commit that has been acknowledged, and for each blob whose name is being synced.
 func (l life) live(t *testing.T) {
-	stage.Retention.Bytes = 4 << 10 // so that the outbox is trimmed again and again
+	limits.Retention.Bytes = 4 << 10 // so that the outbox is trimmed again and again
 	stop := sync.OnceFunc(func() { lo.Must0(unix.Kill(os.Getpid(), unix.SIGSTOP)) })
 	var mu sync.Mutex
 	commits := 0

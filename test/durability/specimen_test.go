@@ -21,8 +21,8 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/internal/memlog"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/test/clustertest"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"
@@ -191,8 +191,8 @@ func specimen(t *testing.T) files {
 func clusterSpecimen(t *testing.T) files {
 	c := clustertest.New(t, 2)
 	run := func(records, snapshotCost int64, ready func() bool) {
-		defer func(usual int64) { replica.MinCost = usual }(replica.MinCost)
-		replica.MinCost = snapshotCost
+		defer func(usual int64) { limits.MinCheckpointCost = usual }(limits.MinCheckpointCost)
+		limits.MinCheckpointCost = snapshotCost
 		a, b := follow(t, input(records), trident.Config{Cluster: c.Slot("a")}), follow(t, input(records), trident.Config{Cluster: c.Slot("b")})
 		await(t, a, func() bool { return a.Stats().Records == records && ready() })
 		a.Abort()

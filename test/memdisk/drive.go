@@ -1,5 +1,5 @@
-// Package memdisk stands in for Badger in the simulation, which builds the state package against
-// it. It keeps each database in memory, and tells what has been synced from what has only been written.
+// Package memdisk stands in for Badger in the simulation. It keeps each database in
+// memory, and tells what has been synced from what has only been written.
 //
 // Nothing here is locked, since the simulation runs one goroutine at a time.
 package memdisk
@@ -16,6 +16,8 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/google/btree"
+
+	"github.com/galestream/gale/internal/kvstore"
 )
 
 // A database's folder is real, and holds its number, so it can be renamed or deleted like Badger's.
@@ -63,7 +65,7 @@ func (d *Drive) CutPower() {
 }
 
 // Open opens the database in a drive's folder, or makes one.
-func Open(o Options) (*DB, error) {
+func Open(o kvstore.Options) (kvstore.Store, error) {
 	i := slices.IndexFunc(drives, func(d *Drive) bool { return strings.HasPrefix(o.Dir, d.dir) })
 	if i < 0 {
 		return nil, fmt.Errorf("no drive is attached above %s", o.Dir)
@@ -76,7 +78,7 @@ func Open(o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{content: d.contents[number], wait: wait, sync: o.SyncWrites}, nil
+	return &store{content: d.contents[number], wait: wait, sync: o.Sync}, nil
 }
 
 func (d *Drive) number(dir string) (int, error) {

@@ -33,7 +33,7 @@ func (w *Writer) SetFile(key, data []byte, readSoon bool) error {
 		return err
 	}
 	return w.db.use(func() error {
-		return w.db.write(int64(len(data)), func() error {
+		return w.db.write(0, int64(len(data)), func() error {
 			// Without truncation, a repeat that fails leaves the first write whole.
 			file, err := os.OpenFile(w.db.pathOf(key), os.O_WRONLY|os.O_CREATE, 0o600)
 			if err != nil {

@@ -27,8 +27,8 @@ func TestABadBlockIsNeverCompacted(t *testing.T) {
 		must(t, os.WriteFile(path, data, 0o600))
 		db, err := Open(db.dir, false, slog.Default())
 		must(t, err)
-		if err := db.Damage(); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "000001.sst") || db.badger.Opts().NumCompactors != 0 {
-			t.Errorf("with byte %d changed there are %d compactors, and the damage is %v", at, db.badger.Opts().NumCompactors, err)
+		if err := db.Damage(); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "000001.sst") || db.store.(*badgerStore).db.Opts().NumCompactors != 0 {
+			t.Errorf("with byte %d changed there are %d compactors, and the damage is %v", at, db.store.(*badgerStore).db.Opts().NumCompactors, err)
 		}
 		must(t, db.Reclaim(-1))
 		r := db.Reader()

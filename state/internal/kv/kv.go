@@ -8,17 +8,16 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"math"
 	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
-	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/kvstore"
 )
 
 // The classes of error, which the state package exports.
@@ -30,20 +29,6 @@ var (
 	ErrFailed  = errors.New("a write to the state failed")
 )
 
-// These sizes never follow a setting: Badger ends the process when it replays
-// its log into a smaller memtable than the one that wrote it.
-//
-// Badger keeps up to eight table builders. Each starts with twice the table size, which
-// doubles with each level, and triples if a table or a flush does not fit. With
-// these sizes a builder stays within 12 MiB until there is a third level, at about 640 MiB.
-const (
-	memtableSize = 5 << 20
-	tableSize    = 2 << 20
-	blockSize    = 16 << 10
-	// fullMemtable is the most that one holds, as it is replaced only after the transaction that fills it.
-	fullMemtable = memtableSize + spillSize + maxGroup
-)
-
 // Corrupt returns an ErrCorrupt that says what is wrong with the state in dir.
 func Corrupt(dir, format string, args ...any) error {
 	return fmt.Errorf("%w in %s: %s; restore the folder from a backup, or remove it to start again",
@@ -53,18 +38,14 @@ func Corrupt(dir, format string, args ...any) error {
 // DB is an open Badger database. It is safe for concurrent use.
 type DB struct {
 	dir string
-	// mu is held shared for each call into Badger, and exclusively to close or reclaim.
-	mu     sync.RWMutex
-	badger *badger.DB // nil once closed
+	// mu is held shared for each call into the store, and exclusively to close or reclaim.
+	mu    sync.RWMutex
+	store kvstore.Store // nil once closed
 	// failed is the first write that Badger refused. Its outcome is unknown
 	// until Badger replays its log, so no write may follow it.
 	failed atomic.Pointer[error]
-	// written counts bytes since the memtable was last known to be empty.
-	written atomic.Int64
 	// filing counts the bytes of the files that are being written.
 	filing atomic.Int64
-	spare  spare
-	log    logPreparer
 	// damaged names a table, once one is known to have a bad block.
 	damaged atomic.Pointer[string]
 	// lastFlush is set once Close has nothing more for Badger's flusher, and unflushed is why that then gave up.
@@ -79,29 +60,21 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Half the margin, so that a store that stopped for lack of room can still be read.
-	if err := checkRoom(dir, margin(found.size)/2); err != nil {
-		return nil, err
-	}
-	db, o := &DB{dir: dir}, badger.DefaultOptions(dir)
-	o.Logger, o.MetricsEnabled = logger{log, db}, false
-	o.SyncWrites, o.DetectConflicts = true, false
-	o.MemTableSize, o.NumMemtables = memtableSize, 2
-	o.BaseTableSize, o.BaseLevelSize = tableSize, 64<<20
-	// Most small deltas are retired while they wait in a deep level 0, and so are never copied.
-	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 20, 50
-	o.ValueThreshold = maxGroup
-	o.BlockSize, o.ChecksumVerificationMode = blockSize, options.OnBlockRead
-	o.Compression, o.BlockCacheSize = options.None, 0
-	o.ValueLogFileSize, o.VerifyValueChecksum = memtableSize, true
+	db := &DB{dir: dir}
 	if found.damaged != "" {
-		// A compaction would panic at the bad block, or take it for the end of its file and drop the sound ones after it.
-		o.NumCompactors, o.NumLevelZeroTablesStall = 0, math.MaxInt32
 		db.damaged.Store(&found.damaged)
 	}
-	switch db.badger, err = badger.Open(o); {
+	options := kvstore.Options{Dir: dir, Sync: !failpoint.Without("sync")}
+	if failpoint.Simulated && kvstore.Substitute != nil {
+		db.store, err = kvstore.Substitute(options)
+	} else {
+		db.store, err = openBadger(options, found, logger{log, db})
+	}
+	switch {
 	case err == nil:
 		return db, nil
+	case errors.Is(err, ErrNoSpace):
+		return nil, err
 	case strings.Contains(err.Error(), "Another process is using this Badger database"):
 		// The caller's own lock keeps nobody out once its file has been deleted.
 		return nil, fmt.Errorf("%w: another job has %s open; stop that job, or use another folder", ErrLocked, dir)
@@ -139,37 +112,15 @@ func isSystemError(err error) bool {
 func (db *DB) Close() error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	b := db.badger
-	if b == nil {
+	store := db.store
+	if store == nil {
 		return nil
 	}
-	db.badger = nil
-	db.spare.release()
-	if err := closeBadger(b, db.dir); err != nil {
+	db.store = nil
+	if err := store.Close(); err != nil {
 		return fmt.Errorf("close the state in %s: %w", db.dir, err)
 	}
 	return db.unflushed
-}
-
-// closeBadger lends Badger a folder if its own has been deleted, since it may try for ever to
-// flush its memtables. It cannot be left to that: it would write into the next store made there.
-func closeBadger(b *badger.DB, dir string) error {
-	closed := make(chan error, 1)
-	go func() { closed <- b.Close() }()
-	for lent := false; ; {
-		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-			lent = true
-			_ = os.MkdirAll(dir, 0o700) // it is tried again
-		}
-		select {
-		case err := <-closed:
-			if lent {
-				return errors.Join(errDeleted(dir), os.RemoveAll(dir))
-			}
-			return err
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
 }
 
 func errDeleted(dir string) error { return Corrupt(dir, "the folder was deleted while it was in use") }
@@ -178,27 +129,19 @@ func errDeleted(dir string) error { return Corrupt(dir, "the folder was deleted 
 func (db *DB) use(fn func() error) error {
 	db.mu.RLock()
 	defer db.mu.RUnlock()
-	if db.badger == nil {
+	if db.store == nil {
 		return ErrClosed
 	}
 	return fn()
 }
 
-// size returns the bytes in Badger's tables. The caller holds mu.
-func (db *DB) size() (n int64) {
-	for _, level := range db.badger.Levels() {
-		n += level.Size
-	}
-	return n
-}
-
-// write runs fn, which writes to Badger or that many bytes to a file, if that is safe. The caller holds mu.
-func (db *DB) write(fileSize int64, fn func() error) error {
+// write runs fn, which writes so many bytes to the store or to a file, if that is safe. The caller holds mu.
+func (db *DB) write(changeBytes, fileBytes int64, fn func() error) error {
 	if err := db.Failure(); err != nil {
 		return err
 	}
-	defer db.filing.Add(-fileSize)
-	err := checkRoom(db.dir, margin(db.size())+db.filing.Add(fileSize))
+	defer db.filing.Add(-fileBytes)
+	err := db.store.Reserve(changeBytes, db.filing.Add(fileBytes))
 	if err == nil {
 		err = fn()
 	}
@@ -229,31 +172,23 @@ func (db *DB) Fail(err error) error {
 // A database with a bad block is left as it is.
 func (db *DB) Reclaim(limit int64) error {
 	var size int64
-	if err := db.use(func() error { size = db.size(); return nil }); err != nil || size+min(db.written.Load(), memtableSize) <= limit {
+	err := db.use(func() error {
+		size = db.store.Size()
+		return nil
+	})
+	if err != nil || size <= limit {
 		return err
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.badger == nil {
+	if db.store == nil {
 		return ErrClosed
 	}
-	if db.Damage() == nil && !passes(db.badger.VerifyChecksum) {
+	if db.Damage() == nil && !passes(db.store.Verify) {
 		db.damaged.Store(new("an .sst file"))
 	}
 	if db.Damage() != nil {
 		return nil
 	}
-	return db.write(0, func() error {
-		// Dropping a key that exists is Badger's only way to flush the
-		// memtable, where the newest tombstones are, and to compact level 0.
-		key := []byte("\x00reclaim")
-		if err := db.badger.Update(func(txn *badger.Txn) error { return txn.Set(key, nil) }); err != nil {
-			return err
-		}
-		if err := db.badger.DropPrefix(key); err != nil {
-			return err
-		}
-		db.written.Store(0)
-		return db.badger.Flatten(1)
-	})
+	return db.write(0, 0, db.store.Compact)
 }

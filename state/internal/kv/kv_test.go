@@ -51,7 +51,7 @@ func TestBlobsOfAnySize(t *testing.T) {
 }
 
 func TestEveryWriteIsSynced(t *testing.T) {
-	if !open(t).badger.Opts().SyncWrites {
+	if !open(t).store.(*badgerStore).db.Opts().SyncWrites {
 		t.Error("a power cut could keep a later write and lose an earlier one")
 	}
 }

@@ -2,20 +2,19 @@ package kv
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"runtime/debug"
 	"slices"
 
-	"github.com/dgraph-io/badger/v4"
+	"github.com/galestream/gale/internal/kvstore"
 )
 
 // Reader sees the database as it was at the reader's first read. That read
 // waits for the writes in progress, so reads that belong together share a
 // reader; and nothing it sees is reclaimed, so it is closed soon.
 type Reader struct {
-	db  *DB
-	txn *badger.Txn
+	db   *DB
+	view kvstore.View
 	// file is the last one read, unless it is nil.
 	file    *os.File
 	fileKey []byte
@@ -30,11 +29,14 @@ func (db *DB) Reader() *Reader { return &Reader{db: db} }
 // Close ends the reader's view. A later read starts another.
 func (r *Reader) Close() {
 	r.closeFile()
-	if r.txn == nil {
+	if r.view == nil {
 		return
 	}
-	_ = r.db.use(func() error { r.txn.Discard(); return nil }) // a closed database has no views
-	r.txn = nil
+	_ = r.db.use(func() error { // a closed database has no views
+		r.view.Close()
+		return nil
+	})
+	r.view = nil
 }
 
 func (r *Reader) read(fn func() error) error {
@@ -46,8 +48,8 @@ func (r *Reader) read(fn func() error) error {
 				err = cmp.Or(r.db.Damage(), Corrupt(r.db.dir, "a block is unreadable: %v", cause))
 			}
 		}()
-		if r.txn == nil {
-			r.txn = r.db.badger.NewTransaction(false)
+		if r.view == nil {
+			r.view = r.db.store.View()
 		}
 		if err := fn(); err != nil {
 			return Corrupt(r.db.dir, "%v", err)
@@ -60,17 +62,9 @@ func (r *Reader) read(fn func() error) error {
 // its checksum, so a value may be missing or outdated with no error: the
 // caller must know what to expect.
 func (r *Reader) Get(dst, key []byte) (_ []byte, found bool, err error) {
-	err = r.read(func() error {
-		item, err := r.txn.Get(key)
-		if errors.Is(err, badger.ErrKeyNotFound) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		return item.Value(func(value []byte) error {
-			dst, found = append(dst, value...), true
-			return nil
-		})
+	err = r.read(func() (err error) {
+		dst, found, err = r.view.Get(dst, key)
+		return err
 	})
 	return dst, found, err
 }
@@ -93,13 +87,11 @@ func (w *Writer) Sweep(prefix, from []byte, unwanted func(key []byte) bool) erro
 	defer r.Close()
 	var keys [][]byte
 	err := r.read(func() error {
-		it := r.txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
-		defer it.Close()
-		for it.Seek(from); it.Valid(); it.Next() {
-			if unwanted(it.Item().Key()) {
-				keys = append(keys, it.Item().KeyCopy(nil))
+		r.view.Keys(prefix, from, func(key []byte) {
+			if unwanted(key) {
+				keys = append(keys, slices.Clone(key))
 			}
-		}
+		})
 		return nil
 	})
 	if err == nil {

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/dgraph-io/badger/v4"
+	"github.com/galestream/gale/internal/kvstore"
 )
 
 const (
@@ -24,31 +24,28 @@ const (
 // and must stay under 320 KiB. Keys and values are kept until they have landed.
 type Writer struct {
 	db      *DB
-	entries []entry
+	entries []kvstore.Change
 	size    int
 	then    []func()
 	// unwanted has the files that go before the entries land.
 	unwanted []string
 }
 
-type entry struct {
-	key, value []byte
-	deleted    bool
-}
-
 // Writer returns an empty writer, for use by one goroutine.
 func (db *DB) Writer() *Writer { return &Writer{db: db} }
 
 // Set writes a small value.
-func (w *Writer) Set(key, value []byte) { w.add(entry{key: key, value: value}) }
+func (w *Writer) Set(key, value []byte) { w.add(kvstore.Change{Key: key, Value: value}) }
 
 // Delete removes a small value.
-func (w *Writer) Delete(key []byte) { w.add(entry{key: key, deleted: true}) }
+func (w *Writer) Delete(key []byte) { w.add(kvstore.Change{Key: key, Deleted: true}) }
 
-func (w *Writer) add(e entry) {
-	w.entries = append(w.entries, e)
-	w.size += len(e.key) + len(e.value) + entryCost
+func (w *Writer) add(change kvstore.Change) {
+	w.entries = append(w.entries, change)
+	w.size += sizeOf(change)
 }
+
+func sizeOf(change kvstore.Change) int { return len(change.Key) + len(change.Value) + entryCost }
 
 // SetBlob writes a value of any size as numbered chunks, and may spill before each.
 func (w *Writer) SetBlob(key, data []byte) error {
@@ -87,7 +84,7 @@ func (w *Writer) Spill() error {
 // Flush makes the writes so far durable. After an error the writer must not be used.
 func (w *Writer) Flush() error {
 	if len(w.entries)+len(w.unwanted) > 0 {
-		if err := w.db.use(func() error { return w.db.write(0, w.land) }); err != nil {
+		if err := w.db.use(func() error { return w.db.write(int64(w.size), 0, w.land) }); err != nil {
 			return err
 		}
 	}
@@ -99,28 +96,10 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) land() error {
-	if err := w.db.spare.cover(w.db.dir, w.db.written.Add(int64(w.size))); err != nil {
-		return err
-	}
 	if err := w.removeFiles(); err != nil {
 		return err
 	}
-	defer w.db.log.wrote(w.db.dir, w.size)
-	return w.db.badger.Update(w.fill)
-}
-
-func (w *Writer) fill(txn *badger.Txn) (err error) {
-	for _, e := range w.entries {
-		if e.deleted {
-			err = txn.Delete(e.key)
-		} else {
-			err = txn.Set(e.key, e.value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.db.store.Write(w.entries)
 }
 
 func chunks(size int64) int { return int((size + ChunkSize - 1) / ChunkSize) }

@@ -18,7 +18,7 @@ import (
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
@@ -112,7 +112,7 @@ func main() {
 		failpoint.Set(spring)
 	}
 	if *snapshots > 0 {
-		replica.MinCost = *snapshots * 256 << 10
+		limits.MinCheckpointCost = *snapshots * 256 << 10
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	err := run(ctx)

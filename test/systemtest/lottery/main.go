@@ -19,7 +19,7 @@ import (
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/core/cluster"
-	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
@@ -74,7 +74,7 @@ func run(ctx context.Context) error {
 	}
 
 	// Snapshots, folds and evictions come often, for faults to fall on.
-	replica.MinCost = 4 << 20
+	limits.MinCheckpointCost = 4 << 20
 	job, err := t.Start(ctx, trident.Config{Cluster: cluster.FromEnv(), HTTP: os.Getenv("LOTTERY_HTTP"), BatchRows: 1000, Memory: 256 << 10})
 	if err != nil && ctx.Err() != nil {
 		return nil // it was told to end before it had begun

@@ -17,6 +17,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/internal/failpoint"
 )
 
 // ErrDamaged is wrapped by the error for a log that lacks a piece, or has one too many.
@@ -69,7 +70,11 @@ func (l *Log) Append(ctx context.Context, entry core.Entry) error {
 		return err
 	}
 	key := l.entryKey(entry.Number)
-	answer, err := l.registry.Txn(ctx, []clientv3.Cmp{l.held, l.lastIs(entry.Number - 1)},
+	conditions := []clientv3.Cmp{l.lastIs(entry.Number - 1)}
+	if !failpoint.Without("fence") {
+		conditions = append(conditions, l.held)
+	}
+	answer, err := l.registry.Txn(ctx, conditions,
 		[]clientv3.Op{clientv3.OpPut(key, string(entry.Data)), l.setLast(entry.Number)},
 		l.headOps(clientv3.OpGet(key))...)
 	if err != nil {

@@ -13,14 +13,17 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/replica"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/kvstore"
+	"github.com/galestream/gale/internal/limits"
+	"github.com/galestream/gale/test/memdisk"
 )
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed")
 	schedules = flag.Uint64("schedules", 100, "how many schedules to run")
 	tracing   = flag.Bool("trace", false, "print every step")
+	without   = flag.String("without", "", "a safeguard to take out")
 )
 
 // seedRuntime is set in the build that simulate makes.
@@ -46,7 +49,9 @@ func TestSchedules(t *testing.T) {
 	if runtime.GOMAXPROCS(0) != 1 {
 		t.Fatal("set GOMAXPROCS=1")
 	}
-	defer func(usual int64) { replica.MinCost = usual }(replica.MinCost)
+	failpoint.Remove(*without)
+	kvstore.Substitute = memdisk.Open
+	limits.LogEntries = 6 // a dozen batches are to meet folds
 	// A folder's random name follows from the seed too, so each process needs a place of its own for them.
 	dir := t.TempDir()
 	t.Setenv("GOTMPDIR", dir)
@@ -83,8 +88,7 @@ func simulate(t *testing.T, seed uint64, dir string) (w *world) {
 		}
 	}()
 	// A schedule's few rows are to meet trims of the outbox, as well as none.
-	defer func(usual int64) { stage.Retention.Bytes = usual }(stage.Retention.Bytes)
-	stage.Retention.Bytes = []int64{0, 2 << 10, 1 << 20}[seed%3]
+	limits.Retention.Bytes = []int64{0, 2 << 10, 1 << 20}[seed%3]
 	cryptotest.SetGlobalRandom(t, seed)
 	seedRuntime(seed)
 	synctest.Test(t, func(t *testing.T) {

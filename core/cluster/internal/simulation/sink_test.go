@@ -6,6 +6,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/failpoint"
 )
 
 // A sink is a database that stores rows and a marker in one transaction.
@@ -15,7 +16,7 @@ type sink struct {
 }
 
 func (s *sink) write(d coordinator.Delivery) error {
-	if s.marker != d.From {
+	if s.marker != d.From && !failpoint.Without("sink-marker") {
 		return fmt.Errorf("the marker is %v, not %v", s.marker, d.From)
 	}
 	s.marker, s.rows = d.To, append(s.rows, d.Rows...)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/test/clustertest"
 )
 
@@ -86,7 +86,7 @@ func newWorld(t *testing.T, seed uint64, dir string) *world {
 		machines = 2 + w.IntN(2)
 		w.workers = 1 + max(w.IntN(machines), w.IntN(machines))
 		w.cluster, w.etcd, w.size = clustertest.New(t, w.workers), newEtcd(), w.workers
-		replica.MinCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
+		limits.MinCheckpointCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
 	}
 	w.count(lo.Ternary(w.cluster == nil, "schedules in one process", "schedules on a cluster"))
 	for i := range machines {

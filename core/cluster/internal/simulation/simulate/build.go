@@ -1,45 +1,30 @@
 package main
 
 import (
-	"embed"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 )
 
-//go:embed added
-var addedFiles embed.FS
+const simulation = "core/cluster/internal/simulation"
 
-// build compiles the simulation into dir, with more patches than its own, and returns the program.
-// The patches go into an overlay, so no file of Go's or of the module is changed.
-func build(dir string, more ...patch) (string, error) {
+// build compiles the simulation into dir, and returns the program. The runtime's
+// patches go into an overlay, so no file of Go's is changed.
+func build(dir string) (string, error) {
 	places, err := exec.Command("go", "env", "GOROOT", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("go env: %w", err)
 	}
 	goroot, gomod, _ := strings.Cut(strings.TrimSpace(string(places)), "\n")
-	module := filepath.Dir(gomod)
-	locate := func(path string) string {
-		if rest, ok := strings.CutPrefix(path, "$GOROOT"); ok {
-			return filepath.Join(goroot, rest)
-		}
-		return filepath.Join(module, path)
-	}
-
-	texts := map[string][]byte{}
-	for name, path := range added {
-		if texts[locate(path)], err = addedFiles.ReadFile("added/" + name); err != nil {
-			return "", err
-		}
-	}
-	for _, p := range slices.Concat(seeding, rigging, more) {
-		if err := p.apply(texts, locate(p.path)); err != nil {
+	goRuntime := filepath.Join(goroot, "src", "runtime")
+	texts := map[string][]byte{filepath.Join(goRuntime, "turns.go"): turns}
+	for _, p := range patches {
+		if err := p.apply(texts, filepath.Join(goRuntime, p.file)); err != nil {
 			return "", err
 		}
 	}
@@ -48,8 +33,9 @@ func build(dir string, more ...patch) (string, error) {
 		return "", err
 	}
 	program := filepath.Join(dir, "simulation")
-	compile := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", program, "./"+simulation)
-	compile.Dir, compile.Stderr = module, os.Stderr
+	compile := exec.Command("go", "test", "-c", "-vet=off", "-tags=galesim", "-overlay", overlay, "-o", program, "./"+simulation)
+	compile.Dir = filepath.Dir(gomod)
+	compile.Stderr = os.Stderr
 	return program, compile.Run()
 }
 
@@ -60,7 +46,7 @@ func (p patch) apply(texts map[string][]byte, path string) (err error) {
 		}
 	}
 	if n := strings.Count(string(texts[path]), p.old); n != 1 {
-		return fmt.Errorf("%s has %q %d times, not once; bring %s/simulate/patches.go up to date with it (this is %s)", path, p.old, n, simulation, runtime.Version())
+		return fmt.Errorf("%s has %q %d times, not once; bring %s/simulate/runtime.go up to date with it (this is %s)", path, p.old, n, simulation, runtime.Version())
 	}
 	texts[path] = []byte(strings.Replace(string(texts[path]), p.old, p.new, 1))
 	return nil

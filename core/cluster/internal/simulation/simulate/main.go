@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -24,10 +23,19 @@ var (
 	schedules = flag.Int("schedules", 1000, "how many schedules to run")
 	processes = flag.Int("processes", runtime.GOMAXPROCS(0), "how many processes share the schedules")
 	trace     = flag.Bool("trace", false, "print every step")
-	without   = flag.String("without", "", "take out each of these in turn, and fail unless a schedule catches that: "+
-		strings.Join(slices.Sorted(maps.Keys(safeguards)), ","))
-	keep = flag.String("o", "", "only build the test program, into this folder, as for a profile or a debugger")
+	without   = flag.String("without", "", "take out each of these safeguards in turn, and fail unless a schedule catches that: all, or some of "+strings.Join(safeguards, ","))
+	keep      = flag.String("o", "", "only build the test program, into this folder, as for a profile or a debugger")
 )
+
+// safeguards are the names that Gale's code gives to failpoint.Without.
+var safeguards = []string{
+	"fence",       // a leader that has been replaced may append to the log
+	"sync",        // writes to the store are not synced
+	"marker",      // a job does not ask its sinks how far they have come
+	"sink-marker", // a sink takes rows whatever its marker is
+	"count",       // a task does not count a batch's tuples
+	"pin",         // a read takes whichever batch each worker has
+}
 
 func main() {
 	flag.Parse()
@@ -53,11 +61,19 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if *without == "" {
-		return prove(ctx, dir)
+	program, err := build(dir)
+	if err != nil {
+		return err
 	}
-	for name := range strings.SplitSeq(*without, ",") {
-		if err := disprove(ctx, dir, name); err != nil {
+	if *without == "" {
+		return prove(ctx, program)
+	}
+	names := strings.Split(*without, ",")
+	if *without == "all" {
+		names = safeguards
+	}
+	for _, name := range names {
+		if err := disprove(ctx, program, name); err != nil {
 			return fmt.Errorf("without the %s: %w", name, err)
 		}
 	}
@@ -67,11 +83,7 @@ func run(ctx context.Context) (err error) {
 // share is about the most schedules that one process runs. Its memory grows with each, and it reports only at its end.
 const share = 5000
 
-func prove(ctx context.Context, dir string) error {
-	program, err := build(dir)
-	if err != nil {
-		return err
-	}
+func prove(ctx context.Context, program string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(*processes)
 	n := min(max(*processes, *schedules/share), *schedules)
@@ -87,16 +99,13 @@ func prove(ctx context.Context, dir string) error {
 // verdict is how a schedule says that an answer was wrong, or that the job stopped or stalled. A panic does not count.
 var verdict = regexp.MustCompile(`seed \d+ fails: .*`)
 
-func disprove(ctx context.Context, dir, name string) error {
-	safeguard, known := safeguards[name]
-	if !known {
+func disprove(ctx context.Context, program, name string) error {
+	if !slices.Contains(safeguards, name) {
 		return errors.New("there is no such safeguard; see -help")
 	}
-	program, err := build(dir, safeguard)
-	if err != nil {
-		return err
-	}
-	output, err := simulate(ctx, program, *seed, *schedules).CombinedOutput()
+	command := simulate(ctx, program, *seed, *schedules)
+	command.Args = append(command.Args, "-without="+name)
+	output, err := command.CombinedOutput()
 	if caught := verdict.Find(output); caught != nil {
 		fmt.Printf("without the %s, %.300s\n", name, caught)
 		return nil

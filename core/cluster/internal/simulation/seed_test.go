@@ -1,3 +1,5 @@
+//go:build galesim
+
 package simulation
 
 import _ "unsafe" // for linkname

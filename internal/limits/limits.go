@@ -1,0 +1,24 @@
+// Package limits has the bounds that are no setting of a job's, but that tests lower so that a few
+// rows reach them. Only tests change them, and only while no job runs. None of them affects an answer.
+package limits
+
+import "time"
+
+// Retention bounds the deliveries that an outbox retains for a sink that rewinds.
+var Retention = struct {
+	// Time counts from the delivery.
+	Time  time.Duration
+	Bytes int64
+	// Check is how often an idle sink is asked for its marker, while anything is retained.
+	Check time.Duration
+}{Time: 5 * time.Minute, Bytes: 128 << 20, Check: 2 * time.Second}
+
+// MinCheckpointCost is what replaying a cluster's log must cost, in bytes, before a checkpoint is due.
+var MinCheckpointCost int64 = 32 << 20
+
+// LogEntries is how many deltas a small table's log may have before the table is folded.
+var LogEntries uint64 = 1000
+
+// StepRows is the most timers, or rows made by timers, that one task handles in a step.
+// Zero has it follow the job's Config.Memory.
+var StepRows int
