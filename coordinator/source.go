@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/galestream/gale/batch"
@@ -61,7 +62,26 @@ type Share struct {
 	From Positions
 	// Format, if set, is what the stream decodes its records with.
 	Format batch.Format
+	// Budget is the same for all of the source's tasks on this worker. It may be nil.
+	Budget *Budget
 	Logger *slog.Logger
+}
+
+// Budget is the memory that one source may use on one worker.
+type Budget struct {
+	// Bytes bounds what all its readers together hold of input that they have not handed
+	// over, whether fetched or decompressed. A reader must make progress however small it is.
+	Bytes int64
+
+	once   sync.Once
+	shared any
+}
+
+// Shared returns the value by which the readers keep to the budget together, such as
+// a semaphore. The first call makes it, and it outlasts the readers.
+func (b *Budget) Shared(create func() any) any {
+	b.once.Do(func() { b.shared = create() })
+	return b.shared
 }
 
 // Reader reads one share. Wait and Read are never called at the same time.
@@ -96,6 +116,17 @@ type Partition struct {
 	// new. It is zero while there is a backlog, and does not grow while the input
 	// cannot be reached.
 	Quiet time.Duration
+	// Backlog is set while it has records that the reader has yet to fetch, and no outage keeps
+	// it from fetching them. Only such a partition makes others wait: see [Pauser].
+	Backlog bool
+}
+
+// Pauser is a Lister that can leave partitions unread for a while. A job pauses those that are
+// far ahead in event time of one with a Backlog, as Flink's watermark alignment does.
+type Pauser interface {
+	// Pause replaces the set of paused partitions, which is empty after Open. Read may still hand over
+	// what was fetched of them. It is never called during Wait or Read, and does no I/O.
+	Pause(partitions []string)
 }
 
 // Lagger is a Reader that knows how much input it has yet to read.
