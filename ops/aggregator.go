@@ -74,6 +74,15 @@ type Spreader interface {
 	Spread(from, to uint32, state []*batch.Column, row int) error
 }
 
+// Sizer is an Accumulator that knows how much memory it holds. Rows are combined before the
+// shuffle only as far as that fits the job's budget. All of this package's accumulators are Sizers.
+type Sizer interface {
+	Accumulator
+	// Size returns about how many bytes the groups take. It is called after
+	// every few thousand rows, so it should not visit every group.
+	Size() int
+}
+
 // overColumn makes an aggregator of one column, of one of the kinds.
 func overColumn(name, columnName string, bind func(batch.Field) Aggregation, kinds ...batch.Kind) Aggregator {
 	return Aggregator{Name: name, Bind: func(in batch.Schema) (Aggregation, error) {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
@@ -56,6 +57,8 @@ func (c *cells[T]) Init(n int) {
 	c.values, c.set = grown(c.values, n), grown(c.set, n)
 }
 
+func (c *cells[T]) Size() int { return sizeOf(c.values) + sizeOf(c.set) }
+
 func (c *cells[T]) Load(state []*batch.Column) error {
 	column := state[0]
 	c.values = append(c.values[:0], c.access.values(column)...)
@@ -85,6 +88,9 @@ func (c *cells[T]) State() ([]*batch.Column, error) {
 
 // grown returns s with zero values added up to the length n.
 func grown[T any](s []T, n int) []T { return append(s, make([]T, n-len(s))...) }
+
+// sizeOf returns the bytes that a slice's elements take, without what they point to.
+func sizeOf[T any](s []T) int { return len(s) * int(reflect.TypeFor[T]().Size()) }
 
 // loadByMerge is Load for a merger that has no groups, as after State.
 func loadByMerge(m Merger, state []*batch.Column) error {

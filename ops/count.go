@@ -18,6 +18,8 @@ type counter struct{ counts []int64 }
 
 func (c *counter) Init(n int) { c.counts = grown(c.counts, n) }
 
+func (c *counter) Size() int { return sizeOf(c.counts) }
+
 func (c *counter) Load(state []*batch.Column) error {
 	c.counts = append(c.counts[:0], state[0].Ints()...)
 	return nil

@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/samber/lo"
@@ -92,6 +93,41 @@ func (c *custom[State, In, Result]) check(in *batch.Batch) []batch.Refusal {
 
 func (c *custom[State, In, Result]) Init(n int) {
 	c.states, c.used = grown(c.states, n), grown(c.used, n)
+}
+
+// Size takes a sample of the groups for what their strings and bytes hold.
+func (c *custom[State, In, Result]) Size() int {
+	const samples = 64
+	stride := len(c.states)/samples + 1
+	sampled := 0
+	for g := 0; g < len(c.states); g += stride {
+		sampled += referredSize(reflect.ValueOf(&c.states[g]).Elem())
+	}
+	return sizeOf(c.states) + sizeOf(c.used) + sampled*stride
+}
+
+// referredSize returns the bytes that a column's value, or a struct of them, refers to.
+func referredSize(v reflect.Value) int {
+	size := 0
+	switch v.Kind() {
+	case reflect.String:
+		size = v.Len()
+	case reflect.Slice:
+		size = v.Cap() * int(v.Type().Elem().Size())
+	case reflect.Pointer:
+		if !v.IsNil() {
+			size = int(v.Type().Elem().Size()) + referredSize(v.Elem())
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			// Other fields are no part of the state, and may point anywhere, as a time's zone does.
+			if field := v.Type().Field(i); (field.IsExported() || field.Anonymous) && field.Tag.Get("gale") != "-" {
+				size += referredSize(v.Field(i))
+			}
+		}
+	default:
+	}
+	return size
 }
 
 func (c *custom[State, In, Result]) Load(state []*batch.Column) error {

@@ -28,6 +28,8 @@ func (m *mean) Init(n int) {
 	m.count.Init(n)
 }
 
+func (m *mean) Size() int { return m.sum.(Sizer).Size() + m.count.Size() }
+
 func (m *mean) Load(state []*batch.Column) error {
 	return errors.Join(m.sum.Load(state[1:2]), m.count.Load(state[2:]))
 }

@@ -70,6 +70,26 @@ func pickerOf[T any](access access[T], typ batch.Type, r rule, less func(a, b T)
 type picker[T any] struct {
 	cells[T]
 	beats func(a, b T) bool
+	// pinned is the size of the columns that kept strings point into.
+	pinned int
+}
+
+func (p *picker[T]) Size() int { return p.cells.Size() + p.pinned }
+
+func (p *picker[T]) Load(state []*batch.Column) error {
+	p.pin(state[0])
+	return p.cells.Load(state)
+}
+
+func (p *picker[T]) State() ([]*batch.Column, error) {
+	p.pinned = 0
+	return p.cells.State()
+}
+
+func (p *picker[T]) pin(c *batch.Column) {
+	if isText(batch.Field{Type: p.typ}) {
+		p.pinned += c.Size()
+	}
 }
 
 func (p *picker[T]) Add(groups []uint32, in *batch.Batch) error {
@@ -78,6 +98,7 @@ func (p *picker[T]) Add(groups []uint32, in *batch.Batch) error {
 }
 
 func (p *picker[T]) offer(groups []uint32, c *batch.Column) {
+	p.pin(c)
 	for row, v := range p.access.values(c) {
 		if g := groups[row]; !c.IsNull(row) && (!p.set[g] || p.beats(v, p.values[g])) {
 			p.values[g], p.set[g] = v, true

@@ -36,7 +36,11 @@ type byPicker struct {
 	schema        batch.Schema
 	largest       bool
 	values, ranks [][]byte
+	// pinned is the size of the columns that those point into.
+	pinned int
 }
+
+func (p *byPicker) Size() int { return sizeOf(p.values) + sizeOf(p.ranks) + p.pinned }
 
 func (p *byPicker) Init(n int) {
 	p.values, p.ranks = grown(p.values, n), grown(p.ranks, n)
@@ -60,6 +64,7 @@ func (p *byPicker) Add(groups []uint32, in *batch.Batch) error {
 
 func (p *byPicker) Merge(groups []uint32, state []*batch.Column) error {
 	values, ranks := batch.EncodeRows(state[:1], len(groups)), state[1]
+	p.pinned += values.Size() + ranks.Size()
 	for row, g := range groups {
 		if !ranks.IsNull(row) && (p.ranks[g] == nil || bytes.Compare(ranks.Bytes(row), p.ranks[g]) < 0) {
 			p.values[g], p.ranks[g] = values.Bytes(row), ranks.Bytes(row)
@@ -72,5 +77,6 @@ func (p *byPicker) State() ([]*batch.Column, error) {
 	values, err := batch.DecodeRows(p.schema, batch.BytesColumn(p.values))
 	ranks := batch.BytesColumn(p.ranks)
 	p.values, p.ranks = nil, nil
+	p.pinned = 0
 	return append(values, ranks), err
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/DataDog/sketches-go/ddsketch"
 	"github.com/DataDog/sketches-go/ddsketch/mapping"
@@ -43,25 +44,97 @@ func outOfBuckets(in *batch.Batch) (refused []batch.Refusal) {
 	return refused
 }
 
-type quantiles struct {
-	q        float64
-	sketches []*ddsketch.DDSketch
+const (
+	// maxPending is how many values a group lists before it gets a sketch of its own.
+	maxPending = 256
+	// maxEncoded is how far merges may lengthen a group's encoding before that.
+	maxEncoded = 4 << 10
+	// usualSketch is about the size of a sketch whose values span five orders of magnitude.
+	usualSketch = 6 << 10
+)
+
+// quantile is one group, which has the values of all three fields. Most groups of a batch
+// get few rows, so they go through one shared sketch in State and never have their own.
+type quantile struct {
+	// encoded is a stored sketch, or several in a row, which decode as their merge. The
+	// first is not copied out of its column.
+	encoded []byte
+	pending []float64
+	sketch  *ddsketch.DDSketch
 }
 
-func (q *quantiles) Init(n int)                       { q.sketches = grown(q.sketches, n) }
-func (q *quantiles) Load(state []*batch.Column) error { return loadByMerge(q, state) }
+func newSketch() *ddsketch.DDSketch {
+	return ddsketch.NewDDSketchFromStoreProvider(buckets, store.BufferedPaginatedStoreConstructor)
+}
 
-func (q *quantiles) of(group uint32) *ddsketch.DDSketch {
-	if q.sketches[group] == nil {
-		q.sketches[group] = ddsketch.NewDDSketchFromStoreProvider(buckets, store.BufferedPaginatedStoreConstructor)
+func (g *quantile) size() int {
+	if g.sketch != nil {
+		return usualSketch
 	}
-	return q.sketches[group]
+	return cap(g.encoded) + 8*cap(g.pending)
 }
+
+// moveTo leaves all of the group's values in an empty sketch.
+func (g *quantile) moveTo(sketch *ddsketch.DDSketch) error {
+	if err := sketch.DecodeAndMergeWith(g.encoded); err != nil {
+		return err
+	}
+	for _, value := range g.pending {
+		if err := sketch.Add(value); err != nil {
+			return err
+		}
+	}
+	*g = quantile{sketch: sketch}
+	return nil
+}
+
+// add is for a group that has no sketch yet.
+func (g *quantile) add(value float64) error {
+	g.pending = append(g.pending, value)
+	if len(g.pending) < maxPending {
+		return nil
+	}
+	return g.moveTo(newSketch())
+}
+
+func (g *quantile) merge(stored []byte) error {
+	if g.sketch != nil {
+		return g.sketch.DecodeAndMergeWith(stored)
+	}
+	if len(g.encoded) == 0 {
+		g.encoded = slices.Clip(stored)
+		return nil
+	}
+	g.encoded = append(g.encoded, stored...)
+	if len(g.encoded) < maxEncoded {
+		return nil
+	}
+	return g.moveTo(newSketch())
+}
+
+type quantiles struct {
+	q      float64
+	groups []quantile
+	// held is the sum of the groups' sizes.
+	held int
+}
+
+func (q *quantiles) Init(n int)                       { q.groups = grown(q.groups, n) }
+func (q *quantiles) Load(state []*batch.Column) error { return loadByMerge(q, state) }
+func (q *quantiles) Size() int                        { return sizeOf(q.groups) + q.held }
 
 func (q *quantiles) Add(groups []uint32, in *batch.Batch) (err error) {
+	values := in.Column(0)
 	for row := 0; row < len(groups) && err == nil; row++ {
-		if !in.Column(0).IsNull(row) {
-			err = q.of(groups[row]).Add(floatAt(in.Column(0), row))
+		g := &q.groups[groups[row]]
+		switch {
+		case values.IsNull(row):
+		case g.sketch != nil:
+			err = g.sketch.Add(floatAt(values, row))
+		default:
+			q.held -= g.size()
+			err = g.add(floatAt(values, row))
+			q.held += g.size()
 		}
 	}
 	return err
@@ -69,27 +142,41 @@ func (q *quantiles) Add(groups []uint32, in *batch.Batch) (err error) {
 
 func (q *quantiles) Merge(groups []uint32, state []*batch.Column) (err error) {
 	for row := 0; row < len(groups) && err == nil; row++ {
-		if !state[1].IsNull(row) {
-			err = q.of(groups[row]).DecodeAndMergeWith(state[1].Bytes(row))
-		}
+		g := &q.groups[groups[row]]
+		q.held -= g.size()
+		err = g.merge(state[1].Bytes(row))
+		q.held += g.size()
 	}
 	return err
 }
 
 func (q *quantiles) State() ([]*batch.Column, error) {
-	results, stored := batch.NewBuilder(batch.Float), make([][]byte, len(q.sketches))
-	for g, sketch := range q.sketches {
-		if sketch == nil {
+	groups := q.groups
+	q.groups, q.held = nil, 0
+	results := batch.NewBuilder(batch.Float)
+	sketches := batch.NewBuilder(batch.Bytes)
+	shared := newSketch()
+	var stored []byte
+	for _, g := range groups {
+		if g.sketch == nil {
+			shared.Clear()
+			if err := g.moveTo(shared); err != nil {
+				return nil, err
+			}
+		}
+		if g.sketch.IsEmpty() {
 			results.AppendNull()
+			sketches.AppendNull()
 			continue
 		}
-		value, err := sketch.GetValueAtQuantile(q.q)
+		value, err := g.sketch.GetValueAtQuantile(q.q)
 		if err != nil {
 			return nil, err
 		}
 		results.AppendFloat(value)
-		sketch.Encode(&stored[g], true)
+		stored = stored[:0]
+		g.sketch.Encode(&stored, true)
+		sketches.AppendBytes(stored)
 	}
-	q.sketches = nil
-	return []*batch.Column{results.Finish(), batch.BytesColumn(stored)}, nil
+	return []*batch.Column{results.Finish(), sketches.Finish()}, nil
 }
