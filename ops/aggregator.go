@@ -25,6 +25,8 @@ type Aggregation struct {
 	// Signature says what is computed from what, such as "sum(amount int)". It is
 	// stored with a table, and a table whose signature changed is refused.
 	Signature string
+	// Kind decides whether the aggregator may take a table's new values.
+	Kind Kind
 	// Continues, if set, is the signature of another aggregator whose stored state reads as this one's.
 	Continues string
 	// Reads has the indexes of the columns that the aggregator looks at.
@@ -41,6 +43,26 @@ type Aggregation struct {
 	// NewAccumulator is called once in each task.
 	NewAccumulator func() Accumulator
 }
+
+// Kind says what an aggregator does with its rows. A pipeline goes by it to find
+// the results that would depend on the size of batches. The zero value is always safe.
+type Kind int
+
+// The kinds of aggregator.
+const (
+	// Accumulates may give another result for every further row, as a sum does.
+	Accumulates Kind = iota
+	// Counts accumulates, and its result never falls.
+	Counts
+	// IgnoresRepeats is not changed by a value that it has had before.
+	IgnoresRepeats
+	// KeepsFirst and KeepsLast pick a row by its place in the input.
+	KeepsFirst
+	KeepsLast
+	// KeepsSmallest and KeepsLargest pick a row by the last of the columns in Reads.
+	KeepsSmallest
+	KeepsLargest
+)
 
 // Accumulator holds the running state of many groups, numbered from 0. Its
 // input has just the columns in Aggregation.Reads. An error fails the batch.

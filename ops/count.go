@@ -7,6 +7,7 @@ func Count() Aggregator {
 	return Aggregator{Name: "count", Bind: func(batch.Schema) (Aggregation, error) {
 		return Aggregation{
 			Signature:      "count()",
+			Kind:           Counts,
 			State:          []batch.Type{batch.Int},
 			Forgets:        true,
 			NewAccumulator: func() Accumulator { return new(counter) },

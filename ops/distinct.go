@@ -17,7 +17,7 @@ const maxListed = 1024
 // state takes 8 bytes for each value at first, and about 8 KiB at most.
 func ApproxDistinct(name string) Aggregator {
 	a := overColumn("approx_distinct", name, func(batch.Field) Aggregation {
-		return Aggregation{State: []batch.Type{batch.Int, batch.Bytes}, NewAccumulator: func() Accumulator { return new(distincts) }}
+		return Aggregation{Kind: IgnoresRepeats, State: []batch.Type{batch.Int, batch.Bytes}, NewAccumulator: func() Accumulator { return new(distincts) }}
 	})
 	return a.As("distinct")
 }

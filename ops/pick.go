@@ -12,25 +12,25 @@ import (
 // Min finds a column's smallest value, into a column named "min". It is null
 // for a group with no values. Strings are ordered by their bytes, false comes
 // before true, and NaN before every other float.
-func Min(name string) Aggregator { return pickOf("min", name, rule{less: true}) }
+func Min(name string) Aggregator { return pickOf("min", name, KeepsSmallest, rule{less: true}) }
 
 // Max finds a column's largest value, into a column named "max", in the order of [Min].
-func Max(name string) Aggregator { return pickOf("max", name, rule{greater: true}) }
+func Max(name string) Aggregator { return pickOf("max", name, KeepsLargest, rule{greater: true}) }
 
 // First keeps a column's first value that is not null, into a column named
 // "first". Rows come in the order of their source partition, so it is well defined
 // for a key that stays in one partition. For the first by time, use [MinBy].
-func First(name string) Aggregator { return pickOf("first", name, rule{}) }
+func First(name string) Aggregator { return pickOf("first", name, KeepsFirst, rule{}) }
 
 // Last keeps a column's newest value that is not null, into a column named "last". See [First].
-func Last(name string) Aggregator { return pickOf("last", name, rule{always: true}) }
+func Last(name string) Aggregator { return pickOf("last", name, KeepsLast, rule{always: true}) }
 
 // rule says when a value replaces the one that is kept: if it is less, if it is greater, always, or never.
 type rule struct{ less, greater, always bool }
 
-func pickOf(name, columnName string, r rule) Aggregator {
+func pickOf(name, columnName string, kind Kind, r rule) Aggregator {
 	return overColumn(name, columnName, func(in batch.Field) Aggregation {
-		return Aggregation{State: []batch.Type{in.Type}, Forgets: !isText(in), NewAccumulator: func() Accumulator { return newPicker(in.Type, r) }}
+		return Aggregation{Kind: kind, State: []batch.Type{in.Type}, Forgets: !isText(in), NewAccumulator: func() Accumulator { return newPicker(in.Type, r) }}
 	})
 }
 

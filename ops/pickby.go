@@ -11,12 +11,12 @@ import (
 // MinBy keeps a column's value in the row where another column, by, is smallest,
 // into a column named "min_by". With the event time as by, that is the first value
 // in time. Of tied rows it keeps the smallest value. Rows with a null in either are skipped.
-func MinBy(name, by string) Aggregator { return pickBy("min_by", name, by, false) }
+func MinBy(name, by string) Aggregator { return pickBy("min_by", name, by, KeepsSmallest) }
 
 // MaxBy is like [MinBy] for the largest, into a column named "max_by".
-func MaxBy(name, by string) Aggregator { return pickBy("max_by", name, by, true) }
+func MaxBy(name, by string) Aggregator { return pickBy("max_by", name, by, KeepsLargest) }
 
-func pickBy(what, name, by string, largest bool) Aggregator {
+func pickBy(what, name, by string, kind Kind) Aggregator {
 	return Aggregator{Name: what, Bind: func(in batch.Schema) (Aggregation, error) {
 		value, valueErr := in.Index(name)
 		order, orderErr := in.Index(by)
@@ -25,8 +25,9 @@ func pickBy(what, name, by string, largest bool) Aggregator {
 		}
 		return Aggregation{
 			Signature: fmt.Sprintf("%s(%s %v, %s %v)", what, name, in[value].Type, by, in[order].Type),
+			Kind:      kind,
 			Reads:     []int{value, order}, State: []batch.Type{in[value].Type, batch.Bytes},
-			NewAccumulator: func() Accumulator { return &byPicker{schema: in[value : value+1], largest: largest} },
+			NewAccumulator: func() Accumulator { return &byPicker{schema: in[value : value+1], largest: kind == KeepsLargest} },
 		}, nil
 	}}
 }
