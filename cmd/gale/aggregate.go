@@ -91,6 +91,9 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 
 	defer limitMemory(config.Memory)()
+	if config.HTTP != "" {
+		defer addProcessors()()
+	}
 	began := time.Now()
 	job, err := topology.Start(ctx, config)
 	if err != nil {

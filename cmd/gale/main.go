@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/core/cluster/supervisor"
 )
 
 // Scripts rely on these exit codes.
@@ -35,6 +37,7 @@ func usageError(format string, args ...any) error {
 }
 
 func main() {
+	supervisor.Init()
 	// A closed pipe or terminal must not end the process before it has removed its temporary state.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx := context.Background()

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/core/cluster/supervisor"
 	"github.com/galestream/gale/test/devtest"
 )
 
@@ -19,6 +20,7 @@ import (
 const beGaleEnv = "GALE_TEST_BE_GALE"
 
 func TestMain(m *testing.M) {
+	supervisor.Init()
 	if os.Getenv(beGaleEnv) != "" {
 		main()
 	}

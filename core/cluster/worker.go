@@ -80,7 +80,7 @@ func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, 
 	}
 	host, _ := os.Hostname() // it is only for show
 	w.member = registry.Member{
-		WorkerInfo: core.WorkerInfo{Host: host, PID: os.Getpid(), Cores: runtime.GOMAXPROCS(0)},
+		WorkerInfo: core.WorkerInfo{Host: host, PID: os.Getpid(), Cores: min(runtime.GOMAXPROCS(0), runtime.NumCPU())},
 		Dir:        w.home.dir, Address: w.ports.linksAddress, HTTP: w.ports.webAddress,
 		Version: version, Submission: c.submission, Started: time.Now(), Tasks: program.Tasks,
 		Wanted: r.Config.Topology.Workers, Settings: r.Config.Topology.Settings(),

@@ -191,7 +191,7 @@ func (c *chaos) daemons() []*daemon {
 	return append(lo.Map(c.sites, func(s *site, _ int) *daemon { return &s.daemon }), c.nimbuses...)
 }
 
-// exitNote is what a worker's keeper adds to its log.
+// exitNote is what a worker's shim adds to its log.
 var exitNote = regexp.MustCompile(` \d+ ended at \S+ (.*)`)
 
 // exits counts how workers ended. A supervisor starts each again, which would otherwise hide a panic or a refusal.

@@ -33,6 +33,7 @@ import (
 var program string
 
 func TestMain(m *testing.M) {
+	supervisor.Init()
 	dir := lo.Must(os.MkdirTemp("", "gale-daemons"))
 	program = filepath.Join(dir, "worker")
 	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./testdata/worker").CombinedOutput(); err != nil {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core/cluster"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/process"
 	"github.com/galestream/gale/internal/backoff"
 )
 
@@ -60,7 +60,7 @@ func (d *daemon) run(ctx context.Context, out io.Writer, log *slog.Logger) strin
 	cmd, output := d.command(d.kind, d.settings), &prefixed{to: out, prefix: d.name}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, time.Second
 	// Ctrl-C must reach only this process, which stops the others in order.
-	keeper.Detach(cmd)
+	process.Detach(cmd)
 	// The pipe stays open until Wait returns, or this process ends in whatever way.
 	_, err := cmd.StdinPipe()
 	if err == nil {

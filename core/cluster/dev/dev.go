@@ -23,7 +23,7 @@ import (
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/client"
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/process"
 )
 
 // startTimeout is how long etcd, and then the daemons, may take to start.
@@ -56,7 +56,7 @@ type Ready struct {
 // that it started has ended.
 func Run(ctx context.Context, config Config) (err error) {
 	switch {
-	case !keeper.Supported:
+	case !process.Supported:
 		return fmt.Errorf("supervisors do not run on %s", runtime.GOOS)
 	case config.Dir == "" || config.Command == nil || config.Supervisors < 0 || config.Slots < 0:
 		return errors.New("a cluster on this machine needs Config.Dir and Config.Command, and no negative number")
@@ -93,11 +93,11 @@ func Run(ctx context.Context, config Config) (err error) {
 	running, stopDaemons := context.WithCancel(context.WithoutCancel(ctx))
 	life, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	var keepers sync.WaitGroup
+	var watchers sync.WaitGroup
 	for _, d := range daemons {
-		keepers.Go(func() { fail(d.keep(running, out, log)) })
+		watchers.Go(func() { fail(d.keep(running, out, log)) })
 	}
-	keepers.Go(func() { fail(etcd.wait(running)) })
+	watchers.Go(func() { fail(etcd.wait(running)) })
 
 	if err = awaitDaemons(life, settings, daemons); err == nil {
 		err = writeSettings(folder.in(clientFile), settings)
@@ -116,7 +116,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	log.Info("stopping, once the workers have drained")
 	err = errors.Join(err, folder.withdraw())
 	stopDaemons()
-	keepers.Wait()
+	watchers.Wait()
 	return errors.Join(err, folder.eachSupervisor(settings, drainWorkers))
 }
 

@@ -16,6 +16,7 @@ import (
 
 // One program is the cluster and, started again by it, each daemon.
 func Example() {
+	supervisor.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	daemons := map[string]func(context.Context, cluster.Config) error{"nimbus": nimbus.Run, "supervisor": supervisor.Run}

@@ -14,7 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/atomicfile"
 )
 
 // What a cluster's folder holds.
@@ -100,7 +100,7 @@ func (f folder) makeSecrets() error {
 	if token, _ := os.ReadFile(f.in(tokenFile)); len(token) > 0 { // any other trouble comes up again below
 		return nil
 	}
-	return keeper.Replace(f.in(tokenFile), []byte(rand.Text()+"\n"))
+	return atomicfile.Write(f.in(tokenFile), []byte(rand.Text()+"\n"))
 }
 
 // withdraw removes the file that tells clients of the cluster.
@@ -149,5 +149,5 @@ func writeSettings(path string, settings cluster.Config) error {
 	if err != nil {
 		return err
 	}
-	return keeper.Replace(path, text)
+	return atomicfile.Write(path, text)
 }

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/atomicfile"
 )
 
 // ports are those that outlast a run, so that clients and bookmarks go on working.
@@ -35,5 +35,5 @@ func (f folder) ports() (p ports, _ error) {
 		defer func() { _ = listener.Close() }() // it only keeps the port from being chosen twice
 		*port = listener.Addr().(*net.TCPAddr).Port
 	}
-	return p, keeper.WriteJSON(f.in(portsFile), p)
+	return p, atomicfile.WriteJSON(f.in(portsFile), p)
 }

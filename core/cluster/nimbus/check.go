@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/process"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/internal/backoff"
 )
@@ -102,15 +102,15 @@ func runAlone(ctx context.Context, command func() *exec.Cmd) error {
 	for {
 		cmd := command()
 		cmd.WaitDelay = time.Second
-		keeper.Detach(cmd)
-		keeper.Tether(cmd)
+		process.Detach(cmd)
+		process.Tether(cmd)
 		// A child that was forked while the file was being written holds it open until it execs.
 		if err := cmd.Start(); errors.Is(err, syscall.ETXTBSY) && backoff.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		defer keeper.KillGroup(cmd.Process.Pid)
+		defer process.KillGroup(cmd.Process.Pid)
 		return cmd.Wait()
 	}
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/process"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 )
 
@@ -37,7 +37,7 @@ type daemon struct {
 // Run is a Nimbus until ctx ends, and then returns nil. It fails if it cannot start, and
 // after that waits out outages. It logs with [slog.Default].
 func Run(ctx context.Context, config cluster.Config) error {
-	if !keeper.Supported {
+	if !process.Supported {
 		return errors.New("a Nimbus runs on Linux and macOS only")
 	}
 	config, err := config.Resolve()

@@ -2,10 +2,11 @@
 // Nimbus gives out. It needs Linux or macOS.
 //
 // Workers do not need it. Each is in a session of its own, under a small process named
-// gale-keeper that bounds its log and records how it ended. So a supervisor can be
+// gale-shim that bounds its log and records how it ended. So a supervisor can be
 // stopped, killed or upgraded, and adopts its workers when it starts again on the same
 // folder. [StopWorkers] ends them. Under systemd, set KillMode=process, or stopping the
-// unit stops them too. A worker whose keeper is killed ends at its next output, and is restarted.
+// unit stops them too. A worker whose shim is killed ends at its next output, and is restarted.
+// A shim is a copy of the supervisor's own program, whose main function must begin with [Init].
 //
 // # Restarts
 //

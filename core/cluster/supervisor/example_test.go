@@ -14,6 +14,7 @@ import (
 
 // This supervisor takes its workers with it when it is told to stop. Run alone leaves them running.
 func ExampleRun() {
+	supervisor.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	config, err := cluster.LoadConfig("gale.yaml")

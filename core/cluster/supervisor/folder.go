@@ -14,8 +14,9 @@ import (
 
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/process"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/cluster/internal/shim"
 )
 
 const recordFile = "slot.json"
@@ -27,7 +28,7 @@ type folder struct {
 }
 
 func folderOf(config cluster.Config) (folder, error) {
-	if !keeper.Supported {
+	if !process.Supported {
 		return folder{}, errors.New("a supervisor runs on Linux and macOS only")
 	}
 	dir, err := config.LocalDir()
@@ -84,7 +85,7 @@ func (f folder) workers() (map[place]*worker, error) {
 		if text, err := os.ReadFile(filepath.Join(w.folder, recordFile)); err == nil && json.Unmarshal(text, &w.record) != nil {
 			w.record = record{}
 		}
-		w.run = keeper.Look(w.folder)
+		w.run = shim.Look(w.folder)
 		workers[p] = w
 	}
 	return workers, nil

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/shim"
 	"github.com/galestream/gale/core/internal/page"
 )
 
@@ -26,7 +26,7 @@ func (d *daemon) logHandler() http.Handler {
 		out := flusher{w, http.NewResponseController(w)}
 		_, err := out.Write(nil)
 		if err == nil {
-			err = keeper.CopyLog(r.Context(), out, folder, tail, query.Get("follow") == "true")
+			err = shim.CopyLog(r.Context(), out, folder, tail, query.Get("follow") == "true")
 		}
 		if err != nil {
 			panic(http.ErrAbortHandler) // so that the reader does not take the log for whole

@@ -12,8 +12,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/cluster/internal/shim"
 )
 
 const (
@@ -115,7 +115,7 @@ func (d *daemon) ended(ctx context.Context, w *worker, t control.Topology, curre
 		w.failures = 0
 	}
 	// What a worker last wrote has no bearing on a signal from outside.
-	if words := keeper.LastWords(w.folder); words != "" && w.run.Exit != "signal: killed" {
+	if words := shim.LastWords(w.folder); words != "" && w.run.Exit != "signal: killed" {
 		exit += ": " + words
 	}
 	d.log.Warn("a worker has failed", w.attributes("exit", exit, "restart_in", backOff(w.failures))...)
@@ -172,7 +172,7 @@ func (d *daemon) start(w *worker, t control.Topology, now time.Duration) {
 	spec := t.Spec.Value
 	if w.Submission != spec.Submission {
 		w.record = record{Submission: spec.Submission, Binary: spec.Binary}
-		w.run, w.failures, w.retry, w.trouble = keeper.Run{}, 0, 0, ""
+		w.run, w.failures, w.retry, w.trouble = shim.Run{}, 0, 0, ""
 	}
 	if w.staysDown(t) || now < w.retry {
 		return
@@ -211,13 +211,13 @@ func (d *daemon) launch(w *worker, program string, spec registry.Spec) error {
 	if err := w.save(next); err != nil {
 		return err
 	}
-	child, err := keeper.Start(w.folder, keeper.Command{Path: program, Args: spec.Args, Env: env, Dir: work, LogSize: int64(config.Supervisor.LogSize)})
+	child, err := shim.Start(w.folder, shim.Command{Path: program, Args: spec.Args, Env: env, Dir: work, LogSize: int64(config.Supervisor.LogSize)})
 	if err != nil {
 		return err
 	}
 	*w = worker{
 		place: w.place, record: next, folder: w.folder, state: w.state, failures: w.failures, trouble: w.trouble,
-		run: keeper.Run{Alive: true}, child: child, wanted: true, open: true,
+		run: shim.Run{Alive: true}, child: child, wanted: true, open: true,
 	}
 	d.log.Info("started a worker", "topology", w.topology, "slot", w.slot, "submission", w.Submission, "restarts", w.Restarts)
 	return nil
@@ -226,7 +226,7 @@ func (d *daemon) launch(w *worker, program string, spec registry.Spec) error {
 // clear removes what is no longer needed of a place that is not wanted. What it cannot, it tries again.
 func (d *daemon) clear(w *worker, t control.Topology) {
 	// If the place is given again, that is no restart.
-	w.record, w.run = record{}, keeper.Run{}
+	w.record, w.run = record{}, shim.Run{}
 	if os.RemoveAll(w.state) == nil && !t.Spec.Exists() && os.RemoveAll(w.folder) == nil {
 		delete(d.workers, w.place)
 	}

@@ -21,9 +21,9 @@ import (
 
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/control"
-	"github.com/galestream/gale/core/cluster/internal/keeper"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/internal/settings"
+	"github.com/galestream/gale/core/cluster/internal/shim"
 	"github.com/galestream/gale/internal/backoff"
 )
 
@@ -48,9 +48,19 @@ type daemon struct {
 	logs atomic.Pointer[map[place]string]
 }
 
+// Init must be the first call in the main function of a program that calls [Run].
+//
+// A supervisor starts its own program again as each worker's shim. In that copy, Init does
+// the shim's work and exits. In any other process it returns at once.
+func Init() { shim.Main() }
+
 // Run is a supervisor until ctx ends, and then returns nil and leaves its workers running.
 // It fails if it cannot start or another has its id, and waits out outages. It logs with [slog.Default].
+// The program must have called [Init].
 func Run(ctx context.Context, config cluster.Config) (err error) {
+	if !shim.Enabled() {
+		return errors.New("a program that runs a supervisor must call supervisor.Init() first in its main function")
+	}
 	d := &daemon{clock: control.Clock{Period: readPeriod}}
 	if d.config, err = config.Resolve(); err != nil {
 		return err
@@ -111,7 +121,7 @@ func (d *daemon) recall() error {
 		case w.Launched:
 			w.open = w.run.PID != 0 // it ended unseen
 		default:
-			w.run = keeper.Run{} // it was stopped, which is neither a failure nor the end of its work
+			w.run = shim.Run{} // it was stopped, which is neither a failure nor the end of its work
 		}
 	}
 	return nil

@@ -5,7 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/galestream/gale/core/cluster/internal/keeper"
+	"github.com/galestream/gale/core/cluster/internal/atomicfile"
+	"github.com/galestream/gale/core/cluster/internal/shim"
 	"github.com/galestream/gale/internal/backoff"
 )
 
@@ -26,8 +27,8 @@ type worker struct {
 	record
 	folder, state string
 
-	run keeper.Run
-	// child is the keeper, if this process started it and has not yet waited for it.
+	run shim.Run
+	// child is the shim, if this process started it and has not yet waited for it.
 	child *os.Process
 	// wanted: the place is given to this supervisor, for a topology that is not killed.
 	wanted bool
@@ -52,7 +53,7 @@ func (w *worker) attributes(more ...any) []any {
 }
 
 func (w *worker) save(r record) error {
-	return keeper.WriteJSON(filepath.Join(w.folder, recordFile), r)
+	return atomicfile.WriteJSON(filepath.Join(w.folder, recordFile), r)
 }
 
 // look brings run up to date.

@@ -1,24 +1,12 @@
 //go:build linux || darwin
 
-package keeper
+package shim
 
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"syscall"
 )
-
-// Supported reports whether workers can be kept on this operating system.
-const Supported = true
-
-// Detach has cmd start a session, and so a process group, of its own.
-func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
-
-// KillGroup ends a detached process and those that it started.
-func KillGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) } // they may have gone
-
-func terminate(pid int) { _ = syscall.Kill(pid, syscall.SIGTERM) } // it may have gone
 
 // tryLock returns a file that holds a lock until every copy of its descriptor is closed.
 func tryLock(path string) (*os.File, error) {

@@ -1,10 +1,10 @@
-// Package keeper runs a worker so that it needs nothing of the process that started it.
+// Package shim runs a worker so that it needs nothing of the process that started it.
 //
-// Each worker is the child of a keeper: a copy of the starting program, in a session of
+// Each worker is the child of a shim: a copy of the starting program, in a session of
 // its own, that does nothing but write the worker's output to a bounded log and record
 // how the worker ended. All that is known of the two is in one folder, so any later
 // process can take them over.
-package keeper
+package shim
 
 import (
 	"encoding/json"
@@ -16,13 +16,17 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/galestream/gale/core/cluster/internal/atomicfile"
+	"github.com/galestream/gale/core/cluster/internal/process"
 )
 
 const (
-	// role is a keeper's argv[0], by which a program that imports this package knows that it is one.
-	role = "gale-keeper"
+	// argv0 is the name under which [Start] runs the program, and by which [Main] knows a shim.
+	argv0 = "gale-shim"
 
 	lockFile = "lock"
 	runFile  = "run.json"
@@ -49,20 +53,28 @@ type Run struct {
 	// Exit says how it ended, and is empty if that is not known. Clean means with status 0.
 	Exit  string `json:"exit,omitempty"`
 	Clean bool   `json:"clean,omitempty"`
-	// Alive holds until both the worker and its keeper have gone.
+	// Alive holds until both the worker and its shim have gone.
 	Alive bool `json:"-"`
 }
 
-func init() {
-	if len(os.Args) >= 4 && os.Args[0] == role {
-		os.Exit(keep(os.Args[1], os.Args[2], os.Args[3:]))
+var enabled atomic.Bool
+
+// Main never returns in a process that [Start] has started. In any other it returns at once.
+func Main() {
+	if len(os.Args) >= 4 && os.Args[0] == argv0 {
+		os.Exit(runWorker(os.Args[1], os.Args[2], os.Args[3:]))
 	}
+	enabled.Store(true)
 }
 
+// Enabled reports whether the program has called [Main]. If it has not, it must not call
+// [Start]: the copy would do the program's ordinary work a second time.
+func Enabled() bool { return enabled.Load() }
+
 // Start starts a worker whose log and records are in folder. The caller must Wait for
-// the keeper that it returns, or else Release it.
+// the shim that it returns, or else Release it.
 func Start(folder string, command Command) (*os.Process, error) {
-	// The keeper inherits the lock, so the folder is never unlocked between here and its end.
+	// The shim inherits the lock, so the folder is never unlocked between here and its end.
 	lock, err := tryLock(filepath.Join(folder, lockFile))
 	if err != nil {
 		return nil, err
@@ -83,12 +95,12 @@ func Start(folder string, command Command) (*os.Process, error) {
 	}
 	cmd := &exec.Cmd{
 		Path:       self,
-		Args:       append([]string{role, folder, strconv.FormatInt(command.LogSize, 10), command.Path}, command.Args...),
+		Args:       append([]string{argv0, folder, strconv.FormatInt(command.LogSize, 10), command.Path}, command.Args...),
 		Env:        command.Env,
 		Dir:        command.Dir,
 		ExtraFiles: []*os.File{lock},
 	}
-	Detach(cmd)
+	process.Detach(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -111,7 +123,9 @@ func Look(folder string) Run {
 func (r Run) Refresh(folder string) Run {
 	now := Look(folder)
 	if now.PID == 0 && r.PID != 0 {
-		now.PID, now.Birth, now.Alive = r.PID, r.Birth, r.exists()
+		now.PID = r.PID
+		now.Birth = r.Birth
+		now.Alive = r.exists()
 	}
 	return now
 }
@@ -119,18 +133,18 @@ func (r Run) Refresh(folder string) Run {
 // Terminate asks the worker to end. It does nothing to another process that has its id.
 func (r Run) Terminate() {
 	if r.exists() {
-		terminate(r.PID)
+		process.Terminate(r.PID)
 	}
 }
 
 // Kill ends the worker, and the processes that it started.
 func (r Run) Kill() {
 	if r.exists() {
-		KillGroup(r.PID)
+		process.KillGroup(r.PID)
 	}
 }
 
-func (r Run) exists() bool { return r.Birth != "" && birth(r.PID) == r.Birth }
+func (r Run) exists() bool { return r.Birth != "" && process.Birth(r.PID) == r.Birth }
 
 func readRun(folder string) (run Run) {
 	// A record that is missing or damaged names no process.
@@ -141,10 +155,12 @@ func readRun(folder string) (run Run) {
 	return run
 }
 
-func writeRun(folder string, run Run) error { return WriteJSON(filepath.Join(folder, runFile), run) }
+func writeRun(folder string, run Run) error {
+	return atomicfile.WriteJSON(filepath.Join(folder, runFile), run)
+}
 
-// keep is a keeper's whole life, and returns its exit status.
-func keep(folder, logSize string, argv []string) int {
+// runWorker is a shim's whole life, and returns its exit status.
+func runWorker(folder, logSize string, argv []string) int {
 	keepLockPrivate()
 	// Ignoring these would have the worker inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -156,19 +172,20 @@ func keep(folder, logSize string, argv []string) int {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.WaitDelay = 500 * time.Millisecond // for children of the worker that hold its output open
-	Detach(cmd)
+	process.Detach(cmd)
 
 	var run Run
 	if err := cmd.Start(); err != nil {
 		run.Exit = err.Error()
 	} else {
-		run = Run{PID: cmd.Process.Pid, Birth: birth(cmd.Process.Pid)}
+		run = Run{PID: cmd.Process.Pid, Birth: process.Birth(cmd.Process.Pid)}
 		if err := writeRun(folder, run); err != nil {
-			KillGroup(run.PID) // nobody could find it again
+			process.KillGroup(run.PID) // nobody could find it again
 		}
 		_ = cmd.Wait() // the state says how it ended
-		KillGroup(run.PID)
-		run.Exit, run.Clean = cmd.ProcessState.String(), cmd.ProcessState.Success()
+		process.KillGroup(run.PID)
+		run.Exit = cmd.ProcessState.String()
+		run.Clean = cmd.ProcessState.Success()
 	}
 	log.endLine()
 	fmt.Fprintf(log, "%s%d ended at %s: %s\n", notePrefix, run.PID, time.Now().UTC().Format(time.RFC3339), run.Exit)

@@ -3,11 +3,27 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
 	"time"
 )
+
+// addProcessors raises GOMAXPROCS until restore is called, unless the user has set it or a
+// CPU quota has lowered it. A job's default parallelism stays at the number of cores.
+//
+// While every Go processor is busy, as under a backlog, the runtime looks at the network
+// only every 10 ms and then queues the request behind the tasks. With a few to spare, one
+// is always waiting on the network, and the system runs it at once.
+func addProcessors() (restore func()) {
+	if os.Getenv("GOMAXPROCS") != "" || runtime.GOMAXPROCS(0) != runtime.NumCPU() {
+		return func() {}
+	}
+	// Two stages are busy at once, beside a reader, the store and the collector.
+	runtime.GOMAXPROCS(2*runtime.NumCPU() + 4)
+	return runtime.SetDefaultGOMAXPROCS
+}
 
 // memoryBesideTables is for the batches in flight, Badger and the runtime.
 const memoryBesideTables = 256 << 20
@@ -25,11 +41,13 @@ func limitMemory(budget int64) (stop func()) {
 		return func() {}
 	}
 	least := budget*3/2 + memoryBesideTables
-	before, percentBefore := debug.SetMemoryLimit(least), debug.SetGCPercent(100)
+	limitBefore := debug.SetMemoryLimit(least)
+	percentBefore := debug.SetGCPercent(100)
 	ctx, cancel := context.WithCancel(context.Background())
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		sample, ticks := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Tick(100*time.Millisecond)
+		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		ticks := time.Tick(100 * time.Millisecond)
 		var live int64
 		for {
 			select {
@@ -49,7 +67,7 @@ func limitMemory(budget int64) (stop func()) {
 	return func() {
 		cancel()
 		watcher.Wait()
-		debug.SetMemoryLimit(before)
+		debug.SetMemoryLimit(limitBefore)
 		debug.SetGCPercent(percentBefore)
 	}
 }

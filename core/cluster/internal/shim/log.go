@@ -1,4 +1,4 @@
-package keeper
+package shim
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ const (
 	newLog = "worker.log"
 	oldLog = "worker.log.1"
 
-	// notePrefix begins the line that a keeper adds at the end of a run.
+	// notePrefix begins the line that a shim adds at the end of a run.
 	notePrefix = "--- worker "
 
 	followPeriod = 100 * time.Millisecond

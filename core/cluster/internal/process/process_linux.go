@@ -1,4 +1,4 @@
-package keeper
+package process
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// birth returns the boot and the tick in which a process started, or nothing if it has ended.
-func birth(pid int) string {
+// Birth returns the boot and the tick in which a process started, or nothing if it has ended.
+func Birth(pid int) string {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
 		return ""

@@ -1,4 +1,4 @@
-package keeper
+package shim
 
 import (
 	"bufio"
@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/core/cluster/internal/process"
 )
 
 func read(t *testing.T, folder string, tail int) string {
@@ -68,11 +70,11 @@ func TestFollowingCrossesRotations(t *testing.T) {
 }
 
 func TestAProcessIsNotKnownByItsIDAlone(t *testing.T) {
-	if !Supported {
+	if !process.Supported {
 		t.Skip("workers cannot be kept here")
 	}
 	folder := t.TempDir()
-	for born, alive := range map[string]bool{birth(os.Getpid()): true, "earlier": false, "": false} {
+	for born, alive := range map[string]bool{process.Birth(os.Getpid()): true, "earlier": false, "": false} {
 		if err := writeRun(folder, Run{PID: os.Getpid(), Birth: born}); err != nil {
 			t.Fatal(err)
 		}

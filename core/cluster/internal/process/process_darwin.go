@@ -1,4 +1,4 @@
-package keeper
+package process
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// birth returns the time at which a process started, or nothing if it has ended.
-func birth(pid int) string {
+// Birth returns the time at which a process started, or nothing if it has ended.
+func Birth(pid int) string {
 	const zombie = 5 // SZOMB
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil || info.Proc.P_stat == zombie {
