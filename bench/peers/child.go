@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 	"github.com/galestream/gale/bench/peers/internal/workload"
 )
 

@@ -10,10 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
+	"github.com/galestream/gale/bench/internal/digest"
 	"github.com/galestream/gale/bench/internal/process"
-	"github.com/galestream/gale/bench/peers/internal/digest"
 	"github.com/galestream/gale/bench/peers/internal/workload"
 )
 
@@ -60,26 +59,15 @@ func (b *bench) runToEnd(ctx context.Context, args []string, in input, r *result
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr = out, &stderr
-	began, ended := time.Now(), make(chan error, 1)
-	if err := cmd.Start(); err != nil {
-		return err
+	cost, peak, err := process.Watch(cmd, 0)
+	if err != nil {
+		return fmt.Errorf("%w: %s", err, &stderr)
 	}
-	go func() { ended <- cmd.Wait() }()
-	// The kernel keeps no peak of anonymous memory, so it is sampled.
-	for tick := time.Tick(10 * time.Millisecond); ; {
-		select {
-		case <-tick:
-			anonymous, _ := process.Memory(cmd.Process.Pid, "RssAnon") // 0 once it has ended
-			r.PeakAnonymous = max(r.PeakAnonymous, anonymous)
-		case err := <-ended:
-			if err != nil {
-				return fmt.Errorf("%w: %s", err, &stderr)
-			}
-			r.Records, r.Seconds = in.records, time.Since(began).Seconds()
-			r.CPU = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-			return checkTable(out, in, r)
-		}
-	}
+	r.Records = in.records
+	r.Seconds = cost.Wall.Seconds()
+	r.CPU = cost.CPU.Seconds()
+	r.PeakAnonymous = peak
+	return checkTable(out, in, r)
 }
 
 func checkTable(printed io.ReadSeeker, in input, r *result) error {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/kafka"
 )

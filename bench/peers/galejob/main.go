@@ -14,7 +14,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 	"github.com/galestream/gale/bench/peers/internal/workload"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/ops"

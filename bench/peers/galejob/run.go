@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 )
 
 // As in Nexmark, each round of 50 events has a person, 3 auctions and 46 bids.

@@ -1,6 +1,6 @@
 package workload
 
-import "github.com/galestream/gale/bench/peers/internal/digest"
+import "github.com/galestream/gale/bench/internal/digest"
 
 // Visits is JSON of about 100 bytes, to be counted and summed by user.
 // Its first Keys records have each user once, and the rest draw users at random.

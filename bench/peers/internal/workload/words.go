@@ -1,6 +1,6 @@
 package workload
 
-import "github.com/galestream/gale/bench/peers/internal/digest"
+import "github.com/galestream/gale/bench/internal/digest"
 
 const vocabulary, wordsInLine = 50_000, 10
 

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/galestream/gale/bench/peers/internal/digest"
+	"github.com/galestream/gale/bench/internal/digest"
 )
 
 // The windows of all workloads, and the size of a ranking.
