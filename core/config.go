@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"math"
 	"time"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 const (
@@ -28,8 +30,8 @@ const (
 // Config holds the settings of one run. The zero value works, and tracks tuples.
 type Config struct {
 	// Cluster, if set, makes this process one of the topology's workers. The
-	// cluster's [Settings] then apply to the fields below that are left at zero.
-	Cluster Cluster
+	// cluster's [provider.Settings] then apply to the fields below that are left at zero.
+	Cluster provider.Cluster
 
 	// Ackers is the number of tasks that track tuple trees: by default one for
 	// each worker, or [NoAckers].
@@ -80,7 +82,7 @@ type Config struct {
 }
 
 // with returns c with a cluster's settings in the fields that are zero.
-func (c Config) with(s Settings) Config {
+func (c Config) with(s provider.Settings) Config {
 	c.Ackers = cmp.Or(c.Ackers, s.Ackers)
 	c.MessageTimeout = cmp.Or(c.MessageTimeout, s.MessageTimeout)
 	c.MaxSpoutPending = cmp.Or(c.MaxSpoutPending, s.MaxSpoutPending)

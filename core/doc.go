@@ -41,7 +41,7 @@
 //
 // With [Config.Cluster] the executors are dealt out to several processes, and all
 // of the above holds across them. Values that go to another worker need a [Codec].
-// When a worker comes or goes, the [Epoch] ends and every task is made anew.
+// When a worker comes or goes, the [provider.Epoch] ends and every task is made anew.
 //
 // Delivery is then at least once, and each new spout finds its own place in its source.
 // That holds to the very end: if a worker is lost after the last ack, but before the

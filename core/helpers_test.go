@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/test/clustertest"
 )
 
@@ -61,7 +62,7 @@ func startShares(t *testing.T, topology *core.Topology, configs ...core.Config) 
 	jobs, errs := make([]*core.Job, len(configs)), make([]error, len(configs))
 	var all sync.WaitGroup
 	for i, config := range configs {
-		worker := lo.Must(cluster.Slot(fmt.Sprint(i)).Join(t.Context(), core.Program{}))
+		worker := lo.Must(cluster.Slot(fmt.Sprint(i)).Join(t.Context(), provider.Program{}))
 		all.Go(func() {
 			jobs[i], errs[i] = topology.StartIn(t.Context(), lo.Must(worker.Next(t.Context())), config)
 			if errs[i] == nil {

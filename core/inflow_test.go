@@ -9,15 +9,19 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // A bareEpoch has two workers and no links.
 type bareEpoch struct {
-	Epoch
+	provider.Epoch
 	self int
 }
 
-func (bareEpoch) Assignment() Assignment { return Assignment{Workers: make([]WorkerInfo, 2)} }
+func (bareEpoch) Assignment() provider.Assignment {
+	return provider.Assignment{Workers: make([]provider.WorkerInfo, 2)}
+}
 
 func (e bareEpoch) Self() int { return e.self }
 

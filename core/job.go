@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // A Job is a topology that is running in this process, or has run. Its methods
@@ -160,7 +162,7 @@ func (j *Job) spoutsFinished() bool {
 }
 
 // Topology returns the topology as it runs, after [Config.MaxTaskParallelism] and a
-// cluster's [Settings].
+// cluster's [provider.Settings].
 func (j *Job) Topology() *Topology { return j.current().topology }
 
 // current returns the job that has the tasks and their counts.
@@ -228,14 +230,14 @@ func (j *Job) conclude(err error) {
 // Condition says how the job is getting on: running, finished or failed, and on a cluster
 // also waiting for an epoch, or retrying after one was lost. There a job is finished as
 // soon as its input has ended, which may be long before [Job.Wait] returns.
-func (j *Job) Condition() Condition {
+func (j *Job) Condition() provider.Condition {
 	switch done := fired(j.done); {
 	case done && j.err != nil:
-		return Condition{State: "failed", Detail: j.err.Error()}
+		return provider.Condition{State: "failed", Detail: j.err.Error()}
 	case done:
-		return Condition{State: "finished"}
+		return provider.Condition{State: "finished"}
 	case j.member != nil:
 		return *j.member.condition.Load()
 	}
-	return Condition{State: "running"}
+	return provider.Condition{State: "running"}
 }

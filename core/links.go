@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // A worker dials the links on which it receives, and sends from their handlers. So
@@ -27,7 +29,7 @@ func (m *mesh) connect() {
 		cancel()
 	}
 	for _, service := range []string{dataService, controlService} {
-		m.epoch.Handle(service, func(ctx context.Context, from int, link Link) error {
+		m.epoch.Handle(service, func(ctx context.Context, from int, link provider.Link) error {
 			if from < 0 || from >= len(m.shares) || from == m.self {
 				return fmt.Errorf("worker %d is not one of the others", from)
 			}
@@ -72,8 +74,8 @@ func (m *mesh) lose(cause error) {
 		m.news.ring()
 		return
 	}
-	if !errors.Is(cause, ErrEpochEnded) {
-		cause = fmt.Errorf("%w: %w", ErrEpochEnded, cause)
+	if !errors.Is(cause, provider.ErrEpochEnded) {
+		cause = fmt.Errorf("%w: %w", provider.ErrEpochEnded, cause)
 	}
 	m.job.Abort(cause)
 }
@@ -102,7 +104,7 @@ func (m *mesh) read(ctx context.Context, p *peer, service string) {
 	}
 }
 
-func (m *mesh) write(ctx context.Context, p *peer, link Link, service string) error {
+func (m *mesh) write(ctx context.Context, p *peer, link provider.Link, service string) error {
 	j := m.job
 	layout, err := link.Recv()
 	if err == nil && !bytes.Equal(layout, m.layout) {

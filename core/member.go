@@ -12,18 +12,25 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/backoff"
 )
 
 // pausePoll is how often a deactivated worker looks whether its spouts have heard.
 const pausePoll = 5 * time.Millisecond
 
+// A DashboardServer is a [provider.Worker] that can show a job's dashboard to holders of the
+// cluster's credentials. A job that joins a cluster offers itself to such a worker.
+type DashboardServer interface {
+	ServeDashboard(job *Job)
+}
+
 // A member takes a job from epoch to epoch. In each, another job runs its share.
 type member struct {
 	job      *Job
 	topology *Topology // as it was built
 	config   Config    // as it was given
-	worker   Worker
+	worker   provider.Worker
 	close    func() error // the worker, once
 	logger   *slog.Logger
 
@@ -31,7 +38,7 @@ type member struct {
 	leave    context.CancelFunc
 	finished chan struct{} // closed when the input has ended
 
-	condition atomic.Pointer[Condition]
+	condition atomic.Pointer[provider.Condition]
 
 	share            atomic.Pointer[Job] // the newest that began, or at first one with nothing to show
 	mu               sync.Mutex          // orders changes of share and of these
@@ -40,7 +47,7 @@ type member struct {
 
 // join makes j the job that lasts through epochs.
 func (j *Job) join(t *Topology, config Config) error {
-	worker, err := config.Cluster.Join(j.ctx, Program{
+	worker, err := config.Cluster.Join(j.ctx, provider.Program{
 		Name: t.name, Shape: j.topology.String(),
 		Tasks: lo.SliceToMap(j.topology.Describe().Components, func(c Component) (string, int) { return c.ID, len(c.Tasks) }),
 	})
@@ -61,10 +68,12 @@ func (j *Job) join(t *Topology, config Config) error {
 	}
 	blank.ended.Store(1)
 	m.share.Store(blank)
-	m.condition.Store(&Condition{State: "waiting"})
+	m.condition.Store(&provider.Condition{State: "waiting"})
 
 	j.member = m
-	worker.Serve(j, nil)
+	if server, ok := worker.(DashboardServer); ok {
+		server.ServeDashboard(j)
+	}
 	go func() {
 		err := m.run()
 		if closeErr := m.close(); closeErr != nil {
@@ -83,7 +92,7 @@ func (m *member) run() error {
 		switch {
 		case m.stay.Err() != nil:
 			return m.job.cause()
-		case errors.Is(err, ErrKilled):
+		case errors.Is(err, provider.ErrKilled):
 			return nil
 		case err != nil:
 			return fmt.Errorf("topology %q has failed: %w", m.worker.Name(), err)
@@ -98,10 +107,10 @@ func (m *member) run() error {
 		began := m.follow(epoch, share)
 
 		err = share.Wait()
-		lost := errors.Is(share.abort, ErrEpochEnded)
+		lost := errors.Is(share.abort, provider.ErrEpochEnded)
 		switch {
 		case share.mesh.finished:
-			m.report(Condition{State: "finished"})
+			m.report(provider.Condition{State: "finished"})
 			close(m.finished)
 			m.worker.Linger(m.stay)
 			return errors.Join(share.endErrors...)
@@ -116,7 +125,7 @@ func (m *member) run() error {
 		case lost:
 			m.logger.Warn("starting all tasks again", "epoch", epoch.Assignment().Epoch, "cause", share.abort)
 		default:
-			m.condition.Store(&Condition{State: "waiting"})
+			m.condition.Store(&provider.Condition{State: "waiting"})
 		}
 		for _, e := range share.endErrors {
 			m.logger.Error("task error", "error", e)
@@ -128,7 +137,7 @@ func (m *member) run() error {
 	}
 }
 
-func (m *member) newShare(epoch Epoch) (*Job, error) {
+func (m *member) newShare(epoch provider.Epoch) (*Job, error) {
 	settings := epoch.Assignment().Settings
 	for id := range settings.Executors {
 		if m.topology.byID[id] == nil {
@@ -141,7 +150,7 @@ func (m *member) newShare(epoch Epoch) (*Job, error) {
 // follow has the share do as the cluster and the job say until it ends or is
 // aborted. It tells the cluster of an abort at once, as tasks may be slow to close,
 // and it reports whether they began to run.
-func (m *member) follow(epoch Epoch, share *Job) (began bool) {
+func (m *member) follow(epoch provider.Epoch, share *Job) (began bool) {
 	began = share.launch()
 	if began {
 		active, changed := epoch.Active()
@@ -150,7 +159,7 @@ func (m *member) follow(epoch Epoch, share *Job) (began bool) {
 		for share.ctx.Err() == nil {
 			var again <-chan time.Time
 			paused := !active && share.spoutsHaveHeard()
-			m.report(Condition{State: "running", Paused: paused})
+			m.report(provider.Condition{State: "running", Paused: paused})
 			if !active && !paused {
 				again = time.After(pausePoll)
 			}
@@ -176,16 +185,16 @@ func (m *member) follow(epoch Epoch, share *Job) (began bool) {
 	case m.job.cause() != nil:
 		_ = m.close() // Its error is kept for the last call.
 	case share.mesh.over.Load():
-	case errors.Is(cause, ErrEpochEnded):
+	case errors.Is(cause, provider.ErrEpochEnded):
 		epoch.End(cause)
-		m.report(Condition{State: "retrying", Detail: cause.Error()})
+		m.report(provider.Condition{State: "retrying", Detail: cause.Error()})
 	default:
 		epoch.Fail(cause)
 	}
 	return began
 }
 
-func (m *member) report(condition Condition) {
+func (m *member) report(condition provider.Condition) {
 	m.condition.Store(&condition)
 	m.worker.Report(condition)
 }

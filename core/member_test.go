@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/test/clustertest"
 )
 
@@ -112,7 +113,7 @@ func TestRebalanceLosesAndRepeatsNothing(t *testing.T) {
 		source, seen := working(b)
 		jobs := join(t, c, b, core.Config{}, "a", "b", "c")
 		advance(time.Second)
-		c.SetSettings(core.Settings{Executors: map[string]int{"slow": 50, "none": 1}})
+		c.SetSettings(provider.Settings{Executors: map[string]int{"slow": 50, "none": 1}})
 		c.Resize(3)
 		advance(300 * time.Millisecond)
 		expectState(t, c, "a", "running")
@@ -216,7 +217,7 @@ func TestSettingsFillWhatTheProgramLeaves(t *testing.T) {
 	alone(t, func(t *testing.T, b *core.Builder) {
 		var seen journal
 		c := clustertest.New(t, 1)
-		c.SetSettings(core.Settings{Ackers: 3, QueueSize: 5, MessageTimeout: time.Minute, MaxTaskParallelism: 1})
+		c.SetSettings(provider.Settings{Ackers: 3, QueueSize: 5, MessageTimeout: time.Minute, MaxTaskParallelism: 1})
 		numbers(b, spout{open: func(s *spout) error {
 			seen.add("%v %v %v", s.task.Config().Ackers, s.task.Config().QueueSize, s.task.Config().MessageTimeout)
 			return nil
@@ -224,7 +225,7 @@ func TestSettingsFillWhatTheProgramLeaves(t *testing.T) {
 		job := join(t, c, b, core.Config{QueueSize: 7}, "a")[0]
 		seen.expect(t, "3 7 1m0s")
 
-		c.SetSettings(core.Settings{SampleEvery: -1})
+		c.SetSettings(provider.Settings{SampleEvery: -1})
 		c.Resize(1)
 		mentions(t, job.Wait(), "SampleEvery is -1")
 	})
@@ -257,8 +258,8 @@ func TestAWorkerIsPausedOnlyOnceNextHasReturned(t *testing.T) {
 		expect := func(when string, paused bool) {
 			t.Helper()
 			time.Sleep(time.Second)
-			want := core.Condition{State: "running", Paused: paused}
-			equal(t, "the conditions "+when, []core.Condition{c.Conditions()["a"], job.Condition()}, []core.Condition{want, want})
+			want := provider.Condition{State: "running", Paused: paused}
+			equal(t, "the conditions "+when, []provider.Condition{c.Conditions()["a"], job.Condition()}, []provider.Condition{want, want})
 		}
 		c.SetActive(false)
 		expect("during Next", false)

@@ -8,13 +8,15 @@ import (
 	"sync/atomic"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // A mesh is the transport of one worker in one epoch. Tasks of this process are
 // reached as in a job that has no cluster, and nothing is encoded for them.
 type mesh struct {
 	job       *Job
-	epoch     Epoch
+	epoch     provider.Epoch
 	self      int
 	shares    [][]Executor // by worker
 	placement []int        // each task's worker, by task id
@@ -62,13 +64,13 @@ type peer struct {
 }
 
 // newShare returns the job, yet to be launched, for this worker's share of an epoch.
-func (t *Topology) newShare(ctx context.Context, epoch Epoch, config Config) (*Job, error) {
+func (t *Topology) newShare(ctx context.Context, epoch provider.Epoch, config Config) (*Job, error) {
 	workers := len(epoch.Assignment().Workers)
 	config.Ackers = cmp.Or(config.Ackers, workers)
 	j, err := t.newJob(ctx, config)
 	if err != nil {
 		for _, service := range []string{dataService, controlService} {
-			epoch.Handle(service, func(context.Context, int, Link) error { return err }) // so that the others do not wait
+			epoch.Handle(service, func(context.Context, int, provider.Link) error { return err }) // so that the others do not wait
 		}
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 func finishAll(t *testing.T, jobs []*core.Job) map[string]core.Stats {
@@ -137,7 +138,7 @@ func TestAbortOnOneWorkerEndsTheOthers(t *testing.T) {
 				return core.ErrIdle
 			}})
 			b.Bolt("sink", executing(nil)).From("numbers", core.Shuffle())
-			own := lo.Reject(startAll(t, b, 3, core.Config{}), func(job *core.Job, _ int) bool { return errors.Is(job.Wait(), core.ErrEpochEnded) })
+			own := lo.Reject(startAll(t, b, 3, core.Config{}), func(job *core.Job, _ int) bool { return errors.Is(job.Wait(), provider.ErrEpochEnded) })
 			equal(t, "workers with a cause of their own", len(own), 1)
 			if len(own) == 1 {
 				mentions(t, own[0].Wait(), want)

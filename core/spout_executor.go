@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // The pause before polling spouts that had nothing. It grows slowly, so that
@@ -76,7 +78,7 @@ func (e *spoutExecutor) open() error {
 
 func (e *spoutExecutor) close() {
 	e.box.close()
-	lost := e.job.mesh != nil && errors.Is(e.job.cause(), ErrEpochEnded)
+	lost := e.job.mesh != nil && errors.Is(e.job.cause(), provider.ErrEpochEnded)
 	for _, t := range e.tasks {
 		if t.task == nil {
 			continue

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // Run starts the topology and waits for its end.
@@ -40,12 +42,12 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 // same topology and settings, and it returns when every task on every one is open.
 //
 // After a graceful end, Wait returns nil on all of them. After an abort it returns
-// the cause on that worker, and on the others an error that wraps [ErrEpochEnded], as
+// the cause on that worker, and on the others an error that wraps [provider.ErrEpochEnded], as
 // it does when a link breaks or the epoch ends. Stop stops the spouts of all workers.
 //
 // It uses the services whose names begin with "core/". It pays no heed to
 // [Config.Cluster] or to the epoch's Active, Draining and settings, and does not end the epoch.
-func (t *Topology) StartIn(ctx context.Context, epoch Epoch, config Config) (*Job, error) {
+func (t *Topology) StartIn(ctx context.Context, epoch provider.Epoch, config Config) (*Job, error) {
 	j, err := t.newShare(ctx, epoch, config)
 	if err == nil {
 		err = j.start()

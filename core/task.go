@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // A Task tells a spout or bolt instance where it stands in the topology. Its
@@ -42,7 +44,7 @@ func (t *Task) Worker(id TaskID) int {
 }
 
 // Epoch returns the epoch that the task runs in, or nil if there is no cluster.
-func (t *Task) Epoch() Epoch {
+func (t *Task) Epoch() provider.Epoch {
 	if m := t.slot.job.mesh; m != nil {
 		return m.epoch
 	}

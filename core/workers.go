@@ -7,11 +7,13 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/provider"
 )
 
 // A WorkerStatus describes one of a job's workers.
 type WorkerStatus struct {
-	WorkerInfo
+	provider.WorkerInfo
 	Memory    uint64 // bytes that its Go runtime holds
 	Executors []Executor
 }
@@ -27,7 +29,7 @@ func (j *Job) Workers() []WorkerStatus {
 	case j.member != nil:
 		return nil
 	default:
-		self := WorkerInfo{Host: hostname(), PID: os.Getpid(), Cores: min(runtime.GOMAXPROCS(0), runtime.NumCPU())}
+		self := provider.WorkerInfo{Host: hostname(), PID: os.Getpid(), Cores: min(runtime.GOMAXPROCS(0), runtime.NumCPU())}
 		return []WorkerStatus{{self, memoryHeld(), description.Assign(1)[0]}}
 	}
 	return lo.Map(description.Assign(len(m.shares)), func(share []Executor, i int) WorkerStatus {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // recordOverhead is about what a spout or bolt spends on a record besides its key and value.
@@ -31,7 +32,7 @@ func cannotStart(task *core.Task, err error) error {
 	if task.Epoch() == nil || coordinator.IsPermanent(err) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", core.ErrEpochEnded, err)
+	return fmt.Errorf("%w: %w", provider.ErrEpochEnded, err)
 }
 
 // component describes a component that the task's topology is known to have.

@@ -74,7 +74,7 @@ func (j *Job) join(ctx context.Context, p *plan) error {
 	m.replica = replica.New(m.worker.Dir(), state.Options{Memory: p.config.Memory, Logger: p.config.Logger})
 	m.life, j.stop = context.WithCancel(ctx)
 	j.member = m
-	m.worker.Serve(nil, j.web.clusterRoutes())
+	m.worker.Serve(j.web.clusterRoutes())
 	go m.work()
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
@@ -137,7 +137,7 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 func notStarted(cmd *cobra.Command, flags *aggregateFlags, err error) error {
 	const interrupted = "interrupted while starting; nothing was counted"
 	switch {
-	case flags.role.supervised && errors.Is(err, core.ErrKilled):
+	case flags.role.supervised && errors.Is(err, provider.ErrKilled):
 		cmd.PrintErrln("gale:", err)
 		return nil
 	case cmd.Context().Err() == nil:

@@ -10,14 +10,14 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/trident"
 )
 
 // A role is what the environment makes of "gale aggregate". Its cluster is nil in a job of one process.
 type role struct {
-	cluster core.Cluster
+	cluster provider.Cluster
 	// supervised is set in a process that a supervisor or Nimbus has started, and
 	// checking in one that only says whether the submission would run.
 	supervised, checking bool
@@ -50,7 +50,7 @@ func (f *aggregateFlags) placeFlag() string {
 // did, since a supervisor starts a worker that has failed again.
 func serveAsWorker(ctx context.Context, job *trident.Job, log *slog.Logger) error {
 	err := job.Wait()
-	stopped := ctx.Err() != nil && errors.Is(err, context.Canceled) || errors.Is(err, core.ErrKilled)
+	stopped := ctx.Err() != nil && errors.Is(err, context.Canceled) || errors.Is(err, provider.ErrKilled)
 	stats := job.Stats()
 	if err == nil || stopped {
 		err = nil

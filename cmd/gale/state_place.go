@@ -10,8 +10,8 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/trident"
 )
 
@@ -129,7 +129,7 @@ func (p *statePlace) restore(cmd *cobra.Command, backup io.Reader) error {
 // A stateCopy is a private temporary folder for a topology's state.
 type stateCopy struct {
 	dir        string
-	storage    core.Storage
+	storage    provider.Storage
 	connection io.Closer
 }
 

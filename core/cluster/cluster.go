@@ -9,20 +9,20 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/commitlog"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // New returns the cluster that config describes. Mistakes in it come out of Join.
-func New(config Config) core.Cluster { return &cluster{config: config} }
+func New(config Config) provider.Cluster { return &cluster{config: config} }
 
 // FromEnv returns the cluster that the environment describes, or nil unless GALE_ETCD or
 // GALE_WORKER is set. It reads what [ConfigFromEnv] does, and GALE_NAME, which takes the
 // place of the topology's own name. Mistakes come out of Join.
 //
 // Nimbus tries out a submitted program by setting GALE_CHECK. Join then ends the process.
-func FromEnv() core.Cluster {
+func FromEnv() provider.Cluster {
 	if os.Getenv("GALE_WORKER") == "" && os.Getenv("GALE_ETCD") == "" {
 		return nil
 	}
@@ -47,7 +47,7 @@ type cluster struct {
 	verdictFile string
 }
 
-func (c *cluster) Join(ctx context.Context, program core.Program) (core.Worker, error) {
+func (c *cluster) Join(ctx context.Context, program provider.Program) (provider.Worker, error) {
 	name := cmp.Or(c.name, program.Name)
 	r, err := c.open(ctx, name)
 	if err == nil {
@@ -80,7 +80,7 @@ func (c *cluster) open(ctx context.Context, name string) (*registry.Registry, er
 }
 
 // admit returns why the program may not run. It writes nothing.
-func (c *cluster) admit(ctx context.Context, r *registry.Registry, name string, program core.Program) error {
+func (c *cluster) admit(ctx context.Context, r *registry.Registry, name string, program provider.Program) error {
 	// A check is of a submission that is yet to be, and may revive a topology that was killed.
 	if c.verdictFile == "" {
 		t, err := r.Topology(ctx, name)
@@ -95,7 +95,7 @@ func (c *cluster) admit(ctx context.Context, r *registry.Registry, name string, 
 	if err != nil || program.Check == nil {
 		return err
 	}
-	var newest core.Entry
+	var newest provider.Entry
 	if claim.Exists() {
 		checkpoint, entries, err := commitlog.New(r, name, claim.Value).Read(ctx)
 		if err != nil {
@@ -109,19 +109,19 @@ func (c *cluster) admit(ctx context.Context, r *registry.Registry, name string, 
 	return program.Check(name, newest.Data)
 }
 
-// dismissal returns an error that wraps [core.ErrKilled] if t has no use for this process.
+// dismissal returns an error that wraps [provider.ErrKilled] if t has no use for this process.
 func (c *cluster) dismissal(t registry.Topology) error {
 	switch spec := t.Spec.Value; {
 	case spec.Killed:
-		return core.ErrKilled
+		return provider.ErrKilled
 	case c.submission != 0 && c.submission != spec.Submission:
-		return fmt.Errorf("%w, or submitted anew", core.ErrKilled)
+		return fmt.Errorf("%w, or submitted anew", provider.ErrKilled)
 	}
 	return nil
 }
 
 // giveVerdict returns the process's exit status.
-func (c *cluster) giveVerdict(program core.Program, refusal error) int {
+func (c *cluster) giveVerdict(program provider.Program, refusal error) int {
 	verdict := registry.Verdict{Name: program.Name, Shape: program.Shape, Tasks: program.Tasks}
 	if refusal != nil {
 		verdict.Error = cmp.Or(refusal.Error(), "the program refuses to run")

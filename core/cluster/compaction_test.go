@@ -15,9 +15,9 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // warnings has what all the tests have logged.
@@ -85,13 +85,13 @@ func TestASharedEtcdKeepsItsHistoryAndIsNotFilled(t *testing.T) {
 		lo.Must(r.registry.Etcd.Put(r.ctx, "/registry/pods/web", string(data)))
 	}
 	for number := range uint64(16) {
-		r.must(log.Append(r.ctx, core.Entry{Number: number + 1, Data: data}))
+		r.must(log.Append(r.ctx, provider.Entry{Number: number + 1, Data: data}))
 	}
 	r.wait("the end of the epoch", epochs[0].Context().Done())
 	if err := context.Cause(epochs[0].Context()); err == nil || !strings.Contains(err.Error(), "etcd is filling up") {
 		t.Errorf("the epoch ended with %v", err)
 	}
-	if _, err := New(r.config).Join(r.ctx, core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "set etcd.compact to true") {
+	if _, err := New(r.config).Join(r.ctx, provider.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "set etcd.compact to true") {
 		t.Errorf("a new worker got %v", err)
 	}
 	if r.compacted(old) {
@@ -119,7 +119,7 @@ func TestAUserWhoIsNotRootIsToldWhatIsNeeded(t *testing.T) {
 
 	insistent := r.config
 	insistent.Etcd.Compact = new(true)
-	if _, err := New(insistent).Join(r.ctx, core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "lacks etcd's root role") {
+	if _, err := New(insistent).Join(r.ctx, provider.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "lacks etcd's root role") {
 		t.Fatalf("with etcd.compact, got %v", err)
 	}
 	r.registry = r.open(r.config)

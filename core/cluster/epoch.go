@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/mesh"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
-// An epoch is one worker's [core.Epoch]. Its unexported methods run under the worker's lock.
+// An epoch is one worker's [provider.Epoch]. Its unexported methods run under the worker's lock.
 type epoch struct {
 	*mesh.Mesh
 	worker *worker
@@ -48,7 +48,7 @@ type news struct {
 }
 
 func indexOf(record registry.Epoch, id string) int {
-	return slices.IndexFunc(record.Workers, func(w core.WorkerInfo) bool { return w.ID == id })
+	return slices.IndexFunc(record.Workers, func(w provider.WorkerInfo) bool { return w.ID == id })
 }
 
 // observe takes in the topology's records, under the lock.
@@ -82,7 +82,7 @@ func (w *worker) enter(t registry.Topology, self int) {
 		}
 	}
 	e.Mesh = w.ports.links.Enter(e.ctx, mesh.Epoch{Number: record.Epoch, Token: record.Claim.Token, Self: self, Addresses: addresses})
-	w.epoch, w.member.After, w.member.Condition = e, record.Epoch, core.Condition{}
+	w.epoch, w.member.After, w.member.Condition = e, record.Epoch, provider.Condition{}
 	e.observe(t)
 	if !w.inNext || w.fatal != nil {
 		e.leave()
@@ -124,8 +124,8 @@ func (e *epoch) tell(change func(*registry.Epoch)) {
 
 // stop ends the epoch here, and tells nobody.
 func (e *epoch) stop(cause error) {
-	if !errors.Is(cause, core.ErrEpochEnded) {
-		cause = fmt.Errorf("%w: %w", core.ErrEpochEnded, cause)
+	if !errors.Is(cause, provider.ErrEpochEnded) {
+		cause = fmt.Errorf("%w: %w", provider.ErrEpochEnded, cause)
 	}
 	e.over = true
 	e.cancel(cause)
@@ -137,7 +137,7 @@ func (e *epoch) end(cause error) {
 	if cause == nil {
 		cause = fmt.Errorf("worker %d has ended it", e.self)
 	}
-	own := !errors.Is(cause, core.ErrEpochEnded) && !errors.Is(cause, context.Canceled) && !e.explained
+	own := !errors.Is(cause, provider.ErrEpochEnded) && !errors.Is(cause, context.Canceled) && !e.explained
 	if own || !e.over {
 		e.explained = e.explained || own
 		e.tellEnd(clip(cause.Error()), own, !e.finished)
@@ -162,7 +162,7 @@ func (e *epoch) leave() {
 	switch {
 	case e.over:
 	case e.drains && e.taken:
-		e.cancel(fmt.Errorf("%w: this worker has drained", core.ErrEpochEnded))
+		e.cancel(fmt.Errorf("%w: this worker has drained", provider.ErrEpochEnded))
 	default:
 		e.quit()
 	}
@@ -175,7 +175,7 @@ func (e *epoch) quit() {
 	e.stop(cause)
 }
 
-func (e *epoch) Assignment() core.Assignment { return e.record.Assignment }
+func (e *epoch) Assignment() provider.Assignment { return e.record.Assignment }
 
 func (e *epoch) Self() int { return e.self }
 
@@ -214,7 +214,7 @@ func (e *epoch) Fail(cause error) {
 	e.worker.flush()
 }
 
-func (e *epoch) Storage() core.Storage {
+func (e *epoch) Storage() provider.Storage {
 	e.stored.Store(true)
 	return storageOf(e.worker.registry, e.worker.name, e.record.Claim)
 }

@@ -11,9 +11,9 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 const beWorkerEnv = "GALE_TEST_BE_WORKER"
@@ -78,21 +78,21 @@ func (r *rig) open(config Config, options ...grpc.DialOption) *registry.Registry
 	return opened
 }
 
-func (r *rig) joinAs(c core.Cluster, shape string) core.Worker {
+func (r *rig) joinAs(c provider.Cluster, shape string) provider.Worker {
 	r.Helper()
-	w, err := c.Join(r.ctx, core.Program{Name: topology, Shape: shape})
+	w, err := c.Join(r.ctx, provider.Program{Name: topology, Shape: shape})
 	r.must(err)
 	r.Cleanup(func() { w.Close() })
 	return w
 }
 
-func (r *rig) join() core.Worker { return r.joinAs(New(r.config), "shape") }
+func (r *rig) join() provider.Worker { return r.joinAs(New(r.config), "shape") }
 
 // start returns n workers and their first epoch, both in the order of its assignment.
-func (r *rig) start(n int) ([]core.Worker, []core.Epoch) {
+func (r *rig) start(n int) ([]provider.Worker, []provider.Epoch) {
 	r.Helper()
 	r.config.Topology.Workers = n
-	joined, workers, epochs := make([]core.Worker, n), make([]core.Worker, n), make([]core.Epoch, n)
+	joined, workers, epochs := make([]provider.Worker, n), make([]provider.Worker, n), make([]provider.Epoch, n)
 	for i := range joined {
 		joined[i] = r.join()
 	}
@@ -103,11 +103,11 @@ func (r *rig) start(n int) ([]core.Worker, []core.Epoch) {
 }
 
 type outcome struct {
-	epoch core.Epoch
+	epoch provider.Epoch
 	err   error
 }
 
-func (r *rig) goNext(w core.Worker) <-chan outcome {
+func (r *rig) goNext(w provider.Worker) <-chan outcome {
 	result := make(chan outcome, 1)
 	go func() {
 		e, err := w.Next(r.ctx)
@@ -117,9 +117,9 @@ func (r *rig) goNext(w core.Worker) <-chan outcome {
 }
 
 // next returns the first epoch that has exactly the given workers.
-func (r *rig) next(workers ...core.Worker) []core.Epoch {
+func (r *rig) next(workers ...provider.Worker) []provider.Epoch {
 	r.Helper()
-	epochs := make([]core.Epoch, len(workers))
+	epochs := make([]provider.Epoch, len(workers))
 	var all sync.WaitGroup
 	for i, w := range workers {
 		all.Go(func() {
@@ -185,6 +185,6 @@ func (r *rig) setSpec(change func(*registry.Spec)) {
 	r.must(err)
 }
 
-func entry(number uint64) core.Entry {
-	return core.Entry{Number: number, Data: fmt.Append(nil, "entry ", number)}
+func entry(number uint64) provider.Entry {
+	return provider.Entry{Number: number, Data: fmt.Append(nil, "entry ", number)}
 }

@@ -15,16 +15,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // beWorker goes from epoch to epoch until its standard input closes.
 func beWorker() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	w, err := FromEnv().Join(ctx, core.Program{Name: "own-name", Shape: "shape", Check: func(name string, newest []byte) error {
+	w, err := FromEnv().Join(ctx, provider.Program{Name: "own-name", Shape: "shape", Check: func(name string, newest []byte) error {
 		if newest != nil {
 			return fmt.Errorf("%s has %s", name, newest)
 		}
@@ -82,7 +82,7 @@ func (p *replicas) settled() registry.Topology {
 	return p.until("an epoch of the survivors", func(t registry.Topology) bool {
 		e := t.Epoch.Value
 		return e.Ended == "" && len(e.Workers) == len(p.byPID) &&
-			!slices.ContainsFunc(e.Workers, func(w core.WorkerInfo) bool { return p.byPID[w.PID] == nil })
+			!slices.ContainsFunc(e.Workers, func(w provider.WorkerInfo) bool { return p.byPID[w.PID] == nil })
 	})
 }
 
@@ -160,12 +160,12 @@ func TestFromEnv(t *testing.T) {
 	}
 	t.Setenv("GALE_CONFIG", "")
 	t.Setenv("GALE_ETCD", "127.0.0.1:1")
-	if _, err := FromEnv().Join(t.Context(), core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "GALE_BLOBS") {
+	if _, err := FromEnv().Join(t.Context(), provider.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "GALE_BLOBS") {
 		t.Error(err)
 	}
 	t.Setenv("GALE_BLOBS", t.TempDir())
 	for _, name := range []string{"", "..", "../up", "a/b", "a b", "dot.", strings.Repeat("n", 64)} {
-		if _, err := FromEnv().Join(t.Context(), core.Program{Name: name}); err == nil || !strings.Contains(err.Error(), "cannot be a name") {
+		if _, err := FromEnv().Join(t.Context(), provider.Program{Name: name}); err == nil || !strings.Contains(err.Error(), "cannot be a name") {
 			t.Errorf("%q: %v", name, err)
 		}
 	}

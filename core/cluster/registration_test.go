@@ -10,9 +10,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A process that is paused as it starts loses its lease before it has written its record.
@@ -39,7 +39,7 @@ func TestAWorkerThatLosesItsFirstLeaseStillJoins(t *testing.T) {
 					return invoke(ctx, method, request, reply, conn, options...)
 				}))
 
-			w, err := (&cluster{config: r.config}).start(r.ctx, through, topology, core.Program{Name: topology, Shape: "shape"})
+			w, err := (&cluster{config: r.config}).start(r.ctx, through, topology, provider.Program{Name: topology, Shape: "shape"})
 			r.must(err)
 			t.Cleanup(func() { w.Close() })
 			r.next(w)

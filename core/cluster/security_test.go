@@ -16,9 +16,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // get returns an error only if the server gave no HTTP answer.
@@ -47,7 +47,7 @@ func TestAWorkersPortsAdmitOnlyTheCredentials(t *testing.T) {
 			if status, _, err := get(good, member.HTTP); status != http.StatusServiceUnavailable {
 				t.Error("before Serve:", status, err)
 			}
-			w.Serve(nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "rows") }))
+			w.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "rows") }))
 			if _, body, err := get(good, member.HTTP); body != "rows" {
 				t.Errorf("got %q, %v", body, err)
 			}
@@ -105,12 +105,12 @@ func TestJoinSaysWhyEtcdCannotBeReached(t *testing.T) {
 	foreign := r.config
 	foreign.Credentials = filepath.Join(t.TempDir(), "other")
 	r.must(MakeCredentials(foreign.Credentials))
-	if _, err := New(foreign).Join(r.ctx, core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "unknown authority") {
+	if _, err := New(foreign).Join(r.ctx, provider.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "unknown authority") {
 		t.Error(err)
 	}
 	r.etcd.Stop(0)
 	r.config.Etcd.ConnectTimeout = 2 * time.Second
-	if _, err := New(r.config).Join(r.ctx, core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "refused") {
+	if _, err := New(r.config).Join(r.ctx, provider.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "refused") {
 		t.Error(err)
 	}
 }
@@ -122,7 +122,7 @@ func TestEtcdWithUsers(t *testing.T) {
 	must(admin.RoleAdd(r.ctx, "root"))
 	must(admin.UserGrantRole(r.ctx, "root", "root"))
 	must(admin.AuthEnable(r.ctx))
-	if _, err := New(r.config).Join(r.ctx, core.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "user name is empty") {
+	if _, err := New(r.config).Join(r.ctx, provider.Program{Name: topology}); err == nil || !strings.Contains(err.Error(), "user name is empty") {
 		t.Error(err)
 	}
 	r.config.Etcd.User, r.config.Etcd.PasswordFile = "root", filepath.Join(t.TempDir(), "password")

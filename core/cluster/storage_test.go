@@ -21,13 +21,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/commitlog"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
-func (r *rig) storage(write bool) core.Storage {
+func (r *rig) storage(write bool) provider.Storage {
 	r.Helper()
 	storage, closer, err := OpenStorage(r.ctx, r.config, topology, write)
 	r.must(err)
@@ -35,16 +35,16 @@ func (r *rig) storage(write bool) core.Storage {
 	return storage
 }
 
-func (r *rig) append(log core.Log, from, to uint64) {
+func (r *rig) append(log provider.Log, from, to uint64) {
 	r.Helper()
 	for number := from; number <= to; number++ {
 		r.must(log.Append(r.ctx, entry(number)))
 	}
 }
 
-func (r *rig) wantLog(log core.Log, checkpoint, last uint64) {
+func (r *rig) wantLog(log provider.Log, checkpoint, last uint64) {
 	r.Helper()
-	want := []core.Entry{{}}
+	want := []provider.Entry{{}}
 	if checkpoint > 0 {
 		want[0] = entry(checkpoint)
 	}
@@ -53,18 +53,18 @@ func (r *rig) wantLog(log core.Log, checkpoint, last uint64) {
 	}
 	first, rest, err := log.Read(r.ctx)
 	r.must(err)
-	if diff := cmp.Diff(want, append([]core.Entry{first}, rest...)); diff != "" {
+	if diff := cmp.Diff(want, append([]provider.Entry{first}, rest...)); diff != "" {
 		r.Fatal(diff)
 	}
 }
 
-func (r *rig) put(blobs core.Blobs, name string) {
+func (r *rig) put(blobs provider.Blobs, name string) {
 	r.Helper()
 	r.must(blobs.Put(r.ctx, name, func(w io.Writer) error { _, err := io.WriteString(w, name); return err }))
 }
 
 // intercepted returns the log, under the claim in force, with intercept around each call to etcd.
-func (r *rig) intercepted(intercept func(request any, send func() error) error) core.Log {
+func (r *rig) intercepted(intercept func(request any, send func() error) error) provider.Log {
 	var armed atomic.Bool
 	through := r.open(r.config, grpc.WithChainUnaryInterceptor(
 		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
@@ -98,15 +98,15 @@ func TestLog(t *testing.T) {
 	reader := r.storage(false)
 	for what, err := range map[string]error{
 		"a gap":                  log.Append(r.ctx, entry(102)),
-		"another entry 100":      log.Append(r.ctx, core.Entry{Number: 100}),
+		"another entry 100":      log.Append(r.ctx, provider.Entry{Number: 100}),
 		"entry 0":                log.Append(r.ctx, entry(0)),
-		"too large an entry":     log.Append(r.ctx, core.Entry{Number: 101, Data: make([]byte, core.MaxEntry+1)}),
+		"too large an entry":     log.Append(r.ctx, provider.Entry{Number: 101, Data: make([]byte, provider.MaxEntry+1)}),
 		"an older checkpoint":    log.Checkpoint(r.ctx, entry(39)),
 		"a checkpoint too ahead": log.Checkpoint(r.ctx, entry(102)),
 		"a reader's append":      reader.Log.Append(r.ctx, entry(101)),
 		"a reader's delete":      reader.Blobs.Delete(r.ctx, "a"),
 	} {
-		if err == nil || errors.Is(err, core.ErrEpochEnded) {
+		if err == nil || errors.Is(err, provider.ErrEpochEnded) {
 			t.Errorf("%s gave %v", what, err)
 		}
 	}
@@ -115,8 +115,8 @@ func TestLog(t *testing.T) {
 	r.append(log, 102, 103)
 	r.wantLog(log, 101, 103)
 
-	largest := bytes.Repeat([]byte{0xff}, core.MaxEntry)
-	r.must(errors.Join(log.Checkpoint(r.ctx, core.Entry{Number: 103, Data: largest}), log.Append(r.ctx, core.Entry{Number: 104, Data: largest})))
+	largest := bytes.Repeat([]byte{0xff}, provider.MaxEntry)
+	r.must(errors.Join(log.Checkpoint(r.ctx, provider.Entry{Number: 103, Data: largest}), log.Append(r.ctx, provider.Entry{Number: 104, Data: largest})))
 	if checkpoint, entries, err := log.Read(r.ctx); err != nil || !bytes.Equal(checkpoint.Data, largest) || !bytes.Equal(entries[0].Data, largest) {
 		t.Error("the largest entries did not come back:", err)
 	}
@@ -152,13 +152,13 @@ func TestAWriteThatTimesOutTakesEffectOnce(t *testing.T) {
 	r.wantLog(direct, 6, 6)
 
 	// The write is on its way while another writer takes over and looks.
-	var successor core.Log
+	var successor provider.Log
 	first = func(send func() error) {
 		successor = r.storage(true).Log
 		r.wantLog(successor, 6, 6)
 		r.must(send())
 	}
-	if err := log.Append(r.ctx, entry(7)); !errors.Is(err, core.ErrEpochEnded) || len(late) != 2 {
+	if err := log.Append(r.ctx, entry(7)); !errors.Is(err, provider.ErrEpochEnded) || len(late) != 2 {
 		t.Errorf("%v, with %d late writes", err, len(late))
 	}
 	r.wantLog(successor, 6, 6)
@@ -216,7 +216,7 @@ func TestToolsAndWorkersKeepEachOtherOut(t *testing.T) {
 			t.Error("with a live worker:", err)
 		}
 	}
-	if err := tool.Log.Append(r.ctx, entry(2)); !errors.Is(err, core.ErrEpochEnded) {
+	if err := tool.Log.Append(r.ctx, entry(2)); !errors.Is(err, provider.ErrEpochEnded) {
 		t.Error("the tool's append gave", err)
 	}
 	r.append(epochs[0].Storage().Log, 2, 2)
@@ -246,7 +246,7 @@ func TestLostEtcdIsRefusedUntilTheStateIsDropped(t *testing.T) {
 	r.put(zombie.Blobs, "deltas/old")
 	_, err := r.registry.Etcd.Delete(r.ctx, r.registry.Key(), clientv3.WithPrefix())
 	r.must(err)
-	if _, err := New(r.config).Join(r.ctx, core.Program{Name: topology}); !errors.Is(err, registry.ErrLostLog) {
+	if _, err := New(r.config).Join(r.ctx, provider.Program{Name: topology}); !errors.Is(err, registry.ErrLostLog) {
 		t.Fatal("Join gave", err)
 	}
 
@@ -262,7 +262,7 @@ func TestLostEtcdIsRefusedUntilTheStateIsDropped(t *testing.T) {
 	r.wantLog(fresh.Log, 0, 0)
 	r.put(fresh.Blobs, "deltas/new")
 	r.must(zombie.Blobs.Delete(r.ctx, "deltas/new"))
-	if err := zombie.Log.Append(r.ctx, entry(1)); !errors.Is(err, core.ErrEpochEnded) {
+	if err := zombie.Log.Append(r.ctx, entry(1)); !errors.Is(err, provider.ErrEpochEnded) {
 		t.Error("the zombie's append gave", err)
 	}
 	if got := strings.Join(r.blobFiles(), " "); got != "new neighbour" {
@@ -306,9 +306,9 @@ func TestEtcdStaysBounded(t *testing.T) {
 	// A stretch of history lasts a second at least, so its size is bounded only if the rate is.
 	pace := rate.NewLimiter(12<<20, 1<<20)
 	for number := uint64(1); number <= uint64(appends); number++ {
-		r.must(errors.Join(pace.WaitN(r.ctx, size), log.Append(r.ctx, core.Entry{Number: number, Data: data})))
+		r.must(errors.Join(pace.WaitN(r.ctx, size), log.Append(r.ctx, provider.Entry{Number: number, Data: data})))
 		if number%128 == 0 {
-			r.must(log.Checkpoint(r.ctx, core.Entry{Number: number, Data: data}))
+			r.must(log.Checkpoint(r.ctx, provider.Entry{Number: number, Data: data}))
 		}
 	}
 	state, err := r.registry.Etcd.Status(r.ctx, r.config.Etcd.Endpoints[0])

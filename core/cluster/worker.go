@@ -16,6 +16,7 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/credentials"
 	"github.com/galestream/gale/core/cluster/internal/proposer"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/core/ui"
 )
 
@@ -24,7 +25,7 @@ const farewell = 3 * time.Second
 
 var errClosed = errors.New("the worker has been closed")
 
-// A worker implements [core.Worker]. Its methods change only its memory. One goroutine
+// A worker implements [provider.Worker]. Its methods change only its memory. One goroutine
 // brings etcd's records to it (observe), and another takes its changes there (keep).
 type worker struct {
 	cluster  *cluster
@@ -63,7 +64,7 @@ type worker struct {
 }
 
 // start returns a worker once it has registered. The worker owns r only if it succeeds.
-func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, program core.Program) (_ *worker, err error) {
+func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, program provider.Program) (_ *worker, err error) {
 	w := &worker{cluster: c, registry: r, name: name, log: slog.With("topology", name), changed: make(chan struct{})}
 	version, err := versionOf(program.Shape)
 	if err != nil {
@@ -80,7 +81,7 @@ func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, 
 	}
 	host, _ := os.Hostname() // it is only for show
 	w.member = registry.Member{
-		WorkerInfo: core.WorkerInfo{Host: host, PID: os.Getpid(), Cores: min(runtime.GOMAXPROCS(0), runtime.NumCPU())},
+		WorkerInfo: provider.WorkerInfo{Host: host, PID: os.Getpid(), Cores: min(runtime.GOMAXPROCS(0), runtime.NumCPU())},
 		Dir:        w.home.dir, Address: w.ports.linksAddress, HTTP: w.ports.webAddress,
 		Version: version, Submission: c.submission, Started: time.Now(), Tasks: program.Tasks,
 		Wanted: r.Config.Topology.Workers, Settings: r.Config.Topology.Settings(),
@@ -147,7 +148,7 @@ func (w *worker) Name() string { return w.name }
 
 func (w *worker) Dir() string { return w.home.dir }
 
-func (w *worker) Next(ctx context.Context) (next core.Epoch, err error) {
+func (w *worker) Next(ctx context.Context) (next provider.Epoch, err error) {
 	w.update(func() {
 		if w.epoch != nil {
 			w.epoch.leave()
@@ -183,19 +184,20 @@ func (w *worker) refusal() error {
 		// To go now would cut short the others' drain.
 		return nil
 	case w.spare:
-		return fmt.Errorf("other workers have finished the input, so it is as if %w", core.ErrKilled)
+		return fmt.Errorf("other workers have finished the input, so it is as if %w", provider.ErrKilled)
 	}
 	return w.cluster.dismissal(w.view)
 }
 
-func (w *worker) Serve(job *core.Job, routes http.Handler) {
-	if routes == nil {
-		routes = ui.New(job, ui.Options{})
-	}
+var _ core.DashboardServer = (*worker)(nil)
+
+func (w *worker) ServeDashboard(job *core.Job) { w.Serve(ui.New(job, ui.Options{})) }
+
+func (w *worker) Serve(routes http.Handler) {
 	w.ports.routes.Store(&routes)
 }
 
-func (w *worker) Report(condition core.Condition) {
+func (w *worker) Report(condition provider.Condition) {
 	condition.Detail = clip(condition.Detail)
 	w.update(func() {
 		w.member.Condition = condition

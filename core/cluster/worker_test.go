@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 func TestEndBringsAnEpochWithTheSamePlacesAndFencesTheLast(t *testing.T) {
@@ -28,10 +28,10 @@ func TestEndBringsAnEpochWithTheSamePlacesAndFencesTheLast(t *testing.T) {
 		t.Error(diff)
 	}
 	// Worker 0 hears of the end through a link, and is the first to report it.
-	first[0].End(fmt.Errorf("%w: a link broke", core.ErrEpochEnded))
+	first[0].End(fmt.Errorf("%w: a link broke", provider.ErrEpochEnded))
 	r.wait("the end", first[1].Context().Done())
 	first[1].End(errors.New("the disk is full"))
-	if cause := context.Cause(first[1].Context()); !errors.Is(cause, core.ErrEpochEnded) {
+	if cause := context.Cause(first[1].Context()); !errors.Is(cause, provider.ErrEpochEnded) {
 		t.Error("the cause is", cause)
 	}
 	r.must(first[0].Storage().Log.Append(r.ctx, entry(1)))
@@ -42,7 +42,7 @@ func TestEndBringsAnEpochWithTheSamePlacesAndFencesTheLast(t *testing.T) {
 	}
 	stale := first[0].Storage().Log
 	for _, err := range []error{stale.Append(r.ctx, entry(2)), stale.Checkpoint(r.ctx, entry(1))} {
-		if !errors.Is(err, core.ErrEpochEnded) {
+		if !errors.Is(err, provider.ErrEpochEnded) {
 			t.Error("a write of the last epoch gave", err)
 		}
 	}
@@ -107,12 +107,12 @@ func TestSpecSteersSupervisedWorkers(t *testing.T) {
 	r := newRig(t, etcdtest.Options{})
 	r.config.Topology.QueueSize = 64
 	r.setSpec(func(s *registry.Spec) { *s = registry.Spec{Submission: 1, Binary: "one", Workers: 3} })
-	supervised := func(slot string, submission uint64) core.Cluster {
+	supervised := func(slot string, submission uint64) provider.Cluster {
 		c := &cluster{config: r.config, slot: slot, submission: submission}
 		c.config.Dir += "/" + slot
 		return c
 	}
-	var workers []core.Worker
+	var workers []provider.Worker
 	for _, slot := range []string{"a-10", "a-9", "a-1"} {
 		workers = append(workers, r.joinAs(supervised(slot, 1), "shape"))
 	}
@@ -145,7 +145,7 @@ func TestSpecSteersSupervisedWorkers(t *testing.T) {
 	r.wait("the drain", epochs[0].Draining())
 	r.wait("the drain", epochs[1].Draining())
 	for _, o := range []<-chan outcome{leftOut, r.goNext(workers[1]), r.goNext(workers[2])} {
-		if err := (<-o).err; !errors.Is(err, core.ErrKilled) {
+		if err := (<-o).err; !errors.Is(err, provider.ErrKilled) {
 			t.Error("a worker of the old submission got", err)
 		}
 	}
@@ -155,8 +155,8 @@ func TestSpecSteersSupervisedWorkers(t *testing.T) {
 	r.setSpec(func(s *registry.Spec) { s.Killed = true })
 	r.wait("the drain", last.Draining())
 	upgraded.Linger(r.ctx)
-	_, joinErr := New(r.config).Join(r.ctx, core.Program{Name: topology})
-	if _, err := upgraded.Next(r.ctx); !errors.Is(err, core.ErrKilled) || !errors.Is(joinErr, core.ErrKilled) {
+	_, joinErr := New(r.config).Join(r.ctx, provider.Program{Name: topology})
+	if _, err := upgraded.Next(r.ctx); !errors.Is(err, provider.ErrKilled) || !errors.Is(joinErr, provider.ErrKilled) {
 		t.Errorf("Next gave %v, and Join %v", err, joinErr)
 	}
 }
@@ -179,16 +179,16 @@ func TestAFinishedTopologyLingersAndDismissesItsStandby(t *testing.T) {
 	standby := r.join()
 	dismissed := r.goNext(standby)
 	r.until("the standby", func(t registry.Topology) bool { return len(t.Members) == 3 && t.Members[2].Value.Waiting })
-	workers[0].Report(core.Condition{State: "finished"})
+	workers[0].Report(provider.Condition{State: "finished"})
 	r.until("the finish", func(t registry.Topology) bool { return t.Epoch.Value.Finished })
-	if err := (<-dismissed).err; !errors.Is(err, core.ErrKilled) {
+	if err := (<-dismissed).err; !errors.Is(err, provider.ErrKilled) {
 		t.Error("the standby got", err)
 	}
 
 	done := make(chan struct{})
 	go func() { workers[0].Linger(r.ctx); close(done) }()
 	for _, detail := range []string{"1%", "2%", "99%"} {
-		workers[1].Report(core.Condition{State: "running", Detail: detail})
+		workers[1].Report(provider.Condition{State: "running", Detail: detail})
 	}
 	r.until("the last detail", func(t registry.Topology) bool {
 		var lingers, reported bool
@@ -229,7 +229,7 @@ func TestAWorkerThatWasCutOffDoesNotRunFinishedInputAgain(t *testing.T) {
 		w.view = registry.Topology{} // as when it registers again
 		view.Epoch.Value = registry.Epoch{Finished: true, Stored: stored}
 		w.observe(view)
-		if errors.Is(w.refusal(), core.ErrKilled) == stored {
+		if errors.Is(w.refusal(), provider.ErrKilled) == stored {
 			t.Errorf("with stored state %v, Next gives %v", stored, w.refusal())
 		}
 	}
@@ -256,7 +256,7 @@ func TestAnOutageLongerThanTheLeaseEndsTheEpochAndHeals(t *testing.T) {
 	go func() { appended <- epochs[0].Storage().Log.Append(r.ctx, entry(1)) }()
 	for _, e := range epochs {
 		r.wait("the lease to run out", e.Context().Done())
-		if cause := context.Cause(e.Context()); !errors.Is(cause, core.ErrEpochEnded) || !errors.Is(cause, registry.ErrSessionLost) {
+		if cause := context.Cause(e.Context()); !errors.Is(cause, provider.ErrEpochEnded) || !errors.Is(cause, registry.ErrSessionLost) {
 			t.Error(cause)
 		}
 	}
@@ -291,21 +291,21 @@ func TestTheLossOfEtcdsLeaderEndsNoEpoch(t *testing.T) {
 func TestADeactivationIsObeyedOnceTheWorkerHasPaused(t *testing.T) {
 	r := newRig(t, etcdtest.Options{})
 	r.config.Topology.Workers = 1
-	w, err := New(r.config).Join(r.ctx, core.Program{Name: topology})
+	w, err := New(r.config).Join(r.ctx, provider.Program{Name: topology})
 	r.must(err)
 	defer w.Close()
 	e := r.next(w)[0]
 	_, changed := e.Active()
 	r.must(registry.Put(r.ctx, r.registry, r.registry.SpecKey(topology), registry.Spec{Inactive: true}))
 	r.wait("the order", changed)
-	w.Report(core.Condition{State: "stalled"})
+	w.Report(provider.Condition{State: "stalled"})
 	r.until("a record from after the order", func(now registry.Topology) bool {
 		if now.Members[0].Value.Obeyed != 0 {
 			t.Fatal("the worker has obeyed while it reads")
 		}
 		return now.Members[0].Value.Condition.State == "stalled"
 	})
-	want := core.Condition{State: "running", Paused: true}
+	want := provider.Condition{State: "running", Paused: true}
 	w.Report(want)
 	r.until("obedience", func(now registry.Topology) bool {
 		m := now.Members[0].Value
@@ -316,11 +316,11 @@ func TestADeactivationIsObeyedOnceTheWorkerHasPaused(t *testing.T) {
 		t.Error("an epoch drains although it reads nothing")
 	default:
 	}
-	w.Report(core.Condition{State: "stalled"})
+	w.Report(provider.Condition{State: "stalled"})
 	e.Drain()
 	e = r.next(w)[0]
 	r.until("no condition of an earlier epoch", func(now registry.Topology) bool {
 		m := now.Members[0].Value
-		return m.After == e.Assignment().Epoch && m.Condition == core.Condition{}
+		return m.After == e.Assignment().Epoch && m.Condition == provider.Condition{}
 	})
 }

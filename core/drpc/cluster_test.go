@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/test/clustertest"
 )
 
@@ -90,7 +91,7 @@ func TestCallsFollowTheEpochs(t *testing.T) {
 func TestWithoutAckersOnACluster(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := clustertest.New(t, 3)
-		c.SetSettings(core.Settings{Ackers: core.NoAckers})
+		c.SetSettings(provider.Settings{Ackers: core.NoAckers})
 		for _, server := range spread(t, c, 3, drpc.Limits{}, obeyTopology) {
 			expectError(t, server, "obey", "hold", drpc.ErrTimeout, "after 30s")
 			expectResult(t, server, "obey", "slow", `"slow"`)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // On a cluster a call belongs to the Server of a worker that has one of its function's
@@ -27,17 +27,17 @@ func serviceOf(component string) string { return "core/drpc/" + hex.EncodeToStri
 // A relay leads to a function's spouts for one epoch.
 type relay struct {
 	life    context.Context
-	epoch   core.Epoch
+	epoch   provider.Epoch
 	service string
 	workers []int
 	turn    int
 }
 
 // offer makes a function known on this worker for one epoch.
-func (s *Server) offer(life context.Context, epoch core.Epoch, name string, workers []int) {
+func (s *Server) offer(life context.Context, epoch provider.Epoch, name string, workers []int) {
 	var r *relay
 	if slices.Contains(workers, epoch.Self()) {
-		epoch.Handle(serviceOf(name), func(ctx context.Context, _ int, link core.Link) error { return s.takeCall(ctx, life, name, link) })
+		epoch.Handle(serviceOf(name), func(ctx context.Context, _ int, link provider.Link) error { return s.takeCall(ctx, life, name, link) })
 	} else {
 		r = &relay{life: life, epoch: epoch, service: serviceOf(name), workers: workers, turn: epoch.Self()}
 	}
@@ -78,7 +78,7 @@ func (s *Server) forward(ctx context.Context, r *relay, args string) ([]byte, er
 }
 
 // takeCall serves a call that another worker has forwarded.
-func (s *Server) takeCall(ctx, life context.Context, name string, link core.Link) error {
+func (s *Server) takeCall(ctx, life context.Context, name string, link provider.Link) error {
 	args, err := link.Recv()
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (s *Server) takeCall(ctx, life context.Context, name string, link core.Link
 }
 
 // exchange sends one request to another worker and returns what it answers.
-func exchange(ctx context.Context, epoch core.Epoch, worker int, service string, request []byte) ([]byte, error) {
+func exchange(ctx context.Context, epoch provider.Epoch, worker int, service string, request []byte) ([]byte, error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	var reply []byte

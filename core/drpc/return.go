@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // Return declares a bolt that takes tuples of two fields, (id, result), and
@@ -17,7 +18,7 @@ import (
 // [core.NoAckers] the first result answers it, and a failure shows as a timeout.
 func (s *Server) Return(b *core.Builder, id string) *core.Declaration {
 	return b.BasicBolt(id, func() core.Bolt { return &returner{server: s} }).
-		OnEpoch(func(_ context.Context, epoch core.Epoch, _ []int) { epoch.Handle(serviceOf(id), s.takeResult) })
+		OnEpoch(func(_ context.Context, epoch provider.Epoch, _ []int) { epoch.Handle(serviceOf(id), s.takeResult) })
 }
 
 type returner struct {
@@ -58,7 +59,7 @@ func (r *returner) Execute(in core.Tuple, _ *core.Collector) error {
 }
 
 // takeResult serves a return bolt on another worker.
-func (s *Server) takeResult(_ context.Context, _ int, link core.Link) error {
+func (s *Server) takeResult(_ context.Context, _ int, link provider.Link) error {
 	request, err := link.Recv()
 	if err != nil {
 		return err

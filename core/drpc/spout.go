@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // Spout adds a function to the server and declares the spout that emits its
@@ -24,7 +25,7 @@ func (s *Server) Spout(b *core.Builder, name string) *core.Declaration {
 		s.functions[name] = f
 	}
 	return b.Spout(name, func() core.Spout { return &spout{server: s, function: f} }).Output("id", "args").
-		OnEpoch(func(ctx context.Context, epoch core.Epoch, workers []int) { s.offer(ctx, epoch, name, workers) })
+		OnEpoch(func(ctx context.Context, epoch provider.Epoch, workers []int) { s.offer(ctx, epoch, name, workers) })
 }
 
 type spout struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/core/ui"
 	"github.com/galestream/gale/test/clustertest"
 )
@@ -79,9 +80,9 @@ func TestALingeringJobHasFinished(t *testing.T) {
 
 func TestTheEndOfAnEpochIsNoFailure(t *testing.T) {
 	job := tenNumbers(t, core.ErrIdle)
-	job.Abort(core.ErrEpochEnded)
+	job.Abort(provider.ErrEpochEnded)
 	<-job.Done()
-	if got := topologyOf(ui.New(job, ui.Options{})); got.State != "waiting" || got.Error != core.ErrEpochEnded.Error() {
+	if got := topologyOf(ui.New(job, ui.Options{})); got.State != "waiting" || got.Error != provider.ErrEpochEnded.Error() {
 		t.Errorf("%+v", got)
 	}
 }

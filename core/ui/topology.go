@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // maxErrorRunes bounds an error's text, which is sent every second and may quote a record.
@@ -83,7 +84,7 @@ func report(job *core.Job, options Options) topologyReport {
 	condition, now := job.Condition(), read(job)
 	r.Name, r.Error = cmp.Or(r.Name, now.description.Name), lo.Ellipsis(condition.Detail, maxErrorRunes)
 	switch {
-	case condition.State == "failed" && errors.Is(job.Wait(), core.ErrEpochEnded):
+	case condition.State == "failed" && errors.Is(job.Wait(), provider.ErrEpochEnded):
 		return r
 	case condition.State != "waiting" && condition.State != "retrying":
 		r.State = condition.State

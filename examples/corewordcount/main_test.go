@@ -15,6 +15,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/test/clustertest"
 )
 
@@ -86,9 +87,9 @@ func TestWorkersPrintEachWordOnce(t *testing.T) {
 	want := lo.Map(words, func(word string, _ int) string { return word + "\t1000\n" })
 	for _, c := range []struct{ first, then int }{{2, 3}, {3, 1}, {2, 9}} {
 		cluster := clustertest.New(t, c.first)
-		cluster.SetSettings(core.Settings{Debug: true, QueueSize: 8})
+		cluster.SetSettings(provider.Settings{Debug: true, QueueSize: 8})
 		resize := sync.OnceFunc(func() {
-			cluster.SetSettings(core.Settings{})
+			cluster.SetSettings(provider.Settings{})
 			cluster.Resize(c.then)
 		})
 		ctx, cancel := context.WithCancel(t.Context())

@@ -1,4 +1,4 @@
-// Package clustertest is a [core.Cluster] in memory, for tests of what runs on a
+// Package clustertest is a [provider.Cluster] in memory, for tests of what runs on a
 // cluster. It does no I/O but to make folders, so it also works under [testing/synctest].
 package clustertest
 
@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A Cluster runs one topology. Its methods may be called from any goroutine.
@@ -26,7 +27,7 @@ type Cluster struct {
 	size     int
 	slots    []*slot // in the order of their first mention
 	epoch    *epoch  // the newest, or nil
-	settings core.Settings
+	settings provider.Settings
 	inactive bool
 	killed   bool
 	store    store
@@ -52,7 +53,7 @@ func New(t testing.TB, workers int) *Cluster {
 
 // Slot returns a place for one worker at a time. The same name keeps its Dir
 // and, where it can, its index.
-func (c *Cluster) Slot(name string) core.Cluster {
+func (c *Cluster) Slot(name string) provider.Cluster {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.slot(name)
@@ -79,12 +80,12 @@ func (c *Cluster) Resize(n int) {
 }
 
 // SetSettings gives the settings of the epochs to come.
-func (c *Cluster) SetSettings(settings core.Settings) { c.update(func() { c.settings = settings }) }
+func (c *Cluster) SetSettings(settings provider.Settings) { c.update(func() { c.settings = settings }) }
 
 // SetActive says whether spouts should emit, in this epoch and those to come.
 func (c *Cluster) SetActive(active bool) { c.update(func() { c.inactive = !active }) }
 
-// Kill drains the epoch, after which Next fails with [core.ErrKilled].
+// Kill drains the epoch, after which Next fails with [provider.ErrKilled].
 func (c *Cluster) Kill() {
 	c.update(func() {
 		c.killed = true
@@ -109,7 +110,7 @@ func (c *Cluster) Cut(slot string) {
 func (c *Cluster) Heal(slot string) { c.update(func() { c.slot(slot).cut = false }) }
 
 // Storage returns the topology's log and blobs, with no fence and no interception.
-func (c *Cluster) Storage() core.Storage { return (&access{cluster: c}).storage() }
+func (c *Cluster) Storage() provider.Storage { return (&access{cluster: c}).storage() }
 
 // Intercept has f wrap each call of an epoch's log and blobs, or none if it is nil.
 // The op is read, append, checkpoint, put, open, list or delete, and the name is a
@@ -120,11 +121,11 @@ func (c *Cluster) Intercept(f func(op, name string, do func() error) error) {
 }
 
 // Conditions returns the last that was reported from each slot.
-func (c *Cluster) Conditions() map[string]core.Condition {
+func (c *Cluster) Conditions() map[string]provider.Condition {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return lo.FilterSliceToMap(c.slots, func(s *slot) (string, core.Condition, bool) {
-		return s.name, s.condition, s.condition != core.Condition{}
+	return lo.FilterSliceToMap(c.slots, func(s *slot) (string, provider.Condition, bool) {
+		return s.name, s.condition, s.condition != provider.Condition{}
 	})
 }
 

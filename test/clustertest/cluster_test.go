@@ -14,25 +14,25 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/test/clustertest"
 )
 
 // formed runs a test on the first epoch of the slots a and b.
-func formed(t *testing.T, test func(t *testing.T, c *clustertest.Cluster, workers []core.Worker, epochs []core.Epoch)) {
+func formed(t *testing.T, test func(t *testing.T, c *clustertest.Cluster, workers []provider.Worker, epochs []provider.Epoch)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := clustertest.New(t, 2)
-		workers := []core.Worker{join(t, c, "a"), join(t, c, "b")}
+		workers := []provider.Worker{join(t, c, "a"), join(t, c, "b")}
 		test(t, c, workers, next(t, workers...))
 	})
 }
 
-func join(t *testing.T, c *clustertest.Cluster, slot string) core.Worker {
-	return lo.Must(c.Slot(slot).Join(t.Context(), core.Program{Name: "test"}))
+func join(t *testing.T, c *clustertest.Cluster, slot string) provider.Worker {
+	return lo.Must(c.Slot(slot).Join(t.Context(), provider.Program{Name: "test"}))
 }
 
-func next(t *testing.T, workers ...core.Worker) []core.Epoch {
-	epochs := make([]core.Epoch, len(workers))
+func next(t *testing.T, workers ...provider.Worker) []provider.Epoch {
+	epochs := make([]provider.Epoch, len(workers))
 	var all sync.WaitGroup
 	for i, w := range workers {
 		all.Go(func() { epochs[i] = lo.Must(w.Next(t.Context())) })
@@ -49,7 +49,7 @@ func is(t *testing.T, what string, got, want error) {
 }
 
 func TestLinkHoldsItsSenderBackAndKeepsOrder(t *testing.T) {
-	formed(t, func(t *testing.T, _ *clustertest.Cluster, _ []core.Worker, epochs []core.Epoch) {
+	formed(t, func(t *testing.T, _ *clustertest.Cluster, _ []provider.Worker, epochs []provider.Epoch) {
 		link := lo.Must(epochs[0].Dial(t.Context(), 1, "count"))
 		var sent atomic.Int64
 		go func() {
@@ -62,7 +62,7 @@ func TestLinkHoldsItsSenderBackAndKeepsOrder(t *testing.T) {
 		if sent.Load() == 0 || sent.Load() == 200 {
 			t.Errorf("%d messages were sent with no handler", sent.Load())
 		}
-		epochs[1].Handle("count", func(_ context.Context, from int, link core.Link) error {
+		epochs[1].Handle("count", func(_ context.Context, from int, link provider.Link) error {
 			for i := range 200 {
 				if got := lo.Must(link.Recv()); got[0] != byte(i) || from != 0 {
 					t.Errorf("message %d is %v from %d", i, got, from)
@@ -79,34 +79,34 @@ func TestLinkHoldsItsSenderBackAndKeepsOrder(t *testing.T) {
 }
 
 func TestZombieIsFencedAndLearnsAtHeal(t *testing.T) {
-	formed(t, func(t *testing.T, c *clustertest.Cluster, workers []core.Worker, epochs []core.Epoch) {
+	formed(t, func(t *testing.T, c *clustertest.Cluster, workers []provider.Worker, epochs []provider.Epoch) {
 		zombie, log := epochs[0], epochs[0].Storage().Log
-		is(t, "append", log.Append(t.Context(), core.Entry{Number: 1}), nil)
+		is(t, "append", log.Append(t.Context(), provider.Entry{Number: 1}), nil)
 		var late func() error
 		c.Intercept(func(_, _ string, do func() error) error { late = do; return context.DeadlineExceeded })
-		is(t, "slow append", log.Append(t.Context(), core.Entry{Number: 2}), context.DeadlineExceeded)
+		is(t, "slow append", log.Append(t.Context(), provider.Entry{Number: 2}), context.DeadlineExceeded)
 		c.Intercept(nil)
 
 		link, broke := lo.Must(zombie.Dial(t.Context(), 1, "any")), make(chan error, 1)
 		go func() { _, err := link.Recv(); broke <- err }()
 		c.Cut("a")
-		is(t, "the other's epoch", context.Cause(epochs[1].Context()), core.ErrEpochEnded)
+		is(t, "the other's epoch", context.Cause(epochs[1].Context()), provider.ErrEpochEnded)
 		again := next(t, workers[1], join(t, c, "c"))
 		if again[0].Self() != 1 || again[0].Assignment().Epoch != 2 {
 			t.Errorf("b is worker %d of epoch %d", again[0].Self(), again[0].Assignment().Epoch)
 		}
-		is(t, "late append", late(), core.ErrEpochEnded)
+		is(t, "late append", late(), provider.ErrEpochEnded)
 		synctest.Wait()
 		if zombie.Context().Err() != nil || len(broke) > 0 {
 			t.Error("the zombie knows")
 		}
 		c.Heal("a")
-		is(t, "its link", <-broke, core.ErrEpochEnded)
+		is(t, "its link", <-broke, provider.ErrEpochEnded)
 	})
 }
 
 func TestFailureReachesTheOthersAfterEnd(t *testing.T) {
-	formed(t, func(t *testing.T, _ *clustertest.Cluster, workers []core.Worker, epochs []core.Epoch) {
+	formed(t, func(t *testing.T, _ *clustertest.Cluster, workers []provider.Worker, epochs []provider.Epoch) {
 		epochs[0].End(errors.New("a link broke"))
 		time.AfterFunc(time.Second, func() { epochs[1].Fail(errors.New("no disk")) })
 		if _, err := workers[0].Next(t.Context()); err == nil || err.Error() != "no disk" {
@@ -116,12 +116,12 @@ func TestFailureReachesTheOthersAfterEnd(t *testing.T) {
 }
 
 func TestDrainingEpochLastsUntilItsLimit(t *testing.T) {
-	formed(t, func(t *testing.T, c *clustertest.Cluster, workers []core.Worker, epochs []core.Epoch) {
+	formed(t, func(t *testing.T, c *clustertest.Cluster, workers []provider.Worker, epochs []provider.Epoch) {
 		began := time.Now()
 		c.Kill()
 		<-epochs[0].Draining()
 		_, err := workers[0].Next(t.Context())
-		is(t, "Next", err, core.ErrKilled)
+		is(t, "Next", err, provider.ErrKilled)
 		<-epochs[1].Context().Done()
 		if time.Since(began) != clustertest.DrainLimit {
 			t.Errorf("the epoch ended after %v", time.Since(began))
@@ -132,14 +132,14 @@ func TestDrainingEpochLastsUntilItsLimit(t *testing.T) {
 func TestStorageKeepsItsRules(t *testing.T) {
 	ctx, s := t.Context(), clustertest.New(t, 1).Storage()
 	for _, n := range []uint64{1, 2, 2, 3} {
-		is(t, "append", s.Log.Append(ctx, core.Entry{Number: n}), nil)
+		is(t, "append", s.Log.Append(ctx, provider.Entry{Number: n}), nil)
 	}
-	is(t, "checkpoint", s.Log.Checkpoint(ctx, core.Entry{Number: 2}), nil)
+	is(t, "checkpoint", s.Log.Checkpoint(ctx, provider.Entry{Number: 2}), nil)
 	for what, err := range map[string]error{
-		"a gap":              s.Log.Append(ctx, core.Entry{Number: 5}),
-		"a rival":            s.Log.Append(ctx, core.Entry{Number: 3, Data: []byte("x")}),
-		"an old checkpoint":  s.Log.Checkpoint(ctx, core.Entry{Number: 2}),
-		"a checkpoint ahead": s.Log.Checkpoint(ctx, core.Entry{Number: 5}),
+		"a gap":              s.Log.Append(ctx, provider.Entry{Number: 5}),
+		"a rival":            s.Log.Append(ctx, provider.Entry{Number: 3, Data: []byte("x")}),
+		"an old checkpoint":  s.Log.Checkpoint(ctx, provider.Entry{Number: 2}),
+		"a checkpoint ahead": s.Log.Checkpoint(ctx, provider.Entry{Number: 5}),
 	} {
 		if err == nil {
 			t.Errorf("%s was stored", what)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // DrainLimit is the longest that an epoch lasts once it is draining.
@@ -19,7 +19,7 @@ const DrainLimit = time.Minute
 // An epoch is what the cluster knows. Each worker sees it through its part.
 type epoch struct {
 	cluster    *Cluster
-	assignment core.Assignment
+	assignment provider.Assignment
 	parts      []*part
 	limit      *time.Timer // set once it is draining
 	cause      error       // set once it has ended
@@ -27,7 +27,7 @@ type epoch struct {
 }
 
 func (c *Cluster) begin(workers []*worker) {
-	e := &epoch{cluster: c, assignment: core.Assignment{Epoch: 1, Settings: c.settings}}
+	e := &epoch{cluster: c, assignment: provider.Assignment{Epoch: 1, Settings: c.settings}}
 	if c.epoch != nil {
 		e.assignment.Epoch += c.epoch.assignment.Epoch
 	}
@@ -39,7 +39,7 @@ func (c *Cluster) begin(workers []*worker) {
 		p.ctx, p.cancel = context.WithCancelCause(context.Background())
 		w.part, w.last, w.waiting, w.slot.epoch, w.slot.index = p, e, false, e.assignment.Epoch, i
 		e.parts = append(e.parts, p)
-		e.assignment.Workers = append(e.assignment.Workers, core.WorkerInfo{ID: w.id, Host: w.slot.name, PID: os.Getpid(), Cores: runtime.GOMAXPROCS(0)})
+		e.assignment.Workers = append(e.assignment.Workers, provider.WorkerInfo{ID: w.id, Host: w.slot.name, PID: os.Getpid(), Cores: runtime.GOMAXPROCS(0)})
 	}
 	c.epoch = e
 }
@@ -63,13 +63,13 @@ func (e *epoch) end(cause error) {
 }
 
 func ended(cause error) error {
-	if errors.Is(cause, core.ErrEpochEnded) {
+	if errors.Is(cause, provider.ErrEpochEnded) {
 		return cause
 	}
-	return fmt.Errorf("%w: %s", core.ErrEpochEnded, fmt.Sprint(cause))
+	return fmt.Errorf("%w: %s", provider.ErrEpochEnded, fmt.Sprint(cause))
 }
 
-// A part is one worker's [core.Epoch].
+// A part is one worker's [provider.Epoch].
 type part struct {
 	epoch    *epoch
 	worker   *worker
@@ -110,7 +110,7 @@ func (p *part) quit(cause error, orderly bool) {
 	}
 }
 
-func (p *part) Assignment() core.Assignment { return p.epoch.assignment }
+func (p *part) Assignment() provider.Assignment { return p.epoch.assignment }
 
 func (p *part) Self() int { return p.index }
 
@@ -143,6 +143,6 @@ func (p *part) end(cause error) {
 	p.epoch.end(cause)
 }
 
-func (p *part) Storage() core.Storage {
+func (p *part) Storage() provider.Storage {
 	return (&access{cluster: p.epoch.cluster, fence: p.epoch}).storage()
 }

@@ -9,7 +9,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A sender waits while either of these is unread.
@@ -18,13 +18,13 @@ const (
 	windowBytes    = 1 << 20
 )
 
-type service = func(ctx context.Context, from int, link core.Link) error
+type service = func(ctx context.Context, from int, link provider.Link) error
 
 func (p *part) Handle(name string, serve service) {
 	p.epoch.cluster.update(func() { p.services[name] = serve })
 }
 
-func (p *part) Dial(ctx context.Context, worker int, name string) (core.Link, error) {
+func (p *part) Dial(ctx context.Context, worker int, name string) (provider.Link, error) {
 	c := p.epoch.cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -14,20 +14,20 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 var blobName = regexp.MustCompile(`^[A-Za-z0-9/-]+$`)
 
 // A store never changes the bytes that it holds.
 type store struct {
-	checkpoint core.Entry
-	entries    []core.Entry
+	checkpoint provider.Entry
+	entries    []provider.Entry
 	blobs      map[string][]byte
 	intercept  func(op, name string, do func() error) error
 }
 
-func (s *store) newest() core.Entry { return lo.LastOr(s.entries, s.checkpoint) }
+func (s *store) newest() provider.Entry { return lo.LastOr(s.entries, s.checkpoint) }
 
 // An access is the log and the blobs, as one epoch has them.
 type access struct {
@@ -35,7 +35,7 @@ type access struct {
 	fence   *epoch // nil for the test's own
 }
 
-func (a *access) storage() core.Storage { return core.Storage{Log: a, Blobs: a} }
+func (a *access) storage() provider.Storage { return provider.Storage{Log: a, Blobs: a} }
 
 // call runs f on the store, through the interceptor. As that may run it late, its
 // result is handed over under the lock.
@@ -70,11 +70,11 @@ func (a *access) change(ctx context.Context, op, name string, f func(*store) err
 	return err
 }
 
-func cloneEntry(e core.Entry, _ int) core.Entry {
-	return core.Entry{Number: e.Number, Data: bytes.Clone(e.Data)}
+func cloneEntry(e provider.Entry, _ int) provider.Entry {
+	return provider.Entry{Number: e.Number, Data: bytes.Clone(e.Data)}
 }
 
-func (a *access) Read(ctx context.Context) (core.Entry, []core.Entry, error) {
+func (a *access) Read(ctx context.Context) (provider.Entry, []provider.Entry, error) {
 	s, err := call(ctx, a, "read", "", func(s *store) (store, error) {
 		return store{checkpoint: cloneEntry(s.checkpoint, 0), entries: lo.Map(s.entries, cloneEntry)}, nil
 	})
@@ -82,21 +82,21 @@ func (a *access) Read(ctx context.Context) (core.Entry, []core.Entry, error) {
 }
 
 // write checks the fence at the instant at which the write lands.
-func (a *access) write(ctx context.Context, op string, entry core.Entry, f func(*store, core.Entry) error) error {
-	if len(entry.Data) > core.MaxEntry {
-		return fmt.Errorf("entry %d has %d bytes, over the limit of %d", entry.Number, len(entry.Data), core.MaxEntry)
+func (a *access) write(ctx context.Context, op string, entry provider.Entry, f func(*store, provider.Entry) error) error {
+	if len(entry.Data) > provider.MaxEntry {
+		return fmt.Errorf("entry %d has %d bytes, over the limit of %d", entry.Number, len(entry.Data), provider.MaxEntry)
 	}
 	entry = cloneEntry(entry, 0)
 	return a.change(ctx, op, strconv.FormatUint(entry.Number, 10), func(s *store) error {
 		if newest := a.cluster.epoch; a.fence != nil && a.fence != newest {
-			return fmt.Errorf("%w: epoch %d has begun", core.ErrEpochEnded, newest.assignment.Epoch)
+			return fmt.Errorf("%w: epoch %d has begun", provider.ErrEpochEnded, newest.assignment.Epoch)
 		}
 		return f(s, entry)
 	})
 }
 
-func (a *access) Append(ctx context.Context, entry core.Entry) error {
-	return a.write(ctx, "append", entry, func(s *store, entry core.Entry) error {
+func (a *access) Append(ctx context.Context, entry provider.Entry) error {
+	return a.write(ctx, "append", entry, func(s *store, entry provider.Entry) error {
 		switch last := s.newest(); {
 		case entry.Number == last.Number+1:
 			s.entries = append(s.entries, entry)
@@ -107,13 +107,13 @@ func (a *access) Append(ctx context.Context, entry core.Entry) error {
 	})
 }
 
-func (a *access) Checkpoint(ctx context.Context, checkpoint core.Entry) error {
-	return a.write(ctx, "checkpoint", checkpoint, func(s *store, checkpoint core.Entry) error {
+func (a *access) Checkpoint(ctx context.Context, checkpoint provider.Entry) error {
+	return a.write(ctx, "checkpoint", checkpoint, func(s *store, checkpoint provider.Entry) error {
 		if low, high := s.checkpoint.Number+1, s.newest().Number+1; checkpoint.Number < low || checkpoint.Number > high {
 			return fmt.Errorf("checkpoint %d is not within %d to %d", checkpoint.Number, low, high)
 		}
 		s.checkpoint = checkpoint
-		s.entries = slices.DeleteFunc(s.entries, func(e core.Entry) bool { return e.Number <= checkpoint.Number })
+		s.entries = slices.DeleteFunc(s.entries, func(e provider.Entry) bool { return e.Number <= checkpoint.Number })
 		return nil
 	})
 }

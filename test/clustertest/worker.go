@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/core/ui"
 )
 
@@ -28,12 +29,12 @@ type slot struct {
 	joins     int
 	worker    *worker // nil if it is free
 	cut       bool
-	condition core.Condition
+	condition provider.Condition
 }
 
 func (s *slot) dir() string { return filepath.Join(s.cluster.dir, strconv.Itoa(s.number)) }
 
-func (s *slot) Join(ctx context.Context, program core.Program) (core.Worker, error) {
+func (s *slot) Join(ctx context.Context, program provider.Program) (provider.Worker, error) {
 	c := s.cluster
 	if err := errors.Join(ctx.Err(), os.MkdirAll(s.dir(), 0o700)); err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func (s *slot) Join(ctx context.Context, program core.Program) (core.Worker, err
 
 type worker struct {
 	slot    *slot
-	program core.Program
+	program provider.Program
 	id      string
 	routes  http.Handler
 
@@ -74,7 +75,7 @@ func (w *worker) Name() string { return w.program.Name }
 
 func (w *worker) Dir() string { return w.slot.dir() }
 
-func (w *worker) Next(ctx context.Context) (core.Epoch, error) {
+func (w *worker) Next(ctx context.Context) (provider.Epoch, error) {
 	c := w.slot.cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,19 +105,20 @@ func (w *worker) refusal() error {
 	case w.last != nil && w.last.failure != nil:
 		return w.last.failure
 	case w.slot.cluster.killed || w.spare:
-		return core.ErrKilled
+		return provider.ErrKilled
 	}
 	return nil
 }
 
-func (w *worker) Serve(job *core.Job, routes http.Handler) {
-	if routes == nil {
-		routes = ui.New(job, ui.Options{})
-	}
+var _ core.DashboardServer = (*worker)(nil)
+
+func (w *worker) ServeDashboard(job *core.Job) { w.Serve(ui.New(job, ui.Options{})) }
+
+func (w *worker) Serve(routes http.Handler) {
 	w.slot.cluster.update(func() { w.routes = routes })
 }
 
-func (w *worker) Report(condition core.Condition) {
+func (w *worker) Report(condition provider.Condition) {
 	c := w.slot.cluster
 	c.update(func() {
 		if w.closed || w.slot.cut {

@@ -20,6 +20,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/internal/memlog"
@@ -92,7 +93,7 @@ func (f files) folder(t *testing.T) string {
 func (f files) cluster(t *testing.T, workers int) *clustertest.Cluster {
 	c, ctx := clustertest.New(t, 1), t.Context()
 	for range 10 { // to pass the epochs that the specimen has seen
-		worker := lo.Must(c.Slot("earlier").Join(ctx, core.Program{Name: "sales"}))
+		worker := lo.Must(c.Slot("earlier").Join(ctx, provider.Program{Name: "sales"}))
 		must(t, errors.Join(lo.T2(worker.Next(ctx)).B, worker.Close()))
 	}
 	c.Resize(workers)
@@ -100,13 +101,13 @@ func (f files) cluster(t *testing.T, workers int) *clustertest.Cluster {
 	for name, data := range f.under("checkpoint") {
 		for last := lo.Must(strconv.ParseUint(name, 10, 64)); number < last; {
 			number++
-			must(t, storage.Log.Checkpoint(ctx, core.Entry{Number: number, Data: data}))
+			must(t, storage.Log.Checkpoint(ctx, provider.Entry{Number: number, Data: data}))
 		}
 	}
 	log := f.under("log")
 	for _, name := range log.names() {
 		number++
-		must(t, storage.Log.Append(ctx, core.Entry{Number: number, Data: log[name]}))
+		must(t, storage.Log.Append(ctx, provider.Entry{Number: number, Data: log[name]}))
 	}
 	for name, data := range f.under("blobs") {
 		must(t, storage.Blobs.Put(ctx, name, func(w io.Writer) error { return lo.T2(w.Write(data)).B }))
@@ -114,7 +115,7 @@ func (f files) cluster(t *testing.T, workers int) *clustertest.Cluster {
 	return c
 }
 
-func clusterFiles(t *testing.T, storage core.Storage) files {
+func clusterFiles(t *testing.T, storage provider.Storage) files {
 	checkpoint, entries, err := storage.Log.Read(t.Context())
 	must(t, err)
 	f := files{fmt.Sprintf("checkpoint/%04d", checkpoint.Number): checkpoint.Data}

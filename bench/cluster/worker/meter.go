@@ -6,7 +6,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A meter counts what a worker asks of the cluster, through the wrappers below.
@@ -28,21 +28,21 @@ func (m *meter) read() map[string]int64 {
 }
 
 type meteredCluster struct {
-	core.Cluster
+	provider.Cluster
 	*meter
 }
 
-func (c meteredCluster) Join(ctx context.Context, program core.Program) (core.Worker, error) {
+func (c meteredCluster) Join(ctx context.Context, program provider.Program) (provider.Worker, error) {
 	worker, err := c.Cluster.Join(ctx, program)
 	return meteredWorker{worker, c.meter}, err
 }
 
 type meteredWorker struct {
-	core.Worker
+	provider.Worker
 	*meter
 }
 
-func (w meteredWorker) Next(ctx context.Context) (core.Epoch, error) {
+func (w meteredWorker) Next(ctx context.Context) (provider.Epoch, error) {
 	epoch, err := w.Worker.Next(ctx)
 	if err == nil {
 		w.add("places", 1)
@@ -51,12 +51,12 @@ func (w meteredWorker) Next(ctx context.Context) (core.Epoch, error) {
 }
 
 type meteredEpoch struct {
-	core.Epoch
+	provider.Epoch
 	*meter
 }
 
 // Dial counts only links between processes. Their messages, both ways, are counted at this end.
-func (e meteredEpoch) Dial(ctx context.Context, worker int, service string) (core.Link, error) {
+func (e meteredEpoch) Dial(ctx context.Context, worker int, service string) (provider.Link, error) {
 	link, err := e.Epoch.Dial(ctx, worker, service)
 	if worker == e.Self() {
 		return link, err
@@ -65,13 +65,13 @@ func (e meteredEpoch) Dial(ctx context.Context, worker int, service string) (cor
 	return meteredLink{link, e.meter}, err
 }
 
-func (e meteredEpoch) Storage() core.Storage {
+func (e meteredEpoch) Storage() provider.Storage {
 	storage := e.Epoch.Storage()
-	return core.Storage{Log: meteredLog{storage.Log, e.meter}, Blobs: meteredBlobs{storage.Blobs, e.meter}}
+	return provider.Storage{Log: meteredLog{storage.Log, e.meter}, Blobs: meteredBlobs{storage.Blobs, e.meter}}
 }
 
 type meteredLink struct {
-	core.Link
+	provider.Link
 	*meter
 }
 
@@ -89,23 +89,23 @@ func (l meteredLink) Recv() ([]byte, error) {
 }
 
 type meteredLog struct {
-	core.Log
+	provider.Log
 	*meter
 }
 
-func (l meteredLog) Append(ctx context.Context, entry core.Entry) error {
+func (l meteredLog) Append(ctx context.Context, entry provider.Entry) error {
 	l.add("log bytes", len(entry.Data))
 	return l.Log.Append(ctx, entry)
 }
 
-func (l meteredLog) Checkpoint(ctx context.Context, entry core.Entry) error {
+func (l meteredLog) Checkpoint(ctx context.Context, entry provider.Entry) error {
 	l.add("log bytes", len(entry.Data))
 	return l.Log.Checkpoint(ctx, entry)
 }
 
 // meteredBlobs leaves out Open, which only a restore calls.
 type meteredBlobs struct {
-	core.Blobs
+	provider.Blobs
 	*meter
 }
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/client"
+	"github.com/galestream/gale/core/provider"
 )
 
 // executors returns how many a component has, as a worker reports it.
@@ -78,7 +78,7 @@ func TestATopologysLife(t *testing.T) {
 	r.must(r.Rebalance(r.ctx, "words", 0, map[string]int{"print": 1}))
 	r.equal("executors and workers", []any{r.executors("words", "print"), pids(r.topology("words"))}, []any{1, pids(shrunk)})
 
-	misspelt := client.Submission{Name: "words", Binary: program, Settings: core.Settings{Executors: map[string]int{"prints": 2}}}
+	misspelt := client.Submission{Name: "words", Binary: program, Settings: provider.Settings{Executors: map[string]int{"prints": 2}}}
 	r.fails(r.Submit(r.ctx, misspelt), client.ErrRefused, `did you mean "print"`)
 	upgraded := r.submit("words", 0, "-say", "tock")
 	r.equal("folders", slices.Sorted(slices.Values(dirs(upgraded))), slices.Sorted(slices.Values(dirs(shrunk))))

@@ -9,9 +9,9 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // waiting is the state of a worker that is in no epoch.
@@ -57,7 +57,7 @@ func members(t control.Topology) []registry.Member {
 // rank returns a worker's index in the newest epoch, or one past the last.
 func rank(t control.Topology, m registry.Member) int {
 	workers := t.Epoch.Value.Workers
-	if i := slices.IndexFunc(workers, func(w core.WorkerInfo) bool { return w.ID == m.ID }); i >= 0 {
+	if i := slices.IndexFunc(workers, func(w provider.WorkerInfo) bool { return w.ID == m.ID }); i >= 0 {
 		return i
 	}
 	return len(workers)

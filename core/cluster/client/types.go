@@ -3,8 +3,8 @@ package client
 import (
 	"time"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/control"
+	"github.com/galestream/gale/core/provider"
 )
 
 // The kinds of error that callers tell apart, with [errors.Is].
@@ -26,8 +26,8 @@ type Submission struct {
 	Args []string `json:"args,omitempty"`
 	// Workers is how many processes run it. Zero keeps the number that the topology
 	// has, and for a new one means the cluster's default.
-	Workers  int           `json:"workers,omitempty"`
-	Settings core.Settings `json:"settings,omitzero"`
+	Workers  int               `json:"workers,omitempty"`
+	Settings provider.Settings `json:"settings,omitzero"`
 }
 
 // A Status is a topology's state in a word.
@@ -85,9 +85,9 @@ type Topology struct {
 	Submission uint64    `json:"submission,omitempty"`
 	Submitted  time.Time `json:"submitted,omitzero"`
 	// Binary is the program's SHA-256, in hex.
-	Binary   string        `json:"binary,omitempty"`
-	Args     []string      `json:"args,omitempty"`
-	Settings core.Settings `json:"settings,omitzero"`
+	Binary   string            `json:"binary,omitempty"`
+	Args     []string          `json:"args,omitempty"`
+	Settings provider.Settings `json:"settings,omitzero"`
 }
 
 // A Worker is one live process of a topology.

@@ -10,10 +10,10 @@ import (
 	"github.com/samber/lo"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/backoff"
 )
 
@@ -138,7 +138,7 @@ func (t *term) demandOf(topology control.Topology) demand {
 	for _, slot := range plan.Slots {
 		last := t.seen[placeKey{topology.Name, slot}]
 		member, alive := topology.Member(slot)
-		isMember := func(w core.WorkerInfo) bool { return w.ID == member.Value.ID }
+		isMember := func(w provider.WorkerInfo) bool { return w.ID == member.Value.ID }
 		d.places = append(d.places, place{
 			slot:    slot,
 			engaged: alive && topology.Ran() && slices.ContainsFunc(topology.Epoch.Value.Workers, isMember),

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/control"
+	"github.com/galestream/gale/core/provider"
 )
 
 var hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -22,7 +22,7 @@ var hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 type binaries struct {
 	ctx     context.Context
 	dir     string
-	store   core.Blobs
+	store   provider.Blobs
 	fetches map[string]*fetch
 	running sync.WaitGroup
 	// fetched receives when a fetch has ended.
@@ -45,7 +45,7 @@ func (f *fetch) ended() bool {
 	}
 }
 
-func newBinaries(ctx context.Context, dir string, store core.Blobs) *binaries {
+func newBinaries(ctx context.Context, dir string, store provider.Blobs) *binaries {
 	return &binaries{ctx: ctx, dir: dir, store: store, fetches: map[string]*fetch{}, fetched: make(chan struct{}, 1)}
 }
 

@@ -31,7 +31,7 @@ type store interface {
 	io.Closer
 }
 
-// A Bucket is the objects under one prefix. It implements core.Blobs.
+// A Bucket is the objects under one prefix. It implements provider.Blobs.
 type Bucket struct {
 	store   store
 	prefix  string

@@ -15,15 +15,15 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/failpoint"
 )
 
 // ErrDamaged is wrapped by the error for a log that lacks a piece, or has one too many.
 var ErrDamaged = errors.New("the log in etcd is damaged")
 
-// A Log implements [core.Log].
+// A Log implements [provider.Log].
 type Log struct {
 	registry *registry.Registry
 	name     string
@@ -57,15 +57,15 @@ func (l *Log) damaged(format string, args ...any) error {
 	return fmt.Errorf("topology %s: %w: %s; restore etcd from a backup, or drop the state", l.name, ErrDamaged, fmt.Sprintf(format, args...))
 }
 
-func checkEntry(entry core.Entry) error {
-	if entry.Number == 0 || len(entry.Data) > core.MaxEntry {
-		return fmt.Errorf("entry %d of %d bytes cannot be in a log: numbers start at 1, and the limit is %d bytes", entry.Number, len(entry.Data), core.MaxEntry)
+func checkEntry(entry provider.Entry) error {
+	if entry.Number == 0 || len(entry.Data) > provider.MaxEntry {
+		return fmt.Errorf("entry %d of %d bytes cannot be in a log: numbers start at 1, and the limit is %d bytes", entry.Number, len(entry.Data), provider.MaxEntry)
 	}
 	return nil
 }
 
 // Append stores the entry that follows the last, once. To repeat it is no error.
-func (l *Log) Append(ctx context.Context, entry core.Entry) error {
+func (l *Log) Append(ctx context.Context, entry provider.Entry) error {
 	if err := checkEntry(entry); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (l *Log) Append(ctx context.Context, entry core.Entry) error {
 }
 
 // Checkpoint replaces the checkpoint, and all entries up to its number. To repeat it is no error.
-func (l *Log) Checkpoint(ctx context.Context, checkpoint core.Entry) error {
+func (l *Log) Checkpoint(ctx context.Context, checkpoint provider.Entry) error {
 	if err := checkEntry(checkpoint); err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 // page is the most entries in one answer, each of which may have a megabyte.
@@ -21,7 +21,7 @@ const page = 32
 type head struct {
 	claim              registry.Claim
 	last               uint64
-	checkpoint         core.Entry
+	checkpoint         provider.Entry
 	checkpointRevision int64
 }
 
@@ -43,7 +43,7 @@ func (l *Log) head(answer *clientv3.TxnResponse) (h head, err error) {
 	unclaimed := len(claims) == 0 && l.claim.Token == ""
 	switch {
 	case !unclaimed && h.claim.State != l.claim.State:
-		return h, fmt.Errorf("%w: the state of %s has been dropped or replaced", core.ErrEpochEnded, l.name)
+		return h, fmt.Errorf("%w: the state of %s has been dropped or replaced", provider.ErrEpochEnded, l.name)
 	case len(lasts) > 0:
 		if h.last, err = strconv.ParseUint(string(lasts[0].Value), 10, 64); err != nil {
 			return h, l.damaged("%s is not a number", l.lastKey)
@@ -56,7 +56,7 @@ func (l *Log) head(answer *clientv3.TxnResponse) (h head, err error) {
 		if len(value) < 8 || binary.BigEndian.Uint64(value) > h.last {
 			return h, l.damaged("its checkpoint does not fit its last entry, which is %d", h.last)
 		}
-		h.checkpoint = core.Entry{Number: binary.BigEndian.Uint64(value), Data: value[8:]}
+		h.checkpoint = provider.Entry{Number: binary.BigEndian.Uint64(value), Data: value[8:]}
 		h.checkpointRevision = checkpoints[0].ModRevision
 	}
 	return h, nil
@@ -65,25 +65,25 @@ func (l *Log) head(answer *clientv3.TxnResponse) (h head, err error) {
 func (l *Log) writableHead(answer *clientv3.TxnResponse) (head, error) {
 	h, err := l.head(answer)
 	if err == nil && h.claim != l.claim {
-		err = fmt.Errorf("%w: a later epoch or a tool has taken the log of %s", core.ErrEpochEnded, l.name)
+		err = fmt.Errorf("%w: a later epoch or a tool has taken the log of %s", provider.ErrEpochEnded, l.name)
 	}
 	return h, err
 }
 
 // Read returns the log as of one revision of etcd.
-func (l *Log) Read(ctx context.Context) (checkpoint core.Entry, entries []core.Entry, err error) {
+func (l *Log) Read(ctx context.Context) (checkpoint provider.Entry, entries []provider.Entry, err error) {
 	for {
 		checkpoint, entries, err = l.read(ctx)
 		if err == nil {
 			return checkpoint, entries, nil
 		}
 		if !errors.Is(err, rpctypes.ErrCompacted) {
-			return core.Entry{}, nil, fmt.Errorf("read the log: %w", err)
+			return provider.Entry{}, nil, fmt.Errorf("read the log: %w", err)
 		}
 	}
 }
 
-func (l *Log) read(ctx context.Context) (checkpoint core.Entry, entries []core.Entry, _ error) {
+func (l *Log) read(ctx context.Context) (checkpoint provider.Entry, entries []provider.Entry, _ error) {
 	first, err := l.registry.Txn(ctx, nil, l.headOps(clientv3.OpGet(l.entries, clientv3.WithPrefix(), clientv3.WithCountOnly())))
 	if err != nil {
 		return checkpoint, nil, err
@@ -100,7 +100,7 @@ func (l *Log) read(ctx context.Context) (checkpoint core.Entry, entries []core.E
 		}
 		for _, kv := range answer.Kvs {
 			if string(kv.Key) == l.entryKey(next) {
-				entries = append(entries, core.Entry{Number: next, Data: kv.Value})
+				entries = append(entries, provider.Entry{Number: next, Data: kv.Value})
 				next++
 			}
 		}

@@ -8,21 +8,21 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/internal/settings"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/suggest"
 )
 
 // A Submit comes before the bytes of its binary.
 type Submit struct {
 	// Request is the same on each repeat.
-	Request  string        `json:"request"`
-	Name     string        `json:"name"`
-	Args     []string      `json:"args"`
-	Workers  int           `json:"workers"`
-	Settings core.Settings `json:"settings"`
-	Size     int64         `json:"size"`
+	Request  string            `json:"request"`
+	Name     string            `json:"name"`
+	Args     []string          `json:"args"`
+	Workers  int               `json:"workers"`
+	Settings provider.Settings `json:"settings"`
+	Size     int64             `json:"size"`
 }
 
 // maxArgs is the most bytes that a submission's arguments have.

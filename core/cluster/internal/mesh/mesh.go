@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 const maxMessage int64 = 2 << 30
@@ -29,7 +29,7 @@ type Epoch struct {
 }
 
 // Handler serves one link.
-type Handler = func(ctx context.Context, from int, link core.Link) error
+type Handler = func(ctx context.Context, from int, link provider.Link) error
 
 // A Mesh is one worker's links in one epoch. It has a connection to each worker that it has dialed.
 type Mesh struct {
@@ -43,7 +43,7 @@ type Mesh struct {
 	handled  chan struct{} // closed when handlers changes
 }
 
-// Enter begins an epoch, which lasts as long as ctx. Its cause must wrap [core.ErrEpochEnded].
+// Enter begins an epoch, which lasts as long as ctx. Its cause must wrap [provider.ErrEpochEnded].
 func (s *Server) Enter(ctx context.Context, epoch Epoch) *Mesh {
 	m := &Mesh{
 		ctx: ctx, server: s, epoch: epoch, peers: make([]*grpc.ClientConn, len(epoch.Addresses)),
@@ -75,7 +75,7 @@ func (m *Mesh) Handle(service string, serve Handler) {
 }
 
 // serve waits for the service's handler, and runs it.
-func (m *Mesh) serve(ctx context.Context, service string, from int, link core.Link) error {
+func (m *Mesh) serve(ctx context.Context, service string, from int, link provider.Link) error {
 	for ctx.Err() == nil {
 		m.mu.Lock()
 		handler, handled := m.handlers[service], m.handled
@@ -92,7 +92,7 @@ func (m *Mesh) serve(ctx context.Context, service string, from int, link core.Li
 }
 
 // Dial opens a link. Once there is a connection, it waits for no answer.
-func (m *Mesh) Dial(ctx context.Context, worker int, service string) (core.Link, error) {
+func (m *Mesh) Dial(ctx context.Context, worker int, service string) (provider.Link, error) {
 	if worker < 0 || worker >= len(m.peers) {
 		return nil, fmt.Errorf("there is no worker %d among the epoch's %d", worker, len(m.peers))
 	}
@@ -131,7 +131,7 @@ func (m *Mesh) peer(worker int) (_ *grpc.ClientConn, err error) {
 }
 
 func errDropped(worker int) error {
-	return fmt.Errorf("%w: worker %d has dropped a link", core.ErrEpochEnded, worker)
+	return fmt.Errorf("%w: worker %d has dropped a link", provider.ErrEpochEnded, worker)
 }
 
 func checkSend(ctx context.Context, message []byte) error {
@@ -218,5 +218,5 @@ func (d *dialed) explain(err error) error {
 	if deadline, ok := d.ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded
 	}
-	return fmt.Errorf("%w: the link to worker %d at %s broke: %s", core.ErrEpochEnded, d.worker, d.mesh.epoch.Addresses[d.worker], answer.Message())
+	return fmt.Errorf("%w: the link to worker %d at %s broke: %s", provider.ErrEpochEnded, d.worker, d.mesh.epoch.Addresses[d.worker], answer.Message())
 }

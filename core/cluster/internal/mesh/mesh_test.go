@@ -14,8 +14,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/credentials"
+	"github.com/galestream/gale/core/provider"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -87,19 +87,19 @@ var patient = [2]time.Duration{time.Minute, time.Minute}
 
 func (p *pair) enter(worker int, epoch uint64) (*Mesh, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	end := func() { cancel(core.ErrEpochEnded) }
+	end := func() { cancel(provider.ErrEpochEnded) }
 	p.Cleanup(end)
 	return p.servers[worker].Enter(ctx, Epoch{Number: epoch, Token: fmt.Sprint(epoch), Self: worker, Addresses: p.addresses}), end
 }
 
-func dial(t testing.TB, m *Mesh, worker int, service string) core.Link {
+func dial(t testing.TB, m *Mesh, worker int, service string) provider.Link {
 	t.Helper()
 	link, err := m.Dial(t.Context(), worker, service)
 	must(t, err)
 	return link
 }
 
-func echo(_ context.Context, _ int, link core.Link) error {
+func echo(_ context.Context, _ int, link provider.Link) error {
 	for {
 		message, err := link.Recv()
 		if err == nil {
@@ -152,7 +152,7 @@ func TestMessagesArriveInOrderPastALinkThatIsNotRead(t *testing.T) {
 			}
 		}
 		endFar()
-		if err := <-blocked; !errors.Is(err, core.ErrEpochEnded) || sent.Load() > 8 {
+		if err := <-blocked; !errors.Is(err, provider.ErrEpochEnded) || sent.Load() > 8 {
 			t.Errorf("the link that is not read took %d MiB, and gave %v", sent.Load(), err)
 		}
 	})
@@ -161,7 +161,7 @@ func TestMessagesArriveInOrderPastALinkThatIsNotRead(t *testing.T) {
 func TestTheHandlersResultFollowsItsMessages(t *testing.T) {
 	bothWays(t, func(t *testing.T, near, far *Mesh, to int, _ func()) {
 		for _, result := range []error{nil, fmt.Errorf("no row for ключ: %w", context.Canceled)} {
-			far.Handle("once", func(_ context.Context, from int, link core.Link) error {
+			far.Handle("once", func(_ context.Context, from int, link provider.Link) error {
 				return errors.Join(link.Send([]byte{byte(from + 5)}), result)
 			})
 			link := dial(t, near, to, "once")
@@ -185,22 +185,22 @@ func TestTheHandlersResultFollowsItsMessages(t *testing.T) {
 func TestEitherEndInterruptsBoth(t *testing.T) {
 	bothWays(t, func(t *testing.T, near, far *Mesh, to int, endFar func()) {
 		results := make(chan error)
-		far.Handle("echo", func(ctx context.Context, from int, link core.Link) error {
+		far.Handle("echo", func(ctx context.Context, from int, link provider.Link) error {
 			err := echo(ctx, from, link)
 			<-ctx.Done()
 			results <- err
 			return nil
 		})
-		for _, want := range []error{context.Canceled, core.ErrEpochEnded} {
+		for _, want := range []error{context.Canceled, provider.ErrEpochEnded} {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			link, err := near.Dial(ctx, to, "echo")
 			must(t, errors.Join(err, link.Send(nil)))
 			_, err = link.Recv()
 			must(t, err)
-			map[error]func(){context.Canceled: cancel, core.ErrEpochEnded: endFar}[want]()
+			map[error]func(){context.Canceled: cancel, provider.ErrEpochEnded: endFar}[want]()
 			_, err = link.Recv()
-			if handlers := <-results; !errors.Is(err, want) || !errors.Is(handlers, core.ErrEpochEnded) {
+			if handlers := <-results; !errors.Is(err, want) || !errors.Is(handlers, provider.ErrEpochEnded) {
 				t.Errorf("the dialer got %v, and the handler %v", err, handlers)
 			}
 		}
@@ -211,13 +211,13 @@ func TestLinksStayWithinTheirEpochAndShareAConnection(t *testing.T) {
 	p := newPair(t, patient)
 	refused := func(m *Mesh, want string) {
 		t.Helper()
-		if _, err := dial(t, m, 1, "echo").Recv(); !errors.Is(err, core.ErrEpochEnded) || !strings.Contains(err.Error(), want) {
+		if _, err := dial(t, m, 1, "echo").Recv(); !errors.Is(err, provider.ErrEpochEnded) || !strings.Contains(err.Error(), want) {
 			t.Error(err)
 		}
 	}
 	stale, _ := p.enter(0, 1)
 	near, _ := p.enter(0, 2)
-	var early []core.Link
+	var early []provider.Link
 	for range 200 {
 		early = append(early, dial(t, near, 1, "echo"))
 	}
@@ -246,7 +246,7 @@ func TestASilentPartitionBreaksLinks(t *testing.T) {
 			near, _ := p.enter(0, 1)
 			far, _ := p.enter(1, 1)
 			broken := make(chan error, 1)
-			far.Handle("cut", func(_ context.Context, _ int, link core.Link) error {
+			far.Handle("cut", func(_ context.Context, _ int, link provider.Link) error {
 				p.cables[1].cut.Store(true)
 				_, err := link.Recv()
 				broken <- err
@@ -259,7 +259,7 @@ func TestASilentPartitionBreaksLinks(t *testing.T) {
 			} else {
 				err = <-broken
 			}
-			if !errors.Is(err, core.ErrEpochEnded) {
+			if !errors.Is(err, provider.ErrEpochEnded) {
 				t.Error(err)
 			}
 		})
@@ -271,7 +271,7 @@ func BenchmarkLink(b *testing.B) {
 	near, _ := p.enter(0, 1)
 	far, _ := p.enter(1, 1)
 	far.Handle("echo", echo)
-	far.Handle("sink", func(_ context.Context, _ int, link core.Link) error {
+	far.Handle("sink", func(_ context.Context, _ int, link provider.Link) error {
 		for {
 			if _, err := link.Recv(); err != nil {
 				return err

@@ -6,14 +6,14 @@ import (
 	"io"
 	"sync"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // messageCost stands for the frame of a message, so that empty ones fill a window too.
 const messageCost = 32
 
 // dialSelf opens a link within the process, which copies nothing.
-func (m *Mesh) dialSelf(dialer context.Context, service string) core.Link {
+func (m *Mesh) dialSelf(dialer context.Context, service string) provider.Link {
 	ctx, cancel := context.WithCancelCause(m.ctx)
 	stop := context.AfterFunc(dialer, func() { cancel(errDropped(m.epoch.Self)) })
 	there, back := newPipe(), newPipe()

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 var (
@@ -23,7 +23,7 @@ func build(spec registry.Spec, epoch registry.Epoch, last, members string) regis
 	if last != "" {
 		epoch.Epoch, epoch.Version, epoch.Slots = 7, "v1", strings.Fields(last)
 		for _, id := range epoch.Slots {
-			epoch.Workers = append(epoch.Workers, core.WorkerInfo{ID: id})
+			epoch.Workers = append(epoch.Workers, provider.WorkerInfo{ID: id})
 		}
 	}
 	t.Spec.Value, t.Epoch.Value = spec, epoch
@@ -107,10 +107,10 @@ func TestDecide(t *testing.T) {
 		{"more may be coming", spec{}, epoch{}, "a", "a b?", "1s drain"},
 		{"more are wanted, and there", three, epoch{Wanted: 2}, "a b", "a b c?", "0s drain"},
 		{"more are wanted, and on their way", spec{Workers: 4}, epoch{Wanted: 2}, "a b", "a b c? d", "30s drain"},
-		{"new settings wait for them too", spec{Workers: 3, Settings: core.Settings{Ackers: 2}}, epoch{Wanted: 2}, "a b", "a b", "30s drain"},
+		{"new settings wait for them too", spec{Workers: 3, Settings: provider.Settings{Ackers: 2}}, epoch{Wanted: 2}, "a b", "a b", "30s drain"},
 		{"fewer are wanted", two, epoch{Wanted: 3}, "a b c", "a b c", "0s drain"},
-		{"new settings", spec{Settings: core.Settings{Executors: map[string]int{"count": 2}}}, epoch{}, "a", "a", "0s drain"},
-		{"the same settings", spec{Settings: core.Settings{Executors: map[string]int{}}}, epoch{}, "a", "a", "nothing"},
+		{"new settings", spec{Settings: provider.Settings{Executors: map[string]int{"count": 2}}}, epoch{}, "a", "a", "0s drain"},
+		{"the same settings", spec{Settings: provider.Settings{Executors: map[string]int{}}}, epoch{}, "a", "a", "nothing"},
 		{"a kill", spec{Killed: true}, epoch{}, "a", "a", "0s drain"},
 		{"a deactivation", spec{Inactive: true}, epoch{}, "a", "a", "nothing"},
 		{"a finished epoch stays", three, epoch{Wanted: 2, Finished: true}, "a b", "a b c?", "nothing"},

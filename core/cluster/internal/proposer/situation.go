@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/internal/settings"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A situation is what follows from a topology's records, whatever the time.
@@ -22,7 +22,7 @@ type situation struct {
 	submission uint64
 	version    string
 	wanted     int
-	settings   core.Settings
+	settings   provider.Settings
 	// Of the members that may run it, candidates are ready to, and busy ones are not yet.
 	candidates, busy []registry.Member
 }
@@ -84,7 +84,7 @@ func commonest(members []registry.Member, current string) string {
 }
 
 // overlay fills what s leaves at zero from defaults.
-func overlay(s, defaults core.Settings) core.Settings {
+func overlay(s, defaults provider.Settings) provider.Settings {
 	executors := map[string]int{}
 	maps.Copy(executors, defaults.Executors)
 	maps.Copy(executors, s.Executors)
@@ -100,8 +100,8 @@ func overlay(s, defaults core.Settings) core.Settings {
 	return s
 }
 
-func sameSettings(a, b core.Settings) bool {
-	return reflect.DeepEqual(overlay(a, core.Settings{}), overlay(b, core.Settings{}))
+func sameSettings(a, b provider.Settings) bool {
+	return reflect.DeepEqual(overlay(a, provider.Settings{}), overlay(b, provider.Settings{}))
 }
 
 // Seen is when one process saw things happen, by its own clock. Every member keeps

@@ -4,7 +4,7 @@ package registry
 import (
 	"time"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // Spec is what a topology should be. Nimbus writes it. A topology whose workers
@@ -17,16 +17,16 @@ type Spec struct {
 	Binary string   `json:"binary,omitempty"`
 	Args   []string `json:"args,omitempty"`
 	// Workers is how many are wanted. Zero takes all that come.
-	Workers  int           `json:"workers"`
-	Settings core.Settings `json:"settings"`
-	Inactive bool          `json:"inactive,omitempty"`
+	Workers  int               `json:"workers"`
+	Settings provider.Settings `json:"settings"`
+	Inactive bool              `json:"inactive,omitempty"`
 	// Killed has the workers drain and leave.
 	Killed bool `json:"killed,omitempty"`
 }
 
 // Member is one worker process. It writes the record itself, under its lease.
 type Member struct {
-	core.WorkerInfo
+	provider.WorkerInfo
 	Dir string `json:"dir"`
 	// Slot stays the same when a worker is restarted in its place, with its folder.
 	Slot string `json:"slot"`
@@ -39,22 +39,22 @@ type Member struct {
 	Started    time.Time `json:"started"`
 
 	// Waiting is set while the worker is in Next. After is the last epoch that it was in.
-	Waiting   bool           `json:"waiting,omitempty"`
-	After     uint64         `json:"after,omitempty"`
-	Lingering bool           `json:"lingering,omitempty"`
-	Condition core.Condition `json:"condition,omitzero"`
+	Waiting   bool               `json:"waiting,omitempty"`
+	After     uint64             `json:"after,omitempty"`
+	Lingering bool               `json:"lingering,omitempty"`
+	Condition provider.Condition `json:"condition,omitzero"`
 	// Obeyed is the revision of the Spec, if the worker has heard of it and reads no input that it forbids.
 	Obeyed int64 `json:"obeyed,omitempty"`
 	// Tasks is the program's.
 	Tasks map[string]int `json:"tasks,omitempty"`
 	// Wanted and Settings are from the worker's own configuration. They apply where there is no Spec's.
-	Wanted   int           `json:"wanted,omitempty"`
-	Settings core.Settings `json:"settings,omitzero"`
+	Wanted   int               `json:"wanted,omitempty"`
+	Settings provider.Settings `json:"settings,omitzero"`
 }
 
 // Epoch is the newest assignment and what has become of it. Workers write it, by compare-and-swap.
 type Epoch struct {
-	core.Assignment
+	provider.Assignment
 	// Slots has each worker's.
 	Slots      []string `json:"slots"`
 	Version    string   `json:"version"`

@@ -18,10 +18,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/bucket"
 	"github.com/galestream/gale/core/cluster/internal/credentials"
 	"github.com/galestream/gale/core/cluster/internal/settings"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A Registry is a connection to a cluster's etcd and blob store. Unless they say
@@ -67,7 +67,7 @@ func (r *Registry) Close() error {
 }
 
 // Binaries returns where programs are kept.
-func (r *Registry) Binaries() core.Blobs { return r.blobs.Under("binaries") }
+func (r *Registry) Binaries() provider.Blobs { return r.blobs.Under("binaries") }
 
 func (r *Registry) connect(ctx context.Context, options []grpc.DialOption) (err error) {
 	e := r.Config.Etcd

@@ -11,8 +11,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/bucket"
+	"github.com/galestream/gale/core/provider"
 )
 
 // ErrLostLog is wrapped by the error for a topology that has blobs, but no record of them in etcd.
@@ -63,7 +63,7 @@ func (r *Registry) states(name string) bucket.Bucket {
 }
 
 // Blobs returns the objects of the state that claim is to.
-func (r *Registry) Blobs(name string, claim Claim) core.Blobs {
+func (r *Registry) Blobs(name string, claim Claim) provider.Blobs {
 	return r.states(name).Under(claim.State)
 }
 

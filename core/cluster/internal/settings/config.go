@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // MaxWorkers is the most workers that an epoch has: one for each shard.
@@ -114,7 +114,7 @@ type Worker struct {
 }
 
 // Topology holds what applies to a topology that was not given its own. Zero leaves
-// the choice to the program. The fields after Workers are those of [core.Settings].
+// the choice to the program. The fields after Workers are those of [provider.Settings].
 type Topology struct {
 	Workers            int            `yaml:"workers,omitempty"`
 	Ackers             int            `yaml:"ackers,omitempty"`
@@ -128,8 +128,8 @@ type Topology struct {
 }
 
 // Settings returns the defaults as a topology takes them.
-func (t Topology) Settings() core.Settings {
-	return core.Settings{
+func (t Topology) Settings() provider.Settings {
+	return provider.Settings{
 		Ackers: t.Ackers, MessageTimeout: t.MessageTimeout, MaxSpoutPending: t.MaxSpoutPending,
 		QueueSize: t.QueueSize, MaxTaskParallelism: t.MaxTaskParallelism, SampleEvery: t.SampleEvery,
 		Debug: t.Debug, Executors: t.Executors,

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 const clean = `etcd:
@@ -174,7 +175,7 @@ func TestListenStaysOnLoopbackWithEtcd(t *testing.T) {
 }
 
 func TestEverySettingIsCoveredAndDocumented(t *testing.T) {
-	for field := range reflect.TypeFor[core.Settings]().Fields() {
+	for field := range reflect.TypeFor[provider.Settings]().Fields() {
 		if _, ok := reflect.TypeFor[Topology]().FieldByName(field.Name); !ok {
 			t.Error("the file cannot set", field.Name)
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster"
+	"github.com/galestream/gale/core/provider"
 )
 
 var (
@@ -104,7 +105,7 @@ func runTopology(ctx context.Context) error {
 
 // keepState adds an entry to the log in each epoch, and serves the log as the table "log".
 func keepState(ctx context.Context) error {
-	worker, err := cluster.FromEnv().Join(ctx, core.Program{Name: "worker", Check: func(_ string, newest []byte) error {
+	worker, err := cluster.FromEnv().Join(ctx, provider.Program{Name: "worker", Check: func(_ string, newest []byte) error {
 		if newest != nil && string(newest) != *key {
 			return fmt.Errorf("the stored state has the key %s, and the pipeline %s", newest, *key)
 		}
@@ -122,7 +123,7 @@ func keepState(ctx context.Context) error {
 		storage := epoch.Storage()
 		_, entries, err := storage.Log.Read(ctx)
 		if err == nil && epoch.Self() == 0 {
-			entries = append(entries, core.Entry{Number: uint64(len(entries) + 1), Data: []byte(*key)})
+			entries = append(entries, provider.Entry{Number: uint64(len(entries) + 1), Data: []byte(*key)})
 			if err = storage.Blobs.Put(ctx, "blob", func(io.Writer) error { return nil }); err == nil {
 				err = storage.Log.Append(ctx, entries[len(entries)-1])
 			}
@@ -144,13 +145,13 @@ func keepState(ctx context.Context) error {
 				http.Error(w, `{"error":"there is no such table"}`, http.StatusNotFound)
 			}
 		})
-		worker.Serve(nil, routes)
+		worker.Serve(routes)
 		if *limit > 0 {
-			worker.Report(core.Condition{State: "finished"})
+			worker.Report(provider.Condition{State: "finished"})
 			worker.Linger(ctx)
 			return nil
 		}
-		worker.Report(core.Condition{State: "running"})
+		worker.Report(provider.Condition{State: "running"})
 		select {
 		case <-epoch.Draining():
 		case <-epoch.Context().Done():

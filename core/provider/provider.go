@@ -1,13 +1,21 @@
-package core
+// Package provider says what a cluster provides to the workers of a topology: membership,
+// links between workers, and a log and blobs that outlive them.
+//
+// Package cluster implements it on etcd. A program that only runs on a cluster needs nothing
+// here. It is for a component that uses the links of its [Epoch], and for other implementations.
+//
+// A process calls [Cluster.Join] once, and then [Worker.Next] in a loop. Each call gives an
+// Epoch, in which the set of workers is fixed and all tasks start anew.
+package provider
 
 import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 )
 
-// A Cluster lets several processes run one topology. Package cluster has the one
-// that stands on etcd; a program needs nothing else in this file.
+// A Cluster lets several processes run one topology.
 type Cluster interface {
 	// Join makes this process a worker. It returns the error of the program's
 	// Check, and otherwise does not wait for other workers.
@@ -48,9 +56,8 @@ type Worker interface {
 	// a place in another. It waits out outages. It fails with ctx's error, with
 	// [ErrKilled], or with the cause that any worker gave to its last epoch's Fail.
 	Next(ctx context.Context) (Epoch, error)
-	// Serve sets what holders of the cluster's credentials get over HTTP: routes, or
-	// if that is nil, the dashboard of job.
-	Serve(job *Job, routes http.Handler)
+	// Serve sets what holders of the cluster's credentials get over HTTP.
+	Serve(routes http.Handler)
 	// Report says how the topology is getting on, as this worker sees it. It does not
 	// block, only changes are passed on, and each epoch begins with none.
 	Report(Condition)
@@ -68,7 +75,7 @@ type Worker interface {
 // A Condition is a topology's state in a word, and the cause or the progress in a line.
 type Condition struct {
 	// State is one of restoring, running, inactive, retrying, stalled and finished. That
-	// of [Job.Condition] may also be waiting or failed.
+	// of a core job may also be waiting or failed.
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`
 	// Paused is set once the worker has obeyed the cluster's deactivation, and reads no more input.
@@ -140,4 +147,18 @@ type Link interface {
 	// and its messages have been received, the dialer gets io.EOF or the handler's
 	// error as text. Any other error wraps [ErrEpochEnded], or is that of the context.
 	Recv() ([]byte, error)
+}
+
+// Settings are those of a topology that a cluster can give. Each applies where
+// the program leaves the field of that name in its Config at zero.
+type Settings struct {
+	Ackers             int           `json:"ackers,omitempty"`
+	MessageTimeout     time.Duration `json:"message_timeout,omitempty"`
+	MaxSpoutPending    int           `json:"max_spout_pending,omitempty"`
+	QueueSize          int           `json:"queue_size,omitempty"`
+	MaxTaskParallelism int           `json:"max_task_parallelism,omitempty"`
+	SampleEvery        int           `json:"sample_every,omitempty"`
+	Debug              bool          `json:"debug,omitempty"`
+	// Executors overrides the number of executors of some components, up to their tasks.
+	Executors map[string]int `json:"executors,omitempty"`
 }

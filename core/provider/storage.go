@@ -1,9 +1,8 @@
-package core
+package provider
 
 import (
 	"context"
 	"io"
-	"time"
 )
 
 // Storage is the part of a topology's state that outlives its machines.
@@ -47,18 +46,4 @@ type Blobs interface {
 	List(ctx context.Context, prefix string) ([]string, error)
 	// Delete succeeds also if there is no such object.
 	Delete(ctx context.Context, name string) error
-}
-
-// Settings are those of a topology that a cluster can give. Each applies where
-// the program leaves the field of that name in its [Config] at zero.
-type Settings struct {
-	Ackers             int           `json:"ackers,omitempty"`
-	MessageTimeout     time.Duration `json:"message_timeout,omitempty"`
-	MaxSpoutPending    int           `json:"max_spout_pending,omitempty"`
-	QueueSize          int           `json:"queue_size,omitempty"`
-	MaxTaskParallelism int           `json:"max_task_parallelism,omitempty"`
-	SampleEvery        int           `json:"sample_every,omitempty"`
-	Debug              bool          `json:"debug,omitempty"`
-	// Executors overrides the number of executors of some components, up to their tasks.
-	Executors map[string]int `json:"executors,omitempty"`
 }
