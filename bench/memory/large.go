@@ -93,21 +93,22 @@ func zstd(ctx context.Context, t *trial) error {
 	const recordsPerBatch, users = 1000, 100
 	b, err := startBroker(
 		kgo.ProducerBatchCompression(kgo.ZstdCompression()),
-		kgo.ProducerBatchMaxBytes(80*mib), // before compression
+		kgo.BrokerMaxWriteBytes(256*mib),
+		kgo.ProducerBatchMaxBytes(128*mib), // before compression
 	)
 	if err != nil {
 		return err
 	}
 	defer b.close()
 
-	padding := strings.Repeat("x", 64_000)
+	padding := strings.Repeat("x", 120_000)
 	values := make([][]byte, users)
 	for user := range values {
 		values[user] = fmt.Appendf(nil, `{"user":"%s","padding":"%s"}`, userName(user), padding)
 	}
 	counts := map[int]int64{}
 	random := rand.New(rand.NewPCG(4, 0))
-	total := t.scaled(32 * recordsPerBatch)
+	total := t.scaled(16 * recordsPerBatch)
 	for first := 0; first < total; first += recordsPerBatch {
 		partition := int32(first / recordsPerBatch % partitions)
 		var records []*kgo.Record

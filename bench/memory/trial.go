@@ -32,7 +32,7 @@ var workloads = []workload{
 	{"sliding-command", "the same through gale aggregate, which also prints the table", slidingCommand},
 	{"sketches", "ApproxDistinct of 8 million rows over 5,000 keys", sketches},
 	{"long-keys", "200,000 keys of 2 KB", longKeys},
-	{"zstd", "32 Kafka batches that each expand a thousandfold, to 64 MB", zstd},
+	{"zstd", "16 Kafka batches that each expand a thousandfold, to 120 MB", zstd},
 }
 
 var (
