@@ -34,15 +34,12 @@ type badgerStore struct {
 	dir string
 	// written counts bytes since the memtable was last known to be empty.
 	written atomic.Int64
+	room    roomGuard
 	spare   spare
 	log     logPreparer
 }
 
 func openBadger(with kvstore.Options, found tables, log logger) (kvstore.Store, error) {
-	// Half the margin, so that a store that stopped for lack of room can still be read.
-	if err := checkRoom(with.Dir, margin(found.size)/2); err != nil {
-		return nil, err
-	}
 	o := badger.DefaultOptions(with.Dir)
 	o.Logger = log
 	o.MetricsEnabled = false
@@ -72,11 +69,13 @@ func openBadger(with kvstore.Options, found tables, log logger) (kvstore.Store, 
 	if err != nil {
 		return nil, err
 	}
-	return &badgerStore{db: db, dir: with.Dir}, nil
+	s := &badgerStore{db: db, dir: with.Dir}
+	s.room = roomGuard{dir: with.Dir, tableBytes: s.tableBytes}
+	return s, nil
 }
 
 func (s *badgerStore) Reserve(changeBytes, fileBytes int64) error {
-	if err := checkRoom(s.dir, margin(s.tableBytes())+fileBytes); err != nil || changeBytes == 0 {
+	if err := s.room.admit(changeBytes, fileBytes); err != nil || changeBytes == 0 {
 		return err
 	}
 	return s.spare.cover(s.dir, s.written.Add(changeBytes))

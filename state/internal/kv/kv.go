@@ -68,13 +68,14 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	if failpoint.Simulated && kvstore.Substitute != nil {
 		db.store, err = kvstore.Substitute(options)
 	} else {
+		if err := checkRoomToOpen(dir, found.size); err != nil {
+			return nil, err
+		}
 		db.store, err = openBadger(options, found, logger{log, db})
 	}
 	switch {
 	case err == nil:
 		return db, nil
-	case errors.Is(err, ErrNoSpace):
-		return nil, err
 	case strings.Contains(err.Error(), "Another process is using this Badger database"):
 		// The caller's own lock keeps nobody out once its file has been deleted.
 		return nil, fmt.Errorf("%w: another job has %s open; stop that job, or use another folder", ErrLocked, dir)

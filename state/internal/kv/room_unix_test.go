@@ -5,6 +5,8 @@ package kv
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,4 +27,36 @@ func TestWritesStopBeforeDescriptorsRunOutAndGoOnAfter(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	must(t, write())
+}
+
+func TestASurveyHoldsForASecondOrSoManyBytes(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		surveys := 0
+		guard := roomGuard{dir: dir, tableBytes: func() int64 {
+			surveys++
+			return 0
+		}}
+		admit := func(bytes int64, wantSurveys int) {
+			t.Helper()
+			must(t, guard.admit(bytes, 0))
+			if surveys != wantSurveys {
+				t.Errorf("there were %d surveys, want %d", surveys, wantSurveys)
+			}
+		}
+		admit(1, 1)
+		admit(surveyBytes-1, 1)
+		admit(1, 2)
+		time.Sleep(surveyInterval - 1)
+		admit(1, 2)
+		time.Sleep(1)
+		admit(1, 3)
+	})
+}
+
+func TestTheDiskIsAskedBetweenSurveysToo(t *testing.T) {
+	guard := roomGuard{dir: t.TempDir(), surveyed: time.Now().Add(time.Hour), margin: unlimited}
+	if err := guard.admit(1, 0); !errors.Is(err, ErrNoSpace) {
+		t.Errorf("got %v", err)
+	}
 }

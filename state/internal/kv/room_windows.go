@@ -2,8 +2,10 @@ package kv
 
 import "golang.org/x/sys/windows"
 
-// freeRoom measures the room in dir. Windows limits only bytes.
-func freeRoom(dir string, _ int64) (room, error) {
+func freeDescriptors(int64) (int64, error) { return unlimited, nil }
+
+// freeOnDisk measures the room in dir. Windows limits only bytes.
+func freeOnDisk(dir string) (room, error) {
 	path, err := windows.UTF16PtrFromString(dir)
 	if err != nil {
 		return room{}, err
