@@ -14,8 +14,8 @@ import (
 	"github.com/galestream/gale/kafka/internal/writer"
 )
 
-// loadBytes is the weight at which a load is full.
-const loadBytes = 4 << 20
+// writeBytes is the weight at which a write is full.
+const writeBytes = 4 << 20
 
 // Bolt returns the factory of a bolt that writes each tuple to a topic as one
 // record, and acks it once every in-sync replica has that. Declare it with
@@ -26,12 +26,12 @@ const loadBytes = 4 << 20
 // partition as in Java's producer, and records with none are spread evenly.
 func Bolt(brokers []string, topic string, opts ...Option) func() core.Bolt {
 	c := newConfig(asBolt, brokers, topic, opts)
-	return func() core.Bolt { return &bolt{config: c, landed: make(chan *load, 1)} }
+	return func() core.Bolt { return &bolt{config: c, finished: make(chan *write, 1)} }
 }
 
-// bolt writes one load in the background while the next gathers. A load leaves as
-// soon as the one before it has landed, so a lone tuple waits for nothing and
-// loads grow with the traffic.
+// bolt makes one write in the background while the next gathers. A write starts as
+// soon as the one before it has finished, so a lone tuple waits for nothing and
+// writes grow with the traffic.
 type bolt struct {
 	*config
 	task     *core.Task
@@ -45,17 +45,17 @@ type bolt struct {
 	// out is kept for Cleanup.
 	out *core.Collector
 
-	// gathering is empty unless flying is set, which it is until the load is taken from landed.
-	gathering load
-	flying    bool
-	landed    chan *load
+	// gathering is empty unless inFlight is set, which it is until the write is taken from finished.
+	gathering write
+	inFlight  bool
+	finished  chan *write
 	// failed counts the tuples whose failure has not been reported, and cause is the first one's.
 	failed int
 	cause  error
 }
 
-// load is the tuples of one write.
-type load struct {
+// write is the tuples that are written together.
+type write struct {
 	tuples  []core.Tuple
 	records []writer.Record
 	weight  int
@@ -63,9 +63,9 @@ type load struct {
 	errs []error
 }
 
-// landing is the message that a load has landed. The load itself goes by a
+// writeFinished is the message that a write has finished. The write itself goes by a
 // channel, which a blocked Execute and Cleanup can read too.
-type landing struct{}
+type writeFinished struct{}
 
 func (b *bolt) Prepare(task *core.Task) (err error) {
 	if component(task, task.Component()).Kind != core.KindBolt {
@@ -91,7 +91,7 @@ func (b *bolt) connect(ctx context.Context, client *wire.Client, topic wire.Topi
 	err := reachable(ctx, client, topic)
 	if err == nil {
 		// Half the time is left for the new leader when the old one has gone silent.
-		b.writer, err = writer.Open(ctx, client, writer.Config{Topic: b.topic, Survey: b.survey, Attempt: b.writeTimeout / 2})
+		b.writer, err = writer.Open(ctx, client, writer.Config{Topic: b.topic, MetadataAge: b.metadataAge, Attempt: b.writeTimeout / 2})
 	}
 	return err
 }
@@ -103,59 +103,59 @@ func (b *bolt) Execute(in core.Tuple, out *core.Collector) error {
 		return b.wrap(fmt.Errorf("make a record of a tuple from %s: %w", in.Source(), err))
 	}
 	key, value = detach(key, value)
-	l := &b.gathering
-	l.tuples, l.records = append(l.tuples, in), append(l.records, writer.Record{Key: key, Value: value})
-	l.weight += weight(key, value)
-	if b.flying && l.weight >= loadBytes {
+	w := &b.gathering
+	w.tuples, w.records = append(w.tuples, in), append(w.records, writer.Record{Key: key, Value: value})
+	w.weight += weight(key, value)
+	if b.inFlight && w.weight >= writeBytes {
 		select {
-		case landed := <-b.landed:
-			b.settle(landed)
+		case finished := <-b.finished:
+			b.settle(finished)
 		case <-b.task.Context().Done():
 		}
 	}
-	b.launch()
+	b.startWrite()
 	return nil
 }
 
 func (b *bolt) Receive(any, *core.Collector) error {
 	select {
-	case landed := <-b.landed:
-		b.settle(landed)
-		b.launch()
+	case finished := <-b.finished:
+		b.settle(finished)
+		b.startWrite()
 	default:
 	}
 	return b.report()
 }
 
-// launch starts to write what has gathered, if the writer is free.
-func (b *bolt) launch() {
-	if b.flying || len(b.gathering.tuples) == 0 {
+// startWrite starts to write what has gathered, if the writer is free.
+func (b *bolt) startWrite() {
+	if b.inFlight || len(b.gathering.tuples) == 0 {
 		return
 	}
-	l := new(b.gathering)
-	b.gathering, b.flying = load{}, true
+	w := new(b.gathering)
+	b.gathering, b.inFlight = write{}, true
 	b.background.Go(func() {
 		ctx, cancel := context.WithTimeoutCause(b.life, b.writeTimeout, timedOut(b.writeTimeout))
 		defer cancel()
-		l.errs = b.writer.Write(ctx, l.records)
-		b.landed <- l
-		b.task.Send(b.task.ID(), landing{})
+		w.errs = b.writer.Write(ctx, w.records)
+		b.finished <- w
+		b.task.Send(b.task.ID(), writeFinished{})
 	})
 }
 
-func (b *bolt) settle(l *load) {
-	b.flying = false
+func (b *bolt) settle(w *write) {
+	b.inFlight = false
 	var fatal error
-	for i, in := range l.tuples {
-		if l.errs == nil || l.errs[i] == nil {
+	for i, in := range w.tuples {
+		if w.errs == nil || w.errs[i] == nil {
 			b.out.Ack(in)
 			continue
 		}
 		b.out.Fail(in)
 		b.failed++
-		b.cause = cmp.Or(b.cause, l.errs[i])
-		if coordinator.IsPermanent(l.errs[i]) {
-			fatal = l.errs[i]
+		b.cause = cmp.Or(b.cause, w.errs[i])
+		if coordinator.IsPermanent(w.errs[i]) {
+			fatal = w.errs[i]
 		}
 	}
 	if fatal != nil {
@@ -183,9 +183,9 @@ func (b *bolt) Cleanup() error {
 		return nil
 	}
 	defer time.AfterFunc(b.writeTimeout, func() { b.end(timedOut(b.writeTimeout)) }).Stop()
-	for b.flying {
-		b.settle(<-b.landed)
-		b.launch()
+	for b.inFlight {
+		b.settle(<-b.finished)
+		b.startWrite()
 	}
 	return b.report()
 }

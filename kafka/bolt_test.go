@@ -108,7 +108,7 @@ func TestBoltHoldsBackWhileTheBrokerRefuses(t *testing.T) {
 	f.send(keyless(all...)...)
 	must(t, fault.Wait(deadline(t), 5))
 	same(t, "answers", len(f.answers), 0)
-	if taken := job.Stats()["out"].Executed; taken > 2*loadBytes/size {
+	if taken := job.Stats()["out"].Executed; taken > 2*writeBytes/size {
 		t.Fatalf("the bolt took %d tuples", taken)
 	}
 	fault.Remove()
@@ -179,7 +179,7 @@ func TestBoltRidesOutLeaderMoves(t *testing.T) {
 	t.Parallel()
 	b := kafkatest.Fake(t)
 	topic := b.Topic(6)
-	builder, f := writing(b.Addrs(), topic, func(c *config) { c.survey = time.Hour })
+	builder, f := writing(b.Addrs(), topic, func(c *config) { c.metadataAge = time.Hour })
 	start(t, builder, core.Config{})
 	want := map[string][]string{}
 	for round := range 10 {

@@ -48,8 +48,8 @@ type checkpoint struct {
 	retention time.Duration
 }
 
-// sighting says that a partition ended no later than end at a checkpoint's time.
-type sighting struct {
+// endSample says that a partition ended no later than end at a checkpoint's time.
+type endSample struct {
 	end int64
 	checkpoint
 }
@@ -58,8 +58,8 @@ type sighting struct {
 type tombstoneWatch struct {
 	// reached is the checkpoint of the offset that has been fetched, and queued the last that went to Read.
 	reached, queued checkpoint
-	// ahead has the sightings whose ends have not been reached, oldest first.
-	ahead []sighting
+	// ahead has the samples whose ends have not been reached, oldest first.
+	ahead []endSample
 	// first is set if the reader found no checkpoint. With resumed it found a position though. The job's
 	// last commit of that time then stands in for the checkpoint, but the job may have been lagging.
 	first, resumed bool
@@ -70,15 +70,15 @@ func (c checkpoint) after(earlier checkpoint) bool {
 	return c.at-earlier.at >= max(c.retention/checkpointsPerRetention, time.Second).Milliseconds()
 }
 
-// see takes a sighting, unless it adds little to the last.
-func (w *tombstoneWatch) see(s sighting, fetched int64) {
+// see takes a sample, unless it adds little to the last.
+func (w *tombstoneWatch) see(s endSample, fetched int64) {
 	if len(w.ahead) == 0 || s.end <= fetched || s.after(w.ahead[len(w.ahead)-1].checkpoint) {
 		w.ahead = append(w.ahead, s)
 	}
 	w.reach(fetched)
 }
 
-// reach moves the checkpoint to that of the newest sighting whose end has been fetched.
+// reach moves the checkpoint to that of the newest sample whose end has been fetched.
 func (w *tombstoneWatch) reach(fetched int64) {
 	for i := len(w.ahead) - 1; i >= 0; i-- {
 		if w.ahead[i].end <= fetched {
@@ -97,13 +97,13 @@ func (f *fetcher) checkpointAt(p *partition, at time.Time) checkpoint {
 	return checkpoint{at: at.UnixMilli(), retention: retention}
 }
 
-// sighted notes that a request which was sent at a time found a partition's end. An idle
+// sampleEnd notes that a request which was sent at a time found a partition's end. An idle
 // partition's position moves now and then too, so that a restart finds a recent checkpoint.
-func (f *fetcher) sighted(ctx context.Context, p *partition, end int64, asked time.Time) error {
+func (f *fetcher) sampleEnd(ctx context.Context, p *partition, end int64, asked time.Time) error {
 	if !f.share.Tombstones || p.watch.reached == (checkpoint{}) && !p.watch.resumed {
 		return nil
 	}
-	p.watch.see(sighting{end, f.checkpointAt(p, asked)}, p.fetched)
+	p.watch.see(endSample{end, f.checkpointAt(p, asked)}, p.fetched)
 	if !p.watch.reached.after(p.watch.queued) {
 		return nil
 	}
@@ -164,8 +164,8 @@ func (r *reader) warnOfCompaction() {
 }
 
 // readSettings learns how the topic is compacted. Many users may not ask, so a failure stops nothing.
-func (s *surveyor) readSettings(ctx context.Context) {
-	if s.surveyed && (!s.share.Tombstones || time.Since(s.settingsAt) < settingsEvery) {
+func (s *metadataWatcher) readSettings(ctx context.Context) {
+	if s.hasMetadata && (!s.share.Tombstones || time.Since(s.settingsAt) < settingsEvery) {
 		return
 	}
 	s.settingsAt = time.Now()
@@ -181,13 +181,13 @@ func (s *surveyor) readSettings(ctx context.Context) {
 	retention, err := s.readRetention(ctx)
 	if err == nil {
 		s.retention.Store(&retention)
-	} else if !s.surveyed && s.share.Task == 0 {
+	} else if !s.hasMetadata && s.share.Task == 0 {
 		s.log.Warn("cannot read the Kafka topic's delete.retention.ms, by which missed tombstones are noticed; taking it to be as last seen, "+
 			"or else a day; give this user DescribeConfigs on the topic", "error", err)
 	}
 }
 
-func (s *surveyor) readRetention(ctx context.Context) (time.Duration, error) {
+func (s *metadataWatcher) readRetention(ctx context.Context) (time.Duration, error) {
 	// Topics that are to keep tombstones for ever have the largest number there is.
 	const century = 100 * 365 * 24 * time.Hour
 	setting, err := s.client.Setting(ctx, s.topic, "delete.retention.ms")

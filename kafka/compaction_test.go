@@ -277,9 +277,9 @@ func TestACheckpointFollowsAReaderThatLags(t *testing.T) {
 	var w tombstoneWatch
 	for minute := range int64(10 * 24 * 60) {
 		now := checkpoint{at: minute * time.Minute.Milliseconds(), retention: 24 * time.Hour}
-		w.see(sighting{minute, now}, max(0, minute-lag))
+		w.see(endSample{minute, now}, max(0, minute-lag))
 		if age := time.Duration(now.at-w.reached.at) * time.Millisecond; minute > lag && (age < 20*time.Hour || age > 21*time.Hour) || len(w.ahead) > 32 {
-			t.Fatalf("at minute %d the checkpoint is %v old, with %d sightings ahead", minute, age, len(w.ahead))
+			t.Fatalf("at minute %d the checkpoint is %v old, with %d samples ahead", minute, age, len(w.ahead))
 		}
 	}
 }

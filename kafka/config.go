@@ -36,8 +36,8 @@ type config struct {
 type timing struct {
 	// check is how long Check waits for the cluster.
 	check time.Duration
-	// survey is the time between looks for new partitions and leaders.
-	survey time.Duration
+	// metadataAge is the time between looks for new partitions and leaders.
+	metadataAge time.Duration
 	// missing is how long the topic must stay unknown to count as deleted. A
 	// broker that is catching up may not have heard of it yet.
 	missing time.Duration
@@ -51,7 +51,7 @@ type timing struct {
 }
 
 var defaultTiming = timing{
-	check: 5 * time.Second, survey: 5 * time.Second, missing: 10 * time.Second, giveUp: time.Minute, quiet: time.Second,
+	check: 5 * time.Second, metadataAge: 5 * time.Second, missing: 10 * time.Second, giveUp: time.Minute, quiet: time.Second,
 	firstReplay: 50 * time.Millisecond, lastReplay: 10 * time.Second, writeTimeout: 25 * time.Second, transactionTimeout: 5 * time.Minute,
 }
 

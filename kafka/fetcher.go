@@ -35,11 +35,12 @@ type fetcher struct {
 	*reader
 	// addr is empty for the partitions that have no leader.
 	addr string
-	// served is in the order of the next request: who was served last comes last.
-	served []*served
+	// assigned is in the order of the next request: who was served last comes last.
+	assigned []*assignment
 }
 
-type served struct {
+// assignment is a partition as its fetcher knows it.
+type assignment struct {
 	*partition
 	epoch int32
 	// failures counts those in a row. The partition is left out until retryAt, as
@@ -52,8 +53,8 @@ type served struct {
 // the error that ends the reader.
 func (f *fetcher) run(ctx context.Context) error {
 	for {
-		f.served = slices.DeleteFunc(f.served, f.finished)
-		if len(f.served) == 0 {
+		f.assigned = slices.DeleteFunc(f.assigned, f.finished)
+		if len(f.assigned) == 0 {
 			return nil
 		}
 		began := time.Now()
@@ -64,45 +65,45 @@ func (f *fetcher) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(f.served, func(p *served) bool { return p.failures == 0 && p.fetched < p.end }) {
+		if !slices.ContainsFunc(f.assigned, func(p *assignment) bool { return p.failures == 0 && p.fetched < p.end }) {
 			backoff.Sleep(ctx, pace-time.Since(began))
 		}
 	}
 }
 
-func (f *fetcher) finished(p *served) bool { return f.bounded && p.located && p.fetched >= p.end }
+func (f *fetcher) finished(p *assignment) bool { return f.bounded && p.located && p.fetched >= p.end }
 
 // round makes one request for the partitions that are due.
 func (f *fetcher) round(ctx context.Context, now time.Time) error {
-	var located, strayed []*served
+	var located, unlocated []*assignment
 	wait := longPoll
-	for _, p := range f.served {
+	for _, p := range f.assigned {
 		switch {
 		case p.retryAt.After(now):
 			wait = min(wait, p.retryAt.Sub(now))
 		case p.epoch != recordbatch.NoEpoch && p.epoch < p.fetchedEpoch:
 			// A deposed leader's log may be short, which must not pass for a loss.
-			return f.setback(ctx, fmt.Errorf("partition %d: the cluster names a leader of epoch %d, but records of epoch %d have been read: "+
+			return f.noteFailure(ctx, fmt.Errorf("partition %d: the cluster names a leader of epoch %d, but records of epoch %d have been read: "+
 				"a broker is behind, or the cluster was restored from a backup; if it was, %s", p.number, p.epoch, p.fetchedEpoch, f.startOver()), p)
 		case p.located:
 			located = append(located, p)
 		default:
-			strayed = append(strayed, p)
+			unlocated = append(unlocated, p)
 		}
 	}
 	switch {
-	case len(located)+len(strayed) == 0:
+	case len(located)+len(unlocated) == 0:
 		backoff.Sleep(ctx, wait)
 		return nil
 	case f.addr == "":
-		return f.setback(ctx, kafkago.LeaderNotAvailable, append(located, strayed...)...)
-	case len(strayed) > 0:
-		return f.locate(ctx, strayed)
+		return f.noteFailure(ctx, kafkago.LeaderNotAvailable, append(located, unlocated...)...)
+	case len(unlocated) > 0:
+		return f.locate(ctx, unlocated)
 	}
 	return f.fetch(ctx, located, wait)
 }
 
-func places(partitions []*served) []wire.Place {
+func places(partitions []*assignment) []wire.Place {
 	places := make([]wire.Place, len(partitions))
 	for i, p := range partitions {
 		places[i] = wire.Place{Partition: p.number, Epoch: p.epoch, Offset: p.fetched, LastEpoch: p.fetchedEpoch}
@@ -112,19 +113,19 @@ func places(partitions []*served) []wire.Place {
 
 // delivery is one partition's part of a response.
 type delivery struct {
-	*served
+	*assignment
 	batches *recordbatch.Reader
 	from    int64
 }
 
-func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Duration) error {
+func (f *fetcher) fetch(ctx context.Context, partitions []*assignment, wait time.Duration) error {
 	asked := time.Now()
 	response, err := f.client.Fetch(ctx, f.addr, wire.FetchRequest{
 		Topic: f.id, Name: f.topic, From: places(partitions), Wait: wait,
 		MaxBytes: fetchBytes, PartitionBytes: int32(max(partitionBytes, fetchBytes/len(partitions))),
 	})
 	if err != nil {
-		return f.setback(ctx, err, partitions...)
+		return f.noteFailure(ctx, err, partitions...)
 	}
 	defer response.Buffer.Release()
 	answered := time.Now()
@@ -134,7 +135,7 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Dur
 		fetched := response.Partitions[p.number]
 		if fetched.Err != nil {
 			f.update(func() { p.located = !errors.Is(fetched.Err, kafkago.OffsetOutOfRange) })
-			if err := f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, fetched.Err), p); err != nil {
+			if err := f.noteFailure(ctx, fmt.Errorf("partition %d: %w", p.number, fetched.Err), p); err != nil {
 				return err
 			}
 			continue
@@ -158,7 +159,7 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*served, wait time.Dur
 	}
 	for _, d := range deliveries {
 		if fetched, listed := response.Partitions[d.number]; listed {
-			if err := f.sighted(ctx, d.partition, fetched.End, asked); err != nil {
+			if err := f.sampleEnd(ctx, d.partition, fetched.End, asked); err != nil {
 				return err
 			}
 		}
@@ -173,7 +174,7 @@ func (f *fetcher) confirm(deliveries []delivery, response wire.FetchResponse, at
 	defer f.mu.Unlock()
 	for _, d := range deliveries {
 		if _, listed := response.Partitions[d.number]; listed && d.fetched >= d.end {
-			d.calm.confirm(at)
+			d.quiet.confirm(at)
 		}
 	}
 }
@@ -207,41 +208,41 @@ func (f *fetcher) settle(ctx context.Context, deliveries []delivery, throttled b
 	if throttled {
 		f.health.throttled()
 	}
-	moved := map[*served]bool{}
+	moved := map[*assignment]bool{}
 	for _, d := range deliveries {
 		if d.fetched > d.from {
-			moved[d.served] = true
+			moved[d.assignment] = true
 		}
 	}
-	f.served = slices.DeleteFunc(f.served, func(p *served) bool { return moved[p] })
+	f.assigned = slices.DeleteFunc(f.assigned, func(p *assignment) bool { return moved[p] })
 	for _, d := range deliveries {
-		if moved[d.served] {
-			f.served = append(f.served, d.served)
+		if moved[d.assignment] {
+			f.assigned = append(f.assigned, d.assignment)
 		}
 		if len(moved) > 0 || throttled || d.fetched >= d.end {
-			f.healed(d.served)
+			f.recovered(d.assignment)
 			continue
 		}
 		err := fmt.Errorf("partition %d: broker %s sends nothing from offset %d, though the partition reaches %d", d.number, f.addr, d.fetched, d.end)
-		if err := f.setback(ctx, err, d.served); err != nil {
+		if err := f.noteFailure(ctx, err, d.assignment); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// setback notes that partitions failed, and returns an error if the reader must end.
-func (f *fetcher) setback(ctx context.Context, err error, partitions ...*served) error {
+// noteFailure notes that partitions failed, and returns an error if the reader must end.
+func (f *fetcher) noteFailure(ctx context.Context, err error, partitions ...*assignment) error {
 	if ctx.Err() != nil || coordinator.IsPermanent(err) {
 		return err
 	}
 	f.update(func() {
 		f.troubled = true
 		for _, p := range partitions {
-			p.calm = calm{}
+			p.quiet = quietTimer{}
 		}
 	})
-	f.resurvey.notify()
+	f.refreshNow.notify()
 	now := time.Now()
 	for _, p := range partitions {
 		p.retryAt = now.Add(backoff.Request(p.failures))
@@ -253,7 +254,7 @@ func (f *fetcher) setback(ctx context.Context, err error, partitions ...*served)
 	return nil
 }
 
-func (f *fetcher) healed(p *served) {
+func (f *fetcher) recovered(p *assignment) {
 	p.failures = 0
-	f.health.healed(p.number)
+	f.health.recovered(p.number)
 }

@@ -36,7 +36,7 @@ var roomy = coordinator.Limit{Rows: 1 << 20, Bytes: 64 << 20}
 
 // brisk shortens the waits that a test would otherwise have to sit through.
 func brisk(c *config) {
-	c.survey, c.missing, c.quiet = 50*time.Millisecond, 2*time.Second, 0
+	c.metadataAge, c.missing, c.quiet = 50*time.Millisecond, 2*time.Second, 0
 }
 
 // deadline returns a context that only a hanging test outlasts.

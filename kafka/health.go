@@ -25,7 +25,7 @@ type health struct {
 	mu sync.Mutex
 	// since has the first failure of each partition that is still failing.
 	since map[int32]time.Time
-	// warned is set from a warning until everything has healed.
+	// warned is set from a warning until everything has recovered.
 	warned bool
 }
 
@@ -63,7 +63,7 @@ func (h *health) failed(partition int32, cause error) error {
 	return nil
 }
 
-func (h *health) healed(partition int32) {
+func (h *health) recovered(partition int32) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.since, partition)

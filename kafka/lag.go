@@ -13,7 +13,7 @@ func (r *reader) Lag() (lag int64) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.surveyed {
+	if !r.hasMetadata {
 		return unknown
 	}
 	for _, p := range r.partitions {

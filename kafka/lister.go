@@ -11,38 +11,38 @@ import (
 // gap between answers was a stall, in which producers may have been held up too.
 const longestCredit = 2 * longPoll
 
-// calm measures how long fetches have kept finding a partition at its end.
+// quietTimer measures how long fetches have kept finding a partition at its end.
 // Records and failures reset it. Markers and aborted records do not.
-type calm struct {
+type quietTimer struct {
 	lasted    time.Duration
 	confirmed time.Time
 }
 
-func (c *calm) confirm(now time.Time) {
+func (c *quietTimer) confirm(now time.Time) {
 	if !c.confirmed.IsZero() {
 		c.lasted += min(now.Sub(c.confirmed), longestCredit)
 	}
 	c.confirmed = now
 }
 
-// owed reports whether some of what the partition had at first may still be unread.
-func (p *partition) owed() bool { return p.firstEnd == unknown || p.read < p.firstEnd }
+// behind reports whether some of what the partition had at first may still be unread.
+func (p *partition) behind() bool { return p.firstEnd == unknown || p.read < p.firstEnd }
 
 // Partitions implements coordinator.Lister.
 func (r *reader) Partitions() []coordinator.Partition {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.listedBehind = !r.caughtUp()
-	if !r.surveyed {
+	if !r.hasMetadata {
 		// The reader opened in an outage. This stands for the partitions that it may
 		// have, since an empty list would let windows close and a preload end.
 		return []coordinator.Partition{{Name: r.topic + "/unknown", Behind: true}}
 	}
 	list := make([]coordinator.Partition, len(r.partitions))
 	for i, p := range r.partitions {
-		list[i] = coordinator.Partition{Name: p.name, Behind: p.owed()}
+		list[i] = coordinator.Partition{Name: p.name, Behind: p.behind()}
 		if p.read >= max(p.end, p.fetched) {
-			list[i].Quiet = p.calm.lasted
+			list[i].Quiet = p.quiet.lasted
 		}
 	}
 	return list
@@ -50,5 +50,5 @@ func (r *reader) Partitions() []coordinator.Partition {
 
 // caughtUp reports whether no partition is Behind. It needs the lock.
 func (r *reader) caughtUp() bool {
-	return r.surveyed && !slices.ContainsFunc(r.partitions, (*partition).owed)
+	return r.hasMetadata && !slices.ContainsFunc(r.partitions, (*partition).behind)
 }

@@ -54,11 +54,11 @@ func byLeader(topic wire.Topic) map[string][]wire.Place {
 
 // locate checks the partitions' offsets against what their logs hold: when
 // reading begins, and again when a fetch finds one out of range.
-func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
+func (f *fetcher) locate(ctx context.Context, partitions []*assignment) error {
 	asked := time.Now()
 	extents, err := f.client.Extents(ctx, f.addr, f.topic, places(partitions))
 	if err != nil {
-		return f.setback(ctx, err, partitions...)
+		return f.noteFailure(ctx, err, partitions...)
 	}
 	// Kafka lists offsets by the topic's name, which may have passed to a new topic.
 	topic, err := f.client.Topic(ctx, f.topic)
@@ -66,11 +66,11 @@ func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
 		err = f.sameTopic(topic, f.id, 0)
 	}
 	if err != nil {
-		return f.setback(ctx, err, partitions...)
+		return f.noteFailure(ctx, err, partitions...)
 	}
 	for i, p := range partitions {
 		if err = extents[i].Err; err != nil {
-			err = f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, err), p)
+			err = f.noteFailure(ctx, fmt.Errorf("partition %d: %w", p.number, err), p)
 		} else {
 			err = f.place(ctx, p, extents[i], asked)
 		}
@@ -81,7 +81,7 @@ func (f *fetcher) locate(ctx context.Context, partitions []*served) error {
 	return nil
 }
 
-func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, asked time.Time) error {
+func (f *fetcher) place(ctx context.Context, p *assignment, extent wire.Extent, asked time.Time) error {
 	end := max(p.end, extent.End)
 	if f.bounded && p.end != unknown {
 		end = p.end
@@ -91,7 +91,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, aske
 	if p.fetched > written {
 		whole, err := f.client.WholeExtent(ctx, f.addr, f.topic, wire.Place{Partition: p.number, Epoch: p.epoch})
 		if err != nil {
-			return f.setback(ctx, fmt.Errorf("partition %d: %w", p.number, err), p)
+			return f.noteFailure(ctx, fmt.Errorf("partition %d: %w", p.number, err), p)
 		}
 		written = whole.End
 	}
@@ -110,7 +110,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, aske
 		f.log.Warn("skipping Kafka records that were deleted before they were read", "partition", p.number, "first", first, "last", extent.Start-1)
 	}
 	// This comes first, since a bounded reader may end as soon as it knows its end.
-	if err := f.sighted(ctx, p.partition, extent.End, asked); err != nil {
+	if err := f.sampleEnd(ctx, p.partition, extent.End, asked); err != nil {
 		return err
 	}
 	f.update(func() {
@@ -121,7 +121,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, aske
 		}
 	})
 	if p.fetched >= end {
-		f.healed(p)
+		f.recovered(p)
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (f *fetcher) place(ctx context.Context, p *served, extent wire.Extent, aske
 // epoch begins late enough, nothing was cut: a replica that was made after compaction
 // had emptied an epoch has never heard of it. Without compaction, an earlier epoch that
 // goes on past what was read has other records in its place, as two unclean elections leave it.
-func (f *fetcher) diverged(p *served, fork int64) error {
+func (f *fetcher) diverged(p *assignment, fork int64) error {
 	if fork < p.fetched {
 		return f.cutShort(p, fmt.Sprintf("was cut back to %d and written again", fork))
 	}
@@ -141,7 +141,7 @@ func (f *fetcher) diverged(p *served, fork int64) error {
 	return nil
 }
 
-func (f *fetcher) cutShort(p *served, how string) error {
+func (f *fetcher) cutShort(p *assignment, how string) error {
 	return coordinator.Permanent(fmt.Errorf("partition %d has been read up to offset %d, but %s: the cluster has lost records "+
 		"that the job has counted; restore the partition, or %s", p.number, p.fetched, how, f.startOver()))
 }

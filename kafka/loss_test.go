@@ -117,8 +117,8 @@ func TestTopicMadeAgain(t *testing.T) {
 			topic := b.Topic(1)
 			b.Produce(topic, numbered("old", 5)...)
 			j := newJob(t, b, topic)
-			// With surveys this rare, only the fetches stand between it and the new records.
-			running := j.open(func(c *config) { c.survey, c.missing = time.Hour, time.Hour })
+			// With metadata refreshed this rarely, only the fetches stand between it and the new records.
+			running := j.open(func(c *config) { c.metadataAge, c.missing = time.Hour, time.Hour })
 			running.take(5)
 			running.commit()
 			b.AwaitNoLag(j.group(), topic)

@@ -237,7 +237,7 @@ func TestSinkThatMayNotReadWaitsForAnotherProducer(t *testing.T) {
 	same(t, "values", sortedValues(m.broker, m.topic), []string{"a", "b", "c", "d", "other"})
 }
 
-// At every moment another producer has a transaction open that outlasts the sink's patience.
+// At every moment another producer has a transaction open that outlasts the sink's withWriteTimeout.
 func TestSinkThatMayNotReadIsNotStarvedByOtherProducers(t *testing.T) {
 	t.Parallel()
 	m, f := newMishap(t, true)

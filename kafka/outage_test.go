@@ -58,8 +58,8 @@ func TestBrokerRestart(t *testing.T) {
 func TestLeadersMove(t *testing.T) {
 	b := kafkatest.Fake(t)
 	topic := b.Topic(6)
-	// Surveys are rare, so the moves must be noticed by the fetches that they fail.
-	k := newJob(t, b, topic).open(func(c *config) { c.survey = time.Hour })
+	// Metadata is rarely refreshed, so the moves must be noticed by the fetches that they fail.
+	k := newJob(t, b, topic).open(func(c *config) { c.metadataAge = time.Hour })
 	for round := range int32(4) {
 		for partition := range int32(6) {
 			must(t, b.Cluster.MoveTopicPartition(topic, partition, (partition+round)%3))

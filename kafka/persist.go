@@ -17,8 +17,8 @@ type timedOut time.Duration
 
 func (t timedOut) Error() string { return fmt.Sprintf("gave up after trying for %v", time.Duration(t)) }
 
-// patience bounds one step of a sink's work.
-func (c *config) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+// withWriteTimeout bounds one step of a sink's work.
+func (c *config) withWriteTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, c.writeTimeout, timedOut(c.writeTimeout))
 }
 

@@ -26,7 +26,7 @@ const (
 	chunkOverhead = 512
 )
 
-// reader reads one task's partitions. In the background a surveyor watches the
+// reader reads one task's partitions. In the background a metadataWatcher follows the
 // topic and keeps one fetcher running for each leader. The fetchers fill a queue
 // of chunks, and Read empties it.
 type reader struct {
@@ -39,10 +39,10 @@ type reader struct {
 	mirror *mirror
 	// room is what is left of prefetchBytes. It serves waiting fetchers in turn.
 	room *semaphore.Weighted
-	// changed wakes whoever waits for the fields below, and resurvey the surveyor.
-	changed, resurvey signal
-	stop              context.CancelFunc
-	background        sync.WaitGroup
+	// changed wakes whoever waits for the fields below, and refreshNow the metadataWatcher.
+	changed, refreshNow signal
+	stop                context.CancelFunc
+	background          sync.WaitGroup
 
 	// retention is the topic's delete.retention.ms, or nil if the cluster has not told it.
 	retention atomic.Pointer[time.Duration]
@@ -52,11 +52,11 @@ type reader struct {
 	gapWarnings       rate.Sometimes
 
 	mu sync.Mutex
-	// id is the topic's. It and partitions are known once surveyed is set.
-	id         wire.TopicID
-	surveyed   bool
-	partitions []*partition
-	queue      []queued
+	// id is the topic's. It and partitions are known once hasMetadata is set.
+	id          wire.TopicID
+	hasMetadata bool
+	partitions  []*partition
+	queue       []queued
 	// starts is a new job's value for startsKey, until Read has reported it.
 	starts []byte
 	// troubled is set by the first failure of any kind.
@@ -87,7 +87,7 @@ type partition struct {
 	end int64
 	// firstEnd is the first value that end had.
 	firstEnd int64
-	calm     calm
+	quiet    quietTimer
 	// located is set while fetched is believed to lie within the partition's log.
 	located bool
 }
@@ -121,7 +121,7 @@ func openReader(ctx context.Context, c *config, share coordinator.Share) (*reade
 	life, stop := context.WithCancel(context.Background())
 	r := &reader{
 		config: c, share: share, client: wire.New(c.client), log: log, health: newHealth(c, log),
-		room: semaphore.NewWeighted(prefetchBytes), changed: newSignal(), resurvey: newSignal(), stop: stop,
+		room: semaphore.NewWeighted(prefetchBytes), changed: newSignal(), refreshNow: newSignal(), stop: stop,
 		gapWarnings: rate.Sometimes{Interval: logEvery},
 	}
 	if !share.Temporary {
@@ -132,13 +132,13 @@ func openReader(ctx context.Context, c *config, share coordinator.Share) (*reade
 		}
 		r.background.Go(func() { r.mirror.run(life) })
 	}
-	r.background.Go(func() { r.fail((&surveyor{reader: r, from: from}).run(life)) })
+	r.background.Go(func() { r.fail((&metadataWatcher{reader: r, from: from}).run(life)) })
 
 	// A new job must learn where its partitions start before it commits anything,
 	// and a bounded one where they end. Any other can wait out an outage later.
 	patient := c.bounded || len(from) == 0
 	err = r.await(ctx, func() (bool, error) {
-		located := r.surveyed && !slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.end == unknown })
+		located := r.hasMetadata && !slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.end == unknown })
 		if located {
 			return true, nil
 		}
@@ -302,7 +302,7 @@ func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) e
 		p.fetched = c.Next
 		p.fetchedEpoch = c.Epoch
 		if c.Len() > 0 {
-			p.calm = calm{}
+			p.quiet = quietTimer{}
 		}
 		within := p.watch.reached
 		p.watch.reach(c.Next)

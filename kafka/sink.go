@@ -126,7 +126,7 @@ func (s *sink) open(ctx context.Context, client *wire.Client, spec coordinator.S
 		return nil, err
 	}
 
-	ctx, cancel := s.patience(ctx)
+	ctx, cancel := s.withWriteTimeout(ctx)
 	defer cancel()
 	w.markers = markers{client: client, topic: cmp.Or(s.markerTopic, defaultMarkerTopic(s.topic, id)), key: id}
 	if err := w.markers.prepare(ctx, w.output.Replicas); err != nil {

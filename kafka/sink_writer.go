@@ -111,7 +111,7 @@ func (w *sinkWriter) writerOf(ctx context.Context, topic string) (to *writer.Wri
 	}
 	err = persist(ctx, func() (err error) {
 		to, err = writer.Open(ctx, w.cluster, writer.Config{
-			Topic: topic, Survey: w.survey, Attempt: w.writeTimeout / 2, FirstPartition: topic == w.markers.topic,
+			Topic: topic, MetadataAge: w.metadataAge, Attempt: w.writeTimeout / 2, FirstPartition: topic == w.markers.topic,
 			Transaction: &writer.Transaction{ID: w.transactor.ID, Producer: w.producer, Enlist: enlist},
 		})
 		return err
@@ -163,7 +163,7 @@ func (w *sinkWriter) write(ctx context.Context, d coordinator.Delivery) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := w.patience(ctx)
+	ctx, cancel := w.withWriteTimeout(ctx)
 	defer cancel()
 	next := storedMarker{
 		Version: markerVersion, Marker: d.To, TopicID: w.output.ID.String(), Writer: w.token,
@@ -182,7 +182,7 @@ func (w *sinkWriter) cleanUp(ctx context.Context) error {
 	if w.clean {
 		return nil
 	}
-	ctx, cancel := w.patience(ctx)
+	ctx, cancel := w.withWriteTimeout(ctx)
 	defer cancel()
 	// Committed rows that are still open would be aborted with the others.
 	if err := w.checkStored(ctx); err != nil {
@@ -224,7 +224,7 @@ func (w *sinkWriter) commit(ctx context.Context, marker storedMarker, rows start
 
 // checkTopic is needed because Kafka takes records by the topic's name alone.
 func (w *sinkWriter) checkTopic(ctx context.Context) error {
-	ctx, cancel := w.patience(ctx)
+	ctx, cancel := w.withWriteTimeout(ctx)
 	defer cancel()
 	topic, err := w.cluster.Topic(ctx, w.topic)
 	if err != nil {
@@ -247,7 +247,7 @@ func (w *sinkWriter) warnOfMovedKeys() {
 
 // send writes records, of which the first is the delivery's row of that index.
 func (w *sinkWriter) send(ctx context.Context, first int, records []writer.Record) error {
-	ctx, cancel := w.patience(ctx)
+	ctx, cancel := w.withWriteTimeout(ctx)
 	defer cancel()
 	var failure error
 	for i, err := range w.toRows.Write(ctx, records) {
@@ -263,7 +263,7 @@ func (w *sinkWriter) send(ctx context.Context, first int, records []writer.Recor
 // Kafka gives the same error for a transaction that timed out, for a job that was
 // started by mistake and has been refused, and for a live rival. Only the last commits.
 func (w *sinkWriter) judge(ctx context.Context, cause error) error {
-	ctx, cancel := w.patience(ctx)
+	ctx, cancel := w.withWriteTimeout(ctx)
 	defer cancel()
 	const advice = "run one copy of the job, or give each job a kafka.TransactionalID of its own"
 	id := w.transactor.ID

@@ -30,7 +30,7 @@ const (
 // and emits a failed record again, with back-off, until it is acked.
 func Spout(brokers []string, topic string, opts ...Option) func() core.Spout {
 	c := newConfig(asSpout, brokers, topic, opts)
-	return func() core.Spout { return &spout{config: c, accounts: map[string]*account{}} }
+	return func() core.Spout { return &spout{config: c, partitions: map[string]*partitionOffsets{}} }
 }
 
 // SpoutFields returns the fields of a [Spout]'s tuples: topic (string), partition
@@ -47,11 +47,11 @@ type spout struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 
-	ledger
-	// accounts is keyed by the partitions' names.
-	accounts map[string]*account
+	offsetTracker
+	// partitions is keyed by the partitions' names.
+	partitions map[string]*partitionOffsets
 	// fresh has the records that have been read; the first emitted of them have gone out.
-	fresh   []*flight
+	fresh   []*pendingRecord
 	emitted int
 	replays replays
 	// alarm wakes the task for the first replay.
@@ -63,7 +63,7 @@ type spout struct {
 // Next emits one tuple at most, so that a limit on pending tuples holds exactly.
 func (s *spout) Next(out *core.SpoutCollector) error {
 	if len(s.replays) > 0 && !time.Now().Before(s.replays[0].due) {
-		return s.emit(heap.Pop(&s.replays).(*flight), out)
+		return s.emit(heap.Pop(&s.replays).(*pendingRecord), out)
 	}
 	if s.emitted == len(s.fresh) {
 		if err := s.refill(); err != nil {
@@ -73,10 +73,10 @@ func (s *spout) Next(out *core.SpoutCollector) error {
 	}
 	switch {
 	case s.emitted < len(s.fresh):
-		f := s.fresh[s.emitted]
+		r := s.fresh[s.emitted]
 		s.fresh[s.emitted] = nil
 		s.emitted++
-		return s.emit(f, out)
+		return s.emit(r, out)
 	case len(s.replays) > 0:
 		s.alarm.Reset(time.Until(s.replays[0].due))
 	case s.exhausted:
@@ -88,12 +88,12 @@ func (s *spout) Next(out *core.SpoutCollector) error {
 	return core.ErrIdle
 }
 
-func (s *spout) emit(f *flight, out *core.SpoutCollector) error {
+func (s *spout) emit(r *pendingRecord, out *core.SpoutCollector) error {
 	var stamp time.Time
-	if f.time != 0 {
-		stamp = time.Unix(0, f.time).UTC()
+	if r.time != 0 {
+		stamp = time.Unix(0, r.time).UTC()
 	}
-	return out.Track(f).Emit(s.topic, int(f.account.partition), f.offset, f.key, f.value, stamp)
+	return out.Track(r).Emit(s.topic, int(r.offsets.partition), r.offset, r.key, r.value, stamp)
 }
 
 // refill takes what the reader has ready, as far as the bounds allow. It does not wait.
@@ -115,9 +115,9 @@ func (s *spout) refill() error {
 	}
 	for name, moved := range progress.Moved {
 		to, _ := decodePosition(moved)
-		a := s.account(name)
-		a.read, a.readEpoch = to.next, to.epoch
-		s.publish(a)
+		p := s.offsets(name)
+		p.read, p.readEpoch = to.next, to.epoch
+		s.publish(p)
 	}
 	if len(progress.Moved) > 0 && len(s.fresh) == 0 {
 		s.task.Wake() // the reader's error, if it has one, comes with the next read
@@ -126,51 +126,51 @@ func (s *spout) refill() error {
 	return nil
 }
 
-// admit enters records in the ledger. They are copied, as the reader uses its memory again.
+// admit enters records in the offsetTracker. They are copied, as the reader uses its memory again.
 func (s *spout) admit(records *batch.Records) error {
-	a, refused := s.account(records.Partition), records.Refused
+	p, refused := s.offsets(records.Partition), records.Refused
 	epoch := s.reader.lastEpoch(records.Partition)
 	for i, item := range records.Items {
 		if len(refused) > 0 && refused[0].Index == i {
 			if !s.skipLost {
-				return fmt.Errorf("offset %d of partition %d cannot be read: %w; to go on without it use kafka.SkipLost", item.Offset, a.partition, refused[0].Cause)
+				return fmt.Errorf("offset %d of partition %d cannot be read: %w; to go on without it use kafka.SkipLost", item.Offset, p.partition, refused[0].Cause)
 			}
-			s.reader.log.Warn("skipping a Kafka record that is too large to read", "partition", a.partition, "offset", item.Offset, "error", refused[0].Cause)
+			s.reader.log.Warn("skipping a Kafka record that is too large to read", "partition", p.partition, "offset", item.Offset, "error", refused[0].Cause)
 			refused = refused[1:]
 			continue
 		}
-		f := &flight{account: a, offset: item.Offset, time: item.Time, epoch: epoch}
-		f.key, f.value = detach(records.Key(i), records.Value(i))
-		s.add(f)
-		s.fresh = append(s.fresh, f)
-		a.read, a.readEpoch = item.Offset+1, epoch
+		r := &pendingRecord{offsets: p, offset: item.Offset, time: item.Time, epoch: epoch}
+		r.key, r.value = detach(records.Key(i), records.Value(i))
+		s.add(r)
+		s.fresh = append(s.fresh, r)
+		p.read, p.readEpoch = item.Offset+1, epoch
 	}
 	return nil
 }
 
-func (s *spout) account(name string) *account {
-	if s.accounts[name] == nil {
-		s.accounts[name] = &account{partition: s.reader.number(name)}
+func (s *spout) offsets(name string) *partitionOffsets {
+	if s.partitions[name] == nil {
+		s.partitions[name] = &partitionOffsets{partition: s.reader.number(name)}
 	}
-	return s.accounts[name]
+	return s.partitions[name]
 }
 
-func (s *spout) publish(a *account) {
-	next, epoch := a.committable()
-	s.commits.move(a.partition, position{next: next, topic: s.id, epoch: epoch})
+func (s *spout) publish(p *partitionOffsets) {
+	next, epoch := p.committable()
+	s.commits.move(p.partition, position{next: next, topic: s.id, epoch: epoch})
 }
 
 func (s *spout) Ack(id any, _ *core.SpoutCollector) error {
-	if f := id.(*flight); s.ack(f) {
-		s.publish(f.account)
+	if r := id.(*pendingRecord); s.ack(r) {
+		s.publish(r.offsets)
 	}
 	return nil
 }
 
 func (s *spout) Fail(id any, _ *core.SpoutCollector) error {
-	f := id.(*flight)
-	f.due = time.Now().Add(backoff.Doubling(f.failures, s.firstReplay, s.lastReplay))
-	f.failures++
-	heap.Push(&s.replays, f)
+	r := id.(*pendingRecord)
+	r.due = time.Now().Add(backoff.Doubling(r.failures, s.firstReplay, s.lastReplay))
+	r.failures++
+	heap.Push(&s.replays, r)
 	return nil
 }

@@ -321,15 +321,15 @@ func TestSpoutMistakes(t *testing.T) {
 	says(t, newReading(t, b, topic).refusal(Group(group)), "consumers are using the group")
 }
 
-func TestLedgerAgreesWithAList(t *testing.T) {
+func TestOffsetTrackerAgreesWithAList(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var l ledger
-	a := &account{}
+	var l offsetTracker
+	a := &partitionOffsets{}
 	var offsets []int64
-	var unacked []*flight
+	var unacked []*pendingRecord
 	for range 5000 {
 		if len(unacked) == 0 || random.IntN(2) == 0 {
-			f := &flight{account: a, offset: a.read + random.Int64N(3)}
+			f := &pendingRecord{offsets: a, offset: a.read + random.Int64N(3)}
 			a.read = f.offset + 1 + random.Int64N(2)
 			l.add(f)
 			offsets, unacked = append(offsets, f.offset), append(unacked, f)

@@ -35,8 +35,8 @@ type Produced struct {
 	Err error
 	// Offset is that of its first record.
 	Offset int64
-	// Culprits has the broker's objection to each record that it blames, by its index in the batch.
-	Culprits map[int]string
+	// RecordErrors has the broker's objection to each record that it refused, by its index in the batch.
+	RecordErrors map[int]string
 }
 
 // Produce sends a request to the broker at addr, and returns an answer for every batch.
@@ -63,12 +63,12 @@ func (c *Client) Produce(ctx context.Context, addr string, request ProduceReques
 	}
 	for _, t := range response.Topics {
 		for _, p := range t.Partitions {
-			answer := Produced{Err: codeError(p.ErrorCode), Offset: p.BaseOffset, Culprits: map[int]string{}}
+			answer := Produced{Err: codeError(p.ErrorCode), Offset: p.BaseOffset, RecordErrors: map[int]string{}}
 			if answer.Err != nil && p.ErrorMessage != "" && len(p.RecordErrors) == 0 {
 				answer.Err = fmt.Errorf("%w (%s)", answer.Err, p.ErrorMessage)
 			}
 			for _, culprit := range p.RecordErrors {
-				answer.Culprits[int(culprit.BatchIndex)] = culprit.BatchIndexErrorMessage
+				answer.RecordErrors[int(culprit.BatchIndex)] = culprit.BatchIndexErrorMessage
 			}
 			answers[p.Partition] = answer
 		}

@@ -28,7 +28,7 @@ func (d *delivery) settle(q *queue, answer wire.Produced) error {
 			d.limit = min(d.limit, len(q.batch)/2)
 		}
 	case kafkago.InvalidTimestamp:
-		// The time is the writer's own, so no record is to blame. The next batch has a new one.
+		// The time is the writer's own, so no record is at fault. The next batch has a new one.
 		d.discard(q, answer.Err)
 		return fmt.Errorf("the broker takes this machine's time for too early or too late; check both clocks, "+
 			"and the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w", answer.Err)
@@ -52,8 +52,8 @@ func (d *delivery) settle(q *queue, answer wire.Produced) error {
 func (d *delivery) weed(q *queue, answer wire.Produced) {
 	kept := q.left[:0]
 	for at, i := range q.left {
-		switch objection, blamed := answer.Culprits[at]; {
-		case blamed && at < q.count:
+		switch objection, objected := answer.RecordErrors[at]; {
+		case objected && at < q.count:
 			d.refuse(i, fmt.Errorf("%s (%w)", objection, answer.Err))
 		case at == 0 && q.count == 1:
 			d.refuse(i, answer.Err)

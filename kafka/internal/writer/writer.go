@@ -24,8 +24,8 @@ type Record struct{ Key, Value []byte }
 // Config describes a writer.
 type Config struct {
 	Topic string
-	// Survey is how old the writer's knowledge of the topic may be when a write begins.
-	Survey time.Duration
+	// MetadataAge is how old the writer's knowledge of the topic may be when a write begins.
+	MetadataAge time.Duration
 	// Attempt is how long a broker may stay silent before the leaders are looked up again.
 	Attempt time.Duration
 	// FirstPartition sends every record to partition 0, whatever its key.
@@ -38,10 +38,10 @@ type Config struct {
 type Writer struct {
 	config Config
 	client *wire.Client
-	// topic and limit, the size that batches are filled to, are as of surveyed.
-	topic    wire.Topic
-	limit    int
-	surveyed time.Time
+	// topic and limit, the size that batches are filled to, are as of refreshed.
+	topic     wire.Topic
+	limit     int
+	refreshed time.Time
 	placer
 	sequences
 }
@@ -49,16 +49,16 @@ type Writer struct {
 // Open looks the topic up and returns a writer for it. The client stays the caller's to close.
 func Open(ctx context.Context, client *wire.Client, config Config) (*Writer, error) {
 	w := &Writer{config: config, client: client, limit: batchBytes, sequences: newSequences(config.Transaction)}
-	if err := w.survey(ctx); err != nil {
+	if err := w.refreshMetadata(ctx); err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
-func (w *Writer) survey(ctx context.Context) error {
+func (w *Writer) refreshMetadata(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, w.config.Attempt)
 	defer cancel()
-	w.surveyed = time.Now()
+	w.refreshed = time.Now()
 	topic, err := w.client.Topic(ctx, w.config.Topic)
 	if err != nil {
 		return err
@@ -83,8 +83,8 @@ func (w *Writer) survey(ctx context.Context) error {
 // the others. A record with any other error may have been written. An error that
 // no retry can mend is marked with coordinator.Permanent.
 func (w *Writer) Write(ctx context.Context, records []Record) []error {
-	if time.Since(w.surveyed) >= w.config.Survey {
-		_ = w.survey(ctx) // what was known may still do
+	if time.Since(w.refreshed) >= w.config.MetadataAge {
+		_ = w.refreshMetadata(ctx) // what was known may still do
 	}
 	d := w.newDelivery(records)
 	// cause is the last failure that was not just the end of ctx.
@@ -102,7 +102,7 @@ func (w *Writer) Write(ctx context.Context, records []Record) []error {
 			d.abandon(err)
 		} else if !backoff.Sleep(ctx, backoff.Request(failures)) {
 			d.abandon(fmt.Errorf("%w: %w", context.Cause(ctx), cause))
-		} else if err := w.survey(ctx); final(err) {
+		} else if err := w.refreshMetadata(ctx); final(err) {
 			d.abandon(err)
 		}
 		failures++

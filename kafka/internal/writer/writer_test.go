@@ -140,7 +140,7 @@ func TestBatchesFitTheTopic(t *testing.T) {
 	same(t, "limit, which a refusal would lower", w.limit, 3000)
 
 	// As for a user who may not ask.
-	w.limit, w.config.Survey = batchBytes, time.Hour
+	w.limit, w.config.MetadataAge = batchBytes, time.Hour
 	records := keyless(values...)
 	records = slices.Insert(records, 150, Record{Value: make([]byte, 3000)}, Record{Value: make([]byte, batch.MaxRecordSize+1)})
 	same(t, "refused", refused(t, w.Write(deadline(t), records)), []int{150, 151})

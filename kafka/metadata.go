@@ -16,42 +16,42 @@ import (
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
-// surveyor watches the topic's identity, partitions and leaders for a reader, and
+// metadataWatcher watches the topic's identity, partitions and leaders for a reader, and
 // runs the fetchers that they call for.
-type surveyor struct {
+type metadataWatcher struct {
 	*reader
-	// from has the positions of all tasks at opening. A new job has none until the first survey.
+	// from has the positions of all tasks at opening. A new job has none until the first refresh.
 	from map[int32]position
 	// last is the topic as the running fetchers know it.
 	last wire.Topic
 	// missingSince is zero unless the last answer was that there is no such topic.
 	missingSince time.Time
 	// settingsAt is when the topic's settings were last asked for.
-	settingsAt   time.Time
-	fetchers     sync.WaitGroup
-	stopFetchers context.CancelFunc
+	settingsAt     time.Time
+	fetchers       sync.WaitGroup
+	cancelFetchers context.CancelFunc
 }
 
 // run returns nil when ctx ends, and else the error that ends the reader.
-func (s *surveyor) run(ctx context.Context) error {
-	s.stopFetchers = func() {}
-	defer s.dismiss()
-	// hurried counts the surveys since the last calm spell. It paces them when
+func (s *metadataWatcher) run(ctx context.Context) error {
+	s.cancelFetchers = func() {}
+	defer s.stopFetchers()
+	// hurried counts the refreshes since the last that came on schedule. It paces them when
 	// they fail, or when a fetcher keeps asking for one.
 	for hurried := 0; backoff.Sleep(ctx, backoff.Request(hurried)); hurried++ {
-		err := s.look(ctx)
+		err := s.refresh(ctx)
 		if ctx.Err() != nil {
 			break
 		}
 		if err != nil {
-			if err := s.setback(err); err != nil {
+			if err := s.noteFailure(err); err != nil {
 				return err
 			}
 			continue
 		}
 		select {
-		case <-s.resurvey:
-		case <-time.After(s.survey):
+		case <-s.refreshNow:
+		case <-time.After(s.metadataAge):
 			hurried = -1
 		case <-ctx.Done():
 		}
@@ -59,21 +59,21 @@ func (s *surveyor) run(ctx context.Context) error {
 	return nil
 }
 
-// setback notes a failed survey, and returns an error if the reader must end.
-func (s *surveyor) setback(err error) error {
+// noteFailure notes a failed refresh, and returns an error if the reader must end.
+func (s *metadataWatcher) noteFailure(err error) error {
 	if coordinator.IsPermanent(err) {
 		return err
 	}
 	s.update(func() { s.troubled = true })
 	// Once the fetchers run, only their own failures make a bounded reader give up.
 	err = s.health.failed(wholeTopic, err)
-	if !s.surveyed {
+	if !s.hasMetadata {
 		return err
 	}
 	return nil
 }
 
-func (s *surveyor) look(ctx context.Context) error {
+func (s *metadataWatcher) refresh(ctx context.Context) error {
 	topic, err := s.client.Topic(ctx, s.topic)
 	if errors.Is(err, kafkago.UnknownTopicOrPartition) {
 		return s.notFound(ctx)
@@ -91,17 +91,17 @@ func (s *surveyor) look(ctx context.Context) error {
 		}
 		s.update(func() { s.starts = encodeStarts(s.from) })
 	}
-	s.health.healed(wholeTopic)
+	s.health.recovered(wholeTopic)
 	s.readSettings(ctx)
-	if !s.surveyed || topic.ID != s.last.ID || !slices.Equal(topic.Leaders, s.last.Leaders) {
-		s.dismiss()
+	if !s.hasMetadata || topic.ID != s.last.ID || !slices.Equal(topic.Leaders, s.last.Leaders) {
+		s.stopFetchers()
 		s.update(func() { s.adopt(topic) })
-		s.hire(ctx)
+		s.startFetchers(ctx)
 	}
 	return nil
 }
 
-func (s *surveyor) notFound(ctx context.Context) error {
+func (s *metadataWatcher) notFound(ctx context.Context) error {
 	if len(s.from) == 0 {
 		return noSuchTopic(ctx, s.client, s.topic)
 	}
@@ -116,8 +116,8 @@ func (s *surveyor) notFound(ctx context.Context) error {
 }
 
 // recognise checks that the topic is the one that has been read so far.
-func (s *surveyor) recognise(topic wire.Topic) error {
-	if s.surveyed {
+func (s *metadataWatcher) recognise(topic wire.Topic) error {
+	if s.hasMetadata {
 		return s.sameTopic(topic, s.last.ID, len(s.last.Leaders)-1)
 	}
 	for partition, position := range s.from {
@@ -142,12 +142,12 @@ func (r *reader) sameTopic(topic wire.Topic, id wire.TopicID, partition int) err
 }
 
 // adopt adds the task's new partitions. It needs the lock.
-func (s *surveyor) adopt(topic wire.Topic) {
+func (s *metadataWatcher) adopt(topic wire.Topic) {
 	for number := int32(len(s.last.Leaders)); int(number) < len(topic.Leaders); number++ {
-		if !owns(s.share, number) || s.bounded && s.surveyed {
+		if !owns(s.share, number) || s.bounded && s.hasMetadata {
 			continue
 		}
-		// A partition that appeared after the job began is owed from offset 0.
+		// A partition that appeared after the job began is behind from offset 0.
 		from := cmp.Or(s.from[number], bareOffset(topic.ID, 0))
 		if !s.share.Tombstones {
 			from.checkpoint = checkpoint{}
@@ -161,13 +161,13 @@ func (s *surveyor) adopt(topic wire.Topic) {
 			watch: tombstoneWatch{reached: from.checkpoint, queued: from.checkpoint, first: from.checkpoint == checkpoint{}, resumed: resumed},
 		})
 	}
-	s.id, s.surveyed, s.last = topic.ID, true, topic
+	s.id, s.hasMetadata, s.last = topic.ID, true, topic
 }
 
-// hire starts a fetcher for each leader. The partitions that have none share one
+// startFetchers starts a fetcher for each leader. The partitions that have none share one
 // too, which reports their outage.
-func (s *surveyor) hire(ctx context.Context) {
-	ctx, s.stopFetchers = context.WithCancel(ctx)
+func (s *metadataWatcher) startFetchers(ctx context.Context) {
+	ctx, s.cancelFetchers = context.WithCancel(ctx)
 	fetchers := map[string]*fetcher{}
 	for _, p := range s.partitions {
 		leader := s.last.Leaders[p.number]
@@ -175,15 +175,15 @@ func (s *surveyor) hire(ctx context.Context) {
 			fetchers[leader.Addr] = &fetcher{reader: s.reader, addr: leader.Addr}
 		}
 		f := fetchers[leader.Addr]
-		f.served = append(f.served, &served{partition: p, epoch: leader.Epoch})
+		f.assigned = append(f.assigned, &assignment{partition: p, epoch: leader.Epoch})
 	}
 	for _, f := range fetchers {
 		s.fetchers.Go(func() { s.fail(f.run(ctx)) })
 	}
 }
 
-// dismiss stops the fetchers. What they have not queued is fetched again.
-func (s *surveyor) dismiss() {
-	s.stopFetchers()
+// stopFetchers stops the fetchers. What they have not queued is fetched again.
+func (s *metadataWatcher) stopFetchers() {
+	s.cancelFetchers()
 	s.fetchers.Wait()
 }
