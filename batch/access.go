@@ -7,33 +7,35 @@ import (
 	"unsafe"
 )
 
-// place is the address of a field in a user's value. It stands in for
+// fieldPointer is the address of a field in a user's value. It stands in for
 // reflection on the per-row path; BenchmarkReader and BenchmarkWriter measure it.
 //
-// Invariant: a place is only made from a binding of the value's own type, and
+// Invariant: a fieldPointer is only made from a binding of the value's own type, and
 // only used as the kind and size that the binding records. A named type has
 // the layout of its underlying type.
-type place struct{ p unsafe.Pointer }
+type fieldPointer struct{ p unsafe.Pointer }
 
-func placeOf[T any](v *T, b *binding) place { return place{unsafe.Add(unsafe.Pointer(v), b.offset)} }
-
-func load[V any](at place) V { return *(*V)(at.p) }
-
-func store[V any](at place, v V) { *(*V)(at.p) = v }
-
-// pointerTo returns the place as a *t.
-func (at place) pointerTo(t reflect.Type) reflect.Value { return reflect.NewAt(t, at.p) }
-
-// follow returns what a pointer field points to, unless it is nil.
-func (at place) follow() (place, bool) {
-	p := load[unsafe.Pointer](at)
-	return place{p}, p != nil
+func pointerTo[T any](v *T, b *binding) fieldPointer {
+	return fieldPointer{unsafe.Add(unsafe.Pointer(v), b.offset)}
 }
 
-func (at place) setNil() { store[unsafe.Pointer](at, nil) }
+func load[V any](at fieldPointer) V { return *(*V)(at.p) }
+
+func store[V any](at fieldPointer, v V) { *(*V)(at.p) = v }
+
+// pointerTo returns the field as a *t.
+func (at fieldPointer) pointerTo(t reflect.Type) reflect.Value { return reflect.NewAt(t, at.p) }
+
+// follow returns what a pointer field points to, unless it is nil.
+func (at fieldPointer) follow() (fieldPointer, bool) {
+	p := load[unsafe.Pointer](at)
+	return fieldPointer{p}, p != nil
+}
+
+func (at fieldPointer) setNil() { store[unsafe.Pointer](at, nil) }
 
 // allocate points a pointer field at fresh memory, and returns that.
-func (at place) allocate(kind Kind) place {
+func (at fieldPointer) allocate(kind Kind) fieldPointer {
 	var p unsafe.Pointer
 	switch kind {
 	case KindString:
@@ -48,10 +50,10 @@ func (at place) allocate(kind Kind) place {
 		p = unsafe.Pointer(new(uint64)) // holds any number or bool
 	}
 	store(at, p)
-	return place{p}
+	return fieldPointer{p}
 }
 
-func (at place) uint(size uintptr) uint64 {
+func (at fieldPointer) uint(size uintptr) uint64 {
 	switch size {
 	case 8:
 		return load[uint64](at)
@@ -64,14 +66,14 @@ func (at place) uint(size uintptr) uint64 {
 	}
 }
 
-func (at place) int(size uintptr) int64 { return signExtend(at.uint(size), size) }
+func (at fieldPointer) int(size uintptr) int64 { return signExtend(at.uint(size), size) }
 
 func signExtend(v uint64, size uintptr) int64 {
 	unused := (64 - 8*size) & 63
 	return int64(v<<unused) >> unused
 }
 
-func (at place) float(size uintptr) float64 {
+func (at fieldPointer) float(size uintptr) float64 {
 	if size == 4 {
 		return float64(load[float32](at))
 	}
@@ -79,17 +81,17 @@ func (at place) float(size uintptr) float64 {
 }
 
 // setInt, setUint and setFloat report whether the value fits.
-func (at place) setInt(size uintptr, v int64) bool {
+func (at fieldPointer) setInt(size uintptr, v int64) bool {
 	at.setLowBytes(size, uint64(v))
 	return signExtend(uint64(v), size) == v
 }
 
-func (at place) setUint(size uintptr, v uint64) bool {
+func (at fieldPointer) setUint(size uintptr, v uint64) bool {
 	at.setLowBytes(size, v)
 	return v>>(8*size) == 0
 }
 
-func (at place) setLowBytes(size uintptr, v uint64) {
+func (at fieldPointer) setLowBytes(size uintptr, v uint64) {
 	switch size {
 	case 8:
 		store(at, v)
@@ -102,7 +104,7 @@ func (at place) setLowBytes(size uintptr, v uint64) {
 	}
 }
 
-func (at place) setFloat(size uintptr, v float64) bool {
+func (at fieldPointer) setFloat(size uintptr, v float64) bool {
 	if size == 4 {
 		store(at, float32(v))
 		return math.IsInf(v, 0) || !math.IsInf(float64(float32(v)), 0)

@@ -10,7 +10,7 @@ import (
 
 // A type such as netip.Addr has no value that a column could hold, so a string column holds its text.
 
-func (b *binding) writeAsText(out *Builder, at place) error {
+func (b *binding) writeAsText(out *Builder, at fieldPointer) error {
 	var text []byte
 	err := methods.Call(b.goType, "MarshalText", func() (err error) {
 		text, err = at.pointerTo(b.goType).Interface().(encoding.TextMarshaler).MarshalText()
@@ -22,7 +22,7 @@ func (b *binding) writeAsText(out *Builder, at place) error {
 	return out.appendText(string(text))
 }
 
-func (f *readField) setFromText(at place, text string) error {
+func (f *readField) setFromText(at fieldPointer, text string) error {
 	fresh := reflect.New(f.goType)
 	err := methods.Call(f.goType, "UnmarshalText", func() error {
 		return fresh.Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))

@@ -90,7 +90,7 @@ func (r *Reader[T]) Columns() []int {
 func (r *Reader[T]) Read(b *Batch, row int, dst *T) error {
 	for i := range r.fields {
 		f := &r.fields[i]
-		if err := f.set(placeOf(dst, &f.binding), b.columns[f.column], row); err != nil {
+		if err := f.set(pointerTo(dst, &f.binding), b.columns[f.column], row); err != nil {
 			return err
 		}
 	}
@@ -107,18 +107,18 @@ func (r *Reader[T]) ReadRows(b *Batch, from int, dst []T, errs []error) {
 		switch plain := !f.pointer && !f.asText && !c.HasNulls(); {
 		case plain && c.typ.Kind == KindString:
 			for k := range dst {
-				store(placeOf(&dst[k], &f.binding), c.Text(from+k))
+				store(pointerTo(&dst[k], &f.binding), c.Text(from+k))
 			}
 		case plain && c.typ.Kind == KindInt && f.Type.Kind == KindInt && f.size == 8:
 			for k, v := range c.ints[from:][:len(dst)] {
-				store(placeOf(&dst[k], &f.binding), v)
+				store(pointerTo(&dst[k], &f.binding), v)
 			}
 		default:
 			for k := range dst {
 				if errs[k] != nil {
 					continue
 				}
-				if err := f.set(placeOf(&dst[k], &f.binding), c, from+k); err != nil {
+				if err := f.set(pointerTo(&dst[k], &f.binding), c, from+k); err != nil {
 					errs[k] = err
 				}
 			}
@@ -126,7 +126,7 @@ func (r *Reader[T]) ReadRows(b *Batch, from int, dst []T, errs []error) {
 	}
 }
 
-func (f *readField) set(at place, c *Column, row int) error {
+func (f *readField) set(at fieldPointer, c *Column, row int) error {
 	if c.IsNull(row) {
 		switch {
 		case f.pointer:
@@ -151,7 +151,7 @@ func (f *readField) set(at place, c *Column, row int) error {
 }
 
 // read reports whether the value fits.
-func (f *readField) read(at place, c *Column, row int) bool {
+func (f *readField) read(at fieldPointer, c *Column, row int) bool {
 	switch f.source.Type.Kind {
 	case KindBool:
 		store(at, c.Bool(row))
@@ -192,7 +192,7 @@ func (c *Column) number(row int) Decimal {
 	}
 }
 
-func (f *readField) setNumber(at place, d Decimal) bool {
+func (f *readField) setNumber(at fieldPointer, d Decimal) bool {
 	switch f.Type.Kind {
 	case KindDecimal:
 		store(at, d)

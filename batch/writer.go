@@ -58,7 +58,7 @@ func (w *Writer[T]) Write(v *T) error {
 	}
 	for i := range w.bindings {
 		b := &w.bindings[i]
-		if err := b.write(w.builders[i], placeOf(v, b)); err != nil {
+		if err := b.write(w.builders[i], pointerTo(v, b)); err != nil {
 			w.Truncate(w.rows)
 			return fmt.Errorf("column %q: %w", b.Name, err)
 		}
@@ -67,7 +67,7 @@ func (w *Writer[T]) Write(v *T) error {
 	return nil
 }
 
-func (b *binding) write(out *Builder, at place) error {
+func (b *binding) write(out *Builder, at fieldPointer) error {
 	if b.pointer {
 		var ok bool
 		if at, ok = at.follow(); !ok {

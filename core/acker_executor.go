@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/galestream/gale/core/internal/tracking"
 )
 
 // ackerQueueSize bounds the events that wait for an acker. An acker itself
@@ -13,27 +15,27 @@ const ackerQueueSize = 2048
 // An ackerExecutor connects one acker to the transport and the clock.
 type ackerExecutor struct {
 	job   *Job
-	box   *mailbox[ackEvent]
-	acker *acker
+	box   *mailbox[tracking.Event]
+	acker *tracking.Acker
 }
 
 func (e *ackerExecutor) open() error { return nil }
 
-func (e *ackerExecutor) close() { e.box.close() }
+func (e *ackerExecutor) close() { e.box.Close() }
 
 func (e *ackerExecutor) run() {
-	period := e.job.config.MessageTimeout / ticksPerTimeout
+	period := e.job.config.MessageTimeout / tracking.TicksPerTimeout
 	var (
-		chunk    []ackEvent
-		verdicts []verdict
+		chunk    []tracking.Event
+		verdicts []tracking.Verdict
 		due      <-chan time.Time // nil while there is nothing to time out
 	)
 	// The only signal that an acker gets is the one to close.
-	for !e.job.aborted() && !e.box.signalled.Load() {
+	for !e.job.aborted() && !e.box.Signalled() {
 		tick := false
-		if e.box.park(true) {
+		if e.box.Park(true) {
 			select {
-			case <-e.box.bell:
+			case <-e.box.Bell:
 			case <-due:
 				tick = true
 			case <-e.job.ctx.Done():
@@ -43,29 +45,29 @@ func (e *ackerExecutor) run() {
 		}
 
 		// Events come first, so that an ack that arrived in time counts.
-		chunk, verdicts = e.box.take(chunk), verdicts[:0]
+		chunk, verdicts = e.box.Take(chunk), verdicts[:0]
 		for _, event := range chunk {
-			if v, ok := e.acker.apply(event); ok {
+			if v, ok := e.acker.Apply(event); ok {
 				verdicts = append(verdicts, v)
 			}
 		}
-		e.box.release(len(chunk))
+		e.box.Release(len(chunk))
 
 		if tick {
-			due, verdicts = nil, append(verdicts, e.acker.tick()...)
+			due, verdicts = nil, append(verdicts, e.acker.Tick()...)
 		}
 		e.tell(verdicts)
-		if due == nil && period > 0 && e.acker.trees.len > 0 {
+		if due == nil && period > 0 && e.acker.Len() > 0 {
 			due = time.After(period)
 		}
 	}
 }
 
 // tell sends each spout task its verdicts in one signal.
-func (e *ackerExecutor) tell(verdicts []verdict) {
+func (e *ackerExecutor) tell(verdicts []tracking.Verdict) {
 	e.job.dropBatches(verdicts)
-	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(a.spout, b.spout) })
-	for run := range runs(verdicts, func(v verdict) TaskID { return v.spout }) {
-		e.job.transport.sendSignal(signal{kind: signalVerdicts, to: run[0].spout, msg: slices.Clone(run)})
+	slices.SortStableFunc(verdicts, func(a, b tracking.Verdict) int { return cmp.Compare(a.Spout, b.Spout) })
+	for run := range runs(verdicts, func(v tracking.Verdict) int { return v.Spout }) {
+		e.job.transport.sendSignal(signal{kind: signalVerdicts, to: TaskID(run[0].Spout), msg: slices.Clone(run)})
 	}
 }

@@ -1,5 +1,7 @@
 package core
 
+import "github.com/galestream/gale/core/internal/tracking"
+
 // A batchRunner is the bolt that runs one task's [BatchBolt] instances. It
 // outlasts restarts, since it must go on counting the marks of dropped batches.
 type batchRunner struct {
@@ -10,7 +12,7 @@ type batchRunner struct {
 // An openBatch is a batch that still awaits marks.
 type openBatch struct {
 	marks   int
-	trees   *node // of its first tuple here
+	trees   *tracking.Node // of its first tuple here
 	bolt    BatchBolt
 	cleaner Cleaner
 	dropped bool
@@ -41,9 +43,9 @@ func (r *batchRunner) handle(in Tuple) {
 		r.finish(b, in)
 	}
 	if b.dropped {
-		r.out.settle(in.node, failed)
+		r.out.settle(in.node, tracking.Failed)
 	} else {
-		r.out.settle(in.node, acked)
+		r.out.settle(in.node, tracking.Acked)
 	}
 }
 
@@ -54,14 +56,14 @@ func (r *batchRunner) finish(b *openBatch, last Tuple) {
 	r.step(b, last, "Finish", func() error { return b.bolt.Finish(tag.id, &r.out) })
 	r.release(b)
 
-	m, parents := markWhole, []*node(nil)
+	m, parents := markWhole, []*tracking.Node(nil)
 	if b.dropped {
 		m = markBroken
 	} else if last.node != nil {
-		parents = []*node{last.node}
+		parents = []*tracking.Node{last.node}
 	}
 	if r.out.router.sendMarks(r.component.batchTasks, tag, m, parents) {
-		_ = r.out.router.outbox.wait() // The executor notices an abort by itself.
+		_ = r.out.router.sender.wait() // The executor notices an abort by itself.
 	}
 }
 
@@ -119,13 +121,13 @@ func (r *batchRunner) release(b *openBatch) {
 }
 
 // dropFailed drops the batches that belong to any of the trees.
-func (r *batchRunner) dropFailed(roots map[rootID]bool) {
+func (r *batchRunner) dropFailed(roots map[tracking.RootID]bool) {
 	for _, b := range r.open {
 		if b.trees == nil {
 			continue
 		}
-		for e := range b.trees.edges {
-			if roots[e.root] {
+		for e := range b.trees.Edges {
+			if roots[e.Root] {
 				r.drop(b)
 			}
 		}

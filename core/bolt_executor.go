@@ -1,33 +1,38 @@
 package core
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/core/internal/tracking"
+)
 
 // A boltExecutor runs consecutive tasks of one bolt.
 type boltExecutor struct {
-	job     *Job
-	box     *mailbox[envelope]
-	outbox  *outbox
-	tasks   []*boltTask
-	signals []signal
-	closing bool
-	ticker  *ticker // nil if the bolt gets no ticks
-	fed     bool    // there has been input since the last tick
-	end     inputEnd
-	herald  herald
-	busy    *stopwatch
+	job      *Job
+	box      *mailbox[envelope]
+	sender   *sender
+	tasks    []*boltTask
+	signals  []signal
+	closing  bool
+	ticker   *ticker // nil if the bolt gets no ticks
+	fed      bool    // there has been input since the last tick
+	end      inputEnd
+	notifier endNotifier
+	busy     *stopwatch
 
 	_ [cacheLine]byte // it is used for every tuple, and must not share a line with another executor's
 }
 
 func newBoltExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *boltExecutor {
-	outbox := newOutbox(j)
-	e := &boltExecutor{job: j, box: box, outbox: outbox, end: newInputEnd(j, c), herald: newHerald(j, c)}
+	sender := newSender(j)
+	e := &boltExecutor{job: j, box: box, sender: sender, end: newInputEnd(j, c), notifier: newEndNotifier(j, c)}
 	for _, id := range ids {
-		s := j.newSlot(c, id)
+		s := j.newTaskState(c, id)
 		if id == ids[0] {
-			e.busy, outbox.busy = &s.counters.busy, &s.counters.busy
+			e.busy, sender.busy = &s.counters.busy, &s.counters.busy
 		}
-		t := &boltTask{slot: s, basic: c.Kind == KindBasicBolt, out: Collector{router: newRouter(s, outbox)}}
+		t := &boltTask{taskState: s, basic: c.Kind == KindBasicBolt, out: Collector{router: newRouter(s, sender)}}
 		if c.Kind == KindBatchBolt {
 			t.batches = &batchRunner{t, make(map[uint64]*openBatch)}
 		}
@@ -48,12 +53,12 @@ func (e *boltExecutor) open() error {
 }
 
 func (e *boltExecutor) close() {
-	e.box.close()
-	e.outbox.bundling = false
-	defer e.outbox.acks.stop()
+	e.box.Close()
+	e.sender.bundling = false
+	defer e.sender.acks.stop()
 	for _, t := range e.tasks {
 		if t.task != nil {
-			e.job.noteEndError(t.slot, t.cleanup())
+			e.job.noteEndError(t.taskState, t.cleanup())
 		}
 		t.out.router.closed = true
 	}
@@ -71,7 +76,7 @@ func (e *boltExecutor) run() {
 	for e.attend() {
 		// The order to close comes after the last tuple, so an empty queue that is
 		// seen after it stays empty.
-		chunk = e.box.take(chunk)
+		chunk = e.box.Take(chunk)
 		switch {
 		case len(chunk) > 0:
 			e.end.drained = false
@@ -81,34 +86,34 @@ func (e *boltExecutor) run() {
 			return
 		default:
 			e.announceEnd()
-			if e.box.park(true) {
-				e.busy.await(e.job, e.box.bell)
+			if e.box.Park(true) {
+				e.busy.await(e.job, e.box.Bell)
 			}
 		}
 	}
 }
 
 func (e *boltExecutor) execute(chunk []envelope) {
-	for part := range slices.Chunk(chunk, e.box.stride()) {
+	for part := range slices.Chunk(chunk, e.box.Stride()) {
 		for i := range part {
 			if !e.attend() {
 				return
 			}
-			e.fed, e.outbox.bundling = true, i+1 < len(part)
+			e.fed, e.sender.bundling = true, i+1 < len(part)
 			e.task(part[i].to).execute(&part[i].tuple)
 			part[i] = envelope{}
 		}
 		if len(part) > 1 {
-			e.outbox.sendAcks()
+			e.sender.sendAcks()
 		}
-		e.box.release(len(part))
+		e.box.Release(len(part))
 	}
 }
 
 // attend handles the signals that have arrived, and reports whether to go on.
 func (e *boltExecutor) attend() bool {
-	if e.box.signalled.Load() {
-		e.signals = e.box.takeSignals(e.signals)
+	if e.box.Signalled() {
+		e.signals = e.box.TakeSignals(e.signals)
 		for _, s := range e.signals {
 			if !e.job.aborted() {
 				e.obey(s)
@@ -132,7 +137,7 @@ func (e *boltExecutor) obey(s signal) {
 		e.tick()
 	case signalDrop:
 		for _, t := range e.tasks {
-			t.batches.dropFailed(s.msg.(map[rootID]bool))
+			t.batches.dropFailed(s.msg.(map[tracking.RootID]bool))
 		}
 	case signalEnded:
 		e.end.notice(s.msg.(bool))
@@ -141,4 +146,50 @@ func (e *boltExecutor) obey(s signal) {
 	case signalClose:
 		e.closing = true
 	}
+}
+
+// tickOrigin has the names that Storm gives its tick tuples.
+var tickOrigin = &origin{
+	stream: &stream{Stream: Stream{Name: "__tick", Fields: []string{"every"}}, source: "__system"},
+	task:   -1,
+}
+
+// IsTick reports whether t is a tick that [Declaration.Tick] asked for. A tick
+// comes from task -1 of "__system" on the stream "__tick", and its one value is
+// the period. It belongs to no tree, so it need not be acked.
+func (t Tuple) IsTick() bool { return t.from == tickOrigin }
+
+// A ticker signals one bolt executor at whole periods from its start. It is set
+// again only when a tick has been handled, so ticks cannot pile up.
+type ticker struct {
+	every time.Duration
+	start time.Time
+	timer *time.Timer
+	tuple Tuple
+}
+
+func newTicker(j *Job, to TaskID, every time.Duration) *ticker {
+	return &ticker{
+		every: every,
+		start: time.Now(),
+		timer: time.AfterFunc(every, func() { j.transport.sendSignal(signal{kind: signalTick, to: to}) }),
+		tuple: Tuple{from: tickOrigin, few: [narrow]any{every}},
+	}
+}
+
+func (t *ticker) set() { t.timer.Reset(t.every - time.Since(t.start)%t.every) }
+
+// tick gives each task a tick, unless the job is only waiting to end and the
+// executor has had no input since the last one. What bolts emit on ticks could
+// otherwise keep the job busy for ever.
+func (e *boltExecutor) tick() {
+	if e.fed || e.job.busySpouts.Load() > 0 {
+		for _, t := range e.tasks {
+			if !e.job.aborted() {
+				t.call(&e.ticker.tuple)
+			}
+		}
+	}
+	e.fed = false
+	e.ticker.set()
 }

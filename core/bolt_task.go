@@ -1,8 +1,15 @@
 package core
 
+import (
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/core/internal/tracking"
+)
+
 // A boltTask takes one bolt instance after another through its life.
 type boltTask struct {
-	*slot
+	*taskState
 	basic   bool
 	out     Collector
 	held    heldTuples
@@ -50,7 +57,7 @@ func (t *boltTask) cleanup() *TaskError {
 func (t *boltTask) execute(in *Tuple) {
 	began := t.sampler.start(t.job)
 	if began != 0 && in.node != nil {
-		in.node.began = began
+		in.node.Began = int64(began)
 	}
 	if t.batches != nil {
 		t.batches.handle(*in)
@@ -73,11 +80,11 @@ func (t *boltTask) call(in *Tuple) {
 	t.out.input = nil
 	switch {
 	case err != nil:
-		t.out.decide(in.node, failed)
+		t.out.decide(in.node, tracking.Failed)
 		t.survive("Execute", err, stack)
 	case t.basic:
-		t.out.decide(in.node, acked)
-	case in.node != nil && in.node.end == undecided:
+		t.out.decide(in.node, tracking.Acked)
+	case in.node != nil && in.node.End == tracking.Undecided:
 		t.held.add(in.node, t.job.config.MessageTimeout)
 	}
 }
@@ -113,4 +120,52 @@ func (t *boltTask) restart() {
 	if err := t.prepare(); err != nil {
 		t.job.Abort(err)
 	}
+}
+
+// minSweep is the least number of held tuples that is worth a sweep.
+const minSweep = 64
+
+// heldTuples remembers the inputs that a bolt had neither acked nor failed when
+// Execute returned, so that a restart can fail them at once.
+type heldTuples struct {
+	recent, older []*tracking.Node
+	sweepAt       int
+	turnedAt      time.Time // when recent last became older
+}
+
+func (h *heldTuples) add(n *tracking.Node, timeout time.Duration) {
+	if len(h.recent) >= h.sweepAt {
+		h.sweep(timeout)
+	}
+	h.recent = append(h.recent, n)
+}
+
+// sweep forgets the tuples that have been decided. A bolt may also drop tuples
+// without a word, so those held for longer than the timeout are left to it.
+func (h *heldTuples) sweep(timeout time.Duration) {
+	h.recent = slices.DeleteFunc(h.recent, func(n *tracking.Node) bool { return n.End != tracking.Undecided })
+	if timeout > 0 && time.Since(h.turnedAt) > timeout {
+		h.older, h.recent, h.turnedAt = h.recent, nil, time.Now()
+	}
+	h.sweepAt = max(minSweep, 2*len(h.recent))
+}
+
+// any reports whether a tuple is still undecided.
+func (h *heldTuples) any() bool {
+	for _, nodes := range []*[]*tracking.Node{&h.recent, &h.older} {
+		for n := len(*nodes); n > 0; n-- {
+			if (*nodes)[n-1].End == tracking.Undecided {
+				return true
+			}
+			*nodes = slices.Delete(*nodes, n-1, n)
+		}
+	}
+	return false
+}
+
+func (h *heldTuples) fail(out *Collector) {
+	for _, n := range slices.Concat(h.older, h.recent) {
+		out.decide(n, tracking.Failed)
+	}
+	*h = heldTuples{}
 }

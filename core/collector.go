@@ -3,6 +3,8 @@ package core
 import (
 	"errors"
 	"slices"
+
+	"github.com/galestream/gale/core/internal/tracking"
 )
 
 // A Collector takes a bolt task's output and its acks. It may be kept for the
@@ -10,9 +12,9 @@ import (
 // another goroutine hands its results over with [Task.Send].
 type Collector struct {
 	router  router
-	input   *node   // what a basic bolt is executing
-	parents []*node // scratch
-	spoiled bool    // something has been failed; a batch's runner clears and reads it
+	input   *tracking.Node   // what a basic bolt is executing
+	parents []*tracking.Node // scratch
+	spoiled bool             // something has been failed; a batch's runner clears and reads it
 }
 
 // Emit sends a tuple on the default stream. See [Emitter.Emit].
@@ -30,49 +32,49 @@ func (c *Collector) Anchor(inputs ...Tuple) Emitter { return c.Stream(DefaultStr
 
 // Ack says that the task is done with an input, and will anchor nothing more to
 // it. Only the first Ack or Fail of an input counts.
-func (c *Collector) Ack(in Tuple) { c.decide(in.node, acked) }
+func (c *Collector) Ack(in Tuple) { c.decide(in.node, tracking.Acked) }
 
 // Fail fails every tree that an input belongs to, at once.
 func (c *Collector) Fail(in Tuple) {
 	c.spoiled = true
-	c.decide(in.node, failed)
+	c.decide(in.node, tracking.Failed)
 }
 
 // ResetTimeout starts the message timeout again for every tree that an input
 // belongs to.
 func (c *Collector) ResetTimeout(in Tuple) {
-	if in.node == nil || in.node.end != undecided {
+	if in.node == nil || in.node.End != tracking.Undecided {
 		return
 	}
-	for e := range in.node.edges {
-		c.router.outbox.tellAcker(ackEvent{kind: eventReset, root: e.root})
+	for e := range in.node.Edges {
+		c.router.sender.tellAcker(tracking.Event{Kind: tracking.EventReset, Root: e.Root})
 	}
 }
 
-func (c *Collector) decide(n *node, end outcome) {
-	if n == nil || n.end != undecided {
+func (c *Collector) decide(n *tracking.Node, end tracking.Outcome) {
+	if n == nil || n.End != tracking.Undecided {
 		return
 	}
-	s := c.router.slot
+	s := c.router.task
 	s.counters.count(end)
-	if n.began != 0 && end == acked {
-		s.counters.process.add(s.job, n.began)
+	if n.Began != 0 && end == tracking.Acked {
+		s.counters.process.add(s.job, stamp(n.Began))
 	}
 	c.settle(n, end)
 }
 
 // settle is decide without the statistics.
-func (c *Collector) settle(n *node, end outcome) {
-	if n == nil || n.end != undecided {
+func (c *Collector) settle(n *tracking.Node, end tracking.Outcome) {
+	if n == nil || n.End != tracking.Undecided {
 		return
 	}
-	n.end = end
-	kind := eventAck
-	if end == failed {
-		kind = eventFail
+	n.End = end
+	kind := tracking.EventAck
+	if end == tracking.Failed {
+		kind = tracking.EventFail
 	}
-	for e := range n.edges {
-		c.router.outbox.tellAcker(ackEvent{kind: kind, root: e.root, xor: e.id ^ n.children})
+	for e := range n.Edges {
+		c.router.sender.tellAcker(tracking.Event{Kind: kind, Root: e.Root, XOR: e.ID ^ n.Children})
 	}
 }
 
@@ -84,8 +86,8 @@ func (c *Collector) settle(n *node, end outcome) {
 type Emitter struct {
 	collector *Collector
 	to        address
-	anchor    *node
-	more      []*node
+	anchor    *tracking.Node
+	more      []*tracking.Node
 }
 
 // Direct names the receiving task, on a direct stream.
@@ -125,7 +127,7 @@ func (e Emitter) EmitTasks(values ...any) ([]TaskID, error) {
 	return e.collector.router.receivers(e.Emit(values...))
 }
 
-func (c *Collector) emit(to address, anchor *node, more []*node, values []any) error {
+func (c *Collector) emit(to address, anchor *tracking.Node, more []*tracking.Node, values []any) error {
 	if c.router.stopped() {
 		return ErrStopped
 	}
@@ -143,12 +145,12 @@ func (c *Collector) emit(to address, anchor *node, more []*node, values []any) e
 	if err != nil {
 		c.spoiled = true
 		for _, n := range c.parents {
-			c.decide(n, failed)
+			c.decide(n, tracking.Failed)
 		}
 		return c.router.refuse(err)
 	}
 	if c.router.send(c.parents) {
-		return c.router.outbox.wait()
+		return c.router.sender.wait()
 	}
 	return nil
 }
@@ -157,12 +159,12 @@ var errAckedAnchor = errors.New("an anchor has already been acked; emit first, t
 
 // addParent reports whether it is too late to anchor to n. A failed anchor is
 // just left out, since its trees have their verdict.
-func (c *Collector) addParent(n *node) (late bool) {
+func (c *Collector) addParent(n *tracking.Node) (late bool) {
 	if n == nil {
 		return false
 	}
-	if n.end == undecided {
+	if n.End == tracking.Undecided {
 		c.parents = append(c.parents, n)
 	}
-	return n.end == acked
+	return n.End == tracking.Acked
 }

@@ -11,16 +11,16 @@ import (
 // those of its subscribers. It is not final, since a spout may still replay, so
 // an executor that sends a tuple after its notice owes another.
 
-// A herald sends one executor's notices.
-type herald struct {
+// An endNotifier sends one executor's notices.
+type endNotifier struct {
 	job   *Job
 	to    []TaskID // an address for each executor downstream
 	sent  bool
 	emits uint64 // the executor's, at the last notice
 }
 
-func newHerald(j *Job, c *component) herald {
-	h := herald{job: j}
+func newEndNotifier(j *Job, c *component) endNotifier {
+	h := endNotifier{job: j}
 	for _, other := range j.topology.components {
 		if other.subscribesTo(c) {
 			for _, e := range other.Executors {
@@ -35,9 +35,9 @@ func (c *component) subscribesTo(source *component) bool {
 	return slices.ContainsFunc(c.Inputs, func(s Subscription) bool { return s.Source == source.ID })
 }
 
-func (h *herald) owes(emits uint64) bool { return !h.sent || emits != h.emits }
+func (h *endNotifier) owes(emits uint64) bool { return !h.sent || emits != h.emits }
 
-func (h *herald) announce(emits uint64) {
+func (h *endNotifier) announce(emits uint64) {
 	for _, to := range h.to {
 		h.job.transport.sendSignal(signal{kind: signalEnded, to: to, msg: !h.sent})
 	}
@@ -53,8 +53,8 @@ func (e *spoutExecutor) announceEnd() {
 		}
 		emits += t.out.emits
 	}
-	if e.herald.owes(emits) {
-		e.herald.announce(emits)
+	if e.notifier.owes(emits) {
+		e.notifier.announce(emits)
 	}
 }
 
@@ -65,8 +65,8 @@ type inputEnd struct {
 	drained bool // the tasks have been told, and no tuple has come since
 	untold  bool // of that, the executors downstream
 
-	patience *time.Timer // runs while held tuples delay the notice
-	overdue  bool        // it has run out
+	timer   *time.Timer // runs while held tuples delay the notice
+	overdue bool        // it has run out
 }
 
 func newInputEnd(j *Job, c *component) inputEnd {
@@ -83,10 +83,10 @@ func (in *inputEnd) notice(first bool) {
 }
 
 func (in *inputEnd) stopWaiting() {
-	if in.patience != nil {
-		in.patience.Stop()
+	if in.timer != nil {
+		in.timer.Stop()
 	}
-	in.patience, in.overdue = nil, false
+	in.timer, in.overdue = nil, false
 }
 
 // drain is called when the queue is empty, so the notices that have been heard
@@ -111,7 +111,7 @@ func (e *boltExecutor) drain() bool {
 // could follow. A bolt may also drop tuples without a word, so they are waited
 // for only until they have timed out.
 func (e *boltExecutor) announceEnd() {
-	if !e.end.drained || len(e.herald.to) == 0 {
+	if !e.end.drained || len(e.notifier.to) == 0 {
 		return
 	}
 	var emits uint64
@@ -119,12 +119,12 @@ func (e *boltExecutor) announceEnd() {
 		emits += uint64(t.counters.emitted.Load())
 	}
 	switch timeout := e.job.config.MessageTimeout; {
-	case !e.end.untold && !e.herald.owes(emits):
+	case !e.end.untold && !e.notifier.owes(emits):
 	case e.end.overdue || !slices.ContainsFunc(e.tasks, func(t *boltTask) bool { return t.held.any() }):
 		e.end.untold = false
-		e.herald.announce(emits)
-	case e.end.patience == nil && timeout > 0:
-		e.end.patience = time.AfterFunc(timeout, func() {
+		e.notifier.announce(emits)
+	case e.end.timer == nil && timeout > 0:
+		e.end.timer = time.AfterFunc(timeout, func() {
 			e.job.transport.sendSignal(signal{kind: signalOverdue, to: e.tasks[0].id})
 		})
 	}

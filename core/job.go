@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/galestream/gale/core/internal/queue"
 	"github.com/galestream/gale/core/provider"
 )
 
@@ -28,8 +29,8 @@ type Job struct {
 	topology  *Topology
 	config    Config
 	transport transport
-	activity  activity
-	slots     []*slot
+	activity  queue.Activity
+	tasks     []*taskState
 	runners   []*runner // in topological order, ackers last
 
 	mesh   *mesh   // set if the job is one worker's share of an epoch
@@ -197,7 +198,7 @@ func (j *Job) await(c <-chan struct{}) bool {
 }
 
 // noteEndError keeps an error of a task's last Close or Cleanup. It accepts nil.
-func (j *Job) noteEndError(s *slot, e *TaskError) {
+func (j *Job) noteEndError(s *taskState, e *TaskError) {
 	if e == nil {
 		return
 	}
@@ -217,10 +218,10 @@ func (j *Job) finish() {
 	if len(j.endErrors) > 0 {
 		err = errors.Join(append([]error{err}, j.endErrors...)...)
 	}
-	j.conclude(err)
+	j.complete(err)
 }
 
-func (j *Job) conclude(err error) {
+func (j *Job) complete(err error) {
 	j.detach()
 	j.err = err
 	j.cancel(ErrStopped)
@@ -240,4 +241,14 @@ func (j *Job) Condition() provider.Condition {
 		return *j.member.condition.Load()
 	}
 	return provider.Condition{State: "running"}
+}
+
+// fired takes a value from c, if that needs no wait, and reports whether it did.
+func fired[T any](c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

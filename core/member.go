@@ -55,7 +55,7 @@ func (j *Job) join(t *Topology, config Config) error {
 		if cause := j.cause(); cause != nil {
 			err = cause
 		}
-		j.conclude(err)
+		j.complete(err)
 		return err
 	}
 	m := &member{job: j, topology: t, config: config, worker: worker, close: sync.OnceValue(worker.Close), logger: j.config.Logger.With("topology", worker.Name())}
@@ -64,7 +64,7 @@ func (j *Job) join(t *Topology, config Config) error {
 
 	blank := &Job{topology: t.tuned(worker.Name(), nil).capped(config.MaxTaskParallelism), config: j.config}
 	for _, c := range blank.topology.components {
-		blank.addSlots(c, c.Tasks)
+		blank.addTaskStates(c, c.Tasks)
 	}
 	blank.ended.Store(1)
 	m.share.Store(blank)
@@ -79,7 +79,7 @@ func (j *Job) join(t *Topology, config Config) error {
 		if closeErr := m.close(); closeErr != nil {
 			m.logger.Warn("could not tell the cluster that this worker has left", "error", closeErr)
 		}
-		j.conclude(err)
+		j.complete(err)
 	}()
 	return nil
 }
@@ -206,10 +206,7 @@ func (j *Job) spoutsHaveHeard() bool {
 		if !r.spout {
 			return false
 		}
-		box := r.executor.(*spoutExecutor).box
-		box.mu.Lock()
-		defer box.mu.Unlock()
-		return slices.ContainsFunc(box.signals, func(s signal) bool { return s.kind == signalDeactivate })
+		return r.executor.(*spoutExecutor).box.HasSignal(func(s signal) bool { return s.kind == signalDeactivate })
 	})
 }
 

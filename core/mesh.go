@@ -9,6 +9,10 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/core/internal/codec"
+	"github.com/galestream/gale/core/internal/queue"
+	"github.com/galestream/gale/core/internal/tracking"
+	"github.com/galestream/gale/core/internal/wire"
 	"github.com/galestream/gale/core/provider"
 )
 
@@ -25,38 +29,38 @@ type mesh struct {
 	routes    []route // by task id
 	layout    []byte  // a digest of all that workers must agree on
 
-	slots, spouts []*slot // this worker's tasks, and the spouts among them
+	tasks, spouts []*taskState // this worker's tasks, and the spouts among them
 
 	hangUp  func()
 	readers sync.WaitGroup
 
 	busySpouts atomic.Int64 // this worker's part of the job's
-	ending
+	termination
 }
 
 // A route leads to a task on another worker. It is zero for one of this worker.
 type route struct {
-	peer   *peer
-	window *window // nil for a spout
+	peer    *peer
+	credits *wire.Credits // nil for a spout
 }
 
 // A peer is another worker.
 type peer struct {
 	index         int
-	data, control lane
+	data, control wire.Buffer
 
 	// Tuples wait for the messages that were sent before them, as in one process.
 	messages  atomic.Uint64 // sent
-	awaited   uint64        // by the data link's records so far; its lane guards this
+	awaited   uint64        // by the data link's records so far; its buffer guards this
 	delivered atomic.Uint64 // of those that came
-	delivery  bell
+	delivery  queue.Bell
 
 	received atomic.Uint64 // records of work, counted once they are in a mailbox
 	opened   chan struct{}
 	memory   atomic.Uint64
 
 	spoutsChanged atomic.Bool
-	toldErrors    map[TaskID]*datedError // the control lane guards this
+	toldErrors    map[TaskID]*datedError // the control buffer guards this
 
 	quiet               atomic.Pointer[tally] // its answer to the last probe
 	closed              atomic.Int64          // stages
@@ -69,21 +73,21 @@ func (t *Topology) newShare(ctx context.Context, epoch provider.Epoch, config Co
 	config.Ackers = cmp.Or(config.Ackers, workers)
 	j, err := t.newJob(ctx, config)
 	if err != nil {
-		for _, service := range []string{dataService, controlService} {
+		for _, service := range []string{wire.DataService, wire.ControlService} {
 			epoch.Handle(service, func(context.Context, int, provider.Link) error { return err }) // so that the others do not wait
 		}
 		return nil, err
 	}
-	m := &mesh{job: j, epoch: epoch, self: epoch.Self(), shares: j.topology.Describe().Assign(workers), ending: ending{news: newBell()}}
+	m := &mesh{job: j, epoch: epoch, self: epoch.Self(), shares: j.topology.Describe().Assign(workers), termination: termination{news: queue.NewBell()}}
 	for i := range workers {
 		if i != m.self {
 			m.peers = append(m.peers, &peer{
-				index: i, data: lane{bell: newBell()}, control: lane{bell: newBell()},
-				delivery: newBell(), opened: make(chan struct{}), toldErrors: make(map[TaskID]*datedError),
+				index: i, data: wire.Buffer{Bell: queue.NewBell()}, control: wire.Buffer{Bell: queue.NewBell()},
+				delivery: queue.NewBell(), opened: make(chan struct{}), toldErrors: make(map[TaskID]*datedError),
 			})
 		}
 	}
-	m.place()
+	m.planRoutes()
 	j.mesh = m
 	j.busySpouts.Add(int64(len(m.peers))) // until they say otherwise
 	m.noteSpouts(0)
@@ -91,19 +95,19 @@ func (t *Topology) newShare(ctx context.Context, epoch provider.Epoch, config Co
 }
 
 // peer returns the worker with that index, which must be another.
-func (m *mesh) peer(index int) *peer { return m.peers[index-int(bit(index > m.self))] }
+func (m *mesh) peer(index int) *peer { return m.peers[index-int(wire.Bit(index > m.self))] }
 
-// place finds each task's worker. Ackers are dealt out after the components.
-func (m *mesh) place() {
+// planRoutes finds each task's worker. Ackers are dealt out after the components.
+func (m *mesh) planRoutes() {
 	j := m.job
 	ids := 1 + j.topology.tasks + j.config.Ackers
 	m.placement, m.routes = make([]int, ids), make([]route, ids)
-	assign := func(worker int, tasks []TaskID, link func(*peer) *lane, size int) {
+	assign := func(worker int, tasks []TaskID, link func(*peer) *wire.Buffer, size int) {
 		var r route
 		if worker != m.self {
 			r.peer = m.peer(worker)
 			if link != nil {
-				r.window = &window{lane: link(r.peer), executor: tasks[0], size: uint64(size)}
+				r.credits = wire.NewCredits(link(r.peer), int(tasks[0]), size)
 			}
 		}
 		for _, id := range tasks {
@@ -116,13 +120,13 @@ func (m *mesh) place() {
 			if c := j.topology.byID[e.Component]; c.Kind == KindSpout {
 				assign(worker, e.Tasks, nil, 0)
 			} else {
-				assign(worker, e.Tasks, func(p *peer) *lane { return &p.data }, j.queueSize(c))
+				assign(worker, e.Tasks, func(p *peer) *wire.Buffer { return &p.data }, j.queueSize(c))
 			}
 			turn++
 		}
 	}
 	for i := range j.config.Ackers {
-		assign((turn+i)%len(m.shares), []TaskID{TaskID(1 + j.topology.tasks + i)}, func(p *peer) *lane { return &p.control }, ackerQueueSize)
+		assign((turn+i)%len(m.shares), []TaskID{TaskID(1 + j.topology.tasks + i)}, func(p *peer) *wire.Buffer { return &p.control }, ackerQueueSize)
 	}
 }
 
@@ -136,7 +140,7 @@ func (m *mesh) announceEpoch() {
 			}
 			workers := lo.UniqMap(j.topology.byID[d.id].Tasks, func(id TaskID, _ int) int { return m.placement[id] })
 			if stack, err := guard(func() error { f(j.ctx, m.epoch, workers); return nil }); err != nil {
-				j.Abort(j.slots[j.topology.byID[d.id].Tasks[0]-1].fatal("OnEpoch", err, stack))
+				j.Abort(j.tasks[j.topology.byID[d.id].Tasks[0]-1].fatal("OnEpoch", err, stack))
 			}
 		}
 	}
@@ -145,27 +149,27 @@ func (m *mesh) announceEpoch() {
 // remote reports whether another worker has the task. It accepts a nil mesh.
 func (m *mesh) remote(id TaskID) bool { return m != nil && m.routes[id].peer != nil }
 
-// sendTuple is for tasks of this worker: a [courier] takes tuples to the others.
-func (m *mesh) sendTuple(e *envelope) ticket { return m.local.sendTuple(e) }
+// sendTuple is for tasks of this worker: a [tupleWriter] takes tuples to the others.
+func (m *mesh) sendTuple(e *envelope) queue.Ticket { return m.local.sendTuple(e) }
 
-func (m *mesh) sendAcks(to TaskID, events []ackEvent) (t ticket) {
-	w := m.routes[to].window
+func (m *mesh) sendAcks(to TaskID, events []tracking.Event) (t queue.Ticket) {
+	w := m.routes[to].credits
 	if w == nil {
 		return m.local.sendAcks(to, events)
 	}
-	l := w.lane
+	l := w.Buffer
 	for _, e := range events {
-		l.put(true, func() {
-			l.open = appendID(appendID(appendRecord(l.open, recordAck, uint64(to), uint64(e.kind), uint64(e.spout)), e.root), e.xor)
-			t = w.add(0)
+		l.Put(true, func() {
+			l.Open = wire.AppendID(wire.AppendID(wire.AppendRecord(l.Open, wire.RecordAck, uint64(to), uint64(e.Kind), uint64(e.Spout)), e.Root), e.XOR)
+			t = w.Add(0)
 		})
 	}
 	return t
 }
 
-func (m *mesh) admitted(to TaskID, t ticket, b bell) bool {
-	if w := m.routes[to].window; w != nil {
-		return w.admitted(t, b)
+func (m *mesh) admitted(to TaskID, t queue.Ticket, b queue.Bell) bool {
+	if w := m.routes[to].credits; w != nil {
+		return w.Admitted(t, b)
 	}
 	return m.local.admitted(to, t, b)
 }
@@ -181,29 +185,31 @@ func (m *mesh) sendSignal(s signal) {
 	l := &p.control
 	switch s.kind {
 	case signalEnded:
-		p.putData(func() { p.data.open = appendRecord(p.data.open, recordEnded, uint64(s.to), bit(s.msg.(bool))) })
+		p.putData(func() {
+			p.data.Open = wire.AppendRecord(p.data.Open, wire.RecordEnded, uint64(s.to), wire.Bit(s.msg.(bool)))
+		})
 	case signalVerdicts:
-		verdicts := s.msg.([]verdict)
-		l.put(true, func() {
-			l.open = appendRecord(l.open, recordVerdicts, uint64(s.to), uint64(len(verdicts)))
+		verdicts := s.msg.([]tracking.Verdict)
+		l.Put(true, func() {
+			l.Open = wire.AppendRecord(l.Open, wire.RecordVerdicts, uint64(s.to), uint64(len(verdicts)))
 			for _, v := range verdicts {
-				l.open = binary.AppendUvarint(appendID(l.open, v.root), uint64(v.end))
+				l.Open = binary.AppendUvarint(wire.AppendID(l.Open, v.Root), uint64(v.End))
 			}
 		})
 	case signalDrop:
-		roots := s.msg.(map[rootID]bool)
-		l.put(true, func() {
-			l.open = appendRecord(l.open, recordDrop, uint64(s.to), uint64(len(roots)))
+		roots := s.msg.(map[tracking.RootID]bool)
+		l.Put(true, func() {
+			l.Open = wire.AppendRecord(l.Open, wire.RecordDrop, uint64(s.to), uint64(len(roots)))
 			for root := range roots {
-				l.open = appendID(l.open, root)
+				l.Open = wire.AppendID(l.Open, root)
 			}
 		})
 	}
 }
 
 func (m *mesh) sendMessage(to TaskID, msg any) error {
-	var large attachments
-	record, err := m.job.topology.codecs.appendValue(appendRecord(nil, recordMessage, uint64(to)), msg, 0, &large)
+	var large codec.Attachments
+	record, err := m.job.topology.codecs.AppendValue(wire.AppendRecord(nil, wire.RecordMessage, uint64(to)), msg, 0, &large)
 	if err == nil {
 		_, err = measure(record, large)
 	}
@@ -211,9 +217,9 @@ func (m *mesh) sendMessage(to TaskID, msg any) error {
 		return err
 	}
 	p := m.routes[to].peer
-	p.control.put(true, func() {
-		p.control.attach(large)
-		p.control.open = append(p.control.open, record...)
+	p.control.Put(true, func() {
+		p.control.Attach(large)
+		p.control.Open = append(p.control.Open, record...)
 		p.messages.Add(1)
 	})
 	return nil
@@ -221,9 +227,9 @@ func (m *mesh) sendMessage(to TaskID, msg any) error {
 
 // putData puts a record that is to arrive after all tuples and messages so far.
 func (p *peer) putData(write func()) {
-	p.data.put(true, func() {
+	p.data.Put(true, func() {
 		if n := p.messages.Load(); n != p.awaited {
-			p.awaited, p.data.open = n, appendRecord(p.data.open, recordAfter, n)
+			p.awaited, p.data.Open = n, wire.AppendRecord(p.data.Open, wire.RecordAfter, n)
 		}
 		write()
 	})
@@ -231,8 +237,8 @@ func (p *peer) putData(write func()) {
 
 func (m *mesh) tellAll(work bool, kind byte, numbers ...uint64) {
 	for _, p := range m.peers {
-		p.control.say(work, kind, numbers...)
+		p.control.PutRecord(work, kind, numbers...)
 	}
 }
 
-func (m *mesh) stopOthers() { m.tellAll(true, recordStop) }
+func (m *mesh) stopOthers() { m.tellAll(true, wire.RecordStop) }

@@ -8,14 +8,17 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/internal/codec"
+	"github.com/galestream/gale/core/internal/wire"
 )
 
 // statsPeriod is how often a worker sends its counts to the others.
 const statsPeriod = 500 * time.Millisecond
 
-func (m *mesh) findSlots() {
-	m.slots = lo.Reject(m.job.slots, func(s *slot, _ int) bool { return m.remote(s.id) })
-	m.spouts = lo.Filter(m.slots, func(s *slot, _ int) bool { return s.component.Kind == KindSpout })
+func (m *mesh) findTasks() {
+	m.tasks = lo.Reject(m.job.tasks, func(s *taskState, _ int) bool { return m.remote(s.id) })
+	m.spouts = lo.Filter(m.tasks, func(s *taskState, _ int) bool { return s.component.Kind == KindSpout })
 }
 
 // sums lists the counters that another worker can take as they are.
@@ -26,12 +29,12 @@ func (c *counters) sums() []*atomic.Int64 {
 	}
 }
 
-// tellStats reads the counts with the lane locked, so that they never arrive out of order.
+// tellStats reads the counts with the buffer locked, so that they never arrive out of order.
 func (m *mesh) tellStats(p *peer) {
 	l, memory := &p.control, memoryHeld()
-	l.put(false, func() {
-		b := appendRecord(l.open, recordStats, memory, uint64(len(m.slots)))
-		for _, s := range m.slots {
+	l.Put(false, func() {
+		b := wire.AppendRecord(l.Open, wire.RecordStats, memory, uint64(len(m.tasks)))
+		for _, s := range m.tasks {
 			b = binary.AppendUvarint(b, uint64(s.id))
 			for _, sum := range s.counters.sums() {
 				b = binary.AppendVarint(b, sum.Load())
@@ -39,36 +42,36 @@ func (m *mesh) tellStats(p *peer) {
 			b = binary.AppendVarint(b, int64(s.counters.busy.read(m.job)))
 			last := s.counters.lastError.Load()
 			fresh := last != p.toldErrors[s.id]
-			b = binary.AppendUvarint(b, bit(fresh))
+			b = binary.AppendUvarint(b, wire.Bit(fresh))
 			if fresh {
 				p.toldErrors[s.id] = last
-				b = appendSized(appendSized(appendSized(b, last.err.Op), fmt.Sprint(last.err.Err)), last.err.Stack)
+				b = codec.AppendSized(codec.AppendSized(codec.AppendSized(b, last.err.Op), fmt.Sprint(last.err.Err)), last.err.Stack)
 				b = binary.AppendVarint(b, last.at.UnixNano())
 			}
 		}
-		l.open = b
+		l.Open = b
 	})
 }
 
-// peerSlots reads a list whose items each begin with one of the peer's tasks.
-func (in *inflow) peerSlots(read func(*slot)) {
-	in.items(func() {
-		if id := in.task(); in.require(in.mesh.routes[id].peer == in.peer) {
-			read(in.mesh.job.slots[id-1])
+// peerTasks reads a list whose items each begin with one of the peer's tasks.
+func (in *linkReader) peerTasks(read func(*taskState)) {
+	in.Items(func() {
+		if id := in.task(); in.Require(in.mesh.routes[id].peer == in.peer) {
+			read(in.mesh.job.tasks[id-1])
 		}
 	})
 }
 
-func (in *inflow) readStats() {
-	in.peer.memory.Store(in.uvarint())
-	in.peerSlots(func(s *slot) {
+func (in *linkReader) readStats() {
+	in.peer.memory.Store(in.Uvarint())
+	in.peerTasks(func(s *taskState) {
 		for _, sum := range s.counters.sums() {
-			sum.Store(in.varint())
+			sum.Store(in.Varint())
 		}
-		s.counters.busy.value.Store(max(0, in.varint()))
-		if in.flag() {
-			e := s.wrap(string(in.sized()), errors.New(string(in.sized())), append([]byte(nil), in.sized()...))
-			s.counters.lastError.Store(&datedError{e, time.Unix(0, in.varint())})
+		s.counters.busy.value.Store(max(0, in.Varint()))
+		if in.Flag() {
+			e := s.wrap(string(in.Sized()), errors.New(string(in.Sized())), append([]byte(nil), in.Sized()...))
+			s.counters.lastError.Store(&datedError{e, time.Unix(0, in.Varint())})
 		}
 	})
 }
@@ -82,7 +85,7 @@ func (m *mesh) noteSpouts(busy int64) {
 	m.busySpouts.Add(busy)
 	for _, p := range m.peers {
 		if !p.spoutsChanged.Swap(true) {
-			p.control.bell.ring()
+			p.control.Bell.Ring()
 		}
 	}
 }
@@ -90,27 +93,27 @@ func (m *mesh) noteSpouts(busy int64) {
 // tellSpouts sends how long each stall has lasted, as workers share no clock.
 func (m *mesh) tellSpouts(p *peer) {
 	l := &p.control
-	l.put(false, func() {
-		l.open = appendRecord(l.open, recordSpouts, bit(m.busySpouts.Load() > 0), uint64(len(m.spouts)))
+	l.Put(false, func() {
+		l.Open = wire.AppendRecord(l.Open, wire.RecordSpouts, wire.Bit(m.busySpouts.Load() > 0), uint64(len(m.spouts)))
 		for _, s := range m.spouts {
 			var lasted int64
 			if at := s.stalledAt.Load(); at != 0 {
 				lasted = 1 + int64(m.job.now()) - at
 			}
-			l.open = binary.AppendVarint(binary.AppendUvarint(l.open, uint64(s.id)), lasted)
+			l.Open = binary.AppendVarint(binary.AppendUvarint(l.Open, uint64(s.id)), lasted)
 		}
 	})
 }
 
-func (in *inflow) readSpouts() {
+func (in *linkReader) readSpouts() {
 	j := in.mesh.job
-	if busy := in.flag(); busy != in.busy {
+	if busy := in.Flag(); busy != in.busy {
 		in.busy = busy
 		j.busySpouts.Add(lo.Ternary[int64](busy, 1, -1))
 	}
-	in.peerSlots(func(s *slot) {
+	in.peerTasks(func(s *taskState) {
 		var at int64
-		if lasted := in.varint(); lasted > 0 {
+		if lasted := in.Varint(); lasted > 0 {
 			at = max(1, 1+int64(j.now())-lasted)
 		}
 		s.stalledAt.Store(at)

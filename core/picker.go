@@ -14,15 +14,15 @@ type picker struct {
 	choose Chooser // made at the first emit, where a panic is the task's own
 }
 
-func newPicker(sender *slot, sub subscriber) picker {
+func newPicker(task *taskState, sub subscriber) picker {
 	// Each sender starts at another task, so that many short streams spread too.
-	p := picker{subscriber: sub, turn: sender.index() % sub.tasks}
-	m := sender.job.mesh
+	p := picker{subscriber: sub, turn: task.index() % sub.tasks}
+	m := task.job.mesh
 	if m == nil || sub.kind != localOrShuffleGrouping {
 		return p
 	}
-	if near := slices.DeleteFunc(sender.job.topology.Tasks(sub.bolt), m.remote); len(near) > 0 {
-		turn := sender.index()
+	if near := slices.DeleteFunc(task.job.topology.Tasks(sub.bolt), m.remote); len(near) > 0 {
+		turn := task.index()
 		p.kind, p.choose = customGrouping, func(Tuple) []TaskID {
 			turn = (turn + 1) % len(near)
 			return near[turn : turn+1]
@@ -41,7 +41,7 @@ func (r *router) pick(p *picker, direct TaskID) error {
 			p.turn = 0
 		}
 	case fieldsGrouping, partialKeyGrouping:
-		hash, err := r.hasher.hash(r.next.tuple.values(), p.key)
+		hash, err := r.hasher.Hash(r.next.tuple.values(), p.key)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (p *picker) lessUsed(i int, hash uint64) int {
 
 func (r *router) pickCustom(p *picker) error {
 	if p.choose == nil {
-		p.choose = (*p.custom)(r.slot.job.topology.Tasks(p.bolt))
+		p.choose = (*p.custom)(r.task.job.topology.Tasks(p.bolt))
 	}
 	for _, task := range p.choose(r.next.tuple) {
 		if !p.has(task) {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/core/internal/codec"
+	"github.com/galestream/gale/core/internal/tracking"
 	"github.com/galestream/gale/internal/suggest"
 )
 
@@ -20,16 +22,16 @@ type address struct {
 
 // A router checks one task's emits, applies the groupings and sends the copies.
 type router struct {
-	slot      *slot
+	task      *taskState
 	transport transport
-	courier   *courier // the same, if the job has several workers
-	encodes   bool     // it has a courier, or Config.Serialize is set
-	outbox    *outbox
+	writer    *tupleWriter // the same, if the job has several workers
+	encodes   bool         // it has a writer, or Config.Serialize is set
+	sender    *sender
 	config    *Config
 	closed    bool     // emits are refused
 	outputs   []output // in the order of the component's
-	hasher    keyHasher
-	nodes     nodeSlab
+	hasher    codec.KeyHasher
+	nodes     tracking.NodeSlab
 	batch     *batchTag // that a batch bolt is handling
 
 	wire []byte // scratch
@@ -45,21 +47,21 @@ type output struct {
 	pickers []picker
 }
 
-func newRouter(s *slot, o *outbox) router {
+func newRouter(s *taskState, o *sender) router {
 	outputs := lo.Map(s.component.outputs, func(out *stream, _ int) output {
 		pickers := lo.Map(out.subscribers, func(sub subscriber, _ int) picker { return newPicker(s, sub) })
 		return output{out, &origin{stream: out, task: s.id}, pickers}
 	})
 	j := s.job
-	r := router{slot: s, transport: j.transport, encodes: j.config.Serialize, outbox: o, config: &j.config, outputs: outputs, hasher: keyHasher{codecs: j.topology.codecs}}
+	r := router{task: s, transport: j.transport, encodes: j.config.Serialize, sender: o, config: &j.config, outputs: outputs, hasher: codec.KeyHasher{Codecs: j.topology.codecs}}
 	if j.mesh != nil && len(j.mesh.peers) > 0 {
-		r.courier = newCourier(j.mesh)
-		r.transport, r.encodes = r.courier, true
+		r.writer = newTupleWriter(j.mesh)
+		r.transport, r.encodes = r.writer, true
 	}
 	return r
 }
 
-func (r *router) stopped() bool { return r.closed || r.slot.job.aborted() }
+func (r *router) stopped() bool { return r.closed || r.task.job.aborted() }
 
 // route finds every receiver of a tuple before any is sent a copy, so that an
 // emit takes effect wholly or not at all.
@@ -105,7 +107,7 @@ func (r *router) output(name string) *output {
 func (r *router) mismatch(out *output, to address, values int) error {
 	switch {
 	case out == nil:
-		return fmt.Errorf("stream %q is not declared%s", to.stream, suggest.Hint(to.stream, streamNames(r.slot.component.Streams)))
+		return fmt.Errorf("stream %q is not declared%s", to.stream, suggest.Hint(to.stream, streamNames(r.task.component.Streams)))
 	case values != len(out.Fields):
 		return fmt.Errorf("stream %q has %s (%s) but got %s",
 			out.Name, plural(len(out.Fields), "field"), strings.Join(out.Fields, ", "), plural(values, "value"))
@@ -120,15 +122,15 @@ func (r *router) encode() (err error) {
 	if r.config.Serialize {
 		err = r.serialize()
 	}
-	if err == nil && r.courier != nil {
-		err = r.courier.pack(&r.next.tuple, r.targets)
+	if err == nil && r.writer != nil {
+		err = r.writer.pack(&r.next.tuple, r.targets)
 	}
 	return err
 }
 
 // serialize replaces the next tuple's values by what another process would get.
 func (r *router) serialize() (err error) {
-	topology := r.slot.job.topology
+	topology := r.task.job.topology
 	if r.wire, err = topology.appendTuple(r.wire[:0], &r.next.tuple, nil); err != nil {
 		return err
 	}
@@ -138,9 +140,9 @@ func (r *router) serialize() (err error) {
 }
 
 // send queues the routed tuple for each receiver, anchored to the parents. It
-// reports whether any queue was full, which leaves the outbox in debt.
-func (r *router) send(parents []*node) (overdrawn bool) {
-	s, from := r.slot, r.next.tuple.from
+// reports whether any queue was full, which leaves the sender in debt.
+func (r *router) send(parents []*tracking.Node) (overdrawn bool) {
+	s, from := r.task, r.next.tuple.from
 	s.counters.emitted.Add(1)
 	if n := len(r.targets); n != 1 {
 		s.counters.extraCopies.Add(int64(n - 1))
@@ -157,17 +159,17 @@ func (r *router) send(parents []*node) (overdrawn bool) {
 
 func (r *router) logEmit(tracked bool) {
 	t := &r.next.tuple
-	r.slot.logger.Info("emit", "stream", t.Stream(), "values", fmt.Sprint(t.values()), "to", fmt.Sprint(r.targets), "tracked", tracked)
+	r.task.logger.Info("emit", "stream", t.Stream(), "values", fmt.Sprint(t.values()), "to", fmt.Sprint(r.targets), "tracked", tracked)
 }
 
-func (r *router) deliver(targets []TaskID, parents []*node) (overdrawn bool) {
+func (r *router) deliver(targets []TaskID, parents []*tracking.Node) (overdrawn bool) {
 	for _, to := range targets {
 		r.next.to = to
 		if len(parents) > 0 {
-			r.next.tuple.node = r.nodes.adopt(parents)
+			r.next.tuple.node = r.nodes.Adopt(parents)
 		}
 		if t := r.transport.sendTuple(&r.next); t != 0 {
-			r.outbox.debts = append(r.outbox.debts, debt{to, t})
+			r.sender.debts = append(r.sender.debts, debt{to, t})
 			overdrawn = true
 		}
 	}
@@ -186,7 +188,7 @@ func (r *router) receivers(err error) ([]TaskID, error) {
 // refuse reports a bad emit at once, since the task may ignore the result.
 func (r *router) refuse(err error) error {
 	r.next.tuple = Tuple{}
-	e := r.slot.wrap(opEmit, err, nil)
-	r.slot.record(e)
+	e := r.task.wrap(opEmit, err, nil)
+	r.task.record(e)
 	return e
 }

@@ -1,5 +1,7 @@
 package core
 
+import "github.com/galestream/gale/core/internal/tracking"
+
 // A SpoutCollector takes a spout task's output. It may be kept for the life of
 // the instance, but used only from inside the spout's own methods; another
 // goroutine hands its results over with [Task.Send] or [Task.Wake].
@@ -7,8 +9,8 @@ type SpoutCollector struct {
 	router   router
 	executor *spoutExecutor
 	emits    uint64
-	pending  rootTable[pendingRoot] // the trees that an acker follows
-	answers  []answer               // for ids that no acker follows, until the spout can be called
+	pending  tracking.RootTable[pendingRoot] // the trees that an acker follows
+	answers  []answer                        // for ids that no acker follows, until the spout can be called
 }
 
 type pendingRoot struct {
@@ -18,7 +20,7 @@ type pendingRoot struct {
 
 type answer struct {
 	id  any
-	end outcome
+	end tracking.Outcome
 }
 
 // Emit sends an untracked tuple on the default stream. See [SpoutEmitter.Emit].
@@ -87,7 +89,7 @@ func (c *SpoutCollector) emit(to address, tracked bool, id any, values []any) er
 	}
 	if err := c.router.route(to, values); err != nil {
 		if tracked {
-			c.answers = append(c.answers, answer{id, failed})
+			c.answers = append(c.answers, answer{id, tracking.Failed})
 		}
 		return c.router.refuse(err)
 	}
@@ -99,7 +101,7 @@ func (c *SpoutCollector) emit(to address, tracked bool, id any, values []any) er
 	} else {
 		overdrawn = c.router.send(nil)
 		if tracked {
-			c.answers = append(c.answers, answer{id, acked})
+			c.answers = append(c.answers, answer{id, tracking.Acked})
 		}
 	}
 	if overdrawn {
@@ -109,12 +111,12 @@ func (c *SpoutCollector) emit(to address, tracked bool, id any, values []any) er
 }
 
 func (c *SpoutCollector) sendRoot(id any) (overdrawn bool) {
-	root := rootID(newID())
-	s := c.router.slot
-	i, _ := c.pending.at(root)
-	c.pending.cells[i].value = pendingRoot{id, s.sampler.start(s.job)}
-	parent := node{first: edge{root: root}}
-	overdrawn = c.router.send([]*node{&parent})
-	c.router.outbox.tellAcker(ackEvent{kind: eventStart, root: root, xor: parent.children, spout: s.id})
+	root := tracking.RootID(tracking.NewID())
+	s := c.router.task
+	i, _ := c.pending.At(root)
+	*c.pending.Value(i) = pendingRoot{id, s.sampler.start(s.job)}
+	parent := tracking.Node{First: tracking.Edge{Root: root}}
+	overdrawn = c.router.send([]*tracking.Node{&parent})
+	c.router.sender.tellAcker(tracking.Event{Kind: tracking.EventStart, Root: root, XOR: parent.Children, Spout: int(s.id)})
 	return overdrawn
 }

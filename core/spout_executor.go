@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/core/internal/tracking"
 	"github.com/galestream/gale/core/provider"
 )
 
@@ -28,16 +29,16 @@ const (
 type spoutExecutor struct {
 	job      *Job
 	box      *mailbox[envelope] // gets signals only
-	outbox   *outbox
+	sender   *sender
 	tasks    []*spoutTask
 	signals  []signal
-	herald   herald
+	notifier endNotifier
 	stopping bool // the tasks are deactivated for good
 	closing  bool
 	busy     bool // counted in the job's busySpouts
 
 	turn      int // the task to poll next
-	overdrawn int // emits that found a queue full since the outbox was last clear
+	overdrawn int // emits that found a queue full since the sender was last clear
 	overdraft int // how many there may be
 	pause     time.Duration
 
@@ -45,12 +46,12 @@ type spoutExecutor struct {
 }
 
 func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]) *spoutExecutor {
-	e := &spoutExecutor{job: j, box: box, outbox: newOutbox(j), herald: newHerald(j, c), overdraft: callbackOverdraft, pause: minPause}
+	e := &spoutExecutor{job: j, box: box, sender: newSender(j), notifier: newEndNotifier(j, c), overdraft: callbackOverdraft, pause: minPause}
 	for _, id := range ids {
-		s := j.newSlot(c, id)
+		s := j.newTaskState(c, id)
 		e.tasks = append(e.tasks, &spoutTask{
-			slot:       s,
-			out:        SpoutCollector{router: newRouter(s, e.outbox), executor: e},
+			taskState:  s,
+			out:        SpoutCollector{router: newRouter(s, e.sender), executor: e},
 			maxPending: cmp.Or(c.MaxPending, j.config.MaxSpoutPending),
 		})
 	}
@@ -77,7 +78,7 @@ func (e *spoutExecutor) open() error {
 }
 
 func (e *spoutExecutor) close() {
-	e.box.close()
+	e.box.Close()
 	lost := e.job.mesh != nil && errors.Is(e.job.cause(), provider.ErrEpochEnded)
 	for _, t := range e.tasks {
 		if t.task == nil {
@@ -86,7 +87,7 @@ func (e *spoutExecutor) close() {
 		if lost {
 			t.failPending()
 		}
-		e.job.noteEndError(t.slot, t.close())
+		e.job.noteEndError(t.taskState, t.close())
 	}
 }
 
@@ -103,7 +104,7 @@ func (e *spoutExecutor) run() {
 	timer := time.NewTimer(maxPause)
 	defer timer.Stop()
 	for !e.job.aborted() {
-		if e.box.signalled.Load() {
+		if e.box.Signalled() {
 			e.attend()
 		}
 		for _, t := range e.tasks {
@@ -120,7 +121,7 @@ func (e *spoutExecutor) run() {
 }
 
 func (e *spoutExecutor) attend() {
-	e.signals = e.box.takeSignals(e.signals)
+	e.signals = e.box.TakeSignals(e.signals)
 	defer clear(e.signals)
 	e.setBusy(true)
 	for _, s := range e.signals {
@@ -130,7 +131,7 @@ func (e *spoutExecutor) attend() {
 		t := e.tasks[s.to-e.tasks[0].id]
 		switch s.kind {
 		case signalVerdicts:
-			t.hear(s.msg.([]verdict))
+			t.hear(s.msg.([]tracking.Verdict))
 		case signalMessage:
 			t.receive(s.msg)
 		case signalWake:
@@ -161,7 +162,7 @@ func (e *spoutExecutor) attend() {
 // reports whether any emitted.
 func (e *spoutExecutor) poll() (emitted bool) {
 	for range e.tasks {
-		if len(e.outbox.debts) > 0 && !e.outbox.clear() || e.job.aborted() {
+		if len(e.sender.debts) > 0 && !e.sender.clear() || e.job.aborted() {
 			break
 		}
 		e.overdrawn = 0
@@ -186,7 +187,7 @@ func (e *spoutExecutor) overdraw() error {
 		return nil
 	}
 	e.overdrawn = 0
-	return e.outbox.wait()
+	return e.sender.wait()
 }
 
 // wait blocks until there may be work, and reports whether to go on.
@@ -205,18 +206,18 @@ func (e *spoutExecutor) wait(timer *time.Timer) bool {
 	if settled && e.closing {
 		return false
 	}
-	if !e.box.park(settled) {
+	if !e.box.Park(settled) {
 		return true
 	}
 
 	var due <-chan time.Time
-	if polling && len(e.outbox.debts) == 0 {
+	if polling && len(e.sender.debts) == 0 {
 		timer.Reset(e.pause)
 		due = timer.C
 	}
 	select {
-	case <-e.box.bell:
-	case <-e.outbox.room:
+	case <-e.box.Bell:
+	case <-e.sender.room:
 	case <-due:
 		e.pause = min(e.pause+e.pause/8, maxPause)
 	case <-e.job.ctx.Done():

@@ -3,8 +3,10 @@ package core
 import (
 	"errors"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/galestream/gale/core/internal/tracking"
 	"github.com/galestream/gale/internal/backoff"
 )
 
@@ -19,7 +21,7 @@ const maxBurst = 64
 
 // A spoutTask takes one spout instance after another through its life.
 type spoutTask struct {
-	*slot
+	*taskState
 	out        SpoutCollector
 	maxPending int
 
@@ -123,14 +125,16 @@ func (t *spoutTask) wantsNext() bool {
 	return t.active && !t.idle && !t.finished && !t.atMaxPending()
 }
 
-func (t *spoutTask) atMaxPending() bool { return t.maxPending > 0 && t.out.pending.len >= t.maxPending }
+func (t *spoutTask) atMaxPending() bool {
+	return t.maxPending > 0 && t.out.pending.Len() >= t.maxPending
+}
 
 // exhausted reports whether Next has nothing more, unless a tuple fails.
 func (t *spoutTask) exhausted() bool { return t.finished || !t.active && !t.paused }
 
 // settled reports whether the task will do nothing more unless it gets a message.
 func (t *spoutTask) settled() bool {
-	return t.exhausted() && t.out.pending.len == 0 && len(t.out.answers) == 0
+	return t.exhausted() && t.out.pending.Len() == 0 && len(t.out.answers) == 0
 }
 
 // next calls Next, unless it is backing off, and reports whether it emitted.
@@ -162,8 +166,8 @@ func (t *spoutTask) burst() error {
 			return err
 		}
 		t.failures = 0
-		if out.emits == before || len(e.outbox.debts) > 0 || len(out.answers) > 0 ||
-			e.box.signalled.Load() || t.job.halted.Load() || !t.wantsNext() {
+		if out.emits == before || len(e.sender.debts) > 0 || len(out.answers) > 0 ||
+			e.box.Signalled() || t.job.halted.Load() || !t.wantsNext() {
 			break
 		}
 	}
@@ -186,18 +190,18 @@ func (t *spoutTask) receive(msg any) {
 }
 
 // hear passes on an acker's verdicts, but for those that a restart has forestalled.
-func (t *spoutTask) hear(verdicts []verdict) {
+func (t *spoutTask) hear(verdicts []tracking.Verdict) {
 	for _, v := range verdicts {
-		i, ok := t.out.pending.find(v.root)
+		i, ok := t.out.pending.Find(v.Root)
 		if !ok || t.job.aborted() {
 			continue
 		}
-		root := t.out.pending.cells[i].value
-		t.out.pending.remove(i)
-		if root.began != 0 && v.end == acked {
+		root := *t.out.pending.Value(i)
+		t.out.pending.Remove(i)
+		if root.began != 0 && v.End == tracking.Acked {
 			t.counters.complete.add(t.job, root.began)
 		}
-		op, stack, err := t.tell(answer{root.id, v.end})
+		op, stack, err := t.tell(answer{root.id, v.End})
 		t.survive(op, err, stack)
 	}
 }
@@ -226,7 +230,7 @@ func (t *spoutTask) popAnswer() answer {
 func (t *spoutTask) tell(a answer) (op string, stack []byte, err error) {
 	t.counters.count(a.end)
 	t.idle = false
-	if a.end == acked {
+	if a.end == tracking.Acked {
 		if t.onAck != nil {
 			stack, err = guard(func() error { return t.onAck.Ack(a.id, &t.out) })
 		}
@@ -261,8 +265,8 @@ func (t *spoutTask) survive(op string, err error, stack []byte) bool {
 // would mean nothing to the next one.
 func (t *spoutTask) failPending() {
 	t.out.router.closed = true
-	t.out.pending.rebuild(func(_ rootID, root pendingRoot) bool {
-		t.out.answers = append(t.out.answers, answer{root.id, failed})
+	t.out.pending.Rebuild(func(_ tracking.RootID, root pendingRoot) bool {
+		t.out.answers = append(t.out.answers, answer{root.id, tracking.Failed})
 		return false
 	})
 	for len(t.out.answers) > 0 {
@@ -283,4 +287,43 @@ func (t *spoutTask) restart() {
 	} else if wasActive {
 		t.activate()
 	}
+}
+
+// noteStall keeps the time since which the task has needed an answer to go on.
+func (t *spoutTask) noteStall() {
+	switch stalled := t.active && !t.finished && (t.idle && t.full || t.atMaxPending()); {
+	case !stalled:
+		t.clearStall()
+	case t.stalledAt.Load() == 0:
+		t.stalledAt.Store(int64(t.job.now()))
+		t.job.mesh.noteSpouts(0)
+	}
+}
+
+func (t *spoutTask) clearStall() {
+	if t.stalledAt.Load() != 0 {
+		t.stalledAt.Store(0)
+		t.job.mesh.noteSpouts(0)
+	}
+}
+
+// Stalled returns the longest time for which any spout task upstream of this one
+// has been unable to emit until it hears an ack or a fail: it is at its max
+// pending, or has returned [ErrFull]. A bolt that holds tuples until more come can
+// tell from this whether its input has merely paused or is waiting for it.
+func (t *Task) Stalled() (longest time.Duration) {
+	j := t.state.job
+	upstream := []*component{t.state.component}
+	for _, c := range slices.Backward(j.topology.components) {
+		if !slices.ContainsFunc(upstream, func(below *component) bool { return below.subscribesTo(c) }) {
+			continue
+		}
+		upstream = append(upstream, c)
+		for _, id := range c.Tasks {
+			if at := j.tasks[id-1].stalledAt.Load(); at != 0 {
+				longest = max(longest, time.Duration(int64(j.now())-at))
+			}
+		}
+	}
+	return longest
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/core/internal/queue"
 	"github.com/galestream/gale/core/provider"
 )
 
@@ -69,7 +70,7 @@ func (t *Topology) newJob(ctx context.Context, config Config) (*Job, error) {
 	}
 	j := &Job{
 		topology: t.capped(config.MaxTaskParallelism), config: config, began: time.Now(),
-		activity: activity{quiet: newBell()}, begin: make(chan struct{}), done: make(chan struct{}),
+		activity: queue.Activity{Quiet: queue.NewBell()}, begin: make(chan struct{}), done: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	j.detach = context.AfterFunc(ctx, func() { j.Abort(context.Cause(ctx)) })

@@ -2,8 +2,16 @@ package core
 
 import (
 	"cmp"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/galestream/gale/core/internal/tracking"
+	"github.com/galestream/gale/core/provider"
+	"github.com/samber/lo"
 )
 
 // Stats holds the counts of one component, or of one executor, since the start
@@ -51,13 +59,13 @@ type datedError struct {
 	at  time.Time
 }
 
-func (c *counters) count(end outcome) {
-	if end == acked {
+func (c *counters) count(end tracking.Outcome) {
+	if end == tracking.Acked {
 		c.acked.Add(1)
 		return
 	}
 	c.failed.Add(1)
-	if end == timedOut {
+	if end == tracking.TimedOut {
 		c.timedOut.Add(1)
 	}
 }
@@ -99,7 +107,7 @@ func (j *Job) Uptime() time.Duration {
 func (j *Job) statsOf(tasks []TaskID) (s Stats) {
 	var execute, process, complete mean
 	for _, id := range tasks {
-		task := &j.slots[id-1].counters
+		task := &j.tasks[id-1].counters
 		s.add(task)
 		execute.add(&task.execute)
 		process.add(&task.process)
@@ -124,4 +132,44 @@ func (s *Stats) add(c *counters) {
 	if last := c.lastError.Load(); last != nil && !last.at.Before(s.LastErrorAt) {
 		s.LastError, s.LastErrorAt = last.err, last.at
 	}
+}
+
+// A WorkerStatus describes one of a job's workers.
+type WorkerStatus struct {
+	provider.WorkerInfo
+	Memory    uint64 // bytes that its Go runtime holds
+	Executors []Executor
+}
+
+// Workers returns the job's workers in the order of their indexes: without a cluster,
+// just this process. On a cluster they are those of the newest epoch, with figures
+// as old as those of [Job.Stats], and there are none before the first.
+func (j *Job) Workers() []WorkerStatus {
+	current := j.current()
+	description, m := current.topology.Describe(), current.mesh
+	switch {
+	case m != nil:
+	case j.member != nil:
+		return nil
+	default:
+		self := provider.WorkerInfo{Host: hostname(), PID: os.Getpid(), Cores: min(runtime.GOMAXPROCS(0), runtime.NumCPU())}
+		return []WorkerStatus{{self, memoryHeld(), description.Assign(1)[0]}}
+	}
+	return lo.Map(description.Assign(len(m.shares)), func(share []Executor, i int) WorkerStatus {
+		if i == m.self {
+			return WorkerStatus{m.epoch.Assignment().Workers[i], memoryHeld(), share}
+		}
+		return WorkerStatus{m.epoch.Assignment().Workers[i], m.peer(i).memory.Load(), share}
+	})
+}
+
+var hostname = sync.OnceValue(func() string {
+	host, _ := os.Hostname() // A worker without a name is still worth showing.
+	return host
+})
+
+func memoryHeld() uint64 {
+	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(memory)
+	return memory[0].Value.Uint64() - memory[1].Value.Uint64()
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/internal/queue"
+	"github.com/galestream/gale/core/internal/tracking"
 )
 
 // An executor is the work of one goroutine. close follows open even if that
@@ -29,7 +32,7 @@ type runner struct {
 // take the task ids after those of the components.
 func (j *Job) makeExecutors() {
 	ids := 1 + j.topology.tasks + j.config.Ackers
-	local := &localTransport{tuples: make([]*mailbox[envelope], ids), acks: make([]*mailbox[ackEvent], ids)}
+	local := &localTransport{tuples: make([]*mailbox[envelope], ids), acks: make([]*mailbox[tracking.Event], ids)}
 	j.transport = local
 	if j.mesh != nil {
 		j.transport, j.mesh.local = j.mesh, local
@@ -41,10 +44,10 @@ func (j *Job) makeExecutors() {
 	for stage, c := range j.topology.components {
 		for _, e := range c.Executors {
 			if j.mesh.remote(e.Tasks[0]) {
-				j.addSlots(c, e.Tasks)
+				j.addTaskStates(c, e.Tasks)
 				continue
 			}
-			box := newMailbox[envelope](j.queueSize(c), &j.activity)
+			box := queue.NewMailbox[envelope, signal](j.queueSize(c), &j.activity)
 			for _, id := range e.Tasks {
 				local.tuples[id] = box
 			}
@@ -57,16 +60,16 @@ func (j *Job) makeExecutors() {
 	}
 	for id := TaskID(1 + j.topology.tasks); int(id) < ids; id++ {
 		if !j.mesh.remote(id) {
-			local.acks[id] = newMailbox[ackEvent](ackerQueueSize, &j.activity)
-			add(&ackerExecutor{j, local.acks[id], newAcker()}, id, len(j.topology.components), false)
+			local.acks[id] = queue.NewMailbox[tracking.Event, signal](ackerQueueSize, &j.activity)
+			add(&ackerExecutor{j, local.acks[id], new(tracking.Acker)}, id, len(j.topology.components), false)
 		}
 	}
 }
 
-// addSlots makes room for the counts of tasks that do not run here.
-func (j *Job) addSlots(c *component, tasks []TaskID) {
+// addTaskStates makes room for the counts of tasks that do not run here.
+func (j *Job) addTaskStates(c *component, tasks []TaskID) {
 	for _, id := range tasks {
-		j.newSlot(c, id)
+		j.newTaskState(c, id)
 	}
 }
 
@@ -123,7 +126,7 @@ func (j *Job) supervise() {
 	if j.mesh != nil {
 		j.mesh.supervise()
 	} else {
-		j.await(j.activity.quiet)
+		j.await(j.activity.Quiet)
 		for stage := range len(j.topology.components) + 1 {
 			j.closeStage(stage)
 		}

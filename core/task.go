@@ -7,25 +7,26 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/galestream/gale/core/internal/codec"
 	"github.com/galestream/gale/core/provider"
 )
 
 // A Task tells a spout or bolt instance where it stands in the topology. Its
 // methods may be called from any goroutine.
 type Task struct {
-	slot   *slot
+	state  *taskState
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 }
 
 // ID returns the task's id.
-func (t *Task) ID() TaskID { return t.slot.id }
+func (t *Task) ID() TaskID { return t.state.id }
 
 // Index returns the task's position among its component's tasks, from 0.
-func (t *Task) Index() int { return t.slot.index() }
+func (t *Task) Index() int { return t.state.index() }
 
 // Component returns the id of the task's component.
-func (t *Task) Component() string { return t.slot.component.ID }
+func (t *Task) Component() string { return t.state.component.ID }
 
 // Tasks returns the ids of any component's tasks in ascending order, or nil if
 // there is no such component.
@@ -34,7 +35,7 @@ func (t *Task) Tasks(component string) []TaskID { return t.Topology().Tasks(comp
 // Worker returns the index of the worker that has a task, which in a single process
 // is 0. It returns -1 if there is no such task.
 func (t *Task) Worker(id TaskID) int {
-	switch j := t.slot.job; {
+	switch j := t.state.job; {
 	case id < 1 || int(id) > j.topology.tasks:
 		return -1
 	case j.mesh != nil:
@@ -45,25 +46,25 @@ func (t *Task) Worker(id TaskID) int {
 
 // Epoch returns the epoch that the task runs in, or nil if there is no cluster.
 func (t *Task) Epoch() provider.Epoch {
-	if m := t.slot.job.mesh; m != nil {
+	if m := t.state.job.mesh; m != nil {
 		return m.epoch
 	}
 	return nil
 }
 
 // Topology returns the topology that the task is part of.
-func (t *Task) Topology() *Topology { return t.slot.job.topology }
+func (t *Task) Topology() *Topology { return t.state.job.topology }
 
 // Config returns the settings of the run with the defaults filled in. Tracking
 // and the timeout, if they are off, read [NoAckers] and [NoTimeout].
 func (t *Task) Config() Config {
-	c := t.slot.job.config
+	c := t.state.job.config
 	c.Ackers, c.MessageTimeout = cmp.Or(c.Ackers, NoAckers), cmp.Or(c.MessageTimeout, NoTimeout)
 	return c
 }
 
 // Logger returns a logger that names the topology, component and task.
-func (t *Task) Logger() *slog.Logger { return t.slot.logger }
+func (t *Task) Logger() *slog.Logger { return t.state.logger }
 
 // Context returns a context that is cancelled when the topology is aborted or
 // Restart is called, and otherwise just before this instance's Close or Cleanup,
@@ -73,14 +74,14 @@ func (t *Task) Context() context.Context { return t.ctx }
 // JobContext returns a context that is cancelled when the topology is aborted,
 // and otherwise only after its end. Unlike Context it is alive during a graceful
 // Close or Cleanup, so a last flush that uses it keeps to [Job.Stop]'s deadline.
-func (t *Task) JobContext() context.Context { return t.slot.job.ctx }
+func (t *Task) JobContext() context.Context { return t.state.job.ctx }
 
 // AppendKey appends to key the bytes that a [Fields] grouping hashes for a value.
 // Two lists of values give the same bytes exactly when the grouping takes them
 // to be equal, so the result can key a map behind it.
 func (t *Task) AppendKey(key []byte, value any) ([]byte, error) {
-	h := keyHasher{codecs: t.Topology().codecs}
-	return h.appendKey(key, value)
+	h := codec.KeyHasher{Codecs: t.Topology().codecs}
+	return h.AppendKey(key, value)
 }
 
 // Send gives msg to the Receive method of any task, this one included. It never
@@ -91,22 +92,22 @@ func (t *Task) AppendKey(key []byte, value any) ([]byte, error) {
 // Sending to a task that does not exist or has no Receive method aborts the
 // topology. So does a message for another worker that lacks a [Codec].
 func (t *Task) Send(to TaskID, msg any) {
-	job := t.slot.job
+	job := t.state.job
 	if to < 1 || int(to) > job.topology.tasks {
-		job.Abort(t.slot.wrap("Send", fmt.Errorf("there is no task %d; ids run from 1 to %d", to, job.topology.tasks), nil))
+		job.Abort(t.state.wrap("Send", fmt.Errorf("there is no task %d; ids run from 1 to %d", to, job.topology.tasks), nil))
 		return
 	}
 	if !job.mesh.remote(to) {
 		job.transport.sendSignal(signal{kind: signalMessage, to: to, msg: msg})
 	} else if stack, err := guard(func() error { return job.mesh.sendMessage(to, msg) }); err != nil {
-		job.Abort(t.slot.fatal("Send", fmt.Errorf("the message for task %d, on another worker: %w", to, err), stack))
+		job.Abort(t.state.fatal("Send", fmt.Errorf("the message for task %d, on another worker: %w", to, err), stack))
 	}
 }
 
 // Wake has a spout's Next called again, if it has returned [ErrIdle] or is
 // about to, or is in the pause after an empty call. It does nothing for a bolt.
 func (t *Task) Wake() {
-	if s := t.slot; s.component.Kind == KindSpout && !s.waking.Swap(true) {
+	if s := t.state; s.component.Kind == KindSpout && !s.waking.Swap(true) {
 		s.job.transport.sendSignal(signal{kind: signalWake, to: s.id})
 	}
 }
@@ -115,7 +116,7 @@ func (t *Task) Wake() {
 // failing any tuple. It does nothing with nil.
 func (t *Task) Report(err error) {
 	if err != nil {
-		t.slot.record(t.slot.wrap("Report", err, nil))
+		t.state.record(t.state.wrap("Report", err, nil))
 	}
 }
 
@@ -128,10 +129,10 @@ func (t *Task) Restart(cause error) {
 		cause = errors.New("no cause was given")
 	}
 	// The order goes first, so that a call which the context ends is the last.
-	t.slot.job.transport.sendSignal(signal{kind: signalRestart, to: t.slot.id, msg: restartOrder{t, cause}})
+	t.state.job.transport.sendSignal(signal{kind: signalRestart, to: t.state.id, msg: restartOrder{t, cause}})
 	t.cancel(cause)
 }
 
 // Abort ends the whole topology with a fatal error, as [Job.Abort] does.
 // [Job.Wait] returns cause as it is.
-func (t *Task) Abort(cause error) { t.slot.job.Abort(cause) }
+func (t *Task) Abort(cause error) { t.state.job.Abort(cause) }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/core/internal/codec"
 )
 
 // A TaskID names one task in the whole topology. Ids start at 1, are
@@ -21,7 +23,7 @@ type Topology struct {
 	byID       map[string]*component
 	tasks      int
 	decls      []*Declaration // copies, which the builder cannot change
-	codecs     codecSet
+	codecs     codec.Set
 	origins    [][]origin // by task id, and then as the task's outputs
 
 	batchExecutors []TaskID // the first task of each
@@ -56,7 +58,7 @@ type subscriber struct {
 }
 
 // newTopology numbers the tasks of valid, sorted declarations.
-func newTopology(name string, decls []*Declaration, codecs codecSet, maxTasks int) *Topology {
+func newTopology(name string, decls []*Declaration, codecs codec.Set, maxTasks int) *Topology {
 	t := &Topology{name: name, byID: make(map[string]*component), decls: decls, codecs: codecs, origins: [][]origin{nil}}
 	for _, d := range decls {
 		c := &component{

@@ -1,17 +1,27 @@
 package core
 
+import (
+	"github.com/galestream/gale/core/internal/queue"
+	"github.com/galestream/gale/core/internal/tracking"
+)
+
 // A transport carries everything that passes between tasks, addressed by task
 // id alone. No call blocks, and each keeps the order of one goroutine's calls
 // to one task. A [mesh] is the one that also reaches other workers.
 type transport interface {
-	sendTuple(e *envelope) ticket                 // copies e
-	sendAcks(to TaskID, events []ackEvent) ticket // copies them
+	sendTuple(e *envelope) queue.Ticket                       // copies e
+	sendAcks(to TaskID, events []tracking.Event) queue.Ticket // copies them
 	sendSignal(s signal)
 
 	// admitted reports whether the sender that was given t by a send to that
 	// task may go on. If not, b rings when it may.
-	admitted(to TaskID, t ticket, b bell) bool
+	admitted(to TaskID, t queue.Ticket, b queue.Bell) bool
 }
+
+// A mailbox is the input of one executor.
+type mailbox[T any] = queue.Mailbox[T, signal]
+
+const cacheLine = queue.CacheLine
 
 // An envelope is a tuple on its way to one task. Its values are immutable, and its
 // node was made for this receiver and is not kept by the sender.
@@ -48,26 +58,26 @@ const (
 // by task id.
 type localTransport struct {
 	tuples []*mailbox[envelope]
-	acks   []*mailbox[ackEvent]
+	acks   []*mailbox[tracking.Event]
 }
 
-func (l *localTransport) sendTuple(e *envelope) ticket { return l.tuples[e.to].put(e) }
+func (l *localTransport) sendTuple(e *envelope) queue.Ticket { return l.tuples[e.to].Put(e) }
 
-func (l *localTransport) sendAcks(to TaskID, events []ackEvent) ticket {
-	return l.acks[to].putAll(events)
+func (l *localTransport) sendAcks(to TaskID, events []tracking.Event) queue.Ticket {
+	return l.acks[to].PutAll(events)
 }
 
 func (l *localTransport) sendSignal(s signal) {
 	if box := l.tuples[s.to]; box != nil {
-		box.signal(s)
+		box.Signal(s)
 	} else {
-		l.acks[s.to].signal(s)
+		l.acks[s.to].Signal(s)
 	}
 }
 
-func (l *localTransport) admitted(to TaskID, t ticket, b bell) bool {
+func (l *localTransport) admitted(to TaskID, t queue.Ticket, b queue.Bell) bool {
 	if box := l.tuples[to]; box != nil {
-		return box.admitted(t, b)
+		return box.Admitted(t, b)
 	}
-	return l.acks[to].admitted(t, b)
+	return l.acks[to].Admitted(t, b)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/galestream/gale/core/internal/tracking"
 	"github.com/galestream/gale/internal/suggest"
 )
 
@@ -13,7 +14,7 @@ import (
 type Tuple struct {
 	_    [0]func() // == would compare the values, and panic on some
 	from *origin
-	node *node // nil if the tuple belongs to no tree
+	node *tracking.Node // nil if the tuple belongs to no tree
 
 	// A narrow tuple carries its values, and so costs no allocation. A wide one
 	// has a *[]any in the first place.

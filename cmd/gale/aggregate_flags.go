@@ -30,7 +30,7 @@ type aggregateFlags struct {
 
 	time                          string
 	timeUnit                      format.TimeUnit
-	window, slide, lateness, keep span
+	window, slide, lateness, keep durationFlag
 	top                           int
 	output                        string
 

@@ -24,24 +24,24 @@ func (b *byteSize) Set(text string) error {
 	return nil
 }
 
-// span is a flag such as 90s, 1h30m or 7d. It is unset until it is given.
-type span struct {
+// durationFlag is a flag such as 90s, 1h30m or 7d. It is unset until it is given.
+type durationFlag struct {
 	time.Duration
 	set bool
 }
 
 const day = 24 * time.Hour
 
-func (s *span) Type() string { return "duration" }
+func (s *durationFlag) Type() string { return "duration" }
 
-func (s *span) String() string {
+func (s *durationFlag) String() string {
 	if !s.set {
 		return ""
 	}
 	return s.Duration.String()
 }
 
-func (s *span) Set(text string) error {
+func (s *durationFlag) Set(text string) error {
 	d, err := time.ParseDuration(text)
 	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
 		var days uint64
@@ -51,6 +51,6 @@ func (s *span) Set(text string) error {
 	if err != nil || d < 0 || d > 3660*day {
 		return usageError("want a time of up to ten years, such as 30s, 10m, 1h30m or 7d")
 	}
-	*s = span{d, true}
+	*s = durationFlag{d, true}
 	return nil
 }

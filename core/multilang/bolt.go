@@ -15,15 +15,15 @@ func Bolt(command Command) func() core.Bolt {
 	backoffs := new(sync.Map)
 	return func() core.Bolt {
 		return &bolt{
-			shell:  shell{command: command, backoffs: backoffs, eager: true},
-			ledger: ledger{held: map[int64]core.Tuple{}},
+			shell:        shell{command: command, backoffs: backoffs, eager: true},
+			readProgress: readProgress{held: map[int64]core.Tuple{}},
 		}
 	}
 }
 
 type bolt struct {
 	shell
-	ledger
+	readProgress
 	out   *core.Collector
 	alarm *time.Timer   // ends a back-off
 	idle  time.Duration // for which the child has answered heartbeats and done nothing else with what it holds

@@ -53,7 +53,7 @@ func (b *bolt) sendTick() error {
 }
 
 func (b *bolt) sendHeartbeat(afterTick bool) error {
-	b.marks = append(b.marks, mark{b.sent, afterTick})
+	b.heartbeats = append(b.heartbeats, heartbeat{b.sent, afterTick})
 	return b.sendSystem("__heartbeat")
 }
 
@@ -63,7 +63,7 @@ func (b *bolt) sendSystem(stream string, values ...any) error {
 }
 
 func (b *bolt) onPulse() error {
-	if len(b.marks) > 0 {
+	if len(b.heartbeats) > 0 {
 		return b.checkLife()
 	}
 	b.idle += b.command.pulse()
@@ -96,7 +96,7 @@ func (b *bolt) drain(ctx context.Context) error {
 	if err := b.sendHeartbeat(false); err != nil {
 		return err
 	}
-	if err := b.serve(ctx, func() bool { return len(b.marks) == 0 && len(b.held) == 0 || b.stalled() }); err != nil {
+	if err := b.serve(ctx, func() bool { return len(b.heartbeats) == 0 && len(b.held) == 0 || b.stalled() }); err != nil {
 		return err
 	}
 	if len(b.held) > 0 {
@@ -113,7 +113,7 @@ func (b *bolt) serve(ctx context.Context, done func() bool) (err error) {
 		if ticks == nil && b.self.Tick > 0 {
 			ticks = time.Tick(b.self.Tick)
 		}
-		if len(b.marks) == 0 && b.read < b.sent {
+		if len(b.heartbeats) == 0 && b.read < b.sent {
 			err = b.sendHeartbeat(false)
 			continue
 		}

@@ -40,7 +40,7 @@ type joinBolt struct {
 	// queues is empty. timers has an entry for each waiter. Waiters expire in the
 	// order they came, so one that expires is at the head of its queue.
 	waiting map[string][][]waiter
-	timers  *ExpiringMap[uint64, place]
+	timers  *ExpiringMap[uint64, inputKey]
 	lastID  uint64
 
 	unmatched int // failed since the last report
@@ -54,7 +54,7 @@ type waiter struct {
 	tuple core.Tuple
 }
 
-type place struct {
+type inputKey struct {
 	key   string
 	input int
 }
@@ -71,7 +71,7 @@ func (b *joinBolt) Prepare(task *core.Task) error {
 	if err != nil {
 		return err
 	}
-	b.timers = NewExpiringMap(b.Expire, func(_ uint64, p place) { b.giveUp(b.pop(p)) })
+	b.timers = NewExpiringMap(b.Expire, func(_ uint64, p inputKey) { b.giveUp(b.pop(p)) })
 	for _, name := range output {
 		p, pickErr := b.find(name)
 		b.picks, err = append(b.picks, p), errors.Join(err, pickErr)
@@ -112,7 +112,7 @@ func (b *joinBolt) Execute(in core.Tuple, out *core.Collector) error {
 	if err != nil {
 		return err
 	}
-	p := place{key, b.inputOf(in)}
+	p := inputKey{key, b.inputOf(in)}
 	b.lastID++
 	b.timers.Put(b.lastID, p) // expires old waiters, so it comes before the look-up
 	defer b.attend()
@@ -129,7 +129,7 @@ func (b *joinBolt) Execute(in core.Tuple, out *core.Collector) error {
 
 	parts := make([]core.Tuple, len(queues))
 	for i := range parts {
-		parts[i] = b.pop(place{key, i})
+		parts[i] = b.pop(inputKey{key, i})
 	}
 	values := make([]any, len(b.picks))
 	for i, p := range b.picks {
@@ -155,7 +155,7 @@ func (b *joinBolt) keyOf(in core.Tuple) (_ string, err error) {
 }
 
 // pop removes the oldest waiter at a place.
-func (b *joinBolt) pop(p place) core.Tuple {
+func (b *joinBolt) pop(p inputKey) core.Tuple {
 	queues := b.waiting[p.key]
 	first := queues[p.input][0]
 	queues[p.input][0] = waiter{}

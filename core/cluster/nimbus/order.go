@@ -72,7 +72,7 @@ func (t *term) rewrite(topology control.Topology, more ...clientv3.Op) (done boo
 
 // fit returns the slots that a changed topology gets, and a refusal if they are too few.
 func (t *term) fit(view control.View, topology control.Topology) ([]control.Slot, error) {
-	slots, wanted := t.place(view, topology)[topology.Name], topology.Spec.Value.Workers
+	slots, wanted := t.reschedule(view, topology)[topology.Name], topology.Spec.Value.Workers
 	if len(slots) >= wanted {
 		return slots, nil
 	}

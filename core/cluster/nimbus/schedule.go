@@ -19,12 +19,12 @@ type demand struct {
 	name     string
 	workers  int
 	platform string
-	// places has the oldest first.
-	places []place
+	// held has the oldest first.
+	held []heldSlot
 }
 
-// A place is a slot that a topology has.
-type place struct {
+// A heldSlot is a slot that a topology has.
+type heldSlot struct {
 	slot control.Slot
 	// engaged: its worker is alive and in the newest epoch.
 	engaged bool
@@ -62,13 +62,13 @@ func schedule(machines map[string]machine, demands []demand) map[string][]contro
 // kept gives up surplus slots, the newest first, but none that is engaged: the workers
 // choose among themselves who stays, and to stop another would end their epoch again.
 func (d demand) kept() (slots []control.Slot) {
-	places := slices.DeleteFunc(slices.Clone(d.places), func(p place) bool { return p.lost })
-	for i := len(places) - 1; i >= 0 && len(places) > d.workers; i-- {
-		if !places[i].engaged {
-			places = slices.Delete(places, i, i+1)
+	held := slices.DeleteFunc(slices.Clone(d.held), func(p heldSlot) bool { return p.lost })
+	for i := len(held) - 1; i >= 0 && len(held) > d.workers; i-- {
+		if !held[i].engaged {
+			held = slices.Delete(held, i, i+1)
 		}
 	}
-	for _, p := range places {
+	for _, p := range held {
 		slots = append(slots, p.slot)
 	}
 	return slots

@@ -9,11 +9,11 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/control"
 )
 
-// want reads places as "a-1 b-1* c-1!", where * marks one that is engaged and ! one that is lost.
-func want(name string, workers int, places string) demand {
+// want reads slots as "a-1 b-1* c-1!", where * marks one that is engaged and ! one that is lost.
+func want(name string, workers int, slots string) demand {
 	d := demand{name: name, workers: workers}
-	for word := range strings.FieldsSeq(places) {
-		d.places = append(d.places, place{
+	for word := range strings.FieldsSeq(slots) {
+		d.held = append(d.held, heldSlot{
 			slot:    control.Slot(strings.TrimRight(word, "*!")),
 			engaged: strings.HasSuffix(word, "*"),
 			lost:    strings.HasSuffix(word, "!"),

@@ -109,8 +109,8 @@ func (t *term) look() (control.View, error) {
 	return view, nil
 }
 
-// place schedules the cluster. The changed topology, if any, takes the place of the view's, and chooses last.
-func (t *term) place(view control.View, changed ...control.Topology) map[string][]control.Slot {
+// reschedule schedules the cluster. The changed topology, if any, takes the place of the view's, and chooses last.
+func (t *term) reschedule(view control.View, changed ...control.Topology) map[string][]control.Slot {
 	machines := lo.MapValues(view.Supervisors, func(s registry.Record[control.Supervisor], _ string) machine {
 		return machine{s.Value.Slots, s.Value.Platform}
 	})
@@ -139,7 +139,7 @@ func (t *term) demandOf(topology control.Topology) demand {
 		last := t.seen[placeKey{topology.Name, slot}]
 		member, alive := topology.Member(slot)
 		isMember := func(w provider.WorkerInfo) bool { return w.ID == member.Value.ID }
-		d.places = append(d.places, place{
+		d.held = append(d.held, heldSlot{
 			slot:    slot,
 			engaged: alive && topology.Ran() && slices.ContainsFunc(topology.Epoch.Value.Workers, isMember),
 			// A worker that has lost its lease gets the time to take another.
@@ -157,7 +157,7 @@ func (t *term) assign() error {
 	if err != nil {
 		return err
 	}
-	slots := t.place(view)
+	slots := t.reschedule(view)
 	for _, topology := range view.Topologies {
 		plan := topology.Plan.Value
 		plan.Slots = slots[topology.Name]

@@ -69,14 +69,14 @@ func (f folder) id() (string, error) {
 }
 
 // workers returns those that have a folder, whether or not they run.
-func (f folder) workers() (map[place]*worker, error) {
+func (f folder) workers() (map[workerID]*worker, error) {
 	entries, err := os.ReadDir(f.in("workers"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	workers := map[place]*worker{}
+	workers := map[workerID]*worker{}
 	for _, entry := range entries {
-		p, ok := parsePlace(entry.Name())
+		p, ok := parseWorkerID(entry.Name())
 		if !ok {
 			continue
 		}
@@ -91,24 +91,24 @@ func (f folder) workers() (map[place]*worker, error) {
 	return workers, nil
 }
 
-func (f folder) worker(p place) *worker {
-	return &worker{place: p, folder: f.in("workers", p.file()), state: f.in("state", p.file())}
+func (f folder) worker(p workerID) *worker {
+	return &worker{workerID: p, folder: f.in("workers", p.file()), state: f.in("state", p.file())}
 }
 
-// A place is one slot of one topology.
-type place struct {
+// A workerID is one slot of one topology.
+type workerID struct {
 	topology string
 	slot     control.Slot
 }
 
-// valid reports whether the place can be part of a path.
-func (p place) valid() bool {
+// valid reports whether the id can be part of a path.
+func (p workerID) valid() bool {
 	id := p.slot.Supervisor()
 	return registry.CheckName(p.topology) == nil && registry.CheckName(id) == nil && strings.Trim(string(p.slot[len(id)+1:]), "0123456789") == ""
 }
 
-// file returns the name of the place's folders.
-func (p place) file() string {
+// file returns the name of the worker's folders.
+func (p workerID) file() string {
 	name := p.topology + "@" + string(p.slot)
 	if p.topology != strings.ToLower(p.topology) { // some file systems ignore case
 		name += fmt.Sprintf("@%08x", crc32.ChecksumIEEE([]byte(p.topology)))
@@ -116,9 +116,9 @@ func (p place) file() string {
 	return name
 }
 
-func parsePlace(file string) (place, bool) {
+func parseWorkerID(file string) (workerID, bool) {
 	topology, rest, _ := strings.Cut(file, "@")
 	slot, _, _ := strings.Cut(rest, "@")
-	p := place{topology, control.Slot(slot)}
+	p := workerID{topology, control.Slot(slot)}
 	return p, p.valid() && p.file() == file
 }

@@ -15,7 +15,7 @@ func (d *daemon) logHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /log", func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
-		p := place{query.Get("topology"), control.Slot(query.Get("slot"))}
+		p := workerID{query.Get("topology"), control.Slot(query.Get("slot"))}
 		folder, ok := (*d.logs.Load())[p]
 		if !ok {
 			page.ServeError(w, http.StatusNotFound, fmt.Errorf("supervisor %s has no log of %.80q in slot %.80q", d.id, p.topology, p.slot))

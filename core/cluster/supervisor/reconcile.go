@@ -27,11 +27,11 @@ const (
 
 // reconcile takes each worker a step towards what the view wants.
 func (d *daemon) reconcile(ctx context.Context, view control.View, now time.Duration) {
-	topologies, given := map[string]control.Topology{}, map[place]bool{}
+	topologies, given := map[string]control.Topology{}, map[workerID]bool{}
 	for _, t := range view.Topologies {
 		topologies[t.Name] = t
 		for _, slot := range t.Plan.Value.Slots {
-			if p := (place{t.Name, slot}); slot.Supervisor() == d.id && p.valid() && t.Managed() && !t.Spec.Value.Killed {
+			if p := (workerID{t.Name, slot}); slot.Supervisor() == d.id && p.valid() && t.Managed() && !t.Spec.Value.Killed {
 				given[p] = true
 				if d.workers[p] == nil {
 					d.workers[p] = d.folder.worker(p)
@@ -216,18 +216,18 @@ func (d *daemon) launch(w *worker, program string, spec registry.Spec) error {
 		return err
 	}
 	*w = worker{
-		place: w.place, record: next, folder: w.folder, state: w.state, failures: w.failures, trouble: w.trouble,
+		workerID: w.workerID, record: next, folder: w.folder, state: w.state, failures: w.failures, trouble: w.trouble,
 		run: shim.Run{Alive: true}, child: child, wanted: true, open: true,
 	}
 	d.log.Info("started a worker", "topology", w.topology, "slot", w.slot, "submission", w.Submission, "restarts", w.Restarts)
 	return nil
 }
 
-// clear removes what is no longer needed of a place that is not wanted. What it cannot, it tries again.
+// clear removes what is no longer needed of a slot that is not wanted. What it cannot, it tries again.
 func (d *daemon) clear(w *worker, t control.Topology) {
-	// If the place is given again, that is no restart.
+	// If the slot is given again, that is no restart.
 	w.record, w.run = record{}, shim.Run{}
 	if os.RemoveAll(w.state) == nil && !t.Spec.Exists() && os.RemoveAll(w.folder) == nil {
-		delete(d.workers, w.place)
+		delete(d.workers, w.workerID)
 	}
 }

@@ -49,7 +49,7 @@ func StopWorkers(ctx context.Context, config cluster.Config) error {
 	defer cancel()
 	asked := map[*worker]bool{}
 	for patience := killTimeout; patience > 0; time.Sleep(pollPeriod) {
-		maps.DeleteFunc(workers, func(_ place, w *worker) bool {
+		maps.DeleteFunc(workers, func(_ workerID, w *worker) bool {
 			w.look()
 			return !w.run.Alive
 		})

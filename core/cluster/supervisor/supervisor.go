@@ -42,10 +42,10 @@ type daemon struct {
 	id       string
 	self     control.Supervisor
 	binaries *binaries
-	workers  map[place]*worker
+	workers  map[workerID]*worker
 	clock    control.Clock
-	// logs has each place's folder, so that no request names a path.
-	logs atomic.Pointer[map[place]string]
+	// logs has each slot's folder, so that no request names a path.
+	logs atomic.Pointer[map[workerID]string]
 }
 
 // Init must be the first call in the main function of a program that calls [Run].
@@ -112,7 +112,7 @@ func (d *daemon) recall() error {
 	d.id, d.workers = cmp.Or(d.config.Supervisor.ID, mark), workers
 	d.log = slog.With("daemon", "supervisor", "id", d.id)
 	d.self = control.Supervisor{Folder: mark, Host: host, PID: os.Getpid(), Platform: control.Platform, Slots: d.config.Supervisor.Slots, Started: time.Now()}
-	d.logs.Store(new(map[place]string))
+	d.logs.Store(new(map[workerID]string))
 	for _, w := range workers {
 		switch {
 		case w.run.Alive:
@@ -193,10 +193,10 @@ func (d *daemon) pause(ctx context.Context, changed <-chan struct{}) bool {
 
 // report returns what the cluster should know of this supervisor.
 func (d *daemon) report() *control.Supervisor {
-	report, logs := d.self, map[place]string{}
+	report, logs := d.self, map[workerID]string{}
 	report.Logs = map[string][]control.Slot{}
 	for _, w := range slices.SortedFunc(maps.Values(d.workers), func(a, b *worker) int { return cmp.Compare(a.folder, b.folder) }) {
-		logs[w.place] = w.folder
+		logs[w.workerID] = w.folder
 		report.Logs[w.topology] = append(report.Logs[w.topology], w.slot)
 		if w.wanted || w.run.Alive {
 			report.Processes = append(report.Processes, control.Process{

@@ -21,16 +21,16 @@ type record struct {
 	Ports int `json:"ports"`
 }
 
-// A worker is a place, and the process that runs there or last did. Its times are by the daemon's clock.
+// A worker is a slot, and the process that runs there or last did. Its times are by the daemon's clock.
 type worker struct {
-	place
+	workerID
 	record
 	folder, state string
 
 	run shim.Run
 	// child is the shim, if this process started it and has not yet waited for it.
 	child *os.Process
-	// wanted: the place is given to this supervisor, for a topology that is not killed.
+	// wanted: the slot is given to this supervisor, for a topology that is not killed.
 	wanted bool
 	// open: the run's end has not been dealt with.
 	open bool
