@@ -20,79 +20,83 @@ const (
 	blank
 	broken   // it is no JSON
 	rejected // by the function
-	late     // for its window, and counted by the other steps
+	fates
 )
 
-// Times are in seconds.
-const lateness, windowSize = 5, 20
+const lateness = 5 * time.Second
 
-// A record's key is always in one partition, so its rows have an order.
+// A record's key is always in one partition, so its rows have an order. Times count from the Unix epoch.
 type record struct {
-	id, time, v       int64
+	id, v             int64
 	partition, offset int
 	key               string
 	fate              fate
+	// limit is its partition's watermark as it comes. No partition is ever idle, so the stream's is no higher.
+	time, limit time.Duration
 }
 
 // input is the job's source, and says by itself what must become of each record.
 type input struct {
-	log  *memlog.Log
-	keys int
-	// windows is set if the pipeline has them. Otherwise no record is late.
-	windows bool
+	log     *memlog.Log
+	keys    int
 	records []record
 	// Each partition's next offset and largest time.
 	next    []int
-	largest []int64
+	largest []time.Duration
 }
 
-func newInput(rng *rand.Rand, windows bool) *input {
+func newInput(rng *rand.Rand) *input {
 	partitions := 1 + rng.IntN(3)
-	return &input{log: memlog.New("in", partitions), keys: partitions + rng.IntN(8), windows: windows, next: make([]int, partitions), largest: make([]int64, partitions)}
+	return &input{log: memlog.New("in", partitions), keys: partitions + rng.IntN(8), next: make([]int, partitions), largest: make([]time.Duration, partitions)}
 }
 
+// chunks returns the input, in the pieces in which it is to come. The last closes the windows of all before.
 func (in *input) chunks(rng *rand.Rand) [][]record {
-	chunks, now := make([][]record, 3+rng.IntN(5)), int64(100)
+	chunks := make([][]record, 3+rng.IntN(4))
+	now := 100 * time.Second
 	for i := range chunks {
 		for range 1 + rng.IntN(20) {
-			now += rng.Int64N(3)
+			now += seconds(rng, 0, 2)
 			f := counted
-			if n := rng.IntN(25); n < int(late) {
-				f = fate(n)
+			if n := fate(rng.IntN(25)); n < fates {
+				f = n
 			}
-			chunks[i] = append(chunks[i], in.add(rng.IntN(in.keys), now-rng.Int64N(lateness+windowSize), 1+rng.Int64N(50), f))
+			behind := seconds(rng, 0, 5)
+			if rng.IntN(4) == 0 {
+				behind = seconds(rng, 0, 30)
+			}
+			chunks[i] = append(chunks[i], in.add(rng.IntN(in.keys), now-behind, 1+rng.Int64N(50), f))
 		}
 	}
-	return chunks
-}
-
-// closingTime is past the end of every window that the chunks touch.
-const closingTime = 10_000
-
-// last returns a record for each partition that closes the windows of all before.
-func (in *input) last() (records []record) {
+	var closing []record
 	for partition := range in.next {
-		records = append(records, in.add(partition, closingTime, 1, counted))
+		closing = append(closing, in.add(partition, closingTime, 1, counted))
 	}
-	return records
+	return append(chunks, closing)
 }
 
-func (in *input) add(key int, time, v int64, f fate) record {
+// closingTime is past the end of every window that another record is in.
+const (
+	closingTime    = 10_000 * time.Second
+	finalWatermark = closingTime - lateness
+)
+
+func (in *input) add(key int, at time.Duration, v int64, f fate) record {
 	p := key % len(in.next)
-	if f != blank && f != broken {
-		if end := time - time%windowSize + windowSize; f == counted && in.windows && end <= in.largest[p]-lateness {
-			f = late
-		}
-		in.largest[p] = max(in.largest[p], time)
+	r := record{
+		id: int64(len(in.records)), v: v, partition: p, offset: in.next[p], key: fmt.Sprint("k", key), fate: f,
+		time: at, limit: in.largest[p] - lateness,
 	}
-	r := record{id: int64(len(in.records)), time: time, v: v, partition: p, offset: in.next[p], key: fmt.Sprint("k", key), fate: f}
+	if f != blank && f != broken {
+		in.largest[p] = max(in.largest[p], at)
+	}
 	in.next[p]++
 	in.records = append(in.records, r)
 	return r
 }
 
 func (r record) text() string {
-	at := time.Unix(r.time, 0).UTC().Format(time.RFC3339)
+	at := time.Unix(0, int64(r.time)).UTC().Format(time.RFC3339)
 	text := fmt.Sprintf(`{"id":%d,"key":%q,"time":%q,"v":%d,"keep":%t,"bad":%t}`, r.id, r.key, at, r.v, r.fate != filtered, r.fate == rejected)
 	switch r.fate {
 	case blank:

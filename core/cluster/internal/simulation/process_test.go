@@ -60,10 +60,10 @@ type process struct {
 	world   *world
 	machine *machine
 	name    string
-	// job and tables are set once it has started.
-	job    *trident.Job
-	tables tables
-	stop   context.CancelFunc
+	program *program
+	// job is set while it runs.
+	job  *trident.Job
+	stop context.CancelFunc
 
 	// epoch is the last that it had a part in.
 	epoch uint64
@@ -80,10 +80,10 @@ func (p *process) run() {
 	p.stop = func() { p.stopping = true; stop() }
 	p.machine.drive.Wait = p.useDisk
 
-	topology, tables := w.pipeline.build(p)
-	job, err := topology.Start(ctx, p.config())
+	p.program = newProgram(p)
+	job, err := p.program.topology.Start(ctx, p.config())
 	if err == nil {
-		p.job, p.tables = job, tables
+		p.job = job
 		select {
 		case <-p.killed:
 			time.Sleep(w.upTo(20 * time.Millisecond)) // until the others notice
@@ -115,7 +115,8 @@ func (p *process) config() trident.Config {
 		Retries: 1000, SkipTrial: true, Logger: slog.New(watchman{p}),
 	}
 	if w.cluster != nil {
-		c.Cluster, c.Parallelism = cluster{p}, w.pipeline.parallelism
+		c.Cluster = cluster{p}
+		c.Parallelism = p.program.parallelism
 	}
 	return c
 }

@@ -8,44 +8,41 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 )
 
 // A read is what a table showed, and of which batch it said that was.
 type read struct {
-	table string
+	table table
 	// key is set for a lookup.
 	key  string
 	txid uint64
-	rows []total
+	rows []result
 }
 
-// total is a row of any table. Those that lack a column have it at zero.
-type total struct {
-	Key               string
-	Count, Luck, Last int64
+func scan(ctx context.Context, t table) (read, error) {
+	r := read{table: t}
+	at, err := t.Scan(ctx, func(rows *batch.Batch) error {
+		r.rows = append(r.rows, resultsOf(rows)...)
+		return nil
+	})
+	r.txid = at.Txid
+	return r, err
 }
 
-func readKeys(ctx context.Context, table *trident.Table) (read, error) {
-	rows, at, err := trident.Rows[total](ctx, table)
-	return read{table: table.Name(), txid: at.Txid, rows: rows}, err
-}
-
-func readValues(ctx context.Context, table *trident.Table) (read, error) {
-	type row struct{ V, Count, Luck int64 }
-	rows, at, err := trident.Rows[row](ctx, table)
-	return read{table: table.Name(), txid: at.Txid, rows: lo.Map(rows, func(r row, _ int) total {
-		return total{Key: fmt.Sprint(r.V), Count: r.Count, Luck: r.Luck}
-	})}, err
-}
-
-func lookUp(ctx context.Context, table *trident.Table, key string) (read, error) {
-	row, at, err := trident.Get[total](ctx, table, key)
-	r := read{table: table.Name(), key: key, txid: at.Txid, rows: []total{row}}
-	if errors.Is(err, trident.ErrNotFound) {
-		r.rows, err = nil, nil
+func lookUp(ctx context.Context, keys *trident.Table, key string) (read, error) {
+	type total struct {
+		Key               string
+		Count, Luck, Last int64
 	}
+	row, at, err := trident.Get[total](ctx, keys, key)
+	r := read{table: table{Table: keys, want: keyTotals}, key: key, txid: at.Txid}
+	if errors.Is(err, trident.ErrNotFound) {
+		return r, nil
+	}
+	r.rows = []result{{key: row.Key, count: row.Count, luck: row.Luck, last: row.Last}}
 	return r, err
 }
 
@@ -68,17 +65,12 @@ func (w *world) readOnce(p *process) {
 	}
 	var r read
 	var err error
-	switch n := w.IntN(5); {
-	case n == 0:
-		r, err = readValues(ctx, p.tables.values)
-	case n == 1:
-		r, err = readKeys(ctx, p.tables.keys)
-	case n == 2 && p.tables.top != nil:
-		r, err = readKeys(ctx, p.tables.top)
-	default:
-		r, err = lookUp(ctx, p.tables.keys, fmt.Sprint("k", w.IntN(w.input.keys)))
+	if t := lo.SampleBy(p.program.tables, w.IntN); !t.final && w.IntN(4) > 0 {
+		r, err = scan(ctx, t)
+	} else {
+		r, err = lookUp(ctx, p.program.keys, fmt.Sprint("k", w.IntN(w.input.keys)))
 	}
-	w.note(p.name, "has read", r, err)
+	w.note(p.name, "has read", r.table.Name(), r.key, r.txid, r.rows, err)
 	p.suspect(fmt.Sprint(err))
 	switch {
 	case p.dead:
@@ -95,12 +87,30 @@ func (w *world) readOnce(p *process) {
 
 // An outcome is what the job has in the end.
 type outcome struct {
+	program *program
 	stats   trident.Stats
 	letters []trident.DeadLetter
+	// reads has one of each table.
+	reads []read
 }
 
-// settle waits until the job has caught up, and reads all of it.
+// settle waits until the job has caught up and its timers on the clock have fired, and reads all of it.
 func (w *world) settle() outcome {
+	o := w.catchUp()
+	if sink := w.sinks[clockSink]; sink != nil {
+		// This outlasts any fault. No input and no Sync comes meanwhile, so the job must wake by itself.
+		time.Sleep(5 * time.Second)
+		woken := sink.marker
+		o = w.catchUp()
+		if sink.marker != woken {
+			w.fail("time: an idle job slept through a timer, and a Sync took its sink from %v to %v", woken, sink.marker)
+		}
+	}
+	w.reads = append(w.reads, o.reads...)
+	return o
+}
+
+func (w *world) catchUp() outcome {
 	const patience = 3 * time.Minute
 	var err error
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
@@ -110,7 +120,8 @@ func (w *world) settle() outcome {
 			continue
 		}
 		var o outcome
-		if o, err = w.readAll(p, p.job); err == nil && !p.dead {
+		o, err = w.readAll(p.program, p.job)
+		if err == nil && !p.dead {
 			return o
 		}
 	}
@@ -118,28 +129,32 @@ func (w *world) settle() outcome {
 	return outcome{}
 }
 
-func (w *world) readAll(p *process, job *trident.Job) (o outcome, err error) {
+func (w *world) readAll(program *program, job *trident.Job) (outcome, error) {
 	ctx, cancel := context.WithTimeout(w.life, 15*time.Second)
 	defer cancel()
 	if err := job.Sync(ctx); err != nil {
-		return o, errors.Join(err, job.Status().Err)
+		return outcome{}, errors.Join(err, job.Status().Err)
 	}
 	select {
 	case <-job.Done():
-		return o, errors.New("it has stopped")
+		return outcome{}, errors.New("it has stopped")
 	default:
 	}
-	o.stats = job.Stats()
-	keys, keysErr := readKeys(ctx, p.tables.keys)
-	values, valuesErr := readValues(ctx, p.tables.values)
-	err = errors.Join(keysErr, valuesErr, job.DeadLetters(ctx, func(letter trident.DeadLetter) error {
+	o := outcome{program: program, stats: job.Stats()}
+	for _, t := range program.tables {
+		r, err := scan(ctx, t)
+		if err != nil {
+			return o, err
+		}
+		// A batch that a timer began after the Sync may have reached only some of a cluster's workers.
+		if r.txid < o.stats.Txid && w.sinks[clockSink] == nil {
+			w.fail("one batch: txid %d has committed, and a read then showed %d", o.stats.Txid, r.txid)
+		}
+		o.reads = append(o.reads, r)
+	}
+	err := job.DeadLetters(ctx, func(letter trident.DeadLetter) error {
 		o.letters = append(o.letters, letter)
 		return nil
-	}))
-	if err == nil && min(keys.txid, values.txid) < o.stats.Txid {
-		w.fail("one batch: txid %d has committed, and reads then showed %d and %d", o.stats.Txid, keys.txid, values.txid)
-	} else if err == nil {
-		w.reads = append(w.reads, keys, values)
-	}
+	})
 	return o, err
 }

@@ -39,6 +39,7 @@ func expected() []string {
 	return slices.Concat(
 		lo.Map(mishaps, func(m lo.Entry[string, int], _ int) string { return "mishap: " + m.Key }),
 		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
+		lo.Map(branches, func(b branch, _ int) string { return "jobs with " + b.name }),
 		[]string{"reads", "reached replica/checkpointed", "reached state/retired"})
 }
 

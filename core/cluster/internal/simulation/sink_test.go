@@ -37,9 +37,9 @@ func (p *process) sink(name string) coordinator.Sink {
 	return sinkClient{name, p.world.sinks[name], p}
 }
 
-// Info has one of the two sinks retain its deliveries, so that both kinds of outbox are tried.
+// Info has one of the sinks retain its deliveries, so that both kinds of outbox are tried.
 func (c sinkClient) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: c.name, Rewinds: c.name == "rows"}
+	return coordinator.SinkInfo{Output: c.name, Rewinds: c.name == rowsSink}
 }
 
 func (c sinkClient) Open(context.Context, coordinator.SinkSpec) (coordinator.Writer, error) {

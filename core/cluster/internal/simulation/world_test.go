@@ -30,7 +30,6 @@ type world struct {
 	began time.Time
 
 	input    *input
-	pipeline pipeline
 	machines []*machine
 	// cluster and etcd are nil if the job runs alone. workers is how many it is to have, and size has.
 	cluster       *clustertest.Cluster
@@ -79,8 +78,7 @@ func newWorld(t *testing.T, seed uint64, dir string) *world {
 			w.odds[m.Key] = m.Value << w.IntN(3)
 		}
 	}
-	w.pipeline = newPipeline(w.Rand)
-	w.input = newInput(w.Rand, w.pipeline.windows)
+	w.input = newInput(w.Rand)
 	machines := 1
 	if w.IntN(3) > 0 {
 		machines = 2 + w.IntN(2)
@@ -107,7 +105,6 @@ func (w *world) run() {
 	}
 	w.step("", "calm")
 	w.calm = true
-	w.input.feed(w.input.last())
 	w.check(w.settle())
 	w.end()
 	w.busy.Wait()
