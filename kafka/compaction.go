@@ -99,17 +99,14 @@ func (f *fetcher) checkpointAt(p *partition, at time.Time) checkpoint {
 
 // sampleEnd notes that a request which was sent at a time found a partition's end. An idle
 // partition's position moves now and then too, so that a restart finds a recent checkpoint.
-func (f *fetcher) sampleEnd(ctx context.Context, p *partition, end int64, asked time.Time) error {
+func (f *fetcher) sampleEnd(p *partition, end int64, asked time.Time) {
 	if !f.share.Tombstones || p.watch.reached == (checkpoint{}) && !p.watch.resumed {
-		return nil
+		return
 	}
 	p.watch.see(endSample{end, f.checkpointAt(p, asked)}, p.fetched)
-	if !p.watch.reached.after(p.watch.queued) {
-		return nil
+	if p.watch.reached.after(p.watch.queued) {
+		f.pushGap(p, p.fetched, p.fetchedEpoch)
 	}
-	nothing := recordbatch.Gap(p.fetched)
-	nothing.Epoch = p.fetchedEpoch
-	return f.push(ctx, p, nothing)
 }
 
 // inspect looks at a partition's next chunk before it is queued. It came in

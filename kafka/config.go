@@ -45,6 +45,8 @@ type timing struct {
 	giveUp time.Duration
 	// quiet is how long an outage lasts before it is logged.
 	quiet time.Duration
+	// admission is how long a fetch response waits in its socket for room in the budget.
+	admission time.Duration
 	// A failed record is emitted again after firstReplay, which doubles up to lastReplay.
 	firstReplay, lastReplay          time.Duration
 	writeTimeout, transactionTimeout time.Duration
@@ -52,6 +54,7 @@ type timing struct {
 
 var defaultTiming = timing{
 	check: 5 * time.Second, metadataAge: 5 * time.Second, missing: 10 * time.Second, giveUp: time.Minute, quiet: time.Second,
+	admission:   5 * time.Second,
 	firstReplay: 50 * time.Millisecond, lastReplay: 10 * time.Second, writeTimeout: 25 * time.Second, transactionTimeout: 5 * time.Minute,
 }
 

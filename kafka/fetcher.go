@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// fetchBytes leaves room for the framing within a buffer of 4 MiB.
-	fetchBytes = 4<<20 - 64<<10
 	// partitionBytes is the least that is asked of a partition. It is about
 	// Kafka's default limit on a batch, so that few batches are cut off.
 	partitionBytes = 1 << 20
 	// longPoll is how long a broker holds a fetch for which it has no records.
 	longPoll = 500 * time.Millisecond
+	// recheck is how soon a fetcher looks again at a partition that is paused.
+	recheck = 20 * time.Millisecond
 	// pace is the least time between the fetches of a fetcher that has caught up.
 	// Without it, a steady trickle would cost a request for each record.
 	pace = 2 * time.Millisecond
@@ -85,6 +85,9 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 			// A deposed leader's log may be short, which must not pass for a loss.
 			return f.noteFailure(ctx, fmt.Errorf("partition %d: the cluster names a leader of epoch %d, but records of epoch %d have been read: "+
 				"a broker is behind, or the cluster was restored from a backup; if it was, %s", p.number, p.epoch, p.fetchedEpoch, f.startOver()), p)
+		case p.located && p.fetched < p.end && p.paused.Load():
+			// One that is at its end is still fetched, so that it can turn idle.
+			wait = min(wait, recheck)
 		case p.located:
 			located = append(located, p)
 		default:
@@ -100,7 +103,17 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 	case len(unlocated) > 0:
 		return f.locate(ctx, unlocated)
 	}
-	return f.fetch(ctx, located, wait)
+	select {
+	case <-f.opened:
+		return f.fetch(ctx, located, wait)
+	default:
+	}
+	select {
+	case <-f.opened:
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	return nil
 }
 
 func places(partitions []*assignment) []wire.Place {
@@ -116,21 +129,58 @@ type delivery struct {
 	*assignment
 	batches *recordbatch.Reader
 	from    int64
+	// cutShort is set if the rest was left for a later fetch, because the partition is paused.
+	cutShort bool
+}
+
+// request fetches once the budget has room for the response, and returns how much of it that holds.
+//
+// A response can wait in its socket only for so long, since the request would time out. After that
+// it is dropped. The room is then waited for without a request, and kept for the next.
+func (f *fetcher) request(ctx context.Context, partitions []*assignment, wait time.Duration) (response wire.FetchResponse, held int64, err error) {
+	responses := f.budget.responses
+	admit := func(size int) bool {
+		if needed := min(int64(size), responses.size); needed <= held {
+			responses.release(held - needed)
+			held = needed
+			return true
+		}
+		responses.release(held)
+		waiting, cancel := context.WithTimeout(ctx, f.admission)
+		defer cancel()
+		var late error
+		held, late = responses.acquire(waiting, size)
+		return late == nil
+	}
+	size := f.budget.fetchSize()
+	for err == nil {
+		response, err = f.client.Fetch(ctx, f.addr, wire.FetchRequest{
+			Topic: f.id, Name: f.topic, From: places(partitions), Wait: wait, Admit: admit,
+			MaxBytes: int32(size), PartitionBytes: int32(max(partitionBytes, size/len(partitions))),
+		})
+		if err != nil {
+			break
+		}
+		if response.Dropped == 0 {
+			return response, held, nil
+		}
+		held, err = responses.acquire(ctx, response.Dropped)
+	}
+	responses.release(held)
+	return wire.FetchResponse{}, 0, err
 }
 
 func (f *fetcher) fetch(ctx context.Context, partitions []*assignment, wait time.Duration) error {
 	asked := time.Now()
-	response, err := f.client.Fetch(ctx, f.addr, wire.FetchRequest{
-		Topic: f.id, Name: f.topic, From: places(partitions), Wait: wait,
-		MaxBytes: fetchBytes, PartitionBytes: int32(max(partitionBytes, fetchBytes/len(partitions))),
-	})
+	response, held, err := f.request(ctx, partitions, wait)
 	if err != nil {
 		return f.noteFailure(ctx, err, partitions...)
 	}
+	defer f.releaseResponse(held)
 	defer response.Buffer.Release()
 	answered := time.Now()
 
-	var deliveries []delivery
+	var deliveries []*delivery
 	for _, p := range partitions {
 		fetched := response.Partitions[p.number]
 		if fetched.Err != nil {
@@ -152,16 +202,15 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*assignment, wait time
 		} else if fetched.End > p.end {
 			f.update(func() { p.end = fetched.End })
 		}
-		deliveries = append(deliveries, delivery{p, recordbatch.NewReader(response.Buffer, fetched.Batches, fetched.Aborted, p.fetched, end), p.fetched})
+		batches := recordbatch.NewReader(response.Buffer, fetched.Batches, fetched.Aborted, p.fetched, end)
+		deliveries = append(deliveries, &delivery{assignment: p, batches: batches, from: p.fetched})
 	}
 	if err := f.deliver(ctx, deliveries, asked, answered); err != nil {
 		return err
 	}
 	for _, d := range deliveries {
 		if fetched, listed := response.Partitions[d.number]; listed {
-			if err := f.sampleEnd(ctx, d.partition, fetched.End, asked); err != nil {
-				return err
-			}
+			f.sampleEnd(d.partition, fetched.End, asked)
 		}
 	}
 	f.confirm(deliveries, response, answered)
@@ -169,7 +218,7 @@ func (f *fetcher) fetch(ctx context.Context, partitions []*assignment, wait time
 }
 
 // confirm notes the partitions that a response has shown to be at their end.
-func (f *fetcher) confirm(deliveries []delivery, response wire.FetchResponse, at time.Time) {
+func (f *fetcher) confirm(deliveries []*delivery, response wire.FetchResponse, at time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, d := range deliveries {
@@ -180,11 +229,14 @@ func (f *fetcher) confirm(deliveries []delivery, response wire.FetchResponse, at
 }
 
 // deliver queues the partitions' chunks in turns.
-func (f *fetcher) deliver(ctx context.Context, deliveries []delivery, asked, answered time.Time) error {
-	done := func(d delivery) bool { return d.batches.Done() }
+func (f *fetcher) deliver(ctx context.Context, deliveries []*delivery, asked, answered time.Time) error {
+	done := func(d *delivery) bool {
+		d.cutShort = !d.batches.Done() && d.paused.Load()
+		return d.cutShort || d.batches.Done()
+	}
 	for left := slices.DeleteFunc(slices.Clone(deliveries), done); len(left) > 0; left = slices.DeleteFunc(left, done) {
 		for _, d := range left {
-			err := d.batches.Step(func(c *recordbatch.Chunk) error {
+			err := d.batches.Step(ctx, f.budget.decompressors, func(c *recordbatch.Chunk) error {
 				if c.Epoch > d.epoch {
 					c.Epoch = recordbatch.NoEpoch // no leader follows a later one, so the epoch is some other cluster's
 				}
@@ -202,12 +254,13 @@ func (f *fetcher) deliver(ctx context.Context, deliveries []delivery, asked, ans
 	return nil
 }
 
-// settle sends the partitions that moved to the back of the line. If none did,
-// nothing crowded out the others, so those with a backlog are stuck.
-func (f *fetcher) settle(ctx context.Context, deliveries []delivery, throttled bool) error {
+// settle sends the partitions that moved to the back of the line. If none got
+// any batch, nothing crowded out the others, so those with a backlog are stuck.
+func (f *fetcher) settle(ctx context.Context, deliveries []*delivery, throttled bool) error {
 	if throttled {
 		f.health.throttled()
 	}
+	crowded := slices.ContainsFunc(deliveries, func(d *delivery) bool { return d.cutShort || d.fetched > d.from })
 	moved := map[*assignment]bool{}
 	for _, d := range deliveries {
 		if d.fetched > d.from {
@@ -219,7 +272,10 @@ func (f *fetcher) settle(ctx context.Context, deliveries []delivery, throttled b
 		if moved[d.assignment] {
 			f.assigned = append(f.assigned, d.assignment)
 		}
-		if len(moved) > 0 || throttled || d.fetched >= d.end {
+		if throttled && !moved[d.assignment] {
+			f.update(func() { d.stalled = true })
+		}
+		if crowded || throttled || d.fetched >= d.end {
 			f.recovered(d.assignment)
 			continue
 		}
@@ -240,6 +296,7 @@ func (f *fetcher) noteFailure(ctx context.Context, err error, partitions ...*ass
 		f.troubled = true
 		for _, p := range partitions {
 			p.quiet = quietTimer{}
+			p.stalled = true
 		}
 	})
 	f.refreshNow.notify()

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/coordinator"
 )
 
@@ -40,12 +42,22 @@ func (r *reader) Partitions() []coordinator.Partition {
 	}
 	list := make([]coordinator.Partition, len(r.partitions))
 	for i, p := range r.partitions {
-		list[i] = coordinator.Partition{Name: p.name, Behind: p.behind()}
+		list[i] = coordinator.Partition{Name: p.name, Behind: p.behind(), Backlog: p.fetched < p.end && !p.stalled}
 		if p.read >= max(p.end, p.fetched) {
 			list[i].Quiet = p.quiet.lasted
 		}
 	}
 	return list
+}
+
+// Pause implements coordinator.Pauser.
+func (r *reader) Pause(names []string) {
+	paused := lo.Keyify(names)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range r.partitions {
+		p.paused.Store(lo.HasKey(paused, p.name))
+	}
 }
 
 // caughtUp reports whether no partition is Behind. It needs the lock.

@@ -68,7 +68,9 @@ func TestListsWherePartitionsStand(t *testing.T) {
 	same(t, "behind at the start", k.behind(), []bool{true, true, false, false})
 
 	until(t, "the partitions at their end are quiet", func() bool { return k.partitions()[2].Quiet > 0 && k.partitions()[3].Quiet > 0 })
-	same(t, "a partition with a backlog", k.partitions()[0], coordinator.Partition{Name: k.read(coordinator.Limit{Rows: 1, Bytes: 1})[0].Partition, Behind: true})
+	listed := k.partitions()[0]
+	listed.Backlog = false // the fetcher may or may not have got to the end
+	same(t, "a partition with a backlog", listed, coordinator.Partition{Name: k.read(coordinator.Limit{Rows: 1, Bytes: 1})[0].Partition, Behind: true})
 	for slices.Contains(k.behind(), true) {
 		k.next(roomy)
 	}

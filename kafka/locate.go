@@ -104,15 +104,11 @@ func (f *fetcher) place(ctx context.Context, p *assignment, extent wire.Extent, 
 	case p.fetched < extent.Start:
 		first := p.fetched
 		// The jump takes its turn in the queue, behind the records before it.
-		if err := f.push(ctx, p.partition, recordbatch.Gap(extent.Start)); err != nil {
-			return err
-		}
+		f.pushGap(p.partition, extent.Start, recordbatch.NoEpoch)
 		f.log.Warn("skipping Kafka records that were deleted before they were read", "partition", p.number, "first", first, "last", extent.Start-1)
 	}
 	// This comes first, since a bounded reader may end as soon as it knows its end.
-	if err := f.sampleEnd(ctx, p.partition, extent.End, asked); err != nil {
-		return err
-	}
+	f.sampleEnd(p.partition, extent.End, asked)
 	f.update(func() {
 		p.end = end
 		p.located = true

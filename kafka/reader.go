@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/batch"
@@ -19,12 +18,8 @@ import (
 	"github.com/galestream/gale/kafka/internal/wire"
 )
 
-const (
-	// prefetchBytes bounds the queue between the fetchers and Read.
-	prefetchBytes = 16 << 20
-	// chunkOverhead is added to each chunk's cost, so that empty ones are bounded too.
-	chunkOverhead = 512
-)
+// chunkOverhead is added to each chunk's cost, so that empty ones are bounded too.
+const chunkOverhead = 512
 
 // reader reads one task's partitions. In the background a metadataWatcher follows the
 // topic and keeps one fetcher running for each leader. The fetchers fill a queue
@@ -37,8 +32,10 @@ type reader struct {
 	health *health
 	// mirror is nil for a temporary job.
 	mirror *mirror
-	// room is what is left of prefetchBytes. It serves waiting fetchers in turn.
-	room *semaphore.Weighted
+	budget *budget
+	// opened is closed when Open is about to return. Nothing is fetched until then: a fetcher that
+	// waited for room, which only a Read can free, would never learn where its other partitions end.
+	opened chan struct{}
 	// changed wakes whoever waits for the fields below, and refreshNow the metadataWatcher.
 	changed, refreshNow signal
 	stop                context.CancelFunc
@@ -90,6 +87,10 @@ type partition struct {
 	quiet    quietTimer
 	// located is set while fetched is believed to lie within the partition's log.
 	located bool
+	// stalled is set from a failure, or a quota's holding it back, until its next chunk is queued.
+	stalled bool
+	// paused needs no lock.
+	paused atomic.Bool
 }
 
 const unknown = -1
@@ -99,6 +100,8 @@ type queued struct {
 	partition *partition
 	// within is the checkpoint of the offsets in the chunk, and after that of its end.
 	within, after checkpoint
+	// inQueue and inResponses are what is given back to those parts of the budget when the chunk is spent.
+	inQueue, inResponses int64
 }
 
 // readTo moves the partition's read position to an offset in the chunk. It needs the reader's lock.
@@ -110,8 +113,6 @@ func (q queued) readTo(offset int64) {
 	}
 }
 
-func cost(c *recordbatch.Chunk) int64 { return int64(min(c.Cost+chunkOverhead, prefetchBytes)) }
-
 func openReader(ctx context.Context, c *config, share coordinator.Share) (*reader, error) {
 	from, err := decodePositions(c.topic, share.From)
 	if err != nil {
@@ -121,7 +122,8 @@ func openReader(ctx context.Context, c *config, share coordinator.Share) (*reade
 	life, stop := context.WithCancel(context.Background())
 	r := &reader{
 		config: c, share: share, client: wire.New(c.client), log: log, health: newHealth(c, log),
-		room: semaphore.NewWeighted(prefetchBytes), changed: newSignal(), refreshNow: newSignal(), stop: stop,
+		budget: budgetOf(share), opened: make(chan struct{}),
+		changed: newSignal(), refreshNow: newSignal(), stop: stop,
 		gapWarnings: rate.Sometimes{Interval: logEvery},
 	}
 	if !share.Temporary {
@@ -148,6 +150,7 @@ func openReader(ctx context.Context, c *config, share coordinator.Share) (*reade
 		_ = r.Close()
 		return nil, err
 	}
+	close(r.opened)
 	return r, nil
 }
 
@@ -287,29 +290,58 @@ func (r *reader) dropSpent() {
 		head := r.queue[0]
 		r.queue[0], r.queue = queued{}, r.queue[1:]
 		head.readTo(head.Next)
-		r.room.Release(cost(head.Chunk))
-		head.Release()
+		r.release(head)
 	}
+}
+
+func (r *reader) release(q queued) {
+	q.Release()
+	r.budget.queue.release(q.inQueue)
+	r.budget.responses.release(q.inResponses)
+}
+
+// releaseResponse gives a response's room back once the chunks that are queued now have been read.
+func (r *reader) releaseResponse(held int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.queue) == 0 {
+		r.budget.responses.release(held)
+		return
+	}
+	r.queue[len(r.queue)-1].inResponses += held
 }
 
 // push queues a partition's next chunk, when there is room.
 func (r *reader) push(ctx context.Context, p *partition, c *recordbatch.Chunk) error {
-	if err := r.room.Acquire(ctx, cost(c)); err != nil {
+	held, err := r.budget.queue.acquire(ctx, c.Cost+chunkOverhead)
+	if err != nil {
 		c.Release()
 		return err
 	}
+	r.enqueue(p, c, held)
+	return nil
+}
+
+// pushGap queues a move of a partition's offset. It takes no room, since it may come before Open has returned.
+func (r *reader) pushGap(p *partition, next int64, epoch int32) {
+	gap := recordbatch.Gap(next)
+	gap.Epoch = epoch
+	r.enqueue(p, gap, 0)
+}
+
+func (r *reader) enqueue(p *partition, c *recordbatch.Chunk, held int64) {
 	r.update(func() {
 		p.fetched = c.Next
 		p.fetchedEpoch = c.Epoch
+		p.stalled = false
 		if c.Len() > 0 {
 			p.quiet = quietTimer{}
 		}
 		within := p.watch.reached
 		p.watch.reach(c.Next)
 		p.watch.queued = p.watch.reached
-		r.queue = append(r.queue, queued{c, p, within, p.watch.reached})
+		r.queue = append(r.queue, queued{Chunk: c, partition: p, within: within, after: p.watch.reached, inQueue: held})
 	})
-	return nil
 }
 
 // Committed implements coordinator.Mirror.
@@ -328,6 +360,12 @@ func (r *reader) Committed(committed coordinator.Positions) {
 func (r *reader) Close() error {
 	r.stop()
 	r.background.Wait()
+	r.update(func() {
+		for _, q := range r.queue {
+			r.release(q)
+		}
+		r.queue = nil
+	})
 	if r.mirror != nil {
 		if err := r.mirror.flush(); err != nil {
 			r.mirror.warn(err)

@@ -235,8 +235,9 @@ var errWithheld = errors.New("the broker holds its records back, as it does past
 func eachRecord(response wire.FetchResponse, fetched wire.Fetched, from int64, see func(records *batch.Records, i int)) (next int64, err error) {
 	next = from
 	batches := recordbatch.NewReader(response.Buffer, fetched.Batches, fetched.Aborted, from, math.MaxInt64)
+	decompressor := recordbatch.NewDecompressors(1) // its own, so a step never waits
 	for err == nil && !batches.Done() {
-		err = batches.Step(func(c *recordbatch.Chunk) error {
+		err = batches.Step(context.Background(), decompressor, func(c *recordbatch.Chunk) error {
 			defer c.Release()
 			records, _ := c.Take(math.MaxInt, math.MaxInt)
 			defer records.Release()

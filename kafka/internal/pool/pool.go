@@ -13,9 +13,8 @@ const maxPooled = 1 << 23
 
 // Pool holds unused slices. The zero value is ready.
 type Pool[T any] struct {
-	// classes[i] has slices of capacity 1<<i, so a slice is at most twice the
-	// size that was asked for.
-	classes [24]sync.Pool
+	// classes has the slices of each capacity that classOf gives.
+	classes [89]sync.Pool
 }
 
 // Bytes is the pool of fetch and decompression buffers.
@@ -33,13 +32,22 @@ func (p *Pool[T]) Get(n int) *Slice[T] {
 	if n > maxPooled {
 		return Adopt(make([]T, n))
 	}
-	class := bits.Len(uint(max(n, 1) - 1))
+	class, capacity := classOf(n)
 	s, ok := p.classes[class].Get().(*Slice[T])
 	if !ok {
-		s = &Slice[T]{S: make([]T, 1<<class), home: &p.classes[class]}
+		s = &Slice[T]{S: make([]T, capacity), home: &p.classes[class]}
 	}
 	s.S = s.S[:n]
 	return s.Hold()
+}
+
+// classOf rounds a length up to four capacities in each doubling, such as 10, 12, 14 and 16.
+// So a slice is at most a quarter larger than was asked for.
+func classOf(n int) (class, capacity int) {
+	last := max(n, 1) - 1
+	shift := max(bits.Len(uint(last))-3, 0)
+	steps := last>>shift + 1
+	return 4*shift + steps, steps << shift
 }
 
 // Adopt wraps a slice that belongs to no pool. It has one holder.

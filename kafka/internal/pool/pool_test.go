@@ -2,11 +2,11 @@ package pool
 
 import "testing"
 
-func TestSliceIsAtMostTwiceTheSize(t *testing.T) {
+func TestSliceIsAtMostAQuarterLarger(t *testing.T) {
 	var p Pool[byte]
 	for _, n := range []int{0, 1, 2, 3, 1024, 1025, 1000, maxPooled, maxPooled + 1} {
 		s := p.Get(n)
-		if len(s.S) != n || cap(s.S) > max(2*n, 1) {
+		if len(s.S) != n || cap(s.S) > max(n+n/4, 1) {
 			t.Errorf("Get(%d) has length %d and capacity %d", n, len(s.S), cap(s.S))
 		}
 		s.Release()

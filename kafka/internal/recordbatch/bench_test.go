@@ -31,7 +31,7 @@ func events(c codec) (data []byte) {
 func consume(t testing.TB, data []byte) {
 	count := 0
 	for r := NewReader(pool.Adopt(data), data, nil, 0, noEnd); !r.Done(); {
-		err := r.Step(func(c *Chunk) error {
+		err := r.Step(t.Context(), decompressors, func(c *Chunk) error {
 			records, _ := c.Take(math.MaxInt, math.MaxInt)
 			count += len(records.Items)
 			records.Release()
@@ -52,7 +52,7 @@ func TestRecordsAreNeitherCopiedNorAllocated(t *testing.T) {
 	if allocations := testing.AllocsPerRun(5, func() { consume(t, data) }); allocations > benchRecords/100 {
 		t.Errorf("%v allocations for %d records", allocations, benchRecords)
 	}
-	err := NewReader(pool.Adopt(data), data, nil, 0, noEnd).Step(func(c *Chunk) error {
+	err := NewReader(pool.Adopt(data), data, nil, 0, noEnd).Step(t.Context(), decompressors, func(c *Chunk) error {
 		if records, _ := c.Take(math.MaxInt, math.MaxInt); &records.Data[0] != &data[0] {
 			t.Error("the records do not point into the fetch buffer")
 		}

@@ -121,13 +121,15 @@ func (r result) String() string {
 
 const noEnd = math.MaxInt64
 
+var decompressors = NewDecompressors(1)
+
 // readAll reads data to its end, three records at a time, and checks what must
 // hold for any input.
 func readAll(t testing.TB, data []byte, aborted []Aborted, from, end int64) result {
 	t.Helper()
 	got := result{next: from}
 	for r := NewReader(pool.Adopt(data), data, aborted, from, end); !r.Done() && got.err == nil; {
-		got.err = r.Step(func(c *Chunk) error {
+		got.err = r.Step(t.Context(), decompressors, func(c *Chunk) error {
 			defer c.Release()
 			if c.Next <= got.next {
 				t.Fatalf("a chunk moves the offset from %d to %d", got.next, c.Next)

@@ -46,6 +46,26 @@ func Gap(next int64) *Chunk {
 	return &Chunk{Next: next, Epoch: NoEpoch, buffer: pool.Bytes.Get(0), items: itemPool.Get(0)}
 }
 
+// copyOut gives the chunk a buffer of its own, so that it holds no more than its Cost says.
+func (c *Chunk) copyOut(data []byte) {
+	if len(data) <= 2*chunkSize {
+		c.buffer = pool.Bytes.Get(len(data))
+		c.data = c.buffer.S[:len(data):len(data)]
+		copy(c.data, data)
+		return
+	}
+	// Most of it may be of no use: headers, skipped records, or the rest of one that was refused.
+	c.buffer = pool.Bytes.Get(c.size)
+	c.data = c.buffer.S[:0:c.size]
+	for i := range c.items.S {
+		for _, span := range [...]*batch.Span{&c.items.S[i].Key, &c.items.S[i].Value} {
+			content := data[span.Start:][:max(span.Len, 0)]
+			span.Start = int32(len(c.data))
+			c.data = append(c.data, content...)
+		}
+	}
+}
+
 // Len returns the number of records that have not been taken.
 func (c *Chunk) Len() int { return len(c.items.S) - c.taken }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 
+	"github.com/segmentio/kafka-go/compress"
+
 	"github.com/galestream/gale/coordinator"
 )
 
@@ -61,6 +63,8 @@ type header struct {
 }
 
 func (h *header) is(flag uint16) bool { return h.attributes&flag != 0 }
+
+func (h *header) codec() compress.Compression { return compress.Compression(h.attributes & codecMask) }
 
 // thinned reports whether compaction has removed some of the batch's records. A transaction's marker is no record.
 func (h *header) thinned() bool { return int64(h.count) <= h.last-h.first && !h.is(control) }

@@ -1,13 +1,11 @@
 package recordbatch
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"math"
 	"slices"
 	"sync"
-
-	"github.com/segmentio/kafka-go/compress"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/kafka/internal/pool"
@@ -36,19 +34,21 @@ func (r *Reader) Done() bool { return len(r.data) == 0 }
 // Step reads whole batches, about one chunk's worth but at least one, and gives
 // their chunks to emit, which owns them. An error from emit ends the step. After
 // any error, the chunks that were emitted stand and the reader is of no more use.
-func (r *Reader) Step(emit func(*Chunk) error) error {
+func (r *Reader) Step(ctx context.Context, decompressors *Decompressors, emit func(*Chunk) error) error {
 	s := steps.Get().(*step)
 	defer s.recycle()
-	if err := r.gather(s); err != nil {
+	s.decompressors = decompressors
+	if err := r.gather(ctx, s); err != nil {
 		return err
 	}
-	buffer, data := r.buffer, s.raw
-	if s.inflating {
-		buffer = s.takeInflated()
-		defer buffer.Release()
-		data = buffer.S
+	switch {
+	case s.streamed:
+		return r.stream(ctx, s, emit)
+	case s.decompressor != nil:
+		return r.cut(s, s.decompressor.out, emit)
+	default:
+		return r.cut(s, s.raw, emit)
 	}
-	return r.cut(s, buffer, data, emit)
 }
 
 // step is the working memory of one Step.
@@ -60,11 +60,13 @@ type step struct {
 	epoch int32
 	// compacted is set if records are missing between or within them.
 	compacted bool
-	// bodies locates the committed batches' records: in inflated if inflating is
-	// set, and else in raw.
-	bodies    []body
-	inflating bool
-	inflated  []byte
+	// bodies locates the committed batches' records: in the decompressor's buffer if the
+	// step has borrowed one, and else in raw.
+	bodies        []body
+	decompressors *Decompressors
+	decompressor  *decompressor
+	// streamed is set if there is one body, which the decompressor could not take. It lies in raw.
+	streamed bool
 	// items and refused are those of the chunk that is being cut.
 	items   []batch.Record
 	refused []batch.Refusal
@@ -73,34 +75,32 @@ type step struct {
 type body struct {
 	header
 	start, end int
-	tooLarge   bool
+	// previous is the offset of the batch's record before start, or -1.
+	previous int64
+	tooLarge bool
 }
 
 var steps = sync.Pool{New: func() any { return new(step) }}
 
 func (s *step) recycle() {
-	*s = step{bodies: s.bodies[:0], inflated: s.inflated[:0], items: s.items[:0]}
+	if d := s.decompressor; d != nil {
+		d.out = d.out[:0]
+		s.decompressors.idle <- d
+	}
+	*s = step{bodies: s.bodies[:0], items: s.items[:0]}
 	steps.Put(s)
 }
 
-// takeInflated moves the decompressed bytes to a buffer that fits them. Their
-// size is not known beforehand, and a few records must not pin a large buffer.
-func (s *step) takeInflated() *pool.Slice[byte] {
-	const worthKeeping = 8 << 20
-	if inflated := s.inflated; len(inflated) > worthKeeping {
-		s.inflated = nil
-		return pool.Adopt(inflated)
-	}
-	buffer := pool.Bytes.Get(len(s.inflated))
-	copy(buffer.S, s.inflated)
-	return buffer
+// full reports whether a step that has passed so many fetched bytes has a chunk's worth.
+func (s *step) full(fetched int) bool {
+	return s.streamed || fetched >= chunkSize || s.decompressor != nil && len(s.decompressor.out) >= chunkSize
 }
 
 // gather checks the step's batches, and decompresses those that are wanted.
-func (r *Reader) gather(s *step) error {
+func (r *Reader) gather(ctx context.Context, s *step) error {
 	data, at := r.data, 0
 	s.next = r.next
-	for max(at, len(s.inflated)) < chunkSize && len(r.data) > 0 {
+	for !s.full(at) && len(r.data) > 0 {
 		h, err := readHeader(r.data)
 		if err != nil {
 			return err
@@ -118,17 +118,18 @@ func (r *Reader) gather(s *step) error {
 		}
 		s.epoch = h.epoch
 		s.compacted = s.compacted || h.first > s.next || h.last >= s.next && h.thinned()
-		b := body{header: h, start: at + headerSize, end: at + h.size}
+		b := body{header: h, start: at + headerSize, end: at + h.size, previous: -1}
 		committed, err := r.transactions.committed(&h, data[b.start:b.end])
 		if err != nil {
 			return err
 		}
 		if committed && h.last >= s.next {
-			if h.is(codecMask) && !s.inflating && len(s.bodies) > 0 {
-				break // the records so far can stay in the fetch buffer
-			}
-			if err := s.add(b, data); err != nil {
+			added, err := s.add(ctx, b, data)
+			if err != nil {
 				return err
+			}
+			if !added {
+				break
 			}
 		}
 		at += h.size
@@ -139,39 +140,45 @@ func (r *Reader) gather(s *step) error {
 	return nil
 }
 
-// add takes a batch into the step. Producers leave small batches uncompressed;
-// among compressed ones those are copied, so as not to make tiny chunks.
-func (s *step) add(b body, raw []byte) error {
-	s.inflating = s.inflating || b.is(codecMask)
-	if s.inflating {
-		inflated, err := inflate(s.inflated, raw[b.start:b.end], compress.Compression(b.attributes&codecMask))
-		switch {
-		case errors.Is(err, errTooLarge):
-			b.tooLarge, inflated = true, s.inflated
-		case err != nil:
-			return b.malformed(err)
+// add takes a batch into the step, unless it must begin the next. Producers leave small
+// batches uncompressed; among compressed ones those are copied, so as not to make tiny chunks.
+func (s *step) add(ctx context.Context, b body, raw []byte) (added bool, err error) {
+	first := len(s.bodies) == 0
+	if b.is(codecMask) && s.decompressor == nil {
+		if !first {
+			return false, nil // the records so far can stay in the fetch buffer
 		}
-		b.start, b.end, s.inflated = len(s.inflated), len(inflated), inflated
+		s.decompressor, err = s.decompressors.idle.borrow(ctx)
+		if err != nil {
+			return false, err
+		}
+	}
+	if d := s.decompressor; d != nil {
+		start := len(d.out)
+		switch {
+		case d.add(raw[b.start:b.end], b.codec()):
+			b.start, b.end = start, len(d.out)
+		case first:
+			s.streamed = true
+		default:
+			return false, nil
+		}
 	}
 	s.bodies = append(s.bodies, b)
-	return nil
+	return true, nil
 }
 
 // minRun is the least room for records that are read in one go.
 const minRun = 64
 
 // cut reads the records of the step's bodies, which lie in data, into chunks of even size.
-func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*Chunk) error) error {
+func (r *Reader) cut(s *step, data []byte, emit func(*Chunk) error) error {
 	size := len(data)/max(1, (len(data)+chunkSize/2)/chunkSize) + 1
 	start := 0 // of the chunk in data
 	flush := func(end int, next int64) error {
-		c := &Chunk{
-			Next: next, Epoch: s.epoch, Compacted: s.compacted, Cost: end - start + len(s.items)*itemSize,
-			buffer: buffer.Hold(), data: data[start:end:end], items: itemPool.Get(len(s.items)), refused: s.refused,
-		}
-		copy(c.items.S, s.items)
-		_, c.size = fitting(s.items, math.MaxInt)
-		start, r.next, s.items, s.refused = end, next, s.items[:0], nil
+		c := r.newChunk(s, data[start:end:end], next)
+		start = end
+		r.next = next
 		return emit(c)
 	}
 
@@ -184,7 +191,7 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 			wanted = b.last + 1
 			continue
 		}
-		at, previous := b.start, int64(-1)
+		at, previous := b.start, b.previous
 		for left := int(b.count); left > 0; {
 			had := len(s.items)
 			s.items = slices.Grow(s.items, minRun)
@@ -200,7 +207,7 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 			item := &room[n-1]
 			at = start + end
 			previous = item.Offset
-			left = left - n
+			left -= n
 			if item.Offset < wanted {
 				continue
 			}
@@ -215,7 +222,7 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 			}
 		}
 		if at != b.end {
-			return b.malformed(errors.New("it has more records than it says"))
+			return b.malformed(errMoreRecords)
 		}
 		wanted = b.last + 1
 	}
@@ -223,6 +230,26 @@ func (r *Reader) cut(s *step, buffer *pool.Slice[byte], data []byte, emit func(*
 		return nil
 	}
 	return flush(len(data), s.next)
+}
+
+// newChunk takes the step's items, whose spans index data.
+func (r *Reader) newChunk(s *step, data []byte, next int64) *Chunk {
+	c := &Chunk{Next: next, Epoch: s.epoch, Compacted: s.compacted, items: itemPool.Get(len(s.items)), refused: s.refused}
+	copy(c.items.S, s.items)
+	_, c.size = fitting(s.items, math.MaxInt)
+	s.items = s.items[:0]
+	s.refused = nil
+
+	c.Cost = cap(c.items.S) * itemSize
+	if s.decompressor == nil {
+		c.buffer = r.buffer.Hold()
+		c.data = data
+		c.Cost += len(data)
+		return c
+	}
+	c.copyOut(data)
+	c.Cost += cap(c.buffer.S)
+	return c
 }
 
 // refuse marks the item that is added next.

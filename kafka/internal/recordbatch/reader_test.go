@@ -146,7 +146,7 @@ func TestBatchThatInflatesPastTheLimitIsRefused(t *testing.T) {
 		case "snappy":
 			bomb = binary.AppendUvarint(nil, 1<<30)
 		case "framed snappy":
-			bomb = append(one, bytes.Repeat(one[16:], maxInflated>>20)...)
+			bomb = append(one, bytes.Repeat(one[16:], maxDecompressed>>20)...)
 		}
 		data := slices.Concat(
 			build(kmsg.RecordBatch{}, c, texts("a")...),
@@ -178,7 +178,7 @@ func TestOversizedKeyIsRefused(t *testing.T) {
 
 func TestPartOfAChunkHasOnlyItsOwnData(t *testing.T) {
 	data := plain(0, "one", "two", "three")
-	err := NewReader(pool.Adopt(data), data, nil, 0, noEnd).Step(func(c *Chunk) error {
+	err := NewReader(pool.Adopt(data), data, nil, 0, noEnd).Step(t.Context(), decompressors, func(c *Chunk) error {
 		c.Take(1, math.MaxInt)
 		if records, size := c.Take(5, 1); string(records.Data) != "two" || string(records.Value(0)) != "two" || size != 3 {
 			t.Errorf("got %+v, of size %d", records, size)
@@ -257,7 +257,7 @@ func TestEachChunkHasItsBatchesEpoch(t *testing.T) {
 	for end, want := range map[int64]string{noEnd: "2:0 3:3 4:4 10:6 ", 4: "2:0 3:3 4:4 ", 7: "2:0 3:3 7:-1 "} {
 		var got string
 		for r := NewReader(pool.Adopt(data), data, nil, 0, end); !r.Done(); {
-			if err := r.Step(func(c *Chunk) error { got += fmt.Sprintf("%d:%d ", c.Next, c.Epoch); return nil }); err != nil {
+			if err := r.Step(t.Context(), decompressors, func(c *Chunk) error { got += fmt.Sprintf("%d:%d ", c.Next, c.Epoch); return nil }); err != nil {
 				t.Fatal(err)
 			}
 		}

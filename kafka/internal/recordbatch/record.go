@@ -7,7 +7,10 @@ import (
 	"github.com/galestream/gale/batch"
 )
 
-var errRecord = errors.New("a record does not fit its stated lengths or offsets")
+var (
+	errRecord      = errors.New("a record does not fit its stated lengths or offsets")
+	errMoreRecords = errors.New("it has more records than it says")
+)
 
 // readRecord reads the record at data[at:] into item, with spans that index
 // data, and returns where it ends. Record headers are passed over.

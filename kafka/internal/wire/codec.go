@@ -47,22 +47,35 @@ func (a api) request() *encoder {
 
 // roundTrip sends a request, and returns the response with a decoder of its body.
 func roundTrip(conn io.ReadWriter, request *encoder) (*pool.Slice[byte], *decoder, error) {
+	size, err := sendRequest(conn, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	return readResponse(conn, request, size)
+}
+
+// sendRequest returns the size of the response, once that begins to arrive.
+func sendRequest(conn io.ReadWriter, request *encoder) (int, error) {
 	binary.BigEndian.PutUint32(request.b, uint32(len(request.b)-4))
 	if _, err := conn.Write(request.b); err != nil {
-		return nil, nil, err
+		return 0, err
 	}
 	var header [8]byte
 	if _, err := io.ReadFull(conn, header[:]); err != nil {
-		return nil, nil, err
+		return 0, err
 	}
 	size := binary.BigEndian.Uint32(header[:])
 	if size < 4 || binary.BigEndian.Uint32(header[4:]) != correlationID {
-		return nil, nil, errMalformed
+		return 0, errMalformed
 	}
 	if size > maxResponse {
-		return nil, nil, fmt.Errorf("a response of %d bytes is past the limit of %d", size, maxResponse)
+		return 0, fmt.Errorf("a response of %d bytes is past the limit of %d", size, maxResponse)
 	}
-	buffer := pool.Bytes.Get(int(size) - 4)
+	return int(size) - 4, nil
+}
+
+func readResponse(conn io.Reader, request *encoder, size int) (*pool.Slice[byte], *decoder, error) {
+	buffer := pool.Bytes.Get(size)
 	if _, err := io.ReadFull(conn, buffer.S); err != nil {
 		return nil, nil, err
 	}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/segmentio/kafka-go/protocol"
@@ -46,6 +47,9 @@ type FetchRequest struct {
 	Wait time.Duration
 	// Uncommitted asks for the batches of open transactions too.
 	Uncommitted bool
+	// Admit, if set, is given the response's size before any memory is taken for it. The time that
+	// it takes counts towards the request's timeout. If it returns false, the response is dropped.
+	Admit func(size int) bool
 }
 
 // FetchResponse may lack partitions that were asked for.
@@ -55,6 +59,8 @@ type FetchResponse struct {
 	Partitions map[int32]Fetched
 	// Throttled is set when a quota held data back.
 	Throttled bool
+	// Dropped is the size of a response that was not admitted. No other field is then set.
+	Dropped int
 }
 
 // Fetched is one partition's part of a response.
@@ -82,7 +88,15 @@ func (c *Client) Fetch(ctx context.Context, addr string, request FetchRequest) (
 	}
 	e := request.encode(version)
 	return call(ctx, c, addr, func(conn *protocol.Conn) (FetchResponse, error) {
-		buffer, d, err := roundTrip(conn, e)
+		size, err := sendRequest(conn, e)
+		if err != nil {
+			return FetchResponse{}, err
+		}
+		if request.Admit != nil && !request.Admit(size) {
+			_, err := io.CopyN(io.Discard, conn, int64(size))
+			return FetchResponse{Dropped: size}, err
+		}
+		buffer, d, err := readResponse(conn, e, size)
 		if err != nil {
 			return FetchResponse{}, err
 		}
