@@ -23,10 +23,10 @@ func ambiguity(why, settle string) error {
 	return spellingError{fmt.Errorf("which is %w: %s; %s", ErrAmbiguous, why, settle)}
 }
 
-// conflict is for a value that goes against an option, or against the line that set the column's habit.
-func conflict(habit string, line int64, settle string) error {
+// conflict is for a value that goes against an option, or against the line that set the column's locale.
+func conflict(spelling string, line int64, settle string) error {
 	if line == 0 {
-		return spellingError{fmt.Errorf("but the options call for %s", habit)}
+		return spellingError{fmt.Errorf("but the options call for %s", spelling)}
 	}
-	return spellingError{fmt.Errorf("but line %d was read with %s; mend one of them, or %s", line, habit, settle)}
+	return spellingError{fmt.Errorf("but line %d was read with %s; mend one of them, or %s", line, spelling, settle)}
 }

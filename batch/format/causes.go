@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/lex"
 	"github.com/galestream/gale/batch/internal/exact"
 )
 
@@ -23,7 +24,7 @@ func explain(record []byte) error {
 	if bytes.HasPrefix(record, []byte("\xff\xfe")) || bytes.HasPrefix(record, []byte("\xfe\xff")) {
 		return errors.New("the record is UTF-16; convert the input to UTF-8")
 	}
-	text := bytes.TrimPrefix(record, byteOrderMark)
+	text := bytes.TrimPrefix(record, lex.ByteOrderMark)
 	trimmed := bytes.Trim(text, " \t\r\n")
 	var syntax *json.SyntaxError
 	if !errors.As(json.Unmarshal(text, &struct{}{}), &syntax) {
@@ -75,7 +76,7 @@ func describe(value []byte) string {
 // mismatch words a problem with the value found in a record.
 func (c *column) mismatch(record []byte, problem error) error {
 	v := c.found
-	return c.fault(fmt.Sprintf("%s at byte %d", describe(record[v.start:v.end]), v.start+1), problem)
+	return c.fault(fmt.Sprintf("%s at byte %d", describe(record[v.Start:v.End]), v.Start+1), problem)
 }
 
 func (c *column) fault(found string, problem error) error {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/custom"
+	"github.com/galestream/gale/batch/format/internal/jsonscan"
+	"github.com/galestream/gale/batch/format/internal/lex"
 	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
@@ -21,12 +23,12 @@ import (
 // builder, and makes the same checks.
 type column struct {
 	Field
-	found *value
+	found *jsonscan.Value
 	out   *batch.Builder
 	// custom is set if the field's type reads itself.
 	custom *custom.Column
 	// sure has the classes that need no work: they cannot be wrong and are not wanted.
-	sure class
+	sure jsonscan.Class
 	// rowSize is the content per row of the last batch, as a guess for the next.
 	rowSize          int
 	unescaped, bytes []byte
@@ -35,19 +37,19 @@ type column struct {
 	lacking []int32
 }
 
-func newColumn(f Field, found *value, wanted bool) column {
-	c := column{Field: f, found: found, sure: null}
+func newColumn(f Field, found *jsonscan.Value, wanted bool) column {
+	c := column{Field: f, found: found, sure: jsonscan.Null}
 	switch kind := f.Type.Kind; {
 	case wanted:
 		c.out, c.sure = batch.NewBuilder(f.Type), 0
 	case f.takesScalars():
-		c.sure |= asciiString | anyNumber | boolean
+		c.sure |= jsonscan.ASCIIString | jsonscan.AnyNumber | jsonscan.Boolean
 	case kind == batch.KindString:
-		c.sure |= asciiString
+		c.sure |= jsonscan.ASCIIString
 	case kind == batch.KindBool:
-		c.sure |= boolean
+		c.sure |= jsonscan.Boolean
 	case kind != batch.KindBytes && kind != batch.KindTime:
-		c.sure |= shortInteger
+		c.sure |= jsonscan.ShortInteger
 	}
 	return c
 }
@@ -61,7 +63,7 @@ func (c *column) begin(records *batch.Records) {
 }
 
 func (c *column) finish() *batch.Column {
-	c.unescaped, c.bytes = trimScratch(c.unescaped), trimScratch(c.bytes)
+	c.unescaped, c.bytes = lex.TrimScratch(c.unescaped), lex.TrimScratch(c.bytes)
 	if c.out == nil {
 		return nil
 	}
@@ -95,25 +97,25 @@ func takeBack(columns []column, rows int) {
 // convert checks the value found in a record, and appends it if it is wanted.
 func (c *column) convert(record []byte) error {
 	v := c.found
-	if c.custom != nil && v.class != 0 {
+	if c.custom != nil && v.Class != 0 {
 		return c.unmarshal(record)
 	}
-	if v.class <= null {
-		if v.class != null && c.out != nil {
+	if v.Class <= jsonscan.Null {
+		if v.Class != jsonscan.Null && c.out != nil {
 			c.lacking = append(c.lacking, int32(c.out.Len()))
 		}
 		c.appendNull()
 		return nil
 	}
-	text := record[v.start:v.end]
-	switch v.class {
-	case shortInteger:
-		if c.convertShort(parseShortInteger(record[v.start:], len(text))) {
+	text := record[v.Start:v.End]
+	switch v.Class {
+	case jsonscan.ShortInteger:
+		if c.convertShort(jsonscan.ParseShortInteger(record[v.Start:], len(text))) {
 			return nil
 		}
-	case asciiString:
+	case jsonscan.ASCIIString:
 		text = text[1 : len(text)-1]
-	case wideString, escapedString:
+	case jsonscan.WideString, jsonscan.EscapedString:
 		var err error
 		if text, err = c.unquote(text); err != nil {
 			return err
@@ -121,10 +123,10 @@ func (c *column) convert(record []byte) error {
 	}
 	var problem error
 	switch kind := c.Type.Kind; {
-	case v.class&takes[kind] == 0 && (!c.takesScalars() || v.class&(object|array) != 0):
+	case v.Class&takes[kind] == 0 && (!c.takesScalars() || v.Class&(jsonscan.Object|jsonscan.Array) != 0):
 		problem = errWrongType
 	case kind == batch.KindString:
-		if c.AsKey && v.class == otherNumber {
+		if c.AsKey && v.Class == jsonscan.OtherNumber {
 			c.bytes = exact.AppendCanonical(c.bytes[:0], text)
 			text = c.bytes
 		}
@@ -151,15 +153,15 @@ func (c *column) convert(record []byte) error {
 }
 
 // takes has the classes that each kind of column may be made from.
-var takes = [...]class{
-	batch.KindBool:    boolean,
-	batch.KindInt:     anyNumber | anyString,
-	batch.KindUint:    anyNumber | anyString,
-	batch.KindFloat:   anyNumber | anyString,
-	batch.KindDecimal: anyNumber | anyString,
-	batch.KindString:  anyString,
-	batch.KindBytes:   anyString,
-	batch.KindTime:    anyNumber | anyString,
+var takes = [...]jsonscan.Class{
+	batch.KindBool:    jsonscan.Boolean,
+	batch.KindInt:     jsonscan.AnyNumber | jsonscan.AnyString,
+	batch.KindUint:    jsonscan.AnyNumber | jsonscan.AnyString,
+	batch.KindFloat:   jsonscan.AnyNumber | jsonscan.AnyString,
+	batch.KindDecimal: jsonscan.AnyNumber | jsonscan.AnyString,
+	batch.KindString:  jsonscan.AnyString,
+	batch.KindBytes:   jsonscan.AnyString,
+	batch.KindTime:    jsonscan.AnyNumber | jsonscan.AnyString,
 }
 
 var errWrongType = errors.New("wrong type")
@@ -172,15 +174,15 @@ func (c *column) appendNull() {
 
 // unquote refuses what encoding/json would turn into U+FFFD, since that could make two keys one.
 func (c *column) unquote(quoted []byte) ([]byte, error) {
-	content, offset := quoted[1:len(quoted)-1], int(c.found.start)+1
+	content, offset := quoted[1:len(quoted)-1], int(c.found.Start)+1
 	if !utf8.Valid(content) {
 		return nil, notUTF8(content, offset)
 	}
-	if c.found.class != escapedString {
+	if c.found.Class != jsonscan.EscapedString {
 		return content, nil
 	}
 	var lone int
-	if c.unescaped, lone = unescape(c.unescaped[:0], content); lone >= 0 {
+	if c.unescaped, lone = jsonscan.Unescape(c.unescaped[:0], content); lone >= 0 {
 		return nil, fmt.Errorf("%s at byte %d is half of a surrogate pair, and no character", content[lone:lone+6], offset+lone+1)
 	}
 	return c.unescaped, nil
@@ -255,7 +257,7 @@ func (c *column) round(text []byte, cause error) (decimal128.Num, error) {
 }
 
 func (c *column) convertFloat(text []byte) error {
-	f, err := parseFloat(text, c.found.class&anyString != 0)
+	f, err := parseFloat(text, c.found.Class&jsonscan.AnyString != 0)
 	if err == nil && c.out != nil {
 		c.out.AppendFloat(f)
 	}
@@ -292,8 +294,8 @@ func (c *column) convertBytes(text []byte) (err error) {
 	return err
 }
 
-func (c *column) convertTime(text []byte, learnt func() habit) error {
-	t, err := parseTime(text, c.found.class&anyString != 0, epoch.Unit(c.TimeUnit))
+func (c *column) convertTime(text []byte, learnt func() locale) error {
+	t, err := parseTime(text, c.found.Class&jsonscan.AnyString != 0, epoch.Unit(c.TimeUnit))
 	if err != nil {
 		if d, ok := readDate(text); ok {
 			t, err = d.resolve(c.DateOrder, learnt)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/custom"
+	"github.com/galestream/gale/batch/format/internal/jsonscan"
 )
 
 // CSVFields returns the format in which each record is a row of cells, quoted as in RFC 4180.
@@ -112,7 +113,7 @@ func (f *csvFormat) NewDecoder(columns []int) batch.Decoder {
 	}
 	var customs custom.Columns
 	for i, field := range f.fields {
-		d.columns = append(d.columns, newColumn(field, &value{class: wideString}, slices.Contains(columns, i)))
+		d.columns = append(d.columns, newColumn(field, &jsonscan.Value{Class: jsonscan.WideString}, slices.Contains(columns, i)))
 		d.columns[i].setCustom(&customs)
 	}
 	return d

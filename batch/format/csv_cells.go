@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+
+	"github.com/galestream/gale/batch/format/internal/lex"
 )
 
 // dialect splits text into cells. encoding/csv cannot serve: it allocates for each
@@ -43,7 +45,7 @@ func (d dialect) cellEnd(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i:])
 		if found := marks(word, d.separator) | marks(word, d.lineEnd); found != 0 {
-			return i + firstPicked(found)
+			return i + lex.FirstPicked(found)
 		}
 	}
 	for i < len(text) && text[i] != d.separator && text[i] != d.lineEnd {
@@ -54,8 +56,8 @@ func (d dialect) cellEnd(text []byte, i int) int {
 
 // marks sets the top bit of each byte of word that is c, and no other bit.
 func marks(word uint64, c byte) uint64 {
-	const low = 0x7f * eachByte
-	x := word ^ eachByte*uint64(c)
+	const low = 0x7f * lex.EachByte
+	x := word ^ lex.EachByte*uint64(c)
 	return ^(x&low + low | x | low)
 }
 
@@ -121,7 +123,7 @@ func (d dialect) splitPlain(ends []int32, line []byte, limit int) ([]int32, erro
 	i := 0
 	for ; i+8 <= len(line) && len(ends) < limit; i += 8 {
 		for found := marks(binary.LittleEndian.Uint64(line[i:]), d.separator); found != 0; found &= found - 1 {
-			ends = append(ends, int32(i+firstPicked(found)))
+			ends = append(ends, int32(i+lex.FirstPicked(found)))
 		}
 	}
 	for ; i < len(line) && len(ends) < limit; i++ {

@@ -18,7 +18,7 @@ var (
 )
 
 // convertCell checks a cell's content, and appends it if it is wanted. The column's
-// habit is asked for only by a value that may depend on it.
+// locale is asked for only by a value that may depend on it.
 func (d *csvDecoder) convertCell(l *csvLayout, field int, text []byte) error {
 	c := &d.columns[field]
 	kind := c.Type.Kind
@@ -49,10 +49,10 @@ func (d *csvDecoder) convertCell(l *csvLayout, field int, text []byte) error {
 			c.out.AppendBool(truth)
 		}
 	case kind == batch.KindTime:
-		problem = c.convertTime(text, l.habits[field])
+		problem = c.convertTime(text, l.locales[field])
 	default:
 		n, places, short := readShort(text)
-		if short && (places == 0 || c.takesPoint(l.habits[field])) && c.appendShort(n, places, text[0] == '-') {
+		if short && (places == 0 || c.takesPoint(l.locales[field])) && c.appendShort(n, places, text[0] == '-') {
 			return nil
 		}
 		problem = d.convertNumber(l, field, text)
@@ -76,7 +76,7 @@ func (d *csvDecoder) isEmptyString(l *csvLayout, field int) bool {
 }
 
 func (d *csvDecoder) convertNumber(l *csvLayout, field int, text []byte) error {
-	c, learnt := &d.columns[field], l.habits[field]
+	c, learnt := &d.columns[field], l.locales[field]
 	n, ok := readNumber(text)
 	if !ok {
 		return c.convertWord(text)
@@ -86,16 +86,16 @@ func (d *csvDecoder) convertNumber(l *csvLayout, field int, text []byte) error {
 			return err
 		}
 	}
-	mark, h := c.DecimalMark, habit{}
+	mark, inferred := c.DecimalMark, locale{}
 	if mark == 0 && n.mark != 0 {
-		h = learnt()
-		mark = cmp.Or(h.mark, l.markOf(n))
+		inferred = learnt()
+		mark = cmp.Or(inferred.mark, l.markOf(n))
 		if mark == 0 {
 			return ambiguity("its "+markNames[n.mark]+" may start a fraction or separate thousands", settleMark)
 		}
 	}
 	if c.unescaped, ok = n.appendPlain(c.unescaped[:0], mark); !ok {
-		return conflict("a decimal "+markNames[mark], h.line, settleMark)
+		return conflict("a decimal "+markNames[mark], inferred.line, settleMark)
 	}
 	if c.Type.Kind == batch.KindFloat {
 		return c.convertFloat(c.unescaped)
@@ -103,7 +103,7 @@ func (d *csvDecoder) convertNumber(l *csvLayout, field int, text []byte) error {
 	return c.convertExact(c.unescaped)
 }
 
-func (c *column) takesPoint(learnt func() habit) bool {
+func (c *column) takesPoint(learnt func() locale) bool {
 	return c.DecimalMark == DecimalPoint || c.DecimalMark == 0 && learnt().mark == DecimalPoint
 }
 

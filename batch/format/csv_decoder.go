@@ -6,7 +6,8 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/batch/format/internal/lex"
+	"github.com/galestream/gale/batch/format/internal/lineage"
 	"github.com/galestream/gale/internal/permanent"
 )
 
@@ -15,9 +16,9 @@ type csvDecoder struct {
 	wanted  []int
 	columns []column
 	// bare is the layout of records that come without one.
-	bare   *csvLayout
-	row    row
-	ledger ledger.Ledger
+	bare    *csvLayout
+	row     row
+	lineage lineage.Tracker
 
 	// currencies has, for each field, the one that an option names. seen has the first amount
 	// in each currency and column among these records, and partition and line say where the decoder is.
@@ -37,14 +38,14 @@ func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	if !inFile {
 		l = d.bare
 	}
-	d.ledger.Open(records)
+	d.lineage.Open(records)
 	d.seen, d.partition = nil, records.Partition
 	for i := range d.columns {
 		d.columns[i].begin(records)
 	}
 	stop := d.appendRows(records, l, inFile)
-	d.row = row{ends: d.row.ends, unquoted: trimScratch(d.row.unquoted), keepSpaces: d.row.keepSpaces}
-	decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted)
+	d.row = row{ends: d.row.ends, unquoted: lex.TrimScratch(d.row.unquoted), keepSpaces: d.row.keepSpaces}
+	decoded := d.lineage.Close(d.schema, finishAll(d.columns), d.wanted)
 	if stop != nil {
 		return batch.Decoded{}, stop
 	}
@@ -57,10 +58,10 @@ func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile bool) error {
 	for i := range records.Items {
 		item := &records.Items[i]
-		if !d.ledger.Admit(i, item.Value) {
+		if !d.lineage.Admit(i, item.Value) {
 			continue
 		}
-		text := bytes.TrimPrefix(records.Value(i), byteOrderMark)
+		text := bytes.TrimPrefix(records.Value(i), lex.ByteOrderMark)
 		if !inFile {
 			text = bytes.TrimRight(text, "\r\n")
 			if len(bytes.TrimSpace(text)) == 0 {
@@ -71,14 +72,14 @@ func (d *csvDecoder) appendRows(records *batch.Records, l *csvLayout, inFile boo
 		}
 		switch cause := d.appendRow(l, text, item.Offset, inFile); {
 		case cause == nil:
-			d.ledger.Accept(i)
+			d.lineage.Accept(i)
 		case errors.Is(cause, errSkip):
 		case inFile && (errors.Is(cause, ErrAmbiguous) || errors.Is(cause, errReordered)):
 			return permanent.Mark(fmt.Errorf("line %d of %s: %w", item.Offset, records.Partition, cause))
 		case errors.As(cause, new(unreadError)):
 			return fmt.Errorf("reading %s again, to see whether line %d holds totals: %w", records.Partition, item.Offset, cause)
 		default:
-			d.ledger.Refuse(i, cause)
+			d.lineage.Refuse(i, cause)
 		}
 	}
 	return nil
@@ -116,7 +117,7 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 		c := &d.columns[i]
 		if err := d.convertCell(l, i, r.cell(l.places[i])); err != nil {
 			d.seen = d.seen[:seen]
-			takeBack(d.columns[:i], len(d.ledger.Accepted()))
+			takeBack(d.columns[:i], len(d.lineage.Accepted()))
 			return fmt.Errorf("column %q: %w", c.Path, err)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 // csvLayout is what the start of a file says about the rest. Decoders share it.
 type csvLayout struct {
 	header
-	// places has the cell of each field, and habits what the sample shows of its spelling.
-	places []int
-	habits []func() habit
+	// places has the cell of each field, and locales what the sample shows of its spelling.
+	places  []int
+	locales []func() locale
 	// starts has the first two letters of the names and of the words for a total, which
 	// are the only rows that may be something other than data.
 	starts prefixes
@@ -37,7 +37,7 @@ func (f *csvFormat) newLayout(h header, places []int, sample []byte, whole bool)
 	l.totals.layout = l
 	l.totals.text.finished = whole
 	for i, field := range f.fields {
-		l.habits = append(l.habits, sync.OnceValue(func() habit { return l.learn(field, places[i]) }))
+		l.locales = append(l.locales, sync.OnceValue(func() locale { return l.learn(field, places[i]) }))
 		l.currencies = append(l.currencies, sync.OnceValue(func() batch.Currency { return l.learnCurrency(places[i]) }))
 		l.keepsEmpty = append(l.keepsEmpty, sync.OnceValue(func() bool { return l.learnEmpty(places[i]) }))
 		if kind := field.Type.Kind; kind == batch.KindInt || kind == batch.KindUint || kind == batch.KindFloat || kind == batch.KindDecimal {
@@ -161,8 +161,8 @@ func (l *csvLayout) learnEmpty(place int) bool {
 	return false
 }
 
-// habit is how a column spells its values, and the line that shows it. It is zero if none does.
-type habit struct {
+// locale is how a column spells its values, and the line that shows it. It is zero if none does.
+type locale struct {
 	order DateOrder
 	mark  DecimalMark
 	line  int64
@@ -170,22 +170,22 @@ type habit struct {
 
 // learn goes by the first value that can be read only one way. No text that is
 // added to the file can change that, so a follower reads what a later run would.
-func (l *csvLayout) learn(f Field, place int) habit {
+func (l *csvLayout) learn(f Field, place int) locale {
 	for line, r := range l.rows() {
-		h := habit{line: line}
+		inferred := locale{line: line}
 		text := r.trimmed(place)
 		if f.Type.Kind == batch.KindTime {
 			if date, ok := readDate(text); ok {
-				h.order = date.implies()
+				inferred.order = date.implies()
 			}
 		} else if n, ok := readNumber(text); ok {
-			h.mark = l.markOf(n)
+			inferred.mark = l.markOf(n)
 		}
-		if h.order != 0 || h.mark != 0 {
-			return h
+		if inferred.order != 0 || inferred.mark != 0 {
+			return inferred
 		}
 	}
-	return habit{}
+	return locale{}
 }
 
 // markOf returns the mark that a number implies. Where commas separate cells, and in

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/galestream/gale/batch/format/internal/lex"
 )
 
 // number is a number as people write one, such as "($1,234.50)" or "1 234,5 €".
@@ -61,7 +63,7 @@ func readShort(text []byte) (n int64, places int, ok bool) {
 		text = text[1:]
 	}
 	for i, c := range text {
-		if isDigit(c) {
+		if lex.IsDigit(c) {
 			n = n*10 + int64(c-'0')
 		} else if c != '.' || places > 0 || i == len(text)-1 {
 			return 0, 0, false
@@ -112,7 +114,7 @@ func isAccountingZero(text []byte) bool {
 	return n.readAffixes(text, nil, 0) && n.negative && bytes.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Sc, r) })
 }
 
-func isFigure(c byte) bool { return isDigit(c) || c == '.' || c == ',' }
+func isFigure(c byte) bool { return lex.IsDigit(c) || c == '.' || c == ',' }
 
 func isCapital(c byte) bool { return 'A' <= c && c <= 'Z' }
 
@@ -160,7 +162,7 @@ func (n *number) appendPlain(dst []byte, mark DecimalMark) ([]byte, bool) {
 		dst = append(dst, '-')
 	}
 	for _, c := range n.digits {
-		if isDigit(c) {
+		if lex.IsDigit(c) {
 			dst = append(dst, c)
 		} else if DecimalMark(c) == mark {
 			dst = append(dst, '.')

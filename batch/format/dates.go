@@ -74,13 +74,13 @@ func (d date) implies() DateOrder {
 	}
 }
 
-// resolve takes the order from the date's own form, an option, its column's habit, or its numbers.
-func (d date) resolve(option DateOrder, learnt func() habit) (time.Time, error) {
-	order, h := cmp.Or(d.fixed, option), habit{}
+// resolve takes the order from the date's own form, an option, its column's locale, or its numbers.
+func (d date) resolve(option DateOrder, learnt func() locale) (time.Time, error) {
+	order, inferred := cmp.Or(d.fixed, option), locale{}
 	if order == 0 && learnt != nil {
-		h = learnt()
+		inferred = learnt()
 	}
-	order = cmp.Or(order, h.order, d.implies())
+	order = cmp.Or(order, inferred.order, d.implies())
 	if order == 0 && d.shortYear {
 		return time.Time{}, ambiguity("the day, the month or the year may be first", settleOrder)
 	} else if order == 0 && d.first != d.second {
@@ -91,7 +91,7 @@ func (d date) resolve(option DateOrder, learnt func() habit) (time.Time, error) 
 		day, month, name = month, day, "the month first"
 	}
 	if month > 12 && d.fixed == 0 {
-		return time.Time{}, conflict(name, h.line, settleOrder)
+		return time.Time{}, conflict(name, inferred.line, settleOrder)
 	}
 	return civilTime(d.year, month, day, d.seconds, d.nanos)
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/custom"
+	"github.com/galestream/gale/batch/format/internal/jsonscan"
 	"github.com/galestream/gale/batch/internal/names"
 )
 
 // MaxDepth is the deepest nesting of objects and arrays that a JSON record may have.
-const MaxDepth = 1000
+const MaxDepth = jsonscan.MaxDepth
 
 // JSONFields returns the format in which each record is one JSON object.
 //
@@ -94,16 +95,17 @@ func (f *jsonFormat) AsOf(version int) batch.Format {
 
 func (f *jsonFormat) NewDecoder(columns []int) batch.Decoder {
 	paths := lo.UniqBy(lo.Map(f.fields, func(f Field, _ int) names.Path { return f.keys() }), names.Path.String)
-	d := &jsonDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), scanner: newScanner(paths)}
-	d.shapes.credit, d.reach = maxCredit, maxRun
+	d := &jsonDecoder{schema: schemaOf(f.fields), wanted: slices.Clone(columns), scanner: jsonscan.NewScanner(paths)}
+	d.shapes = jsonscan.NewShapes()
+	d.reach = jsonscan.MaxRun
 	var customs custom.Columns
 	for i, field := range f.fields {
 		slot := slices.IndexFunc(paths, func(p names.Path) bool { return p.String() == field.keys().String() })
 		d.slots = append(d.slots, slot)
-		d.columns = append(d.columns, newColumn(field, &d.scanner.found[slot], slices.Contains(columns, i)))
+		d.columns = append(d.columns, newColumn(field, &d.scanner.Found[slot], slices.Contains(columns, i)))
 		d.columns[i].setCustom(&customs)
 		if name := field.unsureName(); name != "" && slices.Contains(columns, i) {
-			d.unsure = append(d.unsure, unsureField{field: field, name: []byte(name), found: &d.scanner.found[slot]})
+			d.unsure = append(d.unsure, unsureField{field: field, name: []byte(name), found: &d.scanner.Found[slot]})
 		}
 	}
 	return d

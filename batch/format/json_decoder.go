@@ -4,7 +4,8 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/batch/format/internal/jsonscan"
+	"github.com/galestream/gale/batch/format/internal/lineage"
 )
 
 // jsonDecoder takes two steps for each record. The scanner validates it and finds
@@ -14,22 +15,22 @@ import (
 type jsonDecoder struct {
 	schema  batch.Schema
 	wanted  []int
-	scanner *scanner
-	shapes  shapes
+	scanner *jsonscan.Scanner
+	shapes  jsonscan.Shapes
 	columns []column
 	// slots has each column's place in what the scanner finds.
 	slots []int
 	// reach is the length of the next run. What follows a bad value in a run is work
 	// lost, so reach then falls to 1, and grows only by the records that are taken.
-	reach  int
-	ledger ledger.Ledger
+	reach   int
+	lineage lineage.Tracker
 	// unsure has the fields that could mix two keys, and spellings the keys that they have had.
 	unsure    []unsureField
 	spellings []batch.Spelling
 }
 
 func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
-	d.ledger.Open(records)
+	d.lineage.Open(records)
 	for i := range d.columns {
 		d.columns[i].begin(records)
 	}
@@ -39,11 +40,11 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 			d.decodeOne(records, i)
 			n = 1
 		}
-		d.shapes.earn(n)
+		d.shapes.Earn(n)
 		i += n
 	}
-	d.scanner.release()
-	decoded := d.ledger.Close(d.schema, finishAll(d.columns), d.wanted)
+	d.scanner.Release()
+	decoded := d.lineage.Close(d.schema, finishAll(d.columns), d.wanted)
 	decoded.Lacking = make([][]int32, len(d.wanted))
 	for i, c := range d.wanted {
 		decoded.Lacking[i] = d.columns[c].lacking
@@ -54,46 +55,46 @@ func (d *jsonDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
 
 func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 	value := records.Items[i].Value
-	if !d.ledger.Admit(i, value) {
+	if !d.lineage.Admit(i, value) {
 		return
 	}
 	var cause error
-	switch d.scanner.scan(records.Data, value) {
-	case blank:
+	switch d.scanner.Scan(records.Data, value) {
+	case jsonscan.Blank:
 		return
-	case tooDeep:
+	case jsonscan.TooDeep:
 		cause = errTooDeep
-	case notObject:
+	case jsonscan.NotObject:
 		cause = explain(records.Value(i))
-	case oneObject:
+	case jsonscan.OneObject:
 		cause = d.appendRow()
 	}
 	if cause != nil {
-		d.ledger.Refuse(i, cause)
+		d.lineage.Refuse(i, cause)
 		return
 	}
-	d.ledger.Accept(i)
+	d.lineage.Accept(i)
 	for i := range d.unsure {
 		d.noteSpelling(&d.unsure[i])
 	}
-	d.shapes.learn(d.scanner)
+	d.shapes.Learn(d.scanner)
 }
 
 // appendRow converts the values just found: all of them or, with an error, none.
 func (d *jsonDecoder) appendRow() error {
-	if len(d.scanner.deadEnds) > 0 {
-		if err := d.scanner.checkDeadEnds(); err != nil {
+	if d.scanner.HasDeadEnds() {
+		if err := d.scanner.CheckDeadEnds(describe); err != nil {
 			return err
 		}
 	}
-	text := d.scanner.text
+	text := d.scanner.Text
 	for i := range d.columns {
 		c := &d.columns[i]
-		if c.found.class&c.sure != 0 {
+		if c.found.Class&c.sure != 0 {
 			continue
 		}
 		if err := c.convert(text); err != nil {
-			takeBack(d.columns[:i], len(d.ledger.Accepted()))
+			takeBack(d.columns[:i], len(d.lineage.Accepted()))
 			if c.Path == "" { // the whole record was being read
 				return err
 			}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"strings"
+
+	"github.com/galestream/gale/batch/format/internal/lex"
 )
 
 // These bound what FieldsOf looks at and returns.
@@ -18,7 +20,7 @@ func (f *jsonFormat) FieldOf(column int) (path string, optional bool) {
 }
 
 func (*jsonFormat) FieldsOf(record []byte) []string {
-	record = bytes.TrimPrefix(record[:min(len(record), maxListedBytes)], byteOrderMark)
+	record = bytes.TrimPrefix(record[:min(len(record), maxListedBytes)], lex.ByteOrderMark)
 	l := lister{decoder: json.NewDecoder(bytes.NewReader(record))}
 	l.decoder.UseNumber()
 	l.value("", true)

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/jsonscan"
 )
 
 // unsureName returns the field's own name if it is short and yet matches in any case, or else "".
@@ -25,7 +26,7 @@ func (f Field) unsureName() string {
 type unsureField struct {
 	field Field
 	name  []byte
-	found *value
+	found *jsonscan.Value
 	// last is how the last record with the field spelt its name.
 	last []byte
 }
@@ -33,11 +34,11 @@ type unsureField struct {
 // noteSpelling adds the key under which the scanner has just found a field, for the job to compare.
 // The records that the scanner does not read have the keys of one that it has read.
 func (d *jsonDecoder) noteSpelling(u *unsureField) {
-	if u.found.class == 0 {
+	if u.found.Class == 0 {
 		return
 	}
-	keyEnd := bytes.LastIndexByte(d.scanner.text[:u.found.start], '"')
-	key := d.scanner.text[max(keyEnd-len(u.name), 0):keyEnd]
+	keyEnd := bytes.LastIndexByte(d.scanner.Text[:u.found.Start], '"')
+	key := d.scanner.Text[max(keyEnd-len(u.name), 0):keyEnd]
 	if bytes.Equal(key, u.last) || !bytes.EqualFold(key, u.name) { // the second is an escape
 		return
 	}

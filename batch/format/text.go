@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/batch/format/internal/lineage"
 )
 
 // Text returns the format in which each record is one row, with one string
@@ -31,33 +31,33 @@ func (f textFormat) NewDecoder(columns []int) batch.Decoder {
 }
 
 type textDecoder struct {
-	schema batch.Schema
-	wanted []int
-	ledger ledger.Ledger
+	schema  batch.Schema
+	wanted  []int
+	lineage lineage.Tracker
 }
 
 func (d *textDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
-	d.ledger.Open(records)
+	d.lineage.Open(records)
 	size := 0
 	for i, item := range records.Items {
-		if !d.ledger.Admit(i, item.Value) {
+		if !d.lineage.Admit(i, item.Value) {
 			continue
 		}
 		if text := records.Value(i); utf8.Valid(text) {
-			d.ledger.Accept(i)
+			d.lineage.Accept(i)
 			size += len(text)
 		} else {
-			d.ledger.Refuse(i, notUTF8(text, 0))
+			d.lineage.Refuse(i, notUTF8(text, 0))
 		}
 	}
 	lines := batch.NewBuilder(batch.String)
 	if len(d.wanted) > 0 {
-		lines.Grow(len(d.ledger.Accepted()), size)
-		for _, i := range d.ledger.Accepted() {
+		lines.Grow(len(d.lineage.Accepted()), size)
+		for _, i := range d.lineage.Accepted() {
 			lines.AppendBytes(records.Value(int(i)))
 		}
 	}
-	return d.ledger.Close(d.schema, []*batch.Column{lines.Finish()}, d.wanted), nil
+	return d.lineage.Close(d.schema, []*batch.Column{lines.Finish()}, d.wanted), nil
 }
 
 // notUTF8 names the first bad byte of text, which has one, and starts at offset in its record.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/galestream/gale/batch/format/internal/lex"
 	"github.com/galestream/gale/batch/internal/epoch"
 	"github.com/galestream/gale/batch/internal/exact"
 )
@@ -45,7 +46,7 @@ func isRounded(number []byte) bool {
 
 func allDigits(text []byte) bool {
 	for _, c := range text {
-		if !isDigit(c) {
+		if !lex.IsDigit(c) {
 			return false
 		}
 	}
@@ -81,7 +82,7 @@ func parseRFC3339(text []byte) (time.Time, bool) {
 	}
 	year, month, day, isDate := threePairs(text[2:], '-')
 	hour, minute, second, isClock := threePairs(text[11:], ':')
-	if !isDate || !isClock || !isDigit(text[0]) || !isDigit(text[1]) || month == 0 || day == 0 || hour > 23 || minute > 59 || second > 60 {
+	if !isDate || !isClock || !lex.IsDigit(text[0]) || !lex.IsDigit(text[1]) || month == 0 || day == 0 || hour > 23 || minute > 59 || second > 60 {
 		return time.Time{}, false
 	}
 	year += int(text[0]-'0')*1000 + int(text[1]-'0')*100
@@ -96,8 +97,8 @@ func threePairs(text []byte, separator uint64) (a, b, c int, ok bool) {
 	const separators = 1<<16 | 1<<40
 	// This turns each separator, and nothing else in its place, into '0'.
 	word := binary.LittleEndian.Uint64(text) ^ (separator^'0')*separators
-	ok = notDigit(word)|word&(0x0f*separators) == 0
-	word &= 0x0f * eachByte
+	ok = lex.NotDigit(word)|word&(0x0f*separators) == 0
+	word &= 0x0f * lex.EachByte
 	word = word*10 + word>>8
 	return int(byte(word)), int(byte(word >> 24)), int(byte(word >> 48)), ok
 }
@@ -134,7 +135,7 @@ func (r *timeReader) take(c byte) bool {
 	return false
 }
 
-func (r *timeReader) atDigit() bool { return r.at < len(r.text) && isDigit(r.text[r.at]) }
+func (r *timeReader) atDigit() bool { return r.at < len(r.text) && lex.IsDigit(r.text[r.at]) }
 
 // pair reads two digits that make at most limit.
 func (r *timeReader) pair(limit int) int {
@@ -173,7 +174,7 @@ func (r *timeReader) fraction() (nanos int) {
 		return 0
 	}
 	text, at := r.text, r.at
-	for unit := uint32(1e8); at < len(text) && isDigit(text[at]); at, unit = at+1, unit/10 {
+	for unit := uint32(1e8); at < len(text) && lex.IsDigit(text[at]); at, unit = at+1, unit/10 {
 		nanos += int(uint32(text[at]-'0') * unit)
 	}
 	r.at, r.bad = at, r.bad || at == r.at

@@ -6,6 +6,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/custom"
+	"github.com/galestream/gale/batch/format/internal/jsonscan"
 	"github.com/galestream/gale/batch/internal/tag"
 )
 
@@ -36,16 +37,16 @@ func (c *column) setCustom(customs *custom.Columns) {
 // unmarshal is convert for a type that reads itself. It makes the calls that encoding/json would.
 func (c *column) unmarshal(record []byte) error {
 	v := c.found
-	text := record[v.start:v.end]
+	text := record[v.Start:v.End]
 	var err error
 	switch {
-	case v.class == null:
+	case v.Class == jsonscan.Null:
 		c.custom.FromNull()
 	case !utf8.Valid(text):
-		return notUTF8(text, int(v.start))
+		return notUTF8(text, int(v.Start))
 	case c.custom.JSON:
 		err = c.custom.FromJSON(text)
-	case v.class&anyString == 0:
+	case v.Class&jsonscan.AnyString == 0:
 		err = fmt.Errorf("%v has UnmarshalText, which takes only a string", c.custom.Type)
 	default:
 		if text, err = c.unquote(text); err != nil {

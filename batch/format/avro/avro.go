@@ -91,14 +91,14 @@ func (b *binder) bind(n *node, columns []int, depth int) *node {
 		ends := len(b.columns[c].Path) == depth
 		switch {
 		case ends && n.kind >= kindRecord:
-			return refusing(column.Blame(fmt.Errorf("found %s, want %v", n.name, column.Type)))
+			return refusing(column.Wrap(fmt.Errorf("found %s, want %v", n.name, column.Type)))
 		case !ends && n.kind != kindRecord:
-			return refusing(column.Blame(fmt.Errorf("found %s at %q, want a record", n.name, column.Path[depth-1])))
+			return refusing(column.Wrap(fmt.Errorf("found %s at %q, want a record", n.name, column.Path[depth-1])))
 		case !ends:
 			found, err := b.resolve(n, c, depth)
 			switch {
 			case err != nil:
-				return refusing(column.Blame(err))
+				return refusing(column.Wrap(err))
 			case found.field != noField:
 				byField[found.field] = append(byField[found.field], c)
 			case found.hasFallback:
@@ -127,7 +127,7 @@ func (b *binder) unlessEncrypted(record *node, f field, columns []int) *node {
 		if n.kind != kindString && n.kind != kindBytes && n.kind != kindFixed {
 			return n
 		}
-		return refusing(b.columns[columns[0]].Blame(framed.Encrypted(rule)))
+		return refusing(b.columns[columns[0]].Wrap(framed.Encrypted(rule)))
 	}
 	if f.node.kind == kindUnion {
 		return f.node.withParts(refuse)

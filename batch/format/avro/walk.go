@@ -139,7 +139,7 @@ func (w *walker) scalar(n *node) {
 	}
 	value, err := n.value(number, data)
 	if err != nil {
-		w.fail(w.columns[n.columns[0]].Blame(err))
+		w.fail(w.columns[n.columns[0]].Wrap(err))
 	}
 	for _, c := range n.columns {
 		w.row[c] = value

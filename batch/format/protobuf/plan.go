@@ -54,7 +54,7 @@ func newPlan(message protoreflect.MessageDescriptor, columns []framed.Column, w 
 	for _, column := range columns {
 		source, err := p.follow(message, column, w)
 		if err != nil {
-			mistakes = append(mistakes, column.Blame(err))
+			mistakes = append(mistakes, column.Wrap(err))
 		}
 		p.sources = append(p.sources, source)
 		p.defaults = append(p.defaults, declaredDefault(source, &column))

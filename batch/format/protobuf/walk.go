@@ -66,7 +66,7 @@ func (p *plan) read(payload []byte, row []framed.Value) error {
 		}
 		var err error
 		if row[i], err = s.value(f, &p.columns[i]); err != nil {
-			return p.columns[i].Blame(err)
+			return p.columns[i].Wrap(err)
 		}
 		if f.unwritten && !s[f.slot].present {
 			row[i] = framed.Assumed(row[i])

@@ -50,7 +50,7 @@ func (c *Client) WithHistory(ctx context.Context, schema *Schema) (*Schema, erro
 		history, err := c.fetchHistory(ctx, schema, last.value == nil)
 		// A check that is merely due may fail, so that cached schemas outlast an outage.
 		if err != nil && last.at.IsZero() {
-			return nil, c.blame(schema.id, fmt.Errorf("it lacks a field, and the other versions of its subject cannot be read: %w", err))
+			return nil, c.wrap(schema.id, fmt.Errorf("it lacks a field, and the other versions of its subject cannot be read: %w", err))
 		}
 		current := last.value
 		// A node that lags must not take away what another has told.

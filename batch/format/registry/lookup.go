@@ -23,7 +23,7 @@ func (c *Client) Lookup(ctx context.Context, ids []int32) (map[int32]*Schema, er
 	l := lookup{Client: c, found: map[int32]*Schema{}}
 	for _, id := range ids {
 		if err := l.try(ctx, id); err != nil {
-			return nil, c.blame(id, err)
+			return nil, c.wrap(id, err)
 		}
 	}
 	if err := l.await(ctx); err != nil {
@@ -32,7 +32,7 @@ func (c *Client) Lookup(ctx context.Context, ids []int32) (map[int32]*Schema, er
 	return l.found, nil
 }
 
-func (c *Client) blame(id int32, err error) error {
+func (c *Client) wrap(id int32, err error) error {
 	return fmt.Errorf("schema registry %v: schema %d: %w", c, id, err)
 }
 
@@ -172,7 +172,7 @@ func (l *lookup) await(ctx context.Context) error {
 			schema, err := l.load(ctx, id)
 			switch {
 			case err != nil:
-				return l.blame(id, err)
+				return l.wrap(id, err)
 			case schema != nil:
 				l.found[id] = schema
 			case !l.giveUp(id):

@@ -9,7 +9,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/custom"
-	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/batch/format/internal/lineage"
 )
 
 var errShort = errors.New("the record is shorter than the 5 bytes of a schema registry's frame")
@@ -36,7 +36,7 @@ type decoder struct {
 	row    []Value
 	// customs has nil for each column whose type does not read itself.
 	customs []*custom.Column
-	ledger  ledger.Ledger
+	lineage lineage.Tracker
 }
 
 // SetContext lets a task that is aborted end its wait for the registry.
@@ -53,19 +53,19 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 		builders[i].Grow(len(records.Items), 0)
 	}
 	lacking := make([][]int32, len(d.wanted))
-	d.ledger.Open(records)
+	d.lineage.Open(records)
 	for i, item := range records.Items {
-		if !d.ledger.Admit(i, item.Value) {
+		if !d.lineage.Admit(i, item.Value) {
 			continue
 		}
 		if cause := d.readRow(records.Value(i), readers); cause != nil {
-			d.ledger.Refuse(i, cause)
+			d.lineage.Refuse(i, cause)
 			continue
 		}
-		d.ledger.Accept(i)
+		d.lineage.Accept(i)
 		for j, c := range d.wanted {
 			if d.row[c].lacking() {
-				lacking[j] = append(lacking[j], int32(len(d.ledger.Accepted())-1))
+				lacking[j] = append(lacking[j], int32(len(d.lineage.Accepted())-1))
 			}
 			if d.row[c].kind == readByMethod {
 				d.customs[c].AppendTo(builders[j])
@@ -79,7 +79,7 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	for i, c := range d.wanted {
 		columns[c] = builders[i].Finish()
 	}
-	decoded := d.ledger.Close(d.schema, columns, d.wanted)
+	decoded := d.lineage.Close(d.schema, columns, d.wanted)
 	decoded.Lacking = lacking
 	return decoded, nil
 }
@@ -109,13 +109,13 @@ func (d *decoder) readRow(record []byte, readers map[int32]Reader) error {
 			err = c.convert(&d.row[i], d.customs[i])
 		}
 		if err != nil {
-			return fmt.Errorf("schema %d: %w", id, d.columns[i].Blame(err))
+			return fmt.Errorf("schema %d: %w", id, d.columns[i].Wrap(err))
 		}
 	}
 	return nil
 }
 
-// Blame names the column's field in an error.
-func (c Column) Blame(err error) error {
+// Wrap names the column's field in an error.
+func (c Column) Wrap(err error) error {
 	return fmt.Errorf("field %q: %w", strings.Join(c.Path, "."), err)
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format/internal/custom"
-	"github.com/galestream/gale/batch/format/internal/ledger"
+	"github.com/galestream/gale/batch/format/internal/lineage"
 	"github.com/galestream/gale/batch/format/registry"
 	"github.com/galestream/gale/batch/internal/tag"
 )
@@ -165,7 +165,7 @@ func (f *format) readersFor(ctx context.Context, records *batch.Records) (map[in
 			counts[runID] += runLength
 		}
 	}
-	var admitted ledger.Ledger
+	var admitted lineage.Tracker
 	admitted.Open(records)
 	for i, item := range records.Items {
 		if !admitted.Admit(i, item.Value) {

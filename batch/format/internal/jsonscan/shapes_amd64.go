@@ -1,6 +1,6 @@
 //go:build !purego
 
-package format
+package jsonscan
 
 import (
 	"unsafe"
@@ -28,4 +28,4 @@ const (
 // is not followed by matchPadding bytes. For item i it writes only found[p.found+i], for pieces p.
 //
 //go:noescape
-func matchRun(root *piece, data []byte, items []batch.Record, found *value) int
+func matchRun(root *piece, data []byte, items []batch.Record, found *Value) int

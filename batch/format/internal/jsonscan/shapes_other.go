@@ -1,10 +1,10 @@
 //go:build !amd64 || purego
 
-package format
+package jsonscan
 
 import "github.com/galestream/gale/batch"
 
 // Without vector code no shape is learnt, and the scanner reads every record.
 const canMatch = false
 
-func matchRun(*piece, []byte, []batch.Record, *value) int { return 0 }
+func matchRun(*piece, []byte, []batch.Record, *Value) int { return 0 }

@@ -1,4 +1,4 @@
-package format
+package jsonscan
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ type node struct {
 	// matches has, for each path, the worst match among those names.
 	matches []names.Match
 	// found has the values of the paths that end here, and exact is how they matched.
-	found []*value
+	found []*Value
 	exact bool
 	// parent is set if a path goes on from here.
 	parent bool
@@ -53,13 +53,13 @@ func (n *node) forgetSteps() {
 // graph builds the nodes for a set of distinct paths.
 type graph struct {
 	paths []names.Path
-	found []value
+	found []Value
 	// nowhere is taken by every key that leads to no path.
 	nowhere *step
 	scratch []names.Match
 }
 
-func newGraph(paths []names.Path, found []value) *graph {
+func newGraph(paths []names.Path, found []Value) *graph {
 	return &graph{paths: paths, found: found, nowhere: newStep(nil, &node{}), scratch: make([]names.Match, len(paths))}
 }
 
@@ -111,7 +111,7 @@ func (g *graph) node(depth int, matches []names.Match) *node {
 			n.parent = true
 		case match == names.Exact:
 			// With both "shop" and "Shop" declared, neither key may fill the other's column.
-			n.found, n.exact = []*value{&g.found[slot]}, true
+			n.found, n.exact = []*Value{&g.found[slot]}, true
 		case !n.exact:
 			n.found = append(n.found, &g.found[slot])
 		}

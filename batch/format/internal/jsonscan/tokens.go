@@ -1,41 +1,26 @@
-package format
+package jsonscan
 
 import (
 	"bytes"
 	"encoding/binary"
-	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
-)
 
-// Strings and numbers are scanned eight bytes at a time. A test on a word sets the top
-// bit of each byte that it picks. Carries may spoil the bytes after the first one picked.
-const (
-	eachByte = 0x0101010101010101
-	topBits  = 0x80 * eachByte
+	"github.com/galestream/gale/batch/format/internal/lex"
 )
 
 // notPlain picks quotes, backslashes and control characters.
 // Flipping bit 1 makes a quote 0x20 and keeps the controls below it.
 func notPlain(word uint64) uint64 {
-	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & topBits
+	return (((word ^ 0x02*lex.EachByte) - 0x21*lex.EachByte) | ((word ^ '\\'*lex.EachByte) - lex.EachByte)) &^ word & lex.TopBits
 }
-
-func notDigit(word uint64) uint64 {
-	word ^= '0' * eachByte
-	return (word + (0x80-10)*eachByte | word) & topBits
-}
-
-func firstPicked(picks uint64) int { return bits.TrailingZeros64(picks) >> 3 }
-
-func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // skipASCII passes over characters that stand for themselves in a string. It stops soon after end.
 func skipASCII(text []byte, i, end int) int {
 	for ; i < end; i += 8 {
 		word := binary.LittleEndian.Uint64(text[i : i+8])
-		if picks := notPlain(word) | word&topBits; picks != 0 {
-			return i + firstPicked(picks)
+		if picks := notPlain(word) | word&lex.TopBits; picks != 0 {
+			return i + lex.FirstPicked(picks)
 		}
 	}
 	return i
@@ -43,16 +28,21 @@ func skipASCII(text []byte, i, end int) int {
 
 // skipShortDigits passes over up to 16 digits.
 func skipShortDigits(text []byte, i int) int {
-	picks := notDigit(binary.LittleEndian.Uint64(text[i:]))
+	picks := lex.NotDigit(binary.LittleEndian.Uint64(text[i:]))
 	if picks == 0 {
 		i += 8
-		picks = notDigit(binary.LittleEndian.Uint64(text[i:]))
+		picks = lex.NotDigit(binary.LittleEndian.Uint64(text[i:]))
 	}
-	return i + firstPicked(picks)
+	return i + lex.FirstPicked(picks)
 }
 
-// parseShortInteger converts n digits, 16 at most, at the start of text, which is padded.
-func parseShortInteger(text []byte, n int) uint64 {
+// Short converts a value of the class shortInteger.
+func (v *Value) Short(text []byte) uint64 {
+	return ParseShortInteger(text[v.Start:], int(v.End-v.Start))
+}
+
+// ParseShortInteger converts n digits, 16 at most, at the start of text, which is padded.
+func ParseShortInteger(text []byte, n int) uint64 {
 	if n <= 8 {
 		return parseWord(binary.LittleEndian.Uint64(text), n)
 	}
@@ -61,15 +51,15 @@ func parseShortInteger(text []byte, n int) uint64 {
 
 // parseWord converts the first n bytes of a word. It joins digits in twos, then fours, then eights.
 func parseWord(word uint64, n int) uint64 {
-	word = word << ((64 - 8*n) & 63) & (0x0f * eachByte)
+	word = word << ((64 - 8*n) & 63) & (0x0f * lex.EachByte)
 	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
 	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
 	return word * (10000<<32 + 1) >> 32
 }
 
 // string reads the string whose opening quote is at i.
-func (s *scanner) string(i int) (int, class) {
-	text, class := s.text, asciiString
+func (s *Scanner) string(i int) (int, Class) {
+	text, class := s.Text, ASCIIString
 	var seen uint64
 	for i++; i < s.end; {
 		word := binary.LittleEndian.Uint64(text[i : i+8])
@@ -80,10 +70,10 @@ func (s *scanner) string(i int) (int, class) {
 			continue
 		}
 		seen |= word & (picks - 1)
-		i += firstPicked(picks)
+		i += lex.FirstPicked(picks)
 		if text[i] == '"' {
-			if seen&topBits != 0 {
-				class = max(class, wideString)
+			if seen&lex.TopBits != 0 {
+				class = max(class, WideString)
 			}
 			return i + 1, class
 		}
@@ -97,16 +87,16 @@ func (s *scanner) string(i int) (int, class) {
 		default:
 			return failed, 0
 		}
-		class = escapedString
+		class = EscapedString
 	}
 	return failed, 0
 }
 
 // number reads the number that starts at i with a digit or a minus.
-func (s *scanner) number(i int) (int, class) {
-	text, class := s.text, shortInteger
+func (s *Scanner) number(i int) (int, Class) {
+	text, class := s.Text, ShortInteger
 	if text[i] == '-' {
-		i, class = i+1, otherNumber
+		i, class = i+1, OtherNumber
 	}
 	start := i
 	i = s.skipDigits(i)
@@ -114,12 +104,12 @@ func (s *scanner) number(i int) (int, class) {
 		return failed, 0
 	}
 	if i-start > 16 {
-		class = otherNumber
+		class = OtherNumber
 	}
 	if text[i] == '.' {
 		start = i + 1
 		i = s.skipDigits(start)
-		class = otherNumber
+		class = OtherNumber
 		if i == start {
 			return failed, 0
 		}
@@ -130,7 +120,7 @@ func (s *scanner) number(i int) (int, class) {
 			start++
 		}
 		i = s.skipDigits(start)
-		class = otherNumber
+		class = OtherNumber
 		if i == start {
 			return failed, 0
 		}
@@ -138,10 +128,10 @@ func (s *scanner) number(i int) (int, class) {
 	return i, class
 }
 
-func (s *scanner) skipDigits(i int) int {
+func (s *Scanner) skipDigits(i int) int {
 	for ; i < s.end; i += 8 {
-		if picks := notDigit(binary.LittleEndian.Uint64(s.text[i : i+8])); picks != 0 {
-			return i + firstPicked(picks)
+		if picks := lex.NotDigit(binary.LittleEndian.Uint64(s.Text[i : i+8])); picks != 0 {
+			return i + lex.FirstPicked(picks)
 		}
 	}
 	return i
@@ -154,7 +144,7 @@ var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 
 func hex4(text []byte) (r rune) {
 	for _, c := range text[:4] {
 		switch letter := c | 0x20 - 'a'; {
-		case isDigit(c):
+		case lex.IsDigit(c):
 			r = r<<4 | rune(c-'0')
 		case letter < 6:
 			r = r<<4 | rune(letter+10)
@@ -165,9 +155,9 @@ func hex4(text []byte) (r rune) {
 	return r
 }
 
-// unescape appends the content of a string that has been scanned. It stops at a
+// Unescape appends the content of a string that has been scanned. It stops at a
 // surrogate that lacks its other half and returns its position; otherwise lone is -1.
-func unescape(dst, content []byte) (out []byte, lone int) {
+func Unescape(dst, content []byte) (out []byte, lone int) {
 	for rest := content; ; {
 		i := bytes.IndexByte(rest, '\\')
 		if i < 0 {

@@ -79,7 +79,7 @@ piece:
 	CMPB      (DATA)(START*1), $0x22
 	JNE       number
 	LEAQ      1(START), SCAN
-	MOVL      $const_asciiString, CLASS
+	MOVL      $const_ASCIIString, CLASS
 
 string:
 	// Pass over up to 32 plain bytes. As signed bytes, those past ASCII are below a space.
@@ -105,17 +105,17 @@ scalar:
 	CMPQ SCAN, END
 	JGE  mismatch
 	MOVL pattern_found(PIECE), AX
-	IMUL3Q $value__size, AX, AX
-	MOVL START, value_start(FOUND)(AX*1)
-	MOVL SCAN, value_end(FOUND)(AX*1)
-	MOVW CLASS, value_class(FOUND)(AX*1)
+	IMUL3Q $Value__size, AX, AX
+	MOVL START, Value_Start(FOUND)(AX*1)
+	MOVL SCAN, Value_End(FOUND)(AX*1)
+	MOVW CLASS, Value_Class(FOUND)(AX*1)
 	MOVQ SCAN, AT
 	MOVQ piece_next(PIECE), PIECE
 	JMP  piece
 
 number:
 	MOVQ START, SCAN
-	MOVL $const_shortInteger, CLASS
+	MOVL $const_ShortInteger, CLASS
 	CMPB (DATA)(SCAN*1), $0x2d // -
 	JEQ  negative
 
@@ -138,7 +138,7 @@ point:
 	COUNT_DIGITS
 	JZ   mismatch
 	ADDQ CX, SCAN
-	MOVL $const_otherNumber, CLASS
+	MOVL $const_OtherNumber, CLASS
 	JMP  scalar
 
 lastPiece:
@@ -147,7 +147,7 @@ lastPiece:
 	JNE  mismatch
 	INCQ ROW
 	ADDQ $const_itemSize, ITEM
-	ADDQ $value__size, FOUND
+	ADDQ $Value__size, FOUND
 	JMP  record
 
 moreText:
@@ -159,7 +159,7 @@ moreText:
 
 negative:
 	INCQ SCAN
-	MOVL $const_otherNumber, CLASS
+	MOVL $const_OtherNumber, CLASS
 	JMP  digits
 
 zero:
@@ -167,16 +167,16 @@ zero:
 	JMP  point
 
 long:
-	MOVL $const_otherNumber, CLASS
+	MOVL $const_OtherNumber, CLASS
 	JMP  point
 
 word:
 	MOVL (DATA)(START*1), AX
 	LEAQ 4(START), SCAN
-	MOVL $const_null, CLASS
+	MOVL $const_Null, CLASS
 	CMPL AX, $0x6c6c756e // null
 	JEQ  scalar
-	MOVL $const_boolean, CLASS
+	MOVL $const_Boolean, CLASS
 	CMPL AX, $0x65757274 // true
 	JEQ  scalar
 	CMPL AX, $0x736c6166 // fals
@@ -193,13 +193,13 @@ notQuote:
 	JGE   string
 	TESTL AX, AX
 	JGE   mismatch // a control character
-	CMPL  CLASS, $const_escapedString
+	CMPL  CLASS, $const_EscapedString
 	JEQ   character
-	MOVL  $const_wideString, CLASS
+	MOVL  $const_WideString, CLASS
 	JMP   character
 
 escape:
-	MOVL    $const_escapedString, CLASS
+	MOVL    $const_EscapedString, CLASS
 	MOVBLZX (DATA)(SCAN*1), AX
 	INCQ    SCAN
 	LEAQ    ·unescaped(SB), CX

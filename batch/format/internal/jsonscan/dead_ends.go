@@ -1,4 +1,4 @@
-package format
+package jsonscan
 
 import (
 	"fmt"
@@ -11,19 +11,22 @@ import (
 type deadEnd struct {
 	step       *step
 	start, end int
-	class      class
+	class      Class
 }
 
-// checkDeadEnds refuses the scanned record if a dead end is why a path has no value.
+// HasDeadEnds reports whether CheckDeadEnds has anything to check.
+func (s *Scanner) HasDeadEnds() bool { return len(s.deadEnds) > 0 }
+
+// CheckDeadEnds refuses the scanned record if a dead end is why a path has no value.
 // Null would hide that the value is in there. A null on the way hides nothing.
-func (s *scanner) checkDeadEnds() error {
+func (s *Scanner) CheckDeadEnds(describe func(value []byte) string) error {
 	for _, d := range s.deadEnds {
 		for slot, match := range d.step.to.matches {
 			path, depth := s.graph.paths[slot], d.step.to.depth
-			blocked := match != names.None && depth < len(path) && d.class != null
-			if blocked && s.found[slot].class == 0 && !s.tookBetter(d.step, slot) {
+			blocked := match != names.None && depth < len(path) && d.class != Null
+			if blocked && s.Found[slot].Class == 0 && !s.tookBetter(d.step, slot) {
 				return fmt.Errorf("field %q: found %s at byte %d, want an object as %q",
-					path, describe(s.text[d.start:d.end]), d.start+1, path[:depth])
+					path, describe(s.Text[d.start:d.end]), d.start+1, path[:depth])
 			}
 		}
 	}
@@ -31,13 +34,13 @@ func (s *scanner) checkDeadEnds() error {
 }
 
 // tookBetter reports whether the same object has a key that matches a path better than that of a step.
-func (s *scanner) tookBetter(taken *step, slot int) bool {
+func (s *Scanner) tookBetter(taken *step, slot int) bool {
 	return slices.ContainsFunc(taken.from.steps, func(other *step) bool {
 		return other.record == s.record && other.to.depth == taken.to.depth && other.to.matches[slot] > taken.to.matches[slot]
 	})
 }
 
 // pathEndsInNull reports whether the value at i is a null where a path would go on.
-func (s *scanner) pathEndsInNull(i int) bool {
-	return slices.ContainsFunc(s.deadEnds, func(d deadEnd) bool { return d.start == i && d.class == null })
+func (s *Scanner) pathEndsInNull(i int) bool {
+	return slices.ContainsFunc(s.deadEnds, func(d deadEnd) bool { return d.start == i && d.class == Null })
 }

@@ -1,4 +1,4 @@
-package format
+package jsonscan
 
 import (
 	"encoding/binary"
@@ -21,7 +21,7 @@ type member struct {
 	next, first *member
 	step        *step
 	// These repeat what step.to says, to spare the scanner two loads.
-	found  []*value
+	found  []*Value
 	exact  bool
 	parent bool
 }
@@ -53,19 +53,19 @@ func (m *member) at(text []byte) bool {
 
 // member reads what the guess in *link did not match, at start in an object at
 // the node n, and improves the guess. At the end of the object it returns no member.
-func (s *scanner) member(start int, n *node, link **member, first bool) (m *member, next int) {
+func (s *Scanner) member(start int, n *node, link **member, first bool) (m *member, next int) {
 	i := s.skipSpace(start)
-	if s.text[i] == '}' {
+	if s.Text[i] == '}' {
 		return nil, i + 1
 	}
-	if !first && s.text[i] != ',' || i == s.end {
+	if !first && s.Text[i] != ',' || i == s.end {
 		return nil, failed
 	}
 	open := s.skipSpace(i + 1)
-	if first && s.text[open] == '}' {
+	if first && s.Text[open] == '}' {
 		return nil, open + 1
 	}
-	if s.text[open] != '"' {
+	if s.Text[open] != '"' {
 		return nil, failed
 	}
 	closed, class := s.string(open)
@@ -73,14 +73,14 @@ func (s *scanner) member(start int, n *node, link **member, first bool) (m *memb
 		return nil, failed
 	}
 	i = s.skipSpace(closed)
-	if s.text[i] != ':' || i == s.end {
+	if s.Text[i] != ':' || i == s.end {
 		return nil, failed
 	}
 	next = s.skipSpace(i + 1)
-	text := s.text[start:next]
+	text := s.Text[start:next]
 	m = n.known[string(text)]
 	if m == nil {
-		step := s.stepFor(n, s.text[open+1:closed-1], class)
+		step := s.stepFor(n, s.Text[open+1:closed-1], class)
 		if len(text) > maxMemberSize || s.members == maxMembers {
 			return &step.unknown, next
 		}
@@ -90,13 +90,13 @@ func (s *scanner) member(start int, n *node, link **member, first bool) (m *memb
 	return m, next
 }
 
-func (s *scanner) stepFor(n *node, key []byte, class class) *step {
+func (s *Scanner) stepFor(n *node, key []byte, class Class) *step {
 	if !n.parent || !utf8.Valid(key) {
 		return s.graph.nowhere
 	}
-	if class == escapedString {
+	if class == EscapedString {
 		var lone int
-		if s.key, lone = unescape(s.key[:0], key); lone >= 0 {
+		if s.key, lone = Unescape(s.key[:0], key); lone >= 0 {
 			return s.graph.nowhere
 		}
 		key = s.key
@@ -104,7 +104,7 @@ func (s *scanner) stepFor(n *node, key []byte, class class) *step {
 	return s.graph.follow(n, key)
 }
 
-func (s *scanner) keep(n *node, m member) *member {
+func (s *Scanner) keep(n *node, m member) *member {
 	if n.known == nil {
 		n.known = map[string]*member{}
 	}

@@ -1,24 +1,25 @@
-package format
+package jsonscan
 
 import (
 	"math"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/lex"
 )
 
-// shapes matches runs of records against the shapes of earlier ones, in vector code.
+// Shapes matches runs of records against the shapes of earlier ones, in vector code.
 //
 // A shape is the text of a valid record with its scalars (strings, numbers, booleans
 // and nulls) cut out. Any record of that text with valid scalars in the holes is valid
 // too, and has its paths in the same holes. So a match finds just what the scanner would.
 // A null where a path would go on stays in the text, since no other scalar is good there.
 // A record that does not match may still be good: only the scanner refuses.
-type shapes struct {
+type Shapes struct {
 	// pieces is a trie, with its root first. It never outgrows its first array.
 	pieces []piece
 	// found has maxRun values for each of the scanner's slots, and for one more that
 	// takes the scalars at no path. Their positions are in the records' data.
-	found []value
+	found []Value
 	// used is how many values of each slot the last match may have set.
 	used int
 	// credit counts records, and pays for learning, so that a stream in which
@@ -54,11 +55,13 @@ const (
 	thenEnd
 )
 
+// MaxRun is the most records that one match takes.
+const MaxRun = 128
+
 const (
 	pieceSize = 32
 	// matchPadding is how much data must follow a record, as matching reads whole vectors.
 	matchPadding = 2 * pieceSize
-	maxRun       = 128
 	maxPieces    = 512
 	// maxChoices bounds the pieces that are tried at one place.
 	maxChoices = 8
@@ -67,8 +70,11 @@ const (
 	maxDoubt   = 32
 )
 
-// match returns how many of the items, at most maxRun, have known shapes, up to the first that has not.
-func (s *shapes) match(data []byte, items []batch.Record) int {
+// NewShapes returns one that knows none, and may learn several at once.
+func NewShapes() Shapes { return Shapes{credit: maxCredit} }
+
+// Match returns how many of the items, at most maxRun, have known shapes, up to the first that has not.
+func (s *Shapes) Match(data []byte, items []batch.Record) int {
 	if len(s.pieces) == 0 || len(items) == 0 {
 		return 0
 	}
@@ -79,10 +85,10 @@ func (s *shapes) match(data []byte, items []batch.Record) int {
 		}
 		return 0
 	}
-	for at := 0; at < len(s.found); at += maxRun {
+	for at := 0; at < len(s.found); at += MaxRun {
 		clear(s.found[at : at+s.used])
 	}
-	items = items[:min(len(items), maxRun)]
+	items = items[:min(len(items), MaxRun)]
 	n := matchRun(&s.pieces[0], data, items, &s.found[0])
 	s.used = min(n+1, len(items))
 	s.doubt = max(s.doubt-n, 0)
@@ -92,15 +98,15 @@ func (s *shapes) match(data []byte, items []batch.Record) int {
 	return n
 }
 
-// values returns what the first n records of the last match have in one of the scanner's slots.
-func (s *shapes) values(slot, n int) []value { return s.found[slot*maxRun:][:n] }
+// Values returns what the first n records of the last match have in one of the scanner's slots.
+func (s *Shapes) Values(slot, n int) []Value { return s.found[slot*MaxRun:][:n] }
 
-// earn credits records that have been decoded.
-func (s *shapes) earn(records int) { s.credit = min(s.credit+records, maxCredit) }
+// Earn credits records that have been decoded.
+func (s *Shapes) Earn(records int) { s.credit = min(s.credit+records, maxCredit) }
 
-// learn adds the shape of the object that was just scanned, if there is credit.
+// Learn adds the shape of the object that was just scanned, if there is credit.
 // When the trie is full it starts again, so it follows a stream that changes.
-func (s *shapes) learn(scanned *scanner) {
+func (s *Shapes) Learn(scanned *Scanner) {
 	if !canMatch || s.credit < learnCost {
 		return
 	}
@@ -109,7 +115,7 @@ func (s *shapes) learn(scanned *scanner) {
 		return
 	}
 	if s.pieces == nil {
-		s.pieces, s.found = make([]piece, 0, maxPieces), make([]value, (len(scanned.found)+1)*maxRun)
+		s.pieces, s.found = make([]piece, 0, maxPieces), make([]Value, (len(scanned.Found)+1)*MaxRun)
 	}
 	if len(s.pieces) == 0 || !s.branch() {
 		s.pieces = s.pieces[:0]
@@ -118,7 +124,7 @@ func (s *shapes) learn(scanned *scanner) {
 }
 
 // branch adds the draft where it parts from the known shapes, and reports whether there was room.
-func (s *shapes) branch() bool {
+func (s *Shapes) branch() bool {
 	p := &s.pieces[0]
 	for i := range s.draft {
 		for choices := 1; p.pattern != s.draft[i].pattern; choices, p = choices+1, p.other {
@@ -137,7 +143,7 @@ func (s *shapes) branch() bool {
 }
 
 // chain adds pieces that follow one another, and returns the first.
-func (s *shapes) chain(pieces []piece) *piece {
+func (s *Shapes) chain(pieces []piece) *piece {
 	first := len(s.pieces)
 	s.pieces = append(s.pieces, pieces...)
 	for i := first + 1; i < len(s.pieces); i++ {
@@ -148,46 +154,46 @@ func (s *shapes) chain(pieces []piece) *piece {
 
 // cut makes a draft of the scanned object's shape. It reports whether that is small
 // enough, and has a hole of its own for each value that was found.
-func (s *shapes) cut(scanned *scanner) bool {
+func (s *Shapes) cut(scanned *Scanner) bool {
 	s.draft = s.draft[:0]
 	unplaced := 0
-	for _, v := range scanned.found {
-		if v.class != 0 {
+	for _, v := range scanned.Found {
+		if v.Class != 0 {
 			unplaced++
 		}
 	}
 	from := 0
 	for i := 0; i < scanned.end; {
-		if c := scanned.text[i]; c != '"' && c != '-' && !isDigit(c) && c != 't' && c != 'f' && c != 'n' {
+		if c := scanned.Text[i]; c != '"' && c != '-' && !lex.IsDigit(c) && c != 't' && c != 'f' && c != 'n' {
 			i++
 			continue
 		}
 		end, _ := scanned.value(i, nil, 0)
-		isKey := scanned.text[scanned.skipSpace(end)] == ':'
+		isKey := scanned.Text[scanned.skipSpace(end)] == ':'
 		if !isKey && !scanned.pathEndsInNull(i) {
 			slot := scanned.slotAt(i)
-			if slot < len(scanned.found) {
+			if slot < len(scanned.Found) {
 				unplaced--
 			}
-			if !s.add(scanned.text[from:i], thenScalar, slot) {
+			if !s.add(scanned.Text[from:i], thenScalar, slot) {
 				return false
 			}
 			from = end
 		}
 		i = end
 	}
-	return s.add(scanned.text[from:scanned.end], thenEnd, 0) && unplaced == 0
+	return s.add(scanned.Text[from:scanned.end], thenEnd, 0) && unplaced == 0
 }
 
 // add appends text to the draft, and reports whether it fits.
-func (s *shapes) add(text []byte, then sequel, slot int) bool {
+func (s *Shapes) add(text []byte, then sequel, slot int) bool {
 	for len(s.draft) < maxPieces {
 		p := pattern{then: thenText}
 		n := copy(p.text[:], text)
 		p.size, p.mask = uint32(n), math.MaxUint32>>(pieceSize-n)
 		text = text[n:]
 		if len(text) == 0 {
-			p.then, p.found = then, uint32(slot*maxRun)
+			p.then, p.found = then, uint32(slot*MaxRun)
 		}
 		s.draft = append(s.draft, piece{pattern: p})
 		if len(text) == 0 {
@@ -198,11 +204,11 @@ func (s *shapes) add(text []byte, then sequel, slot int) bool {
 }
 
 // slotAt returns the first slot whose value starts at i, or else the number of slots.
-func (s *scanner) slotAt(i int) int {
-	for slot, v := range s.found {
-		if v.class != 0 && int(v.start) == i {
+func (s *Scanner) slotAt(i int) int {
+	for slot, v := range s.Found {
+		if v.Class != 0 && int(v.Start) == i {
 			return slot
 		}
 	}
-	return len(s.found)
+	return len(s.Found)
 }
