@@ -15,7 +15,7 @@ import (
 // the layout of its underlying type.
 type fieldPointer struct{ p unsafe.Pointer }
 
-func pointerTo[T any](v *T, b *binding) fieldPointer {
+func fieldPointerOf[T any](v *T, b *binding) fieldPointer {
 	return fieldPointer{unsafe.Add(unsafe.Pointer(v), b.offset)}
 }
 

@@ -6,9 +6,14 @@
 //   - [Builder] makes a column. [Writer] and [Reader] carry Go values into and out of
 //     rows, by the rules of [SchemaOf]. [Decimal] is the exact number.
 //   - [Column.Gather] and [Concat] pick and join rows.
-//   - [EncodeRows] gives the canonical bytes of keys and stored values, [Hash] hashes
-//     them, and [KeyOf] makes one for a lookup.
-//   - [Batch.Arrow] and [FromArrow] cross to Arrow. [AppendFrame] and [ReadFrame]
-//     carry a batch between processes, with a checksum.
+//   - [EncodeRows] gives bytes that are equal exactly when the rows are, so that an aggregator
+//     or a sink can key a map by them. [DecodeRows] undoes it.
+//   - [Batch.Arrow] and [FromArrow] cross to Arrow.
 //   - Sources yield [Records], which a [Format] turns into rows. Package format has the usual ones.
+//
+// # For the engine only
+//
+// [Recycle], [AppendFrame], [ReadFrame], [KeyOf], [AppendKey], [Hash], [HashKey] and
+// [Reader.ReadEncoded] are exported for Gale's own engine. A program has no need of them,
+// and they may change in any release.
 package batch

@@ -62,3 +62,21 @@ type Encoder interface {
 	// AppendRow appends one row's encoding to dst.
 	AppendRow(dst []byte, rows *Batch, row int) ([]byte, error)
 }
+
+// Currency is a sighting of a currency's sign or code in a column of numbers.
+type Currency struct {
+	Column string `json:"column"`
+	// Name is the same for all spellings of one currency.
+	Name string `json:"name"`
+	// Partition and Offset say which record had it.
+	Partition string `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// Spelling is a sighting of the key that a field was read from. It is for a field whose
+// short name matches in any case, such as an untagged Q, which must not add up q and Q.
+type Spelling struct {
+	Field, Key string
+	// Advice says what to do if the stream has the field under another key too.
+	Advice string
+}

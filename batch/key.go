@@ -1,44 +1,14 @@
 package batch
 
 import (
-	"encoding/binary"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
-	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/internal/exact"
 )
-
-// KeyOf returns what EncodeRows gives for one row of the schema that holds the
-// Go values, so that the row can be looked up. Nil and nil pointers are null.
-// An integer or a Decimal serves for any numeric column that holds it exactly.
-func KeyOf(schema Schema, values ...any) ([]byte, error) { return AppendKey(nil, schema, values...) }
-
-// AppendKey appends to dst what KeyOf returns.
-func AppendKey(dst []byte, schema Schema, values ...any) ([]byte, error) {
-	if len(values) != len(schema) {
-		return nil, fmt.Errorf("the key %v takes one value for each column: %d, not %d", schema, len(schema), len(values))
-	}
-	// The commonest key needs no columns.
-	if s, ok := lo.FirstOrEmpty(values).(string); ok && len(schema) == 1 && schema[0].Type == String && utf8.ValidString(s) {
-		return append(binary.AppendUvarint(dst, uint64(len(s))+1), s...), nil
-	}
-	columns := make([]*Column, len(schema))
-	for i, f := range schema {
-		b := NewBuilder(f.Type)
-		if err := b.appendValue(reflect.Indirect(reflect.ValueOf(values[i]))); err != nil {
-			return nil, fmt.Errorf("key column %q: %w", f.Name, err)
-		}
-		columns[i] = b.Finish()
-	}
-	key := EncodeRows(columns, 1).data
-	return append(slices.Grow(dst, len(key)+1), key...), nil // which is not nil, even if it is empty
-}
 
 func (b *Builder) appendValue(v reflect.Value) error {
 	if !v.IsValid() {

@@ -90,7 +90,7 @@ func (r *Reader[T]) Columns() []int {
 func (r *Reader[T]) Read(b *Batch, row int, dst *T) error {
 	for i := range r.fields {
 		f := &r.fields[i]
-		if err := f.set(pointerTo(dst, &f.binding), b.columns[f.column], row); err != nil {
+		if err := f.set(fieldPointerOf(dst, &f.binding), b.columns[f.column], row); err != nil {
 			return err
 		}
 	}
@@ -107,18 +107,18 @@ func (r *Reader[T]) ReadRows(b *Batch, from int, dst []T, errs []error) {
 		switch plain := !f.pointer && !f.asText && !c.HasNulls(); {
 		case plain && c.typ.Kind == KindString:
 			for k := range dst {
-				store(pointerTo(&dst[k], &f.binding), c.Text(from+k))
+				store(fieldPointerOf(&dst[k], &f.binding), c.Text(from+k))
 			}
 		case plain && c.typ.Kind == KindInt && f.Type.Kind == KindInt && f.size == 8:
 			for k, v := range c.ints[from:][:len(dst)] {
-				store(pointerTo(&dst[k], &f.binding), v)
+				store(fieldPointerOf(&dst[k], &f.binding), v)
 			}
 		default:
 			for k := range dst {
 				if errs[k] != nil {
 					continue
 				}
-				if err := f.set(pointerTo(&dst[k], &f.binding), c, from+k); err != nil {
+				if err := f.set(fieldPointerOf(&dst[k], &f.binding), c, from+k); err != nil {
 					errs[k] = err
 				}
 			}

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 
@@ -9,6 +10,9 @@ import (
 
 	"github.com/galestream/gale/internal/short"
 )
+
+// ErrCorrupt is wrapped by every error about damaged frames or encoded rows.
+var ErrCorrupt = errors.New("corrupt data")
 
 // DecodeRows undoes EncodeRows. A null in encoded gives a null in every column.
 // For bytes that EncodeRows cannot have made from this schema, the error wraps ErrCorrupt.

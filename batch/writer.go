@@ -58,7 +58,7 @@ func (w *Writer[T]) Write(v *T) error {
 	}
 	for i := range w.bindings {
 		b := &w.bindings[i]
-		if err := b.write(w.builders[i], pointerTo(v, b)); err != nil {
+		if err := b.write(w.builders[i], fieldPointerOf(v, b)); err != nil {
 			w.Truncate(w.rows)
 			return fmt.Errorf("column %q: %w", b.Name, err)
 		}

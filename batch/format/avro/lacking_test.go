@@ -14,7 +14,7 @@ import (
 	"github.com/galestream/gale/batch/format/avro"
 	"github.com/galestream/gale/batch/format/internal/formattest"
 	"github.com/galestream/gale/batch/format/registry/registrytest"
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )

@@ -8,26 +8,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
 )
 
-// Recycle empties columns, and lets later ones have their memory. It is for the
-// code that made a column, once nothing has it or anything that it returned. Never recycle a
-// column that a function or an aggregator was given or has returned, unless that promises to forget it.
-// No column needs recycling: it only spares the garbage collector.
-func Recycle(columns ...*Column) {
-	for _, c := range columns {
-		if !c.sole {
-			continue
-		}
-		spareInts.put(c.ints)
-		spareUints.put(c.uints)
-		spareFloats.put(c.floats)
-		spareDecimals.put(c.decimals)
-		spareWides.put(c.wides)
-		spareOffsets.put(c.offsets)
-		spareBytes.put(c.data)
-		*c = Column{typ: c.typ}
-	}
-}
-
 var (
 	spareInts     spare[int64]
 	spareUints    spare[uint64]

@@ -1,6 +1,9 @@
 package batch
 
-import "errors"
+import (
+	"errors"
+	"io"
+)
 
 // FileFormat is a Format that has to see how a file starts before it can read the
 // rest, as CSV has to see the header.
@@ -27,4 +30,12 @@ type Layout interface {
 	// counts its lines. If final, no text follows. The size is negative when more
 	// text is needed, but never for a text of over MaxRecordSize+1 bytes.
 	Frame(text []byte, final bool) (size, lines int)
+}
+
+// Rereader is a Layout that, for a rare record, has to see more of the file than its sample.
+type Rereader interface {
+	// SetText is called before the layout is used. Text is the file's, from the same start
+	// as the sample. Decoders may read it at any time, and fastest in ascending order.
+	// If finished, the end of the text is the end of the file for good.
+	SetText(text io.ReaderAt, finished bool)
 }
