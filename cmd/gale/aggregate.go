@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/kafka"
@@ -69,7 +70,10 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	if err != nil {
 		return err
 	}
-	line := lo.Ternary(flags.role.cluster == nil, newStatusLine(cmd.ErrOrStderr()), nil)
+	var line *tty.StatusLine
+	if flags.role.cluster == nil {
+		line = tty.NewStatusLine(cmd.ErrOrStderr())
+	}
 	if line != nil {
 		cmd.SetErr(line)
 	}
@@ -113,11 +117,13 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	}
 	err = job.Wait()
 	// The table is that of all runs, so it lacks the dead letters of all runs.
-	deadLetters, quiet := keptLetters(job.Stats()), false
+	deadLetters := keptLetters(job.Stats())
+	quiet := false
 	if err == nil && !flags.follow {
 		warnOfGaps(cmd, table)
 		if err = printTable(ctx, cmd.OutOrStdout(), table, flags.emptyResult()); outputClosed(err) {
-			err, quiet = nil, deadLetters == 0
+			err = nil
+			quiet = deadLetters == 0
 		}
 	}
 	err = withAdvice(ctx, err)

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/core/cluster"
 )
 
@@ -27,7 +28,7 @@ the same files, for clients and peers. Nothing is ever overwritten.`,
 		if err := cluster.MakeCredentials(args[0], *hosts...); err != nil {
 			return err
 		}
-		cmd.PrintErrf("Wrote ca.crt, tls.crt and tls.key into %s. Keep them as secret as the cluster's data.\n", printable(args[0]))
+		cmd.PrintErrf("Wrote ca.crt, tls.crt and tls.key into %s. Keep them as secret as the cluster's data.\n", tty.Printable(args[0]))
 		return nil
 	})
 	return cmd

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/cluster/dev"
 	"github.com/galestream/gale/core/cluster/nimbus"
@@ -73,7 +74,7 @@ func runDev(cmd *cobra.Command, config dev.Config) error {
 	config.Log = cmd.ErrOrStderr()
 	config.Ready = func(ready dev.Ready) {
 		cmd.PrintErrf("The cluster is ready. Its dashboard is at %s and takes any user name with the password in %s. To use it:\n  export %s=%s\n",
-			ready.Dashboard, printable(ready.TokenFile), configVariable, shellWord(ready.Settings))
+			ready.Dashboard, tty.Printable(ready.TokenFile), configVariable, shellWord(ready.Settings))
 	}
 	return dev.Run(cmd.Context(), config)
 }

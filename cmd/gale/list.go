@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/core/cluster/client"
 )
 
@@ -36,7 +37,7 @@ func listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, onTerminal := terminalOf(cmd.OutOrStdout())
+		onTerminal := tty.IsTerminal(cmd.OutOrStdout())
 		if len(entries) == 0 && onTerminal {
 			cmd.PrintErrln(lo.Ternary(*daemons, "No daemon is running.", "No topology is running."))
 		}

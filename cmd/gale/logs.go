@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/core/cluster/client"
 )
 
@@ -30,8 +31,8 @@ func logsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Worker, "worker", "", "only this worker: its place in 'gale list --json' (0 leads), its slot or its process id")
 	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
 		ctx, out := cmd.Context(), cmd.OutOrStdout()
-		if _, onTerminal := terminalOf(out); onTerminal {
-			out = &inertText{to: out}
+		if tty.IsTerminal(out) {
+			out = &tty.Escaper{To: out}
 		}
 		if options.Worker, err = slotAt(ctx, c, args[0], options.Worker); err == nil {
 			err = c.Logs(ctx, args[0], options, out)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/core/cluster/supervisor"
 )
 
@@ -84,7 +85,7 @@ run finished but its job has set records aside as dead letters.`,
 	if exit, ok := errors.AsType[exitError](err); ok {
 		code = exit.code
 	}
-	root.PrintErrln("gale:", inert(err.Error())) // it may quote a worker or a record
+	root.PrintErrln("gale:", tty.Escape(err.Error())) // it may quote a worker or a record
 	if code == exitUsage {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	}

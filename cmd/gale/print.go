@@ -15,6 +15,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/trident"
 )
 
@@ -31,7 +32,7 @@ type line struct {
 // comes first in a line's text. A large table is streamed unsorted, unless it
 // is a ranking, and one without rows prints ifEmpty.
 func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty string) error {
-	out, encoder := newRowWriter(w), format.JSONEncoder()
+	out, encoder := tty.NewRowWriter(w), format.JSONEncoder()
 	shown := lo.Range(len(table.Schema()) - lo.Ternary(table.IsRanking(), 1, 0))
 	var held []line
 	var text []byte
@@ -64,7 +65,7 @@ func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty 
 	return printSorted(out, held)
 }
 
-func printSorted(out rowWriter, lines []line) error {
+func printSorted(out tty.RowWriter, lines []line) error {
 	slices.SortFunc(lines, func(a, b line) int {
 		return cmp.Or(cmp.Compare(a.window, b.window), cmp.Compare(a.rank, b.rank), bytes.Compare(a.text, b.text))
 	})
@@ -94,9 +95,9 @@ func outputClosed(err error) bool { return errors.Is(err, syscall.EPIPE) }
 type entry struct{ fields, gist any }
 
 func printEntries(w io.Writer, entries []entry, asTable bool) error {
-	var out rowWriter = bufio.NewWriter(w)
+	var out tty.RowWriter = bufio.NewWriter(w)
 	if asTable {
-		out = newRowWriter(w)
+		out = tty.NewRowWriter(w)
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)

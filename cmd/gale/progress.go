@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/trident"
 )
 
@@ -21,8 +22,8 @@ type sample struct {
 }
 
 // showProgress keeps a job's figures on the line until the job stops, and then erases them.
-func showProgress(line *statusLine, job *trident.Job, began time.Time) {
-	defer line.show("")
+func showProgress(line *tty.StatusLine, job *trident.Job, began time.Time) {
+	defer line.Show("")
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
 	samples := []sample{{at: began}}
@@ -34,7 +35,7 @@ func showProgress(line *statusLine, job *trident.Job, began time.Time) {
 			run := job.RunStats()
 			samples = append(samples[max(len(samples)-rateSamples, 0):], sample{now, run.Records})
 			rate := float64(run.Records-samples[0].records) / now.Sub(samples[0].at).Seconds()
-			line.show(progressText(run, job.Status(), rate, now.Sub(began)))
+			line.Show(progressText(run, job.Status(), rate, now.Sub(began)))
 		}
 	}
 }

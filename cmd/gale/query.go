@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/core/cluster/client"
 	"github.com/galestream/gale/trident"
 )
@@ -36,7 +37,7 @@ them for etcd.connect_timeout. Unless it exits 0, the rows are not the whole tab
 func query(cmd *cobra.Command, c *client.Client, args []string) error {
 	ctx, name, table := cmd.Context(), args[0], args[1]
 	for attempt := 1; ; attempt++ {
-		rows := &queryRows{out: newRowWriter(cmd.OutOrStdout()), describe: func() (tableShape, error) { return shapeOf(ctx, c, name, table) }}
+		rows := &queryRows{out: tty.NewRowWriter(cmd.OutOrStdout()), describe: func() (tableShape, error) { return shapeOf(ctx, c, name, table) }}
 		txid, err := c.Rows(ctx, name, table, rows)
 		if err != nil && rows.begun && !rows.streaming && attempt < queryAttempts {
 			continue
@@ -112,7 +113,7 @@ func (a *heldAnswer) WriteHeader(status int) { a.status = status }
 
 // queryRows takes JSON Lines in any pieces, and prints them as [printTable] would.
 type queryRows struct {
-	out      rowWriter
+	out      tty.RowWriter
 	describe func() (tableShape, error)
 
 	shape            tableShape

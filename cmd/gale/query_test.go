@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 )
 
 // queried returns what is printed of rows that come in pieces of a size.
 func queried(shape tableShape, rows string, size int) string {
 	var out strings.Builder
-	r := &queryRows{out: newRowWriter(&out), describe: func() (tableShape, error) { return shape, nil }}
+	r := &queryRows{out: tty.NewRowWriter(&out), describe: func() (tableShape, error) { return shape, nil }}
 	for piece := range slices.Chunk([]byte(rows), size) {
 		lo.Must(r.Write(piece))
 	}
@@ -40,7 +42,7 @@ func TestWorkersTextIsInert(t *testing.T) {
 	const text, want = "a\tb \x1b]0;é\a\r\u009b\xff\u202e \"世\" \\\n", "a\tb " + `\x1b]0;é\a\r\u009b\xff\u202e "世" \` + "\n"
 	for size := 1; size < 5; size++ {
 		var out strings.Builder
-		w := &inertText{to: &out}
+		w := &tty.Escaper{To: &out}
 		for piece := range slices.Chunk([]byte(text), size) {
 			lo.Must(w.Write(piece))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/trident"
 )
 
@@ -27,7 +28,7 @@ func backupCommand(inspect inspector) *cobra.Command {
 
 func backup(cmd *cobra.Command, stored *trident.Stored, args []string) (err error) {
 	write := func(w io.Writer) error { return stored.Backup(cmd.Context(), w) }
-	if _, onTerminal := terminalOf(cmd.OutOrStdout()); args[0] == "-" && onTerminal {
+	if args[0] == "-" && tty.IsTerminal(cmd.OutOrStdout()) {
 		return usageError("a backup is not text; name a file, or redirect standard output")
 	} else if args[0] == "-" {
 		err = write(cmd.OutOrStdout())

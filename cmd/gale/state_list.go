@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/trident"
 )
 
@@ -26,7 +27,7 @@ func listState(cmd *cobra.Command, stored *trident.Stored, _ []string) error {
 	if err != nil {
 		return err
 	}
-	_, onTerminal := terminalOf(cmd.OutOrStdout())
+	onTerminal := tty.IsTerminal(cmd.OutOrStdout())
 	entries := lo.Map(listing(contents, stored.Stats(), stored.Lacking()), func(l listed, _ int) entry { return l.entry() })
 	return printEntries(cmd.OutOrStdout(), entries, onTerminal)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/gale/internal/tty"
 	"github.com/galestream/gale/trident"
 )
 
@@ -57,7 +58,7 @@ func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Dur
 		tooFine = tooFine || exceedsScale(l.Cause)
 		if listed < toList {
 			listed++
-			cmd.PrintErrf("  %s:%d: %s\n", printable(l.Partition), l.Offset, printable(l.Cause))
+			cmd.PrintErrf("  %s:%d: %s\n", tty.Printable(l.Partition), l.Offset, tty.Printable(l.Cause))
 		} else if tooFine {
 			return errEnough
 		}

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"bufio"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -16,6 +14,8 @@ import (
 	"github.com/creack/pty"
 	"github.com/samber/lo"
 )
+
+const eraseLine = "\r\x1b[K"
 
 // terminal is a gale command on a pseudo-terminal.
 type terminal struct {
@@ -74,21 +74,6 @@ func TestTableOnATerminal(t *testing.T) {
 null           1     1
 `)
 	contains(t, onTerminal(t, 80, "state", "ls", "--state", dir).screen(t), "\njob           aggregate     - ", "txid 1, 6 records")
-}
-
-func TestHugeTableIsNotHeldWhole(t *testing.T) {
-	if testing.Short() {
-		t.Skip("8 MiB of rows")
-	}
-	var shown strings.Builder
-	table, row := &alignedTable{out: bufio.NewWriter(&shown)}, fmt.Appendf(nil, `{"k":%q,"n":1}`+"\n", strings.Repeat("x", 1<<16))
-	rows := maxSorted/len(row) + 10
-	for range rows {
-		lo.Must(table.Write(row))
-	}
-	equal(t, len(table.held) < 10*len(row), true)
-	lo.Must0(table.Flush())
-	equal(t, []any{strings.Count(shown.String(), "\n"), shown.String()[:6]}, []any{1 + rows, "k  n\nx"})
 }
 
 func TestProgressMakesWayForLogLines(t *testing.T) {

@@ -1,4 +1,4 @@
-package main
+package tty
 
 import (
 	"io"
@@ -10,9 +10,9 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// statusLine is a terminal whose last line is redrawn in place. Whole lines that
+// StatusLine is a terminal whose last line is redrawn in place. Whole lines that
 // are written to it go above that one.
-type statusLine struct {
+type StatusLine struct {
 	out io.Writer
 	fd  int
 
@@ -20,16 +20,16 @@ type statusLine struct {
 	text string
 }
 
-// newStatusLine returns nil unless w is a terminal that can erase a line.
-func newStatusLine(w io.Writer) *statusLine {
-	fd, ok := terminalOf(w)
+// NewStatusLine returns nil unless w is a terminal that can erase a line.
+func NewStatusLine(w io.Writer) *StatusLine {
+	fd, ok := descriptor(w)
 	if !ok || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	return &statusLine{out: w, fd: fd}
+	return &StatusLine{out: w, fd: fd}
 }
 
-func (s *statusLine) Write(lines []byte) (int, error) {
+func (s *StatusLine) Write(lines []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.text == "" {
@@ -41,8 +41,8 @@ func (s *statusLine) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
-// show replaces the last line with ASCII text, or with nothing.
-func (s *statusLine) show(text string) {
+// Show replaces the last line with ASCII text, or with nothing.
+func (s *StatusLine) Show(text string) {
 	// A line that has wrapped cannot be erased.
 	if width, _, err := term.GetSize(s.fd); err == nil && width > 0 {
 		text = text[:min(len(text), width-1)]

@@ -1,4 +1,4 @@
-package main
+package tty
 
 import (
 	"bufio"
@@ -14,16 +14,19 @@ import (
 // maxColumnWidth keeps one long value from pushing every row apart. A longer one is shown whole, and overhangs.
 const maxColumnWidth = 60
 
-// rowWriter takes JSON Lines, in writes of whole lines.
-type rowWriter interface {
+// maxHeld bounds the bytes of rows that are held back to be measured.
+const maxHeld = 8 << 20
+
+// RowWriter takes JSON Lines, in writes of whole lines.
+type RowWriter interface {
 	io.Writer
 	Flush() error
 }
 
-// newRowWriter shows rows as a table on a terminal, and passes them on as they are elsewhere.
-func newRowWriter(w io.Writer) rowWriter {
+// NewRowWriter shows rows as a table on a terminal, and passes them on as they are elsewhere.
+func NewRowWriter(w io.Writer) RowWriter {
 	out := bufio.NewWriterSize(w, 1<<16)
-	if _, ok := terminalOf(w); ok {
+	if IsTerminal(w) {
 		return &alignedTable{out: out}
 	}
 	return out
@@ -53,7 +56,7 @@ type cell struct {
 
 func (t *alignedTable) Write(lines []byte) (int, error) {
 	t.held = append(t.held, lines...)
-	if len(t.held) > maxSorted {
+	if len(t.held) > maxHeld {
 		return len(lines), t.Flush()
 	}
 	return len(lines), nil
@@ -92,7 +95,7 @@ func (t *alignedTable) eachRow(f func([]cell)) error {
 			}
 			cells = append(cells, cellOf(value))
 			if len(cells) > len(t.columns) {
-				t.columns = append(t.columns, tableColumn{name: printable(name.(string))})
+				t.columns = append(t.columns, tableColumn{name: Printable(name.(string))})
 			}
 		}
 		if _, err := decoder.Token(); err != nil {
@@ -115,14 +118,15 @@ func cellOf(value json.RawMessage) cell {
 		// Bare, these would look like another value.
 		return cell{text: strconv.QuoteToGraphic(text)}
 	default:
-		return cell{text: printable(text)}
+		return cell{text: Printable(text)}
 	}
 }
 
 func (t *alignedTable) measure(cells []cell) {
 	for i, cell := range cells {
 		c := &t.columns[i]
-		c.numeric, c.fraction = c.numeric || cell.numeric, max(c.fraction, len(cell.fraction))
+		c.numeric = c.numeric || cell.numeric
+		c.fraction = max(c.fraction, len(cell.fraction))
 		if width := uniseg.StringWidth(cell.text); width <= maxColumnWidth {
 			c.width = max(c.width, width)
 		}

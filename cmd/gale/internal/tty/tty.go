@@ -1,4 +1,6 @@
-package main
+// Package tty writes for a person at a terminal: aligned tables, a status line, and text
+// in which no control character takes effect.
+package tty
 
 import (
 	"io"
@@ -10,8 +12,14 @@ import (
 	"golang.org/x/term"
 )
 
-// terminalOf returns w's descriptor, if it is a terminal.
-func terminalOf(w io.Writer) (fd int, ok bool) {
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	_, ok := descriptor(w)
+	return ok
+}
+
+// descriptor returns w's descriptor, if it is a terminal.
+func descriptor(w io.Writer) (fd int, ok bool) {
 	file, ok := w.(*os.File)
 	if !ok {
 		return 0, false
@@ -19,22 +27,22 @@ func terminalOf(w io.Writer) (fd int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// printable quotes text that a terminal would act on or not show.
-func printable(text string) string {
+// Printable quotes text that a terminal would act on or not show.
+func Printable(text string) string {
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 		return text
 	}
 	return strconv.QuoteToGraphic(text)
 }
 
-// inertText spells out what a terminal would act on.
-type inertText struct {
-	to io.Writer
+// Escaper spells out what a terminal would act on.
+type Escaper struct {
+	To io.Writer
 	// held is the start of a character that the next write completes.
 	held []byte
 }
 
-func (w *inertText) Write(more []byte) (int, error) {
+func (w *Escaper) Write(more []byte) (int, error) {
 	text := append(w.held, more...)
 	end := 0
 	for utf8.FullRune(text[end:]) {
@@ -42,12 +50,12 @@ func (w *inertText) Write(more []byte) (int, error) {
 		end += size
 	}
 	w.held = text[end:]
-	_, err := io.WriteString(w.to, inert(string(text[:end])))
+	_, err := io.WriteString(w.To, Escape(string(text[:end])))
 	return len(more), err
 }
 
-// inert escapes control characters and broken UTF-8, but keeps lines and tabs.
-func inert(text string) string {
+// Escape escapes control characters and broken UTF-8, but keeps lines and tabs.
+func Escape(text string) string {
 	var safe strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
