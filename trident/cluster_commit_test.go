@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/trident"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"

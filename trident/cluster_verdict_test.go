@@ -10,8 +10,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"

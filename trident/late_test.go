@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"

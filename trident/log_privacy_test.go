@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )

@@ -3,7 +3,7 @@ package trident_test
 import (
 	"testing"
 
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/trident"
 )
 

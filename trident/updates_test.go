@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch/format"
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 )

@@ -1,4 +1,5 @@
-// Package memlog is a partitioned log in memory, as a source for tests.
+// Package memlog is a partitioned log in memory, as a source for tests. It is also the
+// smallest complete [coordinator.Source], and so a model for a connector.
 package memlog
 
 import (
@@ -154,7 +155,7 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 		records := &batch.Records{Partition: r.name(p)}
 		for ; r.next[p] < len(r.partitions[p]) && len(records.Items) < runLength && limit.Rows > 0 && limit.Bytes > 0; r.next[p]++ {
 			record := r.partitions[p][r.next[p]]
-			item := batch.Record{Time: record.Time, Offset: int64(r.next[p]), Key: place(records, record.Key), Value: place(records, record.Value)}
+			item := batch.Record{Time: record.Time, Offset: int64(r.next[p]), Key: appendSpan(records, record.Key), Value: appendSpan(records, record.Value)}
 			records.Items = append(records.Items, item)
 			limit.Rows, limit.Bytes = limit.Rows-1, limit.Bytes-len(record.Value)
 		}
@@ -166,7 +167,7 @@ func (r *reader) Read(_ context.Context, limit coordinator.Limit, emit func(*bat
 
 func (*reader) Close() error { return nil }
 
-func place(records *batch.Records, b []byte) batch.Span {
+func appendSpan(records *batch.Records, b []byte) batch.Span {
 	if b == nil {
 		return batch.Null
 	}

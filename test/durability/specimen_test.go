@@ -19,11 +19,11 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/limits"
-	"github.com/galestream/gale/internal/memlog"
 	"github.com/galestream/gale/test/clustertest"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"

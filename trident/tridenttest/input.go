@@ -6,7 +6,7 @@ import (
 
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 )
 
 // Input stands in for a topic or a file. A struct T is fed as the JSON that

@@ -8,7 +8,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/memlog"
+	"github.com/galestream/gale/coordinator/memlog"
 )
 
 // A fate is what must become of a record.
