@@ -31,7 +31,7 @@ const (
 type Config struct {
 	// Cluster, if set, makes this process one of the topology's workers. The
 	// cluster's [provider.Settings] then apply to the fields below that are left at zero.
-	Cluster provider.Cluster
+	Cluster Cluster
 
 	// Ackers is the number of tasks that track tuple trees: by default one for
 	// each worker, or [NoAckers].

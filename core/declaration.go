@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/galestream/gale/core/provider"
 )
 
 // A Declaration configures one spout or bolt. Its methods return it, to chain.
@@ -22,7 +20,7 @@ type Declaration struct {
 	queueSize, maxPending int
 	tick                  time.Duration
 	workers               []int
-	onEpoch               []func(context.Context, provider.Epoch, []int)
+	onEpoch               []func(context.Context, Epoch, []int)
 	streams               []Stream
 	inputs                []declaredInput
 	mistakes              []error // those that show without seeing the other components
@@ -59,7 +57,7 @@ func (d *Declaration) OnWorkers(workers ...int) *Declaration {
 // epoch, f is called on every worker, also one with none of its tasks, after all tasks
 // are open and before any runs there. It gets the workers that have the component's
 // tasks, and a context that ends when the worker's tasks have, or on an abort.
-func (d *Declaration) OnEpoch(f func(ctx context.Context, epoch provider.Epoch, workers []int)) *Declaration {
+func (d *Declaration) OnEpoch(f func(ctx context.Context, epoch Epoch, workers []int)) *Declaration {
 	if f == nil {
 		return d.refuse(callSite(), "the function for OnEpoch is nil")
 	}

@@ -19,6 +19,16 @@ import (
 // pausePoll is how often a deactivated worker looks whether its spouts have heard.
 const pausePoll = 5 * time.Millisecond
 
+// These are the names of package provider that a topology's own code may have to spell.
+type (
+	// A Cluster is what [Config.Cluster] takes.
+	Cluster = provider.Cluster
+	// An Epoch is what [Declaration.OnEpoch] and [Task.Epoch] give.
+	Epoch = provider.Epoch
+	// A Link is what an Epoch dials and handles.
+	Link = provider.Link
+)
+
 // A DashboardServer is a [provider.Worker] that can show a job's dashboard to holders of the
 // cluster's credentials. A job that joins a cluster offers itself to such a worker.
 type DashboardServer interface {

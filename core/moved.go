@@ -4,14 +4,11 @@ import "github.com/galestream/gale/core/provider"
 
 // These names go once the engine imports package provider.
 type (
-	Cluster    = provider.Cluster
 	Program    = provider.Program
 	Worker     = provider.Worker
 	Condition  = provider.Condition
-	Epoch      = provider.Epoch
 	Assignment = provider.Assignment
 	WorkerInfo = provider.WorkerInfo
-	Link       = provider.Link
 	Storage    = provider.Storage
 	Entry      = provider.Entry
 	Log        = provider.Log

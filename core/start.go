@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core/internal/queue"
-	"github.com/galestream/gale/core/provider"
 )
 
 // Run starts the topology and waits for its end.
@@ -48,7 +47,7 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 //
 // It uses the services whose names begin with "core/". It pays no heed to
 // [Config.Cluster] or to the epoch's Active, Draining and settings, and does not end the epoch.
-func (t *Topology) StartIn(ctx context.Context, epoch provider.Epoch, config Config) (*Job, error) {
+func (t *Topology) StartIn(ctx context.Context, epoch Epoch, config Config) (*Job, error) {
 	j, err := t.newShare(ctx, epoch, config)
 	if err == nil {
 		err = j.start()

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 
 	"github.com/galestream/gale/core/internal/codec"
-	"github.com/galestream/gale/core/provider"
 )
 
 // A Task tells a spout or bolt instance where it stands in the topology. Its
@@ -45,7 +44,7 @@ func (t *Task) Worker(id TaskID) int {
 }
 
 // Epoch returns the epoch that the task runs in, or nil if there is no cluster.
-func (t *Task) Epoch() provider.Epoch {
+func (t *Task) Epoch() Epoch {
 	if m := t.state.job.mesh; m != nil {
 		return m.epoch
 	}

@@ -26,7 +26,6 @@ import (
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster"
 	"github.com/galestream/gale/core/patterns"
-	"github.com/galestream/gale/core/provider"
 )
 
 // lineSpout emits its task's share of a file's lines, untracked: a replay would
@@ -108,7 +107,7 @@ func countWords(ctx context.Context, path string, config core.Config, w io.Write
 		From("lines", core.Shuffle()).Output("word").Executors(2)
 	b.BasicBolt("count", func() core.Bolt { return &countBolt{counts: map[string]int64{}, result: &results} }).
 		From("split", core.Fields("word")).Executors(4).
-		OnEpoch(func(context.Context, provider.Epoch, []int) { results.Clear() }) // the counting starts again
+		OnEpoch(func(context.Context, core.Epoch, []int) { results.Clear() }) // the counting starts again
 	topology, err := b.Build()
 	if err != nil {
 		return err
