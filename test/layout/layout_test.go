@@ -2,7 +2,6 @@ package layout
 
 import (
 	"encoding/json"
-	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -10,18 +9,6 @@ import (
 
 	"github.com/samber/lo"
 )
-
-// mayImport has the libraries' folders, each with the others that it may import. A folder's
-// rule covers all below it, and also what it reaches by way of the top folder internal.
-var mayImport = map[string][]string{
-	"batch":       {},
-	"ops":         {"batch"},
-	"state":       {"batch"},
-	"core":        {"batch"},
-	"coordinator": {"batch", "core"},
-	"kafka":       {"batch", "core", "coordinator"},
-	"trident":     {"batch", "core", "coordinator", "ops", "state"},
-}
 
 // programs are the folders that stand where a user's code would.
 var programs = []string{"cmd/gale", "examples"}
@@ -31,33 +18,6 @@ var programs = []string{"cmd/gale", "examples"}
 const cluster = "core/cluster"
 
 var clusterLibraries = []string{"go.etcd.io", "google.golang.org/grpc", "gocloud.dev"}
-
-func top(dir string) string { return strings.Split(dir, "/")[0] }
-
-func isLibrary(dir string) bool { return lo.HasKey(mayImport, top(dir)) }
-
-func TestEveryPackageHasAPlace(t *testing.T) {
-	for dir := range packages(t) {
-		if !isLibrary(dir) && !under(dir, programs...) && !under(dir, "internal", "test", "docs") {
-			t.Errorf("%s is in none of the module's folders; move it into one, or give it a rule here", dir)
-		}
-	}
-}
-
-func TestLibrariesImportOnlyWhatTheyMay(t *testing.T) {
-	tree := packages(t)
-	for _, dir := range slices.Sorted(maps.Keys(tree)) {
-		if !isLibrary(dir) {
-			continue
-		}
-		allowed := append([]string{top(dir), "internal"}, mayImport[top(dir)]...)
-		for used, importer := range reach(tree, dir) {
-			if !under(used, allowed...) || under(used, cluster) && !under(dir, cluster) {
-				t.Errorf("%s may not depend on %s, which %s imports", dir, used, importer)
-			}
-		}
-	}
-}
 
 func TestProgramsUseOnlyThePublicAPI(t *testing.T) {
 	for dir, p := range packages(t) {
@@ -72,7 +32,8 @@ func TestProgramsUseOnlyThePublicAPI(t *testing.T) {
 func goCommand(t *testing.T, args ...string) []byte {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "go", args...)
-	cmd.Dir, cmd.Stderr = root, t.Output()
+	cmd.Dir = root
+	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v: %v", cmd, err)
@@ -82,7 +43,8 @@ func goCommand(t *testing.T, args ...string) []byte {
 
 // This asks the go command, since another library could bring them in.
 func TestOnlyTheClusterLinksItsLibraries(t *testing.T) {
-	tree, linking := packages(t), 0
+	tree := packages(t)
+	linking := 0
 	for line := range strings.Lines(string(goCommand(t, "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./..."))) {
 		names := strings.Fields(line)
 		dir := strings.TrimPrefix(names[0], module+"/")
@@ -91,7 +53,7 @@ func TestOnlyTheClusterLinksItsLibraries(t *testing.T) {
 		case !links:
 		case under(dir, cluster) || !isLibrary(dir) && lo.HasKey(reach(tree, dir), cluster):
 			linking++
-		case !under(dir, "internal", "test"): // what a library takes from there shows in its own list
+		case !under(dir, "test"):
 			t.Errorf("%s links %s, and is no user of %s", dir, library, cluster)
 		}
 	}

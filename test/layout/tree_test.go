@@ -27,9 +27,17 @@ type pkg struct {
 	code, tests []*ast.File
 }
 
+var positions = token.NewFileSet()
+
+// fileName returns the path of a file of the tree, from the root.
+func fileName(file *ast.File) string {
+	return strings.TrimPrefix(positions.File(file.Pos()).Name(), root+"/")
+}
+
 // readTree parses the module, by folder. Nested modules, such as bench, are no part of it.
 var readTree = sync.OnceValues(func() (map[string]*pkg, error) {
-	tree, files, positions := map[string]*pkg{}, os.DirFS(root), token.NewFileSet()
+	tree := map[string]*pkg{}
+	files := os.DirFS(root)
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
@@ -80,7 +88,8 @@ func reach(tree map[string]*pkg, dir string) map[string]string {
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		for _, used := range tree[queue[0]].uses() {
 			if _, seen := importers[used]; !seen {
-				importers[used], queue = queue[0], append(queue, used)
+				importers[used] = queue[0]
+				queue = append(queue, used)
 			}
 		}
 	}
