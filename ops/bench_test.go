@@ -43,3 +43,28 @@ func BenchmarkFunctions(b *testing.B) {
 		return nil
 	}), visits)
 }
+
+// BenchmarkWideSum does what a table does in a batch: it loads groups, adds rows to them, and stores them.
+func BenchmarkWideSum(b *testing.B) {
+	const rows = 8192
+	type row struct {
+		V batch.Decimal `gale:"v,scale=18"`
+	}
+	r := rand.New(rand.NewPCG(1, 1))
+	in := batchOf(lo.Times(rows, func(int) row { return row{batch.NewDecimal(r.Int64N(1e6)-1e5, 2)} })...)
+	for _, n := range []int{100, rows} {
+		b.Run(fmt.Sprint(n, " groups"), func(b *testing.B) {
+			groups := lo.Times(rows, func(int) uint32 { return uint32(r.IntN(n)) })
+			acc := lo.Must(ops.WideSum("v").Bind(in.Schema())).NewAccumulator()
+			acc.Init(n)
+			state := lo.Must(acc.State())
+			for b.Loop() {
+				lo.Must0(acc.Load(state))
+				lo.Must0(acc.Add(groups, in))
+				batch.Recycle(state...)
+				state = lo.Must(acc.State())
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/row")
+		})
+	}
+}

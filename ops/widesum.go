@@ -2,8 +2,6 @@ package ops
 
 import (
 	"fmt"
-	"math/bits"
-	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
 
@@ -43,15 +41,15 @@ func (s *wideSum) Add(groups []uint32, in *batch.Batch) error {
 }
 
 func (s *wideSum) Merge(groups []uint32, state []*batch.Column) error {
-	c, sums := state[0], wordsOf(s.values)
+	c := state[0]
 	for row, v := range c.Decimals() {
 		sign := uint64(v.HighBits() >> 63)
-		addWords(&sums[groups[row]], v.LowBits(), uint64(v.HighBits()), sign, sign)
+		addWords(&s.values[groups[row]], v.LowBits(), uint64(v.HighBits()), sign, sign)
 	}
-	partial := wordsOf(c.WideDecimals())
+	partial := c.WideDecimals()
 	for row := range partial {
-		v := &partial[row]
-		addWords(&sums[groups[row]], v[0], v[1], v[2], v[3])
+		v := partial[row].Array()
+		addWords(&s.values[groups[row]], v[0], v[1], v[2], v[3])
 	}
 	markSet(s.set, groups, c)
 	return nil
@@ -61,23 +59,10 @@ func (s *wideSum) Spread(from, to uint32, state []*batch.Column, row int) error 
 	if state[0].IsNull(row) {
 		return nil
 	}
-	v, sums := state[0].WideDecimals()[row].Array(), wordsOf(s.values)
+	v := state[0].WideDecimals()[row].Array()
 	for g := from; g < to; g++ {
-		addWords(&sums[g], v[0], v[1], v[2], v[3])
+		addWords(&s.values[g], v[0], v[1], v[2], v[3])
 		s.set[g] = true
 	}
 	return nil
-}
-
-// wordsOf lets sums change in place. Arrow's own Add copies both of its operands and its result.
-func wordsOf(values []decimal256.Num) [][4]uint64 {
-	return unsafe.Slice((*[4]uint64)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
-}
-
-func addWords(sum *[4]uint64, a, b, c, d uint64) {
-	var carry uint64
-	sum[0], carry = bits.Add64(sum[0], a, 0)
-	sum[1], carry = bits.Add64(sum[1], b, carry)
-	sum[2], carry = bits.Add64(sum[2], c, carry)
-	sum[3], _ = bits.Add64(sum[3], d, carry)
 }

@@ -250,8 +250,13 @@ func (c *column) round(text []byte, cause error) (decimal128.Num, error) {
 	if c.Round {
 		return exact.RoundAt(text, c.Type.Scale)
 	}
-	if n, ok := exact.RoundFloat(text, c.Type.Scale); ok && c.RoundFloats {
-		return n, nil
+	if !c.RoundFloats {
+		return decimal128.Num{}, cause
+	}
+	if n, err := exact.Parse(text); err == nil && n.LooksLikeFloat() {
+		if rounded, err := exact.RoundAt(text, c.Type.Scale); err == nil {
+			return rounded, nil
+		}
 	}
 	return decimal128.Num{}, cause
 }

@@ -128,18 +128,13 @@ func ParseAt(text []byte, scale int) (decimal128.Num, error) {
 	return n.At(scale)
 }
 
-// RoundFloat returns the number in text × 10^scale, rounded, if it has more places
-// than that and is written as a 64-bit float prints: with 15 to 17 significant digits.
-func RoundFloat(text []byte, scale int) (decimal128.Num, bool) {
-	n, err := Parse(text)
-	if err != nil || n.long || n.needs <= int64(scale) {
-		return decimal128.Num{}, false
+// LooksLikeFloat reports whether a number is written as a 64-bit float prints: with 15 to 17 significant digits.
+func (n Number) LooksLikeFloat() bool {
+	if n.long {
+		return false
 	}
 	written, ok := n.digits.up(n.written - n.needs)
-	if !ok || written.hi != 0 || written.lo < 1e14 || written.lo >= 1e17 {
-		return decimal128.Num{}, false
-	}
-	return Round(n.digits.signed(n.negative), int(min(n.needs-int64(scale), MaxDigits))), true
+	return ok && written.hi == 0 && written.lo >= 1e14 && written.lo < 1e17
 }
 
 // Whole returns n × 10^scale, for a scale of at most 18.

@@ -45,7 +45,7 @@ func FuzzParse(f *testing.F) {
 		if possible != (err == nil) || possible && string(Append(nil, unscaled, written)) != want.FloatString(written) {
 			t.Fatalf("%q as written: got %v at scale %d, %v", text, unscaled.BigInt(), written, err)
 		}
-		if rounded, ok := RoundFloat([]byte(text), scale); ok {
+		if rounded, err := RoundAt([]byte(text), scale); err == nil {
 			// FloatString rounds halves away from zero too.
 			if digits := lo.Must(new(big.Int).SetString(strings.Replace(want.FloatString(scale), ".", "", 1), 10)); rounded.BigInt().Cmp(digits) != 0 {
 				t.Fatalf("%q rounded to %d places: got %v, want %v", text, scale, rounded.BigInt(), digits)
