@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/trident/file/internal/rotation"
 )
 
 const (
@@ -33,14 +35,14 @@ func (r *reader) admit(ctx context.Context, l *listing) error {
 		}
 		r.serial++
 		e := &entry{key: strconv.FormatUint(r.serial, keyBase)}
-		e.inode, e.modified, e.tail = n.inode, n.modified, xxh3.Hash(nil)
-		e.noteStat(n.stat)
+		e.inode, e.modified, e.tail = n.Inode, n.Modified, xxh3.Hash(nil)
+		e.noteStat(n.Stat)
 		r.rename(e, n.path, true)
 		n.owner, r.entries = e, append(r.entries, e)
 	}
 	for _, e := range r.entries {
 		e.held = false
-		if !e.blank() || e.missing || e.stat.size == 0 {
+		if !e.blank() || e.missing || e.stat.Size == 0 {
 			continue
 		}
 		if err := r.adopt(ctx, l, departed, e); errors.Is(err, errChanged) {
@@ -53,12 +55,12 @@ func (r *reader) admit(ctx context.Context, l *listing) error {
 }
 
 func (r *reader) adopt(ctx context.Context, l *listing, departed map[string]*entry, e *entry) error {
-	v, err := (&node{path: e.path, stat: e.stat}).open()
+	v, err := (&node{path: e.path, Stat: e.stat}).open()
 	if err != nil {
 		return err
 	}
 	defer v.close()
-	e.noteStat(v.stat)
+	e.noteStat(v.Stat)
 	if (v.headLen > 0 || v.unfinished) && looksCopied(l, departed, v) && r.hold(ctx, e, v) {
 		if e.parked && !r.follow {
 			return cutOff(e.path)
@@ -83,9 +85,9 @@ func looksCopied(l *listing, departed map[string]*entry, v *view) bool {
 		e := departed[path]
 		return e != nil && !e.blank() && v.checkHead(&e.position) == nil
 	}
-	for origin := range origins(v.path) {
+	for origin := range rotation.Origins(v.path) {
 		n := l.byPath[origin]
-		if comingBack(origin) || n != nil && n.owner != nil && n.fileID != v.fileID && isStartOf(v, n) {
+		if comingBack(origin) || n != nil && n.owner != nil && n.ID != v.ID && isStartOf(v, n) {
 			return true
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/galestream/gale/trident/file/internal/rotation"
 )
 
 // copied finds entries whose content is now in another file, as after gzip or
@@ -16,7 +18,7 @@ func (m *matcher) copied(lost []*entry) []*entry {
 	byHome, families := map[string][]*entry{}, map[string]bool{}
 	for _, e := range lost {
 		byHome[e.homePath] = append(byHome[e.homePath], e)
-		families[family(e.homePath)] = true
+		families[rotation.Family(e.homePath)] = true
 	}
 	// Shorter positions fit wherever longer ones with the same text do, so they choose last.
 	for _, entries := range byHome {
@@ -25,9 +27,9 @@ func (m *matcher) copied(lost []*entry) []*entry {
 	nodes := slices.Concat(m.inside, m.outside)
 	byName := func(try func(*entry, *node) bool) {
 		for _, n := range nodes {
-			for origin, rotation := range origins(n.path) {
+			for origin, rotated := range rotation.Origins(n.path) {
 				for _, e := range byHome[origin] {
-					if rotation && n.owner == nil && !m.placed(e) && try(e, n) {
+					if rotated && n.owner == nil && !m.placed(e) && try(e, n) {
 						break
 					}
 				}
@@ -39,7 +41,7 @@ func (m *matcher) copied(lost []*entry) []*entry {
 	if len(lost) > 0 {
 		index := newContentIndex(lost)
 		for _, n := range nodes {
-			if n.owner == nil && (n.inside || families[family(n.path)]) {
+			if n.owner == nil && (n.inside || families[rotation.Family(n.path)]) {
 				m.byContent(index, n)
 			}
 		}
@@ -57,8 +59,8 @@ func (m *matcher) placed(e *entry) bool {
 // was made have been counted, so the copy ends before the position.
 func (m *matcher) tryShortCopy(e *entry, n *node) bool {
 	original := m.byPath[e.homePath]
-	if original == nil || original.inode != e.inode || e.coded || e.offset <= headSize || e.size > e.offset ||
-		time.Since(time.Unix(0, n.modified)) > maxHold || m.startsLike(original, e) {
+	if original == nil || original.Inode != e.inode || e.coded || e.offset <= headSize || e.size > e.offset ||
+		time.Since(time.Unix(0, n.Modified)) > maxHold || m.startsLike(original, e) {
 		return false
 	}
 	v, err := n.open()

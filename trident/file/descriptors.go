@@ -8,12 +8,25 @@ import (
 // maxOpen caps the files that stay open. These are also the ones checked at every poll.
 const maxOpen = 32
 
+// leastBudget has room for a usual block of each open file, and for one line of the largest size.
+const leastBudget = int64(maxOpen*chunkSize + tailSize + maxLine)
+
+// buffered returns the size of the open files' blocks. Their decoders need little: gzip looks back 32 KiB.
+func (r *reader) buffered() (size int64) {
+	for _, e := range r.hot {
+		if e.cursor != nil && e.cursor.block != nil {
+			size += int64(len(e.cursor.block.buf))
+		}
+	}
+	return size
+}
+
 // warm makes sure that e has a descriptor, at the cost of the file that was written longest ago.
 func (r *reader) warm(e *entry) error {
 	if e.file != nil {
 		return nil
 	}
-	f, err := openSame(e.path, e.stat.fileID)
+	f, err := openSame(e.path, e.stat.ID)
 	if err != nil {
 		return err
 	}
@@ -29,7 +42,7 @@ func (r *reader) warm(e *entry) error {
 	return nil
 }
 
-func byAge(a, b *entry) int { return cmp.Compare(a.stat.modified, b.stat.modified) }
+func byAge(a, b *entry) int { return cmp.Compare(a.stat.Modified, b.stat.Modified) }
 
 // cool closes e's descriptor.
 func (r *reader) cool(e *entry) {

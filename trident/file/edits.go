@@ -25,8 +25,8 @@ func (p *position) trimStart() {
 // checkStart returns errChanged if the start of a plain file has been edited since e counted it.
 // It reads nothing of a file that is untouched, or that has been seen to grow as logs do.
 func (v *view) checkStart(e *entry) error {
-	grown := v.fileID == e.stat.fileID && v.size > e.stat.size
-	if !v.seekable() || e.startLen <= e.headLen || !e.suspect && e.sameFile(&v.look) && (v.modified == e.modified || grown) {
+	grown := v.ID == e.stat.ID && v.Size > e.stat.Size
+	if !v.seekable() || e.startLen <= e.headLen || !e.suspect && e.sameFile(&v.look) && (v.Modified == e.modified || grown) {
 		return nil
 	}
 	text := make([]byte, e.startLen)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/backoff"
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 // stillFor is how long a file must be unchanged before a bounded run with kept state
@@ -36,20 +37,20 @@ func (r *reader) finished(ctx context.Context, e *entry) (bool, error) {
 		return e.ending == writerGone, nil
 	}
 	// A file that was only renamed or unpacked just now keeps the time of its last write.
-	written := time.Unix(0, e.stat.modified)
+	written := time.Unix(0, e.stat.Modified)
 	for time.Since(written) < stillFor && !e.quietFor(stillFor) {
 		if !backoff.Sleep(ctx, pollEvery) {
 			return false, ctx.Err()
 		}
 	}
 	// The writer comes first: one that adds the rest and closes in between has changed the size.
-	open := openForWriting(e.file)
-	st, err := statFile(e.file)
+	open := filestat.OpenForWriting(e.file)
+	st, err := filestat.OfFile(e.file)
 	if err != nil {
 		return false, unreadable(e.path, err)
 	}
 	e.ending = writerGone
-	if open || st.size > e.end {
+	if open || st.Size > e.end {
 		e.ending = writerAtWork
 		r.log.Warn("the file is still being written, so its unfinished last record is left for the next run", "file", e.path)
 	}

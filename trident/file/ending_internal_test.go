@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 func TestAFileThatWasWrittenLongAgoIsNotWaitedFor(t *testing.T) {
@@ -16,7 +18,7 @@ func TestAFileThatWasWrittenLongAgoIsNotWaitedFor(t *testing.T) {
 	lo.Must0(os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
 	e := &entry{file: lo.Must(os.Open(path)), end: 4}
 	defer closeFile(e.file)
-	e.noteStat(lo.Must(statPath(path)))
+	e.noteStat(lo.Must(filestat.OfPath(path)))
 
 	// Any wait would fail with this context.
 	ctx, cancel := context.WithCancel(t.Context())

@@ -3,6 +3,8 @@ package file
 import (
 	"os"
 	"time"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 // entry is one partition: a position, and the file that it has been matched with.
@@ -14,9 +16,9 @@ type entry struct {
 	saved position // as last reported; zero if never
 
 	path     string
-	homePath string // the last path in the pattern
-	stat     stat   // when the file was last looked at; zero before the first scan
-	end      int64  // how far the file is to be read in this turn
+	homePath string        // the last path in the pattern
+	stat     filestat.Stat // when the file was last looked at; zero before the first scan
+	end      int64         // how far the file is to be read in this turn
 
 	file   *os.File // only while the entry is in reader.hot
 	cursor *cursor
@@ -43,15 +45,15 @@ type entry struct {
 
 // sameFile reports whether l shows the file that the position was taken from.
 func (e *entry) sameFile(l *look) bool {
-	return e.inode == l.inode && (e.birth == l.birth || e.birth == 0 || l.birth == 0)
+	return e.inode == l.Inode && (e.birth == l.birth || e.birth == 0 || l.birth == 0)
 }
 
 // quietFor trusts either clock: the file's, or the reader's own if the file's runs ahead.
 func (e *entry) quietFor(d time.Duration) bool {
-	return time.Since(e.changedAt) >= d || time.Since(time.Unix(0, e.stat.changed)) >= d
+	return time.Since(e.changedAt) >= d || time.Since(time.Unix(0, e.stat.Changed)) >= d
 }
 
-func (e *entry) noteStat(st stat) {
+func (e *entry) noteStat(st filestat.Stat) {
 	if st != e.stat {
 		e.stat, e.changedAt = st, time.Now()
 		e.final, e.proven, e.parked = false, false, false
@@ -60,9 +62,9 @@ func (e *entry) noteStat(st stat) {
 
 // note records a look at a file that continues the position.
 func (e *entry) note(l *look) {
-	e.noteStat(l.stat)
-	e.inode, e.birth, e.end = l.inode, l.birth, l.size
-	size := l.size
+	e.noteStat(l.Stat)
+	e.inode, e.birth, e.end = l.Inode, l.birth, l.Size
+	size := l.Size
 	if l.seekable() {
 		size = l.textSize()
 		e.unread = size > e.offset
@@ -72,7 +74,7 @@ func (e *entry) note(l *look) {
 	}
 	e.coded, e.seal, e.modified = !l.seekable(), l.seal, 0
 	if size > headSize {
-		e.modified = l.modified
+		e.modified = l.Modified
 	}
 	// What follows an open line may be refused, and its owner must be free to mend it.
 	switch {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/trident/file/internal/rotation"
 )
 
 // anyFamily files an entry that may turn up under any name in the pattern.
@@ -29,7 +31,7 @@ type contentIndex struct {
 func newContentIndex(entries []*entry) contentIndex {
 	x := contentIndex{map[int64]bool{}, map[headKey]map[int64]byTail{}}
 	for _, e := range entries {
-		x.add(family(e.homePath), e)
+		x.add(rotation.Family(e.homePath), e)
 		// Under a strange name, only a file that was in the pattern until now is recognised.
 		if e.home == "" && !e.weak() {
 			x.add(anyFamily, e)
@@ -75,7 +77,7 @@ func (m *matcher) byContent(x contentIndex, n *node) {
 		return
 	}
 	defer v.close()
-	families := []string{family(n.path)}
+	families := []string{rotation.Family(n.path)}
 	if n.inside {
 		families = append(families, anyFamily)
 	}

@@ -1,49 +1,15 @@
 package file
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
-
-// fileID is the same for all links to a file.
-type fileID struct{ device, inode uint64 }
-
-// stat changes whenever its file does.
-type stat struct {
-	fileID
-	size              int64
-	modified, changed int64 // nanoseconds since the Unix epoch
-	mode              fs.FileMode
-	unlinked          bool
-}
-
-func statPath(path string) (stat, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return stat{}, err
-	}
-	return statOf(path, info), nil
-}
-
-func statFile(f *os.File) (stat, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return stat{}, err
-	}
-	return statOf(f.Name(), info), nil
-}
-
-func statOf(path string, info fs.FileInfo) stat {
-	st := stat{size: info.Size(), modified: info.ModTime().UnixNano(), mode: info.Mode()}
-	st.changed = st.modified
-	st.identify(path, info)
-	return st
-}
 
 // node is one file on disk, however many names it has.
 type node struct {
-	stat
+	filestat.Stat
 	path   string
 	inside bool   // it matches the pattern
 	owner  *entry // the entry that has claimed it
@@ -51,7 +17,7 @@ type node struct {
 
 type folder struct {
 	path string
-	stat stat
+	stat filestat.Stat
 }
 
 // listing is what one scan saw: the files in the pattern, and those outside it
@@ -69,20 +35,20 @@ func newListing() *listing {
 	return &listing{byPath: map[string]*node{}, byInode: map[uint64][]*node{}, searched: map[string]bool{}}
 }
 
-func (l *listing) byID(id fileID) *node {
-	for _, n := range l.byInode[id.inode] {
-		if n.fileID == id {
+func (l *listing) byID(id filestat.ID) *node {
+	for _, n := range l.byInode[id.Inode] {
+		if n.ID == id {
 			return n
 		}
 	}
 	return nil
 }
 
-func (l *listing) add(path string, st stat, inside bool) {
-	n := l.byID(st.fileID)
+func (l *listing) add(path string, st filestat.Stat, inside bool) {
+	n := l.byID(st.ID)
 	if n == nil {
-		n = &node{stat: st, path: path, inside: inside}
-		l.byInode[st.inode] = append(l.byInode[st.inode], n)
+		n = &node{Stat: st, path: path, inside: inside}
+		l.byInode[st.Inode] = append(l.byInode[st.Inode], n)
 		if inside {
 			l.inside = append(l.inside, n)
 		} else {
@@ -97,7 +63,7 @@ func (l *listing) addOutside(path string) {
 	if l.byPath[path] != nil {
 		return
 	}
-	if st, err := statPath(path); err == nil && st.mode.IsRegular() {
+	if st, err := filestat.OfPath(path); err == nil && st.Mode.IsRegular() {
 		l.add(path, st, false)
 	}
 }

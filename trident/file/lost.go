@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/galestream/gale/trident/file/internal/rotation"
 )
 
 // usurper returns the unknown file that has taken the name of e's.
@@ -17,13 +19,13 @@ func (m *matcher) usurper(e *entry) *node {
 
 // adrift claims e's own descriptor, if its file was deleted or moved out of sight.
 func (m *matcher) adrift(e *entry) bool {
-	n := m.byID(e.stat.fileID)
-	backup := n != nil && !n.inside && isBackup(n.path)
+	n := m.byID(e.stat.ID)
+	backup := n != nil && !n.inside && rotation.IsBackup(n.path)
 	if e.file == nil || e.blank() || n != nil && !backup {
 		return false
 	}
 	v, err := newView(e.file, e.path)
-	if !m.ok(err) || (v.unlinked || backup) && m.usurper(e) != nil ||
+	if !m.ok(err) || (v.Unlinked || backup) && m.usurper(e) != nil ||
 		!m.ok(v.continues(m.ctx, &e.position, !e.suspect)) || !m.ok(v.checkStart(e)) {
 		return false
 	}
@@ -102,12 +104,12 @@ func (r *reader) missedGenerations(m *matcher) (missed []lossError) {
 	for _, e := range r.entries {
 		n := m.found[e].node
 		switch {
-		case n != nil && !n.inside && n.path != e.path && rotationOf(n.path, e.homePath):
-			key := series{e.homePath, shape(n.path)}
-			if since, ok := newerThan[key]; !ok || n.modified < since {
-				newerThan[key] = n.modified
+		case n != nil && !n.inside && n.path != e.path && rotation.Of(n.path, e.homePath):
+			key := series{e.homePath, rotation.Shape(n.path)}
+			if since, ok := newerThan[key]; !ok || n.Modified < since {
+				newerThan[key] = n.Modified
 			}
-		case e.blank() && e.home == "" && (!r.running || n == nil || n.fileID != e.stat.fileID) && e.saved.name != "":
+		case e.blank() && e.home == "" && (!r.running || n == nil || n.ID != e.stat.ID) && e.saved.name != "":
 			m.addSiblings(e.path)
 			newerThan[series{home: e.path}] = e.modified
 		}
@@ -117,12 +119,12 @@ func (r *reader) missedGenerations(m *matcher) (missed []lossError) {
 		if n.owner != nil || plain != nil && plain != n {
 			continue
 		}
-		for origin, rotation := range origins(n.path) {
-			since, ok := newerThan[series{origin, shape(n.path)}]
+		for origin, rotated := range rotation.Origins(n.path) {
+			since, ok := newerThan[series{origin, rotation.Shape(n.path)}]
 			if !ok && strings.HasPrefix(n.path, origin) {
 				since, ok = newerThan[series{home: origin}]
 			}
-			if rotation && ok && n.modified > since && m.hasOwnLines(n, m.byPath[origin]) {
+			if rotated && ok && n.Modified > since && m.hasOwnLines(n, m.byPath[origin]) {
 				missed = append(missed, skippedRotation(origin, n.path))
 				break
 			}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/trident/file/internal/filestat"
+	"github.com/galestream/gale/trident/file/internal/rotation"
 )
 
 // match ties an entry to a file.
@@ -65,7 +67,7 @@ func (m *matcher) run(entries []*entry) (lost []*entry) {
 // search adds to the listing the places that e's file may have gone to.
 func (m *matcher) search(e *entry) {
 	m.addOutside(e.path)
-	if n := m.byPath[e.path]; n != nil && !n.inside && n.stat == e.stat && !e.suspect {
+	if n := m.byPath[e.path]; n != nil && !n.inside && n.Stat == e.stat && !e.suspect {
 		return
 	}
 	m.addSiblings(e.path)
@@ -76,7 +78,7 @@ func (m *matcher) search(e *entry) {
 		}
 	}
 	if e.file != nil {
-		if path, ok := currentPath(e.file); ok {
+		if path, ok := filestat.CurrentPath(e.file); ok {
 			m.addOutside(path)
 		}
 	}
@@ -88,7 +90,7 @@ func (m *matcher) inPattern(e *entry) bool {
 
 func (m *matcher) rotatedOut(e *entry) bool {
 	return m.tryInode(e, func(n *node) bool {
-		return rotationOf(n.path, e.homePath) || e.weak() && !isBackup(n.path)
+		return rotation.Of(n.path, e.homePath) || e.weak() && !rotation.IsBackup(n.path)
 	})
 }
 
@@ -96,13 +98,13 @@ func (m *matcher) rotatedOut(e *entry) bool {
 func (m *matcher) rewritten(e *entry) bool { return m.tryInside(e, e.homePath) }
 
 func (m *matcher) movedOut(e *entry) bool {
-	return m.tryInode(e, func(n *node) bool { return !isBackup(n.path) })
+	return m.tryInode(e, func(n *node) bool { return !rotation.IsBackup(n.path) })
 }
 
 // blankMovedOut has no content to go by, and an inode number alone may have been reused.
 func (m *matcher) blankMovedOut(e *entry) bool {
 	return m.tryInode(e, func(n *node) bool {
-		return n.path == e.path || rotationOf(n.path, e.homePath) || e.file != nil && !isBackup(n.path)
+		return n.path == e.path || rotation.Of(n.path, e.homePath) || e.file != nil && !rotation.IsBackup(n.path)
 	})
 }
 
@@ -116,7 +118,7 @@ func (m *matcher) tryInode(e *entry, accept func(*node) bool) bool {
 		if n.owner != nil || !accept(n) {
 			continue
 		}
-		if n.stat == e.stat && !e.suspect {
+		if n.Stat == e.stat && !e.suspect {
 			m.claim(e, match{node: n})
 			return true
 		}

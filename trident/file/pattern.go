@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 // pattern is a path or glob, split where the glob begins.
@@ -60,7 +62,7 @@ func (p pattern) nothingFound() error {
 // list finds the matching files, in the order of their paths' elements. A folder
 // that cannot be listed is an error: its files must not pass for deleted.
 func (p pattern) list() (*listing, error) {
-	if st, err := statPath(p.root); absent(err) || err == nil && !st.mode.IsDir() {
+	if st, err := filestat.OfPath(p.root); absent(err) || err == nil && !st.Mode.IsDir() {
 		return nil, refuse("cannot read %s: the folder %s does not exist; check the path", p.text, p.root)
 	}
 	l := newListing()
@@ -68,7 +70,7 @@ func (p pattern) list() (*listing, error) {
 }
 
 func (p pattern) walk(l *listing, path string, parts []string) error {
-	st, err := statPath(path)
+	st, err := filestat.OfPath(path)
 	switch {
 	case absent(err):
 		return nil
@@ -76,7 +78,7 @@ func (p pattern) walk(l *listing, path string, parts []string) error {
 		return unreadable(path, err)
 	case len(parts) == 0:
 		return p.collect(l, path, st)
-	case !st.mode.IsDir():
+	case !st.Mode.IsDir():
 		return nil
 	}
 	l.folders = append(l.folders, folder{path, st})
@@ -94,11 +96,11 @@ func (p pattern) walk(l *listing, path string, parts []string) error {
 	return nil
 }
 
-func (p pattern) collect(l *listing, path string, st stat) error {
+func (p pattern) collect(l *listing, path string, st filestat.Stat) error {
 	switch {
-	case st.mode.IsRegular():
+	case st.Mode.IsRegular():
 		l.add(path, st, true)
-	case !st.mode.IsDir():
+	case !st.Mode.IsDir():
 		return refuse("%s is a pipe, socket or device, which cannot be read again after a crash: "+
 			"save its data to a file and read that", path)
 	case !p.glob:

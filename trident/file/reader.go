@@ -32,9 +32,11 @@ type reader struct {
 	skipLost bool
 	// temporary is set when no later run goes on from this one.
 	temporary bool
-	format    batch.Format // may be nil
-	log       *slog.Logger
-	lag       atomic.Int64
+	// budget bounds the buffers of the followed files that wait for a line's end.
+	budget int64
+	format batch.Format // may be nil
+	log    *slog.Logger
+	lag    atomic.Int64
 
 	entries   []*entry // oldest first
 	serial    uint64   // the highest key so far
@@ -52,6 +54,10 @@ func newReader(p pattern, s *source, share coordinator.Share) (*reader, error) {
 	r := &reader{
 		source: s, pattern: p, follow: s.follow, skipLost: s.skipLost, temporary: share.Temporary,
 		format: share.Format, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
+	}
+	r.budget = leastBudget
+	if share.Budget != nil {
+		r.budget = max(share.Budget.Bytes, leastBudget)
 	}
 	keys := slices.SortedFunc(maps.Keys(share.From), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
@@ -265,6 +271,9 @@ func (r *reader) endTurn(e *entry) {
 			e.stall()
 		}
 		c.rest()
+		if c.block != nil && len(c.block.buf) > chunkSize && r.buffered() > r.budget {
+			e.dropCursor() // its half of a line is read again when the file grows
+		}
 	} else {
 		r.cool(e)
 	}

@@ -125,7 +125,7 @@ func (e *entry) stretchFrom(ctx context.Context, offset int64) (*view, stretch, 
 	if err != nil {
 		return nil, stretch{}, err
 	}
-	v.size = min(v.size, e.end)
+	v.Size = min(v.Size, e.end)
 	s := stretch{from: max(0, offset-tailSize)}
 	s.taken = int(e.offset - s.from)
 	s.text, s.sum, err = v.textBetween(ctx, s.from, e.offset+int64(maxLine))

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/galestream/gale/trident/file/internal/rotation"
 )
 
 const (
@@ -66,14 +68,14 @@ func (r *reader) bind(l *listing, e *entry, found match) {
 		r.rename(e, e.path, false)
 	case l.byPath[e.path] != n || n.inside != (e.home == ""):
 		r.rename(e, n.path, n.inside)
-	case !n.inside && !e.unread && !rotationOf(e.path, e.homePath) && e.quietFor(filedAway):
+	case !n.inside && !e.unread && !rotation.Of(e.path, e.homePath) && e.quietFor(filedAway):
 		r.bury(e)
 	}
 }
 
 func (r *reader) rebind(e *entry, found match) {
 	l := found.look
-	same := l.fileID == e.stat.fileID && e.sameFile(l)
+	same := l.ID == e.stat.ID && e.sameFile(l)
 	if !same || found.shortened != nil {
 		r.cool(e)
 	}
@@ -83,9 +85,9 @@ func (r *reader) rebind(e *entry, found match) {
 	r.touch(e)
 	switch {
 	case e.blank():
-		e.noteStat(l.stat)
-		e.inode, e.birth = l.inode, l.birth
-	case same && (e.started || !r.follow) && e.end <= l.size:
+		e.noteStat(l.Stat)
+		e.inode, e.birth = l.Inode, l.birth
+	case same && (e.started || !r.follow) && e.end <= l.Size:
 		// A turn, and a bounded run, keep the end that they began with.
 	default:
 		e.started = false
@@ -99,7 +101,7 @@ func (r *reader) rebind(e *entry, found match) {
 
 func (r *reader) rename(e *entry, path string, inside bool) {
 	if inside {
-		e.rotated = e.rotated && e.home == "" || rotationOf(path, e.homePath)
+		e.rotated = e.rotated && e.home == "" || rotation.Of(path, e.homePath)
 		e.homePath, e.home = path, ""
 	} else {
 		e.rotated, e.home = true, r.relative(e.homePath)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"os"
 	"sync"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 // fileText reads a file's text at any offset, apart from its cursor. Decoders use it
@@ -21,7 +23,7 @@ type fileText struct {
 }
 
 func newFileText(v *view) *fileText {
-	return &fileText{raw: rawFile{file: v.file, path: v.path, id: v.fileID}, coding: v.coding}
+	return &fileText{raw: rawFile{file: v.file, path: v.path, id: v.ID}, coding: v.coding}
 }
 
 func (t *fileText) ReadAt(p []byte, offset int64) (int, error) {
@@ -53,7 +55,7 @@ func (t *fileText) ReadAt(p []byte, offset int64) (int, error) {
 type rawFile struct {
 	file *os.File
 	path string
-	id   fileID
+	id   filestat.ID
 }
 
 func (f rawFile) ReadAt(p []byte, offset int64) (int, error) {

@@ -11,11 +11,13 @@ import (
 	"syscall"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 // look is what is worth keeping of a view.
 type look struct {
-	stat
+	filestat.Stat
 	coding
 	birth   uint32
 	headLen int64
@@ -24,7 +26,7 @@ type look struct {
 }
 
 // textSize is meaningful for seekable files.
-func (l *look) textSize() int64 { return l.size - l.mark }
+func (l *look) textSize() int64 { return l.Size - l.mark }
 
 // view is an open file and the start of its text.
 type view struct {
@@ -38,7 +40,7 @@ type view struct {
 }
 
 // openSame opens the file at path, if it is still the one with the given id.
-func openSame(path string, id fileID) (*os.File, error) {
+func openSame(path string, id filestat.ID) (*os.File, error) {
 	// Without O_NONBLOCK, a pipe put in the file's place would hang the call.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if absent(err) {
@@ -47,7 +49,7 @@ func openSame(path string, id fileID) (*os.File, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	if st, err := statFile(f); err != nil || st.fileID != id {
+	if st, err := filestat.OfFile(f); err != nil || st.ID != id {
 		closeFile(f)
 		return nil, errChanged
 	}
@@ -58,7 +60,7 @@ func openSame(path string, id fileID) (*os.File, error) {
 func closeFile(f *os.File) { _ = f.Close() }
 
 func (n *node) open() (*view, error) {
-	f, err := openSame(n.path, n.fileID)
+	f, err := openSame(n.path, n.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +74,11 @@ func (n *node) open() (*view, error) {
 func (v *view) close() { closeFile(v.file) }
 
 func newView(f *os.File, path string) (*view, error) {
-	st, err := statFile(f)
+	st, err := filestat.OfFile(f)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	v := &view{look: look{stat: st, birth: birth(f)}, file: f, path: path}
+	v := &view{look: look{Stat: st, birth: filestat.Birth(f)}, file: f, path: path}
 	if err := v.readHead(); err != nil {
 		return nil, err
 	}
@@ -89,13 +91,13 @@ func newView(f *os.File, path string) (*view, error) {
 	}
 	v.headLen, v.head = int64(len(head)), xxh3.Hash(head)
 	if !v.seekable() {
-		v.seal, err = sealOf(f, v.size)
+		v.seal, err = sealOf(f, v.Size)
 	}
 	return v, err
 }
 
 func (v *view) readHead() (err error) {
-	v.raw = make([]byte, min(v.size, int64(headSize+len(utf8Mark))))
+	v.raw = make([]byte, min(v.Size, int64(headSize+len(utf8Mark))))
 	if err := readAt(v.file, v.raw, 0); err != nil {
 		return err
 	}
@@ -122,7 +124,7 @@ func (v *view) readHead() (err error) {
 }
 
 func (v *view) decoder() *decoder {
-	return v.decode(v.path, io.NewSectionReader(v.file, 0, v.size))
+	return v.decode(v.path, io.NewSectionReader(v.file, 0, v.Size))
 }
 
 func (v *view) decodeStart() ([]byte, error) {
@@ -192,7 +194,7 @@ func (v *view) continues(ctx context.Context, p *position, lazy bool) error {
 	if v.seekable() && !p.coded && v.textSize() < p.size {
 		return errShorter
 	}
-	if !v.seekable() && p.coded && (lazy || !p.unread && v.size == p.size && v.seal == p.seal) {
+	if !v.seekable() && p.coded && (lazy || !p.unread && v.Size == p.size && v.seal == p.seal) {
 		return nil
 	}
 	tail, err := v.tailAt(ctx, p.offset)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
 const (
@@ -74,7 +76,7 @@ func (r *reader) sweep() {
 	for range min(pollSweep, len(r.folders)) {
 		r.nextFolder = (r.nextFolder + 1) % len(r.folders)
 		f := r.folders[r.nextFolder]
-		if st, err := statPath(f.path); err != nil || st != f.stat {
+		if st, err := filestat.OfPath(f.path); err != nil || st != f.stat {
 			r.stale = true
 		}
 	}
@@ -92,12 +94,12 @@ func (r *reader) sweep() {
 
 func (r *reader) pollFile(e *entry) {
 	r.warnOfStall(e)
-	var st stat
+	var st filestat.Stat
 	var err error
 	if e.adrift {
-		st, err = statFile(e.file)
+		st, err = filestat.OfFile(e.file)
 	} else {
-		st, err = statPath(e.path)
+		st, err = filestat.OfPath(e.path)
 	}
 	switch {
 	case err != nil || r.doubt:
@@ -107,10 +109,10 @@ func (r *reader) pollFile(e *entry) {
 		e.stir()
 	}
 	switch {
-	case err != nil || st.fileID != e.stat.fileID || st != e.stat && e.blank():
+	case err != nil || st.ID != e.stat.ID || st != e.stat && e.blank():
 		r.stale = true
 	case st != e.stat:
-		if st.size > e.stat.size {
+		if st.Size > e.stat.Size {
 			// Stored now: the file may be gone before its turn comes.
 			e.unread = true
 			r.touch(e)

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package file
+package filestat
 
 import (
 	"io/fs"
@@ -9,4 +9,4 @@ import (
 )
 
 // With no inode at hand the path stands in, and a renamed file is found by its content.
-func (st *stat) identify(path string, _ fs.FileInfo) { st.inode = xxh3.HashString(path) }
+func (st *Stat) identify(path string, _ fs.FileInfo) { st.Inode = xxh3.HashString(path) }

@@ -1,11 +1,14 @@
 //go:build !linux
 
-package file
+package filestat
 
 import "os"
 
-func birth(*os.File) uint32 { return 0 }
+// Birth is zero: only Linux tells when a file was made.
+func Birth(*os.File) uint32 { return 0 }
 
-func currentPath(*os.File) (string, bool) { return "", false }
+// CurrentPath is never known.
+func CurrentPath(*os.File) (string, bool) { return "", false }
 
-func openForWriting(*os.File) bool { return false }
+// OpenForWriting is never known.
+func OpenForWriting(*os.File) bool { return false }

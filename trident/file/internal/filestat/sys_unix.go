@@ -1,14 +1,14 @@
 //go:build unix && !linux
 
-package file
+package filestat
 
 import (
 	"io/fs"
 	"syscall"
 )
 
-func (st *stat) identify(_ string, info fs.FileInfo) {
+func (st *Stat) identify(_ string, info fs.FileInfo) {
 	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
-		st.fileID, st.unlinked = fileID{uint64(sys.Dev), uint64(sys.Ino)}, sys.Nlink == 0
+		st.ID, st.Unlinked = ID{uint64(sys.Dev), uint64(sys.Ino)}, sys.Nlink == 0
 	}
 }

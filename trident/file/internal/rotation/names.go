@@ -1,4 +1,5 @@
-package file
+// Package rotation knows the names that log rotation and backups give to copies of a file.
+package rotation
 
 import (
 	"iter"
@@ -12,10 +13,10 @@ import (
 
 const separators = ".-_ ~"
 
-// origins yields the paths that path may be a copy of, nearest first, and for each
+// Origins yields the paths that path may be a copy of, nearest first, and for each
 // whether the difference is what rotation makes: a number or date, or gzip.
 // So app.log.1.gz comes from app.log.1 or app.log, and app-2.log from app.log.
-func origins(path string) iter.Seq2[string, bool] {
+func Origins(path string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		plain, zipped := strings.CutSuffix(path, ".gz")
 		if zipped && !yield(plain, true) {
@@ -41,27 +42,28 @@ func isSerial(s string) bool {
 	return strings.Trim(s, "0123456789.-_:TZ") == "" && strings.ContainsAny(s, "0123456789")
 }
 
-func rotationOf(path, origin string) bool {
-	for o, rotation := range origins(path) {
-		if rotation && o == origin {
+// Of reports whether rotation could have made path of origin.
+func Of(path, origin string) bool {
+	for o, rotated := range Origins(path) {
+		if rotated && o == origin {
 			return true
 		}
 	}
 	return false
 }
 
-// family is the same for app.log, app.log.1 and app.log.2.gz.
-func family(path string) string {
-	for o, rotation := range origins(path) {
-		if rotation && strings.HasPrefix(path, o) && len(o) < len(path) {
-			return family(o)
+// Family is the same for app.log, app.log.1 and app.log.2.gz.
+func Family(path string) string {
+	for o, rotated := range Origins(path) {
+		if rotated && strings.HasPrefix(path, o) && len(o) < len(path) {
+			return Family(o)
 		}
 	}
 	return path
 }
 
-// shape is the same for two generations that one scheme has named.
-func shape(path string) string {
+// Shape is the same for two generations that one scheme has named.
+func Shape(path string) string {
 	return strings.Map(func(r rune) rune {
 		if '0' <= r && r <= '9' {
 			return -1
@@ -70,8 +72,8 @@ func shape(path string) string {
 	}, strings.TrimSuffix(path, ".gz"))
 }
 
-// isBackup recognises what editors and sed leave behind. The file that takes the
+// IsBackup recognises what editors and sed leave behind. The file that takes the
 // old name is then an edit, and must not be counted as a new generation.
-func isBackup(path string) bool {
+func IsBackup(path string) bool {
 	return strings.HasSuffix(path, "~") || slices.Contains([]string{".bak", ".backup", ".orig"}, filepath.Ext(path))
 }

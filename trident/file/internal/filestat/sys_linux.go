@@ -1,4 +1,4 @@
-package file
+package filestat
 
 import (
 	"errors"
@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (st *stat) identify(_ string, info fs.FileInfo) {
+func (st *Stat) identify(_ string, info fs.FileInfo) {
 	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
-		st.fileID = fileID{uint64(sys.Dev), sys.Ino} //nolint:unconvert // Dev is narrower on some architectures.
-		st.changed, st.unlinked = sys.Ctim.Nano(), sys.Nlink == 0
+		st.ID = ID{uint64(sys.Dev), sys.Ino} //nolint:unconvert // Dev is narrower on some architectures.
+		st.Changed, st.Unlinked = sys.Ctim.Nano(), sys.Nlink == 0
 	}
 }
 
-// birth tells apart files that had the same inode number in turn, which on ext4
+// Birth tells apart files that had the same inode number in turn, which on ext4
 // is the rule. It is zero where the file system keeps no such time.
-func birth(f *os.File) uint32 {
+func Birth(f *os.File) uint32 {
 	var sx unix.Statx_t
 	err := unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &sx)
 	if err != nil || sx.Mask&unix.STATX_BTIME == 0 {
@@ -28,15 +28,15 @@ func birth(f *os.File) uint32 {
 	return uint32(sx.Btime.Sec) ^ sx.Btime.Nsec
 }
 
-// currentPath says where an open file has been moved to, if the system knows.
-func currentPath(f *os.File) (string, bool) {
+// CurrentPath says where an open file has been moved to, if the system knows.
+func CurrentPath(f *os.File) (string, bool) {
 	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
 	return path, err == nil
 }
 
-// openForWriting reports whether some process is known to have the file open for writing.
+// OpenForWriting reports whether some process is known to have the file open for writing.
 // The kernel refuses a read lease on such a file. It tells only the file's owner and root.
-func openForWriting(f *os.File) bool {
+func OpenForWriting(f *os.File) bool {
 	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // closing the file ends the lease too
