@@ -11,13 +11,9 @@ const maxFiles = 30
 // large has the packages that may have more files, with how many.
 var large = map[string]int{
 	// Executors and the mesh between workers share the insides of a tuple and of a task, on the path of every tuple.
-	"core": 43,
-	// JSON and CSV share how a field is bound to a column, and their options are one type.
-	"batch/format": 39,
-	// The source and the sink are one connector, under the import path that the manual shows.
-	"trident/file": 37,
-	"state":        48,
-	"trident":      65,
+	"core":    43,
+	"state":   48,
+	"trident": 65,
 }
 
 // variant matches the end of a file's name, with the part that says for which build it is.
