@@ -52,7 +52,8 @@ func newInput(rng *rand.Rand) *input {
 
 // chunks returns the input, in the pieces in which it is to come. The last closes the windows of all before.
 func (in *input) chunks(rng *rand.Rand) [][]record {
-	chunks := make([][]record, 3+rng.IntN(4))
+	// A fault follows each chunk. Most schedules are short, as many short ones find more than a few long ones.
+	chunks := make([][]record, []int{1, 1, 2, 2, 2, 2, 3, 6}[rng.IntN(8)])
 	now := 100 * time.Second
 	for i := range chunks {
 		for range 1 + rng.IntN(20) {

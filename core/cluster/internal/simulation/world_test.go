@@ -80,8 +80,8 @@ func newWorld(t *testing.T, seed uint64, dir string) *world {
 	}
 	w.input = newInput(w.Rand)
 	machines := 1
-	if w.IntN(3) > 0 {
-		machines = 2 + w.IntN(2)
+	if w.IntN(5) < 3 {
+		machines = []int{2, 2, 3}[w.IntN(3)]
 		w.workers = 1 + max(w.IntN(machines), w.IntN(machines))
 		w.cluster, w.etcd, w.size = clustertest.New(t, w.workers), newEtcd(), w.workers
 		limits.MinCheckpointCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches

@@ -115,7 +115,7 @@ func disprove(ctx context.Context, program, name string) error {
 
 func simulate(ctx context.Context, program string, first, n int) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, "-test.v", "-test.timeout=0", fmt.Sprint("-seed=", first), fmt.Sprint("-schedules=", n), fmt.Sprint("-trace=", *trace))
-	command.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400")
+	command.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400", "GODEBUG=gcshrinkstackoff=1")
 	// The stores' folders are real, and syncing them on a disk would take most of the time.
 	if _, err := os.Stat("/dev/shm"); err == nil {
 		command.Env = append(command.Env, "TMPDIR=/dev/shm", "GOTMPDIR=/dev/shm")

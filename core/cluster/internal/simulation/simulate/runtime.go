@@ -26,6 +26,8 @@ var patches = []patch{
 	{"alg.go", "\tt := tab.Type\n\tif t.Equal == nil {\n\t\t// Check", "\tt := tab.Type; if turnIsContext(t) { return h }\n\tif t.Equal == nil {\n\t\t// Check"},
 	// A mutex changes its ways after a millisecond of real time.
 	{"sema.go", "func internal_sync_nanotime() int64 {\n\treturn nanotime()", "func internal_sync_nanotime() int64 {\n\treturn 0"},
+	// This is only for speed. A schedule starts hundreds of goroutines, and growing their stacks took a tenth of its time.
+	{"stack.go", "\tstartingStackSize = uint32(round2(int32(avg)))", "\tstartingStackSize = 16 << 10"},
 	// Time must pass while a mutex is held across a write to the disk.
 	{"runtime2.go", "var isIdleInSynctest = [len(waitReasonStrings)]bool{", "var isIdleInSynctest = [len(waitReasonStrings)]bool{" +
 		"waitReasonSyncMutexLock: true, waitReasonSyncRWMutexLock: true, waitReasonSyncRWMutexRLock: true,"},
