@@ -11,20 +11,15 @@ import (
 
 // A branch is a part that a job may have. It draws its settings from rng, adds
 // itself to the program, and gives the model of each of its tables and sinks.
-type branch struct {
-	name string
-	add  func(p *program, rng *rand.Rand)
-}
+type branch func(p *program, rng *rand.Rand)
 
-var branches = []branch{
-	{"a table of many keys", addValues},
-	{"a ranking", addRanking},
-	{"tumbling windows", addTumbling},
-	{"sliding windows", addSliding},
-	{"sessions", addSessions},
-	{"a window join", addJoin},
-	{"timers in event time", addAlarms},
-	{"timers on the clock", addClock},
+var branches = []branch{addValues, addRanking, addTumbling, addSliding, addSessions, addJoin, addAlarms, addClock}
+
+// features are what the branches say that a job has. A long run must have each.
+var features = []string{
+	"a table of many keys", "a ranking", "tumbling windows", "sliding windows", "sessions", "rankings of windows",
+	"windows that are dropped", "windows of an operator's output", "a window join", "timers in event time",
+	"timers on the clock", "keys that expire", "Distinct",
 }
 
 func seconds(rng *rand.Rand, least, most int) time.Duration {
@@ -32,10 +27,12 @@ func seconds(rng *rand.Rand, least, most int) time.Duration {
 }
 
 func addValues(p *program, _ *rand.Rand) {
+	p.count("a table of many keys")
 	p.table(p.rows.GroupBy("v").PersistentAggregate("values", countAndLuck()...), valueTotals)
 }
 
 func addRanking(p *program, _ *rand.Rand) {
+	p.count("a ranking")
 	p.table(p.keys.TopN("top", 3, "luck"), ranked(keyTotals, 3))
 }
 
@@ -49,6 +46,7 @@ func addSliding(p *program, rng *rand.Rand) {
 }
 
 func addFixedWindows(p *program, rng *rand.Rand, name string, w fixedWindows) {
+	p.count(name + " windows")
 	p.deadlines = append(p.deadlines, w.loss)
 	table := p.rows.GroupBy("key").Window(ops.Sliding(w.size, w.slide)).PersistentAggregate(name, countLuckAndLast()...)
 	want := model(w.totals)
@@ -62,6 +60,7 @@ func addFixedWindows(p *program, rng *rand.Rand, name string, w fixedWindows) {
 }
 
 func addSessions(p *program, rng *rand.Rand) {
+	p.count("sessions")
 	gap := seconds(rng, 5, 30)
 	p.deadlines = append(p.deadlines, lossInOrder)
 	table := p.rows.GroupBy("key").Window(ops.Session(gap)).PersistentAggregate("sessions", countAndLuck()...)
@@ -74,11 +73,11 @@ func (p *program) windowTable(rng *rand.Rand, table, shown *trident.Table, want 
 		p.count("windows that are dropped")
 		keep := seconds(rng, 1, 30)
 		table.Keep(keep)
-		p.finalTable(shown, endingAfter(want, finalWatermark-keep))
+		p.finalTable(shown, endingAfter(want, p.ending.watermark-keep))
 	} else {
 		p.table(shown, want)
 	}
-	p.timedOutput(rng, shown.Name(), shown.Closed(), time.Nanosecond, closed(want))
+	p.timedOutput(rng, shown.Name(), shown.Closed(), time.Nanosecond, p.ending.closed(want))
 }
 
 // timedOutput sends rows that a watermark has released to a sink, or else into longer windows.
@@ -99,10 +98,11 @@ func (p *program) timedOutput(rng *rand.Rand, name string, rows *trident.Stream,
 	longer := windows.PersistentAggregate(name+"-longer", ops.Count(), ops.Last("window_end").As("last"))
 	want = rolledUp(want, early, size, keyed)
 	p.finalTable(longer, want)
-	p.output(longer.Name(), longer.Closed(), closed(want))
+	p.output(longer.Name(), longer.Closed(), p.ending.closed(want))
 }
 
 func addJoin(p *program, rng *rand.Rand) {
+	p.count("a window join")
 	size := seconds(rng, 10, 30)
 	w := fixedWindows{size, size}
 	p.deadlines = append(p.deadlines, w.loss)
@@ -111,14 +111,15 @@ func addJoin(p *program, rng *rand.Rand) {
 	right := p.rows.Each(ops.Filter("v", func(v int64) bool { return !onLeft(v) })).Project("key", "luck")
 	pairs := left.GroupBy("key").WindowJoin("join", right.GroupBy("key"), kind, ops.Tumbling(size))
 	want := w.joined(kind == trident.LeftJoin || kind == trident.FullJoin, kind == trident.RightJoin || kind == trident.FullJoin)
-	p.timedOutput(rng, "pairs", pairs, time.Nanosecond, closed(want))
+	p.timedOutput(rng, "pairs", pairs, time.Nanosecond, p.ending.closed(want))
 }
 
 func addAlarms(p *program, rng *rand.Rand) {
+	p.count("timers in event time")
 	delay := seconds(rng, 1, 20)
 	p.deadlines = append(p.deadlines, lossInOrder)
 	rung, _ := p.rows.GroupBy("key").Process("alarms", alarmFunction(delay))
-	p.timedOutput(rng, "rung", rung, 0, alarms(delay))
+	p.timedOutput(rng, "rung", rung, 0, p.ending.alarms(delay))
 }
 
 func postpones(v int64) bool { return v%3 == 0 }
@@ -164,6 +165,10 @@ const longestSpan = 300 * time.Millisecond
 const clockSink = "silences"
 
 func addClock(p *program, rng *rand.Rand) {
+	if p.ending.finished {
+		return // the job will not be there when they are due
+	}
+	p.count("timers on the clock")
 	span := func() time.Duration {
 		return time.Millisecond + time.Duration(rng.Int64N(int64(longestSpan-time.Millisecond)))
 	}

@@ -22,6 +22,9 @@ func (w *world) check(o outcome) {
 	if last := facts[len(facts)-1].txid; o.stats.Txid < last {
 		w.fail("exactly once: a sink has rows of txid %d, and the job is at %d", last, o.stats.Txid)
 	}
+	if o.stats.Finished != w.finishing {
+		w.fail("the job has ended by itself, and Finished is %t", o.stats.Finished)
+	}
 	for _, out := range o.program.outputs {
 		same(w, "tuning: the rows in the sink "+out.sink, resultsOf(w.sinks[out.sink].rows...), out.want(facts))
 	}

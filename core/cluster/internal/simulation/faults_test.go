@@ -50,6 +50,9 @@ func (w *world) strike() {
 		if !p.dead {
 			w.step(p.name, f.name)
 			w.count("fault: " + f.name)
+			if w.betweenSteps {
+				w.count("between steps: " + f.name)
+			}
 			f.inflict(w, p)
 		}
 		close(struck)

@@ -40,19 +40,19 @@ type input struct {
 	log     *memlog.Log
 	keys    int
 	records []record
+	// chunks has the records in the pieces in which they are to come.
+	chunks [][]record
+	ending ending
 	// Each partition's next offset and largest time.
 	next    []int
 	largest []time.Duration
 }
 
-func newInput(rng *rand.Rand) *input {
+// newInput draws the records. The last chunk closes the windows of all before, unless the job is to be finished.
+func newInput(rng *rand.Rand, finished bool) *input {
 	partitions := 1 + rng.IntN(3)
-	return &input{log: memlog.New("in", partitions), keys: partitions + rng.IntN(8), next: make([]int, partitions), largest: make([]time.Duration, partitions)}
-}
-
-// chunks returns the input, in the pieces in which it is to come. The last closes the windows of all before.
-func (in *input) chunks(rng *rand.Rand) [][]record {
-	// A fault follows each chunk. Most schedules are short, as many short ones find more than a few long ones.
+	in := &input{log: memlog.New("in", partitions), keys: partitions + rng.IntN(8), next: make([]int, partitions), largest: make([]time.Duration, partitions)}
+	// A fault follows each chunk. Most schedules are short, so that more of them can be run.
 	chunks := make([][]record, []int{1, 1, 2, 2, 2, 2, 3, 6}[rng.IntN(8)])
 	now := 100 * time.Second
 	for i := range chunks {
@@ -69,18 +69,17 @@ func (in *input) chunks(rng *rand.Rand) [][]record {
 			chunks[i] = append(chunks[i], in.add(rng.IntN(in.keys), now-behind, 1+rng.Int64N(50), f))
 		}
 	}
-	var closing []record
-	for partition := range in.next {
-		closing = append(closing, in.add(partition, closingTime, 1, counted))
+	if !finished {
+		now += time.Hour
 	}
-	return append(chunks, closing)
+	var last []record
+	for partition := range in.next {
+		last = append(last, in.add(partition, now, 1, counted))
+	}
+	in.chunks = append(chunks, last)
+	in.ending = ending{watermark: now - lateness, finished: finished}
+	return in
 }
-
-// closingTime is past the end of every window that another record is in.
-const (
-	closingTime    = 10_000 * time.Second
-	finalWatermark = closingTime - lateness
-)
 
 func (in *input) add(key int, at time.Duration, v int64, f fate) record {
 	p := key % len(in.next)

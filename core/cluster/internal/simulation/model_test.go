@@ -72,16 +72,25 @@ func ranked(of model, n int) model {
 	}
 }
 
-// endingAfter and closed choose among windows. Once all input has been read, the watermark is finalWatermark.
+// An ending is how far event time gets.
+type ending struct {
+	// watermark is the stream's, once all input has been read.
+	watermark time.Duration
+	// finished is set if the job is then finished, which closes all windows.
+	finished bool
+}
+
+func (e ending) reaches(t time.Duration) bool { return e.finished || t <= e.watermark }
+
 func endingAfter(of model, t time.Duration) model {
 	return func(facts []fact) []result {
 		return lo.Filter(of(facts), func(r result, _ int) bool { return r.end > t })
 	}
 }
 
-func closed(of model) model {
+func (e ending) closed(of model) model {
 	return func(facts []fact) []result {
-		return lo.Filter(of(facts), func(r result, _ int) bool { return r.end <= finalWatermark })
+		return lo.Filter(of(facts), func(r result, _ int) bool { return e.reaches(r.end) })
 	}
 }
 
@@ -215,7 +224,7 @@ func sessions(gap time.Duration) model {
 func mix(sofar, luck int64) int64 { return (sofar*31 + luck) % (1 << 40) }
 
 // alarms is the model of the function in event time: see [alarmFunction].
-func alarms(delay time.Duration) model {
+func (e ending) alarms(delay time.Duration) model {
 	return func(facts []fact) (rows []result) {
 		for _, group := range inOrder(facts) {
 			// open has the key's state, and the time of its one timer as its end. Its count is zero if there is none.
@@ -228,7 +237,7 @@ func alarms(delay time.Duration) model {
 				}
 			}
 			for _, f := range group {
-				if f.time >= finalWatermark {
+				if !e.reaches(f.time + 1) {
 					break
 				}
 				ringUntil(f.time)
@@ -241,7 +250,10 @@ func alarms(delay time.Duration) model {
 				open.count++
 				open.luck = mix(open.luck, f.luck)
 			}
-			ringUntil(finalWatermark)
+			ringUntil(e.watermark)
+			if e.finished && open.count > 0 {
+				rows = append(rows, open) // and it cannot set another
+			}
 		}
 		return rows
 	}

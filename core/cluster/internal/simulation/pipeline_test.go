@@ -19,6 +19,7 @@ type program struct {
 	topology *trident.Topology
 	// parallelism is that of a cluster's workers, who must agree on it. Zero has it follow their number.
 	parallelism int
+	ending      ending
 	// rows have passed the function, and keys has their totals.
 	rows *trident.Stream
 	keys *trident.Table
@@ -79,8 +80,12 @@ func newProgram(process *process) *program {
 	}
 	w := process.world
 	rng := rand.New(rand.NewPCG(w.seed, 1))
-	p := &program{process: process, topology: trident.New(jobName), parallelism: rng.IntN(4)}
-	p.rows = p.topology.Stream("in", source{w.input.log.Follow(), process}, format.JSON[row]()).
+	p := &program{process: process, topology: trident.New(jobName), parallelism: rng.IntN(4), ending: w.input.ending}
+	log := w.input.log.Follow()
+	if process.finishes {
+		log = w.input.log.Bounded()
+	}
+	p.rows = p.topology.Stream("in", source{log, process}, format.JSON[row]()).
 		EventTime("time", lateness, trident.IdleAfter(24*time.Hour)).
 		Each(ops.Filter("keep", func(keep bool) bool { return keep }))
 	if rng.IntN(4) == 0 {
@@ -96,8 +101,7 @@ func newProgram(process *process) *program {
 	// Most have one branch, which keeps a schedule cheap. The others show how operators bear on each other.
 	n := []int{1, 1, 1, 1, 1, 2, 2, 3}[rng.IntN(8)]
 	for _, i := range rng.Perm(len(branches))[:n] {
-		p.count(branches[i].name)
-		branches[i].add(p, rng)
+		branches[i](p, rng)
 	}
 	return p
 }

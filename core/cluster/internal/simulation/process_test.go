@@ -45,7 +45,7 @@ func newMachine(w *world, name string) *machine {
 func (m *machine) run() {
 	for w := m.world; w.life.Err() == nil; backoff.Sleep(w.life, w.upTo(200*time.Millisecond)) {
 		m.starts++
-		m.process = &process{world: w, machine: m, name: fmt.Sprint(m.name, m.starts), killed: make(chan struct{})}
+		m.process = &process{world: w, machine: m, name: fmt.Sprint(m.name, m.starts), finishes: w.finishing, killed: make(chan struct{})}
 		m.process.run()
 		if m.diskLost {
 			m.diskLost = false
@@ -61,6 +61,8 @@ type process struct {
 	machine *machine
 	name    string
 	program *program
+	// finishes is set if it reads the input to its end and then finishes the job.
+	finishes bool
 	// job is set while it runs.
 	job  *trident.Job
 	stop context.CancelFunc
@@ -89,6 +91,9 @@ func (p *process) run() {
 			time.Sleep(w.upTo(20 * time.Millisecond)) // until the others notice
 			job.Abort()
 		case <-job.Done():
+			if p.finishes && job.Wait() == nil {
+				p.linger(ctx)
+			}
 		}
 		p.job, p.stopping = nil, true
 		err = errors.Join(job.Close(), job.Wait())
@@ -107,12 +112,20 @@ func (p *process) run() {
 	p.kill()
 }
 
+// linger keeps a finished job open, so that its tables can be read.
+func (p *process) linger(ctx context.Context) {
+	select {
+	case <-p.killed:
+	case <-ctx.Done():
+	}
+}
+
 // config draws the tuning anew at every start.
 func (p *process) config() trident.Config {
 	w := p.world
 	c := trident.Config{
 		Dir: p.machine.dir, Parallelism: 1 + w.IntN(3), BatchRows: 2 + w.IntN(30), Memory: lo.Ternary[int64](w.IntN(4) == 0, 1, 0),
-		Retries: 1000, SkipTrial: true, Logger: slog.New(watchman{p}),
+		Finish: p.finishes, Retries: 1000, SkipTrial: true, Logger: slog.New(watchman{p}),
 	}
 	if w.cluster != nil {
 		c.Cluster = cluster{p}

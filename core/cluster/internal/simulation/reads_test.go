@@ -116,12 +116,12 @@ func (w *world) catchUp() outcome {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		// Reads on a spare worker wait in vain, and those on a zombie may be of an old batch.
 		p := lo.SampleBy(w.machines, w.IntN).process
-		if p.job == nil || p.machine.cuts > 0 || p.job.Status().State == trident.Waiting {
+		if p.job == nil || p.finishes != w.finishing || p.machine.cuts > 0 || p.job.Status().State == trident.Waiting {
 			continue
 		}
 		var o outcome
 		o, err = w.readAll(p.program, p.job)
-		if err == nil && !p.dead {
+		if err == nil && !p.dead && !p.stopping {
 			return o
 		}
 	}
@@ -129,16 +129,32 @@ func (w *world) catchUp() outcome {
 	return outcome{}
 }
 
-func (w *world) readAll(program *program, job *trident.Job) (outcome, error) {
-	ctx, cancel := context.WithTimeout(w.life, 15*time.Second)
-	defer cancel()
+// awaitEnd waits until a job has read all input and delivered all output.
+func (w *world) awaitEnd(ctx context.Context, job *trident.Job) error {
+	if w.finishing {
+		select {
+		case <-job.Done():
+			return job.Wait()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	if err := job.Sync(ctx); err != nil {
-		return outcome{}, errors.Join(err, job.Status().Err)
+		return err
 	}
 	select {
 	case <-job.Done():
-		return outcome{}, errors.New("it has stopped")
+		return errors.New("it has stopped")
 	default:
+		return nil
+	}
+}
+
+func (w *world) readAll(program *program, job *trident.Job) (outcome, error) {
+	ctx, cancel := context.WithTimeout(w.life, 15*time.Second)
+	defer cancel()
+	if err := w.awaitEnd(ctx, job); err != nil {
+		return outcome{}, errors.Join(err, job.Status().Err)
 	}
 	o := outcome{program: program, stats: job.Stats()}
 	for _, t := range program.tables {

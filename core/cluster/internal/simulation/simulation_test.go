@@ -39,8 +39,8 @@ func expected() []string {
 	return slices.Concat(
 		lo.Map(mishaps, func(m lo.Entry[string, int], _ int) string { return "mishap: " + m.Key }),
 		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
-		lo.Map(branches, func(b branch, _ int) string { return "jobs with " + b.name }),
-		[]string{"reads", "reached replica/checkpointed", "reached state/retired"})
+		lo.Map(features, func(feature string, _ int) string { return "jobs with " + feature }),
+		[]string{"reads", "jobs that are finished", "reached replica/checkpointed", "reached state/retired"})
 }
 
 func TestSchedules(t *testing.T) {
@@ -88,8 +88,6 @@ func simulate(t *testing.T, seed uint64, dir string) (w *world) {
 			panic(cause)
 		}
 	}()
-	// A schedule's few rows are to meet trims of the outbox, as well as none.
-	limits.Retention.Bytes = []int64{0, 2 << 10, 1 << 20}[seed%3]
 	cryptotest.SetGlobalRandom(t, seed)
 	seedRuntime(seed)
 	synctest.Test(t, func(t *testing.T) {

@@ -46,6 +46,10 @@ type world struct {
 	odds map[string]int
 	// calm is set once nothing more is to go wrong.
 	calm bool
+	// finishing is set once each process that starts is to finish the job.
+	finishing bool
+	// behind is set once a task has left timers for a later batch, and betweenSteps while the last commit is of such a batch.
+	behind, betweenSteps bool
 	// trap is given the process that takes the step after so many more.
 	trap     func(*process)
 	trapStep int
@@ -78,19 +82,28 @@ func newWorld(t *testing.T, seed uint64, dir string) *world {
 			w.odds[m.Key] = m.Value << w.IntN(3)
 		}
 	}
-	w.input = newInput(w.Rand)
 	machines := 1
 	if w.IntN(5) < 3 {
 		machines = []int{2, 2, 3}[w.IntN(3)]
 		w.workers = 1 + max(w.IntN(machines), w.IntN(machines))
 		w.cluster, w.etcd, w.size = clustertest.New(t, w.workers), newEtcd(), w.workers
-		limits.MinCheckpointCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
+		w.count("schedules on a cluster")
+	} else {
+		w.count("schedules in one process")
 	}
-	w.count(lo.Ternary(w.cluster == nil, "schedules in one process", "schedules on a cluster"))
+	w.input = newInput(w.Rand, w.cluster == nil && w.IntN(3) == 0)
+	w.drawLimits()
 	for i := range machines {
 		w.machines = append(w.machines, newMachine(w, string(rune('a'+i))))
 	}
 	return w
+}
+
+// drawLimits lowers Gale's limits, each in some worlds, so that a few rows reach them.
+func (w *world) drawLimits() {
+	limits.MinCheckpointCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
+	limits.Retention.Bytes = lo.SampleBy([]int64{0, 2 << 10, 1 << 20}, w.IntN)
+	limits.StepRows = lo.SampleBy([]int{1, 2, 2, 3, 4, 6, 10, 0}, w.IntN)
 }
 
 func (w *world) run() {
@@ -98,10 +111,22 @@ func (w *world) run() {
 	for _, m := range w.machines {
 		w.busy.Go(m.run)
 	}
-	for _, records := range w.input.chunks(w.Rand) {
+	for _, records := range w.input.chunks {
 		w.input.feed(records)
 		w.strike()
 		time.Sleep(w.upTo(40 * time.Millisecond))
+	}
+	if w.input.ending.finished {
+		w.step("", "finish")
+		w.count("jobs that are finished")
+		w.finishing = true
+		if p := w.machines[0].process; !p.dead {
+			p.stop()
+		}
+		w.strike()
+	}
+	for i := 0; i < 2 && w.betweenSteps; i++ {
+		w.strike()
 	}
 	w.step("", "calm")
 	w.calm = true
@@ -175,8 +200,27 @@ func (w *world) hit(step string) error {
 	if step == "replica/checkpointed" || step == "state/retired" {
 		w.count("reached " + step)
 	}
+	w.followSteps(step)
 	if w.befalls(step) {
 		return errMishap
 	}
 	return nil
+}
+
+// followSteps notes where work is split over batches, and often brings the next fault forward to there.
+func (w *world) followSteps(failpoint string) {
+	switch failpoint {
+	case "step/behind":
+		w.behind = true
+	case "commit/after":
+		w.betweenSteps = w.behind
+		w.behind = false
+		if !w.betweenSteps {
+			return
+		}
+		w.count("steps that left more to do")
+		if w.IntN(3) == 0 {
+			w.trapStep = min(w.trapStep, w.IntN(12))
+		}
+	}
 }
