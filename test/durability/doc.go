@@ -12,4 +12,9 @@
 // been. When a format's version rises, add an archive beside the others, which all stay:
 //
 //	go test ./test/durability -run TodaysFormat -keep format-2
+//
+// Those are of a small pipeline. The archives named operators have every operator in
+// mid-flight, as a release left it after a clean stop and after a crash. Add one at each release:
+//
+//	go test ./test/durability -run FromThisRelease -keep-operators operators-2
 package durability

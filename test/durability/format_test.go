@@ -23,9 +23,10 @@ import (
 
 var keep = flag.String("keep", "", "the name of a new archive in testdata, for what this release writes")
 
-func archives(t *testing.T) map[string]files {
+// archives returns those in testdata whose names match a pattern.
+func archives(t *testing.T, pattern string) map[string]files {
 	all := map[string]files{}
-	for _, name := range lo.Must(filepath.Glob("testdata/*.zip")) {
+	for _, name := range lo.Must(filepath.Glob(filepath.Join("testdata", pattern))) {
 		archive, err := zip.OpenReader(name)
 		must(t, err)
 		all[filepath.Base(name)] = readFiles(t, archive)
@@ -39,9 +40,7 @@ func writeArchive(t *testing.T, name string, f files) {
 	must(t, err)
 	archive := zip.NewWriter(file)
 	for _, name := range f.names() {
-		if !strings.HasPrefix(name, "closed/") { // it has no kind of file that the crashed one lacks
-			lo.Must(lo.Must(archive.Create(name)).Write(f[name]))
-		}
+		lo.Must(lo.Must(archive.Create(name)).Write(f[name]))
 	}
 	must(t, errors.Join(archive.Close(), file.Close()))
 }
@@ -68,15 +67,16 @@ func TestTodaysFormatIsKept(t *testing.T) {
 	kinds := lo.Map(today.names(), func(name string, _ int) string { return kindOf(name) })
 	equal(t, "what the specimen lacks", lo.Without([]string{".sst", ".mem", "image", "delta file", "log", "deltas", "snapshots"}, kinds...), []string{})
 	if *keep != "" {
-		writeArchive(t, *keep, today)
+		// The closed store has no kind of file that the crashed one lacks.
+		writeArchive(t, *keep, lo.OmitBy(today, func(name string, _ []byte) bool { return strings.HasPrefix(name, "closed/") }))
 	}
-	if kept := lo.Map(lo.Values(archives(t)), func(f files, _ int) string { return versions(f) }); !slices.Contains(kept, versions(today)) {
+	if kept := lo.Map(lo.Values(archives(t, "format-*.zip")), func(f files, _ int) string { return versions(f) }); !slices.Contains(kept, versions(today)) {
 		t.Errorf("no archive has the versions %s; add one with -keep", versions(today))
 	}
 }
 
 func TestAJobGoesOnFromEveryFormat(t *testing.T) {
-	for name, f := range archives(t) {
+	for name, f := range archives(t, "format-*.zip") {
 		goOn := func(t *testing.T, folder func() string) {
 			wantState(t, folder(), specimenRecords, false)
 			dir := folder()
