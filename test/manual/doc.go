@@ -1,6 +1,7 @@
 // Package manual has only tests, which hold the README, CONTRIBUTING.md and docs/ to
 // the code: they type-check the Go, run the commands, and follow the links.
-// CONTRIBUTING.md says what they do with each kind of block.
+// CONTRIBUTING.md says what they do with each kind of block. They also hold the code to
+// the manual and the examples of the first release, which are in testdata.
 //
 // The commands need bash and curl, and are skipped with -short. Two variables bring
 // them closer to what a reader does:

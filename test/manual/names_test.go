@@ -14,14 +14,17 @@ import (
 var qualified = regexp.MustCompile(`^[*&]?(\w+)\.([A-Z]\w*)(?:\.([A-Z]\w*))?`)
 
 func TestNamesInTheTextExist(t *testing.T) {
-	l := compiled()
+	compiled().checkNames(t, pages())
+}
+
+func (l library) checkNames(t *testing.T, pages []page) {
 	typesNamed := func(name string) []types.Object {
 		return lo.FilterMap(lo.Values(l.public), func(p *types.Package, _ int) (types.Object, bool) {
 			object, ok := p.Scope().Lookup(name).(*types.TypeName)
 			return object, ok && object.Exported()
 		})
 	}
-	for _, p := range pages() {
+	for _, p := range pages {
 		for _, span := range p.spans {
 			m := qualified.FindStringSubmatch(span.text)
 			if m == nil {

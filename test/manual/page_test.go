@@ -55,7 +55,10 @@ var pages = sync.OnceValue(func() []page {
 })
 
 func readPage(path string) page {
-	source := lo.Must(os.ReadFile(filepath.Join(root, path)))
+	return parsePage(path, lo.Must(os.ReadFile(filepath.Join(root, path))))
+}
+
+func parsePage(path string, source []byte) page {
 	p := page{path: path}
 	at := func(offset int, content string) excerpt {
 		return excerpt{content, path, 1 + bytes.Count(source[:max(offset, 0)], []byte("\n"))}

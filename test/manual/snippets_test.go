@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/types"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,10 +14,14 @@ import (
 )
 
 func TestGoBlocksCompile(t *testing.T) {
-	l := compiled()
-	context := lo.Must(parser.ParseFile(l.files, "testdata/context.go", nil, 0))
+	compiled().checkBlocks(t, pages(), lo.Must(os.ReadFile("testdata/context.go")))
+}
+
+// checkBlocks type-checks the pages' Go. The context declares what fragments take for granted.
+func (l library) checkBlocks(t *testing.T, pages []page, contextSource []byte) {
+	context := lo.Must(parser.ParseFile(l.files, "context.go", contextSource, 0))
 	l.check(t, false, context)
-	for _, p := range pages() {
+	for _, p := range pages {
 		saved := map[string]*ast.File{} // the page's program so far
 		for _, b := range p.blocks {
 			if b.language != "go" {
