@@ -34,7 +34,7 @@ func decompress(dst, body []byte, codec compress.Compression) ([]byte, error) {
 		return append(dst, body...), nil
 	case compress.Gzip, compress.Lz4:
 		stream := codec.Codec().NewReader(bytes.NewReader(body))
-		defer stream.Close() // only hands the reader back to its pool
+		defer func() { _ = stream.Close() }() // only hands the reader back to its pool
 		return readToEnd(dst, stream)
 	case compress.Snappy:
 		return decompressSnappy(dst, body)
@@ -52,7 +52,7 @@ func readToEnd(dst []byte, stream io.Reader) ([]byte, error) {
 	for len(dst) < cap(dst) {
 		n, err := stream.Read(dst[len(dst):cap(dst)])
 		dst = dst[:len(dst)+n]
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut off
+		if err == io.EOF { // a wrapped EOF is a body that was cut off
 			return dst, nil
 		}
 		if err != nil {

@@ -51,7 +51,7 @@ func (s *streamer) measure(body []byte, codec compress.Compression) (int, error)
 	if err != nil {
 		return 0, err
 	}
-	defer stream.Close()
+	defer func() { _ = stream.Close() }()
 	size, err := io.Copy(io.Discard, io.LimitReader(stream, maxDecompressed+1))
 	if size > maxDecompressed || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 		return 0, errTooLarge
@@ -82,7 +82,7 @@ func (r *Reader) stream(ctx context.Context, s *step, emit func(*Chunk) error) e
 	if err != nil {
 		return b.malformed(err)
 	}
-	defer stream.Close()
+	defer func() { _ = stream.Close() }()
 
 	records := recordStream{in: bufio.NewReader(stream), bytesLeft: size, recordsLeft: b.count}
 	afterBatch := s.next
