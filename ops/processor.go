@@ -30,6 +30,11 @@ type KeyState struct {
 	Exists bool
 	// Timers is ascending, in nanoseconds since the Unix epoch.
 	Timers []int64
+	// Until is the time up to which the key's timers fire.
+	Until int64
+	// Final is set when the job is finished and no row follows those of this input.
+	// The timers after the key's last row then cannot set others.
+	Final bool
 }
 
 // KeyedInput is the keys that a batch touches, numbered from 0, and their rows.
@@ -41,9 +46,6 @@ type KeyedInput struct {
 	Rows   *batch.Batch
 	Groups []uint32
 	Times  []int64
-	// Until is the time up to which timers fire. At math.MaxInt64, the end of time,
-	// no timer can set another.
-	Until int64
 }
 
 // KeyedOutput is what a KeyRunner made of its input.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/samber/lo"
@@ -70,7 +69,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 	}
 	rejected, err := eachRow(input.Rows.Len(), func(row int) error {
 		g, now := int(input.Groups[row]), input.Times[row]
-		if err := r.fire(ctx, g, now); err != nil {
+		if err := r.fire(ctx, g, now, false); err != nil {
 			return err
 		}
 		if err := r.rows.Read(input.Rows, row, &r.in); err != nil {
@@ -80,7 +79,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 		return r.end(r.onRow(ctx, &r.key, r.in))
 	}, r.undo)
 	for g := 0; err == nil && g < len(input.Keys); g++ {
-		err = r.fire(ctx, g, input.Until)
+		err = r.fire(ctx, g, input.Keys[g].Until, input.Keys[g].Final)
 	}
 	for g, key := range input.Keys {
 		if key.Exists && err == nil {
@@ -93,7 +92,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 }
 
 // fire calls a key's timers up to a time, in order.
-func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64) error {
+func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64, atEnd bool) error {
 	for key := &r.input.Keys[g]; len(key.Timers) > 0 && key.Timers[0] <= until; {
 		at := key.Timers[0]
 		key.Timers = key.Timers[1:]
@@ -102,7 +101,7 @@ func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64
 				return Reject(errors.New("a timer fired, and there is no timer function"))
 			}
 			r.begin(g, -1, at)
-			r.key.atEnd = until == math.MaxInt64
+			r.key.atEnd = atEnd
 			return r.end(r.onTimer(ctx, &r.key))
 		}, r.undo)
 		if err != nil {

@@ -26,7 +26,7 @@ func rowByRow(t *testing.T, n int, onRow func(*visitsKey)) (ops.KeyState, *batch
 		onRow(k)
 		return nil
 	}, nil)(rows.Schema()))
-	in := ops.KeyedInput{Keys: make([]ops.KeyState, 1), Rows: rows, Groups: []uint32{0}, Times: []int64{-1}, Until: -1}
+	in := ops.KeyedInput{Keys: []ops.KeyState{{Until: -1}}, Rows: rows, Groups: []uint32{0}, Times: []int64{-1}}
 	for range n {
 		out, err := process.NewRunner()(t.Context(), in)
 		if err != nil || out.Rejected != nil {

@@ -11,8 +11,9 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	sinks "github.com/galestream/gale/trident/internal/sink"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // ErrMismatch is the class of errors that refuse a start because the stored
@@ -43,19 +44,19 @@ type catalog struct {
 	// DroppedSinks has, for each sink that was dropped, the last txid before that.
 	DroppedSinks map[string]uint64 `json:"dropped_sinks,omitempty"`
 	// Runs has, for each sink, those that its marker can name. They outlast a drop, as the marker does.
-	Runs map[string][]stage.Run `json:"runs,omitempty"`
+	Runs map[string][]sinks.Run `json:"runs,omitempty"`
 }
 
 type sinkEntry struct {
 	Output string       `json:"output"`
 	Schema batch.Schema `json:"schema"`
 	// SetAside has the rows in its outbox that have been made dead letters.
-	SetAside []stage.RowID `json:"set_aside,omitempty"`
+	SetAside []sinks.RowID `json:"set_aside,omitempty"`
 }
 
 type tableEntry struct {
-	Layout      stage.Layout `json:"layout"`
-	Aggregators []string     `json:"aggregators"`
+	Layout      tables.Layout `json:"layout"`
+	Aggregators []string      `json:"aggregators"`
 	// Window also says whether windows close as the job runs.
 	Window string `json:"window"`
 	// Derived describes the timers and, for a ranking, the rows. Both are made again when it changes.

@@ -9,8 +9,8 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 func (j *Job) commit(ctx context.Context, r *run, record protocol.Record) error {
@@ -45,7 +45,7 @@ func commit(store *state.Store, record protocol.Record) error {
 		return err
 	}
 	deltas := lo.Map(record.Deltas, func(d protocol.Delta, _ int) state.Delta { return state.Delta(d) })
-	return stage.Classify(store.Commit(stage.StateID(record.Batch), deltas, encoded))
+	return task.Classify(store.Commit(task.StateID(record.Batch), deltas, encoded))
 }
 
 func lastRecord(store *state.Store) (protocol.Record, error) {

@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +10,11 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/deadletter"
+	"github.com/galestream/gale/trident/internal/operator"
+	rankings "github.com/galestream/gale/trident/internal/operator/ranking"
+	sources "github.com/galestream/gale/trident/internal/source"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // recordsQueue is short so that raw records are decoded while they are still in
@@ -24,10 +29,11 @@ type compiler struct {
 	linked   map[[2]string]bool
 	// machine is nil for the topology of the DRPC functions.
 	machine *protocol.Config
+	budget  *task.Budget
 }
 
 func (p *plan) compiler(name string, machine *protocol.Config) compiler {
-	return compiler{p, core.NewBuilder(name), map[string]*core.Declaration{}, map[[2]string]bool{}, machine}
+	return compiler{p, core.NewBuilder(name), map[string]*core.Declaration{}, map[[2]string]bool{}, machine, task.NewBudget(cmp.Or(p.config.Memory, 512<<20), p.config.BatchBytes)}
 }
 
 // compile builds the topology that runs the batches, and counts its tasks into the coordinator's settings.
@@ -42,7 +48,7 @@ func (p *plan) compile(spout *protocol.Spout) (*core.Topology, error) {
 		slices.ContainsFunc(t.sources(), func(n *node) bool { return n.bolt.source.time != nil })
 	spout.Clock = p.config.Clock
 	spout.Declare(c.builder)
-	c.builder.Codec(stage.Codecs...)
+	c.builder.Codec(slices.Concat(task.Codecs, operator.Codecs, rankings.Codecs)...)
 
 	heads := lo.Filter(t.nodes, func(n *node, _ int) bool { return n.bolt != nil && n.function == "" })
 	c.declareAll(heads)
@@ -88,8 +94,8 @@ func (c compiler) declareAll(heads []*node) {
 	}
 }
 
-func (c compiler) declare(id string, factory func() core.Bolt, tasks int, r role, sharded bool) *core.Declaration {
-	d := c.builder.Bolt(id, factory).Executors(tasks).OnWorkers(c.place(tasks, sharded)...)
+func (c compiler) declare(id string, spec task.Spec, tasks int, r role, sharded bool) *core.Declaration {
+	d := c.builder.Bolt(id, spec.Bolt(c.budget)).Executors(tasks).OnWorkers(c.place(tasks, sharded)...)
 	c.declared[id] = d
 	switch {
 	case c.machine == nil:
@@ -128,15 +134,15 @@ func (c compiler) source(s *source) {
 		reader.Timing = new(s.time.Timing)
 		reader.Timing.Group = c.topology.watermarkGroup(s)
 		decode, parse, clock := c.decode(s), "parse:"+s.name, "clock:"+s.name
-		listen(c.declare(clock, (&stage.Clock{Decode: decode, FirstReader: first, To: to}).NewBolt, tasks, passes, false), protocol.GateStream)
-		c.declare(parse, (&stage.Parse{Decode: decode, FirstReader: first, To: clock}).NewBolt, c.tasks(s.node), passes, false).QueueSize(recordsQueue)
+		listen(c.declare(clock, &sources.Clock{Decode: decode, FirstReader: first, To: to}, tasks, passes, false), protocol.GateStream)
+		c.declare(parse, &sources.Parse{Decode: decode, FirstReader: first, To: clock}, c.tasks(s.node), passes, false).QueueSize(recordsQueue)
 		c.link(clock, to)
 		c.link(parse, clock)
 		to = parse
 	}
 	c.machine.Readers = append(c.machine.Readers, slices.Repeat([]protocol.ReaderConfig{reader}, tasks)...)
-	read := &stage.Source{
-		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: stage.NewMeter(),
+	read := &sources.Read{
+		Source: s.source, FirstReader: first, To: to, Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: sources.NewMeter(),
 		Share: coordinator.Share{
 			Job: c.scope, Instance: c.instance, Stream: s.name, Temporary: c.config.Temporary && c.config.Cluster == nil, Tasks: tasks, Format: c.format(s),
 			// A finished job takes no more input, and would mistake a source's watch for tombstones for some.
@@ -148,30 +154,30 @@ func (c compiler) source(s *source) {
 		read.Share.Unwatched = time.Unix(0, clock)
 	}
 	c.streams = append(c.streams, metered{read.Meter, s.name})
-	listen(c.declare(readID(s), read.NewBolt, tasks, passes, false), protocol.ReadStream, protocol.PublishStream)
+	listen(c.declare(readID(s), read, tasks, passes, false), protocol.ReadStream, protocol.PublishStream)
 	c.link(readID(s), to)
 }
 
 func readID(s *source) string { return "read:" + s.name }
 
 func (c compiler) deadLetters(heads []*node) {
-	spec := &stage.DeadLetters{Store: c.store}
-	c.declare(stage.DeadLettersID, spec.NewBolt, 1, writes, false)
+	spec := &deadletter.DeadLetters{Store: c.store}
+	c.declare(task.DeadLettersID, spec, 1, writes, false)
 	if to := c.topology.deadLetters; to != nil {
 		spec.To = c.id(to)
-		c.link(stage.DeadLettersID, spec.To)
+		c.link(task.DeadLettersID, spec.To)
 	}
 	for _, n := range heads {
 		// For a bolt that does not answer the coordinator, this link is also what
 		// keeps a batch from committing before the bolt is through with it.
 		if n.bolt.role != writes || n.bolt.kind == "process" || len(c.fused(n)) > 0 {
-			c.link(c.id(n), stage.DeadLettersID)
+			c.link(c.id(n), task.DeadLettersID)
 		}
 	}
 }
 
 // fused returns the operators of all of a bolt's outputs.
-func (p *plan) fused(head *node) []stage.Operator {
+func (p *plan) fused(head *node) []task.Chained {
 	operators := p.operators(head)
 	for _, next := range head.next {
 		if next.operators == nil && next.bolt == nil {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Config says where a job keeps its state and how it is tuned. Set Dir,
@@ -94,8 +96,9 @@ func (c Config) tuned() (Config, error) {
 	inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes)
 	inRange("Memory", c.Memory, 1<<50)
 
-	c.BatchRows = cmp.Or(c.BatchRows, 1<<18)
-	c.BatchBytes = cmp.Or(c.BatchBytes, 32<<20)
+	usual := task.DefaultBatch(cmp.Or(c.Memory, 512<<20), runtime.GOMAXPROCS(0))
+	c.BatchRows = cmp.Or(c.BatchRows, usual.Rows)
+	c.BatchBytes = cmp.Or(c.BatchBytes, usual.Bytes)
 	c.Retries = max(0, cmp.Or(c.Retries, 10))
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Clock = cmp.Or[coordinator.Clock](c.Clock, systemClock{})

@@ -7,7 +7,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/deadletter"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // DeadLetter is a record or a row that was set aside, and why. It commits with
@@ -34,7 +35,7 @@ func readDeadLetters(ctx context.Context, from *pins, f func(DeadLetter) error) 
 		return err
 	}
 	defer s.Release()
-	return stage.ReadDeadLetters(s.Pin, func(letter stage.DeadLetter) error {
+	return deadletter.Read(s.Pin, func(letter task.DeadLetter) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -47,6 +48,6 @@ func readDeadLetters(ctx context.Context, from *pins, f func(DeadLetter) error) 
 func (t *Topology) DeadLettersTo(name string, to coordinator.Sink) {
 	n := t.node(callSite())
 	t.claim(n.site, "sink for", "dead-letters")
-	n.columns, t.deadLetters = t.newColumns(lo.Must(batch.SchemaOf[stage.DeadLetter]())), n
-	t.sink(n, name, to, n.columns.Schema())
+	n.columns, t.deadLetters = t.newColumns(lo.Must(batch.SchemaOf[task.DeadLetter]())), n
+	t.sink(n, name, to)
 }

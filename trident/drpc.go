@@ -10,10 +10,12 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/drpc"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/internal/suggest"
+	"github.com/galestream/gale/trident/internal/call"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	tables "github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // The kinds of the first and the last bolt of a DRPC function.
@@ -32,9 +34,9 @@ func (t *Topology) DRPC(function string) *Stream {
 	n := t.node(callSite())
 	t.claim(n.site, "function", function)
 	n.function = function
-	t.anew(n, t.newColumns(batch.Schema{stage.ArgsField}), "function "+function)
-	n.bolt = &bolt{kind: callKind, name: function, factory: func(p *plan) func() core.Bolt {
-		return (&stage.Pass{Output: p.output(n)}).NewBolt
+	t.anew(n, t.newColumns(batch.Schema{call.ArgsField}), "function "+function)
+	n.bolt = &bolt{kind: callKind, name: function, factory: func(p *plan) task.Spec {
+		return &shuffle.Pass{Output: p.output(n)}
 	}}
 	return t.add(n)
 }
@@ -47,10 +49,11 @@ func (s *Stream) Return() {
 		return
 	}
 	t.claim(n.site, "Return of function", n.function)
-	input := append(slices.Clip(n.columns), n.order)
-	n.exchange(stage.Whole, nil, func(*plan, int) stage.Columns { return input })
-	n.bolt = &bolt{kind: returnKind, name: n.function, single: true, factory: func(p *plan) func() core.Bolt {
-		return (&stage.Return{Calls: p.calls, Input: input}).NewBolt
+	input := n.columns
+	n.takesOrder = true
+	n.exchange(shuffle.Whole, nil, func(*plan, int) task.Columns { return input })
+	n.bolt = &bolt{kind: returnKind, name: n.function, single: true, factory: func(p *plan) task.Spec {
+		return &call.Return{Calls: p.calls, Input: input.Schema()}
 	}}
 	t.add(n)
 }
@@ -104,7 +107,7 @@ func (j *Job) call(ctx context.Context, function, args string) (rows *batch.Batc
 	if !known {
 		return nil, at, fmt.Errorf("%w %q%s", drpc.ErrUnknownFunction, function, suggest.Hint(function, sortedNames(functions)))
 	}
-	rows, err = j.calls.Call(ctx, function, args, func() (stage.Pin, protocol.Time, error) {
+	rows, err = j.calls.Call(ctx, function, args, func() (tables.Pin, protocol.Time, error) {
 		s, err := j.pins.snapshot(ctx)
 		if err != nil {
 			return nil, protocol.Time{}, err

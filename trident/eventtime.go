@@ -10,8 +10,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // NeverLate is a lateness for [Stream.EventTime] that lets a row be of any age.
@@ -84,7 +84,7 @@ func (s *Stream) Late() *Stream {
 	}
 	if from.late == nil {
 		f := s.node.flow
-		f.time, f.origin = stage.Column{}, "late rows of "+f.origin
+		f.time, f.origin = task.Column{}, "late rows of "+f.origin
 		from.late = s.topology.port(s.node, f)
 	}
 	return from.late

@@ -7,8 +7,13 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/late"
+	"github.com/galestream/gale/trident/internal/operator/batchagg"
+	"github.com/galestream/gale/trident/internal/operator/each"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	sources "github.com/galestream/gale/trident/internal/source"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Explain returns the core topology that the job compiles to under a
@@ -62,23 +67,23 @@ func (p *plan) explainSteps() map[string][]string {
 }
 
 // explainOperators indents the branches of a fork, and keeps a plain chain flat.
-func explainOperators(operators []stage.Operator) (lines []string) {
-	operators = lo.Reject(operators, func(o stage.Operator, _ int) bool {
-		_, isProbe := o.(*stage.Probe)
+func explainOperators(operators []task.Chained) (lines []string) {
+	operators = lo.Reject(operators, func(o task.Chained, _ int) bool {
+		_, isProbe := o.(*sources.Probe)
 		return isProbe
 	})
 	for _, operator := range operators {
 		var branch []string
 		switch o := operator.(type) {
-		case *stage.Each:
+		case *each.Each:
 			branch = append([]string{o.Step.Name}, explainOperators(o.Next)...)
-		case *stage.PartitionAggregate:
+		case *batchagg.Partition:
 			branch = append([]string{describe(o.Grouping) + " in this task"}, explainOperators(o.Output.Next)...)
-		case *stage.Deadline:
+		case *late.Deadline:
 			branch = explainOperators(o.Next)
-		case *stage.Exchange:
+		case *shuffle.Exchange:
 			branch = []string{fmt.Sprintf("send %v to %s", o.Route, o.To)}
-		case *stage.Shuffle:
+		case *shuffle.Shuffle:
 			if o.Grouping.Order.ID == 0 {
 				branch = append(branch, "combine")
 			}

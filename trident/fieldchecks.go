@@ -8,7 +8,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
+	sources "github.com/galestream/gale/trident/internal/source"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // edge is one input of a node.
@@ -20,7 +21,7 @@ type edge struct {
 // fieldOrigin is where a column that a step needs is read from a record.
 type fieldOrigin struct {
 	source *source
-	column stage.Column
+	column task.Column
 	// exit is where the rows leave the decoding task on their way to the step.
 	exit edge
 	// filtered is set if rows can be dropped after that.
@@ -30,7 +31,7 @@ type fieldOrigin struct {
 // planFieldChecks finds the fields that steps take as keys or aggregate, and has a
 // probe look for each in the rows that go to its step.
 func (p *plan) planFieldChecks() {
-	p.probes = map[edge][]stage.Operator{}
+	p.probes = map[edge][]task.Chained{}
 	for _, n := range p.topology.nodes {
 		for side, columns := range n.requires {
 			for _, column := range lo.Uniq(columns) {
@@ -56,7 +57,7 @@ func (p *plan) addFieldCheck(step *node, origins []fieldOrigin) {
 		check.ID += fmt.Sprintf("%s/%s/%s;", s.name, field, name)
 		check.Field, check.Filtered = field, check.Filtered || origin.filtered
 		check.Streams = lo.Uniq(append(check.Streams, s.name))
-		probe := &stage.Probe{Check: len(p.fieldChecks), Fill: indexOf(p.fills(s), origin.column), Format: format}
+		probe := &sources.Probe{Check: len(p.fieldChecks), Fill: indexOf(p.fills(s), origin.column), Format: format}
 		p.probes[origin.exit] = append(p.probes[origin.exit], probe)
 	}
 	// Steps without a name are told apart by their order.
@@ -68,7 +69,7 @@ func (p *plan) addFieldCheck(step *node, origins []fieldOrigin) {
 
 // requiredOrigins follows a column of an input back to the records. It returns nil unless all
 // its values are those of fields that a record may lack and that are not optional.
-func requiredOrigins(e edge, column stage.Column, filtered bool) []fieldOrigin {
+func requiredOrigins(e edge, column task.Column, filtered bool) []fieldOrigin {
 	in := e.to.inputs[e.side]
 	head := in.head()
 	index := indexOf(head.columns, column)

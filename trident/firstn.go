@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/operator/firstn"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Order is a direction to sort in. Nulls come last in both.
@@ -38,12 +39,13 @@ func (s *Stream) firstN(site string, count int, column string, order Order) *Str
 	by := s.find(n, "FirstN", []string{column})
 	t.updates[n] = t.updates[n].afterBatchStep()
 	n.order = t.hidden("order", n.order.Type)
-	input := func(p *plan, _ int) stage.Columns { return append(slices.Concat(p.carried(n), by), s.node.order) }
-	n.exchange(stage.Whole, nil, input)
-	n.bolt = &bolt{kind: "first", single: true, does: fmt.Sprintf("first %d by %s", count, column), factory: func(p *plan) func() core.Bolt {
+	input := func(p *plan, _ int) task.Columns { return slices.Concat(p.carried(n), by) }
+	n.takesOrder = true
+	n.exchange(shuffle.Whole, nil, input)
+	n.bolt = &bolt{kind: "first", single: true, does: fmt.Sprintf("first %d by %s", count, column), factory: func(p *plan) task.Spec {
 		out := p.passOn(n, p.carried(n))
 		out.Order = p.ifLive(n, n.order)
-		return (&stage.FirstN{N: count, Descending: bool(order), Input: input(p, 0), Output: out}).NewBolt
+		return &firstn.FirstN{N: count, Descending: bool(order), By: by[0].Field, Output: out}
 	}}
 	return t.add(n)
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/operator/batchagg"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Grouped is a stream whose rows are grouped by key.
 type Grouped struct {
 	stream  *Stream
-	keys    stage.Columns
+	keys    task.Columns
 	unknown bool
 }
 
@@ -56,48 +57,48 @@ func (g *Grouped) PartitionAggregate(aggregators ...ops.Aggregator) *Stream {
 func (g *Grouped) aggregate(site string, aggregators []ops.Aggregator) *Stream {
 	n, grouping := g.group(site, "Aggregate", aggregators)
 	g.perBatch(n, grouping)
-	n.shuffle(func() *stage.Grouping { return grouping })
-	n.bolt = &bolt{kind: "aggregate", single: len(g.keys) == 0, does: describe(grouping), factory: func(p *plan) func() core.Bolt {
-		return (&stage.Aggregate{Grouping: grouping, Output: p.output(n)}).NewBolt
+	n.shuffle(func() *shuffle.Grouping { return grouping })
+	n.bolt = &bolt{kind: "aggregate", single: len(g.keys) == 0, does: describe(grouping), factory: func(p *plan) task.Spec {
+		return &batchagg.Aggregate{Grouping: grouping, Output: p.output(n)}
 	}}
 	return g.stream.topology.add(n)
 }
 
 func (g *Grouped) partitionAggregate(site string, aggregators []ops.Aggregator) *Stream {
 	n, grouping := g.group(site, "PartitionAggregate", aggregators)
-	grouping.Order = stage.Column{} // one task sees its rows in the order that they come
+	grouping.Order = task.Column{} // one task sees its rows in the order that they come
 	g.perBatch(n, grouping)
-	n.needs = func(*plan, int) stage.Columns { return grouping.Reads() }
-	n.operators = func(p *plan, _ int) []stage.Operator {
-		return []stage.Operator{&stage.PartitionAggregate{Grouping: grouping, Output: p.output(n)}}
+	n.needs = func(*plan, int) task.Columns { return grouping.Reads() }
+	n.operators = func(p *plan, _ int) []task.Chained {
+		return []task.Chained{&batchagg.Partition{Grouping: grouping, Output: p.output(n)}}
 	}
 	return g.stream.topology.add(n)
 }
 
-func (g *Grouped) perBatch(n *node, grouping *stage.Grouping) {
+func (g *Grouped) perBatch(n *node, grouping *shuffle.Grouping) {
 	t := g.stream.topology
 	t.updates[n] = t.updates[n].afterBatchStep()
 	t.anew(n, slices.Concat(g.keys, grouping.Results()), describe(grouping)+" in each batch of "+n.origin)
 }
 
 // shuffle has n's input send its rows to n's bolt for a grouping.
-func (n *node) shuffle(grouping func() *stage.Grouping) {
-	n.needs = func(*plan, int) stage.Columns { return grouping().Reads() }
-	n.operators = func(p *plan, _ int) []stage.Operator {
-		return []stage.Operator{&stage.Shuffle{Grouping: grouping(), To: p.id(n)}}
+func (n *node) shuffle(grouping func() *shuffle.Grouping) {
+	n.needs = func(*plan, int) task.Columns { return grouping().Reads() }
+	n.operators = func(p *plan, _ int) []task.Chained {
+		return []task.Chained{&shuffle.Shuffle{Grouping: grouping(), To: p.id(n)}}
 	}
 }
 
 func (g *Grouped) node(site string) *node {
 	n := g.stream.topology.node(site, g.stream)
-	n.unknown, n.requires = n.unknown || g.unknown, []stage.Columns{g.keys}
+	n.unknown, n.requires = n.unknown || g.unknown, []task.Columns{g.keys}
 	return n
 }
 
 // group starts a node that aggregates.
-func (g *Grouped) group(site, method string, aggregators []ops.Aggregator) (*node, *stage.Grouping) {
+func (g *Grouped) group(site, method string, aggregators []ops.Aggregator) (*node, *shuffle.Grouping) {
 	t, in, n := g.stream.topology, g.stream.node, g.node(site)
-	grouping := &stage.Grouping{Name: method + " at " + site, Keys: g.keys}
+	grouping := &shuffle.Grouping{Name: method + " at " + site, Keys: g.keys}
 	if len(aggregators) == 0 {
 		t.fail(n, fmt.Errorf("%s needs an aggregator, such as ops.Count()", method))
 	}
@@ -108,13 +109,13 @@ func (g *Grouped) group(site, method string, aggregators []ops.Aggregator) (*nod
 			continue
 		}
 		n.rejects = n.rejects || bound.Check != nil
-		grouping.Aggregations = append(grouping.Aggregations, stage.Aggregation{
+		grouping.Aggregations = append(grouping.Aggregations, shuffle.Aggregation{
 			Aggregation: bound,
 			Inputs:      in.columns.Select(bound.Reads),
 			Result:      t.newColumns(batch.Schema{{Name: aggregator.Name, Type: bound.State[0]}})[0],
 		})
 	}
-	n.requires = []stage.Columns{slices.Concat(g.keys, grouping.Inputs())}
+	n.requires = []task.Columns{slices.Concat(g.keys, grouping.Inputs())}
 	if !grouping.Merges() {
 		grouping.Order = in.order
 	}
@@ -132,10 +133,10 @@ func bind(a ops.Aggregator, in batch.Schema) (ops.Aggregation, error) {
 	return bound, err
 }
 
-func signatures(g *stage.Grouping) []string {
-	return lo.Map(g.Aggregations, func(a stage.Aggregation, _ int) string { return a.Signature })
+func signatures(g *shuffle.Grouping) []string {
+	return lo.Map(g.Aggregations, func(a shuffle.Aggregation, _ int) string { return a.Signature })
 }
 
-func describe(g *stage.Grouping) string {
+func describe(g *shuffle.Grouping) string {
 	return fmt.Sprintf("%s by %v", strings.Join(signatures(g), ", "), g.Keys.Schema())
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/deadletter"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 const (
@@ -38,9 +39,9 @@ func (w *web) deadLetters(r *http.Request, query url.Values) ([]byte, error) {
 		return nil, err
 	}
 	defer s.Release()
-	if batches := s.Backlog(stage.DeadLettersID).Batches; batches != l.batches || limit > l.limit {
+	if batches := s.Backlog(task.DeadLettersID).Batches; batches != l.batches || limit > l.limit {
 		newest := []object{}
-		err := stage.NewestDeadLetters(s.Pin, limit, func(d stage.DeadLetter) error {
+		err := deadletter.Newest(s.Pin, limit, func(d task.DeadLetter) error {
 			newest = append(newest, object{
 				"txid": d.Txid, "stream": d.Stream, "partition": cut(d.Partition), "offset": d.Offset,
 				"step": cut(d.Step), "cause": cut(d.Cause), "record": cut(d.Value), "row": cut(d.Row),

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // pageTime ends a page that is slow to fill, as a search for a rare key is.
@@ -45,7 +45,7 @@ func (w *web) page(ctx context.Context, t *Table, q question, after string, limi
 
 // continues reports whether the cursor fits the table, and whatever was asked for beside it.
 func (c cursor) continues(t *Table, q question) bool {
-	all := stage.Window{}
+	all := tables.Window{}
 	return c.Table == q.Table && (q.Key == nil || bytes.Equal(q.Key, c.Key)) && (q.Search == "" || q.Search == c.Search) &&
 		(q.Window == all || q.Window == c.Window) && (t.HasWindows() || c.Key == nil && c.Window == all) && (c.Key == nil || t.ranking == nil)
 }
@@ -141,7 +141,7 @@ func keyContains(rows *batch.Batch, keys, row int, search string) bool {
 }
 
 // settleWindow turns the latest window into the one that it is, among the entries that scan passes on.
-func (t *Table) settleWindow(ctx context.Context, s snapshot, asked stage.Window, scan func(func(keys, values *batch.Column) error) error) (stage.Window, error) {
+func (t *Table) settleWindow(ctx context.Context, s snapshot, asked tables.Window, scan func(func(keys, values *batch.Column) error) error) (tables.Window, error) {
 	if !asked.Latest {
 		return asked, nil
 	}
@@ -153,7 +153,7 @@ func (t *Table) settleWindow(ctx context.Context, s snapshot, asked stage.Window
 // windowsOfKey is rowsFrom for one key's windows, which come oldest first.
 func (t *Table) windowsOfKey(ctx context.Context, s snapshot, at *cursor, limit int) ([][]byte, error) {
 	b := best{n: limit + 1}
-	scan := func(f func(keys, values *batch.Column) error) error { return stage.ScanKey(s.Pin, t.name, at.Key, f) }
+	scan := func(f func(keys, values *batch.Column) error) error { return tables.ScanKey(s.Pin, t.name, at.Key, f) }
 	window, err := t.settleWindow(ctx, s, at.Window, scan)
 	if err != nil {
 		return nil, err

@@ -11,16 +11,16 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // question is which rows of a table are asked for.
 type question struct {
 	Table string
 	// Key is encoded. It is nil unless one key is asked for.
-	Key    []byte       `json:",omitzero"`
-	Search string       `json:",omitzero"`
-	Window stage.Window `json:",omitzero"`
+	Key    []byte        `json:",omitzero"`
+	Search string        `json:",omitzero"`
+	Window tables.Window `json:",omitzero"`
 }
 
 func (t *Table) parseQuestion(query url.Values) (q question, err error) {
@@ -38,7 +38,7 @@ func (t *Table) parseQuestion(query url.Values) (q question, err error) {
 		if err != nil {
 			return q, badRequest("window is %.100q; give latest, or its start: %w", window, err)
 		}
-		q.Window = stage.Window{One: true, Start: start.UnixNano()}
+		q.Window = tables.Window{One: true, Start: start.UnixNano()}
 	}
 	switch {
 	case !query.Has("key") && !query.Has("null"):

@@ -10,14 +10,14 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // topQuestion asks for the n rows with the largest values of the result at index by.
 type topQuestion struct {
 	table  *Table
 	n, by  int
-	window stage.Window
+	window tables.Window
 }
 
 func (w *web) top(ctx context.Context, t *Table, asked question, query url.Values) (a answer, err error) {
@@ -72,7 +72,7 @@ func (w *web) scanTop(ctx context.Context, from *Table, q topQuestion) (answer, 
 	// A row begins with its key and then its window, which together settle ties.
 	ties, results := keys, keys
 	if from.HasWindows() {
-		ties, results = keys+1, keys+len(stage.WindowSchema)
+		ties, results = keys+1, keys+len(tables.WindowSchema)
 	}
 	scan := func(f func(entries, values *batch.Column) error) error { return s.scan(from.name, f) }
 	window, err := from.settleWindow(ctx, s, q.window, scan)

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/call"
 )
 
 var errStoppedEarly = errors.New("stopped before the end of the input")
@@ -30,7 +30,7 @@ type Job struct {
 
 	// serving runs the DRPC functions, if there are any. functions has each one's gaps.
 	serving   *core.Job
-	calls     *stage.Calls
+	calls     *call.Calls
 	functions atomic.Pointer[map[string][]Gap]
 
 	lacking lackingFields

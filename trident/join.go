@@ -9,9 +9,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/operator/join"
+	"github.com/galestream/gale/trident/internal/operator/windowjoin"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	tables "github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // JoinKind says which rows without a match a join keeps. Their other side's columns are null.
@@ -36,11 +39,11 @@ func (g *Grouped) Join(right *Grouped, kind JoinKind) *Stream {
 	n, spec, others := g.join(callSite(), right, kind)
 	t.anew(n, t.newColumns(slices.Concat(spec.Keys, spec.Sides[0], spec.Sides[1])), "join of "+n.origin)
 	t.updates[n] = cmp.Or(t.updates[n], t.updates[right.stream.node]).afterBatchStep()
-	n.exchange(stage.ByKey, sidesKeys(g, right), func(_ *plan, side int) stage.Columns { return others[side] })
-	n.bolt = &bolt{kind: "join", does: "join by " + spec.Keys.String(), factory: func(p *plan) func() core.Bolt {
+	n.exchange(shuffle.ByKey, sidesKeys(g, right), func(_ *plan, side int) task.Columns { return others[side] })
+	n.bolt = &bolt{kind: "join", does: "join by " + spec.Keys.String(), factory: func(p *plan) task.Spec {
 		spec := spec
 		spec.Output = p.output(n)
-		return spec.NewBolt
+		return &spec
 	}}
 	return t.add(n)
 }
@@ -62,26 +65,27 @@ func (g *Grouped) WindowJoin(name string, right *Grouped, kind JoinKind, window 
 	if slices.ContainsFunc(n.inputs, func(in *node) bool { return in.time.ID == 0 }) {
 		t.mistake(n, errNoEventTime)
 	}
-	table := t.table(n, "join", name, stage.Layout{Keys: spec.Keys})
+	table := t.table(n, "join", name, tables.Layout{Keys: spec.Keys})
 	table.hidden, table.closedAt, table.window = true, n.site, window
 	table.signature = []string{fmt.Sprintf("join of %v and %v", spec.Sides[0], spec.Sides[1])}
-	t.anew(n, t.newColumns(slices.Concat(spec.Keys, stage.WindowSchema, spec.Sides[0], spec.Sides[1])), "window join "+name)
+	t.anew(n, t.newColumns(slices.Concat(spec.Keys, tables.WindowSchema, spec.Sides[0], spec.Sides[1])), "window join "+name)
 	n.time = t.hidden("time", batch.Time)
-	n.exchange(stage.ByKey, sidesKeys(g, right), func(_ *plan, side int) stage.Columns {
-		return append(slices.Clip(others[side]), n.inputs[side].time, n.inputs[side].order)
+	n.exchange(shuffle.ByKey, sidesKeys(g, right), func(_ *plan, side int) task.Columns {
+		return others[side]
 	})
-	n.bolt.factory = func(p *plan) func() core.Bolt {
+	n.takesTime, n.takesOrder = true, true
+	n.bolt.factory = func(p *plan) task.Spec {
 		spec := spec
 		spec.Output = p.output(n)
-		return (&stage.WindowJoin{Kept: p.kept(table), Join: spec, Size: int64(window.Size)}).NewBolt
+		return &windowjoin.WindowJoin{State: p.kept(table).State, Join: spec, Size: int64(window.Size)}
 	}
 	return t.add(n)
 }
 
-func (g *Grouped) join(site string, right *Grouped, kind JoinKind) (n *node, spec stage.Join, others [2]stage.Columns) {
+func (g *Grouped) join(site string, right *Grouped, kind JoinKind) (n *node, spec join.Join, others [2]task.Columns) {
 	t := g.stream.topology
 	n = t.node(site, g.stream, right.stream)
-	n.requires = []stage.Columns{g.keys, right.keys}
+	n.requires = []task.Columns{g.keys, right.keys}
 	n.origin += " and " + right.stream.node.origin
 	if n.unknown = n.unknown || g.unknown || right.unknown; !n.unknown && !sameTypes(g.keys.Schema(), right.keys.Schema()) {
 		t.fail(n, fmt.Errorf("cannot join the key %v with %v", g.keys.Schema(), right.keys.Schema()))
@@ -89,14 +93,14 @@ func (g *Grouped) join(site string, right *Grouped, kind JoinKind) (n *node, spe
 	if kind < InnerJoin || kind > FullJoin {
 		t.mistake(n, fmt.Errorf("there is no kind of join %d", kind))
 	}
-	spec = stage.Join{Keys: g.keys.Schema(), Outer: [2]bool{kind == LeftJoin || kind == FullJoin, kind == RightJoin || kind == FullJoin}}
+	spec = join.Join{Keys: g.keys.Schema(), Outer: [2]bool{kind == LeftJoin || kind == FullJoin, kind == RightJoin || kind == FullJoin}}
 	for side, in := range []*Grouped{g, right} {
-		others[side] = lo.Filter(in.stream.node.columns, func(c stage.Column, _ int) bool { return indexOf(in.keys, c) < 0 })
+		others[side] = lo.Filter(in.stream.node.columns, func(c task.Column, _ int) bool { return indexOf(in.keys, c) < 0 })
 		spec.Sides[side] = others[side].Schema()
 	}
 	return n, spec, others
 }
 
-func sidesKeys(sides ...*Grouped) func(int) stage.Columns {
-	return func(side int) stage.Columns { return sides[side].keys }
+func sidesKeys(sides ...*Grouped) func(int) task.Columns {
+	return func(side int) task.Columns { return sides[side].keys }
 }

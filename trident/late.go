@@ -5,8 +5,9 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/late"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // hasDeadline reports whether a row can come too late for the step.
@@ -15,12 +16,12 @@ func (n *node) hasDeadline() bool {
 }
 
 // withDeadline puts the step's deadline, if it has one, before the operators that send it one input.
-func (p *plan) withDeadline(n *node, side int, operators []stage.Operator) []stage.Operator {
+func (p *plan) withDeadline(n *node, side int, operators []task.Chained) []task.Chained {
 	if !n.hasDeadline() {
 		return operators
 	}
 	method := map[string]string{"table": "PersistentAggregate", "join": "WindowJoin", "process": "Process"}[n.bolt.kind]
-	return []stage.Operator{&stage.Deadline{
+	return []task.Chained{&late.Deadline{
 		Step:   fmt.Sprintf("%s(%s) at %s", method, n.bolt.name, n.site),
 		Window: n.bolt.table.window,
 		Keeps:  n.needs(p, side),

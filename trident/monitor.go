@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
+	sources "github.com/galestream/gale/trident/internal/source"
 )
 
 // monitor follows a job's batches. Its work is by the batch, never by the row.
@@ -21,7 +21,7 @@ type monitor struct {
 }
 
 type metered struct {
-	*stage.Meter
+	*sources.Meter
 	name string
 }
 

@@ -5,8 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // node is one step of the pipeline as the user wrote it. The method that makes a
@@ -19,32 +18,34 @@ type node struct {
 	flow
 
 	// needs returns the columns that the step takes from one of its inputs.
-	needs func(p *plan, side int) stage.Columns
+	needs func(p *plan, side int) task.Columns
 	// operators returns what it runs in the tasks of that input. It is nil for a
 	// port: a further output of a bolt, such as a table's closed windows.
-	operators func(p *plan, side int) []stage.Operator
+	operators func(p *plan, side int) []task.Chained
 	// bolt is nil for a step that is fused into its input's bolt.
 	bolt *bolt
 	// requires has, for each input, the columns that the step takes as keys or aggregates.
-	requires []stage.Columns
+	requires []task.Columns
 	// merged is set for a Merge. It has, for each input, the columns that become its own.
-	merged []stage.Columns
+	merged []task.Columns
 	// rejects is set if its operators can make dead letters.
 	rejects bool
 	// drops is set if it can leave rows out without that.
 	drops bool
+	// takesTime and takesOrder are set if its bolt needs those of its input.
+	takesTime, takesOrder bool
 }
 
 // flow describes a node's output.
 type flow struct {
-	columns stage.Columns
+	columns task.Columns
 	// time is unset for rows without an event time. It may be one of columns.
-	time stage.Column
+	time task.Column
 	// order is a hidden column of bytes that rise along each source partition.
-	order stage.Column
+	order task.Column
 	// keyed is set when a row replaces any earlier one with the same key.
 	keyed bool
-	key   stage.Columns
+	key   task.Columns
 	// origin says where the rows come from, leaving out the steps that may change between runs.
 	origin string
 	// function is set on a DRPC stream.
@@ -54,9 +55,9 @@ type flow struct {
 }
 
 // all returns the visible and the hidden columns.
-func (f flow) all() stage.Columns {
+func (f flow) all() task.Columns {
 	all := append(slices.Clip(f.columns), f.time, f.order)
-	return lo.UniqBy(slices.DeleteFunc(all, func(c stage.Column) bool { return c.ID == 0 }), func(c stage.Column) int { return c.ID })
+	return lo.UniqBy(slices.DeleteFunc(all, func(c task.Column) bool { return c.ID == 0 }), func(c task.Column) int { return c.ID })
 }
 
 // role is a bolt's part in the commit protocol.
@@ -81,7 +82,7 @@ type bolt struct {
 	role   role
 	// does is the first line of its explanation.
 	does    string
-	factory func(p *plan) func() core.Bolt
+	factory func(p *plan) task.Spec
 
 	// At most one of these is set.
 	source *source

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/operator/aggregate"
+	"github.com/galestream/gale/trident/internal/operator/session"
+	windows "github.com/galestream/gale/trident/internal/operator/window"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 var errNoEventTime = errors.New("windows need rows with an event time: call EventTime on the stream. " +
@@ -59,7 +62,7 @@ func (g *Grouped) persistentAggregate(site, name string, window *ops.Window, agg
 	table := t.table(n, "table", name, grouping.Layout())
 	table.grouping, table.signature = grouping, signatures(grouping)
 	n.bolt.does, n.bolt.single = describe(grouping), len(g.keys) == 0
-	planned := func() *stage.Grouping {
+	planned := func() *shuffle.Grouping {
 		// A tombstone must fall between the right rows.
 		if from := g.stream.node.head().bolt.source; from != nil && slices.Contains(t.buried(from), n) {
 			ordered := *grouping
@@ -69,14 +72,14 @@ func (g *Grouped) persistentAggregate(site, name string, window *ops.Window, agg
 		return grouping
 	}
 	n.shuffle(planned)
-	n.bolt.factory = func(p *plan) func() core.Bolt {
+	n.bolt.factory = func(p *plan) task.Spec {
 		switch {
 		case window == nil:
-			return (&stage.Table{Kept: p.kept(table), Grouping: planned(), Expire: table.expire}).NewBolt
+			return &aggregate.Aggregate{State: p.kept(table).State, NewValues: p.kept(table).NewValues, Grouping: planned(), Expire: table.expire}
 		case window.Gap > 0:
-			return (&stage.Sessions{Kept: p.kept(table), Grouping: grouping}).NewBolt
+			return &session.Sessions{Table: p.kept(table), Grouping: grouping}
 		default:
-			return (&stage.Windows{Kept: p.kept(table), Grouping: grouping}).NewBolt
+			return &windows.Windows{Table: p.kept(table), Grouping: grouping}
 		}
 	}
 	return table.finish()

@@ -7,8 +7,8 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/replica"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // pins pins a job's last batch together with its time, which decides
@@ -23,7 +23,7 @@ type pins struct {
 
 // snapshot is a pinned batch and its commit record, which is zero before the first commit.
 type snapshot struct {
-	stage.Pin
+	tables.Pin
 	record *protocol.Record
 }
 
@@ -56,7 +56,7 @@ func (p *pins) onCluster(ctx context.Context, txid uint64) (s snapshot, _ error)
 	return s, err
 }
 
-func (p *pins) withRecord(pin stage.Pin) (snapshot, error) {
+func (p *pins) withRecord(pin tables.Pin) (snapshot, error) {
 	head, record := pin.Head(), p.last.Load()
 	if head.Batch.Txid == 0 {
 		return snapshot{pin, new(protocol.Record)}, nil

@@ -10,8 +10,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/call"
+	sinks "github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // plan holds the decisions that turn a pipeline into bolts: which columns are
@@ -25,7 +27,7 @@ type plan struct {
 	live map[*node]map[int]bool
 	// probes has the operators that answer fieldChecks, by where they look at rows.
 	fieldChecks []protocol.FieldCheck
-	probes      map[edge][]stage.Operator
+	probes      map[edge][]task.Chained
 
 	// The rest is set only for a run.
 	// name is the job's on its cluster, and scope the one by which sources and sinks know it.
@@ -34,8 +36,8 @@ type plan struct {
 	instance string
 	store    *state.Store
 	streams  []metered
-	calls    *stage.Calls
-	outboxes map[*node]*stage.Outbox
+	calls    *call.Calls
+	outboxes map[*node]*sinks.Outbox
 	// began is as in the catalog.
 	began map[string]int
 	// stale has the tables whose timers, and the rankings whose rows, the first batch must make again.
@@ -93,19 +95,19 @@ func (n *node) sidesOf(in *node) []int {
 	return lo.FilterMap(n.inputs, func(other *node, side int) (int, bool) { return side, other == in })
 }
 
-func (p *plan) liveAfter(n *node, columns stage.Columns) stage.Columns {
-	return lo.Filter(columns, func(c stage.Column, _ int) bool { return p.live[n][c.ID] })
+func (p *plan) liveAfter(n *node, columns task.Columns) task.Columns {
+	return lo.Filter(columns, func(c task.Column, _ int) bool { return p.live[n][c.ID] })
 }
 
-func (p *plan) ifLive(n *node, c stage.Column) stage.Column {
-	return lo.Ternary(p.live[n][c.ID], c, stage.Column{})
+func (p *plan) ifLive(n *node, c task.Column) task.Column {
+	return lo.Ternary(p.live[n][c.ID], c, task.Column{})
 }
 
 // carried returns the input columns that n passes on to a reader.
-func (p *plan) carried(n *node) stage.Columns { return p.liveAfter(n, n.inputs[0].all()) }
+func (p *plan) carried(n *node) task.Columns { return p.liveAfter(n, n.inputs[0].all()) }
 
 // operators returns the steps after n that run in n's task.
-func (p *plan) operators(n *node) (operators []stage.Operator) {
+func (p *plan) operators(n *node) (operators []task.Chained) {
 	for _, next := range n.next {
 		for _, side := range next.sidesOf(n) {
 			operators = append(operators, p.probes[edge{next, side}]...)
@@ -118,8 +120,8 @@ func (p *plan) operators(n *node) (operators []stage.Operator) {
 }
 
 // output plans the rows that a node makes anew.
-func (p *plan) output(n *node) stage.Output {
-	out := stage.Output{Columns: n.columns, Order: p.ifLive(n, n.order), Next: p.operators(n)}
+func (p *plan) output(n *node) task.Output {
+	out := task.Output{Columns: n.columns, Order: p.ifLive(n, n.order), Next: p.operators(n)}
 	if p.live[n][n.time.ID] || out.Order.ID != 0 {
 		out.Time = n.time
 	}
@@ -127,8 +129,8 @@ func (p *plan) output(n *node) stage.Output {
 }
 
 // passOn plans rows that bring their hidden columns with them.
-func (p *plan) passOn(n *node, columns stage.Columns) stage.Output {
-	return stage.Output{Columns: columns, Next: p.operators(n)}
+func (p *plan) passOn(n *node, columns task.Columns) task.Output {
+	return task.Output{Columns: columns, Next: p.operators(n)}
 }
 
 func (p *plan) tasks(head *node) int {

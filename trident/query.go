@@ -9,15 +9,17 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/internal/suggest"
+	queries "github.com/galestream/gale/trident/internal/operator/query"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	tables "github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 type query struct {
 	// table may be a Forward.
 	table *Table
-	keys  stage.Columns
+	keys  task.Columns
 	all   bool
 }
 
@@ -29,7 +31,7 @@ func Forward[Row any](t *Topology, name string) *Table {
 	if err != nil {
 		t.mistakeAt(callSite(), err)
 	}
-	return &Table{name: name, topology: t, layout: stage.Layout{State: schema, Results: lo.Range(len(schema))}}
+	return &Table{name: name, topology: t, layout: tables.Layout{State: schema, Results: lo.Range(len(schema))}}
 }
 
 // StateQuery looks each row up in a table, by the named columns, one for each of
@@ -59,15 +61,15 @@ func (s *Stream) noTable() *Table { return &Table{name: "nil", topology: s.topol
 func (s *Stream) query(n *node, q *query, schema batch.Schema) *Stream {
 	t := s.topology
 	adds := t.newColumns(schema)
-	n.columns, n.requires = slices.Concat(n.columns, adds), []stage.Columns{q.keys}
+	n.columns, n.requires = slices.Concat(n.columns, adds), []task.Columns{q.keys}
 	t.updates[n] = t.updates[n].afterFunction(q.keys, adds)
 	n.unknown = n.unknown || q.table.node != nil && q.table.node.unknown
-	n.exchange(lo.Ternary(q.all, stage.ToAll, stage.ByKey), func(int) stage.Columns { return q.keys },
-		func(p *plan, _ int) stage.Columns { return p.carried(n) })
-	n.bolt = &bolt{kind: "query", role: awaits, does: "query " + q.table.name, query: q, factory: func(p *plan) func() core.Bolt {
+	n.exchange(lo.Ternary(q.all, shuffle.ToAll, shuffle.ByKey), func(int) task.Columns { return q.keys },
+		func(p *plan, _ int) task.Columns { return p.carried(n) })
+	n.bolt = &bolt{kind: "query", role: awaits, does: "query " + q.table.name, query: q, factory: func(p *plan) task.Spec {
 		layout, _ := t.resolve(q) // Err has passed it
 		out := p.passOn(n, slices.Concat(p.carried(n), adds))
-		return (&stage.Query{Table: q.table.name, Store: p.store, Layout: layout, Calls: p.calls, All: q.all, Input: p.carried(n), Output: out}).NewBolt
+		return &queries.Query{Table: q.table.name, Store: p.store, Layout: layout, Calls: p.calls, All: q.all, Input: p.carried(n), Output: out}
 	}}
 	return t.add(n)
 }
@@ -75,29 +77,29 @@ func (s *Stream) query(n *node, q *query, schema batch.Schema) *Stream {
 func (t *Topology) queries() []*node { return t.heads(func(b *bolt) bool { return b.query != nil }) }
 
 // resolve returns the layout of a query's table, with the results that the query appends.
-func (t *Topology) resolve(q *query) (stage.Layout, error) {
-	tables := t.shownTables()
-	table, found := lo.Find(tables, func(table *Table) bool { return table.name == q.table.name })
+func (t *Topology) resolve(q *query) (tables.Layout, error) {
+	shown := t.shownTables()
+	table, found := lo.Find(shown, func(table *Table) bool { return table.name == q.table.name })
 	switch {
 	case q.table.topology != t:
-		return stage.Layout{}, fmt.Errorf("table %s is not of this topology", q.table.name)
+		return tables.Layout{}, fmt.Errorf("table %s is not of this topology", q.table.name)
 	case !found:
-		return stage.Layout{}, fmt.Errorf("no table %q%s", q.table.name, suggest.Hint(q.table.name, lo.Map(tables, func(t *Table, _ int) string { return t.name })))
+		return tables.Layout{}, fmt.Errorf("no table %q%s", q.table.name, suggest.Hint(q.table.name, lo.Map(shown, func(t *Table, _ int) string { return t.name })))
 	case q.all && q.table != table:
-		return stage.Layout{}, errors.New("a Forward serves only StateQuery")
+		return tables.Layout{}, errors.New("a Forward serves only StateQuery")
 	case q.all:
 		return table.layout, nil
 	case table.layout.Window != nil || table.ranking != nil:
-		return stage.Layout{}, fmt.Errorf("table %s has several rows for a key; use StateQueryAll", table.name)
+		return tables.Layout{}, fmt.Errorf("table %s has several rows for a key; use StateQueryAll", table.name)
 	case !sameTypes(q.keys.Schema(), table.Keys()):
-		return stage.Layout{}, fmt.Errorf("table %s has the key %v, and is queried by %v", table.name, table.Keys(), q.keys.Schema())
+		return tables.Layout{}, fmt.Errorf("table %s has the key %v, and is queried by %v", table.name, table.Keys(), q.keys.Schema())
 	}
 	layout, results := table.layout, table.results()
 	layout.Results = nil
 	for _, want := range q.table.results() {
 		i, err := results.Index(want.Name)
 		if err != nil || results[i].Type != want.Type {
-			return stage.Layout{}, fmt.Errorf("table %s has the results %v, and not %v", table.name, results, want)
+			return tables.Layout{}, fmt.Errorf("table %s has the results %v, and not %v", table.name, results, want)
 		}
 		layout.Results = append(layout.Results, table.layout.Results[i])
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // ErrNotFound is what [Get] returns for a key that the table does not have.
@@ -43,7 +43,7 @@ type view struct {
 	pins    *pins
 	table   *state.Table // nil on a cluster
 	gaps    []Gap
-	rows    stage.RowDecoder
+	rows    tables.RowDecoder
 	readers sync.Map // reflect.Type to *rowReader
 }
 
@@ -83,7 +83,7 @@ func (v *view) at(txid uint64) At { return At{Txid: txid, Gaps: slices.Clone(v.g
 // rowReader reads one row into T. Most callers want only results, and then the key is not decoded again.
 type rowReader[T any] struct {
 	*batch.Reader[T]
-	rows stage.RowDecoder
+	rows tables.RowDecoder
 }
 
 func readerOf[T any](t *Table, v *view) (_ *rowReader[T], err error) {
@@ -95,7 +95,7 @@ func readerOf[T any](t *Table, v *view) (_ *rowReader[T], err error) {
 		return nil, err
 	}
 	if !t.HasWindows() && !t.IsRanking() && lo.Min(r.Columns()) >= len(t.Keys()) {
-		keyless := stage.Layout{State: t.layout.State, Results: t.layout.Results}
+		keyless := tables.Layout{State: t.layout.State, Results: t.layout.Results}
 		r.rows = keyless.RowDecoder()
 		if r.Reader, err = batch.NewReader[T](t.results()); err != nil {
 			return nil, err
@@ -133,7 +133,7 @@ func Get[T any](ctx context.Context, table *Table, key ...any) (row T, at At, er
 	if !table.HasWindows() {
 		value, found, txid, err := table.get(ctx, v, memory.value[:0], encoded)
 		if err == nil && found {
-			err = stage.ReadRow(&reader.rows, reader.Reader, encoded, value, &row)
+			err = tables.ReadRow(&reader.rows, reader.Reader, encoded, value, &row)
 		} else if err == nil {
 			err = ErrNotFound
 		}

@@ -10,9 +10,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
+	sinks "github.com/galestream/gale/trident/internal/sink"
 )
 
 // instanceLength gives 40 bits, and a name that can still be read out.
@@ -71,7 +71,7 @@ func (p *plan) reconcile(last protocol.Record, backlog func(journal string) stat
 		r.table(n.bolt.table)
 	}
 	for _, n := range t.sinks() {
-		r.sink(n.bolt.sink, backlog(stage.OutboxJournal(n.bolt.name)))
+		r.sink(n.bolt.sink, backlog(sinks.OutboxJournal(n.bolt.name)))
 	}
 	if len(r.differences) > 0 {
 		return catalog{}, fmt.Errorf("%w:\n  %s\nrun the pipeline that made it, or %s", ErrMismatch, strings.Join(r.differences, "\n  "),
@@ -171,9 +171,9 @@ func (r *reconciler) sink(s *sink, backlog state.Backlog) {
 	if was, ok := r.next.Sinks[name]; ok {
 		r.same("the output of sink "+name+" (for another output, use another name)", was.Output, now.Output)
 		if backlog.Batches > 0 {
-			r.same("the columns of the rows that wait for sink "+name, stage.Widened(was.Schema, now.Schema).String(), now.Schema.String())
+			r.same("the columns of the rows that wait for sink "+name, sinks.Widened(was.Schema, now.Schema).String(), now.Schema.String())
 		}
-		now.SetAside = lo.Filter(was.SetAside, func(id stage.RowID, _ int) bool { return id.Txid > backlog.Trimmed })
+		now.SetAside = lo.Filter(was.SetAside, func(id sinks.RowID, _ int) bool { return id.Txid > backlog.Trimmed })
 	}
 	r.next.Sinks[name] = now
 }

@@ -9,33 +9,33 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Shuffle deals the rows out evenly to the tasks of the next steps. Aggregates,
 // joins and queries route their rows by themselves, so the methods that
 // repartition matter only for spreading slow functions and for PartitionAggregate.
 func (s *Stream) Shuffle() *Stream {
-	return s.repartition(s.topology.node(callSite(), s), stage.Evenly, nil)
+	return s.repartition(s.topology.node(callSite(), s), shuffle.Evenly, nil)
 }
 
 // PartitionBy sends rows that are equal in some columns to the same task.
 func (s *Stream) PartitionBy(columns ...string) *Stream {
 	n := s.topology.node(callSite(), s)
-	return s.repartition(n, stage.ByKey, s.find(n, "PartitionBy", columns))
+	return s.repartition(n, shuffle.ByKey, s.find(n, "PartitionBy", columns))
 }
 
 // Global sends all rows to one task.
 func (s *Stream) Global() *Stream {
-	out := s.repartition(s.topology.node(callSite(), s), stage.Whole, nil)
+	out := s.repartition(s.topology.node(callSite(), s), shuffle.Whole, nil)
 	out.node.bolt.single = true
 	return out
 }
 
 // BatchGlobal sends all rows of a batch to one task, and those of the next batch to another.
 func (s *Stream) BatchGlobal() *Stream {
-	return s.repartition(s.topology.node(callSite(), s), stage.ByBatch, nil)
+	return s.repartition(s.topology.node(callSite(), s), shuffle.ByBatch, nil)
 }
 
 // Broadcast sends every row to every task, so later steps see it once for each.
@@ -43,26 +43,39 @@ func (s *Stream) BatchGlobal() *Stream {
 func (s *Stream) Broadcast() *Stream {
 	n := s.topology.node(callSite(), s)
 	n.keyed = false
-	return s.repartition(n, stage.ToAll, nil)
+	return s.repartition(n, shuffle.ToAll, nil)
 }
 
-func (s *Stream) repartition(n *node, route stage.Route, keys stage.Columns) *Stream {
-	n.exchange(route, func(int) stage.Columns { return keys }, func(p *plan, _ int) stage.Columns { return p.carried(n) })
-	n.bolt = &bolt{kind: "partition", factory: func(p *plan) func() core.Bolt {
-		return (&stage.Pass{Output: p.passOn(n, p.carried(n))}).NewBolt
+func (s *Stream) repartition(n *node, route shuffle.Route, keys task.Columns) *Stream {
+	n.exchange(route, func(int) task.Columns { return keys }, func(p *plan, _ int) task.Columns { return p.carried(n) })
+	n.bolt = &bolt{kind: "partition", factory: func(p *plan) task.Spec {
+		return &shuffle.Pass{Output: p.passOn(n, p.carried(n))}
 	}}
 	return s.topology.add(n)
 }
 
 // exchange has each input send its columns to n's bolt. keys may be nil.
-func (n *node) exchange(route stage.Route, keys func(side int) stage.Columns, columns func(p *plan, side int) stage.Columns) {
+func (n *node) exchange(route shuffle.Route, keys func(side int) task.Columns, columns func(p *plan, side int) task.Columns) {
 	if keys == nil {
-		keys = func(int) stage.Columns { return nil }
+		keys = func(int) task.Columns { return nil }
 	}
-	n.needs = func(p *plan, side int) stage.Columns { return slices.Concat(keys(side), columns(p, side)) }
-	n.operators = func(p *plan, side int) []stage.Operator {
-		return []stage.Operator{&stage.Exchange{Route: route, Keys: keys(side), Columns: columns(p, side), To: p.id(n), Side: side}}
+	n.needs = func(p *plan, side int) task.Columns { return n.exchangeOf(p, side, route, keys, columns).Reads() }
+	n.operators = func(p *plan, side int) []task.Chained {
+		e := n.exchangeOf(p, side, route, keys, columns)
+		e.To = p.id(n)
+		return []task.Chained{e}
 	}
+}
+
+func (n *node) exchangeOf(p *plan, side int, route shuffle.Route, keys func(int) task.Columns, columns func(*plan, int) task.Columns) *shuffle.Exchange {
+	e := &shuffle.Exchange{Route: route, Keys: keys(side), Columns: columns(p, side), Side: side}
+	if n.takesTime {
+		e.Time = n.inputs[side].time
+	}
+	if n.takesOrder {
+		e.Order = n.inputs[side].order
+	}
+	return e
 }
 
 // Merge returns the rows of this stream and the others together. The result has
@@ -90,19 +103,19 @@ func (s *Stream) Merge(others ...*Stream) *Stream {
 	if !n.unknown {
 		t.updates[n] = mergeUpdates(inputs, n.merged, n.columns)
 	}
-	n.exchange(stage.Whole, nil, func(p *plan, side int) stage.Columns {
+	n.exchange(shuffle.Whole, nil, func(p *plan, side int) task.Columns {
 		in := n.inputs[side]
 		own, theirs := append(slices.Clip(n.columns), n.time, n.order), append(slices.Clip(n.merged[side]), in.time, in.order)
-		return lo.Filter(theirs, func(_ stage.Column, i int) bool { return p.live[n][own[i].ID] })
+		return lo.Filter(theirs, func(_ task.Column, i int) bool { return p.live[n][own[i].ID] })
 	})
-	n.bolt = &bolt{kind: "merge", factory: func(p *plan) func() core.Bolt {
-		return (&stage.Pass{Output: p.passOn(n, p.liveAfter(n, n.all()))}).NewBolt
+	n.bolt = &bolt{kind: "merge", factory: func(p *plan) task.Spec {
+		return &shuffle.Pass{Output: p.passOn(n, p.liveAfter(n, n.all()))}
 	}}
 	return t.add(n)
 }
 
 // align puts a stream's columns in the order of those that it is merged into.
-func align(into batch.Schema, columns stage.Columns) (stage.Columns, error) {
+func align(into batch.Schema, columns task.Columns) (task.Columns, error) {
 	var places []int
 	var misplaced error
 	for i, f := range into {

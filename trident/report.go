@@ -9,7 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // report is what one worker knows of a run. Those of all workers add up to the job's Status.
@@ -68,7 +68,7 @@ func (j *Job) report(r *run) report {
 		}
 	}
 	if pin, err := r.store.Pin(); err == nil {
-		own.StateBytes = pin.Backlog(stage.DeadLettersID).Bytes + lo.SumBy(j.topology.tables(), func(n *node) int64 { return pin.Size(n.bolt.name) })
+		own.StateBytes = pin.Backlog(task.DeadLettersID).Bytes + lo.SumBy(j.topology.tables(), func(n *node) int64 { return pin.Size(n.bolt.name) })
 		pin.Release()
 	}
 	for _, o := range r.outboxes {

@@ -15,8 +15,8 @@ import (
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/replica"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	sinks "github.com/galestream/gale/trident/internal/sink"
 )
 
 const (
@@ -34,7 +34,7 @@ type run struct {
 
 	// spout runs, and outboxes are open, only on the leader.
 	spout    *protocol.Spout
-	outboxes []*stage.Outbox
+	outboxes []*sinks.Outbox
 	tasks    *core.Job
 
 	// inactive is set while the cluster has the job deactivated.
@@ -59,7 +59,7 @@ func (j *Job) prepare(ctx context.Context, p *plan, r *run, last protocol.Record
 	if err == nil {
 		for _, n := range p.topology.sinks() {
 			name := n.bolt.name
-			c.Runs[name] = stage.NextRuns(pin, name, c.Runs[name], c.DroppedSinks[name])
+			c.Runs[name] = sinks.NextRuns(pin, name, c.Runs[name], c.DroppedSinks[name])
 		}
 	}
 	if pin.Release(); err != nil {
@@ -102,11 +102,11 @@ func (j *Job) adopt(p *plan, last protocol.Record, backlog func(journal string) 
 // openSinks comes before the first commit, so that an older copy of the state
 // cannot catch up with a sink's txid before it is compared with it.
 func (r *run) openSinks(ctx context.Context, p *plan, last protocol.Record, c catalog) error {
-	p.outboxes = map[*node]*stage.Outbox{}
+	p.outboxes = map[*node]*sinks.Outbox{}
 	for _, n := range lo.Ternary(r.leads(), p.topology.sinks(), nil) {
 		name, spec := n.bolt.name, n.bolt.sink.spec
 		spec.Job, spec.Logger = p.scope, p.config.Logger
-		o := &stage.Outbox{
+		o := &sinks.Outbox{
 			Sink: n.bolt.sink.sink, Spec: spec, Store: r.store, Topology: lo.Ternary(r.seat != nil, p.name, ""),
 			Incarnation: last.Incarnation, Branches: last.Branches, Runs: c.Runs[name], Dropped: c.DroppedSinks[name], SetAside: c.Sinks[name].SetAside,
 		}

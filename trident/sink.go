@@ -7,19 +7,19 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	sinks "github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // ErrMarker is the class of errors that refuse an output which does not belong
 // with the job's state: one of the two was wiped, or restored from an older copy.
-var ErrMarker = stage.ErrMarker
+var ErrMarker = coordinator.ErrMarker
 
 // RefusedError stops a job when a sink will never take a row. Its fields Sink, Txid
 // and Row name the row for [Stored.SetAside], JSON shows it, and Cause is the sink's error.
-type RefusedError = stage.Refused
+type RefusedError = sinks.Refused
 
 type sink struct {
 	sink coordinator.Sink
@@ -37,13 +37,14 @@ func (s *Stream) To(name string, to coordinator.Sink) {
 	if n.function != "" {
 		s.topology.mistake(n, errors.New("a DRPC stream ends in Return, not in a sink"))
 	}
-	input := append(slices.Clip(n.columns), n.order)
-	n.exchange(stage.Whole, nil, func(*plan, int) stage.Columns { return input })
-	s.topology.sink(n, name, to, input.Schema())
+	input := n.columns
+	n.takesOrder = true
+	n.exchange(shuffle.Whole, nil, func(*plan, int) task.Columns { return input })
+	s.topology.sink(n, name, to)
 }
 
-// sink finishes a sink's node. Its input may have the order after its columns.
-func (t *Topology) sink(n *node, name string, to coordinator.Sink, input batch.Schema) {
+// sink finishes a sink's node.
+func (t *Topology) sink(n *node, name string, to coordinator.Sink) {
 	t.claim(n.site, "sink", name)
 	if to == nil {
 		t.mistake(n, fmt.Errorf("sink %q is nil", name))
@@ -51,15 +52,15 @@ func (t *Topology) sink(n *node, name string, to coordinator.Sink, input batch.S
 	}
 	spec := coordinator.SinkSpec{Name: name, Schema: n.columns.Schema(), Keyed: n.keyed}
 	if n.keyed {
-		spec.Keys = lo.Map(n.key, func(key stage.Column, _ int) int { return indexOf(n.columns, key) })
+		spec.Keys = lo.Map(n.key, func(key task.Column, _ int) int { return indexOf(n.columns, key) })
 	}
 	n.bolt = &bolt{kind: "sink", name: name, single: true, role: writes, does: to.Info().Output, sink: &sink{to, spec}}
-	n.bolt.factory = func(p *plan) func() core.Bolt {
-		s := &stage.Sink{
-			Outbox: p.outboxes[n], Number: slices.Index(t.sinks(), n), Input: input, Ordered: len(input) > len(n.columns),
+	n.bolt.factory = func(p *plan) task.Spec {
+		s := &sinks.Sink{
+			Outbox: p.outboxes[n], Number: slices.Index(t.sinks(), n),
 			Temporary: p.config.Temporary && p.config.Cluster == nil,
 		}
-		return s.NewBolt
+		return s
 	}
 	t.add(n)
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	sources "github.com/galestream/gale/trident/internal/source"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // source is what is known of a stream that reads records.
@@ -25,7 +25,7 @@ type source struct {
 	late    *Stream
 	preload bool
 	// tombstones is the column that a tombstone's key stands for, and tombstonesAt where that was said.
-	tombstones   stage.Column
+	tombstones   task.Column
 	tombstonesAt string
 	// keyFormat is nil unless KeyFormat was called, at keyFormatAt.
 	keyFormat   batch.Format
@@ -37,7 +37,7 @@ func (t *Topology) Stream(name string, from coordinator.Source, format batch.For
 	n := t.node(callSite())
 	s := &source{node: n, name: name, source: from, format: format}
 	n.bolt = &bolt{kind: "decode", name: name, role: decodes, source: s}
-	n.bolt.factory = func(p *plan) func() core.Bolt { return p.decode(s).NewBolt }
+	n.bolt.factory = func(p *plan) task.Spec { return p.decode(s) }
 	t.claim(n.site, "stream", name)
 	var schema batch.Schema
 	err := errors.New("it needs a source and a format")
@@ -155,9 +155,9 @@ func (t *Topology) checkTombstones() (errs []error) {
 }
 
 // fills returns the columns that a source's decoder must fill.
-func (p *plan) fills(s *source) stage.Columns {
+func (p *plan) fills(s *source) task.Columns {
 	n := s.node
-	return lo.Filter(n.columns, func(c stage.Column, _ int) bool { return p.live[n][c.ID] || c.ID == n.time.ID })
+	return lo.Filter(n.columns, func(c task.Column, _ int) bool { return p.live[n][c.ID] || c.ID == n.time.ID })
 }
 
 // format returns the stream's format, which spells keys as it did when the stream was first read.
@@ -168,14 +168,14 @@ func (p *plan) format(s *source) batch.Format {
 	return s.format
 }
 
-func (p *plan) decode(s *source) *stage.Decode {
+func (p *plan) decode(s *source) *sources.Decode {
 	n := s.node
-	d := &stage.Decode{Stream: s.name, Format: p.format(s), Fills: p.fills(s), Order: p.ifLive(n, n.order), Next: p.operators(n)}
-	d.Indexes = lo.Map(d.Fills, func(c stage.Column, _ int) int { return slices.Index(n.columns, c) })
+	d := &sources.Decode{Stream: s.name, Format: p.format(s), Fills: p.fills(s), Order: p.ifLive(n, n.order), Next: p.operators(n)}
+	d.Indexes = lo.Map(d.Fills, func(c task.Column, _ int) int { return slices.Index(n.columns, c) })
 	d.Fields = fieldsOf(s, d.Indexes)
 	if s.time != nil {
-		fill := slices.IndexFunc(d.Fills, func(c stage.Column) bool { return c.ID == n.time.ID })
-		d.Time = &stage.EventTime{Fill: fill, Lateness: s.time.Lateness, MaxAhead: s.time.maxAhead, Deadlines: n.deadlines()}
+		fill := slices.IndexFunc(d.Fills, func(c task.Column) bool { return c.ID == n.time.ID })
+		d.Time = &sources.EventTime{Fill: fill, Lateness: s.time.Lateness, MaxAhead: s.time.maxAhead, Deadlines: n.deadlines()}
 	}
 	if s.late != nil {
 		d.Late = p.operators(s.late.node)
@@ -186,8 +186,8 @@ func (p *plan) decode(s *source) *stage.Decode {
 	return d
 }
 
-func (p *plan) tombstones(s *source) *stage.Tombstones {
-	t := &stage.Tombstones{Key: s.tombstones.Field, Tables: lo.Map(p.topology.buried(s), func(n *node, _ int) string { return p.id(n) })}
+func (p *plan) tombstones(s *source) *sources.Tombstones {
+	t := &sources.Tombstones{Key: s.tombstones.Field, Tables: lo.Map(p.topology.buried(s), func(n *node, _ int) string { return p.id(n) })}
 	column := indexOf(s.node.columns, s.tombstones)
 	if parsing, ok := s.format.(parsingFormat); ok {
 		t.Parse = parsing.KeyParser(column)

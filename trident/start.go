@@ -9,8 +9,8 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/call"
 )
 
 // ErrWrongSchema stops a job when a new stream's first 1,000 records, or its
@@ -43,7 +43,7 @@ func (t *Topology) Start(ctx context.Context, config Config) (*Job, error) {
 	if !t.running.CompareAndSwap(false, true) {
 		return nil, fmt.Errorf("job %s has already started; close it first", t.name)
 	}
-	j := &Job{topology: t, monitor: newMonitor(t.name), calls: stage.NewCalls(), done: make(chan struct{})}
+	j := &Job{topology: t, monitor: newMonitor(t.name), calls: call.NewCalls(), done: make(chan struct{})}
 	j.lacking.logger = p.config.Logger
 	if err := j.start(ctx, p); err != nil {
 		return nil, errors.Join(err, j.release())

@@ -9,9 +9,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/operator/distinct"
+	processes "github.com/galestream/gale/trident/internal/operator/process"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	tables "github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Distinct passes on the first row of each key, and drops the key's other rows
@@ -21,13 +24,14 @@ func (g *Grouped) Distinct(name string, remember time.Duration) *Stream {
 	if err := checkSpan("Distinct", remember); err != nil {
 		t.mistake(n, err)
 	}
-	table := t.table(n, "distinct", name, stage.Layout{Keys: g.keys.Schema(), State: batch.Schema{stage.ExpiresField}})
+	table := t.table(n, "distinct", name, tables.Layout{Keys: g.keys.Schema(), State: batch.Schema{tables.ExpiresField}})
 	table.signature, table.hidden = []string{"distinct"}, true
 	t.updates[n] = t.updates[n].afterDistinct(g.keys)
-	input := func(p *plan, _ int) stage.Columns { return append(p.carried(n), n.order) }
-	n.exchange(stage.ByKey, sidesKeys(g), input)
-	n.bolt.factory = func(p *plan) func() core.Bolt {
-		return (&stage.Distinct{Kept: p.kept(table), Remember: remember, Input: input(p, 0), Output: p.passOn(n, p.carried(n))}).NewBolt
+	input := func(p *plan, _ int) task.Columns { return p.carried(n) }
+	n.takesOrder = true
+	n.exchange(shuffle.ByKey, sidesKeys(g), input)
+	n.bolt.factory = func(p *plan) task.Spec {
+		return &distinct.Distinct{State: p.kept(table).State, Remember: remember, Output: p.passOn(n, p.carried(n))}
 	}
 	return t.add(n)
 }
@@ -50,14 +54,14 @@ func (g *Grouped) Process(name string, processor ops.Processor) (*Stream, *Table
 		t.fail(n, err)
 		process.Reads = nil
 	}
-	layout := stage.Layout{Keys: g.keys.Schema(), State: append(slices.Clip(process.State), stage.TimersField), Results: lo.Range(len(process.State))}
+	layout := tables.Layout{Keys: g.keys.Schema(), State: append(slices.Clip(process.State), tables.TimersField), Results: lo.Range(len(process.State))}
 	table, input := t.table(n, "process", name, layout), in.columns.Select(process.Reads)
 	table.signature = []string{fmt.Sprint("state ", process.State)}
 	if table.timed {
-		table.signature, input = append(table.signature, fmt.Sprint("waiting rows ", input.Schema())), append(input, in.time)
+		table.signature = append(table.signature, fmt.Sprint("waiting rows ", input.Schema()))
 	}
-	input = append(input, in.order)
-	n.exchange(stage.ByKey, sidesKeys(g), func(*plan, int) stage.Columns { return input })
+	n.takesTime, n.takesOrder = table.timed, true
+	n.exchange(shuffle.ByKey, sidesKeys(g), func(*plan, int) task.Columns { return input })
 	table.finish()
 
 	emitted := &node{site: n.site, inputs: n.inputs, flow: n.flow}
@@ -67,9 +71,9 @@ func (g *Grouped) Process(name string, processor ops.Processor) (*Stream, *Table
 	t.checkNames(emitted)
 	out := t.port(n, emitted.flow)
 	n.bolt.does = process.Name
-	n.bolt.factory = func(p *plan) func() core.Bolt {
+	n.bolt.factory = func(p *plan) task.Spec {
 		step := process.Name + " at " + n.site
-		return (&stage.Process{Kept: p.kept(table), Process: process, Step: step, Input: input, Output: p.output(out.node)}).NewBolt
+		return &processes.Process{State: p.kept(table).State, NewValues: p.kept(table).NewValues, Process: process, Step: step, Input: input.Schema(), Output: p.output(out.node)}
 	}
 	return out, table
 }

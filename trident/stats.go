@@ -35,7 +35,7 @@ type Stats struct {
 func statsOf(r protocol.Record) Stats {
 	s := Stats{
 		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
-		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, PartlyLate: r.Totals.PartlyLate, Finished: r.Time.Finished,
+		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, PartlyLate: r.Totals.PartlyLate, Finished: r.Time.Finished && !r.Time.More,
 	}
 	if len(r.Time.Watermarks) > 0 {
 		s.Watermark = time.Unix(0, slices.Min(slices.Collect(maps.Values(r.Time.Watermarks)))).UTC()

@@ -9,7 +9,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/keyed"
+	sinks "github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // ErrUndelivered is what [Stored.DropSink] returns while rows wait for the sink.
@@ -52,7 +54,7 @@ func (c catalog) withoutTables(names []string) (next catalog, dropped []string, 
 }
 
 func withTimers(tables []string) []string {
-	return lo.FlatMap(tables, func(name string, _ int) []string { return []string{name, name + stage.TimersSuffix} })
+	return lo.FlatMap(tables, func(name string, _ int) []string { return keyed.Tables(name) })
 }
 
 // DropSink forgets a sink and its outbox. If rows still wait there, it fails with
@@ -66,8 +68,8 @@ func (s *Stored) DropSink(name string, undelivered bool) error {
 	if err != nil {
 		return err
 	}
-	backlog := pin.Backlog(stage.OutboxJournal(name))
-	delivered, _ := pin.Acked(stage.OutboxJournal(name))
+	backlog := pin.Backlog(sinks.OutboxJournal(name))
+	delivered, _ := pin.Acked(sinks.OutboxJournal(name))
 	pin.Release()
 	if backlog.Batches > 0 && !undelivered {
 		return fmt.Errorf("sink %s: %w (batches: %d, bytes: %d); run the job to deliver them", name, ErrUndelivered, backlog.Batches, backlog.Bytes)
@@ -75,8 +77,8 @@ func (s *Stored) DropSink(name string, undelivered bool) error {
 	next := s.catalog
 	next.Sinks = lo.OmitByKeys(next.Sinks, []string{name})
 	next.DroppedSinks = lo.Assign(next.DroppedSinks, map[string]uint64{name: s.last.Batch.Txid})
-	next.Runs = lo.Assign(next.Runs, map[string][]stage.Run{name: stage.RunsAtDrop(next.Runs[name], delivered)})
-	return s.commitDrop(s.last, next, nil, []string{stage.OutboxJournal(name)})
+	next.Runs = lo.Assign(next.Runs, map[string][]sinks.Run{name: sinks.RunsAtDrop(next.Runs[name], delivered)})
+	return s.commitDrop(s.last, next, nil, []string{sinks.OutboxJournal(name)})
 }
 
 // DropStream forgets how far a stream has been read, and its watermark. A pipeline
@@ -135,7 +137,7 @@ func (s *Stored) DropDeadLetters() error {
 		return nil
 	}
 	record.Totals.DroppedLetters = record.Totals.DeadLetters
-	return s.commitDrop(record, s.catalog, nil, []string{stage.DeadLettersID})
+	return s.commitDrop(record, s.catalog, nil, []string{task.DeadLettersID})
 }
 
 func (s *Stored) commitDrop(record protocol.Record, next catalog, tables, journals []string) error {
@@ -144,6 +146,6 @@ func (s *Stored) commitDrop(record protocol.Record, next catalog, tables, journa
 		if err != nil {
 			return err
 		}
-		return s.store.Drop(stage.StateID(record.Batch), tables, journals, encoded)
+		return s.store.Drop(task.StateID(record.Batch), tables, journals, encoded)
 	})
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/keyed"
+	sinks "github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Contents describes all that a state folder holds.
@@ -63,7 +65,7 @@ func (s *Stored) Contents() (Contents, error) {
 	defer pin.Release()
 	c := Contents{
 		Job: s.catalog.Job, Incarnation: s.last.Incarnation, RestoredFrom: slices.Clone(s.last.Branches),
-		DeadLetterBytes: pin.Backlog(stage.DeadLettersID).Bytes,
+		DeadLetterBytes: pin.Backlog(task.DeadLettersID).Bytes,
 	}
 	for _, name := range sortedNames(s.catalog.Streams) {
 		stream := s.last.Streams[name]
@@ -72,15 +74,15 @@ func (s *Stored) Contents() (Contents, error) {
 	for _, name := range sortedNames(s.catalog.Tables) {
 		entry := s.catalog.Tables[name]
 		live, stored := pin.TableSize(name)
-		timers, storedTimers := pin.TableSize(name + stage.TimersSuffix)
+		timers, storedTimers := pin.TableSize(name + keyed.TimersSuffix)
 		c.Tables = append(c.Tables, StoredTable{
 			Name: name, Hidden: entry.Hidden, Ranking: entry.Layout.Ranked, InPipeline: entry.LeftOutAfter == nil,
 			Gaps: slices.Clone(entry.gapsAt(s.last)), Bytes: live, TimerBytes: timers, StoredBytes: stored + storedTimers,
 		})
 	}
 	for _, name := range sortedNames(s.catalog.Sinks) {
-		backlog := pin.Backlog(stage.OutboxJournal(name))
-		delivered, _ := pin.Acked(stage.OutboxJournal(name))
+		backlog := pin.Backlog(sinks.OutboxJournal(name))
+		delivered, _ := pin.Acked(sinks.OutboxJournal(name))
 		c.Sinks = append(c.Sinks, StoredSink{name, s.catalog.Sinks[name].Output, delivered, backlog.Batches, backlog.Bytes})
 	}
 	return c, nil

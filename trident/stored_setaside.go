@@ -10,7 +10,8 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/stage"
+	sinks "github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // SetAside makes a dead letter of a row that a sink has refused, so that the job
@@ -20,10 +21,10 @@ func (s *Stored) SetAside(sink string, txid uint64, row int) error {
 		return err
 	}
 	entry := s.catalog.Sinks[sink]
-	id := stage.RowID{Txid: txid, Row: row}
+	id := sinks.RowID{Txid: txid, Row: row}
 	var text []byte
 	var encodeErr error
-	err := stage.ReadOutbox(s.store, sink, func(at uint64, rows *batch.Batch, _ int) bool {
+	err := sinks.ReadOutbox(s.store, sink, func(at uint64, rows *batch.Batch, _ int) bool {
 		if at == txid && row >= 0 && row < rows.Len() && !slices.Contains(entry.SetAside, id) {
 			text, encodeErr = format.JSONEncoder().AppendRow(nil, rows, row)
 		}
@@ -38,22 +39,22 @@ func (s *Stored) SetAside(sink string, txid uint64, row int) error {
 	next := s.catalog
 	entry.SetAside = append(slices.Clip(entry.SetAside), id)
 	next.Sinks = lo.Assign(next.Sinks, map[string]sinkEntry{sink: entry})
-	return s.commitLetter(next, stage.DeadLetter{Step: "sink " + sink, Cause: "the sink refused it, and it was set aside by hand", Row: string(text)})
+	return s.commitLetter(next, task.DeadLetter{Step: "sink " + sink, Cause: "the sink refused it, and it was set aside by hand", Row: string(text)})
 }
 
 // commitLetter commits a batch of one dead letter, with a new catalog.
-func (s *Stored) commitLetter(next catalog, letter stage.DeadLetter) error {
+func (s *Stored) commitLetter(next catalog, letter task.DeadLetter) error {
 	record := s.last
 	record.Totals.DeadLetters++
 	return s.amend(record, next, func(record protocol.Record) error {
 		letter.Txid = record.Batch.Txid
-		writer := lo.Must(batch.NewWriter[stage.DeadLetter](""))
+		writer := lo.Must(batch.NewWriter[task.DeadLetter](""))
 		lo.Must0(writer.Write(&letter))
 		frame, err := batch.AppendFrame(nil, writer.Finish())
 		if err != nil {
 			return err
 		}
-		delta, err := s.store.Append(stage.DeadLettersID, 0, stage.StateID(record.Batch), frame)
+		delta, err := s.store.Append(task.DeadLettersID, 0, task.StateID(record.Batch), frame)
 		if err != nil {
 			return err
 		}

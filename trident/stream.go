@@ -8,8 +8,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/operator/each"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Stream is a flow of rows. A step returns a new stream and leaves this one as it
@@ -49,9 +50,9 @@ func (s *Stream) Map(f ops.Function) *Stream {
 }
 
 // function makes n run f, and returns the columns that it adds.
-func (s *Stream) function(n *node, f ops.Function) stage.Columns {
+func (s *Stream) function(n *node, f ops.Function) task.Columns {
 	var step ops.Step
-	var reads stage.Columns
+	var reads task.Columns
 	err := errors.New("the function is nil")
 	if f != nil {
 		step, err = f(s.Schema())
@@ -65,9 +66,9 @@ func (s *Stream) function(n *node, f ops.Function) stage.Columns {
 	s.topology.updates[n] = s.topology.updates[n].afterFunction(reads, adds)
 	n.keyed, n.rejects = n.keyed && !step.Repeats, true
 	n.drops = !step.KeepsAll
-	n.needs = func(p *plan, _ int) stage.Columns { return slices.Concat(reads, p.carried(n)) }
-	n.operators = func(p *plan, _ int) []stage.Operator {
-		return []stage.Operator{&stage.Each{
+	n.needs = func(p *plan, _ int) task.Columns { return slices.Concat(reads, p.carried(n)) }
+	n.operators = func(p *plan, _ int) []task.Chained {
+		return []task.Chained{&each.Each{
 			Step: step, Name: step.Name + " at " + n.site, Reads: reads, Keeps: p.carried(n), Adds: adds,
 			Order: p.ifLive(n, n.order), Next: p.operators(n),
 		}}
@@ -94,16 +95,16 @@ func (s *Stream) Rename(from, to string) *Stream {
 }
 
 // relabel finishes a step that only changes what the columns are called.
-func (s *Stream) relabel(n *node, columns stage.Columns) *Stream {
+func (s *Stream) relabel(n *node, columns task.Columns) *Stream {
 	n.columns = columns
-	n.keyed = n.keyed && lo.EveryBy(n.key, func(key stage.Column) bool { return indexOf(columns, key) >= 0 })
-	n.needs = func(p *plan, _ int) stage.Columns { return p.carried(n) }
-	n.operators = func(p *plan, _ int) []stage.Operator { return p.operators(n) }
+	n.keyed = n.keyed && lo.EveryBy(n.key, func(key task.Column) bool { return indexOf(columns, key) >= 0 })
+	n.needs = func(p *plan, _ int) task.Columns { return p.carried(n) }
+	n.operators = func(p *plan, _ int) []task.Chained { return p.operators(n) }
 	return s.topology.add(n)
 }
 
-func indexOf(columns stage.Columns, c stage.Column) int {
-	return slices.IndexFunc(columns, func(other stage.Column) bool { return other.ID == c.ID })
+func indexOf(columns task.Columns, c task.Column) int {
+	return slices.IndexFunc(columns, func(other task.Column) bool { return other.ID == c.ID })
 }
 
 // Name names the bolt that the stream's last step runs in, for Explain and logs.
@@ -124,7 +125,7 @@ func (s *Stream) Parallelism(tasks int) *Stream {
 }
 
 // find looks up columns for the node n. They take the spelling that is given.
-func (s *Stream) find(n *node, method string, names []string) (found stage.Columns) {
+func (s *Stream) find(n *node, method string, names []string) (found task.Columns) {
 	for _, name := range names {
 		i, err := s.Schema().Index(name)
 		if err != nil {

@@ -10,8 +10,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/operator"
+	queries "github.com/galestream/gale/trident/internal/operator/query"
+	windows "github.com/galestream/gale/trident/internal/operator/window"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	tables "github.com/galestream/gale/trident/internal/table"
 )
 
 // Table is keyed state that lasts across batches and runs. Read it with [Get],
@@ -19,7 +23,7 @@ import (
 // [Job.Close]. Its other methods are for building, and only for a table that was built.
 type Table struct {
 	name   string
-	layout stage.Layout
+	layout tables.Layout
 	view   atomic.Pointer[view]
 
 	topology *Topology
@@ -34,7 +38,7 @@ type Table struct {
 	// hidden is set for state that has no rows to show.
 	hidden    bool
 	allowGaps bool
-	grouping  *stage.Grouping
+	grouping  *shuffle.Grouping
 	expire    time.Duration
 
 	newValues, closed *Stream
@@ -45,7 +49,7 @@ type Table struct {
 }
 
 // table makes n keep a table.
-func (t *Topology) table(n *node, kind, name string, layout stage.Layout) *Table {
+func (t *Topology) table(n *node, kind, name string, layout tables.Layout) *Table {
 	t.claim(n.site, "table", name)
 	if n.function != "" {
 		t.fail(n, errors.New("a DRPC stream reads state and writes none"))
@@ -54,7 +58,7 @@ func (t *Topology) table(n *node, kind, name string, layout stage.Layout) *Table
 		name: name, layout: layout, topology: t, node: n, window: lo.FromPtr(layout.Window),
 		input: n.origin, timed: lo.EveryBy(n.inputs, (*node).timed),
 	}
-	table.layout.Dropped = new(stage.Floor)
+	table.layout.Dropped = new(tables.Floor)
 	if table.layout.Streams = nil; table.timed {
 		table.layout.Streams = lo.Map(n.sources(), func(s *source, _ int) string { return s.name })
 	}
@@ -157,7 +161,7 @@ func (t *Table) Expire(d time.Duration) *Table {
 		return t
 	}
 	t.expire, t.signature = d, append(t.signature, "expiry")
-	t.layout.State = append(slices.Clip(t.layout.State), stage.ExpiresField)
+	t.layout.State = append(slices.Clip(t.layout.State), tables.ExpiresField)
 	for _, r := range t.rankings {
 		r.layout.State = t.layout.State
 	}
@@ -173,13 +177,17 @@ func (t *Table) AllowGaps() *Table {
 }
 
 // kept plans what all tables have in common.
-func (p *plan) kept(t *Table) stage.Kept {
-	k := stage.Kept{Name: t.name, Store: p.store, Layout: t.layout, Rearm: p.stale[t]}
+func (p *plan) kept(t *Table) windows.Table {
+	k := windows.Table{State: operator.State{Name: t.name, Store: p.store, Layout: t.layout}, Rearm: p.stale[t]}
 	if !t.hidden {
 		k.NewValues, k.Closed = p.output(t.newValues.node), p.output(t.closed.node)
 	}
-	k.Rankings = lo.Map(t.rankings, func(r *Table, _ int) *stage.RankFeed { return p.feed(r) })
-	k.Queries = lo.Map(p.watchers(t), func(n *node, _ int) string { return p.id(n) })
+	for _, r := range t.rankings {
+		k.State.Observers = append(k.State.Observers, p.feed(r))
+	}
+	for _, n := range p.watchers(t) {
+		k.State.Observers = append(k.State.Observers, &queries.Feed{To: p.id(n)})
+	}
 	return k
 }
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/stage"
+	rankings "github.com/galestream/gale/trident/internal/operator/ranking"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // maxRanked bounds N, because a ranking is written whole whenever it changes.
@@ -57,15 +57,15 @@ func (t *Table) rank(site, name string, r ranking, by string) *Table {
 	t.rankings = append(t.rankings, table)
 
 	// The table's bolt feeds the ranking by itself.
-	n.needs = func(*plan, int) stage.Columns { return nil }
+	n.needs = func(*plan, int) task.Columns { return nil }
 	n.bolt.single, n.bolt.does = layout.Window == nil, fmt.Sprintf("best %d by %s", r.n, by)
-	n.bolt.factory = func(p *plan) func() core.Bolt {
-		return (&stage.Ranking{Kept: p.kept(table), Feed: p.feed(table), From: p.id(t.node)}).NewBolt
+	n.bolt.factory = func(p *plan) task.Spec {
+		return &rankings.Ranking{Table: p.kept(table), Feed: p.feed(table), From: p.id(t.node)}
 	}
 	return table.finish()
 }
 
-func (p *plan) feed(t *Table) *stage.RankFeed {
+func (p *plan) feed(t *Table) *rankings.Feed {
 	r := t.ranking
-	return &stage.RankFeed{To: p.id(t.node), N: r.n, By: r.by, Descending: bool(r.order), Rebuild: p.stale[t]}
+	return &rankings.Feed{To: p.id(t.node), N: r.n, By: r.by, Descending: bool(r.order), Rebuild: p.stale[t]}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Topology is the description of a job. Build it on one goroutine, before it starts.
@@ -59,7 +59,7 @@ func (t *Topology) node(site string, inputs ...*Stream) *node {
 }
 
 // anew gives a node rows of its own making.
-func (t *Topology) anew(n *node, columns stage.Columns, origin string) {
+func (t *Topology) anew(n *node, columns task.Columns, origin string) {
 	n.flow = flow{columns: columns, order: t.hidden("order", batch.Bytes), origin: origin, function: n.function, unknown: n.unknown}
 }
 
@@ -82,21 +82,21 @@ func (t *Topology) checkNames(n *node) {
 // port adds a further output to a node's bolt.
 func (t *Topology) port(of *node, f flow) *Stream {
 	n := &node{site: of.site, inputs: []*node{of}, flow: f}
-	n.needs = func(p *plan, _ int) stage.Columns { return p.liveAfter(n, of.all()) }
+	n.needs = func(p *plan, _ int) task.Columns { return p.liveAfter(n, of.all()) }
 	of.next, t.nodes = append(of.next, n), append(t.nodes, n)
 	return &Stream{topology: t, node: n}
 }
 
-func (t *Topology) newColumns(schema batch.Schema) stage.Columns {
-	columns := make(stage.Columns, len(schema))
+func (t *Topology) newColumns(schema batch.Schema) task.Columns {
+	columns := make(task.Columns, len(schema))
 	for i, field := range schema {
 		t.columns++
-		columns[i] = stage.Column{ID: t.columns, Field: field}
+		columns[i] = task.Column{ID: t.columns, Field: field}
 	}
 	return columns
 }
 
-func (t *Topology) hidden(name string, typ batch.Type) stage.Column {
+func (t *Topology) hidden(name string, typ batch.Type) task.Column {
 	c := t.newColumns(batch.Schema{{Name: "#" + name, Type: typ}})[0]
 	c.Hidden = true
 	return c

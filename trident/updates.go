@@ -8,7 +8,9 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/stage"
+	"github.com/galestream/gale/trident/internal/shuffle"
+	tables "github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
 )
 
 // updates describes rows that come from a table's NewValues. A key has one such row in each batch that
@@ -38,7 +40,7 @@ const (
 )
 
 // builtin returns the name of one of package ops' aggregators, or nothing for a user's own.
-func builtin(a stage.Aggregation) string {
+func builtin(a shuffle.Aggregation) string {
 	if strings.Contains(a.Signature, " with state ") {
 		return ""
 	}
@@ -47,7 +49,7 @@ func builtin(a stage.Aggregation) string {
 }
 
 // updates describes the table's new values, which have these columns and this key.
-func (t *Table) updates(columns, key stage.Columns) *updates {
+func (t *Table) updates(columns, key task.Columns) *updates {
 	u := &updates{table: t, trends: map[int]trend{}}
 	for _, c := range key {
 		ids := []int{c.ID}
@@ -61,7 +63,7 @@ func (t *Table) updates(columns, key stage.Columns) *updates {
 	}
 	first := len(t.layout.Keys)
 	if t.HasWindows() {
-		first += len(stage.WindowSchema)
+		first += len(tables.WindowSchema)
 	}
 	for i := range t.results() {
 		u.trends[columns[first+i].ID] = t.trend(i)
@@ -89,12 +91,12 @@ func (u *updates) clone() *updates {
 	return &next
 }
 
-func (u *updates) allFixed(columns stage.Columns) bool {
-	return lo.EveryBy(columns, func(c stage.Column) bool { return u.trends[c.ID] == fixed })
+func (u *updates) allFixed(columns task.Columns) bool {
+	return lo.EveryBy(columns, func(c task.Column) bool { return u.trends[c.ID] == fixed })
 }
 
 // afterFunction follows a step that works out some columns from others.
-func (u *updates) afterFunction(reads, adds stage.Columns) *updates {
+func (u *updates) afterFunction(reads, adds task.Columns) *updates {
 	if u == nil {
 		return nil
 	}
@@ -109,7 +111,7 @@ func (u *updates) afterFunction(reads, adds stage.Columns) *updates {
 
 // afterMap follows a step whose columns are all new. One with the name and the type of a
 // fixed one is taken to carry it on, since a function that keeps the key has no other way to say so.
-func (u *updates) afterMap(before, after stage.Columns) *updates {
+func (u *updates) afterMap(before, after task.Columns) *updates {
 	if u == nil {
 		return nil
 	}
@@ -135,7 +137,7 @@ func (u *updates) carry(from *updates, old, id int) {
 }
 
 // afterDistinct follows a step that keeps the first row for each value of some columns.
-func (u *updates) afterDistinct(keys stage.Columns) *updates {
+func (u *updates) afterDistinct(keys task.Columns) *updates {
 	if u == nil || !u.allFixed(keys) {
 		return u
 	}
@@ -143,7 +145,7 @@ func (u *updates) afterDistinct(keys stage.Columns) *updates {
 	next.once = true
 	// Which row came first depends on the batching, and with it every column that the keys do not settle.
 	maps.DeleteFunc(next.trends, func(id int, t trend) bool {
-		return t != fixed || !u.keyedBy(keys) && indexOf(keys, stage.Column{ID: id}) < 0
+		return t != fixed || !u.keyedBy(keys) && indexOf(keys, task.Column{ID: id}) < 0
 	})
 	return next
 }
@@ -157,7 +159,7 @@ func (u *updates) afterBatchStep() *updates {
 }
 
 // mergeUpdates follows a Merge. sides has each input's columns in the order of the result's.
-func mergeUpdates(inputs []*updates, sides []stage.Columns, columns stage.Columns) *updates {
+func mergeUpdates(inputs []*updates, sides []task.Columns, columns task.Columns) *updates {
 	var merged *updates
 	for side, u := range inputs {
 		if u == nil {
@@ -180,14 +182,14 @@ func mergeUpdates(inputs []*updates, sides []stage.Columns, columns stage.Column
 }
 
 // keyedBy reports whether some columns have the whole of the table's key.
-func (u *updates) keyedBy(columns stage.Columns) bool {
+func (u *updates) keyedBy(columns task.Columns) bool {
 	return lo.EveryBy(u.key, func(ids []int) bool {
-		return slices.ContainsFunc(columns, func(c stage.Column) bool { return slices.Contains(ids, c.ID) })
+		return slices.ContainsFunc(columns, func(c task.Column) bool { return slices.Contains(ids, c.ID) })
 	})
 }
 
 // allows reports whether an aggregate by some keys is the same for any batching.
-func (u *updates) allows(keys stage.Columns, a stage.Aggregation) bool {
+func (u *updates) allows(keys task.Columns, a shuffle.Aggregation) bool {
 	name := builtin(a)
 	if u.perBatch {
 		// These pick a value. The others would add up a key's rows from batch to batch.
@@ -213,7 +215,7 @@ func (u *updates) allows(keys stage.Columns, a stage.Aggregation) bool {
 }
 
 // reaches reports whether a key's last row has the extreme of the last of some columns, while the others stay fixed.
-func (u *updates) reaches(columns stage.Columns, toward trend) bool {
+func (u *updates) reaches(columns task.Columns, toward trend) bool {
 	last := len(columns) - 1
 	return u.allFixed(columns) || u.allFixed(columns[:last]) && u.trends[columns[last].ID] == toward && !u.table.hasTombstones()
 }
@@ -233,7 +235,7 @@ func (t *Topology) checkUpdates() (errs []error) {
 		if u == nil || g == nil || n.unknown {
 			continue
 		}
-		refused, found := lo.Find(g.Aggregations, func(a stage.Aggregation) bool { return !u.allows(g.Keys, a) })
+		refused, found := lo.Find(g.Aggregations, func(a shuffle.Aggregation) bool { return !u.allows(g.Keys, a) })
 		if found {
 			errs = append(errs, fmt.Errorf("%s: %s by %v over the NewValues of table %s would depend on the size of batches, "+
 				"since a key has a new row in every batch that touches it; %s",

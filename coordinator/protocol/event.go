@@ -58,15 +58,15 @@ type Decoded struct {
 	Task    int
 	Skipped int
 	Late    int
-	// Lacking counts, by field, the records of Stream that lacked it.
-	Stream  string         `json:",omitempty"`
+	// Stream is the one that the task decodes.
+	Stream string
+	// Lacking counts, by field, the records that lacked it.
 	Lacking map[string]int `json:",omitempty"`
 	// Samples is filled only for a batch that was read on trial.
 	Samples []Sample
-	// Currencies has, by stream, those that the decoder saw.
-	Currencies map[string][]batch.Currency `json:",omitempty"`
-	// Spellings is like Currencies.
-	Spellings map[string][]batch.Spelling `json:",omitempty"`
+	// Currencies and Spellings have those that the decoder saw.
+	Currencies []batch.Currency `json:",omitempty"`
+	Spellings  []batch.Spelling `json:",omitempty"`
 }
 
 // Prepared says that a stateful task's deltas for a batch are durable.

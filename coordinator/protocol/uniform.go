@@ -24,8 +24,10 @@ func (m *machine) keepUniform(f *flight) error {
 		var currencies []batch.Currency
 		var spellings []batch.Spelling
 		for _, d := range f.decoded {
-			currencies = append(currencies, d.Currencies[name]...)
-			spellings = append(spellings, d.Spellings[name]...)
+			if d.Stream == name {
+				currencies = append(currencies, d.Currencies...)
+				spellings = append(spellings, d.Spellings...)
+			}
 		}
 		stream := f.streams[name]
 		var currencyErr, spellingErr error

@@ -22,3 +22,7 @@ var LogEntries uint64 = 1000
 // StepRows is the most timers, or rows made by timers, that one task handles in a step.
 // Zero has it follow the job's Config.Memory.
 var StepRows int
+
+// InboxBytes is the most that the inboxes of one worker's tasks may hold before a batch is read
+// again smaller. Zero has it follow the job's Config.Memory.
+var InboxBytes int64

@@ -9,7 +9,6 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/internal/stage"
 )
 
 type writer struct {
@@ -21,7 +20,7 @@ type writer struct {
 }
 
 func (w *writer) refuse(why string) error {
-	return coordinator.Permanent(fmt.Errorf("%w: folder %s: %s", stage.ErrMarker, w.dir, why))
+	return coordinator.Permanent(fmt.Errorf("%w: folder %s: %s", coordinator.ErrMarker, w.dir, why))
 }
 
 // recover publishes the staged file that has committed, and removes the others.

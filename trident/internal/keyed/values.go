@@ -1,0 +1,117 @@
+package keyed
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/task"
+)
+
+// Values is one task's shards of a table with a value for each key. It outlives attempts:
+// it may hold a change that has committed but is not yet published.
+//
+// A batch calls Load once, with all the keys that it will change, and then Write.
+type Values struct {
+	store       *state.Store
+	name        string
+	table       *state.Table
+	part        *state.Part
+	task, tasks int
+	// unsynced is set from Write until Sync.
+	unsynced bool
+}
+
+// NewValues returns a task's shards of the named table.
+func NewValues(store *state.Store, name string, t *task.Task) *Values {
+	v := &Values{store: store, name: name, table: store.Table(name), task: t.Index(), tasks: t.Peers()}
+	v.part = v.table.Part(v.task, v.tasks)
+	return v
+}
+
+// Wrap names the table in an error, which may be nil. A value that cannot be decoded is damage.
+func (v *Values) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, batch.ErrCorrupt) {
+		err = fmt.Errorf("%w: %w", state.ErrCorrupt, err)
+	}
+	return fmt.Errorf("table %s: %w", v.name, err)
+}
+
+// Load finds the distinct keys among some lists, and their committed values.
+func (v *Values) Load(w *task.Work, lists ...state.Keys) (*state.Touched, error) {
+	touched, err := v.part.Load(task.StateID(w.ID), task.StateID(w.Prepare.Previous), lists)
+	return touched, v.Wrap(errors.Join(err, failpoint.Hit("table/loaded")))
+}
+
+// Write stages a new value for each key that was loaded. A null deletes the key.
+func (v *Values) Write(w *task.Work, values *batch.Column) error {
+	delta, err := v.part.Stage(values)
+	w.Wrote(delta)
+	v.unsynced = true
+	return v.Wrap(err)
+}
+
+// Sync waits until what was written is ready for the commit.
+func (v *Values) Sync() error {
+	if !v.unsynced {
+		return nil
+	}
+	v.unsynced = false
+	return v.Wrap(errors.Join(v.part.Sync(), failpoint.Hit("table/prepared")))
+}
+
+// Publish applies what a batch wrote, once it has committed.
+func (v *Values) Publish(id protocol.BatchID) error {
+	if err := failpoint.Hit("table/publish"); err != nil {
+		return v.Wrap(err)
+	}
+	return v.Wrap(v.part.Publish(task.StateID(id)))
+}
+
+// Get returns a committed value, or nil. While a task prepares a batch, that is the previous batch's.
+func (v *Values) Get(shard int, key []byte) ([]byte, error) {
+	value, _, _, err := v.table.GetIn(shard, key)
+	return value, v.Wrap(err)
+}
+
+// Shards returns the task's.
+func (v *Values) Shards() []int {
+	return lo.Filter(lo.Range(state.Shards), func(shard, _ int) bool { return state.Owner(shard, v.tasks) == v.task })
+}
+
+// Size returns the bytes of the whole table on this worker.
+func (v *Values) Size() (int64, error) {
+	pin, err := v.store.Pin()
+	if err != nil {
+		return 0, err
+	}
+	defer pin.Release()
+	return pin.Size(v.name), nil
+}
+
+// Scan passes the committed entries of the task's shards to f.
+func (v *Values) Scan(f func(keys, values *batch.Column) error) error {
+	return v.scan(v.task, v.tasks, f)
+}
+
+// ScanShard is Scan for one shard.
+func (v *Values) ScanShard(shard int, f func(keys, values *batch.Column) error) error {
+	return v.scan(shard, state.Shards, f)
+}
+
+func (v *Values) scan(part, parts int, f func(keys, values *batch.Column) error) error {
+	pin, err := v.store.Pin()
+	if err != nil {
+		return err
+	}
+	defer pin.Release()
+	return v.Wrap(pin.ScanPart(v.name, part, parts, f))
+}

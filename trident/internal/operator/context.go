@@ -1,0 +1,138 @@
+package operator
+
+import (
+	"sync"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/col"
+	"github.com/galestream/gale/trident/internal/keyed"
+	"github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
+)
+
+// State describes where an operator keeps its state. It is zero for one that has none.
+type State struct {
+	// Name is stored, and finds the state again in the next run.
+	Name   string
+	Store  *state.Store
+	Layout table.Layout
+	// Observers follow the operator's table.
+	Observers []Observed
+}
+
+// Context is what a task gives its operator. Its methods that return state or an output are called while the operator is opened.
+type Context struct {
+	*task.Task
+	State
+
+	// tables has those that the task has used, by name. They outlive attempts.
+	tables []namedValues
+
+	timers      *keyed.Timers
+	onClock     bool
+	collections *keyed.Collections
+	emitters    []*task.Emitter
+	observers   []Observer
+	// written is the last Change's, until its batch, writtenBy, has been published.
+	written   *keyed.Changes
+	writtenBy protocol.BatchID
+}
+
+type namedValues struct {
+	name string
+	*keyed.Values
+}
+
+func (c *Context) table(name string) *keyed.Values {
+	for _, t := range c.tables {
+		if t.name == name {
+			return t.Values
+		}
+	}
+	values := keyed.NewValues(c.Store, name, c.Task)
+	c.tables = append(c.tables, namedValues{name, values})
+	return values
+}
+
+// Values returns a value for each key. It is the table that users read.
+func (c *Context) Values() *keyed.Values { return c.table(c.Name) }
+
+// Collections returns an ordered collection for each key.
+func (c *Context) Collections() *keyed.Collections {
+	c.collections = keyed.NewCollections(c.table(c.Name + keyed.CollectionsSuffix))
+	return c.collections
+}
+
+// ClockTimers returns timers that go by the clock. An operator has timers of one kind.
+func (c *Context) ClockTimers() *keyed.Timers {
+	c.onClock = true
+	c.timers = keyed.NewTimers(c.table(c.Name+keyed.TimersSuffix), nil)
+	return c.timers
+}
+
+// EventTimers returns timers that go by the watermark of Layout.Streams. Their ties must order
+// them as the rows that they emit are ordered.
+func (c *Context) EventTimers(ties keyed.Ties) *keyed.Timers {
+	c.onClock = false
+	c.timers = keyed.NewTimers(c.table(c.Name+keyed.TimersSuffix), ties)
+	return c.timers
+}
+
+// Emitter returns the task's instance of an output.
+func (c *Context) Emitter(o *task.Output) *task.Emitter {
+	e := o.Open()
+	c.emitters = append(c.emitters, e)
+	return e
+}
+
+// Observed reports whether anything follows the operator's table.
+func (c *Context) Observed() bool { return len(c.observers) > 0 }
+
+// Notify tells the observers of a change. An operator whose table is observed calls it once in every batch.
+func (c *Context) Notify(b *Batch, keys, values *batch.Column, rows func() (ChangedRows, error)) error {
+	if !c.Observed() {
+		return nil
+	}
+	c.written = &keyed.Changes{Keys: keys, Values: values}
+	c.writtenBy = b.ID
+	change := &Change{Changes: c.written, Rows: sync.OnceValues(rows)}
+	for _, o := range c.observers {
+		if err := o.Changed(b, change); err != nil {
+			return c.Values().Wrap(err)
+		}
+	}
+	return nil
+}
+
+// NotifyRows is Notify for a table in which each entry is one row. before and after are the keys' state, and after may be nil.
+func (c *Context) NotifyRows(b *Batch, keys, values *batch.Column, before, after []*batch.Column) error {
+	return c.Notify(b, keys, values, func() (rows ChangedRows, err error) {
+		rows = ChangedRows{Spans: table.Spans{Keys: keys, Items: make([]table.Span, keys.Len())}, Before: before, After: after}
+		for i := range rows.Items {
+			rows.Items[i] = table.Span{Key: int32(i), N: 1, Value: col.Value(values, i)}
+		}
+		if after == nil {
+			rows.After, err = batch.DecodeRows(c.Layout.State, values)
+		}
+		return rows, err
+	})
+}
+
+// ScanChanged passes to f the task's entries as the last Change leaves them. That batch must not have committed yet.
+func (c *Context) ScanChanged(f func(keys, values *batch.Column) error) error {
+	return c.written.Over(c.Values().Scan, f)
+}
+
+// EmitRows emits the rows of a table without windows: some encoded keys, and their state.
+func EmitRows(w *task.Work, to *task.Emitter, l *table.Layout, keys *batch.Column, state []*batch.Column) error {
+	if !to.Wanted() {
+		return nil
+	}
+	columns, err := l.Columns(keys, state)
+	if err != nil {
+		return err
+	}
+	return to.Emit(w, task.Emission{Columns: columns, Len: keys.Len()})
+}

@@ -1,0 +1,157 @@
+package process
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/codec"
+	"github.com/galestream/gale/trident/internal/col"
+	"github.com/galestream/gale/trident/internal/keyed"
+	"github.com/galestream/gale/trident/internal/operator"
+)
+
+// inEventTime is the operator on a stream with a lateness. A row at time t waits for the
+// instant t+1, where it comes before the function's timers.
+type inEventTime struct {
+	*process
+	// span is how much event time a step may cover from its first timer. A timer can set another, so
+	// nothing says how many rows a stretch of time will make, but how many the last one did.
+	span int64
+	// narrowed is set if the span ended the step in progress.
+	narrowed bool
+}
+
+const (
+	firstSpan = int64(time.Hour)
+	// spanFactor is by how much the span grows or shrinks at a time.
+	spanFactor = 4
+)
+
+// The first byte of a tie.
+const (
+	rowTie = iota
+	timerTie
+)
+
+func ties(timers []keyed.Timer) (*batch.Column, error) {
+	return col.Build(len(timers), func(dst []byte, i int) []byte {
+		if place, _ := timers[i].Waited(); len(place) > 0 {
+			return append(append(dst, rowTie), place...)
+		}
+		return appendTimerTie(dst, timers[i].Key)
+	}), nil
+}
+
+func appendTimerTie(dst, key []byte) []byte { return codec.AppendBytes(append(dst, timerTie), key) }
+
+// Schedule implements operator.Scheduler.
+func (p *inEventTime) Schedule(b *operator.Batch) error {
+	for _, part := range b.Parts {
+		rows := keyed.NewWaiting(b.Work, part)
+		times := part.Time.Ints()
+		for row, hash := range part.Hashes.Uints() {
+			p.timers.Set(keyed.Timer{At: times[row] + 1, Shard: state.ShardOf(hash), Key: part.Keys.Bytes(row), Payload: rows.Payload(row)})
+		}
+	}
+	return nil
+}
+
+// Narrow implements operator.Narrower.
+func (p *inEventTime) Narrow(b *operator.Batch) (protocol.Frontier, error) {
+	if b.Prepare.After.Finished && b.Hold != protocol.EndOfTime {
+		// Which row is a key's last is not known until the operators upstream are done.
+		return b.From, nil
+	}
+	first := slices.MinFunc(b.Due, func(x, y keyed.Timer) int { return cmp.Compare(x.At, y.At) }).At
+	// Compared without sign, since the times may be further apart than an int64 holds.
+	p.narrowed = b.To.Through > first && uint64(b.To.Through-first) > uint64(p.span)
+	if p.narrowed {
+		return protocol.Frontier{Through: first + p.span}, nil
+	}
+	return b.To, nil
+}
+
+func (p *inEventTime) Process(b *operator.Batch) error {
+	in := new(input)
+	var rowKeys, timerKeys keyed.KeyList
+	rows := batch.NewBuilder(batch.Bytes)
+	for _, t := range keyed.SortByPlace(b.Due) {
+		if len(t.Payload) == 0 {
+			timerKeys.Add(t.Shard, t.Key)
+			continue
+		}
+		place, row := t.Waited()
+		rowKeys.Add(t.Shard, t.Key)
+		rows.AppendBytes(row)
+		in.Times = append(in.Times, t.At-1)
+		in.places = append(in.places, place)
+	}
+	columns, err := batch.DecodeRows(p.spec.Input, rows.Finish())
+	if err != nil {
+		return p.timers.Wrap(err)
+	}
+	in.Rows = batch.New(p.spec.Input, columns, len(in.Times))
+	if err := p.load(b, in, rowKeys.Finish(), timerKeys.Finish()); err != nil {
+		return err
+	}
+	var tie []byte
+	for g := range in.Keys {
+		tie = appendTimerTie(tie[:0], in.touched.Keys.Bytes(g))
+		in.Keys[g].Until = b.To.For(tie)
+	}
+	if b.Prepare.After.Finished {
+		if err := p.markFinal(b, in); err != nil {
+			return err
+		}
+	}
+	emitted, err := p.apply(b, in)
+	p.adapt(emitted-in.Rows.Len(), max(b.Limit.Rows, len(b.Due)))
+	return err
+}
+
+// adapt changes the span after a step that emitted some rows more than it took, and had room for so many.
+func (p *inEventTime) adapt(emitted, room int) {
+	switch {
+	case emitted > 2*room:
+		p.span = max(1, p.span/spanFactor)
+	case p.narrowed && emitted < room/spanFactor+1 && p.span < math.MaxInt64/spanFactor:
+		p.span *= spanFactor
+	}
+	p.narrowed = false
+}
+
+// markFinal finds, in a finished job, the keys for which no more rows wait.
+func (p *inEventTime) markFinal(b *operator.Batch, in *input) error {
+	// byShard has the keys that may yet turn out to be final.
+	byShard := map[int]map[string]int{}
+	for g := range in.Keys {
+		in.Keys[g].Final = true
+		key := in.touched.Keys.Bytes(g)
+		shard := p.Layout.Shard(key)
+		if byShard[shard] == nil {
+			byShard[shard] = map[string]int{}
+		}
+		byShard[shard][string(key)] = g
+	}
+	if b.To.Through == protocol.EndOfTime {
+		return nil
+	}
+	for shard, keys := range byShard {
+		err := p.timers.Pending(shard, func(t keyed.Timer) bool {
+			if g, ok := keys[string(t.Key)]; ok && len(t.Payload) > 0 {
+				in.Keys[g].Final = false
+				delete(keys, string(t.Key))
+			}
+			return len(keys) > 0
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package source
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/trident/internal/task"
+)
+
+// These bound what one chunk gives to the list of the fields seen.
+const (
+	maxSampled      = 20
+	maxSampledBytes = 1 << 20
+)
+
+// sample is a chunk on trial: it tracks what becomes of each record, and what the probes find.
+type sample struct {
+	*chunk
+	outcomes []outcome
+	fields   []protocol.FieldSample
+}
+
+// outcome is what the trial needs to know of a record.
+type outcome struct {
+	decoded bool
+	// accepted is set when a row of it reached the end of any branch.
+	accepted bool
+	// cause is that of its first dead letter.
+	cause string
+}
+
+func newSample(c *chunk) *sample {
+	s := &sample{chunk: c, outcomes: make([]outcome, len(c.records.Items))}
+	for _, origin := range c.decoded.Origins {
+		s.outcomes[origin].decoded = true
+	}
+	return s
+}
+
+func (s *sample) Rejected(origin int, letter task.DeadLetter) {
+	if s.outcomes[origin].cause == "" {
+		s.outcomes[origin].cause = letter.Where() + ": " + letter.Cause
+	}
+}
+
+func (s *sample) Accepted(origins []int32) {
+	for _, origin := range origins {
+		s.outcomes[origin].accepted = true
+	}
+}
+
+// report finds the first good record. One that the user filtered out is good.
+func (s *sample) report(p task.Place) protocol.Sample {
+	report := protocol.Sample{Reader: p.Task, Seq: p.Seq, Fields: s.fields}
+	for _, o := range s.outcomes {
+		if o.cause != "" && !o.accepted {
+			report.Failed++
+			report.Cause = cmp.Or(report.Cause, o.cause)
+		} else if o.decoded {
+			report.Good = true
+			break
+		}
+	}
+	return report
+}
+
+// lacks reports whether the record at an origin lacked a column's field.
+func (s *sample) lacks(fill int, origin int32) bool {
+	if fill >= len(s.decoded.Lacking) {
+		return false
+	}
+	row, _ := slices.BinarySearch(s.decoded.Origins, origin)
+	_, found := slices.BinarySearch(s.decoded.Lacking[fill], int32(row))
+	return found
+}
+
+// Probe looks, in a decoding task, for a field among the rows that go on to an operator. It works
+// only while its stream is on trial, and passes nothing on.
+type Probe struct {
+	// Check is an index in the coordinator's Config.Fields, and Fill one in Decode.Fills.
+	Check, Fill int
+	Format      batch.Sparse
+}
+
+// Open implements task.Chained.
+func (p *Probe) Open() task.Consumer { return probe{p} }
+
+type probe struct{ *Probe }
+
+func (p probe) Push(w *task.Work, r task.Rows) error {
+	s, onTrial := w.Origins.(*sample)
+	if !onTrial {
+		return nil
+	}
+	field := protocol.FieldSample{Check: p.Check, Lacking: r.Len()}
+	first := slices.IndexFunc(r.Origins, func(origin int32) bool { return !s.lacks(p.Fill, origin) })
+	if first >= 0 {
+		field.Lacking = first
+		field.Found = true
+	}
+	size := 0
+	for _, origin := range r.Origins[:min(field.Lacking, maxSampled)] {
+		record := s.records.Value(int(origin))
+		field.Seen = lo.Union(field.Seen, p.Format.FieldsOf(record))
+		size += len(record)
+		if size > maxSampledBytes || len(field.Seen) >= protocol.MaxFieldsSeen {
+			break
+		}
+	}
+	s.fields = append(s.fields, field)
+	return nil
+}
+
+func (probe) Flush(*task.Work) error { return nil }
+
+func (probe) Retains(int) bool { return false }

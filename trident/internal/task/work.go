@@ -1,0 +1,142 @@
+package task
+
+import (
+	"slices"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state"
+)
+
+// Work is one task's part of one batch. It is dropped whole if the attempt fails.
+type Work struct {
+	ID   protocol.BatchID
+	Task *Task
+
+	// Parts is the inbox: all of the batch's input, unless the Handler is a Streamer.
+	Parts Parts
+	// Prepare and Gate are set if the task subscribes to them.
+	Prepare *protocol.Prepare
+	Gate    *protocol.Gate
+	// Hold is as in End. It comes from upstream, and goes downstream when the task is done.
+	Hold int64
+	// Oversize is as in protocol.Read.
+	Oversize bool
+	// Err is why a DRPC call has failed.
+	Err error
+	// Prepared is a stateful task's answer so far.
+	Prepared protocol.Prepared
+
+	// Place and Origins are those of the rows that are going through the chained operators.
+	Place   Place
+	Origins Origins
+
+	// senders counts the upstream tasks that are done. missing is the parts that they sent, less those received.
+	senders, missing int
+	// held is the work's share of Budget.held.
+	held    int64
+	sent    map[core.TaskID]int
+	letters *batch.Writer[DeadLetter]
+	locals  map[any]any
+}
+
+// NewWork begins the task's part of a batch.
+func (t *Task) NewWork(id protocol.BatchID) *Work {
+	return &Work{
+		ID: id, Task: t, Hold: protocol.EndOfTime, Place: Place{Task: t.Index()},
+		Prepared: protocol.Prepared{Batch: id, Task: int(t.ID())},
+	}
+}
+
+// Local returns the value that an operator keeps for this batch. It is zero at first.
+func Local[T any](w *Work, owner any) *T {
+	if value, ok := w.locals[owner]; ok {
+		return value.(*T)
+	}
+	if w.locals == nil {
+		w.locals = map[any]any{}
+	}
+	value := new(T)
+	w.locals[owner] = value
+	return value
+}
+
+// First reports whether this is the first batch since the job started.
+func (w *Work) First() bool { return w.Prepare.Previous.Attempt.Epoch != w.ID.Attempt.Epoch }
+
+// Wrote lists a delta for the batch's commit.
+func (w *Work) Wrote(delta state.Delta) {
+	if delta.Size > 0 {
+		w.Prepared.Deltas = append(w.Prepared.Deltas, protocol.Delta(delta))
+	}
+}
+
+// Account counts bytes against the budget until the task is done with the batch, and reports whether they fit.
+func (w *Work) Account(bytes int) bool {
+	w.held += int64(bytes)
+	return w.Task.group.budget.hold(w.ID.Attempt, int64(bytes))
+}
+
+func (w *Work) release() {
+	if w.held != 0 {
+		w.Account(-int(w.held))
+	}
+}
+
+// Send sends a part to one task of a bolt.
+func (w *Work) Send(bolt string, index int, p Part) {
+	p.Batch = w.ID
+	p.Place = w.Place
+	p.Oversize = w.Oversize
+	to := w.Task.downstream[bolt][index]
+	if w.sent == nil {
+		w.sent = map[core.TaskID]int{}
+	}
+	w.sent[to]++
+	if !failpoint.Befalls("task/lose tuple") {
+		w.Task.emit(bolt, to, p)
+	}
+}
+
+// SendByKey gives each task of a bolt a copy of the rows of its shards.
+func (w *Work) SendByKey(bolt string, p Part) {
+	tasks := w.Task.Width(bolt)
+	picked := slices.Grow(w.Task.picked[:0], tasks)[:tasks]
+	for i := range picked {
+		picked[i] = picked[i][:0]
+	}
+	w.Task.picked = picked
+	for row, hash := range p.Hashes.Uints() {
+		owner := state.Owner(state.ShardOf(hash), tasks)
+		picked[owner] = append(picked[owner], int32(row))
+	}
+	w.SendPicked(bolt, p, picked)
+}
+
+// SendPicked gives each task of a bolt a copy of the rows that are picked for it.
+func (w *Work) SendPicked(bolt string, p Part, picked [][]int32) {
+	for index, rows := range picked {
+		if len(rows) > 0 {
+			w.Send(bolt, index, p.Gather(rows))
+		}
+	}
+}
+
+// End says that the task sends no more of the batch.
+func (w *Work) End() {
+	t := w.Task
+	own := End{Batch: w.ID, Senders: 1, Hold: w.Hold, Oversize: w.Oversize, Err: w.Err}
+	all := t.group.barrier.arrive(own, w.sent, t.siblings)
+	if all == nil {
+		return
+	}
+	for bolt, tasks := range t.downstream {
+		for _, to := range tasks {
+			end := all.End
+			end.Parts = all.sent[to]
+			t.emit(bolt, to, end)
+		}
+	}
+}
