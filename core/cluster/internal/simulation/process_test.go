@@ -102,7 +102,7 @@ func (p *process) run() {
 	switch {
 	case p.dead:
 	case p.diskFailed && err != nil && strings.Contains(err.Error(), errDisk.Error()):
-	case ctx.Err() != nil && (err == nil || errors.Is(err, coordinator.ErrRetrying) || job == nil && errors.Is(err, ctx.Err())):
+	case ctx.Err() != nil && (err == nil || errors.Is(err, coordinator.ErrRetrying) || (job == nil || p.finishes) && errors.Is(err, ctx.Err())):
 	case job == nil && errors.Is(err, errNoAnswer): // a sink that is down fails Start
 	case ctx.Err() != nil && p.replaced() && strings.Contains(err.Error(), "before it knew whether the job had gone on without it"):
 		w.count("zombies stopped before they knew")
