@@ -44,7 +44,8 @@ func (b *Batch) Arrow() arrow.Record {
 }
 
 func (c *Column) arrow() arrow.Array {
-	buffers, nulls := []*memory.Buffer{nil}, 0
+	buffers := []*memory.Buffer{nil}
+	nulls := 0
 	if c.valid != nil {
 		buffers[0], nulls = memory.NewBufferBytes(c.valid), c.n-bitutil.CountSetBits(c.valid, 0, c.n)
 	}

@@ -48,7 +48,8 @@ func BytesColumn(values [][]byte) *Column {
 }
 
 func (b *Builder) reset() {
-	b.col, b.nulls = Column{typ: b.col.typ, sole: true}, b.nulls[:0]
+	b.col = Column{typ: b.col.typ, sole: true}
+	b.nulls = b.nulls[:0]
 	if k := b.col.typ.Kind; k == KindString || k == KindBytes {
 		b.col.offsets = []int32{0}
 	}
@@ -74,7 +75,8 @@ func (b *Builder) Grow(rows, size int) {
 	case KindWideDecimal:
 		c.wides = spareWides.grow(c.wides, rows)
 	case KindString, KindBytes:
-		c.offsets, c.data = spareOffsets.grow(c.offsets, rows), spareBytes.grow(c.data, size)
+		c.offsets = spareOffsets.grow(c.offsets, rows)
+		c.data = spareBytes.grow(c.data, size)
 	}
 }
 

@@ -70,7 +70,8 @@ var errLayout = errors.New("it is not laid out as a schema and one plain record"
 func readIPC(stream []byte) (b *Batch, err error) {
 	defer func() {
 		if v := recover(); v != nil {
-			b, err = nil, fmt.Errorf("an offset or a size is out of range: %v", v)
+			b = nil
+			err = fmt.Errorf("an offset or a size is out of range: %v", v)
 		}
 	}()
 	schema, _, stream, isSchema := cutMessage(slices.Clip(stream), ipcSchema)
@@ -92,7 +93,8 @@ func readIPC(stream []byte) (b *Batch, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("column %.60q: %w", name, err)
 		}
-		b.schema, b.columns = append(b.schema, Field{string(name), c.typ}), append(b.columns, c)
+		b.schema = append(b.schema, Field{string(name), c.typ})
+		b.columns = append(b.columns, c)
 	}
 	return b, nil
 }
@@ -109,7 +111,8 @@ func cutMessage(stream []byte, kind byte) (header table, body, rest []byte, ok b
 
 // typeOf returns the zero Type for one that no column has.
 func typeOf(field table) Type {
-	kind, t := field.GetByteSlot(fieldKind, 0), field.child(fieldType)
+	kind := field.GetByteSlot(fieldKind, 0)
+	t := field.child(fieldType)
 	switch {
 	case field.has(fieldEncoding):
 	case kind == ipcBool:

@@ -32,7 +32,8 @@ func FromArrow(record arrow.Record) (*Batch, error) {
 				return nil, fmt.Errorf("column %q: row %d is not UTF-8; use a binary array", name, row)
 			}
 		}
-		b.schema, b.columns = append(b.schema, Field{name, c.typ}), append(b.columns, c)
+		b.schema = append(b.schema, Field{name, c.typ})
+		b.columns = append(b.columns, c)
 	}
 	return b, nil
 }
@@ -48,25 +49,35 @@ func copyArray(values arrow.Array) (*Column, error) {
 	case *array.Boolean:
 		c.copyBools(a)
 	case *array.Int8:
-		c.typ, c.ints = Int, widen[int64](c, a.Int8Values())
+		c.typ = Int
+		c.ints = widen[int64](c, a.Int8Values())
 	case *array.Int16:
-		c.typ, c.ints = Int, widen[int64](c, a.Int16Values())
+		c.typ = Int
+		c.ints = widen[int64](c, a.Int16Values())
 	case *array.Int32:
-		c.typ, c.ints = Int, widen[int64](c, a.Int32Values())
+		c.typ = Int
+		c.ints = widen[int64](c, a.Int32Values())
 	case *array.Int64:
-		c.typ, c.ints = Int, widen[int64](c, a.Int64Values())
+		c.typ = Int
+		c.ints = widen[int64](c, a.Int64Values())
 	case *array.Uint8:
-		c.typ, c.uints = Uint, widen[uint64](c, a.Uint8Values())
+		c.typ = Uint
+		c.uints = widen[uint64](c, a.Uint8Values())
 	case *array.Uint16:
-		c.typ, c.uints = Uint, widen[uint64](c, a.Uint16Values())
+		c.typ = Uint
+		c.uints = widen[uint64](c, a.Uint16Values())
 	case *array.Uint32:
-		c.typ, c.uints = Uint, widen[uint64](c, a.Uint32Values())
+		c.typ = Uint
+		c.uints = widen[uint64](c, a.Uint32Values())
 	case *array.Uint64:
-		c.typ, c.uints = Uint, widen[uint64](c, a.Uint64Values())
+		c.typ = Uint
+		c.uints = widen[uint64](c, a.Uint64Values())
 	case *array.Float32:
-		c.typ, c.floats = Float, widen[float64](c, a.Float32Values())
+		c.typ = Float
+		c.floats = widen[float64](c, a.Float32Values())
 	case *array.Float64:
-		c.typ, c.floats = Float, widen[float64](c, a.Float64Values())
+		c.typ = Float
+		c.floats = widen[float64](c, a.Float64Values())
 	case *array.Decimal128:
 		c.typ = DecimalType(int(a.DataType().(*arrow.Decimal128Type).Scale))
 		c.decimals = zeroNulls(c, slices.Clone(a.Values()))
@@ -74,7 +85,8 @@ func copyArray(values arrow.Array) (*Column, error) {
 		if a.DataType().(*arrow.Decimal256Type).Scale != MaxScale {
 			return nil, fmt.Errorf("no column type holds Arrow's %v; give it the scale %d", a.DataType(), MaxScale)
 		}
-		c.typ, c.wides = WideDecimal, zeroNulls(c, slices.Clone(a.Values()))
+		c.typ = WideDecimal
+		c.wides = zeroNulls(c, slices.Clone(a.Values()))
 	case *array.Timestamp:
 		return c, c.copyTimes(a)
 	case *array.String:
@@ -116,7 +128,8 @@ func zeroNulls[T any](c *Column, values []T) []T {
 }
 
 func (c *Column) copyBools(a *array.Boolean) {
-	c.typ, c.data = Bool, make([]byte, (c.n+7)/8)
+	c.typ = Bool
+	c.data = make([]byte, (c.n+7)/8)
 	for i := range c.n {
 		if !c.IsNull(i) && a.Value(i) {
 			c.data[i>>3] |= 1 << (i & 7)
@@ -125,7 +138,8 @@ func (c *Column) copyBools(a *array.Boolean) {
 }
 
 func (c *Column) copyTimes(a *array.Timestamp) error {
-	c.typ, c.ints = Time, widen[int64](c, a.TimestampValues())
+	c.typ = Time
+	c.ints = widen[int64](c, a.TimestampValues())
 	unit := int64(a.DataType().(*arrow.TimestampType).Unit.Multiplier())
 	for i := 0; unit > 1 && i < c.n; i++ {
 		if c.ints[i] > math.MaxInt64/unit || c.ints[i] < math.MinInt64/unit {
@@ -137,7 +151,8 @@ func (c *Column) copyTimes(a *array.Timestamp) error {
 }
 
 func copyStrings[S string | []byte](c *Column, t Type, value func(int) S) (*Column, error) {
-	c.typ, c.offsets = t, make([]int32, c.n+1)
+	c.typ = t
+	c.offsets = make([]int32, c.n+1)
 	size := 0
 	for i := range c.n {
 		if !c.IsNull(i) {

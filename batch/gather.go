@@ -87,12 +87,14 @@ func Concat(parts []*Column) *Column {
 	}
 	b := NewBuilder(parts[0].typ)
 	out := &b.col
-	rows, size := 0, 0
+	rows := 0
+	size := 0
 	for _, p := range parts {
 		if p.typ != out.typ {
 			panic(fmt.Sprintf("batch: Concat of the types %v and %v", out.typ, p.typ))
 		}
-		rows, size = rows+p.n, size+len(p.data)
+		rows = rows + p.n
+		size = size + len(p.data)
 	}
 	checkSize(size)
 	b.Grow(rows, size)

@@ -71,7 +71,8 @@ func bindValue(name string, t reflect.Type) (binding, bool) {
 	typ, ok := columnType(t)
 	asText := tag.IsOpaque(t)
 	if asText {
-		typ, ok = String, true
+		typ = String
+		ok = true
 	}
 	return binding{Field: Field{name, typ}, goType: t, size: t.Size(), pointer: pointer, asText: asText}, ok
 }

@@ -221,7 +221,8 @@ func (d *rowDecoder) strings(c *Column) int {
 			c.offsets[row+1] = c.offsets[row]
 			continue
 		}
-		n, size := uint64(src[0]-1), 1
+		n := uint64(src[0] - 1)
+		size := 1
 		if src[0] >= 0x80 {
 			n, size = longUint(src)
 		}

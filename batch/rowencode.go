@@ -68,14 +68,19 @@ func EncodeRows(columns []*Column, rows int) *Column {
 // encodeStrings is EncodeRows for the commonest key: one string that is never null.
 func encodeStrings(c *Column, rows int) *Column {
 	// A length takes one byte, and at most one more for each 127 that it counts.
-	dst, offsets := spareBytes.get(len(c.data)+rows+len(c.data)/127+short.Slack), spareOffsets.get(rows+1)
+	dst := spareBytes.get(len(c.data) + rows + len(c.data)/127 + short.Slack)
+	offsets := spareOffsets.get(rows + 1)
 	offsets[0] = 0
-	data, ends, start, at := c.data, offsets[1:], 0, 0
+	data := c.data
+	ends := offsets[1:]
+	start := 0
+	at := 0
 	for row, end := range c.offsets[1:][:len(ends)] {
 		n := int(end) - start
 		at = putUint(dst, at, uint64(n))
 		short.Copy(dst[at:], data[start:], n)
-		at, start = at+n, int(end)
+		at = at + n
+		start = int(end)
 		ends[row] = int32(at)
 	}
 	checkSize(at)
@@ -133,7 +138,8 @@ func putUint(dst []byte, at int, v uint64) int {
 
 func putDecimal(dst *[maxFixedSize]byte, v decimal128.Num) (size int) {
 	sign := uint64(v.HighBits() >> 63)
-	lo, hi := v.LowBits()<<1^sign, (uint64(v.HighBits())<<1|v.LowBits()>>63)^sign
+	lo := v.LowBits()<<1 ^ sign
+	hi := (uint64(v.HighBits())<<1 | v.LowBits()>>63) ^ sign
 	binary.LittleEndian.PutUint64(dst[1:], lo)
 	size = 1 + (bits.Len64(lo)+7)>>3
 	if hi != 0 {

@@ -40,10 +40,12 @@ func putAnyWide(dst *[maxWideSize]byte, v decimal256.Num) (size int) {
 	w, negative := exact.SplitWide(v)
 	flag := byte(fineFlag)
 	if coarse, rest := w.Div(coarseUnit); rest == 0 {
-		w, flag = coarse, 0
+		w = coarse
+		flag = 0
 	}
 	words := w.Signed(negative).Array()
-	sign, carried := uint64(int64(words[3])>>63), uint64(0)
+	sign := uint64(int64(words[3]) >> 63)
+	carried := uint64(0)
 	for i, word := range words {
 		zigzag := (word<<1 | carried) ^ sign
 		carried = word >> 63

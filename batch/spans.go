@@ -5,7 +5,8 @@ import "github.com/galestream/gale/internal/short"
 // AppendSpans appends a copy of each span of data to a string or bytes column. No span may be null.
 func (b *Builder) AppendSpans(data []byte, spans []Span) {
 	c := &b.col
-	at, size := len(c.data), 0
+	at := len(c.data)
+	size := 0
 	for _, s := range spans {
 		size += int(s.Len)
 	}
@@ -15,7 +16,8 @@ func (b *Builder) AppendSpans(data []byte, spans []Span) {
 	}
 	c.data = c.data[:at+size]
 	c.offsets = spareOffsets.grow(c.offsets, len(spans))[:c.n+1+len(spans)]
-	content, ends := c.data[:at+size+short.Slack], c.offsets[c.n+1:][:len(spans)]
+	content := c.data[:at+size+short.Slack]
+	ends := c.offsets[c.n+1:][:len(spans)]
 	for i, s := range spans {
 		short.Copy(content[at:], data[s.Start:], int(s.Len))
 		at += int(s.Len)

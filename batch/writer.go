@@ -144,6 +144,7 @@ func (w *Writer[T]) Finish() *Batch {
 		columns[i] = b.Finish()
 		w.lastSizes[i] = len(columns[i].data)
 	}
-	w.lastRows, w.rows = w.rows, 0
+	w.lastRows = w.rows
+	w.rows = 0
 	return &Batch{schema: w.schema, columns: columns, rows: w.lastRows}
 }

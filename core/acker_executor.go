@@ -45,7 +45,8 @@ func (e *ackerExecutor) run() {
 		}
 
 		// Events come first, so that an ack that arrived in time counts.
-		chunk, verdicts = e.box.Take(chunk), verdicts[:0]
+		chunk = e.box.Take(chunk)
+		verdicts = verdicts[:0]
 		for _, event := range chunk {
 			if v, ok := e.acker.Apply(event); ok {
 				verdicts = append(verdicts, v)
@@ -54,7 +55,8 @@ func (e *ackerExecutor) run() {
 		e.box.Release(len(chunk))
 
 		if tick {
-			due, verdicts = nil, append(verdicts, e.acker.Tick()...)
+			due = nil
+			verdicts = append(verdicts, e.acker.Tick()...)
 		}
 		e.tell(verdicts)
 		if due == nil && period > 0 && e.acker.Len() > 0 {

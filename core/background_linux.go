@@ -13,7 +13,9 @@ import (
 func toBackground() {
 	runtime.LockOSThread()
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Policy, attr.Runtime, attr.Flags = unix.SCHED_BATCH, uint64(20*time.Millisecond), unix.SCHED_FLAG_RESET_ON_FORK
+		attr.Policy = unix.SCHED_BATCH
+		attr.Runtime = uint64(20 * time.Millisecond)
+		attr.Flags = unix.SCHED_FLAG_RESET_ON_FORK
 		_ = unix.SchedSetAttr(0, attr, 0) // where it is refused, the thread is just an ordinary one
 	}
 }

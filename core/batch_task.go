@@ -56,7 +56,8 @@ func (r *batchRunner) finish(b *openBatch, last Tuple) {
 	r.step(b, last, "Finish", func() error { return b.bolt.Finish(tag.id, &r.out) })
 	r.release(b)
 
-	m, parents := markWhole, []*tracking.Node(nil)
+	m := markWhole
+	var parents []*tracking.Node
 	if b.dropped {
 		m = markBroken
 	} else if last.node != nil {
@@ -76,9 +77,11 @@ func (r *batchRunner) step(b *openBatch, in Tuple, op string, call func() error)
 	if b.dropped {
 		return
 	}
-	r.out.input, r.out.router.batch = in.node, in.from.batch
+	r.out.input = in.node
+	r.out.router.batch = in.from.batch
 	r.try(b, op, call)
-	r.out.input, r.out.router.batch = nil, nil
+	r.out.input = nil
+	r.out.router.batch = nil
 }
 
 func (r *batchRunner) try(b *openBatch, op string, call func() error) {
@@ -102,7 +105,8 @@ func (r *batchRunner) instantiate(b *openBatch) error {
 		err = preparer.Prepare(r.task)
 	}
 	if err == nil {
-		b.bolt, b.cleaner = bolt, cleaner
+		b.bolt = bolt
+		b.cleaner = cleaner
 	}
 	return err
 }
@@ -117,7 +121,8 @@ func (r *batchRunner) release(b *openBatch) {
 		stack, err := guard(b.cleaner.Cleanup)
 		r.report("Cleanup", err, stack)
 	}
-	b.bolt, b.cleaner = nil, nil
+	b.bolt = nil
+	b.cleaner = nil
 }
 
 // dropFailed drops the batches that belong to any of the trees.

@@ -99,7 +99,8 @@ func (e *boltExecutor) execute(chunk []envelope) {
 			if !e.attend() {
 				return
 			}
-			e.fed, e.sender.bundling = true, i+1 < len(part)
+			e.fed = true
+			e.sender.bundling = i+1 < len(part)
 			e.task(part[i].to).execute(&part[i].tuple)
 			part[i] = envelope{}
 		}

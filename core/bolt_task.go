@@ -145,7 +145,9 @@ func (h *heldTuples) add(n *tracking.Node, timeout time.Duration) {
 func (h *heldTuples) sweep(timeout time.Duration) {
 	h.recent = slices.DeleteFunc(h.recent, func(n *tracking.Node) bool { return n.End != tracking.Undecided })
 	if timeout > 0 && time.Since(h.turnedAt) > timeout {
-		h.older, h.recent, h.turnedAt = h.recent, nil, time.Now()
+		h.older = h.recent
+		h.recent = nil
+		h.turnedAt = time.Now()
 	}
 	h.sweepAt = max(minSweep, 2*len(h.recent))
 }

@@ -92,7 +92,8 @@ type Emitter struct {
 
 // Direct names the receiving task, on a direct stream.
 func (e Emitter) Direct(task TaskID) Emitter {
-	e.to.task, e.to.direct = task, true
+	e.to.task = task
+	e.to.direct = true
 	return e
 }
 

@@ -100,14 +100,21 @@ func (d Description) String() string {
 			lines = append(lines, fmt.Sprintf("    from %s/%s by %s", in.Source, in.Stream, in.Grouping))
 		}
 		for _, s := range c.Streams {
-			lines = append(lines, fmt.Sprintf("    emits %s(%s)%s", s.Name, strings.Join(s.Fields, ", "), lo.Ternary(s.Direct, " direct", "")))
+			line := fmt.Sprintf("    emits %s(%s)", s.Name, strings.Join(s.Fields, ", "))
+			if s.Direct {
+				line += " direct"
+			}
+			lines = append(lines, line)
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
 func plural(n int, noun string) string {
-	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }
 
 // Assign deals the executors out to the given number of workers, round robin

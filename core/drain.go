@@ -3,8 +3,6 @@ package core
 import (
 	"slices"
 	"time"
-
-	"github.com/samber/lo"
 )
 
 // The end of the input travels down the graph as a notice from each executor to
@@ -41,7 +39,8 @@ func (h *endNotifier) announce(emits uint64) {
 	for _, to := range h.to {
 		h.job.transport.sendSignal(signal{kind: signalEnded, to: to, msg: !h.sent})
 	}
-	h.sent, h.emits = true, emits
+	h.sent = true
+	h.emits = emits
 }
 
 // announceEnd sends a notice if no task has anything more for Next to emit.
@@ -70,9 +69,13 @@ type inputEnd struct {
 }
 
 func newInputEnd(j *Job, c *component) inputEnd {
-	return inputEnd{noticed: true, awaited: lo.SumBy(j.topology.components, func(source *component) int {
-		return lo.Ternary(c.subscribesTo(source), len(source.Executors), 0)
-	})}
+	end := inputEnd{noticed: true}
+	for _, source := range j.topology.components {
+		if c.subscribesTo(source) {
+			end.awaited += len(source.Executors)
+		}
+	}
+	return end
 }
 
 func (in *inputEnd) notice(first bool) {
@@ -86,7 +89,8 @@ func (in *inputEnd) stopWaiting() {
 	if in.timer != nil {
 		in.timer.Stop()
 	}
-	in.timer, in.overdue = nil, false
+	in.timer = nil
+	in.overdue = false
 }
 
 // drain is called when the queue is empty, so the notices that have been heard
@@ -97,7 +101,8 @@ func (e *boltExecutor) drain() bool {
 	if !ended || e.end.drained {
 		return false
 	}
-	e.end.drained, e.end.untold = true, true
+	e.end.drained = true
+	e.end.untold = true
 	e.end.stopWaiting()
 	for _, t := range e.tasks {
 		if !e.job.aborted() {

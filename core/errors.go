@@ -53,9 +53,11 @@ func guard(f func() error) (stack []byte, err error) {
 		switch v := recover().(type) {
 		case nil:
 		case error:
-			stack, err = debug.Stack(), fmt.Errorf("panic: %w", v)
+			stack = debug.Stack()
+			err = fmt.Errorf("panic: %w", v)
 		default:
-			stack, err = debug.Stack(), fmt.Errorf("panic: %v", v)
+			stack = debug.Stack()
+			err = fmt.Errorf("panic: %v", v)
 		}
 	}()
 	err = f()

@@ -140,7 +140,10 @@ func (m *member) run() error {
 		for _, e := range share.endErrors {
 			m.logger.Error("task error", "error", e)
 		}
-		setbacks = lo.Ternary(began, 0, setbacks+1)
+		setbacks++
+		if began {
+			setbacks = 0
+		}
 		if setbacks > 1 {
 			backoff.Sleep(m.stay, backoff.Doubling(setbacks-2, minRetry, maxRetry))
 		}
@@ -164,7 +167,8 @@ func (m *member) follow(epoch provider.Epoch, share *Job) (began bool) {
 	began = share.launch()
 	if began {
 		active, changed := epoch.Active()
-		draining, leaving := epoch.Draining(), m.stay.Done()
+		draining := epoch.Draining()
+		leaving := m.stay.Done()
 		m.begin(share, active)
 		for share.ctx.Err() == nil {
 			var again <-chan time.Time

@@ -101,7 +101,8 @@ func (m *mesh) peer(index int) *peer { return m.peers[index-int(wire.Bit(index >
 func (m *mesh) planRoutes() {
 	j := m.job
 	ids := 1 + j.topology.tasks + j.config.Ackers
-	m.placement, m.routes = make([]int, ids), make([]route, ids)
+	m.placement = make([]int, ids)
+	m.routes = make([]route, ids)
 	assign := func(worker int, tasks []TaskID, link func(*peer) *wire.Buffer, size int) {
 		var r route
 		if worker != m.self {
@@ -229,7 +230,8 @@ func (m *mesh) sendMessage(to TaskID, msg any) error {
 func (p *peer) putData(write func()) {
 	p.data.Put(true, func() {
 		if n := p.messages.Load(); n != p.awaited {
-			p.awaited, p.data.Open = n, wire.AppendRecord(p.data.Open, wire.RecordAfter, n)
+			p.awaited = n
+			p.data.Open = wire.AppendRecord(p.data.Open, wire.RecordAfter, n)
 		}
 		write()
 	})

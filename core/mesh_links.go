@@ -111,9 +111,11 @@ func (m *mesh) write(ctx context.Context, p *peer, link provider.Link, service s
 	if err == nil && !bytes.Equal(layout, m.layout) {
 		j.Abort(fmt.Errorf("%s has other components, executors or ackers than this one; run the same program with the same Config on all workers", m.name(p)))
 	}
-	l, stats := &p.data, (<-chan time.Time)(nil)
+	l := &p.data
+	var stats <-chan time.Time
 	if service == wire.ControlService {
-		l, stats = &p.control, time.Tick(statsPeriod)
+		l = &p.control
+		stats = time.Tick(statsPeriod)
 	}
 	for err == nil && j.ctx.Err() == nil {
 		select {
@@ -131,7 +133,8 @@ func (m *mesh) write(ctx context.Context, p *peer, link provider.Link, service s
 		}
 		messages := l.Take()
 		for i := 0; i < len(messages) && err == nil; i++ {
-			err, messages[i] = link.Send(messages[i]), nil
+			err = link.Send(messages[i])
+			messages[i] = nil
 		}
 	}
 	if err != nil {

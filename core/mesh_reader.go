@@ -193,7 +193,9 @@ func (in *linkReader) readBatch() {
 		return
 	}
 	r := in.topology.newReader(encoded)
-	attempt, start, id := r.Word(), r.origin(), r.Value(0)
+	attempt := r.Word()
+	start := r.origin()
+	id := r.Value(0)
 	in.Fail(r.Err)
 	if in.Err == nil {
 		in.batch = &batchTag{attempt: attempt, start: start.stream, id: id, wire: bytes.Clone(encoded)}
@@ -219,13 +221,15 @@ func (in *linkReader) readSignal(record byte) {
 	switch record {
 	case wire.RecordMessage:
 		s.to, _ = in.target()
-		s.kind, s.msg = signalMessage, in.Value(0)
+		s.kind = signalMessage
+		s.msg = in.Value(0)
 		if in.Err != nil {
 			in.Err = fmt.Errorf("a message for task %d: %w", s.to, in.Err)
 		}
 	case wire.RecordEnded:
 		s.to, kind = in.target()
-		s.kind, s.msg = signalEnded, in.Flag()
+		s.kind = signalEnded
+		s.msg = in.Flag()
 		in.Require(kind != KindSpout)
 	case wire.RecordVerdicts:
 		s.to, kind = in.target()
@@ -233,13 +237,15 @@ func (in *linkReader) readSignal(record byte) {
 		in.Items(func() {
 			verdicts = append(verdicts, tracking.Verdict{Spout: int(s.to), Root: in.root(), End: tracking.Outcome(in.Below(int(tracking.TimedOut) + 1))})
 		})
-		s.kind, s.msg = signalVerdicts, verdicts
+		s.kind = signalVerdicts
+		s.msg = verdicts
 		in.Require(kind == KindSpout)
 	case wire.RecordDrop:
 		s.to, kind = in.target()
 		roots := make(map[tracking.RootID]bool)
 		in.Items(func() { roots[in.root()] = true })
-		s.kind, s.msg = signalDrop, roots
+		s.kind = signalDrop
+		s.msg = roots
 		in.Require(kind == KindBatchBolt)
 	default:
 		in.readNews(record)
@@ -258,7 +264,8 @@ func (in *linkReader) readSignal(record byte) {
 
 // readNews reads a record that is for the worker as a whole.
 func (in *linkReader) readNews(record byte) {
-	j, p := in.mesh.job, in.peer
+	j := in.mesh.job
+	p := in.peer
 	switch record {
 	case wire.RecordAfter:
 		for n := in.Uvarint(); p.delivered.Load() < n && j.await(p.delivery); {

@@ -31,7 +31,8 @@ func (c *counters) sums() []*atomic.Int64 {
 
 // tellStats reads the counts with the buffer locked, so that they never arrive out of order.
 func (m *mesh) tellStats(p *peer) {
-	l, memory := &p.control, memoryHeld()
+	l := &p.control
+	memory := memoryHeld()
 	l.Put(false, func() {
 		b := wire.AppendRecord(l.Open, wire.RecordStats, memory, uint64(len(m.tasks)))
 		for _, s := range m.tasks {
@@ -109,7 +110,7 @@ func (in *linkReader) readSpouts() {
 	j := in.mesh.job
 	if busy := in.Flag(); busy != in.busy {
 		in.busy = busy
-		j.busySpouts.Add(lo.Ternary[int64](busy, 1, -1))
+		j.busySpouts.Add(busyChange(busy))
 	}
 	in.peerTasks(func(s *taskState) {
 		var at int64

@@ -144,7 +144,8 @@ func (m *mesh) part() {
 }
 
 func (in *linkReader) readTermination(record byte) {
-	m, p := in.mesh, in.peer
+	m := in.mesh
+	p := in.peer
 	switch record {
 	case wire.RecordProbe:
 		m.probed.Store(true)

@@ -102,12 +102,15 @@ func (c *tupleWriter) sendTuple(e *envelope) (t queue.Ticket) {
 	if from.batch != nil && c.job.tasks[e.to-1].component.Kind == KindBatchBolt {
 		flags |= wire.FlagBatch
 	}
-	size, whole := 0, false
+	size := 0
+	whole := false
 	if from.mark == noMark {
 		o := &c.shares[r.peer.index]
 		o.copies--
 		flags |= wire.Bit(o.begun)*wire.FlagRepeat | wire.Bit(o.copies > 0)*wire.FlagKeep
-		size, whole, o.begun = c.size, !o.begun, true
+		size = c.size
+		whole = !o.begun
+		o.begun = true
 	}
 
 	l := &r.peer.data

@@ -23,7 +23,8 @@ func newPicker(task *taskState, sub subscriber) picker {
 	}
 	if near := slices.DeleteFunc(task.job.topology.Tasks(sub.bolt), m.remote); len(near) > 0 {
 		turn := task.index()
-		p.kind, p.choose = customGrouping, func(Tuple) []TaskID {
+		p.kind = customGrouping
+		p.choose = func(Tuple) []TaskID {
 			turn = (turn + 1) % len(near)
 			return near[turn : turn+1]
 		}

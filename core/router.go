@@ -56,7 +56,8 @@ func newRouter(s *taskState, o *sender) router {
 	r := router{task: s, transport: j.transport, encodes: j.config.Serialize, sender: o, config: &j.config, outputs: outputs, hasher: codec.KeyHasher{Codecs: j.topology.codecs}}
 	if j.mesh != nil && len(j.mesh.peers) > 0 {
 		r.writer = newTupleWriter(j.mesh)
-		r.transport, r.encodes = r.writer, true
+		r.transport = r.writer
+		r.encodes = true
 	}
 	return r
 }
@@ -142,7 +143,8 @@ func (r *router) serialize() (err error) {
 // send queues the routed tuple for each receiver, anchored to the parents. It
 // reports whether any queue was full, which leaves the sender in debt.
 func (r *router) send(parents []*tracking.Node) (overdrawn bool) {
-	s, from := r.task, r.next.tuple.from
+	s := r.task
+	from := r.next.tuple.from
 	s.counters.emitted.Add(1)
 	if n := len(r.targets); n != 1 {
 		s.counters.extraCopies.Add(int64(n - 1))

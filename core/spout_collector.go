@@ -52,14 +52,16 @@ type SpoutEmitter struct {
 
 // Direct names the receiving task, on a direct stream.
 func (e SpoutEmitter) Direct(task TaskID) SpoutEmitter {
-	e.to.task, e.to.direct = task, true
+	e.to.task = task
+	e.to.direct = true
 	return e
 }
 
 // Track makes the tuple the root of a tree. The spout gets id back in exactly
 // one Ack or Fail. The id never leaves the task and need not be unique.
 func (e SpoutEmitter) Track(id any) SpoutEmitter {
-	e.id, e.tracked = id, true
+	e.id = id
+	e.tracked = true
 	return e
 }
 

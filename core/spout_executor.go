@@ -59,10 +59,18 @@ func newSpoutExecutor(j *Job, c *component, ids []TaskID, box *mailbox[envelope]
 	return e
 }
 
+// busyChange returns what to add to a count of busy spouts when one has become busy, or has ceased to be.
+func busyChange(busy bool) int64 {
+	if busy {
+		return 1
+	}
+	return -1
+}
+
 func (e *spoutExecutor) setBusy(busy bool) {
 	if busy != e.busy {
 		e.busy = busy
-		change := lo.Ternary[int64](busy, 1, -1)
+		change := busyChange(busy)
 		e.job.busySpouts.Add(change)
 		e.job.mesh.noteSpouts(change)
 	}
@@ -149,7 +157,8 @@ func (e *spoutExecutor) attend() {
 				}
 			}
 		case signalStop, signalClose:
-			e.stopping, e.closing = true, e.closing || s.kind == signalClose
+			e.stopping = true
+			e.closing = e.closing || s.kind == signalClose
 			for _, t := range e.tasks {
 				t.paused = false
 				t.deactivate()
@@ -192,7 +201,8 @@ func (e *spoutExecutor) overdraw() error {
 
 // wait blocks until there may be work, and reports whether to go on.
 func (e *spoutExecutor) wait(timer *time.Timer) bool {
-	settled, polling := true, false
+	settled := true
+	polling := false
 	for _, t := range e.tasks {
 		if len(t.out.answers) > 0 {
 			return true

@@ -49,7 +49,9 @@ type spoutHooks struct {
 }
 
 func (t *spoutTask) open() error {
-	t.idle, t.finished, t.out.router.closed = false, false, false
+	t.idle = false
+	t.finished = false
+	t.out.router.closed = false
 	return t.begin("Open", func(task *Task) error {
 		t.spout = t.component.newSpout()
 		f, err := newHookFinder(t.spout)
@@ -250,7 +252,8 @@ func (t *spoutTask) survive(op string, err error, stack []byte) bool {
 	case err == io.EOF: //nolint:errorlint // A wrapped EOF is a broken input, and must not pass for its end.
 		t.finished = true
 	case stack == nil && errors.Is(err, ErrIdle):
-		t.idle, t.full = true, errors.Is(err, ErrFull)
+		t.idle = true
+		t.full = errors.Is(err, ErrFull)
 	default:
 		t.report(op, err, stack)
 		if stack != nil && !t.job.aborted() {

@@ -114,7 +114,9 @@ func (j *Job) statsOf(tasks []TaskID) (s Stats) {
 		complete.add(&task.complete)
 		s.Busy = max(s.Busy, task.busy.read(j))
 	}
-	s.ExecuteLatency, s.ProcessLatency, s.CompleteLatency = execute.value(), process.value(), complete.value()
+	s.ExecuteLatency = execute.value()
+	s.ProcessLatency = process.value()
+	s.CompleteLatency = complete.value()
 	s.Capacity = min(1, float64(s.Busy)/float64(max(1, j.Uptime())))
 	return s
 }
@@ -130,7 +132,8 @@ func (s *Stats) add(c *counters) {
 	s.Errors += c.errors.Load()
 	s.Restarts += c.restarts.Load()
 	if last := c.lastError.Load(); last != nil && !last.at.Before(s.LastErrorAt) {
-		s.LastError, s.LastErrorAt = last.err, last.at
+		s.LastError = last.err
+		s.LastErrorAt = last.at
 	}
 }
 
@@ -146,7 +149,8 @@ type WorkerStatus struct {
 // as old as those of [Job.Stats], and there are none before the first.
 func (j *Job) Workers() []WorkerStatus {
 	current := j.current()
-	description, m := current.topology.Describe(), current.mesh
+	description := current.topology.Describe()
+	m := current.mesh
 	switch {
 	case m != nil:
 	case j.member != nil:

@@ -35,7 +35,8 @@ func (j *Job) makeExecutors() {
 	local := &localTransport{tuples: make([]*mailbox[envelope], ids), acks: make([]*mailbox[tracking.Event], ids)}
 	j.transport = local
 	if j.mesh != nil {
-		j.transport, j.mesh.local = j.mesh, local
+		j.transport = j.mesh
+		j.mesh.local = local
 	}
 	add := func(e executor, address TaskID, stage int, spout bool) {
 		j.runners = append(j.runners, &runner{e, address, stage, spout, make(chan struct{}), make(chan struct{})})

@@ -58,7 +58,8 @@ func (t *Task) Topology() *Topology { return t.state.job.topology }
 // and the timeout, if they are off, read [NoAckers] and [NoTimeout].
 func (t *Task) Config() Config {
 	c := t.state.job.config
-	c.Ackers, c.MessageTimeout = cmp.Or(c.Ackers, NoAckers), cmp.Or(c.MessageTimeout, NoTimeout)
+	c.Ackers = cmp.Or(c.Ackers, NoAckers)
+	c.MessageTimeout = cmp.Or(c.MessageTimeout, NoTimeout)
 	return c
 }
 

@@ -129,7 +129,8 @@ func (s *taskState) log(e *TaskError, gap time.Duration) {
 		attrs = append(attrs, "stack", string(e.Stack))
 	}
 	s.logger.Error("task error", attrs...)
-	s.loggedAt, s.unlogged = time.Now(), 0
+	s.loggedAt = time.Now()
+	s.unlogged = 0
 }
 
 // A restartOrder asks for one instance to be replaced.

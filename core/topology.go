@@ -105,7 +105,8 @@ func (t *Topology) tuned(name string, executors map[string]int) *Topology {
 	decls := lo.Map(t.decls, func(d *Declaration, _ int) *Declaration {
 		if n := executors[d.id]; n > 0 {
 			d = new(*d)
-			d.tasks, d.executors = cmp.Or(d.tasks, d.executors), n
+			d.tasks = cmp.Or(d.tasks, d.executors)
+			d.executors = n
 		}
 		return d
 	})

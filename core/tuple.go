@@ -43,10 +43,12 @@ func (t *Tuple) fill(values []any) {
 			room   [6]any
 		})
 		both.values = both.room[:n:n]
-		room, t.few[0] = both.values, &both.values
+		room = both.values
+		t.few[0] = &both.values
 	default:
 		wide := make([]any, n)
-		room, t.few[0] = wide, &wide
+		room = wide
+		t.few[0] = &wide
 	}
 	for i, v := range values { //nolint:staticcheck // copy is a call into the runtime, and slower for so few.
 		room[i] = v

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/gale/internal/tty"
@@ -107,7 +106,11 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 		cmd.PrintErrf("The dashboard is at %s, and the table at %s/api/tables/%s\n", url, strings.TrimSuffix(url, "/"), table.Name())
 	}
 	if flags.follow {
-		config.Logger.Info("following", "input", source.Info().Input, "state", lo.Ternary(flags.role.cluster == nil, flags.state, "cluster"), "txid", job.Stats().Txid)
+		state := flags.state
+		if flags.role.cluster != nil {
+			state = "cluster"
+		}
+		config.Logger.Info("following", "input", source.Info().Input, "state", state, "txid", job.Stats().Txid)
 	}
 	if line != nil {
 		showProgress(line, job, began)

@@ -146,11 +146,17 @@ func (f *aggregateFlags) checkWindow() error {
 }
 
 func (f *aggregateFlags) windowShape() ops.Window {
-	return ops.Sliding(f.window.Duration, lo.Ternary(f.slide.set, f.slide, f.window).Duration)
+	if f.slide.set {
+		return ops.Sliding(f.window.Duration, f.slide.Duration)
+	}
+	return ops.Sliding(f.window.Duration, f.window.Duration)
 }
 
 func (f *aggregateFlags) latenessOrNever() time.Duration {
-	return lo.Ternary(f.lateness.set, f.lateness.Duration, trident.NeverLate)
+	if f.lateness.set {
+		return f.lateness.Duration
+	}
+	return trident.NeverLate
 }
 
 // fields returns the fields that the flags name.

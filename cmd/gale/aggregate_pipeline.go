@@ -32,7 +32,8 @@ func (f *aggregateFlags) pipeline(source coordinator.Source, sink coordinator.Si
 	for _, key := range f.by {
 		column(format.Field{Path: key, Type: batch.String, AsKey: true}, "key")
 	}
-	aggregators, time := []ops.Aggregator{ops.Count()}, ""
+	aggregators := []ops.Aggregator{ops.Count()}
+	time := ""
 	if f.sum != "" && !f.hasScale {
 		aggregators = append(aggregators, ops.WideSum(column(format.Field{Path: f.sum, Type: batch.DecimalType(batch.MaxScale), Round: true}, "number")))
 	} else if f.sum != "" {

@@ -69,7 +69,10 @@ func clientCommand(cmd *cobra.Command, do func(*cobra.Command, *client.Client, [
 		if err = do(cmd, c, args); err != nil && cmd.Context().Err() != nil {
 			return errors.New("interrupted; the cluster goes on with what it had begun")
 		}
-		return lo.Ternary(outputClosed(err), nil, err)
+		if outputClosed(err) {
+			return nil
+		}
+		return err
 	})
 	return cmd
 }

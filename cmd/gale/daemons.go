@@ -114,7 +114,8 @@ func daemonCommand(run func(context.Context, cluster.Config) error, cmd *cobra.C
 	declareConfig(cmd)
 	child := cmd.Flags().Bool(childFlag, false, "")
 	lo.Must0(cmd.Flags().MarkHidden(childFlag))
-	cmd.Args, cmd.ValidArgsFunction = takes(), cobra.NoFileCompletions
+	cmd.Args = takes()
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
 		config, err := clusterConfig(cmd)
 		if err != nil {

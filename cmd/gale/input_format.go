@@ -47,8 +47,13 @@ func (f *formatFlags) declare(cmd *cobra.Command) {
 // check also settles the format, so it comes before format.
 func (f *formatFlags) check(input string) error {
 	isFile := !strings.Contains(input, "://")
-	f.name = cmp.Or(strings.ToLower(f.name), lo.Ternary(isFile, formatOfName(input), "json"))
-	f.dateOrder, f.decimalMark = strings.ToLower(f.dateOrder), strings.ToLower(f.decimalMark)
+	fallback := "json"
+	if isFile {
+		fallback = formatOfName(input)
+	}
+	f.name = cmp.Or(strings.ToLower(f.name), fallback)
+	f.dateOrder = strings.ToLower(f.dateOrder)
+	f.decimalMark = strings.ToLower(f.decimalMark)
 	if f.separator == "tab" || f.separator == `\t` {
 		f.separator = "\t"
 	}
@@ -91,7 +96,8 @@ func formatOfName(path string) string {
 
 func (f *formatFlags) format(fields []format.Field) batch.Format {
 	fields = lo.Map(fields, func(field format.Field, _ int) format.Field {
-		field.DateOrder, field.DecimalMark = dateOrders[f.dateOrder], decimalMarks[f.decimalMark]
+		field.DateOrder = dateOrders[f.dateOrder]
+		field.DecimalMark = decimalMarks[f.decimalMark]
 		return field
 	})
 	options := []format.Option{format.Columns(f.columns...)}

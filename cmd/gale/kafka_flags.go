@@ -59,7 +59,8 @@ func (k *kafkaFlags) mistake(text string) error {
 }
 
 func (k *kafkaFlags) options(brokers []string) (options []kafka.Option, _ error) {
-	encrypted, chosen := k.tls || k.ca != "" || k.cert != "", k.set.Changed(k.prefix+"tls")
+	encrypted := k.tls || k.ca != "" || k.cert != ""
+	chosen := k.set.Changed(k.prefix + "tls")
 	switch {
 	case encrypted && chosen && !k.tls:
 		return nil, k.mistake("--*ca and --*cert do not go with --*tls=false")

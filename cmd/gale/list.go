@@ -39,7 +39,11 @@ func listCommand() *cobra.Command {
 		}
 		onTerminal := tty.IsTerminal(cmd.OutOrStdout())
 		if len(entries) == 0 && onTerminal {
-			cmd.PrintErrln(lo.Ternary(*daemons, "No daemon is running.", "No topology is running."))
+			what := "topology"
+			if *daemons {
+				what = "daemon"
+			}
+			cmd.PrintErrf("No %s is running.\n", what)
 		}
 		return printEntries(cmd.OutOrStdout(), entries, onTerminal && !*asJSON)
 	})
@@ -54,7 +58,11 @@ func listTopologies(cmd *cobra.Command, c *client.Client, all bool) ([]entry, er
 		Restarts int           `json:"restarts"`
 		Detail   string        `json:"detail"`
 	}
-	topologies, err := lo.Ternary(all, c.ListAll, c.List)(cmd.Context())
+	list := c.List
+	if all {
+		list = c.ListAll
+	}
+	topologies, err := list(cmd.Context())
 	return lo.Map(topologies, func(t client.Topology, _ int) entry {
 		g := gist{t.Name, t.Status, fmt.Sprint(len(t.Workers)), "-", t.Restarts, cmp.Or(t.Detail, "-")}
 		if t.Wanted > 0 && t.Status != client.Killed {
@@ -76,7 +84,11 @@ func listDaemons(cmd *cobra.Command, c *client.Client) (entries []entry, _ error
 	}
 	daemons, err := c.Cluster(cmd.Context())
 	for _, n := range daemons.Nimbuses {
-		detail := strings.Join(lo.Compact([]string{lo.Ternary(n.Leader, "leads", "stands by"), n.Dashboard}), ", ")
+		role := "stands by"
+		if n.Leader {
+			role = "leads"
+		}
+		detail := strings.Join(lo.Compact([]string{role, n.Dashboard}), ", ")
 		entries = append(entries, entry{struct {
 			Kind string `json:"kind"`
 			client.Nimbus

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/gale/internal/tty"
@@ -30,14 +29,18 @@ func logsCommand() *cobra.Command {
 	cmd.Flags().IntVar(&options.Tail, "tail", 0, "begin with the last `n` lines of each worker (default: all that are kept)")
 	cmd.Flags().StringVar(&options.Worker, "worker", "", "only this worker: its place in 'gale list --json' (0 leads), its slot or its process id")
 	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-		ctx, out := cmd.Context(), cmd.OutOrStdout()
+		ctx := cmd.Context()
+		out := cmd.OutOrStdout()
 		if tty.IsTerminal(out) {
 			out = &tty.Escaper{To: out}
 		}
 		if options.Worker, err = slotAt(ctx, c, args[0], options.Worker); err == nil {
 			err = c.Logs(ctx, args[0], options, out)
 		}
-		return lo.Ternary(options.Follow && ctx.Err() != nil, nil, err) // a signal is how it is meant to end
+		if options.Follow && ctx.Err() != nil { // a signal is how it is meant to end
+			return nil
+		}
+		return err
 	})
 }
 

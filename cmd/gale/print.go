@@ -32,8 +32,12 @@ type line struct {
 // comes first in a line's text. A large table is streamed unsorted, unless it
 // is a ranking, and one without rows prints ifEmpty.
 func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty string) error {
-	out, encoder := tty.NewRowWriter(w), format.JSONEncoder()
-	shown := lo.Range(len(table.Schema()) - lo.Ternary(table.IsRanking(), 1, 0))
+	out := tty.NewRowWriter(w)
+	encoder := format.JSONEncoder()
+	shown := lo.Range(len(table.Schema()))
+	if table.IsRanking() {
+		shown = shown[:len(shown)-1]
+	}
 	var held []line
 	var text []byte
 	streaming := false
@@ -52,7 +56,8 @@ func printTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty 
 		streaming = streaming || len(text) > maxSorted && !table.IsRanking()
 		if streaming {
 			_, err = out.Write(text)
-			held, text = nil, text[:0]
+			held = nil
+			text = text[:0]
 		}
 		return err
 	})

@@ -35,7 +35,9 @@ them for etcd.connect_timeout. Unless it exits 0, the rows are not the whole tab
 }
 
 func query(cmd *cobra.Command, c *client.Client, args []string) error {
-	ctx, name, table := cmd.Context(), args[0], args[1]
+	ctx := cmd.Context()
+	name := args[0]
+	table := args[1]
 	for attempt := 1; ; attempt++ {
 		rows := &queryRows{out: tty.NewRowWriter(cmd.OutOrStdout()), describe: func() (tableShape, error) { return shapeOf(ctx, c, name, table) }}
 		txid, err := c.Rows(ctx, name, table, rows)
@@ -129,7 +131,8 @@ func (r *queryRows) Write(text []byte) (_ int, err error) {
 			return 0, err
 		}
 	}
-	r.held, r.count = append(r.held, text...), r.count+int64(bytes.Count(text, []byte("\n")))
+	r.held = append(r.held, text...)
+	r.count = r.count + int64(bytes.Count(text, []byte("\n")))
 	r.streaming = r.streaming || len(r.held) > maxSorted && r.shape.Ranking == nil
 	if r.streaming && bytes.Contains(text, []byte("\n")) {
 		whole := bytes.LastIndexByte(r.held, '\n') + 1

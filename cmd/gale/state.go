@@ -26,7 +26,8 @@ while the topology runs, and changed only when it has no workers.`,
 	}
 	place := new(statePlace)
 	place.declare(cmd)
-	inspect, mend := place.inspect, place.mend
+	inspect := place.inspect
+	mend := place.mend
 	cmd.AddCommand(setAsideCommand(mend), dropCommand(mend), backupCommand(inspect), restoreCommand(place), &cobra.Command{
 		Use:     "ls " + placeUsage,
 		Short:   "List the job, its streams, tables and sinks, and its dead letters",

@@ -101,14 +101,16 @@ after the backup is refused when the job starts, because it would get them twice
   gale state backup - --state data | gale state restore - --topology edits`,
 		Args: cobra.ExactArgs(1),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			from, name := cmd.InOrStdin(), "standard input"
+			from := cmd.InOrStdin()
+			name := "standard input"
 			if args[0] != "-" {
 				file, err := os.Open(args[0])
 				if err != nil {
 					return err
 				}
 				defer func() { _ = file.Close() }() // it has only read
-				from, name = file, args[0]
+				from = file
+				name = args[0]
 			}
 			if err := place.restore(cmd, from); err != nil {
 				return fmt.Errorf("nothing was restored from %s: %w", name, err)

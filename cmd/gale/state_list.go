@@ -41,12 +41,20 @@ func (l listed) entry() entry {
 	}
 	// A map would sort the kind and the name in among the other fields.
 	fields := fmt.Appendf(nil, `{"kind":%q,"name":%s,%s`, l.kind, lo.Must(json.Marshal(l.name)), lo.Must(json.Marshal(l.fields))[1:])
-	size := lo.Ternary(l.bytes < 0, "-", humanize.IBytes(uint64(l.bytes)))
+	size := "-"
+	if l.bytes >= 0 {
+		size = humanize.IBytes(uint64(l.bytes))
+	}
 	return entry{json.RawMessage(fields), gist{l.kind, l.name, size, strings.Join(lo.Compact(l.gist), ", ")}}
 }
 
 func listing(c trident.Contents, stats trident.Stats, lacking []trident.Lacking) []listed {
-	when := func(condition bool, text string) string { return lo.Ternary(condition, text, "") }
+	when := func(condition bool, text string) string {
+		if condition {
+			return text
+		}
+		return ""
+	}
 	lines := []listed{{"job", c.Job, -1, map[string]any{
 		"txid": stats.Txid, "incarnation": c.Incarnation, "restored_from": orEmpty(c.RestoredFrom), "records": stats.Records,
 		"watermark": lo.EmptyableToPtr(stats.Watermark), "finished": stats.Finished,
@@ -55,7 +63,8 @@ func listing(c trident.Contents, stats trident.Stats, lacking []trident.Lacking)
 		when(len(c.RestoredFrom) > 0, fmt.Sprint("restored at txid ", lo.LastOrEmpty(c.RestoredFrom).Txid)),
 	}}}
 	for _, s := range c.Streams {
-		counts, gist := map[string]int64{}, []string{s.Input, when(s.LastRead > 0, fmt.Sprint("last read in txid ", s.LastRead))}
+		counts := map[string]int64{}
+		gist := []string{s.Input, when(s.LastRead > 0, fmt.Sprint("last read in txid ", s.LastRead))}
 		for _, l := range lacking {
 			if l.Stream == s.Name {
 				counts[l.Field] = l.Records

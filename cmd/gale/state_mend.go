@@ -67,18 +67,23 @@ func (f *dropFlags) drop(stored *trident.Stored, tables []string) (done string, 
 	var what string
 	switch {
 	case f.sink != "":
-		what, err = "sink "+f.sink, stored.DropSink(f.sink, f.undelivered)
+		what = "sink " + f.sink
+		err = stored.DropSink(f.sink, f.undelivered)
 	case f.withTables:
 		tables, err = stored.DropStreamWithTables(f.stream)
 		what = "stream " + f.stream + " with its tables: " + quoted(tables)
 	case f.stream != "":
-		what, err = "stream "+f.stream, stored.DropStream(f.stream)
+		what = "stream " + f.stream
+		err = stored.DropStream(f.stream)
 	case f.deadLetters:
 		what = plural(keptLetters(stored.Stats()), "dead letter")
 		err = stored.DropDeadLetters()
 	default:
 		tables, err = stored.DropTables(tables...)
-		what = lo.Ternary(len(tables) == 1, "table ", "tables ") + quoted(tables)
+		what = "tables " + quoted(tables)
+		if len(tables) == 1 {
+			what = "table " + quoted(tables)
+		}
 	}
 	if errors.Is(err, trident.ErrUndelivered) {
 		err = fmt.Errorf("%w, or pass --undelivered to lose them", err)

@@ -20,7 +20,12 @@ const placeUsage = "{--state DIR | --topology NAME}"
 // A statePlace is where the state is that "gale state" works on: a folder, or a cluster.
 type statePlace struct{ dir, topology string }
 
-func (p *statePlace) String() string { return lo.Ternary(p.dir != "", p.dir, "topology "+p.topology) }
+func (p *statePlace) String() string {
+	if p.dir != "" {
+		return p.dir
+	}
+	return "topology " + p.topology
+}
 
 func (p *statePlace) declare(cmd *cobra.Command) {
 	cmd.PersistentFlags().StringVar(&p.dir, "state", "", "the job's state folder")
@@ -52,7 +57,10 @@ func (p *statePlace) inspect(do func(*cobra.Command, *trident.Stored, []string) 
 	return action(func(cmd *cobra.Command, args []string) error {
 		return p.open(cmd, false, func(stored *trident.Stored) error {
 			err := do(cmd, stored, args)
-			return lo.Ternary(outputClosed(err), nil, err)
+			if outputClosed(err) {
+				return nil
+			}
+			return err
 		})
 	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/core/cluster/client"
@@ -55,7 +54,10 @@ func killCommand() *cobra.Command {
 	}
 	drop := cmd.Flags().Bool("drop-state", false, "also delete its state, for good")
 	return clientCommand(cmd, func(cmd *cobra.Command, c *client.Client, args []string) error {
-		outcome := lo.Ternary(*drop, "Killed %s, and dropped its state.", "Killed %s. Its state is kept, for a later submit under that name.")
+		outcome := "Killed %s. Its state is kept, for a later submit under that name."
+		if *drop {
+			outcome = "Killed %s, and dropped its state."
+		}
 		return confirm(cmd, c.Kill(cmd.Context(), args[0], *drop), outcome, args[0])
 	})
 }

@@ -26,7 +26,8 @@ var errEnough = errors.New("enough")
 
 // summarize accounts for every record of the run. place is the flag by which "gale state" finds its state, if that is kept.
 func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Duration) error {
-	run, all := job.RunStats(), job.Stats()
+	run := job.RunStats()
+	all := job.Stats()
 	cmd.PrintErrf("Read %s in %v: %s.\n", plural(run.Records, "record"), took.Round(time.Millisecond), outcomes(run))
 	if missed := run.Late - run.PartlyLate; missed > 0 {
 		cmd.PrintErrf("Of the dead letters, %s came later than --lateness allows.\n", humanize.Comma(missed))
@@ -53,7 +54,8 @@ func summarize(cmd *cobra.Command, job *trident.Job, place string, took time.Dur
 	if place == "" {
 		toList = maxListed
 	}
-	listed, tooFine := int64(0), false
+	listed := int64(0)
+	tooFine := false
 	err := job.DeadLetters(context.WithoutCancel(cmd.Context()), func(l trident.DeadLetter) error {
 		tooFine = tooFine || exceedsScale(l.Cause)
 		if listed < toList {

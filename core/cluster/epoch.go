@@ -56,7 +56,9 @@ func (w *worker) observe(t registry.Topology) {
 	record := t.Epoch.Value
 	// After a lost lease the view begins anew. With state, it does no harm to finish once more.
 	justFinished := record.Finished && w.unfinished && (w.view.Revision > 0 || !record.Stored)
-	w.view, w.seen, w.unfinished = t, w.seen.With(t, time.Now()), !record.Finished
+	w.view = t
+	w.seen = w.seen.With(t, time.Now())
+	w.unfinished = !record.Finished
 	if w.epoch != nil {
 		w.epoch.observe(t)
 	}
@@ -82,7 +84,9 @@ func (w *worker) enter(t registry.Topology, self int) {
 		}
 	}
 	e.Mesh = w.ports.links.Enter(e.ctx, mesh.Epoch{Number: record.Epoch, Token: record.Claim.Token, Self: self, Addresses: addresses})
-	w.epoch, w.member.After, w.member.Condition = e, record.Epoch, provider.Condition{}
+	w.epoch = e
+	w.member.After = record.Epoch
+	w.member.Condition = provider.Condition{}
 	e.observe(t)
 	if !w.inNext || w.fatal != nil {
 		e.leave()
@@ -92,7 +96,9 @@ func (w *worker) enter(t registry.Topology, self int) {
 func (e *epoch) observe(t registry.Topology) {
 	if inactive := t.Spec.Value.Inactive; inactive != e.inactive {
 		close(e.toggled)
-		e.inactive, e.toggled, e.worker.member.Condition.Paused = inactive, make(chan struct{}), false
+		e.inactive = inactive
+		e.toggled = make(chan struct{})
+		e.worker.member.Condition.Paused = false
 	}
 	record := t.Epoch.Value
 	if record.Claim != e.record.Claim {
@@ -207,7 +213,9 @@ func (e *epoch) Fail(cause error) {
 		e.stop(cmp.Or(cause, errors.New(text)))
 		e.tell(func(record *registry.Epoch) {
 			if !record.Failed {
-				record.Failed, record.Ended, record.LastFailure = true, text, text
+				record.Failed = true
+				record.Ended = text
+				record.LastFailure = text
 			}
 		})
 	})

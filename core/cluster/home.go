@@ -86,7 +86,8 @@ func (h *home) Close() error {
 
 var binaryDigest = sync.OnceValues(func() (string, error) {
 	// On Linux this is the running program even after its file has been replaced.
-	path, err := "/proc/self/exe", error(nil)
+	path := "/proc/self/exe"
+	var err error
 	if runtime.GOOS != "linux" {
 		if path, err = os.Executable(); err != nil {
 			return "", err

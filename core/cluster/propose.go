@@ -17,7 +17,8 @@ func (g *registration) propose(ctx context.Context, view registry.Topology, seen
 	if proposer.Elected(view) != g.record.Value.ID || view.Revision < g.proposed {
 		return 0, nil
 	}
-	r, config := g.registry, g.registry.Config.Worker
+	r := g.registry
+	config := g.registry.Config.Worker
 	limits := proposer.Limits{Still: min(time.Second, config.Wait/2), Wait: config.Wait, StartWait: config.StartWait, Drain: config.DrainTimeout}
 	decision := proposer.Decide(view, seen, limits, time.Now())
 	if decision.Epoch == nil {
@@ -39,7 +40,8 @@ func (g *registration) propose(ctx context.Context, view registry.Topology, seen
 		next.Epoch = max(next.Epoch, old.Value.Epoch+1)
 		next.Claim = old.Value.Next()
 		next.Claim.Epoch = next.Epoch
-		conditions, steps = append(conditions, old.Unchanged()), r.ClaimOps(g.name, old, next.Claim)
+		conditions = append(conditions, old.Unchanged())
+		steps = r.ClaimOps(g.name, old, next.Claim)
 	}
 	answer, err := r.Txn(ctx, conditions, append(steps, registry.OpPut(view.Epoch.Key, next)))
 	if err != nil || !answer.Succeeded {

@@ -68,7 +68,8 @@ func (g *registration) register(ctx context.Context) error {
 	}
 	var member registry.Member
 	g.update(func() {
-		g.member.ID, g.member.Slot = registry.NewID(), g.home.slot
+		g.member.ID = registry.NewID()
+		g.member.Slot = g.home.slot
 		member = g.published()
 	})
 	g.record = registry.Record[registry.Member]{Key: r.MemberKey(g.name, member.ID)}
@@ -143,7 +144,11 @@ func (g *registration) serveWatched(session context.Context) error {
 func (g *registration) serve(ctx context.Context) error {
 	for ctx.Err() == nil {
 		g.mu.Lock()
-		news, member, view, seen, changed := g.news, g.published(), g.view, g.seen, g.changed
+		news := g.news
+		member := g.published()
+		view := g.view
+		seen := g.seen
+		changed := g.changed
 		g.mu.Unlock()
 
 		var again time.Duration
@@ -201,7 +206,8 @@ func (w *worker) published() registry.Member {
 
 // mayBeReading runs under the lock.
 func (w *worker) mayBeReading() bool {
-	e, condition := w.epoch, w.member.Condition
+	e := w.epoch
+	condition := w.member.Condition
 	return e != nil && e.released && !e.finished && !w.inNext && !condition.Paused && condition.State != "finished"
 }
 
@@ -221,15 +227,18 @@ func (g *registration) publish(ctx context.Context, member registry.Member) erro
 			return err
 		}
 		if answer.Succeeded {
-			g.record.Value, g.written = member, time.Now()
-			g.record.Created, g.record.Modified = cmp.Or(g.record.Created, answer.Header.Revision), answer.Header.Revision
+			g.record.Value = member
+			g.written = time.Now()
+			g.record.Created = cmp.Or(g.record.Created, answer.Header.Revision)
+			g.record.Modified = answer.Header.Revision
 			return nil
 		}
 		found := answer.Responses[0].GetResponseRange().Kvs
 		if len(found) == 0 {
 			return errUnregistered
 		}
-		g.record.Created, g.record.Modified = found[0].CreateRevision, found[0].ModRevision
+		g.record.Created = found[0].CreateRevision
+		g.record.Modified = found[0].ModRevision
 	}
 }
 

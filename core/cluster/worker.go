@@ -88,7 +88,8 @@ func (c *cluster) start(ctx context.Context, r *registry.Registry, name string, 
 	}
 
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	w.stop, w.closing = stop, sync.OnceValue(w.close)
+	w.stop = stop
+	w.closing = sync.OnceValue(w.close)
 	first := &registration{worker: w}
 	unlink := context.AfterFunc(ctx, stop)
 	err = first.begin(life)
@@ -122,7 +123,8 @@ func (w *worker) update(change func()) {
 func (w *worker) await(ctx context.Context, ready func() bool) {
 	for ctx.Err() == nil {
 		w.mu.Lock()
-		done, changed := ready(), w.changed
+		done := ready()
+		changed := w.changed
 		w.mu.Unlock()
 		if done {
 			return
@@ -157,7 +159,9 @@ func (w *worker) Next(ctx context.Context) (next provider.Epoch, err error) {
 	})
 	w.await(ctx, func() bool {
 		if e := w.epoch; e != nil && !e.taken && e.ctx.Err() == nil {
-			next, e.taken, w.inNext = e, true, false
+			next = e
+			e.taken = true
+			w.inNext = false
 		} else {
 			err = w.refusal()
 		}

@@ -111,7 +111,8 @@ func (s feederSpout) take() (next feeding, err error) {
 	defer s.f.mu.Unlock()
 	switch {
 	case len(s.f.queue) > 0:
-		next, s.f.queue = s.f.queue[0], s.f.queue[1:]
+		next = s.f.queue[0]
+		s.f.queue = s.f.queue[1:]
 		return next, nil
 	case s.f.finished:
 		return next, io.EOF

@@ -46,7 +46,8 @@ func (r *returner) Execute(in core.Tuple, _ *core.Collector) error {
 	if err != nil {
 		err = fmt.Errorf("%w: its result cannot be written as JSON: %w", ErrFailed, err)
 	}
-	epoch, home := r.task.Epoch(), int(id>>workerShift)
+	epoch := r.task.Epoch()
+	home := int(id >> workerShift)
 	if home == r.task.Worker(r.task.ID()) {
 		return r.server.settle(id&serialMask, result, err)
 	}

@@ -70,7 +70,8 @@ func (p *spout) take() *call {
 		return nil
 	}
 	c := p.function.queue.Remove(first).(*call)
-	c.spout, c.emitted = p, time.Now()
+	c.spout = p
+	c.emitted = time.Now()
 	if c.relayed {
 		p.relayed.Add(1)
 	}

@@ -155,7 +155,8 @@ func (b *bolt) emit(m *message) error {
 			return fmt.Errorf("an emit is anchored to tuple %d, which it has already acked or failed; emit first", id)
 		}
 		if in, ok := b.held[id]; ok {
-			inputs, b.idle = append(inputs, in), 0
+			inputs = append(inputs, in)
+			b.idle = 0
 		}
 	}
 	e := b.out.Stream(m.Stream).Anchor(inputs...)

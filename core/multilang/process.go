@@ -49,8 +49,12 @@ func startProcess(c Command, logger *slog.Logger) (*process, error) {
 	outR, outW, outErr := os.Pipe()
 	logR, logW, logErr := os.Pipe()
 	defer closeAll(inR, outW, logW)
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = inR, outW, logW
-	p.stdin, p.stdout, p.stderr = inW, outR, logR
+	p.cmd.Stdin = inR
+	p.cmd.Stdout = outW
+	p.cmd.Stderr = logW
+	p.stdin = inW
+	p.stdout = outR
+	p.stderr = logR
 
 	err := errors.Join(inErr, outErr, logErr)
 	if err == nil {

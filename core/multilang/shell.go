@@ -93,7 +93,8 @@ func (s *shell) launch() error {
 	if err != nil {
 		return err
 	}
-	s.child, s.silence = attach(p, s.command.pulse(), s.eager, s.wake), 0
+	s.child = attach(p, s.command.pulse(), s.eager, s.wake)
+	s.silence = 0
 	if err := s.send(s.hello); err != nil {
 		return err
 	}
@@ -145,7 +146,8 @@ func (s *shell) stop(grace time.Duration) error {
 		s.child.stop(s.task.JobContext(), grace)
 	}
 	dir := s.hello.PIDDir
-	s.child, s.hello.PIDDir = nil, ""
+	s.child = nil
+	s.hello.PIDDir = ""
 	return os.RemoveAll(dir)
 }
 

@@ -84,7 +84,8 @@ func (b *base) wakeAt(t time.Time) {
 	}
 	b.disarm()
 	task := b.task
-	b.due, b.timer = t, time.AfterFunc(time.Until(t), func() { task.Send(task.ID(), alarm{}) })
+	b.due = t
+	b.timer = time.AfterFunc(time.Until(t), func() { task.Send(task.ID(), alarm{}) })
 }
 
 // disarm begins Receive, which sets the next alarm if it needs one.
@@ -92,7 +93,8 @@ func (b *base) disarm() {
 	if b.timer != nil {
 		b.timer.Stop()
 	}
-	b.due, b.timer = time.Time{}, nil
+	b.due = time.Time{}
+	b.timer = nil
 }
 
 // end begins Cleanup, and reports whether what is held should be passed on.

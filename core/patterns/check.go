@@ -61,7 +61,8 @@ func (b *base) needOutput(example ...string) error {
 // needTogether checks that tuples that agree in the key's fields reach one task.
 func (b *base) needTogether(key ...string) error {
 	for _, in := range b.inputs {
-		g, first := in.Grouping, b.inputs[0].Grouping
+		g := in.Grouping
+		first := b.inputs[0].Grouping
 		byKey := len(g.Fields()) > 0 && g.Name() == core.Fields().Name() &&
 			!slices.ContainsFunc(g.Fields(), func(f string) bool { return !slices.Contains(key, f) })
 		placed := byKey || g.Name() == core.Global().Name() || g.Name() == core.Direct().Name()

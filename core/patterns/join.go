@@ -74,7 +74,8 @@ func (b *joinBolt) Prepare(task *core.Task) error {
 	b.timers = NewExpiringMap(b.Expire, func(_ uint64, p inputKey) { b.giveUp(b.pop(p)) })
 	for _, name := range output {
 		p, pickErr := b.find(name)
-		b.picks, err = append(b.picks, p), errors.Join(err, pickErr)
+		b.picks = append(b.picks, p)
+		err = errors.Join(err, pickErr)
 	}
 	return err
 }
@@ -90,7 +91,8 @@ func (b *joinBolt) find(name string) (pick, error) {
 			}
 			all = append(all, field)
 			if name == field || name == long {
-				found, spellings = append(found, pick{i, j}), append(spellings, long)
+				found = append(found, pick{i, j})
+				spellings = append(spellings, long)
 			}
 		}
 	}
@@ -169,7 +171,8 @@ func (b *joinBolt) pop(p inputKey) core.Tuple {
 
 func (b *joinBolt) giveUp(t core.Tuple) {
 	b.out.Fail(t)
-	b.unmatched, b.example = b.unmatched+1, t
+	b.unmatched = b.unmatched + 1
+	b.example = t
 }
 
 // attend sets the alarm and reports what was given up, since failing an
@@ -184,7 +187,8 @@ func (b *joinBolt) attend() {
 func (b *joinBolt) reportUnmatched(when string) {
 	if b.unmatched > 0 {
 		b.task.Report(fmt.Errorf("no partner came %s for %d of the join's tuples, such as %.200s", when, b.unmatched, b.example))
-		b.unmatched, b.example = 0, core.Tuple{}
+		b.unmatched = 0
+		b.example = core.Tuple{}
 	}
 }
 

@@ -81,7 +81,8 @@ func (w *watermark) catchUp(clock time.Time) {
 	for i := range w.senders {
 		s := &w.senders[i]
 		for len(s.ahead) > 0 && s.ahead[0] <= clock.UnixNano() {
-			s.at, s.ahead = max(s.at, s.ahead[0]-w.lateness), s.ahead[1:]
+			s.at = max(s.at, s.ahead[0]-w.lateness)
+			s.ahead = s.ahead[1:]
 		}
 		if len(s.ahead) > 0 {
 			w.next = min(w.next, s.ahead[0])
@@ -93,7 +94,8 @@ func (w *watermark) catchUp(clock time.Time) {
 // has spoken falls idle only while others speak, so that a pause of all makes no
 // tuple late. It returns when one that has not may next fall idle, or zero.
 func (w *watermark) advance(now time.Time) (recheck time.Time) {
-	slowest, fastest := int64(math.MaxInt64), int64(math.MinInt64)
+	slowest := int64(math.MaxInt64)
+	fastest := int64(math.MinInt64)
 	for _, s := range w.senders {
 		fastest = max(fastest, s.at)
 		if w.silent(s.heard, w.heard) || !s.spoken() && w.silent(s.heard, now) {

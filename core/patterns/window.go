@@ -77,7 +77,8 @@ func (b *windowBolt) setUpTimed(kind string, size, slide time.Duration, handle W
 	err := errors.Join(b.setUp(kind, int64(size), int64(slide), handle),
 		needDuration(kind+".Size", size), need(size <= maxSpan, "%s.Size is over ten years", kind))
 	if err == nil {
-		b.timed, b.phase = true, b.size%b.slide
+		b.timed = true
+		b.phase = b.size % b.slide
 		err = needDuration(kind+".Slide", time.Duration(b.slide))
 	}
 	return err
@@ -121,7 +122,8 @@ func (b *windowBolt) deliver(end int64) {
 	tuples, leaving := b.cut(end)
 	w := Window{Tuples: slices.Clone(tuples), Partial: end <= b.flushedTo, out: b.out, anchors: tuples}
 	if b.timed {
-		w.Start, w.End = time.Unix(0, end-b.size).UTC(), time.Unix(0, end).UTC()
+		w.Start = time.Unix(0, end-b.size).UTC()
+		w.End = time.Unix(0, end).UTC()
 	}
 	began := time.Now()
 	if err := b.orFail(tuples, func() error { return b.handle(w) }); err != nil {

@@ -42,7 +42,8 @@ func (b *countWindowBolt) Execute(in core.Tuple, out *core.Collector) error {
 		return nil
 	}
 	if b.flushedTo > math.MinInt64 { // start afresh after a flush
-		b.count, b.flushedTo = 0, math.MinInt64
+		b.count = 0
+		b.flushedTo = math.MinInt64
 	}
 	b.hold(b.count, in)
 	b.count++

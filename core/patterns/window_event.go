@@ -82,7 +82,8 @@ func (b *eventWindowBolt) Prepare(task *core.Task) error {
 			senders = append(senders, sender{id, in.Stream})
 		}
 	}
-	b.lateFields, b.watermark = late, newWatermark(senders, c.Lateness, c.Idle)
+	b.lateFields = late
+	b.watermark = newWatermark(senders, c.Lateness, c.Idle)
 	return err
 }
 

@@ -27,7 +27,8 @@ type Access struct {
 // Protect returns a handler that passes to next only the requests that a allows.
 // Its answers cannot be framed or embedded by other origins.
 func (a Access) Protect(next http.Handler) http.Handler {
-	hosts, want := slices.Clone(a.Hosts), sha256.Sum256([]byte(a.Token))
+	hosts := slices.Clone(a.Hosts)
+	want := sha256.Sum256([]byte(a.Token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("X-Frame-Options", "DENY")

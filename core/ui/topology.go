@@ -81,8 +81,10 @@ func report(job *core.Job, options Options) topologyReport {
 		return r
 	}
 	// Read in this order, the figures of a job that has ended are its last.
-	condition, now := job.Condition(), read(job)
-	r.Name, r.Error = cmp.Or(r.Name, now.description.Name), lo.Ellipsis(condition.Detail, maxErrorRunes)
+	condition := job.Condition()
+	now := read(job)
+	r.Name = cmp.Or(r.Name, now.description.Name)
+	r.Error = lo.Ellipsis(condition.Detail, maxErrorRunes)
 	switch {
 	case condition.State == "failed" && errors.Is(job.Wait(), provider.ErrEpochEnded):
 		return r
@@ -92,7 +94,9 @@ func report(job *core.Job, options Options) topologyReport {
 		r.State = "idle"
 	}
 	if len(now.workers) > 0 {
-		r.Uptime, r.Workers, r.Components = now.uptime.Seconds(), now.workerReports(), now.componentReports()
+		r.Uptime = now.uptime.Seconds()
+		r.Workers = now.workerReports()
+		r.Components = now.componentReports()
 	}
 	return r
 }

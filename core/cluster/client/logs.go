@@ -162,7 +162,9 @@ func (o *logOutput) follow(ctx context.Context, slots []control.Slot) error {
 	defer copies.Wait()
 	defer cancel()
 	const atEnd = -1
-	first, busy, begun := slices.Clone(slots), map[control.Slot]bool{}, map[control.Slot]bool{}
+	first := slices.Clone(slots)
+	busy := map[control.Slot]bool{}
+	begun := map[control.Slot]bool{}
 	for {
 		view, err := control.Read(ctx, o.client.registry)
 		if err != nil {
@@ -181,8 +183,13 @@ func (o *logOutput) follow(ctx context.Context, slots []control.Slot) error {
 			if busy[slot] || !slices.Contains(view.Supervisors[slot.Supervisor()].Value.Logs[o.name], slot) {
 				continue
 			}
-			tail := lo.Ternary(slices.Contains(first, slot), o.options.Tail, 0)
-			tail, busy[slot] = lo.Ternary(begun[slot], atEnd, tail), true
+			tail := 0
+			if begun[slot] {
+				tail = atEnd
+			} else if slices.Contains(first, slot) {
+				tail = o.options.Tail
+			}
+			busy[slot] = true
 			copies.Go(func() {
 				log, err := o.open(ctx, view, slot, tail)
 				if err == nil {

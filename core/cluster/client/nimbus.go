@@ -48,7 +48,8 @@ func (c *Client) ask(ctx context.Context, call func(context.Context, control.API
 			}
 			err = fmt.Errorf("the Nimbus at %s does not answer: %w", leader.Value.Address, err)
 			if tried != leader.Key {
-				tried, deadline = leader.Key, time.Now().Add(patience)
+				tried = leader.Key
+				deadline = time.Now().Add(patience)
 			}
 		}
 		if time.Now().After(deadline) {

@@ -15,8 +15,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/galestream/gale/core/cluster/internal/control"
 	"github.com/galestream/gale/core/internal/page"
 	"github.com/galestream/gale/internal/backoff"
@@ -94,7 +92,11 @@ func (c *Client) Routes(name string) http.Handler {
 		},
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			page.ServeError(w, lo.Ternary(errors.Is(err, ErrNotFound), http.StatusNotFound, http.StatusServiceUnavailable), err)
+			status := http.StatusServiceUnavailable
+			if errors.Is(err, ErrNotFound) {
+				status = http.StatusNotFound
+			}
+			page.ServeError(w, status, err)
 		},
 	}
 }
@@ -111,7 +113,8 @@ func (w workers) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, now := members(t), describe(view, t, time.Now())
+	live := members(t)
+	now := describe(view, t, time.Now())
 	if len(live) == 0 {
 		if now.Status == Killed || t.Spent() || !t.Managed() && (now.Status == Finished || now.Status == Stalled) {
 			return nil, fmt.Errorf("%s has no worker to ask: it is %s", w.name, summary(now))

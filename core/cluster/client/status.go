@@ -18,7 +18,8 @@ import (
 const waiting = "waiting"
 
 func describe(view control.View, t control.Topology, now time.Time) Topology {
-	spec, epoch := t.Spec.Value, t.Epoch.Value
+	spec := t.Spec.Value
+	epoch := t.Epoch.Value
 	d := Topology{
 		Name: t.Name, Workers: []Worker{}, Wanted: wanted(t), Epoch: epoch.Epoch, Managed: t.Managed(),
 		Submission: spec.Submission, Submitted: spec.Submitted, Binary: spec.Binary, Args: spec.Args, Settings: spec.Settings,
@@ -40,9 +41,12 @@ func describe(view control.View, t control.Topology, now time.Time) Topology {
 			w.Supervisor = control.Slot(m.Slot).Supervisor()
 		}
 		if inEpoch(t, m) {
-			w.Leader, w.State, w.Detail = rank(t, m) == 0, cmp.Or(m.Condition.State, waiting), m.Condition.Detail
+			w.Leader = rank(t, m) == 0
+			w.State = cmp.Or(m.Condition.State, waiting)
+			w.Detail = m.Condition.Detail
 		}
-		d.Workers, d.Uptime = append(d.Workers, w), max(d.Uptime, w.Uptime)
+		d.Workers = append(d.Workers, w)
+		d.Uptime = max(d.Uptime, w.Uptime)
 	}
 	return d
 }
@@ -101,7 +105,8 @@ func shortage(view control.View, t control.Topology) string {
 
 // settled reports whether the newest epoch began under the topology's present Spec.
 func settled(t control.Topology) bool {
-	spec, epoch := t.Spec.Value, t.Epoch.Value
+	spec := t.Spec.Value
+	epoch := t.Epoch.Value
 	given := lo.PickByKeys(epoch.Settings.Executors, lo.Keys(spec.Settings.Executors))
 	return t.Ran() && (spec.Workers == 0 || epoch.Wanted == spec.Workers) && (len(spec.Settings.Executors) == 0 || reflect.DeepEqual(given, spec.Settings.Executors))
 }
@@ -114,7 +119,9 @@ func whole(t control.Topology) bool {
 }
 
 func statusOf(view control.View, t control.Topology) (Status, string) {
-	spec, epoch, live := t.Spec.Value, t.Epoch.Value, members(t)
+	spec := t.Spec.Value
+	epoch := t.Epoch.Value
+	live := members(t)
 	switch {
 	case spec.Killed && (len(live) > 0 || len(t.Plan.Value.Slots) > 0):
 		return Killed, "its workers are stopping"
@@ -169,5 +176,8 @@ func statusInEpoch(view control.View, t control.Topology) (Status, string) {
 			detail += "; " + cause
 		}
 	}
-	return lo.Ternary(t.Spec.Value.Inactive, Inactive, Active), detail
+	if t.Spec.Value.Inactive {
+		return Inactive, detail
+	}
+	return Active, detail
 }

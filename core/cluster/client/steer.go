@@ -33,7 +33,11 @@ func (c *Client) setInactive(ctx context.Context, name string, inactive bool) er
 	if err := c.order(ctx, t, control.Order{Inactive: &inactive}); err != nil {
 		return err
 	}
-	return c.await(ctx, name, lo.Ternary(inactive, "was deactivated", "was activated"), func(t control.Topology, now Topology) (bool, error) {
+	change := "was activated"
+	if inactive {
+		change = "was deactivated"
+	}
+	return c.await(ctx, name, change, func(t control.Topology, now Topology) (bool, error) {
 		if !t.Spec.Exists() || t.Spec.Value.Killed || t.Spec.Value.Inactive != inactive {
 			return false, errors.New("has been changed again since")
 		}
@@ -66,7 +70,10 @@ func (c *Client) Rebalance(ctx context.Context, name string, workers int, execut
 	}
 	return c.await(ctx, name, "was told to rebalance", func(t control.Topology, now Topology) (bool, error) {
 		if now.Status == Failed || now.Status == Killed || !t.Exists() {
-			return false, fmt.Errorf("it is %s", lo.Ternary(t.Exists(), summary(now), "gone"))
+			if !t.Exists() {
+				return false, errors.New("it is gone")
+			}
+			return false, fmt.Errorf("it is %s", summary(now))
 		}
 		complete := workers == 0 || len(t.Epoch.Value.Workers) == now.Wanted && len(now.Workers) == now.Wanted && len(t.Plan.Value.Slots) == now.Wanted
 		return now.Status == Finished || whole(t) && settled(t) && complete && now.Status != Starting, nil
@@ -140,7 +147,9 @@ func (c *Client) drop(ctx context.Context, t control.Topology) (done bool, _ err
 
 // order has a change written, by Nimbus if it runs the topology.
 func (c *Client) order(ctx context.Context, t control.Topology, order control.Order) error {
-	order.Request, order.Name, order.Submission = registry.NewID(), t.Name, t.Spec.Value.Submission
+	order.Request = registry.NewID()
+	order.Name = t.Name
+	order.Submission = t.Spec.Value.Submission
 	if t.Managed() {
 		// What Nimbus would refuse is refused without it.
 		if err := order.Apply(&t.Spec.Value); err != nil {

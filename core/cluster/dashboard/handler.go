@@ -68,5 +68,8 @@ func addSlash(w http.ResponseWriter, r *http.Request) {
 }
 
 func statusOf(err error) int {
-	return lo.Ternary(errors.Is(err, client.ErrNotFound), http.StatusNotFound, http.StatusBadGateway)
+	if errors.Is(err, client.ErrNotFound) {
+		return http.StatusNotFound
+	}
+	return http.StatusBadGateway
 }

@@ -57,8 +57,11 @@ func (d *daemon) keep(ctx context.Context, out io.Writer, log *slog.Logger) erro
 
 // run says how the process ended.
 func (d *daemon) run(ctx context.Context, out io.Writer, log *slog.Logger) string {
-	cmd, output := d.command(d.kind, d.settings), &prefixed{to: out, prefix: d.name}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, time.Second
+	cmd := d.command(d.kind, d.settings)
+	output := &prefixed{to: out, prefix: d.name}
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.WaitDelay = time.Second
 	// Ctrl-C must reach only this process, which stops the others in order.
 	process.Detach(cmd)
 	// The pipe stays open until Wait returns, or this process ends in whatever way.

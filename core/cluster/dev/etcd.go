@@ -25,7 +25,8 @@ func startEtcd(ctx context.Context, f folder, p ports, log io.Writer) (e etcd, e
 	c.Dir = f.in(etcdDir)
 	c.ListenClientUrls = []url.URL{{Scheme: "https", Host: loopback(p.Etcd)}}
 	c.ListenPeerUrls = []url.URL{{Scheme: "https", Host: loopback(p.Peer)}}
-	c.AdvertiseClientUrls, c.AdvertisePeerUrls = c.ListenClientUrls, c.ListenPeerUrls
+	c.AdvertiseClientUrls = c.ListenClientUrls
+	c.AdvertisePeerUrls = c.ListenPeerUrls
 	c.InitialCluster = c.InitialClusterFromName(c.Name)
 	c.ClientTLSInfo = transport.TLSInfo{
 		TrustedCAFile:  f.in(credentialsDir, credentials.CAFile),
@@ -33,9 +34,12 @@ func startEtcd(ctx context.Context, f folder, p ports, log io.Writer) (e etcd, e
 		KeyFile:        f.in(credentialsDir, credentials.KeyFile),
 		ClientCertAuth: true,
 	}
-	c.PeerTLSInfo, c.TlsMinVersion, c.EnableGRPCGateway = c.ClientTLSInfo, "TLS1.3", false
+	c.PeerTLSInfo = c.ClientTLSInfo
+	c.TlsMinVersion = "TLS1.3"
+	c.EnableGRPCGateway = false
 	// Workers compact too, but leases and daemons also write while there is no worker.
-	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
+	c.AutoCompactionMode = embed.CompactorModePeriodic
+	c.AutoCompactionRetention = "5m"
 	e.level = zap.NewAtomicLevelAt(zap.ErrorLevel)
 	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&prefixed{to: log, prefix: "etcd"}), e.level)))

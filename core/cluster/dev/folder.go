@@ -76,7 +76,8 @@ func (f folder) makePrivate() error {
 		return err
 	}
 	if !lo.SomeBy(entries, func(e fs.DirEntry) bool { return e.Name() == lockFile }) {
-		shared, ours := info.Mode().Perm()&0o077 != 0, []string{clientFile, tokenFile, portsFile, credentialsDir, etcdDir, blobsDir, nimbusDir}
+		shared := info.Mode().Perm()&0o077 != 0
+		ours := []string{clientFile, tokenFile, portsFile, credentialsDir, etcdDir, blobsDir, nimbusDir}
 		for _, e := range entries {
 			if shared && e.IsDir() || lo.Contains(ours, e.Name()) || strings.HasPrefix(e.Name(), supervisorPrefix) {
 				return fmt.Errorf("%s is not a cluster's folder, and has %q in it; name a new or empty one", f.dir, e.Name())
@@ -127,11 +128,14 @@ func (f folder) settings(p ports) cluster.Config {
 // daemons writes each one's settings. Nimbus is first.
 func (f folder) daemons(config Config, base cluster.Config, p ports) (all []*daemon, _ error) {
 	for i := range config.Supervisors + 1 {
-		kind, name, settings := "nimbus", nimbusDir, base
+		kind := "nimbus"
+		name := nimbusDir
+		settings := base
 		if i == 0 {
 			settings.Nimbus.Dashboard = cluster.DashboardConfig{Listen: loopback(p.Dashboard), TokenFile: f.in(tokenFile)}
 		} else {
-			kind, name = "supervisor", supervisorPrefix+strconv.Itoa(i)
+			kind = "supervisor"
+			name = supervisorPrefix + strconv.Itoa(i)
 			settings.Supervisor = cluster.SupervisorConfig{ID: "s" + strconv.Itoa(i), Slots: config.Slots}
 		}
 		settings.Dir = f.in(name)

@@ -69,7 +69,10 @@ func (t *term) check(ctx context.Context, program string, submit control.Submit)
 	var output excerpt
 	exit := runAlone(limited, func() *exec.Cmd {
 		cmd := exec.CommandContext(limited, program, submit.Args...)
-		cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(env, "GALE_CHECK="+in("verdict")), in("work"), &output, &output
+		cmd.Env = append(env, "GALE_CHECK="+in("verdict"))
+		cmd.Dir = in("work")
+		cmd.Stdout = &output
+		cmd.Stderr = &output
 		return cmd
 	})
 	if ctx.Err() != nil {
@@ -123,9 +126,11 @@ type excerpt struct {
 
 func (e *excerpt) Write(p []byte) (int, error) {
 	n := min(len(p), keptOutput-len(e.head))
-	e.head, e.tail = append(e.head, p[:n]...), append(e.tail, p[n:]...)
+	e.head = append(e.head, p[:n]...)
+	e.tail = append(e.tail, p[n:]...)
 	if excess := len(e.tail) - keptOutput; excess > 0 {
-		e.tail, e.omitted = slices.Delete(e.tail, 0, excess), e.omitted+excess
+		e.tail = slices.Delete(e.tail, 0, excess)
+		e.omitted = e.omitted + excess
 	}
 	return len(p), nil
 }

@@ -43,7 +43,8 @@ func (t *term) order(order control.Order) error {
 			if err != nil {
 				return err
 			}
-			changes, topology.Plan.Value.Request = append(changes, number), order.Request
+			changes = append(changes, number)
+			topology.Plan.Value.Request = order.Request
 		}
 		topology.Plan.Value.Drop = topology.Plan.Value.Drop || order.Drop
 		if after.Workers > before.Workers {
@@ -72,14 +73,17 @@ func (t *term) rewrite(topology control.Topology, more ...clientv3.Op) (done boo
 
 // fit returns the slots that a changed topology gets, and a refusal if they are too few.
 func (t *term) fit(view control.View, topology control.Topology) ([]control.Slot, error) {
-	slots, wanted := t.reschedule(view, topology)[topology.Name], topology.Spec.Value.Workers
+	slots := t.reschedule(view, topology)[topology.Name]
+	wanted := topology.Spec.Value.Workers
 	if len(slots) >= wanted {
 		return slots, nil
 	}
-	total, supervisors := 0, 0
+	total := 0
+	supervisors := 0
 	for _, s := range view.Supervisors {
 		if s.Value.Platform == topology.Plan.Value.Platform {
-			total, supervisors = total+s.Value.Slots, supervisors+1
+			total = total + s.Value.Slots
+			supervisors = supervisors + 1
 		}
 	}
 	if supervisors == 0 {

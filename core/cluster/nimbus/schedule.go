@@ -35,7 +35,8 @@ type heldSlot struct {
 // schedule returns each topology's slots. Only lost and surplus slots are taken away.
 // Where there is too little room, earlier demands are met first.
 func schedule(machines map[string]machine, demands []demand) map[string][]control.Slot {
-	slots, used := map[string][]control.Slot{}, map[string]int{}
+	slots := map[string][]control.Slot{}
+	used := map[string]int{}
 	for _, d := range demands {
 		slots[d.name] = d.kept()
 		for _, slot := range slots[d.name] {

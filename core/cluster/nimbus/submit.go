@@ -133,7 +133,8 @@ func (t *term) commit(submit control.Submit, hash string) (uint64, error) {
 			return 0, err
 		}
 		topology.Spec.Value = spec
-		topology.Plan.Value.Platform, topology.Plan.Value.Request = control.Platform, submit.Request
+		topology.Plan.Value.Platform = control.Platform
+		topology.Plan.Value.Request = submit.Request
 		slots, err := t.fit(view, topology)
 		// A topology that is short of slots can still be upgraded.
 		if upgrade := old.Binary != "" && !old.Killed && spec.Workers == old.Workers; err != nil && !upgrade {

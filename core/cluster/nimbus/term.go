@@ -91,7 +91,8 @@ func (t *term) look() (control.View, error) {
 	} else if len(view.Nimbuses) == 0 || view.Nimbuses[0].Key != t.key {
 		return view, control.ErrFenced
 	}
-	now, seen := t.clock.Tick(), map[placeKey]sighting{}
+	now := t.clock.Tick()
+	seen := map[placeKey]sighting{}
 	for _, topology := range view.Topologies {
 		for _, slot := range topology.Plan.Value.Slots {
 			key := placeKey{topology.Name, slot}
@@ -128,7 +129,9 @@ func (t *term) reschedule(view control.View, changed ...control.Topology) map[st
 }
 
 func (t *term) demandOf(topology control.Topology) demand {
-	spec, plan, now := topology.Spec.Value, topology.Plan.Value, t.clock.Now()
+	spec := topology.Spec.Value
+	plan := topology.Plan.Value
+	now := t.clock.Now()
 	d := demand{name: topology.Name, workers: spec.Workers, platform: plan.Platform}
 	if spec.Killed {
 		d.workers = len(plan.Slots) // they are freed together, once all have ended

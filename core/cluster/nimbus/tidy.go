@@ -68,7 +68,8 @@ func (t *term) sweep(view control.View) error {
 			return err
 		}
 	}
-	t.swept, t.needed = time.Now(), needed
+	t.swept = time.Now()
+	t.needed = needed
 	return nil
 }
 

@@ -27,7 +27,8 @@ const (
 
 // reconcile takes each worker a step towards what the view wants.
 func (d *daemon) reconcile(ctx context.Context, view control.View, now time.Duration) {
-	topologies, given := map[string]control.Topology{}, map[workerID]bool{}
+	topologies := map[string]control.Topology{}
+	given := map[workerID]bool{}
 	for _, t := range view.Topologies {
 		topologies[t.Name] = t
 		for _, slot := range t.Plan.Value.Slots {
@@ -124,7 +125,8 @@ func (d *daemon) ended(ctx context.Context, w *worker, t control.Topology, curre
 
 // watch kills a worker that does not register.
 func (d *daemon) watch(w *worker, t control.Topology, now time.Duration) {
-	w.began, w.unwanted = cmp.Or(w.began, now), 0
+	w.began = cmp.Or(w.began, now)
+	w.unwanted = 0
 	startLimit := d.config.Supervisor.WorkerStartTimeout
 	hungLimit := min(startLimit, hungSessions*d.config.Etcd.SessionTimeout)
 	member, registered := w.member(t)
@@ -172,7 +174,10 @@ func (d *daemon) start(w *worker, t control.Topology, now time.Duration) {
 	spec := t.Spec.Value
 	if w.Submission != spec.Submission {
 		w.record = record{Submission: spec.Submission, Binary: spec.Binary}
-		w.run, w.failures, w.retry, w.trouble = shim.Run{}, 0, 0, ""
+		w.run = shim.Run{}
+		w.failures = 0
+		w.retry = 0
+		w.trouble = ""
 	}
 	if w.staysDown(t) || now < w.retry {
 		return
@@ -192,12 +197,14 @@ func (d *daemon) launch(w *worker, program string, spec registry.Spec) error {
 	if next.Launched {
 		next.Restarts++
 	}
-	next.Launched, next.Ports = true, 0
+	next.Launched = true
+	next.Ports = 0
 	for slices.ContainsFunc(lo.Values(d.workers), func(other *worker) bool { return other.run.Alive && other.Ports == next.Ports }) {
 		next.Ports++
 	}
 	config := d.config
-	config.Worker.Listen, config.Worker.Advertise = shiftPort(config.Worker.Listen, 1+2*next.Ports), shiftPort(config.Worker.Advertise, 1+2*next.Ports)
+	config.Worker.Listen = shiftPort(config.Worker.Listen, 1+2*next.Ports)
+	config.Worker.Advertise = shiftPort(config.Worker.Advertise, 1+2*next.Ports)
 	work := filepath.Join(w.folder, "work")
 	if err := os.MkdirAll(work, 0o700); err != nil {
 		return err
@@ -226,7 +233,8 @@ func (d *daemon) launch(w *worker, program string, spec registry.Spec) error {
 // clear removes what is no longer needed of a slot that is not wanted. What it cannot, it tries again.
 func (d *daemon) clear(w *worker, t control.Topology) {
 	// If the slot is given again, that is no restart.
-	w.record, w.run = record{}, shim.Run{}
+	w.record = record{}
+	w.run = shim.Run{}
 	if os.RemoveAll(w.state) == nil && !t.Spec.Exists() && os.RemoveAll(w.folder) == nil {
 		delete(d.workers, w.workerID)
 	}

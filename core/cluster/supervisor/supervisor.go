@@ -109,14 +109,16 @@ func (d *daemon) recall() error {
 	if err := errors.Join(idErr, hostErr, err); err != nil {
 		return err
 	}
-	d.id, d.workers = cmp.Or(d.config.Supervisor.ID, mark), workers
+	d.id = cmp.Or(d.config.Supervisor.ID, mark)
+	d.workers = workers
 	d.log = slog.With("daemon", "supervisor", "id", d.id)
 	d.self = control.Supervisor{Folder: mark, Host: host, PID: os.Getpid(), Platform: control.Platform, Slots: d.config.Supervisor.Slots, Started: time.Now()}
 	d.logs.Store(new(map[workerID]string))
 	for _, w := range workers {
 		switch {
 		case w.run.Alive:
-			w.open, w.adopted = true, true
+			w.open = true
+			w.adopted = true
 			d.log.Info("adopted a worker", w.attributes()...)
 		case w.Launched:
 			w.open = w.run.PID != 0 // it ended unseen
@@ -142,7 +144,8 @@ func (d *daemon) supervise(ctx context.Context, lease clientv3.LeaseID) error {
 		if err != nil {
 			return err
 		}
-		now, stored := d.clock.Tick(), view.Supervisors[d.id]
+		now := d.clock.Tick()
+		stored := view.Supervisors[d.id]
 		if stored.Exists() && stored.Lease != lease && (published != nil || stored.Value.Folder != d.self.Folder) {
 			// The record of one that has died runs out in this time.
 			rivalSince = cmp.Or(rivalSince, now)
@@ -193,7 +196,8 @@ func (d *daemon) pause(ctx context.Context, changed <-chan struct{}) bool {
 
 // report returns what the cluster should know of this supervisor.
 func (d *daemon) report() *control.Supervisor {
-	report, logs := d.self, map[workerID]string{}
+	report := d.self
+	logs := map[workerID]string{}
 	report.Logs = map[string][]control.Slot{}
 	for _, w := range slices.SortedFunc(maps.Values(d.workers), func(a, b *worker) int { return cmp.Compare(a.folder, b.folder) }) {
 		logs[w.workerID] = w.folder

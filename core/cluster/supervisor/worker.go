@@ -77,7 +77,8 @@ func (w *worker) release() {
 
 // setBack puts off the next start.
 func (w *worker) setBack(now time.Duration, trouble string) {
-	w.retry, w.trouble = now+backOff(w.failures), trouble
+	w.retry = now + backOff(w.failures)
+	w.trouble = trouble
 	w.failures++
 }
 

@@ -52,7 +52,8 @@ func (r *Reader) Varint() int64 { return readVarint(r, binary.Varint) }
 
 func (r *Reader) attachment() (data []byte) {
 	if r.Require(len(r.Large) > 0) {
-		data, r.Large[0] = r.Large[0], nil
+		data = r.Large[0]
+		r.Large[0] = nil
 		r.Large = r.Large[1:]
 	}
 	return data

@@ -116,7 +116,8 @@ func (p *pendingFile) Write(data []byte) (int, error) {
 	n, err := p.file.Write(data)
 	p.unsynced += n
 	if err == nil && p.unsynced >= syncEvery {
-		p.unsynced, err = 0, syncFile(p.file)
+		p.unsynced = 0
+		err = syncFile(p.file)
 	}
 	return n, err
 }

@@ -58,7 +58,8 @@ func openS3(ctx context.Context, location string) (_ store, prefix string, _ err
 	s := &s3Store{name: u.Host}
 	plain.As(&s.client)
 	s.client = s3.New(s.client.Options(), func(o *s3.Options) {
-		o.HTTPClient, o.Logger = watchedClient{o.HTTPClient}, logging.Nop{}
+		o.HTTPClient = watchedClient{o.HTTPClient}
+		o.Logger = logging.Nop{}
 	})
 	s.Bucket, err = s3blob.OpenBucket(ctx, s.client, s.name, &opener.Options)
 	return s, prefix, errors.Join(err, plain.Close())
@@ -98,7 +99,8 @@ func (s *s3Store) create(ctx context.Context, key string) (io.WriteCloser, error
 			// Without a FailTimeout, the parts of a cancelled upload stay in the bucket, unseen and paid for.
 			if uploader := (*transfermanager.Client)(nil); as(&uploader) {
 				*uploader = *transfermanager.New(s.client, func(o *transfermanager.Options) {
-					o.FailTimeout, o.RequestChecksumCalculation = 10*time.Second, s.client.Options().RequestChecksumCalculation
+					o.FailTimeout = 10 * time.Second
+					o.RequestChecksumCalculation = s.client.Options().RequestChecksumCalculation
 				})
 			}
 			return nil

@@ -160,7 +160,8 @@ func (r *reader) Read(p []byte) (int, error) {
 		var readErr error
 		r.err = r.dog.step(func() error { n, readErr = r.from.Read(r.buffer); return nil })
 		if r.err == nil {
-			r.unread, r.err = r.buffer[:n], readErr
+			r.unread = r.buffer[:n]
+			r.err = readErr
 		}
 	}
 	if len(r.unread) == 0 {

@@ -125,7 +125,8 @@ func (l *Log) Checkpoint(ctx context.Context, checkpoint provider.Entry) error {
 		}
 		// Otherwise appends may go on meanwhile.
 		if number > h.last {
-			conditions, steps = append(conditions, l.lastIs(h.last)), append(steps, l.setLast(number))
+			conditions = append(conditions, l.lastIs(h.last))
+			steps = append(steps, l.setLast(number))
 		}
 	}
 }

@@ -31,7 +31,9 @@ func (l *Log) headOps(more ...clientv3.Op) []clientv3.Op {
 }
 
 func (l *Log) head(answer *clientv3.TxnResponse) (h head, err error) {
-	claims, lasts, checkpoints := answer.Responses[0].GetResponseRange().Kvs, answer.Responses[1].GetResponseRange().Kvs, answer.Responses[2].GetResponseRange().Kvs
+	claims := answer.Responses[0].GetResponseRange().Kvs
+	lasts := answer.Responses[1].GetResponseRange().Kvs
+	checkpoints := answer.Responses[2].GetResponseRange().Kvs
 	if len(claims) > 0 {
 		record, err := registry.Decode[registry.Claim](claims[0])
 		if err != nil {

@@ -76,7 +76,8 @@ func (r Remote) Submit(ctx context.Context, submit Submit, binary io.Reader) (su
 		}
 		// An early answer makes a send fail with io.EOF, and is then there to be received.
 		for err = stream.SendMsg(submit); err == nil; {
-			piece, n := make(chunk, chunkSize), 0
+			piece := make(chunk, chunkSize)
+			n := 0
 			n, err = binary.Read(piece)
 			if n > 0 {
 				err = stream.SendMsg(piece[:n])

@@ -101,7 +101,8 @@ func Read(ctx context.Context, r *registry.Registry) (View, error) {
 
 func assemble(r *registry.Registry, topologies []registry.Topology, daemons *clientv3.GetResponse) (_ View, err error) {
 	v := View{Supervisors: map[string]registry.Record[Supervisor]{}}
-	plans, processes := map[string]registry.Record[Plan]{}, map[string][]Process{}
+	plans := map[string]registry.Record[Plan]{}
+	processes := map[string][]Process{}
 	for _, kv := range daemons.Kvs {
 		switch prefix, name := path.Split(string(kv.Key)); prefix {
 		case PlanKey(r, ""):

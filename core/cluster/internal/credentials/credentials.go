@@ -59,7 +59,8 @@ func (s Set) Client() (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s and %s: %w", CertFile, KeyFile, err)
 	}
-	roots, between := x509.NewCertPool(), x509.NewCertPool()
+	roots := x509.NewCertPool()
+	between := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(s.CA) {
 		return nil, errors.New(CAFile + " holds no PEM certificate")
 	}

@@ -23,7 +23,8 @@ var hostName = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 // is good for loopback and hosts. The authority's key is not kept, so it signs no other.
 func New(hosts ...string) (Set, error) {
 	// A day's slack allows for clocks that disagree.
-	from, until := time.Now().AddDate(0, 0, -1), time.Now().AddDate(20, 0, 0)
+	from := time.Now().AddDate(0, 0, -1)
+	until := time.Now().AddDate(20, 0, 0)
 	authority := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Gale cluster " + rand.Text()}, NotBefore: from, NotAfter: until,
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,

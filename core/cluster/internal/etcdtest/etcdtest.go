@@ -51,14 +51,16 @@ func New(t testing.TB, options Options) *Etcd {
 		Nimbus: settings.Nimbus{SupervisorTimeout: 5 * time.Second, MonitorPeriod: 500 * time.Millisecond},
 		Worker: settings.Worker{Wait: time.Second},
 	}
-	scheme, security := "http", transport.TLSInfo{}
+	scheme := "http"
+	security := transport.TLSInfo{}
 	if !options.Plain {
 		config.Credentials = filepath.Join(dir, "credentials")
 		if err := credentials.Make(config.Credentials); err != nil {
 			t.Fatal(err)
 		}
 		in := func(name string) string { return filepath.Join(config.Credentials, name) }
-		scheme, security = "https", transport.TLSInfo{
+		scheme = "https"
+		security = transport.TLSInfo{
 			TrustedCAFile: in(credentials.CAFile), CertFile: in(credentials.CertFile), KeyFile: in(credentials.KeyFile), ClientCertAuth: true,
 		}
 	}
@@ -69,9 +71,11 @@ func New(t testing.TB, options Options) *Etcd {
 	for i := range e.members {
 		c := embed.NewConfig()
 		place(c, dir, i, urls[2*i], urls[2*i+1])
-		c.ClientTLSInfo, c.PeerTLSInfo = security, security
+		c.ClientTLSInfo = security
+		c.PeerTLSInfo = security
 		c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-		c.UnsafeNoFsync, c.EnableGRPCGateway = true, false
+		c.UnsafeNoFsync = true
+		c.EnableGRPCGateway = false
 		c.QuotaBackendBytes = options.Quota
 		e.configs = append(e.configs, c)
 		peers = append(peers, c.Name+"="+c.ListenPeerUrls[0].String())
@@ -97,8 +101,10 @@ func New(t testing.TB, options Options) *Etcd {
 func place(c *embed.Config, dir string, member int, client, peer url.URL) {
 	c.Name = fmt.Sprint("etcd", member)
 	c.Dir = filepath.Join(dir, c.Name)
-	c.ListenClientUrls, c.ListenPeerUrls = []url.URL{client}, []url.URL{peer}
-	c.AdvertiseClientUrls, c.AdvertisePeerUrls = c.ListenClientUrls, c.ListenPeerUrls
+	c.ListenClientUrls = []url.URL{client}
+	c.ListenPeerUrls = []url.URL{peer}
+	c.AdvertiseClientUrls = c.ListenClientUrls
+	c.AdvertisePeerUrls = c.ListenPeerUrls
 }
 
 func freeURLs(t testing.TB, scheme string, n int) (urls []url.URL) {
@@ -148,12 +154,14 @@ func (e *Etcd) AddLearner(client *clientv3.Client) (endpoint string, id uint64) 
 	c := new(*e.configs[0])
 	urls := freeURLs(e.t, c.ListenClientUrls[0].Scheme, 2)
 	place(c, filepath.Dir(c.Dir), len(e.members), urls[0], urls[1])
-	c.InitialCluster, c.ClusterState = c.InitialCluster+","+c.Name+"="+urls[1].String(), embed.ClusterStateFlagExisting
+	c.InitialCluster = c.InitialCluster + "," + c.Name + "=" + urls[1].String()
+	c.ClusterState = embed.ClusterStateFlagExisting
 	added, err := client.MemberAddAsLearner(e.t.Context(), []string{urls[1].String()})
 	if err != nil {
 		e.t.Fatal(err)
 	}
-	e.configs, e.members = append(e.configs, c), append(e.members, nil)
+	e.configs = append(e.configs, c)
+	e.members = append(e.members, nil)
 	e.Restart()
 	return urls[0].String(), added.Member.ID
 }

@@ -62,7 +62,8 @@ func (s *Server) Enter(ctx context.Context, epoch Epoch) *Mesh {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.entered)
-	s.current, s.entered = m, make(chan struct{})
+	s.current = m
+	s.entered = make(chan struct{})
 	return m
 }
 
@@ -78,7 +79,8 @@ func (m *Mesh) Handle(service string, serve Handler) {
 func (m *Mesh) serve(ctx context.Context, service string, from int, link provider.Link) error {
 	for ctx.Err() == nil {
 		m.mu.Lock()
-		handler, handled := m.handlers[service], m.handled
+		handler := m.handlers[service]
+		handled := m.handled
 		m.mu.Unlock()
 		if handler != nil {
 			return handler(ctx, from, link)
@@ -180,7 +182,8 @@ func (d *dialed) Recv() (message []byte, _ error) {
 	d.receiving.Lock()
 	defer d.receiving.Unlock()
 	if len(d.unread) > 0 {
-		message, d.unread = d.unread[0], d.unread[1:]
+		message = d.unread[0]
+		d.unread = d.unread[1:]
 		return message, nil
 	}
 	if d.over == nil {

@@ -16,7 +16,8 @@ const messageCost = 32
 func (m *Mesh) dialSelf(dialer context.Context, service string) provider.Link {
 	ctx, cancel := context.WithCancelCause(m.ctx)
 	stop := context.AfterFunc(dialer, func() { cancel(errDropped(m.epoch.Self)) })
-	there, back := newPipe(), newPipe()
+	there := newPipe()
+	back := newPipe()
 	near := &dialed{mesh: m, ctx: dialer}
 	go func() {
 		defer cancel(nil)
@@ -49,7 +50,8 @@ func (e *pipeEnd) Send(message []byte) error {
 		if p.closed != nil || p.bytes >= linkWindow {
 			return false
 		}
-		p.messages, p.bytes = append(p.messages, message), p.bytes+len(message)+messageCost
+		p.messages = append(p.messages, message)
+		p.bytes = p.bytes + len(message) + messageCost
 		return true
 	})
 }
@@ -60,8 +62,10 @@ func (e *pipeEnd) Recv() (message []byte, _ error) {
 		if len(p.messages) == 0 {
 			return false
 		}
-		message, p.messages[0] = p.messages[0], nil
-		p.messages, p.bytes = p.messages[1:], p.bytes-len(message)-messageCost
+		message = p.messages[0]
+		p.messages[0] = nil
+		p.messages = p.messages[1:]
+		p.bytes = p.bytes - len(message) - messageCost
 		return true
 	})
 	return message, err
@@ -74,7 +78,8 @@ func (e *pipeEnd) await(p *pipe, wait, other chan struct{}, try func() bool) err
 			return err
 		}
 		p.mu.Lock()
-		done, closed := try(), p.closed
+		done := try()
+		closed := p.closed
 		p.mu.Unlock()
 		if done {
 			select {

@@ -112,7 +112,8 @@ func (s *Server) Close() {
 func (s *Server) await(ctx context.Context, epoch uint64) (*Mesh, error) {
 	for {
 		s.mu.Lock()
-		m, entered := s.current, s.entered
+		m := s.current
+		entered := s.entered
 		s.mu.Unlock()
 		if m != nil && m.epoch.Number >= epoch {
 			return m, nil

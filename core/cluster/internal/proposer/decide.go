@@ -155,12 +155,14 @@ func (d *decider) begin() *registry.Epoch {
 		return nil
 	}
 	e := &registry.Epoch{Version: d.version, Submission: d.submission, Wanted: d.wanted, Began: d.now.Round(0), Setbacks: setbacks}
-	e.Epoch, e.Settings = d.last.Epoch+1, d.settings
+	e.Epoch = d.last.Epoch + 1
+	e.Settings = d.settings
 	for _, m := range d.live {
 		e.Epoch = max(e.Epoch, m.After+1)
 	}
 	for _, m := range place(d.candidates, d.most(), d.last.Slots) {
-		e.Workers, e.Slots = append(e.Workers, m.WorkerInfo), append(e.Slots, m.Slot)
+		e.Workers = append(e.Workers, m.WorkerInfo)
+		e.Slots = append(e.Slots, m.Slot)
 	}
 	if e.Version == d.last.Version && e.Submission == d.last.Submission {
 		e.LastFailure = d.last.LastFailure

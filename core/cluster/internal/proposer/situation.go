@@ -58,14 +58,16 @@ func assess(t registry.Topology) situation {
 			continue
 		}
 		// The newest member's configuration counts, so that a change can be rolled out.
-		s.wanted, s.settings = m.Wanted, m.Settings
+		s.wanted = m.Wanted
+		s.settings = m.Settings
 		if m.Waiting && (!inLast[m.ID] || m.After == s.last.Epoch) {
 			s.candidates = append(s.candidates, m)
 		} else {
 			s.busy = append(s.busy, m)
 		}
 	}
-	s.wanted, s.settings = max(0, cmp.Or(s.spec.Workers, s.wanted)), overlay(s.spec.Settings, s.settings)
+	s.wanted = max(0, cmp.Or(s.spec.Workers, s.wanted))
+	s.settings = overlay(s.spec.Settings, s.settings)
 	return s
 }
 
@@ -130,7 +132,8 @@ func (s Seen) With(t registry.Topology, now time.Time) Seen {
 		s.Draining = now
 	}
 	if state.last.Ended != "" && s.Ended.IsZero() {
-		s.Ended, s.Waiting = now, time.Time{}
+		s.Ended = now
+		s.Waiting = time.Time{}
 	}
 	if state.wanted == state.last.Wanted {
 		s.Resized = time.Time{}
@@ -147,7 +150,8 @@ func (s Seen) With(t registry.Topology, now time.Time) Seen {
 		members = append(members, m.ID)
 	}
 	if !slices.Equal(members, s.members) {
-		s.Changed, s.members = now, members
+		s.Changed = now
+		s.members = members
 	}
 	return s
 }

@@ -107,13 +107,17 @@ func (r *Registry) connect(ctx context.Context, options []grpc.DialOption) (err 
 }
 
 func etcdTLS(c settings.Config) (*tls.Config, error) {
-	ca, cert, key := c.Etcd.CA, c.Etcd.Cert, c.Etcd.Key
+	ca := c.Etcd.CA
+	cert := c.Etcd.Cert
+	key := c.Etcd.Key
 	if !strings.HasPrefix(c.Etcd.Endpoints[0], "https:") {
 		return nil, nil
 	}
 	if ca == "" && cert == "" && c.Credentials != "" {
 		in := func(name string) string { return filepath.Join(c.Credentials, name) }
-		ca, cert, key = in(credentials.CAFile), in(credentials.CertFile), in(credentials.KeyFile)
+		ca = in(credentials.CAFile)
+		cert = in(credentials.CertFile)
+		key = in(credentials.KeyFile)
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca != "" {

@@ -13,7 +13,8 @@ import (
 // FromEnv returns the settings in the file GALE_CONFIG, if that is set, overridden
 // by the other variables. Their paths are relative to the current folder.
 func FromEnv() (c Config, err error) {
-	path, lines := os.Getenv("GALE_CONFIG"), map[string]int{}
+	path := os.Getenv("GALE_CONFIG")
+	lines := map[string]int{}
 	if path != "" {
 		if c, lines, err = read(path); err != nil {
 			return Config{}, err

@@ -74,7 +74,9 @@ func SplitAddress(address string) (host string, port int, _ error) {
 	if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
 		return ip.String(), 0, nil
 	}
-	host, digits, err := address, "0", error(nil)
+	host = address
+	digits := "0"
+	var err error
 	if strings.Contains(address, ":") {
 		host, digits, err = net.SplitHostPort(address)
 	}

@@ -188,7 +188,10 @@ func (c *Config) resolveLimits(m *mistakes) {
 	atLeast(m, "etcd.connect_timeout", &c.Etcd.ConnectTimeout, 20*time.Second, moment)
 	atLeast(m, "blob_timeout", &c.BlobTimeout, 30*time.Second, moment)
 
-	n, s, w, t := &c.Nimbus, &c.Supervisor, &c.Worker, &c.Topology
+	n := &c.Nimbus
+	s := &c.Supervisor
+	w := &c.Worker
+	t := &c.Topology
 	atLeast(m, "nimbus.launch_timeout", &n.LaunchTimeout, 2*time.Minute, moment)
 	atLeast(m, "nimbus.supervisor_timeout", &n.SupervisorTimeout, 30*time.Second, moment)
 	atLeast(m, "nimbus.monitor_period", &n.MonitorPeriod, 10*time.Second, moment)

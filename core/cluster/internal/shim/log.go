@@ -147,7 +147,8 @@ func closeAll(files []*os.File) {
 
 // seekTail moves the files on so that, one after the other, they yield the last lines.
 func seekTail(files []*os.File, lines int) error {
-	buffer, last := make([]byte, 32<<10), true
+	buffer := make([]byte, 32<<10)
+	last := true
 	for _, file := range slices.Backward(files) {
 		end, err := file.Seek(0, io.SeekEnd)
 		if err != nil {
@@ -160,7 +161,8 @@ func seekTail(files []*os.File, lines int) error {
 				return err
 			}
 			if last {
-				block, last = bytes.TrimSuffix(block, []byte{'\n'}), false
+				block = bytes.TrimSuffix(block, []byte{'\n'})
+				last = false
 			}
 			for end = start; lines > 0; lines-- {
 				i := bytes.LastIndexByte(block, '\n')
@@ -193,9 +195,12 @@ func LastWords(folder string) string {
 		line = strings.TrimSpace(line)
 		switch {
 		case strings.HasPrefix(line, notePrefix):
-			ofEnded, words, panicked = words, "", false
+			ofEnded = words
+			words = ""
+			panicked = false
 		case line != "" && !panicked:
-			words, panicked = line, strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
+			words = line
+			panicked = strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
 		}
 	}
 	return strings.ToValidUTF8(ofEnded[:min(len(ofEnded), 500)], "")

@@ -170,7 +170,8 @@ func runWorker(folder, logSize string, argv []string) int {
 	}
 	log := &logWriter{folder: folder, limit: max(size, 1)}
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.WaitDelay = 500 * time.Millisecond // for children of the worker that hold its output open
 	process.Detach(cmd)
 
