@@ -39,8 +39,9 @@ func expected() []string {
 	return slices.Concat(
 		lo.Map(mishaps, func(m lo.Entry[string, int], _ int) string { return "mishap: " + m.Key }),
 		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
+		lo.Map(faults, func(f fault, _ int) string { return "between steps: " + f.name }),
 		lo.Map(features, func(feature string, _ int) string { return "jobs with " + feature }),
-		[]string{"reads", "jobs that are finished", "reached replica/checkpointed", "reached state/retired"})
+		[]string{"reads", "jobs that are finished", "steps that left more to do", "inboxes that overflowed", "reached replica/checkpointed", "reached state/retired"})
 }
 
 func TestSchedules(t *testing.T) {

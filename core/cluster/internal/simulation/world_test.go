@@ -104,6 +104,10 @@ func (w *world) drawLimits() {
 	limits.MinCheckpointCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
 	limits.Retention.Bytes = lo.SampleBy([]int64{0, 2 << 10, 1 << 20}, w.IntN)
 	limits.StepRows = lo.SampleBy([]int{1, 2, 2, 3, 4, 6, 10, 0}, w.IntN)
+	limits.InboxBytes = 0
+	if w.IntN(6) == 0 {
+		limits.InboxBytes = 512 << w.IntN(5)
+	}
 }
 
 func (w *world) run() {
@@ -212,6 +216,8 @@ func (w *world) followSteps(failpoint string) {
 	switch failpoint {
 	case "step/behind":
 		w.behind = true
+	case "step/overflow":
+		w.count("inboxes that overflowed")
 	case "commit/after":
 		w.betweenSteps = w.behind
 		w.behind = false

@@ -35,6 +35,8 @@ var safeguards = []string{
 	"sink-marker", // a sink takes rows whatever its marker is
 	"count",       // a task does not count a batch's tuples
 	"pin",         // a read takes whichever batch each worker has
+	"frontier",    // an operator's tasks do not agree how far a step goes
+	"reached",     // an operator goes by the watermark even if one upstream has not reached that
 }
 
 func main() {
