@@ -1,0 +1,109 @@
+// Package operatortest runs an operator's pipeline under tunings that split its work in different ways.
+package operatortest
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/coordinator/memlog"
+	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/internal/limits"
+	"github.com/galestream/gale/trident"
+)
+
+// Tuning is one way to run a job. None may change its answer.
+type Tuning struct {
+	Parallelism, BatchRows int
+	// StepRows is as in package limits.
+	StepRows int
+	// Crashes has, for each crash, how many commits its run makes first. Each run has one more task than the last.
+	Crashes []int
+}
+
+// Tunings has one with no steps, and some with many.
+var Tunings = []Tuning{
+	{Parallelism: 1},
+	{Parallelism: 3, StepRows: 40},
+	{Parallelism: 2, BatchRows: 100, StepRows: 25, Crashes: []int{5, 4, 6}},
+}
+
+// Each runs a subtest for each of Tunings.
+func Each(t *testing.T, f func(t *testing.T, tuning Tuning)) {
+	for _, tuning := range Tunings {
+		t.Run(fmt.Sprint(tuning), func(t *testing.T) { f(t, tuning) })
+	}
+}
+
+// Stream adds a bounded stream of one partition, which has some rows as JSON.
+func Stream[T any](topology *trident.Topology, name string, rows []T) *trident.Stream {
+	log := memlog.New(name, 1).Append(0, lo.Must(format.JSONRecords(rows))...)
+	return topology.Stream(name, log.Bounded(), format.JSON[T]())
+}
+
+// Finish runs a job to its end, which closes all its windows. Its tables can be read until the test ends.
+// Since it sets limits and a failpoint for the whole process, the test must not be parallel.
+func Finish(t *testing.T, topology *trident.Topology, tuning Tuning) *trident.Job {
+	t.Helper()
+	limits.StepRows = tuning.StepRows
+	t.Cleanup(func() { limits.StepRows = 0 })
+	config := trident.Config{
+		Dir: t.TempDir(), Finish: true, Parallelism: tuning.Parallelism, BatchRows: tuning.BatchRows, Logger: slog.New(slog.DiscardHandler),
+	}
+	for _, commits := range tuning.Crashes {
+		crashAfter(t, topology, config, commits)
+		config.Parallelism++
+	}
+	job, err := topology.Run(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := job.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return job
+}
+
+var errCrash = errors.New("crash")
+
+func crashAfter(t *testing.T, topology *trident.Topology, config trident.Config, commits int) {
+	t.Helper()
+	var made atomic.Int64
+	defer failpoint.Set(func(step string) error {
+		if step == "commit/after" && made.Add(1) == int64(commits) {
+			return coordinator.Permanent(errCrash)
+		}
+		return nil
+	})()
+	job, err := topology.Run(t.Context(), config)
+	if err == nil { // it had less to do
+		err = job.Close()
+	}
+	if err != nil && !errors.Is(err, errCrash) {
+		t.Fatal(err)
+	}
+}
+
+// Equal compares two lists, and shows the first difference.
+func Equal[T comparable](t *testing.T, got, want []T) {
+	t.Helper()
+	if len(want) == 0 {
+		t.Fatal("the test wants no rows, so it shows nothing")
+	}
+	for i := range min(len(got), len(want)) {
+		if got[i] != want[i] {
+			t.Fatalf("row %d of %d is %+v; want %+v of %d", i, len(got), got[i], want[i], len(want))
+		}
+	}
+	if len(got) != len(want) {
+		t.Fatalf("got %d rows; want %d", len(got), len(want))
+	}
+}
