@@ -16,9 +16,30 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/galestream/gale/batch"
 )
+
+// Kind is the type of a key's column.
+type Kind int
+
+// The kinds of column that a key can fill.
+const (
+	String Kind = iota
+	Bytes
+	Int
+)
+
+// A Column is what a key is read for.
+type Column struct {
+	Name string
+	Kind Kind
+}
+
+// A Builder takes the value that was read. Package batch has one.
+type Builder interface {
+	AppendBytes([]byte)
+	AppendInt(int64)
+	AppendNull()
+}
 
 // frameSize is that of a schema registry's frame: a zero, and the schema's id in four bytes.
 const frameSize = 5
@@ -59,17 +80,17 @@ func structBody(key []byte) ([]byte, bool) {
 	return body, opens && closes
 }
 
-// Append adds a key's value for a string, bytes or int column to a builder. After an error it has added nothing.
-func Append(to *batch.Builder, column batch.Field, key []byte) error {
+// Append adds a key's value for a column to a builder. After an error it has added nothing.
+func Append(to Builder, column Column, key []byte) error {
 	switch {
 	case Framed(key) && (isObject(key[frameSize:]) || isString(key[frameSize:])) && json.Valid(key[frameSize:]):
 		return appendJSON(to, column, key[frameSize:])
-	case column.Type == batch.Bytes && isObject(key) && json.Valid(key):
+	case column.Kind == Bytes && isObject(key) && json.Valid(key):
 		return appendJSON(to, column, key)
-	case column.Type == batch.Bytes:
+	case column.Kind == Bytes:
 		to.AppendBytes(key)
 		return nil
-	case column.Type == batch.Int && isJavaInteger(key):
+	case column.Kind == Int && isJavaInteger(key):
 		to.AppendInt(javaInteger(key))
 		return nil
 	case Framed(key):
@@ -105,8 +126,8 @@ func javaInteger(key []byte) int64 {
 	return int64(binary.BigEndian.Uint64(key))
 }
 
-func appendText(to *batch.Builder, column batch.Field, text []byte) error {
-	if column.Type != batch.Int {
+func appendText(to Builder, column Column, text []byte) error {
+	if column.Kind != Int {
 		to.AppendBytes(text)
 		return nil
 	}
@@ -118,7 +139,7 @@ func appendText(to *batch.Builder, column batch.Field, text []byte) error {
 	return nil
 }
 
-func appendStruct(to *batch.Builder, column batch.Field, body string) error {
+func appendStruct(to Builder, column Column, body string) error {
 	// Values are not quoted, so where there may be several it is not known where one ends.
 	name, value, _ := strings.Cut(body, "=")
 	if strings.Contains(value, ",") && strings.Contains(value, "=") {
@@ -130,7 +151,7 @@ func appendStruct(to *batch.Builder, column batch.Field, body string) error {
 	return appendText(to, column, []byte(value))
 }
 
-func appendJSON(to *batch.Builder, column batch.Field, key []byte) error {
+func appendJSON(to Builder, column Column, key []byte) error {
 	if !json.Valid(key) {
 		return errors.New("it is not valid JSON")
 	}
@@ -156,18 +177,18 @@ func appendJSON(to *batch.Builder, column batch.Field, key []byte) error {
 	}
 	// A whole number has one spelling, so it may stand for a string. 7.0 and true would match no row.
 	whole := len(bytes.Trim(value, "-0123456789")) == 0
-	if column.Type == batch.Bytes || column.Type == batch.String && !whole {
+	if column.Kind == Bytes || column.Kind == String && !whole {
 		return fmt.Errorf("it has no string for column %s", column.Name)
 	}
 	return appendText(to, column, value)
 }
 
-func appendString(to *batch.Builder, column batch.Field, value json.RawMessage) error {
+func appendString(to Builder, column Column, value json.RawMessage) error {
 	var text string
 	if err := json.Unmarshal(value, &text); err != nil {
 		return err
 	}
-	if column.Type != batch.Bytes {
+	if column.Kind != Bytes {
 		return appendText(to, column, []byte(text))
 	}
 	decoded, err := base64.StdEncoding.DecodeString(text)

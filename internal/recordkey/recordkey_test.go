@@ -1,35 +1,33 @@
 package recordkey
 
 import (
-	"strconv"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/galestream/gale/batch"
 )
 
-// read returns a key's value as text, or "error: " and the cause.
-func read(column batch.Field, key string) string {
-	builder := batch.NewBuilder(column.Type)
-	if err := Append(builder, column, []byte(key)); err != nil {
-		return "error: " + err.Error()
+// appended has what a builder was given, as text.
+type appended []string
+
+func (a *appended) AppendBytes(v []byte) { *a = append(*a, string(v)) }
+func (a *appended) AppendInt(v int64)    { *a = append(*a, fmt.Sprint(v)) }
+func (a *appended) AppendNull()          { *a = append(*a, "<null>") }
+
+// read returns a key's value, or its error. Any value too many shows in the result.
+func read(column Column, key string) string {
+	var values appended
+	if err := Append(&values, column, []byte(key)); err != nil {
+		values = append(values, "error: "+err.Error())
 	}
-	switch values := builder.Finish(); {
-	case values.IsNull(0):
-		return "<null>"
-	case column.Type == batch.Int:
-		return strconv.FormatInt(values.Ints()[0], 10)
-	default:
-		return string(values.Bytes(0))
-	}
+	return strings.Join(values, " and ")
 }
 
 func TestKeys(t *testing.T) {
-	text, number := batch.Field{Name: "id", Type: batch.String}, batch.Field{Name: "id", Type: batch.Int}
-	raw, nested := batch.Field{Name: "id", Type: batch.Bytes}, batch.Field{Name: "after.id", Type: batch.String}
+	text, number := Column{Name: "id", Kind: String}, Column{Name: "id", Kind: Int}
+	raw, nested := Column{Name: "id", Kind: Bytes}, Column{Name: "after.id", Kind: String}
 	for _, c := range []struct {
-		column    batch.Field
+		column    Column
 		key, want string
 	}{
 		{text, `a-7`, `a-7`},
@@ -87,7 +85,7 @@ func TestKeys(t *testing.T) {
 		got := read(c.column, c.key)
 		refused := strings.HasPrefix(c.want, "error: ") && strings.HasPrefix(got, c.want)
 		if got != c.want && !refused {
-			t.Errorf("key %q for the %v column %s gives %q, want %q", c.key, c.column.Type, c.column.Name, got, c.want)
+			t.Errorf("key %q for the column %+v gives %q, want %q", c.key, c.column, got, c.want)
 		}
 	}
 }
@@ -96,7 +94,7 @@ func FuzzTextThatDoesNotLookEncodedIsItself(f *testing.F) {
 	f.Add(`{"id":"a"}`)
 	f.Add(`{a}`)
 	f.Fuzz(func(t *testing.T, key string) {
-		got := read(batch.Field{Name: "id", Type: batch.String}, key)
+		got := read(Column{Name: "id", Kind: String}, key)
 		if utf8.ValidString(key) && !LooksEncoded([]byte(key)) && got != key {
 			t.Fatalf("%q is read as %q", key, got)
 		}

@@ -25,10 +25,17 @@ const (
 )
 
 // engineLayers is the same for the packages within the engine.
-var engineLayers = [][]string{}
+var engineLayers = [][]string{
+	{"operator"},
+	{"source", "deadletter", "call"},
+	{"shuffle", "keyed", "sink"},
+	{"late"},
+	{"task", "table"},
+	{"codec", "col", "keyindex"},
+}
 
 // moving has the packages that have yet to get to their folders.
-var moving = []string{"internal/stage", "internal/replica", "internal/recordkey"}
+var moving = []string{"internal/replica"}
 
 // spared has, for some folders, the lower ones that they must do without.
 var spared = map[string][]string{
@@ -87,7 +94,7 @@ func checkImport(importer, used string) error {
 func TestEveryPackageHasALayer(t *testing.T) {
 	for dir := range packages(t) {
 		folder, _ := locate(layers, dir)
-		if folder == engine && len(engineLayers) > 0 {
+		if folder == engine {
 			folder, _ = locate(engineLayers, strings.TrimPrefix(dir, engine+"/"))
 		}
 		if folder == "" {
@@ -116,6 +123,7 @@ func TestWrongImportsAreRefused(t *testing.T) {
 		{"kafka/internal/wire", "state"},
 		{"trident/internal/plan", "trident"},
 		{"trident/internal/sink", "trident/file"},
+		{"trident/internal/task", "trident/internal/operator/window"},
 		{"trident", "core/cluster/client"},
 		{"core/coretest", "test/clustertest"},
 		{"internal/suggest", "batch"},

@@ -125,14 +125,24 @@ func (t *Tombstones) appendKey(keys *batch.Builder, key []byte, decoded decodedK
 	return fmt.Errorf("its key cannot be read in the stream's KeyFormat, so nothing is deleted: %w", cause)
 }
 
+func keyKind(t batch.Type) recordkey.Kind {
+	switch t {
+	case batch.Int:
+		return recordkey.Int
+	case batch.Bytes:
+		return recordkey.Bytes
+	}
+	return recordkey.String
+}
+
 // appendByLook reads a key as its first bytes suggest. A type that reads itself then gets
 // its text, since the table holds what that type made of the rows.
 func (t *Tombstones) appendByLook(keys *batch.Builder, key []byte) error {
 	if t.Parse == nil {
-		return recordkey.Append(keys, t.Key, key)
+		return recordkey.Append(keys, recordkey.Column{Name: t.Key.Name, Kind: keyKind(t.Key.Type)}, key)
 	}
 	texts := batch.NewBuilder(batch.String)
-	if err := recordkey.Append(texts, batch.Field{Name: t.Key.Name, Type: batch.String}, key); err != nil {
+	if err := recordkey.Append(texts, recordkey.Column{Name: t.Key.Name, Kind: recordkey.String}, key); err != nil {
 		return err
 	}
 	text := texts.Finish()
