@@ -24,6 +24,8 @@ type Read struct {
 	Trial []bool
 	// Now is the batch's time on the clock.
 	Now int64
+	// Paused, if set, has by reader the partitions that it leaves unread from now on. Otherwise there are none.
+	Paused [][]string `json:",omitempty"`
 	// Oversize is set for a batch that a smaller one cannot replace, so that no task may report [Overflowed] for it.
 	Oversize bool `json:",omitempty"`
 }

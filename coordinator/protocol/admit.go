@@ -28,7 +28,8 @@ func (m *machine) admit() {
 	asked := m.choose()
 	due := len(m.flights) == 0 && now >= m.dueAt()
 	final := len(m.flights) == 0 && !m.tick && m.config.Finish && m.ended() && !m.finished()
-	if len(asked) > 0 && !m.mustRest(asked) || m.tick || due || final {
+	resume := m.alignment.mustResume(m.alignmentSuspended())
+	if len(asked) > 0 && !m.mustRest(asked) || m.tick || due || final || resume {
 		m.start(asked, now, final)
 		m.tick = false
 	}
@@ -40,6 +41,7 @@ func (m *machine) start(asked []int, now int64, final bool) {
 	f.asked, f.final = asked, final
 	// Batches that a trial holds back pile up whatever their size, and the trial bounds them itself.
 	f.oversize = m.stuck() || f.id.Txid == m.oversize
+	paused := m.alignment.tell(m.alignmentSuspended())
 	m.flights = append(m.flights, f)
 	m.resting = m.config.Paced
 	m.clock = now
@@ -55,7 +57,7 @@ func (m *machine) start(asked []int, now int64, final bool) {
 		}
 	}
 	onTrial := lo.Times(len(m.readers), m.onTrial)
-	m.out = append(m.out, Read{Batch: f.id, Limits: limits, Trial: onTrial, Now: now, Oversize: f.oversize})
+	m.out = append(m.out, Read{Batch: f.id, Limits: limits, Trial: onTrial, Now: now, Paused: paused, Oversize: f.oversize})
 }
 
 // choose returns the readers that the next batch reads from.
@@ -107,7 +109,10 @@ func (m *machine) hasRoom() bool {
 	}
 }
 
-func (m *machine) dueAt() int64 { return max(m.last.Time.Due, m.last.Time.Clock+int64(minTickGap)) }
+func (m *machine) dueAt() int64 {
+	due := min(m.last.Time.Due, m.alignment.due(m.last.Time.Clock))
+	return max(due, m.last.Time.Clock+int64(minTickGap))
+}
 
 // setAlarm asks to be woken when a batch is due, if nothing else is under way.
 func (m *machine) setAlarm() {

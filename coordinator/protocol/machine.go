@@ -48,6 +48,7 @@ type machine struct {
 	// rewrite is set while the first flight's commit has to be repeated.
 	rewrite bool
 
+	alignment alignment
 	// clocks counts the clock tasks.
 	clocks int
 	// clock is the latest batch's, and alarm the time of the last alarm.
@@ -200,6 +201,7 @@ func (m *machine) committed(e committed) {
 	m.last, m.flights, m.rewrite = f.record, m.flights[1:], false
 	m.retry.progress(f.asked)
 	m.resize(f)
+	m.alignment.observe(m.config, f)
 	m.out = append(m.out, Publish{m.last})
 }
 
