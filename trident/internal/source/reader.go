@@ -131,10 +131,24 @@ func (b *readTask) partitions() []coordinator.Partition {
 	return b.reader.(coordinator.Lister).Partitions()
 }
 
+// pause tells the reader which of its partitions have run too far ahead of the watermark.
+func (b *readTask) pause(r protocol.Read) {
+	pauser, ok := b.reader.(coordinator.Pauser)
+	if !ok || !b.Timed {
+		return
+	}
+	var paused []string
+	if r.Paused != nil {
+		paused = r.Paused[b.number]
+	}
+	pauser.Pause(paused)
+}
+
 // pass takes part in a batch without reading.
-func (b *readTask) pass(w *task.Work) {
+func (b *readTask) pass(r protocol.Read, w *task.Work) {
 	if b.Timed {
 		waiting := b.stopWaiting()
+		b.pause(r)
 		b.Tell(protocol.ReadDone{Batch: w.ID, Reader: b.number, Partitions: b.partitions()})
 		if waiting {
 			b.wait()
@@ -148,10 +162,11 @@ func (b *readTask) read(r protocol.Read) error {
 	w.Oversize = r.Oversize
 	limit := r.Limits[b.number]
 	if limit.Rows == 0 {
-		b.pass(w)
+		b.pass(r, w)
 		return nil
 	}
 	b.stopWaiting()
+	b.pause(r)
 	done := protocol.ReadDone{Batch: r.Batch, Reader: b.number}
 	w.Place.Task = b.number
 	oldest := time.Now().UnixNano()
