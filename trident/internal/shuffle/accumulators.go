@@ -32,6 +32,17 @@ func (a Accumulators) Init(n int) {
 	}
 }
 
+// Size returns about how many bytes the groups take, in those accumulators that can say.
+func (a Accumulators) Size() int {
+	size := 0
+	for _, acc := range a.each {
+		if sizer, ok := acc.(ops.Sizer); ok {
+			size += sizer.Size()
+		}
+	}
+	return size
+}
+
 // Load makes a group of each row of some state.
 func (a Accumulators) Load(state []*batch.Column) error {
 	return a.WithState(state, ops.Accumulator.Load)

@@ -28,8 +28,11 @@ type Combiner struct {
 type partial struct {
 	keys keyindex.Index
 	accs Accumulators
-	rows int
+	// added is the rows that went in, as they would have been sent without a combiner.
+	added volume
 }
+
+func (p *partial) size() int { return p.keys.Size() + p.accs.Size() }
 
 // NewCombiner returns one task's.
 func NewCombiner(g *Grouping) *Combiner {
@@ -88,11 +91,12 @@ func (c *Combiner) partial(w *task.Work) *partial {
 // Add adds rows to the batch's partial results, and recycles their keys.
 func (c *Combiner) Add(w *task.Work, r task.Rows, keys *batch.Column) error {
 	p := c.partial(w)
+	inputs := r.Values(c.inputs)
+	p.added.add(keys, inputs)
 	c.groups = p.keys.Assign(c.groups[:0], keys, c.hash)
 	batch.Recycle(keys)
-	p.rows += r.Len()
 	p.accs.Init(p.keys.Len())
-	return p.accs.Add(c.groups, r.Values(c.inputs))
+	return p.accs.Add(c.groups, inputs)
 }
 
 // EnsureGroup gives an aggregate without keys its one group, even if there are no rows.
@@ -111,7 +115,7 @@ func (c *Combiner) Drain(w *task.Work) (keys *batch.Column, hashes []uint64, sta
 	}
 	keys, hashes = p.keys.Take()
 	state, err = p.accs.State()
-	p.rows = 0
+	p.added = volume{}
 	c.spare = p
 	*c.current(w) = nil
 	return keys, hashes, state, err

@@ -8,11 +8,33 @@ import (
 const (
 	// maxCombined keeps a combiner's table within the processor's cache.
 	maxCombined = 1 << 16
-	// A combiner that saw at least minSample rows and removed under a quarter of
-	// them is bypassed for the next bypassFactor times as many.
-	minSample    = 1 << 12
-	bypassFactor = 16
+	// A combiner is judged once it has seen minSampleRows or minSampleBytes. If it did
+	// not pay, it is bypassed for the next bypassFactor times as many rows.
+	minSampleRows  = 1 << 12
+	minSampleBytes = 1 << 20
+	bypassFactor   = 16
 )
+
+// volume measures keyed rows as they go through a shuffle.
+type volume struct{ rows, bytes int }
+
+func (v *volume) add(keys *batch.Column, values []*batch.Column) {
+	const hashSize = 8
+	v.rows += keys.Len()
+	v.bytes += keys.Size() + hashSize*keys.Len()
+	for _, column := range values {
+		v.bytes += column.Size()
+	}
+}
+
+// wasted reports whether a combiner is seen not to pay: it removed under a quarter
+// of the rows, or its partial states are larger than the rows that they replace.
+func wasted(in, out volume) bool {
+	if in.rows < minSampleRows && in.bytes < minSampleBytes {
+		return false
+	}
+	return 4*out.rows > 3*in.rows || out.bytes > in.bytes
+}
 
 // Shuffle sends rows by their keys to a bolt that aggregates them.
 type Shuffle struct {
@@ -50,7 +72,7 @@ func (s *shuffle) Push(w *task.Work, r task.Rows) error {
 	if err := s.Add(w, r, keys); err != nil {
 		return err
 	}
-	if s.partial(w).keys.Len() >= maxCombined {
+	if held := s.partial(w); held.keys.Len() >= maxCombined || held.size() >= w.Task.Share().Bytes {
 		return s.Flush(w)
 	}
 	return nil
@@ -61,12 +83,15 @@ func (s *shuffle) Flush(w *task.Work) error {
 	if held == nil {
 		return nil
 	}
-	if held.rows >= minSample && 4*held.keys.Len() > 3*held.rows {
-		s.bypass = bypassFactor * held.rows
-	}
+	in := held.added
 	keys, hashes, state, err := s.Drain(w)
 	if err != nil {
 		return err
+	}
+	var out volume
+	out.add(keys, state)
+	if wasted(in, out) {
+		s.bypass = bypassFactor * in.rows
 	}
 	p := Keyed(keys, hashes, s.stateSchema, state)
 	p.Combined = true
