@@ -22,6 +22,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/test/kafkatest"
+	"github.com/galestream/gale/test/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 		beVictim(description)
 		return
 	}
+	testenv.Prepare()
 	goleak.VerifyTestMain(m)
 }
 

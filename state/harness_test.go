@@ -14,9 +14,13 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state/internal/kv"
+	"github.com/galestream/gale/test/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.Prepare()
+	goleak.VerifyTestMain(m)
+}
 
 var errInjected = errors.New("injected")
 

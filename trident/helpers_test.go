@@ -19,6 +19,7 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/testenv"
 	"github.com/galestream/gale/trident"
 )
 
@@ -27,6 +28,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(crashEnv) != "" {
 		crashingJob()
 	}
+	testenv.Prepare()
 	goleak.VerifyTestMain(m)
 }
 

@@ -54,6 +54,7 @@ func startDev(t *testing.T, flags ...string) *devtest.Cluster {
 	if testing.Short() {
 		t.Skip("it builds gale, and runs a cluster")
 	}
+	t.Parallel()
 	return devtest.Start(t, flags...)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/galestream/gale/core/cluster/supervisor"
 	"github.com/galestream/gale/test/devtest"
+	"github.com/galestream/gale/test/testenv"
 )
 
 // beGaleEnv makes the test binary act as the gale command, so that tests can signal it.
@@ -28,6 +29,7 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{configVariable, "GALE_ETCD", "GALE_WORKER"} {
 		lo.Must0(os.Unsetenv(name))
 	}
+	testenv.Prepare()
 	os.Exit(devtest.Main(m))
 }
 

@@ -93,7 +93,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 				if kills == 200 || last == int64(len(lines)) {
 					t.Fatalf("only %d of %d kills came in mid-run", midway, kills)
 				}
-				p := spawn(t, append(args, "--follow", "--batch-rows", "25", "--parallelism", strconv.Itoa(1+kills%4))...)
+				p := spawn(t, append(args, "--follow", "--batch-rows", "10", "--parallelism", strconv.Itoa(1+kills%4))...)
 				if kills%3 > 0 { // the others are killed while they start and recover
 					p.await(t, "following")
 				}

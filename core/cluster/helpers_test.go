@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/provider"
+	"github.com/galestream/gale/test/testenv"
 )
 
 const beWorkerEnv = "GALE_TEST_BE_WORKER"
@@ -26,6 +27,7 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	testenv.Prepare()
 	keepWarnings()
 	code := m.Run()
 	// A link between etcd's members can outlive them both, until its read times out after 5 s.

@@ -17,12 +17,14 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/multilang"
+	"github.com/galestream/gale/test/testenv"
 )
 
 func TestMain(m *testing.M) {
 	if name := os.Getenv(childVariable); name != "" {
 		runChild(name)
 	}
+	testenv.Prepare()
 	goleak.VerifyTestMain(m)
 }
 

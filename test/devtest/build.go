@@ -49,9 +49,19 @@ func Build(t testing.TB, pkg string) string {
 	if _, err := os.Stat(program); err == nil {
 		return program
 	}
-	// Without its symbols, a program links and is submitted sooner.
-	if output, err := exec.Command("go", "build", "-ldflags=-s", "-buildvcs=false", "-o", program, module+pkg).CombinedOutput(); err != nil {
-		t.Fatalf("build %s: %v\n%s", pkg, err, output)
+	if err := BuildTo(program, pkg); err != nil {
+		t.Fatal(err)
 	}
 	return program
+}
+
+// BuildTo writes the program of a package of this module to a path.
+func BuildTo(path, pkg string) error {
+	// This copies the program in place of running it. Unlike "go build", "go run" keeps what
+	// it has linked in Go's cache, so all packages' tests share one link.
+	output, err := exec.Command("go", "run", "-buildvcs=false", "-exec", "cp", module+pkg, path).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("build %s: %w\n%s", pkg, err, output)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,16 +26,24 @@ const Patience = 2 * time.Minute
 // Eventually repeats try until it succeeds, and otherwise fails the test with its last error.
 func Eventually(t testing.TB, try func() error) {
 	t.Helper()
-	deadline, ticks := time.Now().Add(Patience), time.Tick(100*time.Millisecond)
+	deadline := time.Now().Add(Patience)
+	// The pauses grow, so that a long wait takes little from what it waits for.
+	pause := 40 * time.Millisecond
 	for err := try(); err != nil; err = try() {
-		if now := <-ticks; now.After(deadline) {
+		now := <-time.After(pause)
+		if now.After(deadline) {
 			t.Fatalf("after %v: %v", Patience, err)
 		}
+		pause = min(pause*5/4, 300*time.Millisecond)
 	}
 }
 
 // Alive reports whether a process exists and has not ended.
 func Alive(pid int) bool {
+	if runtime.GOOS == "linux" { // where ps would read about every process
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		return err == nil && !bytes.Contains(status, []byte("\nState:\tZ"))
+	}
 	state, err := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
 	return err == nil && !bytes.HasPrefix(bytes.TrimSpace(state), []byte("Z"))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/test/devtest"
+	"github.com/galestream/gale/test/testenv"
 )
 
 var (
@@ -29,7 +30,14 @@ const (
 	longSteps = 900
 )
 
-func TestMain(m *testing.M) { os.Exit(devtest.Main(m)) }
+func TestMain(m *testing.M) {
+	flag.Parse()
+	// A long run judges what the state takes on a disk.
+	if *duration == 0 {
+		testenv.Prepare()
+	}
+	os.Exit(devtest.Main(m))
+}
 
 func TestUsageLevelsOff(t *testing.T) {
 	if testing.Short() {

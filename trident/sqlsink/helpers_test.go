@@ -13,12 +13,14 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/test/pgtest"
+	"github.com/galestream/gale/test/testenv"
 )
 
 func TestMain(m *testing.M) {
 	if os.Getenv(childEnv) != "" {
 		childJob()
 	}
+	testenv.Prepare()
 	goleak.VerifyTestMain(m)
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/registry"
 	"github.com/galestream/gale/core/cluster/nimbus"
 	"github.com/galestream/gale/core/cluster/supervisor"
+	"github.com/galestream/gale/test/devtest"
 )
 
 func (r *rig) write(path string, content []byte) string {
@@ -60,6 +61,7 @@ func TestBadSubmissionsChangeNothing(t *testing.T) {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	r.write(in("go.mod"), []byte("module plain\n"))
 	r.write(in("main.go"), []byte("package main\nfunc main() {}\n"))
+	r.must(devtest.BuildTo(in("local"), "core/cluster/client/testdata/local"))
 	r.must(os.Truncate(r.write(in("huge"), nil), 1<<40))
 	// Building for another system would take minutes, so only what the file says of itself is changed.
 	foreign := strings.Repeat("z", len(runtime.GOOS))
@@ -80,7 +82,7 @@ func TestBadSubmissionsChangeNothing(t *testing.T) {
 		{client.Submission{Binary: r.write(in("empty"), nil)}, []string{"not a Gale program"}},
 		{client.Submission{Binary: r.write(in("script"), []byte("#!/bin/sh\ntouch "+in("ran")))}, []string{"not a Gale program"}},
 		{client.Submission{Binary: r.build(dir)}, []string{"plain is not a Gale program"}},
-		{client.Submission{Binary: r.build("testdata/local")}, []string{"never joins", "cluster.FromEnv()"}},
+		{client.Submission{Binary: in("local")}, []string{"never joins", "cluster.FromEnv()"}},
 		{client.Submission{Binary: in("foreign")}, []string{"built for " + foreign, "GOOS=" + runtime.GOOS}},
 		{client.Submission{Binary: in("huge")}, []string{"1.0 TiB", "200 MiB"}},
 		{client.Submission{Args: []string{"-alone", "-limit", "2"}}, []string{"never joined", "ended by itself"}},

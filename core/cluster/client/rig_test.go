@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -27,6 +25,8 @@ import (
 	"github.com/galestream/gale/core/cluster/internal/etcdtest"
 	"github.com/galestream/gale/core/cluster/nimbus"
 	"github.com/galestream/gale/core/cluster/supervisor"
+	"github.com/galestream/gale/test/devtest"
+	"github.com/galestream/gale/test/testenv"
 )
 
 // program is the path of testdata/worker, built.
@@ -34,11 +34,10 @@ var program string
 
 func TestMain(m *testing.M) {
 	supervisor.Init()
+	testenv.Prepare()
 	dir := lo.Must(os.MkdirTemp("", "gale-daemons"))
 	program = filepath.Join(dir, "worker")
-	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./testdata/worker").CombinedOutput(); err != nil {
-		log.Fatalf("%v\n%s", err, output)
-	}
+	lo.Must0(devtest.BuildTo(program, "core/cluster/client/testdata/worker"))
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
 		lo.Must0(os.RemoveAll(dir))

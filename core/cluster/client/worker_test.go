@@ -196,7 +196,8 @@ func TestWorkersOutliveTheirSupervisor(t *testing.T) {
 }
 
 func TestADamagedBinaryIsNotRun(t *testing.T) {
-	r := newRig(t)
+	// The damage is reported only once the killed worker's lease has run out.
+	r := newRig(t, func(c *cluster.Config) { c.Etcd.SessionTimeout = 6 * time.Second })
 	r.nimbus()
 	own := r.supervisor()
 	before := r.submit("words", 1)

@@ -23,10 +23,14 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/test/testenv"
 	"github.com/galestream/gale/trident/file/parquet"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.Prepare()
+	goleak.VerifyTestMain(m)
+}
 
 type row struct {
 	Bool    *bool

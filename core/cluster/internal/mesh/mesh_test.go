@@ -16,9 +16,13 @@ import (
 
 	"github.com/galestream/gale/core/cluster/internal/credentials"
 	"github.com/galestream/gale/core/provider"
+	"github.com/galestream/gale/test/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.Prepare()
+	goleak.VerifyTestMain(m)
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
