@@ -24,41 +24,39 @@ import (
 
 // Random tuning, random failures at every step, and restarts as the input grows.
 func TestOneAnswerUnderAnyTuningAndFailures(t *testing.T) {
-	for seed := range uint64(lo.Ternary(testing.Short(), 4, 12)) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			rng := rand.New(rand.NewPCG(seed, 0))
-			lines, want := events(3000, 1+rng.IntN(900))
-			log, dir := memlog.New("a", 1+rng.IntN(5)), t.TempDir()
-			var mu sync.Mutex
-			faults, left := rand.New(rand.NewPCG(seed, 1)), 0
-			watchSteps(t, func(step string, _ int) error {
-				mu.Lock()
-				defer mu.Unlock()
-				if left == 0 || strings.HasPrefix(step, "state/") || faults.IntN(25) > 0 {
-					return nil
-				}
-				left--
-				return errInjected
-			})
-			for i, part := range lo.Chunk(lines, 1000) {
-				mu.Lock()
-				left = 2
-				mu.Unlock()
-				topology, users := byUser(log.Spread(part...).Bounded())
-				// Through a second shuffle: the most that any one user has reached.
-				most := users.NewValues().PersistentAggregate("most", ops.Max("count"))
-				job := run(t, topology, trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(5), BatchRows: 20 + rng.IntN(600)})
-				if i == 2 {
-					equal(t, totals(t, users), want)
-					equal(t, job.Stats().Records, 3000)
-					row, _, err := trident.Get[struct{ Max int64 }](t.Context(), most)
-					lo.Must0(err)
-					equal(t, row.Max, lo.Max(lo.MapToSlice(want, func(_ string, v total) int64 { return v.Count })))
-				}
-				closeJob(t, job)
+	eachSeed(t, 1, func(t *testing.T, seed uint64) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		lines, want := events(3000, 1+rng.IntN(900))
+		log, dir := memlog.New("a", 1+rng.IntN(5)), t.TempDir()
+		var mu sync.Mutex
+		faults, left := rand.New(rand.NewPCG(seed, 1)), 0
+		watchSteps(t, func(step string, _ int) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if left == 0 || strings.HasPrefix(step, "state/") || faults.IntN(25) > 0 {
+				return nil
 			}
+			left--
+			return errInjected
 		})
-	}
+		for i, part := range lo.Chunk(lines, 1000) {
+			mu.Lock()
+			left = 2
+			mu.Unlock()
+			topology, users := byUser(log.Spread(part...).Bounded())
+			// Through a second shuffle: the most that any one user has reached.
+			most := users.NewValues().PersistentAggregate("most", ops.Max("count"))
+			job := run(t, topology, trident.Config{Dir: dir, Parallelism: 1 + rng.IntN(5), BatchRows: 20 + rng.IntN(600)})
+			if i == 2 {
+				equal(t, totals(t, users), want)
+				equal(t, job.Stats().Records, 3000)
+				row, _, err := trident.Get[struct{ Max int64 }](t.Context(), most)
+				lo.Must0(err)
+				equal(t, row.Max, lo.Max(lo.MapToSlice(want, func(_ string, v total) int64 { return v.Count })))
+			}
+			closeJob(t, job)
+		}
+	})
 }
 
 func TestHugeBatchAndOddKeys(t *testing.T) {

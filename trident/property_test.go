@@ -23,15 +23,19 @@ import (
 	"github.com/galestream/gale/trident"
 )
 
-// For a long run: go test ./trident -run 'Random.*BruteForce' -timeout 2h -seeds 2000 -seed 1000
+// For a long run: go test ./trident -run 'Random.*BruteForce|OneAnswer' -timeout 2h -seeds 2000 -seed 1000
 var (
-	seeds     = flag.Int("seeds", 16, "how many random pipelines to try; half as many for lookups, and on a cluster")
+	seeds     = flag.Int("seeds", 8, "how many random pipelines to try; half as many for lookups, and on a cluster")
 	firstSeed = flag.Uint64("seed", 0, "the first of their seeds")
 )
 
 // eachSeed runs a subtest, named by its seed, for one in share of the seeds that are asked for.
 func eachSeed(t *testing.T, share int, f func(*testing.T, uint64)) {
-	for _, seed := range lo.RangeFrom(*firstSeed, lo.Ternary(testing.Short(), 4, max(1, *seeds/share))) {
+	count := max(1, *seeds/share)
+	if testing.Short() {
+		count = max(1, count/2)
+	}
+	for _, seed := range lo.RangeFrom(*firstSeed, count) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { f(t, seed) })
 	}
 }

@@ -59,7 +59,7 @@ func answerIn(http2 bool, url string, security *tls.Config) int {
 }
 
 func TestEveryPortAsksForCredentials(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r, dev := devRig(t)
 	j := r.job("job", r.files("input").flow())
 	before := j.submit(2)

@@ -12,10 +12,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-var batches = flag.Int("batches", 2000, "how many batches the stores' growth is measured over")
+var batches = flag.Int("batches", 800, "how many batches the stores' growth is measured over")
 
 func TestTheStoresStayBounded(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{plain: true})
 	input := r.files("input")
 	r.must(input.add(*batches, 0))

@@ -75,6 +75,7 @@ type site struct {
 
 // After each round of faults the job has to move again, so that none is wasted on a job that is stuck.
 func TestChaos(t *testing.T) {
+	t.Parallel()
 	c := newChaos(t)
 	s, began := newSchedule(c), time.Now()
 	t.Logf("seed %d; Apache Kafka: %v; PostgreSQL: %v", *seed, kafkatest.Real(), c.database != nil)

@@ -23,7 +23,7 @@ func TestDaemonsAndEtcdMembersAreKilled(t *testing.T) {
 	if !haveServers() {
 		t.Skip("needs GALE_TEST_ETCD and GALE_TEST_WEED")
 	}
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{installed: true})
 	daemons, standby := r.daemons(), r.daemon("nimbus", "n2")
 	leads := func(nimbus *devtest.Process) {

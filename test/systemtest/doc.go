@@ -8,9 +8,9 @@
 //	GALE_TEST_WEED   the SeaweedFS program, as an S3 server
 //	GALE_TEST_NETNS  any value, if network namespaces can be made
 //
-// The stores' growth is measured over a few thousand batches, or as many as are asked for:
+// The stores' growth and the size of a restore are measured on small jobs, or as large as are asked for:
 //
-//	go test ./test/systemtest -run Bounded -v -timeout 2h -batches 100000
+//	go test ./test/systemtest -run 'Bounded|ARestore' -v -timeout 2h -batches 100000 -keys 100000
 //
 // The chaos run kills and pauses every kind of process at random, once each by default. With
 // GALE_TEST_KAFKA and GALE_TEST_POSTGRES set to any value, it starts Apache Kafka and PostgreSQL

@@ -132,13 +132,13 @@ func (f *feed) flow() *feed {
 	stopping := make(chan struct{})
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		for ticks := time.Tick(100 * time.Millisecond); ; {
+		for ticks := time.Tick(200 * time.Millisecond); ; {
 			select {
 			case <-stopping:
 				return
 			case <-ticks:
 			}
-			if err := f.add(50, 0); err != nil && f.rig.Context().Err() == nil {
+			if err := f.add(100, 0); err != nil && f.rig.Context().Err() == nil {
 				f.rig.Error(err)
 			}
 		}

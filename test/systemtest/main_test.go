@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/galestream/gale/test/devtest"
+	"github.com/galestream/gale/test/testenv"
 )
 
 // roleVariable tells the copies of this program apart.
@@ -26,6 +28,9 @@ const roleVariable = "SYSTEMTEST_ROLE"
 // TestMain runs the tests under a warden. Workers outlive their supervisors by design, and
 // no clean-up runs in a test that times out or is interrupted, so somebody else must end them.
 func TestMain(m *testing.M) {
+	testenv.Prepare()
+	// takeTurn limits the tests instead.
+	lo.Must0(flag.Set("test.parallel", "32"))
 	flag.Parse()
 	switch role := os.Getenv(roleVariable); {
 	case testing.Short():
@@ -45,6 +50,18 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// turns limits the clusters that run at once. Each takes a little processor time for as long
+// as it is up, so with too many of them a small machine does nothing else.
+var turns = make(chan struct{}, max(3, runtime.GOMAXPROCS(0)))
+
+// takeTurn is t.Parallel for most tests. The few that sit through many leases call t.Parallel
+// itself, so that they start first, and the others run while they wait.
+func takeTurn(t *testing.T) {
+	t.Parallel()
+	turns <- struct{}{}
+	t.Cleanup(func() { <-turns })
+}
+
 func self(role string, args ...string) *exec.Cmd {
 	cmd := exec.Command(lo.Must(os.Executable()), args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stdout, os.Stderr
@@ -58,7 +75,7 @@ func ward() int {
 	scratch := lo.Must(os.MkdirTemp("", "gale-system-"))
 	defer os.RemoveAll(scratch) //nolint:errcheck // the tests' result matters more
 	tests := self("tests", os.Args[1:]...)
-	tests.Env = append(tests.Env, "TMPDIR="+scratch, "GOTMPDIR="+scratch)
+	tests.Env = append(tests.Env, "TMPDIR="+scratch, "GOTMPDIR="+scratch, "GALE_TEST_TMPDIR="+scratch)
 	lo.Must0(tests.Start())
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)

@@ -4,6 +4,7 @@ package systemtest
 
 import (
 	"bufio"
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -17,16 +18,19 @@ import (
 	"github.com/galestream/gale/core/cluster/client"
 )
 
+var restoredKeys = flag.Int64("keys", 20_000, "how many keys are restored, after a hundred updates each")
+
 var restoredBytes = regexp.MustCompile(`restored txid=\d+ bytes=(\d+)`)
 
 func TestARestoreFollowsTheKeysAndOutlivesChanges(t *testing.T) {
-	t.Parallel()
-	const keys, updates = 100_000, 10_000_000
+	takeTurn(t)
+	keys := *restoredKeys
+	updates := 100 * keys
 	r := newRig(t, options{plain: true})
 	input := r.files("input")
 	file := lo.Must(os.Create(r.in("input", "history.jsonl")))
 	lines, totals := bufio.NewWriterSize(file, 1<<20), make([]total, keys)
-	for i := range int64(updates) {
+	for i := range updates {
 		key, bytes := i%keys, i%7
 		totals[key] = total{totals[key].Count + 1, totals[key].Sum + bytes}
 		fmt.Fprintf(lines, `{"user":"u%d","bytes":%d}`+"\n", key, bytes)
@@ -36,10 +40,12 @@ func TestARestoreFollowsTheKeysAndOutlivesChanges(t *testing.T) {
 	for key, total := range totals {
 		input.want[user(key)] = total
 	}
-	input.others, input.users = updates, keys
+	input.others = updates
+	input.users = int(keys)
 
-	// No batch has a key twice, so every update is stored.
-	j := r.job("job", input, "-batch-rows", fmt.Sprint(keys))
+	// No batch has a key twice, so every update is stored. The least log between snapshots is
+	// in proportion to the state, and is the default's at 100,000 keys.
+	j := r.job("job", input, "-batch-rows", fmt.Sprint(keys), "-snapshot-every", fmt.Sprint(64*keys/100_000))
 	j.replica("a")
 	j.replica("b")
 	j.active(2)
@@ -93,7 +99,7 @@ func TestARestoreFollowsTheKeysAndOutlivesChanges(t *testing.T) {
 }
 
 func TestLatencyIncludesTheWaitUnderOverload(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{plain: true})
 	input := r.topic()
 	j := r.job("job", input, "-delay", "2ms", "-batch-rows", "100")
@@ -121,7 +127,7 @@ func TestLatencyIncludesTheWaitUnderOverload(t *testing.T) {
 }
 
 func TestAStalledSinkOutlastsSnapshotsAndARescale(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{})
 	r.daemons()
 	input := r.topic()

@@ -17,7 +17,7 @@ import (
 )
 
 func TestSubmissionsLeaveOtherJobsAlone(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{})
 	r.daemons()
 	input := r.files("input").flow()

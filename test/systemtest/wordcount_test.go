@@ -82,7 +82,7 @@ func (r *rig) executors(name string, workers int) (counts []map[string]int) {
 }
 
 func TestWordCounts(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r, dev := devRig(t)
 	path, want := r.text()
 

@@ -17,7 +17,7 @@ import (
 )
 
 func TestSupervisedWorkersAreLostWithTheirDisks(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{})
 	r.config.Nimbus.SupervisorTimeout = sessionTimeout
 	daemons := r.daemons()
@@ -60,7 +60,7 @@ func TestSupervisedWorkersAreLostWithTheirDisks(t *testing.T) {
 }
 
 func TestReplicasAreLostWithTheirDisks(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{plain: true})
 	input := r.topic().flow()
 	j := r.job("job", input, input.output...)
@@ -87,7 +87,7 @@ func TestReplicasAreLostWithTheirDisks(t *testing.T) {
 
 // Whoever kills a worker and then deletes its folder may find that the next is already running on it.
 func TestADiskIsDeletedUnderARunningWorker(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{plain: true})
 	input := r.topic().flow()
 	j := r.job("job", input, append(input.output, "-memory", "4096", "-snapshot-every", "4")...)
@@ -124,7 +124,7 @@ func TestADiskIsDeletedUnderARunningWorker(t *testing.T) {
 }
 
 func TestAWorkerSuspendedPastItsLeaseIsFenced(t *testing.T) {
-	t.Parallel()
+	takeTurn(t)
 	r := newRig(t, options{plain: true})
 	input := r.topic().flow()
 	j := r.job("job", input, input.output...)
