@@ -2,11 +2,13 @@ package state
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/codec"
 )
 
 // randomBatch returns rows of keys drawn evenly from a number of keys, in chunks.
@@ -21,12 +23,21 @@ func randomBatch(rng *rand.Rand, rows, keys int) (chunks []Keys) {
 	return chunks
 }
 
-// count commits one batch that adds each key's rows to a count. The value has
-// the count and a sum as varints, as an aggregate's row has, so it grows now and then.
+// count commits one batch of addRows.
 func (j *job) count(chunks []Keys) {
 	id := j.nextID()
-	touched, err := j.part.Load(id, j.store.Head().Batch, chunks)
-	must(j.t, err)
+	must(j.t, addRows(j.part, id, j.store.Head().Batch, chunks))
+	must(j.t, j.store.Commit(id, nil))
+	must(j.t, j.part.Publish(id))
+}
+
+// addRows stages a batch that adds each key's rows to a count. The value has
+// the count and a sum as varints, as an aggregate's row has, so it grows now and then.
+func addRows(part *Part, id, previous BatchID, chunks []Keys) error {
+	touched, err := part.Load(id, previous, chunks)
+	if err != nil {
+		return err
+	}
 	counts := make([]uint64, touched.Keys.Len())
 	for _, groups := range touched.Groups {
 		for _, g := range groups {
@@ -41,12 +52,10 @@ func (j *job) count(chunks []Keys) {
 			old, _ := binary.Uvarint(touched.Values.Bytes(i))
 			n += old
 		}
-		values.AppendBytes(appendNumbers(value[:0], n, n*500_000))
+		values.AppendBytes(codec.AppendNumbers(value[:0], n, n*500_000))
 	}
-	delta, err := j.part.Prepare(values.Finish())
-	must(j.t, err)
-	must(j.t, j.store.Commit(id, []Delta{delta}, nil))
-	must(j.t, j.part.Publish(id))
+	_, err = part.Stage(values.Finish())
+	return errors.Join(err, part.AwaitFlush())
 }
 
 func (j *job) total() (sum uint64) {
@@ -98,8 +107,8 @@ func BenchmarkGet(b *testing.B) {
 				chunks := randomBatch(rand.New(rand.NewPCG(1, 1)), keys, keys)
 				j.count(chunks)
 				if where == "evicted" {
-					j.foldAll()
-					j.store.limits.memory = 1
+					j.flushAll()
+					j.store.tuning.memory = 1
 				}
 				column := chunks[0].Keys
 				b.ReportAllocs()

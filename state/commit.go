@@ -3,174 +3,139 @@ package state
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/delta"
 )
 
-// These keep a commit's log entries within one Badger transaction.
-const (
-	maxDeltas = 8192
-	maxLogs   = 512 // the tables and journals that it changes
-)
+// maxLogs is the most tables and journals that a commit changes. It keeps their log entries within one Badger transaction.
+const maxLogs = 512
 
-// Commit makes an attempt the head, with the deltas that Prepare and Append
-// returned for it and an opaque record, in one synced write. It returns
-// ErrFenced unless the attempt is of the current epoch, its txid follows the
-// head's, and its deltas are still wanted. Repeating the last commit does
-// nothing, which settles one whose outcome is unknown. Empty deltas are ignored.
+// Commit makes an attempt the head, with all that has been staged and appended for it and an opaque record.
+// That is one synced write, after one round of syncs for the deltas that are files. It returns ErrFenced unless
+// the attempt is of the current epoch, its txid follows the head's, none of its writes failed, and no later
+// attempt has begun. Repeating the last commit does nothing, which settles one whose outcome is unknown.
 // A store with a bad block takes no commit but a Drop, even if nothing needs that block.
-func (s *Store) Commit(id BatchID, deltas []Delta, record []byte) error {
+func (s *Store) Commit(id BatchID, record []byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.closed.Load() {
 		return ErrClosed
 	}
-	c, old := newCommit(id, deltas), s.head.Load()
-	if id.Txid > 0 && id == old.batch && c.digest == old.listed && bytes.Equal(record, old.record) {
+	old := s.head.Load()
+	if id.Txid > 0 && id == old.batch && bytes.Equal(record, old.record) {
 		return nil
 	}
-	if id.Attempt.Epoch != old.epoch || id.Txid != old.batch.Txid+1 {
+	if !old.isFollowedBy(id) {
 		return errFenced("commit", id, old)
 	}
 	if err := cmp.Or(s.db.Damage(), failpoint.Hit("state/before-commit")); err != nil {
 		return err
 	}
-	if err := s.claim(c); err != nil {
+	st, err := s.stagingFor(id)
+	if errors.Is(err, ErrSuperseded) {
+		return errCannotCommit(id, err)
+	}
+	if err != nil {
 		return err
 	}
-	w := s.db.Writer()
-	for _, orphan := range c.orphans {
-		if err := orphan.remove(w); err != nil {
-			return err
-		}
+	if err := st.commit(old.after(id, record)); err != nil {
+		return err
 	}
-	// Should these spill, they land before the head, and count for no more than a file does until then.
-	for _, d := range c.unwritten {
-		if err := (stagedID{id, d.Delta}).write(w, d.Data, false); err != nil {
-			return err
-		}
-	}
-	h := c.advance(old, record)
-	s.amendments.applyTo(h)
-	err := s.writeHead(w, h, func() {
-		for log, deltas := range c.byLog {
-			key := logKey(log, h.logs[log].last)
-			w.Set(key, encodeLogEntry(key, id, deltas))
-		}
-		// This comes before the head is in place, so whoever sees the head finds its changes.
-		w.Then(func() { s.deliver(c, h) })
-		w.Then(s.amendments.committed)
-	})
-	if err != nil {
+	if err := s.discardStaged(id.Txid); err != nil {
 		return err
 	}
 	return failpoint.Hit("state/after-commit")
 }
 
-func errFenced(verb string, id BatchID, h *head) error {
-	return fmt.Errorf("%w: cannot %s %v, as the store is in epoch %d and has committed %v", ErrFenced, verb, id, h.epoch, h.batch)
+func errCannotCommit(id BatchID, cause error) error {
+	return fmt.Errorf("%w: cannot commit batch %v: %w", ErrFenced, id, cause)
 }
 
-// commit is the work of one call of Commit.
-type commit struct {
-	id      BatchID
-	byLog   map[string][]Delta
-	listed  map[stagedID]int // how often each delta is listed
-	count   int
-	digest  uint64
-	changes []*change
-	orphans []stagedID // deltas that can no longer be committed
-	// unwritten has the deltas that are too small for files.
-	unwritten []Shipped
-}
-
-func newCommit(id BatchID, deltas []Delta) *commit {
-	c := &commit{id: id, byLog: map[string][]Delta{}, listed: map[stagedID]int{}}
-	for _, d := range deltas {
-		if d.Size != 0 {
-			c.byLog[d.Name] = append(c.byLog[d.Name], d)
-			c.listed[stagedID{id, d}]++
-			c.count++
-			c.digest += xxh3.Hash(stagedID{id, d}.key())
-		}
+// commit adds the staged deltas to h, and makes it the head. The caller holds Store.writing.
+func (st *staging) commit(h *head) error {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.ended != nil {
+		return errCannotCommit(st.id, st.ended)
 	}
-	return c
+	if err := st.check(); err != nil {
+		return err
+	}
+	err := st.write(h)
+	if err != nil {
+		st.ended = err // its deltas may be half finished
+	}
+	return err
 }
 
-// claim checks that the listed deltas are whole and do not overlap, and gives up their rivals.
-func (s *Store) claim(c *commit) error {
-	if c.count > maxDeltas || len(c.byLog) > maxLogs {
-		return fmt.Errorf("commit %v: it has %d deltas for %d tables and journals, and the limits are %d and %d",
-			c.id, c.count, len(c.byLog), maxDeltas, maxLogs)
+func (st *staging) check() error {
+	if len(st.deltas) > maxLogs {
+		return fmt.Errorf("commit batch %v: it changes %d tables and journals, and the limit is %d", st.id, len(st.deltas), maxLogs)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	changed := map[*shard]bool{}
-	for id, times := range c.listed {
-		st := s.staged[id]
-		if !st.usable {
-			return fmt.Errorf("%w: cannot commit %v, as task %d has no such delta of %s prepared", ErrFenced, c.id, id.delta.Task, id.delta.Name)
+	changed := map[*Table]*[Shards]bool{}
+	for _, c := range st.changes {
+		if changed[c.table] == nil {
+			changed[c.table] = new([Shards]bool)
 		}
-		if st.data != nil {
-			c.unwritten = append(c.unwritten, Shipped{id.delta, st.data})
-		}
-		if st.change == nil {
-			continue
-		}
-		for _, sec := range st.change.sections {
-			if changed[sec.shard] || times > 1 {
-				return fmt.Errorf("commit %v: two deltas change %v", c.id, sec.shard)
+		shards := changed[c.table]
+		for _, sec := range c.sections {
+			if shards[sec.shard.number] {
+				return fmt.Errorf("commit batch %v: two parts change %v", st.id, sec.shard)
 			}
-			changed[sec.shard] = true
-		}
-		c.changes = append(c.changes, st.change)
-	}
-	for id := range s.staged {
-		if id.batch.Txid <= c.id.Txid && c.listed[id] == 0 {
-			s.staged[id] = staged{}
-			c.orphans = append(c.orphans, id)
+			shards[sec.shard.number] = true
 		}
 	}
 	return nil
 }
 
-// advance returns the head that follows old.
-func (c *commit) advance(old *head, record []byte) *head {
-	h := old.successor()
-	h.batch, h.listed, h.record = c.id, c.digest, append([]byte(nil), record...)
-	for log, deltas := range c.byLog {
-		l := h.logs[log]
-		l.last++
-		for _, d := range deltas {
-			l.logged += d.Size
-		}
-		for _, ch := range c.changes {
-			if ch.table.log == log {
-				l.live += ch.growth
-			}
-		}
-		h.logs[log] = l
+func (st *staging) write(h *head) error {
+	s := st.store
+	var writers []*delta.Writer
+	for _, log := range st.logs() {
+		writers = append(writers, st.deltas[log])
 	}
-	return h
+	w := s.db.Writer()
+	if err := delta.Finish(s.db, w, writers...); err != nil {
+		return err
+	}
+	st.addTo(h)
+	s.edits.applyTo(h)
+	return s.writeHead(w, h, func() {
+		for _, writer := range writers {
+			ref := writer.Ref()
+			delta.WriteLogEntry(w, h.logs[ref.Log].last, ref)
+		}
+		// This comes before the head is in place, so whoever sees the head finds its changes.
+		w.Then(func() { st.handToShards(h) })
+		w.Then(s.edits.committed)
+	})
 }
 
-// deliver hands a durable commit's changes to their shards.
-func (s *Store) deliver(c *commit, h *head) {
-	for _, ch := range c.changes {
-		ch.seq = h.logs[ch.table.log].last
-		for i := range ch.sections {
-			ch.sections[i].shard.next.Store(&ch.sections[i])
+func (st *staging) addTo(h *head) {
+	for log, w := range st.deltas {
+		l := h.logs[log]
+		l.last++
+		l.logged += w.Ref().Size
+		h.logs[log] = l
+	}
+	for _, c := range st.changes {
+		l := h.logs[c.table.log]
+		l.live += c.growth
+		h.logs[c.table.log] = l
+	}
+}
+
+// handToShards is called once the commit is durable. From then on the deltas are the logs', and are not to be discarded.
+func (st *staging) handToShards(h *head) {
+	for _, c := range st.changes {
+		c.seq = h.logs[c.table.log].last
+		c.delta = st.deltas[c.table.log].Ref()
+		for i := range c.sections {
+			c.sections[i].shard.next.Store(&c.sections[i])
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id := range c.listed {
-		delete(s.staged, id)
-	}
-	for _, id := range c.orphans {
-		delete(s.staged, id)
-	}
+	st.end(fmt.Errorf("%w: batch %v has committed", ErrFenced, st.id))
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/codec"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	crashStatus  = 86
 )
 
-// crashChanges is large enough for a delta to be a file, and for a fold to span several of Badger's transactions.
+// crashChanges is large enough for a delta to be a file, and for a flush to logState several of Badger's transactions.
 func crashChanges(txid uint64) pairs {
 	n := int(txid) * 100
 	changes := numbered(n, n+400, strings.Repeat(fmt.Sprint(txid), 3000))
@@ -37,9 +38,9 @@ func resume(t *testing.T, dir string, memory int64) {
 	for j.check(); txid <= crashBatches; txid++ {
 		j.run(crashChanges(txid))
 	}
-	j.foldAll()
+	j.flushAll()
 	j.check()
-	if pages, deltas := len(storedKeys(t, j.store, kindPage)), len(storedKeys(t, j.store, kindDelta)); deltas != 0 || pages != j.pageChunks() {
+	if pages, deltas := len(storedKeys(t, j.store, codec.KindPage)), len(storedKeys(t, j.store, codec.KindDelta)); deltas != 0 || pages != j.pageChunks() {
 		t.Errorf("Badger has %d chunks of deltas and %d of pages, want none and %d", deltas, pages, j.pageChunks())
 	}
 }
@@ -51,7 +52,7 @@ func TestAProcessMayDieAtEveryStep(t *testing.T) {
 	// Each process takes over the folder that the last one died in.
 	for _, deaths := range [][]string{
 		{"create-marker 1", "create-head 1", "epoch-raised 1", "before-delta 1", "delta-written 1", "before-commit 1", "after-commit 1", "recover 1"},
-		{"fold-page 250", "fold-manifest 200", "fold-drop 100", "retire 1", "retired 1"},
+		{"flush-page 250", "flush-manifest 200", "flush-drop 100", "truncate 1", "truncated 1"},
 	} {
 		dir := t.TempDir()
 		for _, death := range deaths {

@@ -11,18 +11,20 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/folder"
 )
 
-// damageable returns a job whose store has pages, unfolded deltas and a journal.
+// damageable returns a job whose store has pages, unflushed deltas and a journal.
 func damageable(t *testing.T) *job {
 	j := newJob(t, 0)
-	j.run(numbered(0, 3000, "folded"))
-	j.foldAll()
+	j.run(numbered(0, 3000, "flushed"))
+	j.flushAll()
 	j.run(numbered(1000, 2000, "logged"))
-	id, delta := j.prepare(numbered(0, 100, deleted))
-	entry, err := j.store.Append("j", 0, id, []byte("entry"))
-	must(t, err)
-	must(t, j.store.Commit(id, []Delta{delta, entry}, []byte("record")))
+	id := j.prepare(numbered(0, 100, deleted))
+	must(t, j.store.Append("j", id, []byte("entry")))
+	must(t, j.store.Commit(id, []byte("record")))
 	j.want = j.want.with(numbered(0, 100, deleted))
 	return j
 }
@@ -62,14 +64,14 @@ func TestALostOrAlteredValueIsNamed(t *testing.T) {
 		which int
 		name  string
 	}{
-		{kindHead, 0, "the head"},
-		{kindBody, int(j.store.base.slot), "the commit record"},
-		{kindManifest, 9, "the manifest of shard 9 of table t"},
-		{kindPage, 9, "page 0 of shard 9 of table t"},
-		{kindDelta, 0, "the delta of table t from task 0 for batch 2"},
-		{kindDelta, -1, "the delta of journal j"},
-		{kindLog, -1, "entry 1 in the log of journal j"},
-		{kindLog, -2, "in the log of table t"},
+		{codec.KindHead, 0, "the head"},
+		{codec.KindBody, int(j.store.base.slot), "the commit record"},
+		{codec.KindManifest, 9, "the manifest of shard 9 of table t"},
+		{codec.KindPage, 9, "page 0 of shard 9 of table t"},
+		{codec.KindDelta, 0, "the delta of table t for batch 2"},
+		{codec.KindDelta, -1, "the delta of journal j"},
+		{codec.KindLog, -1, "entry 1 in the log of journal j"},
+		{codec.KindLog, -2, "in the log of table t"},
 	} {
 		for _, harm := range []string{"is missing", "fails its checksum"} {
 			dir := copyDir(t, j.dir)
@@ -78,7 +80,7 @@ func TestALostOrAlteredValueIsNamed(t *testing.T) {
 			keys := storedKeys(t, s, c.kind)
 			key := keys[max(c.which, 0)]
 			for _, k := range keys {
-				inJournal := strings.Contains(string(k), string(appendName(nil, journalLog("j"))))
+				inJournal := strings.Contains(string(k), string(codec.AppendName(nil, journalLog("j"))))
 				if c.which == -1 && inJournal || c.which == -2 && !inJournal {
 					key = k
 				}
@@ -109,14 +111,14 @@ func TestALostOrAlteredValueIsNamed(t *testing.T) {
 
 // A compaction that loses a value uncovers the one before it.
 func TestAnOutdatedValueIsNoticed(t *testing.T) {
-	for _, kind := range []byte{kindHead, kindManifest} {
+	for _, kind := range []byte{codec.KindHead, codec.KindManifest} {
 		j := damageable(t)
 		key := storedKeys(t, j.store, kind)[0]
 		r := j.store.db.Reader()
 		old, _, err := r.Get(nil, key)
 		must(t, err)
 		r.Close()
-		j.foldAll()
+		j.flushAll()
 		w := j.store.db.Writer()
 		w.Set(key, old)
 		must(t, errors.Join(w.Flush(), j.store.Close()))
@@ -128,12 +130,12 @@ func TestALostPageFailsEveryWayOfReadingIt(t *testing.T) {
 	for _, memory := range []int64{0, 1} {
 		j := newJob(t, memory)
 		j.run(pairs{"a": "1"})
-		j.foldAll()
+		j.flushAll()
 		w := j.store.db.Writer()
-		w.Delete(storedKeys(t, j.store, kindPage)[0])
+		w.Delete(storedKeys(t, j.store, codec.KindPage)[0])
 		must(t, w.Flush())
 		_, _, _, getErr := j.part.table.Get([]byte("a"))
-		_, _, loadErr := j.tryPrepare(pairs{"a": "2"})
+		_, loadErr := j.tryPrepare(pairs{"a": "2"})
 		_, scanErr := j.dump()
 		for _, err := range []error{getErr, loadErr, scanErr} {
 			wantError(t, err, ErrCorrupt)
@@ -141,13 +143,13 @@ func TestALostPageFailsEveryWayOfReadingIt(t *testing.T) {
 	}
 }
 
-// A fold whose sync fails has deleted its old pages all the same, while the shard still has its old manifest.
+// A flush whose sync fails has deleted its old pages all the same, while the shard still has its old manifest.
 func TestAPageThatAFailedWriteDeletedIsNoDamage(t *testing.T) {
 	j := newJob(t, 1)
 	j.run(pairs{"a": "1"})
-	j.foldAll()
+	j.flushAll()
 	w := j.store.db.Writer()
-	w.Delete(storedKeys(t, j.store, kindPage)[0])
+	w.Delete(storedKeys(t, j.store, codec.KindPage)[0])
 	must(t, w.Flush())
 	failed := j.store.db.Fail(errors.New("the sync failed"))
 	if _, _, _, err := j.part.table.Get([]byte("a")); !errors.Is(err, failed) || errors.Is(err, ErrCorrupt) {
@@ -158,10 +160,10 @@ func TestAPageThatAFailedWriteDeletedIsNoDamage(t *testing.T) {
 func TestADamagedFileGivesARefusalOrTheExactAnswer(t *testing.T) {
 	j := damageable(t)
 	must(t, j.store.Close())
-	files, err := filepath.Glob(filepath.Join(j.dir, badgerDir, "*"))
+	files, err := filepath.Glob(filepath.Join(j.dir, folder.BadgerDir, "*"))
 	must(t, err)
 	rng, refused := rand.New(rand.NewPCG(1, 1)), 0
-	for _, file := range append(files, filepath.Join(j.dir, markerFile)) {
+	for _, file := range append(files, filepath.Join(j.dir, folder.MarkerFile)) {
 		data, err := os.ReadFile(file)
 		must(t, err)
 		flip := func(at int) []byte {
@@ -197,10 +199,9 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 	j := newJob(t, 0)
 	j.run(pairs{"kept": "value"})
 	id := j.nextID()
-	entry, err := j.store.Append("j", 0, id, bytes.Repeat([]byte("harmed"), 20_000))
-	must(t, err)
-	must(t, errors.Join(j.store.Commit(id, []Delta{entry}, nil), j.store.Close()))
-	file := filepath.Join(j.dir, badgerDir, "000001.sst")
+	must(t, j.store.Append("j", id, bytes.Repeat([]byte("harmed"), 20_000)))
+	must(t, errors.Join(j.store.Commit(id, nil), j.store.Close()))
+	file := filepath.Join(j.dir, folder.BadgerDir, "000001.sst")
 	data, err := os.ReadFile(file)
 	must(t, err)
 	// A block ends in a count of its entries, a checksum of 6 bytes or less, and that checksum's length.
@@ -210,8 +211,8 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 
 	j.open()
 	j.check()
-	id, delta := j.prepare(pairs{"later": "value"})
-	for _, err := range []error{j.store.Commit(id, []Delta{delta}, nil), damageIn(t, j.store)} {
+	id = j.prepare(pairs{"later": "value"})
+	for _, err := range []error{j.store.Commit(id, nil), damageIn(t, j.store)} {
 		wantError(t, err, ErrCorrupt)
 		if !strings.Contains(err.Error(), filepath.Base(file)) {
 			t.Errorf("%v does not name the file", err)
@@ -222,12 +223,4 @@ func TestAStoreWithABadBlockCanBeSavedButTakesNoBatch(t *testing.T) {
 	saved := j.restored(t)
 	saved.run(pairs{"later": "value"})
 	saved.check()
-}
-
-func TestAnAlteredVersionIsDamageAndNotANewerFormat(t *testing.T) {
-	for _, altered := range [][2]string{{"format 1", "format 2"}, {"format 1", "format 9"}, {"format 2", "format 1"}, {"format 2", "format 9"}} {
-		text := markerText(int(altered[0][7]-'0'), 7)
-		_, err := parseMarker("dir", strings.Replace(text, altered[0], altered[1], 1))
-		wantError(t, err, ErrCorrupt)
-	}
 }

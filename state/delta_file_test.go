@@ -6,13 +6,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/state/internal/delta"
+	"github.com/galestream/gale/state/internal/folder"
 )
 
 func largeChanges(letter string) pairs { return numbered(0, 300, strings.Repeat(letter, 1000)) }
 
 func deltaFiles(t *testing.T, dir string, want int) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(dir, badgerDir, "*.blob"))
+	files, err := filepath.Glob(filepath.Join(dir, folder.BadgerDir, "*.blob"))
 	must(t, err)
 	if len(files) != want {
 		t.Fatalf("%d deltas are in files, want %d", len(files), want)
@@ -30,12 +33,12 @@ func TestADeltasFileLastsAsLongAsItIsNeeded(t *testing.T) {
 	j.reopen()
 	deltaFiles(t, j.dir, 1)
 	j.check()
-	j.foldAll()
+	j.flushAll()
 	deltaFiles(t, j.dir, 0)
 
 	id := j.nextID()
-	entry, err := j.store.Append("j", 0, id, make([]byte, minDeltaFile))
-	must(t, errors.Join(err, j.store.Commit(id, []Delta{entry}, nil)))
+	must(t, j.store.Append("j", id, make([]byte, delta.MinFile)))
+	must(t, j.store.Commit(id, nil))
 	deltaFiles(t, j.dir, 1)
 	must(t, j.store.Trim("j", id.Txid))
 	deltaFiles(t, j.dir, 0)
@@ -55,8 +58,8 @@ func TestDamageToADeltasFileIsNamed(t *testing.T) {
 	}{
 		{"is missing", os.Remove},
 		{"fails its checksum", func(path string) error { return os.Truncate(path, 0) }},
-		{"fails its checksum", func(path string) error { return os.Truncate(path, minDeltaFile) }},
-		{"fails its checksum", func(path string) error { return os.WriteFile(path, make([]byte, 2*minDeltaFile), 0o600) }},
+		{"fails its checksum", func(path string) error { return os.Truncate(path, delta.MinFile) }},
+		{"fails its checksum", func(path string) error { return os.WriteFile(path, make([]byte, 2*delta.MinFile), 0o600) }},
 	} {
 		dir := copyDir(t, j.dir)
 		must(t, c.harm(deltaFiles(t, dir, 1)[0]))

@@ -1,37 +1,35 @@
 package state
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/delta"
 )
 
 // droppedPrefix marks, among the head's logs, one whose keys are still to be deleted.
 // Until they are, a new log of that name would take them for its own.
 const droppedPrefix = "dropped "
 
-// deltaNameAt is where the log's name begins in a delta's key.
-const deltaNameAt = 1 + 3*8
-
 // Drop commits a batch that removes some tables and journals, in one atomic
 // write with its record, and then gives their space back. It reads none of them,
 // so they may be damaged. Nothing else may be using the store, and a Table that
 // was dropped must be asked for again.
 func (s *Store) Drop(id BatchID, tables, journals []string, record []byte) error {
-	s.awaitChores()
+	s.awaitBackground()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	old := s.head.Load()
-	if id.Attempt.Epoch != old.epoch || id.Txid != old.batch.Txid+1 {
+	if !old.isFollowedBy(id) {
 		return errFenced("commit", id, old)
 	}
-	h := newCommit(id, nil).advance(old, record)
+	h := old.after(id, record)
 	remove := func(log string) {
 		delete(h.logs, log)
-		h.logs[droppedPrefix+log] = span{}
+		h.logs[droppedPrefix+log] = logState{}
 	}
 	for _, name := range tables {
 		remove(tableLog(name))
@@ -44,6 +42,9 @@ func (s *Store) Drop(id BatchID, tables, journals []string, record []byte) error
 	}
 	for _, name := range tables {
 		s.forget(name)
+	}
+	if err := s.discardStaged(everyTxid); err != nil {
+		return err
 	}
 	return s.sweepDropped()
 }
@@ -58,7 +59,7 @@ func (s *Store) forget(table string) {
 	delete(s.byName, table)
 	s.tables = slices.DeleteFunc(slices.Clone(s.tables), func(other *Table) bool { return other == t })
 	for i := range t.shards {
-		s.memory.Add(-t.shards[i].counted.Load())
+		s.hotBytes.Add(-t.shards[i].counted.Load())
 	}
 }
 
@@ -67,7 +68,7 @@ func (s *Store) forget(table string) {
 func (s *Store) sweepDropped() error {
 	old := s.head.Load()
 	h := old.successor()
-	maps.DeleteFunc(h.logs, func(log string, _ span) bool { return strings.HasPrefix(log, droppedPrefix) })
+	maps.DeleteFunc(h.logs, func(log string, _ logState) bool { return strings.HasPrefix(log, droppedPrefix) })
 	// A sweep cannot get past a bad block. Such a store takes no batch, so it gets no new log either.
 	if len(h.logs) == len(old.logs) || s.db.Damage() != nil {
 		return nil
@@ -86,10 +87,11 @@ func (s *Store) sweepDropped() error {
 }
 
 func (s *Store) sweepLog(log string) error {
-	w, name := s.db.Writer(), appendName(nil, log)
-	prefixes := [][]byte{appendName([]byte{kindManifest}, log), appendName([]byte{kindUntidy}, log), appendName([]byte{kindLog}, log)}
+	w := s.db.Writer()
+	prefixOf := func(kind byte) []byte { return codec.AppendName([]byte{kind}, log) }
+	prefixes := [][]byte{prefixOf(codec.KindManifest), prefixOf(codec.KindOrphans), prefixOf(codec.KindLog)}
 	for shard := range Shards { // a sweep holds its keys in memory
-		prefixes = append(prefixes, append(appendName([]byte{kindPage}, log), byte(shard)))
+		prefixes = append(prefixes, append(prefixOf(codec.KindPage), byte(shard)))
 	}
 	for _, prefix := range prefixes {
 		if err := w.Sweep(prefix, prefix, func([]byte) bool { return true }); err != nil {
@@ -99,8 +101,7 @@ func (s *Store) sweepLog(log string) error {
 			return err
 		}
 	}
-	deltas := []byte{kindDelta}
-	if err := w.Sweep(deltas, deltas, func(key []byte) bool { return bytes.HasPrefix(key[deltaNameAt:], name) }); err != nil {
+	if err := delta.SweepLog(w, log); err != nil {
 		return err
 	}
 	return w.Flush()

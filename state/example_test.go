@@ -18,7 +18,7 @@ func check(err error) {
 	}
 }
 
-// One batch goes through Load, Prepare, Commit and Publish, and adds a mark for each of its rows.
+// One batch goes through Load, Stage, Commit and Publish, and adds a mark for each of its rows.
 func Example() {
 	dir, err := os.MkdirTemp("", "state")
 	check(err)
@@ -49,9 +49,9 @@ func Example() {
 	for key, added := range marks {
 		builder.AppendString(string(touched.Values.Bytes(key)) + added)
 	}
-	delta, err := part.Prepare(builder.Finish())
+	_, err = part.Stage(builder.Finish())
 	check(err)
-	check(store.Commit(id, []state.Delta{delta}, []byte("source positions")))
+	check(store.Commit(id, []byte("source positions")))
 	check(part.Publish(id))
 
 	value, _, txid, err := table.Get([]byte("gale"))
@@ -74,9 +74,8 @@ func note(store *state.Store, text string) {
 	epoch, err := store.RaiseEpoch()
 	check(err)
 	id := state.BatchID{Txid: store.Head().Batch.Txid + 1, Attempt: state.Attempt{Epoch: epoch}}
-	delta, err := store.Append("notes", 0, id, []byte(text))
-	check(err)
-	check(store.Commit(id, []state.Delta{delta}, []byte("after the "+text)))
+	check(store.Append("notes", id, []byte(text)))
+	check(store.Commit(id, []byte("after the "+text)))
 }
 
 // A pin shows one batch, whatever commits later.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/storedformat"
+	"github.com/galestream/gale/state/internal/folder"
 )
 
 func list(t *testing.T, dir string) []string {
@@ -35,7 +36,7 @@ func TestASecondOpenIsRefused(t *testing.T) {
 	j.check()
 }
 
-func TestAFolderThatIsRefusedStaysUntouched(t *testing.T) {
+func TestAFlusherThatIsRefusedStaysUntouched(t *testing.T) {
 	dir := t.TempDir()
 	wantError(t, openError(dir, Options{MustExist: true}), ErrNoStore)
 	wantError(t, openError(filepath.Join(dir, "missing"), Options{MustExist: true}), ErrNoStore)
@@ -85,14 +86,14 @@ func TestAnInterruptedCreationIsCompleted(t *testing.T) {
 }
 
 func TestAStoreThatLostItsFilesIsNotAFreshStart(t *testing.T) {
-	for _, name := range []string{badgerDir, markerFile, filepath.Join(badgerDir, "MANIFEST")} {
+	for _, name := range []string{folder.BadgerDir, folder.MarkerFile, filepath.Join(folder.BadgerDir, "MANIFEST")} {
 		j := newJob(t, 0)
 		j.run(pairs{"a": "1"})
 		must(t, j.store.Close())
 		must(t, os.RemoveAll(filepath.Join(j.dir, name)))
-		before := list(t, filepath.Join(j.dir, badgerDir))
+		before := list(t, filepath.Join(j.dir, folder.BadgerDir))
 		wantError(t, openError(j.dir, Options{}), ErrCorrupt)
-		if after := list(t, filepath.Join(j.dir, badgerDir)); !slices.Equal(before, after) {
+		if after := list(t, filepath.Join(j.dir, folder.BadgerDir)); !slices.Equal(before, after) {
 			t.Errorf("without %s, the refusal changed %q to %q", name, before, after)
 		}
 	}
@@ -105,9 +106,9 @@ func TestALostWriteAheadLogIsNotAnOlderStore(t *testing.T) {
 	older := copyDir(t, j.dir)
 	j.open()
 	j.run(pairs{"a": "2"})
-	marker, err := os.ReadFile(filepath.Join(j.dir, markerFile))
+	marker, err := os.ReadFile(filepath.Join(j.dir, folder.MarkerFile))
 	must(t, err)
-	must(t, os.WriteFile(filepath.Join(older, markerFile), marker, 0o600))
+	must(t, os.WriteFile(filepath.Join(older, folder.MarkerFile), marker, 0o600))
 	wantError(t, openError(older, Options{}), ErrCorrupt)
 }
 
@@ -116,7 +117,7 @@ func TestEmptyLogFilesAreMended(t *testing.T) {
 	j.run(pairs{"a": "1"})
 	must(t, j.store.Close())
 	for _, name := range []string{"00009.mem", "000009.vlog"} {
-		must(t, os.WriteFile(filepath.Join(j.dir, badgerDir, name), nil, 0o600))
+		must(t, os.WriteFile(filepath.Join(j.dir, folder.BadgerDir, name), nil, 0o600))
 	}
 	j.open()
 	j.check()
@@ -125,7 +126,7 @@ func TestEmptyLogFilesAreMended(t *testing.T) {
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	for _, v := range [][2]int{{99, 1}, {storedformat.Version, 99}} {
 		dir := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(dir, markerFile), fmt.Appendf(nil, markerVersions+"more\n", v[0], v[1]), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, folder.MarkerFile), fmt.Appendf(nil, "gale state\nformat %d\nrows %d\nmore\n", v[0], v[1]), 0o600))
 		err := openError(dir, Options{})
 		wantError(t, err, ErrFormat)
 		if want := fmt.Sprintf("has format %d with row encoding %d", v[0], v[1]); !strings.Contains(err.Error(), want) {
@@ -137,7 +138,7 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 func TestAStoreInUseIsNotTakenForDamagedWithoutItsLockFile(t *testing.T) {
 	j := newJob(t, 0)
 	j.run(pairs{"a": "1"})
-	must(t, os.Remove(filepath.Join(j.dir, lockFile)))
+	must(t, os.Remove(filepath.Join(j.dir, folder.LockFile)))
 	wantError(t, openError(j.dir, Options{}), ErrLocked)
 	j.run(pairs{"a": "2"})
 	j.reopen()

@@ -13,20 +13,22 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/storedformat"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/frame"
+	"github.com/galestream/gale/state/internal/hot"
 )
 
 // Each of these gives its input a checksum that fits, so as to reach what lies behind that.
 
 func pairsOf(texts ...string) (data []byte) {
 	for pair := range slices.Chunk(texts, 2) {
-		data = appendPair(data, []byte(pair[0]), []byte(pair[1]), pair[1] != deleted)
+		data = codec.AppendPair(data, []byte(pair[0]), []byte(pair[1]), pair[1] != deleted)
 	}
 	return data
 }
 
 func sectionOf(shard byte, pairs []byte) []byte {
-	return append(appendFixed([]byte{shard}, uint64(len(pairs))), pairs...)
+	return append(codec.AppendFixed([]byte{shard}, uint64(len(pairs))), pairs...)
 }
 
 // readPairs is a second reading of the format. It applies the pairs to into, with a prefix to each key.
@@ -60,8 +62,8 @@ func readSections(data []byte, into pairs) (wellFormed bool) {
 
 func repeatsAShard(delta []byte) bool {
 	var shards []int
-	for d := (decoder{rest: delta}); d.more(); {
-		shards = append(shards, lo.T2(d.section()).A)
+	for d := (codec.Decoder{Rest: delta}); d.More(); {
+		shards = append(shards, lo.T2(d.Section()).A)
 	}
 	return len(lo.FindDuplicates(shards)) > 0
 }
@@ -71,9 +73,9 @@ func hotPairs(t *Table) pairs {
 	for i := range t.shards {
 		sh := &t.shards[i]
 		sh.lock()
-		for _, e := range sh.hot.all() {
-			if e.present() {
-				got[fmt.Sprint(i, "/", string(e.key()))] = string(e.value())
+		for _, e := range sh.hot.All() {
+			if e.Is(hot.Present) {
+				got[fmt.Sprint(i, "/", string(e.Key()))] = string(e.Value())
 			}
 		}
 		sh.unlock()
@@ -95,7 +97,7 @@ func FuzzDelta(f *testing.F) {
 	f.Fuzz(func(t *testing.T, delta []byte) {
 		defer s.forget("fuzzed")
 		table, want := s.Table("fuzzed"), pairs{}
-		err := table.apply(1, delta)
+		err := table.replayBlock(1, delta)
 		if !readSections(delta, want) {
 			wantError(t, err, ErrCorrupt)
 		} else if err == nil {
@@ -113,7 +115,7 @@ func FuzzShippedDelta(f *testing.F) {
 		id, want := j.nextID(), pairs{}
 		name := fmt.Sprint(id.Attempt.Counter)
 		defer j.store.forget(name)
-		err := j.store.Replay(id, []Shipped{{Delta{Name: tableLog(name)}, delta}}, nil)
+		err := j.store.Replay(id, nil, blocks{{tableLog(name), delta}}.each)
 		if wellFormed := readSections(delta, want); wellFormed != (err == nil) {
 			t.Fatalf("it is well formed: %v, and the error is %v", wellFormed, err)
 		} else if wellFormed {
@@ -126,23 +128,26 @@ func FuzzShippedDelta(f *testing.F) {
 func (j *job) plant(t *testing.T, manifestBody, data []byte) {
 	j.store.forget("t")
 	sh, w := &j.store.Table("t").shards[0], j.store.db.Writer()
-	image := sh.imageKey(&manifest{image: 2})
-	w.Set(sh.key(kindManifest), seal(sh.key(kindManifest), bytes.Clone(manifestBody)))
-	must(t, errors.Join(w.SetBlob(sh.pageKey(0, page{generation: 1}), data), w.DeleteFile(image), w.SetFile(image, data, true)))
+	image := sh.imageKey(2)
+	w.Set(sh.key(codec.KindManifest), codec.Seal(sh.key(codec.KindManifest), bytes.Clone(manifestBody)))
+	must(t, errors.Join(w.SetBlob(sh.pageKey(0, 1), data), w.Flush()))
+	file, err := j.store.db.CreateFile(image)
+	must(t, err)
+	must(t, errors.Join(file.Append(data), j.store.db.SyncFiles(file)))
 }
 
 func unsealed(sealed []byte) []byte { return sealed[:len(sealed)-8] }
 
 // manifestOf lists data as a page, or as a page of an image.
 func manifestOf(data []byte, inImage bool) []byte {
-	m := &manifest{mark: 1, generation: 2, image: 2, pages: []page{newPage(data, 1, lo.Ternary[uint32](inImage, 2, 1))}}
+	m := &manifest{seq: 1, generation: 2, image: 2, pages: []page{newPage(data, 1, lo.Ternary[uint32](inImage, 2, 1))}}
 	return unsealed(m.encode(nil))
 }
 
 func plantable(f *testing.F) *job {
 	j := newJob(f, 0)
 	j.run(pairs{"a": "1"})
-	j.foldAll()
+	j.flushAll()
 	return j
 }
 
@@ -155,8 +160,8 @@ func FuzzPageAndImage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, inImage bool) {
 		j.plant(t, manifestOf(data, inImage), data)
 		want, count := pairs{}, 0
-		eachPair(data, func(_, _ []byte, _ bool) { count++ })
-		// No fold writes a deletion, or a key twice.
+		codec.EachPair(data, func(_, _ []byte, _ bool) { count++ })
+		// No flush writes a deletion, or a key twice.
 		sound := readPairs(data, "", want) && len(want) == count
 		value, found, _, err := j.store.Table("t").GetIn(0, []byte("k"))
 		must(t, err)
@@ -176,11 +181,11 @@ func FuzzManifest(f *testing.F) {
 	f.Add(manifestOf(data, false))
 	f.Add(manifestOf(data, true))
 	for _, size := range []int64{1 << 47, -1} {
-		f.Add(unsealed((&manifest{mark: 1, image: 2, pages: []page{{size: size, generation: 1}, {size: size, generation: 2}}}).encode(nil)))
+		f.Add(unsealed((&manifest{seq: 1, image: 2, pages: []page{{size: size, generation: 1}, {size: size, generation: 2}}}).encode(nil)))
 	}
 	j := plantable(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		m, ok := decodeManifest(nil, seal(nil, bytes.Clone(body)))
+		m, ok := decodeManifest(nil, codec.Seal(nil, bytes.Clone(body)))
 		if !ok {
 			return
 		}
@@ -200,8 +205,8 @@ func FuzzManifest(f *testing.F) {
 }
 
 func FuzzHead(f *testing.F) {
-	f.Add((&head{epoch: 2, batch: BatchID{3, Attempt{2, 1}}, record: []byte("record"), logs: map[string]span{"table t": {1, 2, 3, 4, 5, 6, acked{1, 2, 3}}}}).encode())
-	f.Add((&head{logs: map[string]span{"": {live: -1}}}).encode())
+	f.Add((&head{epoch: 2, batch: BatchID{Txid: 3, Attempt: Attempt{Epoch: 2, Counter: 1}}, record: []byte("record"), logs: map[string]logState{"table t": {1, 2, 3, 4, 5, 6, logPrefix{1, 2, 3}}}}).encode())
+	f.Add((&head{logs: map[string]logState{"": {live: -1}}}).encode())
 	f.Fuzz(func(t *testing.T, body []byte) {
 		h, ok := decodeHead(1, body)
 		if !ok {
@@ -211,47 +216,9 @@ func FuzzHead(f *testing.F) {
 			t.Fatalf("%+v comes back as %+v", h, again)
 		}
 		for _, l := range h.logs {
-			if min(l.logged, l.live, l.folded) < 0 {
+			if min(l.logged, l.live, l.paged) < 0 {
 				t.Fatalf("a size is negative in %+v", l)
 			}
-		}
-	})
-}
-
-func FuzzLogEntry(f *testing.F) {
-	id := BatchID{3, Attempt{2, 1}}
-	for _, deltas := range [][]Delta{nil, {{"", 1, 20, 3}, {"", 2, minDeltaFile, 4}}, {{Size: 1 << 47}}, {{Size: -1}}} {
-		f.Add(unsealed(encodeLogEntry(nil, id, deltas)))
-	}
-	s := newJob(f, 0).store
-	f.Fuzz(func(t *testing.T, body []byte) {
-		ids, ok := decodeLogEntry("", nil, seal(nil, bytes.Clone(body)))
-		if !ok {
-			return
-		}
-		deltas := lo.Map(ids, func(id stagedID, _ int) Delta { return id.delta })
-		if again, _ := decodeLogEntry("", nil, encodeLogEntry(nil, ids[0].batch, deltas)); !slices.Equal(again, ids) {
-			t.Fatalf("%+v comes back as %+v", ids, again)
-		}
-		r := s.db.Reader()
-		defer r.Close()
-		_, err := s.readDelta(r, nil, ids[0])
-		if ids[0].delta.Size != 0 {
-			wantError(t, err, ErrCorrupt) // the store has none
-		}
-	})
-}
-
-func FuzzMarker(f *testing.F) {
-	f.Add(markerText(storedformat.Version, 7), uint64(1<<64-1))
-	f.Add("gale state\nformat 2\nrows 1\n", uint64(0))
-	f.Fuzz(func(t *testing.T, text string, serial uint64) {
-		if got, err := parseMarker("dir", markerText(storedformat.Version, serial)); got != serial || err != nil || len(markerText(storedformat.Version, serial)) != len(markerText(storedformat.Version, 0)) {
-			t.Fatalf("%d comes back as %d, %v", serial, got, err)
-		}
-		got, err := parseMarker("dir", text)
-		if err == nil && text != markerText(1, got) && text != markerText(2, got) || err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrFormat) {
-			t.Fatalf("got %d, %v", got, err)
 		}
 	})
 }
@@ -259,45 +226,24 @@ func FuzzMarker(f *testing.F) {
 // framed has a frame for each part, whose first byte is its kind.
 func framed(parts ...[]byte) []byte {
 	var out bytes.Buffer
-	w := newFrameWriter(&out)
+	w := frame.NewWriter(&out)
 	for _, part := range parts {
 		if len(part) > 0 {
-			lo.Must0(w.write(part[0], part[1:]))
+			lo.Must0(w.Write(part[0], part[1:]))
 		}
 	}
-	lo.Must0(w.w.Flush())
+	lo.Must0(w.Flush())
 	return out.Bytes()
-}
-
-func FuzzFrames(f *testing.F) {
-	f.Add(framed([]byte("hhead"), []byte("s"), []byte("e")), uint64(1<<63))
-	f.Fuzz(func(t *testing.T, data []byte, claimed uint64) {
-		// The second has a sound header that claims any size.
-		for _, snapshot := range [][]byte{data, slices.Concat(framed(), new(framePlace).header(frameHead, claimed, 0), data)} {
-			var parts [][]byte
-			r, err := newFrameReader(bytes.NewReader(snapshot))
-			for err == nil {
-				var kind byte
-				var body []byte
-				if kind, body, err = r.next(); err == nil {
-					parts = append(parts, append([]byte{kind}, body...))
-				}
-			}
-			if !errors.Is(err, ErrSnapshot) && !errors.Is(err, ErrFormat) || len(parts) > 0 && !bytes.HasPrefix(snapshot, framed(parts...)) {
-				t.Fatalf("got the frames %q, and %v", parts, err)
-			}
-		}
-	})
 }
 
 func FuzzRestore(f *testing.F) {
 	content := pairsOf("k", "v")
-	h := &head{epoch: 1, batch: BatchID{Txid: 2}, logs: map[string]span{tableLog("t"): {live: int64(len(content))}, journalLog("j"): {logged: 5}}}
+	h := &head{epoch: 1, batch: BatchID{Txid: 2}, logs: map[string]logState{tableLog("t"): {live: int64(len(content))}, journalLog("j"): {logged: 5}}}
 	f.Add(h.encode(), append([]byte("s\x07\x01t"), content...), []byte("j\x01j\x02entry"), []byte("j\x01j\x01"))
 	f.Add(h.encode(), append([]byte("s\x07\x01t"), content...), []byte("j\x01j\x01ent"), []byte("j\x01j\x02ry"))
 	f.Fuzz(func(t *testing.T, headBody, first, second, third []byte) {
 		dir := t.TempDir()
-		if err := restore(t, dir, framed(append([]byte{frameHead}, headBody...), first, second, third, []byte{frameEnd})); err != nil {
+		if err := restore(t, dir, framed(append([]byte{frame.Head}, headBody...), first, second, third, []byte{frame.End})); err != nil {
 			wantError(t, err, ErrSnapshot)
 			if len(lo.Must(os.ReadDir(dir))) > 0 {
 				t.Fatal("files are left")

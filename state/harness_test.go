@@ -92,18 +92,21 @@ func valuesFor(keys *batch.Column, changes pairs) *batch.Column {
 	return b.Finish()
 }
 
+// addNew adds a chunk of a scan.
+func (p pairs) addNew(keys, values *batch.Column) error {
+	for i := range keys.Len() {
+		key := string(keys.Bytes(i))
+		if _, twice := p[key]; twice {
+			return fmt.Errorf("the scan gave %q twice", key)
+		}
+		p[key] = string(values.Bytes(i))
+	}
+	return nil
+}
+
 func scan(pin *Pin, table string) (pairs, error) {
 	got := pairs{}
-	return got, pin.Scan(table, func(keys, values *batch.Column) error {
-		for i := range keys.Len() {
-			key := string(keys.Bytes(i))
-			if _, twice := got[key]; twice {
-				return fmt.Errorf("the scan gave %q twice", key)
-			}
-			got[key] = string(values.Bytes(i))
-		}
-		return nil
-	})
+	return got, pin.Scan(table, got.addNew)
 }
 
 func journal(pin *Pin, name string) (entries []string, _ error) {
@@ -149,7 +152,8 @@ func (j *job) open() {
 	j.t.Helper()
 	s, err := Open(j.dir, Options{Memory: j.memory})
 	must(j.t, err)
-	j.store, j.part = s, s.Table("t").Part(0, 1)
+	j.store = s
+	j.part = s.Table("t").Part(0, 1)
 	_, err = s.RaiseEpoch()
 	must(j.t, err)
 }
@@ -163,31 +167,45 @@ func (j *job) reopen() {
 func (j *job) nextID() BatchID {
 	h := j.store.Head()
 	j.counter++
-	return BatchID{h.Batch.Txid + 1, Attempt{h.Epoch, j.counter}}
+	return BatchID{Txid: h.Batch.Txid + 1, Attempt: Attempt{Epoch: h.Epoch, Counter: j.counter}}
 }
 
-func (j *job) tryPrepare(changes pairs) (BatchID, Delta, error) {
-	id := j.nextID()
-	touched, err := j.part.Load(id, j.store.Head().Batch, []Keys{keysOf(changes.keys()...)})
-	if err != nil {
-		return id, Delta{}, err
+// stage loads and stages the changes, of which the part must own every key, in as many slices as the part chooses.
+func stage(part *Part, id, previous BatchID, changes pairs) (written int64, _ error) {
+	keys := keysOf(changes.keys()...)
+	for slice := range part.Slices([]Keys{keys}) {
+		sliced, _ := keys.In(slice)
+		touched, err := part.Load(id, previous, []Keys{sliced})
+		if err != nil {
+			return 0, err
+		}
+		staged, err := part.Stage(valuesFor(touched.Keys, changes))
+		if err != nil {
+			return 0, err
+		}
+		written += staged
 	}
-	delta, err := j.part.Prepare(valuesFor(touched.Keys, changes))
-	return id, delta, err
+	return written, part.AwaitFlush()
 }
 
-func (j *job) prepare(changes pairs) (BatchID, Delta) {
+func (j *job) tryPrepare(changes pairs) (BatchID, error) {
+	id := j.nextID()
+	_, err := stage(j.part, id, j.store.Head().Batch, changes)
+	return id, err
+}
+
+func (j *job) prepare(changes pairs) BatchID {
 	j.t.Helper()
-	id, delta, err := j.tryPrepare(changes)
+	id, err := j.tryPrepare(changes)
 	must(j.t, err)
-	return id, delta
+	return id
 }
 
 // commit leaves the batch unpublished.
 func (j *job) commit(changes pairs) BatchID {
 	j.t.Helper()
-	id, delta := j.prepare(changes)
-	must(j.t, j.store.Commit(id, []Delta{delta}, nil))
+	id := j.prepare(changes)
+	must(j.t, j.store.Commit(id, nil))
 	j.want = j.want.with(changes)
 	return id
 }
@@ -197,17 +215,17 @@ func (j *job) run(changes pairs) {
 	must(j.t, j.part.Publish(j.commit(changes)))
 }
 
-// foldAll folds and evicts every shard, and retires the log.
-func (j *job) foldAll() {
+// flushAll flushes and evicts every shard, and truncates the log.
+func (j *job) flushAll() {
 	j.t.Helper()
 	table := j.part.table
-	must(j.t, j.store.withFolding(func(f *folding) (err error) {
+	must(j.t, j.store.withFlusher(func(f *flusher) (err error) {
 		for i := 0; i < Shards && err == nil; i++ {
-			err = f.fold(&table.shards[i], func() { table.shards[i].evict(true) })
+			err = f.flush(&table.shards[i], func() { table.shards[i].evict(true) })
 		}
 		return err
 	}))
-	must(j.t, table.retire(math.MaxInt64))
+	must(j.t, table.truncateLog(math.MaxInt64))
 }
 
 func (j *job) dump() (pairs, error) {
@@ -229,7 +247,7 @@ func (j *job) check() {
 // pageChunks returns how many keys in Badger the table's manifests account for.
 func (j *job) pageChunks() (n int) {
 	for i := range Shards {
-		n += j.part.table.shards[i].base.Load().storedKeys()
+		n += j.part.table.shards[i].manifest.Load().storedKeys()
 	}
 	return n
 }

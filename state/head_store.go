@@ -6,6 +6,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/zeebo/xxh3"
 
+	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/kv"
 )
 
@@ -32,8 +33,8 @@ const (
 	patchesPerBase = 16
 )
 
-func headKey() []byte            { return []byte{kindHead} }
-func bodyKey(slot uint64) []byte { return []byte{kindBody, byte(slot)} }
+func headKey() []byte            { return []byte{codec.KindHead} }
+func bodyKey(slot uint64) []byte { return []byte{codec.KindBody, byte(slot)} }
 
 // patch returns nil if the body is better stored whole.
 func (b headBase) patch(body []byte) []byte {
@@ -50,8 +51,10 @@ func (b headBase) patch(body []byte) []byte {
 // writeHead flushes w and makes h the head. What together writes lands
 // atomically with the head. The caller holds s.writing.
 func (s *Store) writeHead(w *kv.Writer, h *head, together func()) error {
-	body, base := h.encode(), s.base
-	checksum, patch := xxh3.Hash(body), base.patch(body)
+	body := h.encode()
+	checksum := xxh3.Hash(body)
+	base := s.base
+	patch := base.patch(body)
 	base.patched += len(patch)
 	if patch == nil {
 		base = headBase{slot: 1 - base.slot, size: int64(len(body)), checksum: checksum, dictionary: s2.MakeDict(body, nil)}
@@ -62,19 +65,23 @@ func (s *Store) writeHead(w *kv.Writer, h *head, together func()) error {
 	if together != nil {
 		together()
 	}
-	value := appendNumbers(nil, h.serial, uint64(len(body)), checksum, base.slot, uint64(base.size), base.checksum)
-	w.Set(headKey(), seal(headKey(), appendBytes(value, patch)))
+	value := codec.AppendNumbers(nil, h.serial, uint64(len(body)), checksum, base.slot, uint64(base.size), base.checksum)
+	w.Set(headKey(), codec.Seal(headKey(), codec.AppendBytes(value, patch)))
 	if err := w.Flush(); err != nil {
 		return err
 	}
 	s.base = base
-	s.mu.Lock()
-	s.head.Store(h)
-	s.mu.Unlock()
-	if err := s.folder.witness(h.serial); err != nil {
+	s.setHead(h)
+	if err := s.folder.Witness(h.serial); err != nil {
 		return fmt.Errorf("update the state's marker: %w", err)
 	}
 	return nil
+}
+
+func (s *Store) setHead(h *head) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.head.Store(h)
 }
 
 func (s *Store) readHead() error {
@@ -83,25 +90,31 @@ func (s *Store) readHead() error {
 	sealed, found, err := r.Get(nil, headKey())
 	if err != nil {
 		return err
-	} else if !found {
-		return s.corrupt("the head is missing")
 	}
-	d := unseal(headKey(), sealed)
-	serial, size, checksum := d.number(), d.size(), d.number()
+	if !found {
+		return s.db.Corruptf("the head is missing")
+	}
+	d := codec.Unseal(headKey(), sealed)
+	serial := d.Number()
+	size := d.Size()
+	checksum := d.Number()
 	// In format 1 the value ends here, and every head is a base.
 	base := headBase{slot: serial & 1, size: size, checksum: checksum}
 	var patch []byte
-	if d.more() {
-		base = headBase{slot: d.number() & 1, size: d.size(), checksum: d.number()}
-		patch = d.bytes()
+	if d.More() {
+		base = headBase{slot: d.Number() & 1, size: d.Size(), checksum: d.Number()}
+		patch = d.Bytes()
 	}
-	if d.failed {
-		return s.corrupt("the head fails its checksum")
+	if d.Failed {
+		return s.db.Corruptf("the head fails its checksum")
 	}
-	if serial < s.folder.serial {
-		return s.corrupt("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.serial)
+	if serial < s.folder.Serial {
+		return s.db.Corruptf("its newest writes are missing: the head is number %d, and number %d was written", serial, s.folder.Serial)
 	}
-	body, err := s.readBlob(r.Blob, nil, bodyKey(base.slot), base.size, base.checksum, func() string { return "the commit record" })
+	body, found, err := r.Blob(nil, bodyKey(base.slot), base.size)
+	if err == nil {
+		err = s.db.Check(body, found, base.checksum, func() string { return "the commit record" })
+	}
 	if err != nil {
 		return err
 	}
@@ -110,9 +123,9 @@ func (s *Store) readHead() error {
 	}
 	h, ok := decodeHead(serial, body)
 	if err != nil || xxh3.Hash(body) != checksum || !ok {
-		return s.corrupt("the commit record is malformed")
+		return s.db.Corruptf("the commit record is malformed")
 	}
 	s.base = base
-	s.head.Store(h)
+	s.setHead(h)
 	return nil
 }

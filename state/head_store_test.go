@@ -16,7 +16,7 @@ func TestAPatchedHeadIsReadBack(t *testing.T) {
 				record = fmt.Appendf(record, "%d,", (n+1)*(i/4*7919+31)%99991)
 			}
 			record = fmt.Append(record, i)
-			must(t, j.store.Commit(j.nextID(), nil, record))
+			must(t, j.store.Commit(j.nextID(), record))
 			if j.store.base.patched > 0 {
 				patched++
 			}

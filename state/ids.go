@@ -1,19 +1,49 @@
 package state
 
 import (
-	"fmt"
-
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/batchid"
+	"github.com/galestream/gale/state/internal/codec"
 )
 
+// Attempt names one try at a batch.
+type Attempt = batchid.Attempt
+
+// BatchID names one attempt at one batch.
+type BatchID = batchid.ID
+
 // Shards is the number of shards in every table.
-const Shards = 1 << shardBits
+const Shards = 1 << codec.ShardBits
 
 // ShardOf returns the shard of the key that has this batch.HashKey.
-func ShardOf(hash uint64) int { return int(hash >> (64 - shardBits)) }
+func ShardOf(hash uint64) int { return int(hash >> (64 - codec.ShardBits)) }
+
+// HashIn is a key's hash for Load when the key is to live in a given shard,
+// beside others that it belongs with. A key must always be given the same shard.
+func HashIn(shard int, key []byte) uint64 {
+	const rest = 64 - codec.ShardBits
+	return uint64(shard)<<rest | batch.HashKey(key)&(1<<rest-1)
+}
 
 // Owner returns the task that owns a shard. Tasks own contiguous ranges whose sizes differ by at most one.
 func Owner(shard, tasks int) int { return shard * tasks / Shards }
+
+// Range is the shards from First up to, and without, End.
+type Range struct{ First, End int }
+
+var allShards = Range{End: Shards}
+
+// ownedBy returns the shards that Owner gives to a task.
+func ownedBy(task, tasks int) Range {
+	if tasks <= 0 {
+		return allShards
+	}
+	first := func(task int) int { return (task*Shards + tasks - 1) / tasks }
+	return Range{First: first(task), End: first(task + 1)}
+}
+
+// Has reports whether a shard is in the range.
+func (r Range) Has(shard int) bool { return r.First <= shard && shard < r.End }
 
 // Share is the shards that Owner gives to one of several workers. The first worker
 // also has the journals. The zero Share is everything.
@@ -22,56 +52,20 @@ type Share struct{ Worker, Workers int }
 // Has reports whether a shard is in the share.
 func (s Share) Has(shard int) bool { return Owner(shard, s.Workers) == s.Worker }
 
+func (s Share) hasJournals() bool { return s.Has(0) }
+
 // Overlaps reports whether two shares have a shard in common.
 func (s Share) Overlaps(other Share) bool {
-	for shard := range Shards {
-		if s.Has(shard) && other.Has(shard) {
-			return true
-		}
-	}
-	return false
-}
-
-// Attempt names one try at a batch. The epoch rises at every start.
-type Attempt struct{ Epoch, Counter uint64 }
-
-// BatchID names one attempt at one batch. Txids start at 1.
-type BatchID struct {
-	Txid    uint64
-	Attempt Attempt
-}
-
-// String returns the id as errors print it.
-func (id BatchID) String() string {
-	return fmt.Sprintf("batch %d (attempt %d.%d)", id.Txid, id.Attempt.Epoch, id.Attempt.Counter)
-}
-
-// Delta is the receipt for what one task wrote for one batch. It is passed to Commit unchanged.
-type Delta struct {
-	// Name is "table " or "journal ", then the table's or journal's name.
-	Name string
-	Task int
-	// Size is in bytes. It is zero when nothing was written.
-	Size     int64
-	Checksum uint64
+	a := ownedBy(s.Worker, s.Workers)
+	b := ownedBy(other.Worker, other.Workers)
+	return max(a.First, b.First) < min(a.End, b.End)
 }
 
 // A table and a journal may share a name, so their logs' names differ by a prefix.
-func tableLog(name string) string   { return "table " + name }
-func journalLog(name string) string { return "journal " + name }
+const (
+	tablePrefix   = "table "
+	journalPrefix = "journal "
+)
 
-// Head is the newest durable state of the commit protocol.
-type Head struct {
-	Epoch uint64
-	// Batch is the last committed attempt, or zero when there is none.
-	Batch BatchID
-	// Record is what was committed with Batch.
-	Record []byte
-}
-
-// HashIn is a key's hash for Load when the key is to live in a given shard,
-// beside others that it belongs with. A key must always be given the same shard.
-func HashIn(shard int, key []byte) uint64 {
-	const rest = 64 - shardBits
-	return uint64(shard)<<rest | batch.HashKey(key)&(1<<rest-1)
-}
+func tableLog(name string) string   { return tablePrefix + name }
+func journalLog(name string) string { return journalPrefix + name }

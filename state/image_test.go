@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/folder"
 )
 
 // imaged returns a job in which one shard has enough keys to be written as an image, and those keys.
@@ -18,13 +21,13 @@ func imaged(t *testing.T) (*job, []string) {
 		}
 	}
 	j.run(changes)
-	j.foldAll()
+	j.flushAll()
 	return j, keys
 }
 
 func images(t *testing.T, dir string, want int) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(dir, badgerDir, "70*.blob")) // kindPage, in hexadecimal
+	files, err := filepath.Glob(filepath.Join(dir, folder.BadgerDir, "70*.blob")) // codec.KindPage, in hexadecimal
 	must(t, err)
 	if len(files) != want {
 		t.Fatalf("there are %d images, want %d", len(files), want)
@@ -44,7 +47,7 @@ func TestAnImageLastsUntilItsLastPageIsReplaced(t *testing.T) {
 			}
 			j.reopen()
 			j.run(changes)
-			j.foldAll()
+			j.flushAll()
 			j.reopen()
 			j.check()
 		}
@@ -57,7 +60,7 @@ func TestAnImageLastsUntilItsLastPageIsReplaced(t *testing.T) {
 		if images(t, j.dir, 1)[0] == first {
 			t.Error("a change of every key left the old image")
 		}
-		if n := len(storedKeys(t, j.store, kindPage)); n != 1 {
+		if n := len(storedKeys(t, j.store, codec.KindPage)); n != 1 {
 			t.Errorf("%d pages are in Badger beside the image", n-1)
 		}
 		change(keys, deleted)
@@ -72,8 +75,8 @@ func TestAnImageThatNoManifestListsIsDeleted(t *testing.T) {
 		changes[key] = strings.Repeat("b", 2000)
 	}
 	j.run(changes)
-	stop := failAt("state/fold-image", 1)
-	wantError(t, j.part.table.foldAll(), errInjected)
+	stop := failAt("state/flush-image", 1)
+	wantError(t, j.part.table.flushAll(), errInjected)
 	stop()
 	images(t, j.dir, 2)
 
@@ -82,7 +85,7 @@ func TestAnImageThatNoManifestListsIsDeleted(t *testing.T) {
 		changes[key] = strings.Repeat("c", 1000)
 	}
 	j.run(changes)
-	j.foldAll()
+	j.flushAll()
 	images(t, j.dir, 1)
 	j.check()
 	must(t, j.store.Drop(j.nextID(), []string{"t"}, nil, nil))
@@ -111,23 +114,23 @@ func TestDamageToAnImageIsNamed(t *testing.T) {
 	}
 }
 
-func TestWhatAFoldStrandsAfterItsManifestGoesAtTheNextBatch(t *testing.T) {
+func TestWhatAFlushStrandsAfterItsManifestGoesAtTheNextBatch(t *testing.T) {
 	j, keys := imaged(t)
 	changes := pairs{}
 	for _, key := range keys {
 		changes[key] = strings.Repeat("b", 1000)
 	}
 	j.run(changes)
-	stop := failAt("state/fold-drop", 1)
-	err := j.part.table.foldAll()
+	stop := failAt("state/flush-drop", 1)
+	err := j.part.table.flushAll()
 	stop()
 	if err == nil {
-		t.Fatal("the fold was not interrupted")
+		t.Fatal("the flush was not interrupted")
 	}
 	j.reopen()
 	images(t, j.dir, 2)
 	j.run(pairs{})
-	must(t, j.part.Sync())
+	must(t, j.part.AwaitFlush())
 	images(t, j.dir, 1)
 	j.check()
 }

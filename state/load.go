@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/hot"
 )
 
 // Keys is the keys of one chunk of incoming rows. They may repeat, and none is null.
@@ -15,7 +16,7 @@ type Keys struct {
 	Hashes []uint64
 }
 
-// Touched is the distinct keys of a batch. It belongs to the caller.
+// Touched is the distinct keys of a Load. It belongs to the caller.
 type Touched struct {
 	// Groups has, for each row of each chunk, the index of its key in Keys.
 	Groups [][]uint32
@@ -23,51 +24,48 @@ type Touched struct {
 	Keys, Values *batch.Column
 }
 
-// Load starts an attempt at a batch and finds its keys, which must be in the
-// part's shards. previous is the last committed attempt, zero at first; Load
-// publishes it if that is still to do, and gives up whatever else the part had
-// prepared. It returns ErrFenced unless previous is the head and id follows it.
+// Load finds the keys of an attempt at a batch, which must be in the part's shards. previous is the last
+// committed attempt, zero at first; Load publishes it if that is still to do. It returns ErrFenced unless
+// previous is the head and id follows it.
+//
+// An attempt may Load and Stage several times, but loads no shard that it has changed already.
 func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
-	t := p.table
 	p.loaded = nil
-	_ = p.writing.wait() // a delta that nobody waited for is given up below
-	if err := t.ready(); err != nil {
+	if err := p.begin(id, previous); err != nil {
 		return nil, err
 	}
-	if h := t.store.head.Load(); previous != h.batch || id.Txid != previous.Txid+1 || id.Attempt.Epoch != h.epoch {
-		return nil, fmt.Errorf("after %v: %w", previous, errFenced("load", id, h))
-	}
-	if err := p.Publish(previous); err != nil {
-		return nil, err
-	}
-	t.store.abandon(p.prepared)
-	p.prepared = stagedID{}
-	// Attempts that fail load keys too, and are never published.
-	if err := t.store.relieve(); err != nil {
-		return nil, err
-	}
-	sorted, err := p.sort(chunks)
-	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", t.log, err)
+	if err := p.sorter.sort(chunks, p.shards); err != nil {
+		return nil, fmt.Errorf("load %s: %w", p.table.log, err)
 	}
 	l := p.newLoader(id)
-	for i := p.first; i < p.end; i++ {
-		if rows := sorted[i]; len(rows) > 0 {
-			if err := l.load(&t.shards[i], rows); err != nil {
-				return nil, err
-			}
+	for n, staged := range p.staged {
+		rows := p.sorter.rowsOf(n)
+		if len(rows) == 0 {
+			continue
+		}
+		sh := &p.table.shards[p.shards.First+n]
+		if staged != nil {
+			return nil, fmt.Errorf("load %v: batch %v has changed it already", sh, id)
+		}
+		if err := l.load(sh, rows); err != nil {
+			return nil, err
 		}
 	}
 	c := l.change
-	c.keys, c.old = l.keys.Finish(), l.values.Finish()
+	c.keys = l.keys.Finish()
+	c.old = l.values.Finish()
 	p.loaded = c
 	if len(l.groups) > 0 {
-		p.last.rows, p.last.keys, p.last.keyBytes, p.last.valueBytes = len(l.groups), len(c.refs), l.keyBytes, l.valueBytes
+		p.last.rows = len(l.groups)
+		p.last.keys = len(c.refs)
+		p.last.keyBytes = l.keyBytes
+		p.last.valueBytes = l.valueBytes
 	}
 	touched := &Touched{Groups: make([][]uint32, len(chunks)), Keys: c.keys, Values: c.old}
 	for i, chunk := range chunks {
 		n := len(chunk.Hashes)
-		touched.Groups[i], l.groups = l.groups[:n:n], l.groups[n:]
+		touched.Groups[i] = l.groups[:n:n]
+		l.groups = l.groups[n:]
 	}
 	return touched, nil
 }
@@ -84,28 +82,34 @@ type loader struct {
 	room int
 }
 
+// newLoader sizes the columns as the last Load's, scaled by the rows.
 func (p *Part) newLoader(id BatchID) *loader {
-	rows := len(p.rows.all)
+	rows := len(p.sorter.rows.all)
+	scale := min(1.125*float64(rows)/float64(max(p.last.rows, 1)), 64)
+	scaled := func(last int) int { return int(scale * float64(last)) }
+	keys := min(scaled(p.last.keys), rows)
 	l := &loader{
-		sortedKeys: p.sortedKeys.all, room: p.room, groups: make([]uint32, rows),
-		keys: batch.NewBuilder(batch.Bytes), values: batch.NewBuilder(batch.Bytes),
+		sortedKeys: p.sorter.keys.all,
+		change:     &change{table: p.table, id: id, refs: make([]hot.Ref, 0, keys), sections: make([]section, 0, min(rows, len(p.staged)))},
+		groups:     make([]uint32, rows),
+		keys:       batch.NewBuilder(batch.Bytes),
+		values:     batch.NewBuilder(batch.Bytes),
+		room:       p.room,
 	}
-	scale := 1.125 * float64(rows) / float64(max(p.last.rows, 1))
-	like := func(last int) int { return int(min(scale, 64) * float64(last)) }
-	keys := min(like(p.last.keys), rows)
-	l.keys.Grow(keys, min(like(p.last.keyBytes), len(l.sortedKeys)))
-	l.values.Grow(keys, max(min(like(p.last.valueBytes), 2*p.last.valueBytes), min(keys, 2*p.last.keys)*p.room))
-	l.change = &change{table: p.table, id: id, refs: make([]ref, 0, keys)}
+	valueBytes := min(scaled(p.last.valueBytes), 2*p.last.valueBytes)
+	roomBytes := min(keys, 2*p.last.keys) * p.room
+	l.keys.Grow(keys, min(scaled(p.last.keyBytes), len(l.sortedKeys)))
+	l.values.Grow(keys, max(valueBytes, roomBytes))
 	return l
 }
 
-func (l *loader) key(r *row) []byte { return l.sortedKeys[r.start:r.end] }
+func (l *loader) key(r *hot.Row) []byte { return l.sortedKeys[r.Start:r.End] }
 
-func (l *loader) load(sh *shard, rows []row) error {
-	var stored hot
-	// A shard that is whole needs nothing of the disk, and so does not wait for a fold.
+func (l *loader) load(sh *shard, rows []hot.Row) error {
+	var stored hot.Table
+	// A resident shard needs nothing of the disk, and so does not wait for a flush.
 	sh.lock()
-	if !sh.whole {
+	if !sh.resident {
 		sh.unlock()
 		sh.disk.Lock()
 		defer sh.disk.Unlock()
@@ -115,27 +119,40 @@ func (l *loader) load(sh *shard, rows []row) error {
 		sh.lock()
 	}
 	defer sh.unlock()
-	sh.hot.tidy()
-	// Where keys come and go, a table that has just shrunk would grow again in many steps.
-	if expected := min(sh.newKeys, len(rows)); expected > 0 && sh.hot.layout != sh.newIn && sh.whole {
-		sh.hot.reserve(expected, sh.newBytes/sh.newKeys*expected)
-	}
-	c, keys, size := l.change, sh.hot.entries, len(sh.hot.arena)
+	sh.hot.CompactIfSparse()
+	sh.reserveAsLastTime(len(rows))
+	entriesBefore, sizeBefore := sh.hot.Used()
+	c := l.change
 	start := len(c.refs)
-	for at := -2 * prefetchRun; at < len(rows); at += prefetchRun {
-		sh.hot.lookAhead(rows, at)
-		if err := l.group(sh, runAt(rows, at), start, &stored); err != nil {
+	for at := -2 * hot.PrefetchRun; at < len(rows); at += hot.PrefetchRun {
+		sh.hot.LookAhead(rows, at)
+		if at < 0 {
+			continue
+		}
+		if err := l.group(&sh.hot, hot.RunAt(rows, at), start, &stored); err != nil {
 			return fmt.Errorf("load %s: %w", sh.table.log, err)
 		}
 	}
-	sh.newKeys, sh.newBytes, sh.newIn = sh.hot.entries-keys, len(sh.hot.arena)-size, sh.hot.layout
-	c.sections = append(c.sections, section{change: c, shard: sh, start: start, end: len(c.refs), layout: sh.hot.layout})
+	entries, size := sh.hot.Used()
+	sh.lastAdded.keys = entries - entriesBefore
+	sh.lastAdded.bytes = size - sizeBefore
+	sh.lastAdded.layout = sh.hot.Layout()
+	c.sections = append(c.sections, section{change: c, shard: sh, start: start, end: len(c.refs), layout: sh.hot.Layout()})
 	return nil
 }
 
+// reserveAsLastTime is for a table in which keys come and go. Once it has shrunk, it would grow again in many steps.
+func (sh *shard) reserveAsLastTime(rows int) {
+	last := sh.lastAdded
+	expected := min(last.keys, rows)
+	if expected > 0 && sh.hot.Layout() != last.layout && sh.resident {
+		sh.hot.Reserve(expected, last.bytes/last.keys*expected)
+	}
+}
+
 // fetchMisses reads the rows' keys that are not in memory. The caller holds disk.
-func (l *loader) fetchMisses(sh *shard, rows []row, stored *hot) error {
-	if err := sh.fill(); err != nil || sh.whole {
+func (l *loader) fetchMisses(sh *shard, rows []hot.Row, stored *hot.Table) error {
+	if err := sh.preload(); err != nil || sh.resident {
 		return err
 	}
 	// A key that a compaction drops after this has no value in the pages either.
@@ -143,71 +160,75 @@ func (l *loader) fetchMisses(sh *shard, rows []row, stored *hot) error {
 	return sh.fetch(stored)
 }
 
-func (l *loader) findMisses(sh *shard, rows []row, misses *hot) {
+func (l *loader) findMisses(sh *shard, rows []hot.Row, misses *hot.Table) {
 	sh.lock()
 	defer sh.unlock()
 	for i, r := range rows {
-		if key := l.key(&rows[i]); sh.hot.find(r.tag, key) == 0 && misses.find(r.tag, key) == 0 {
-			misses.add(r.tag, key, l.room)
+		key := l.key(&rows[i])
+		if sh.hot.Find(r.Tag, key) == 0 && misses.Find(r.Tag, key) == 0 {
+			misses.Add(r.Tag, key, l.room)
 		}
 	}
 }
 
 // group gives each row the index of its key. The shard's keys begin at start.
-func (l *loader) group(sh *shard, rows []row, start int, stored *hot) error {
-	h, c := &sh.hot, l.change
+func (l *loader) group(h *hot.Table, rows []hot.Row, start int, stored *hot.Table) error {
+	c := l.change
 	for i := range rows {
 		r := &rows[i]
-		key, used, at := l.key(r), uint32(flagUsed), r.likely
-		if at == 0 || !bytes.Equal(h.at(at).key(), key) {
-			at = h.find(r.tag, key)
+		key := l.key(r)
+		at := r.Likely
+		if at == 0 || !bytes.Equal(h.At(at).Key(), key) {
+			at = h.Find(r.Tag, key)
 		}
+		reused := hot.Reused
 		if at == 0 {
 			// A key filed under a wrong hash would never be found again.
-			if tagOf(key) != r.tag {
+			if hot.TagOf(key) != r.Tag {
 				return fmt.Errorf("the hash given for %.40q is not its key's batch.HashKey", key)
 			}
-			at, used = l.admit(h, r.tag, key, stored), 0
+			at = l.admit(h, r.Tag, key, stored)
+			reused = 0
 		}
-		// An index left by an earlier Load does not lead back to the entry, so none is ever cleared.
-		e := h.at(at)
-		work := int(e.word() & maxWork)
-		if work < start || work >= len(c.refs) || c.refs[work] != at {
-			work, c.refs = len(c.refs), append(c.refs, at)
-			e.setWord(e.word()&^maxWork | used | uint32(work))
+		// A group left by an earlier Load does not lead back to the entry, so none is ever cleared.
+		e := h.At(at)
+		group := e.Group()
+		if group < start || group >= len(c.refs) || c.refs[group] != at {
+			group = len(c.refs)
+			c.refs = append(c.refs, at)
+			e.SetGroup(group, reused)
 			if err := l.emit(e); err != nil {
 				return err
 			}
 		}
-		l.groups[r.origin] = uint32(work)
+		l.groups[r.Origin] = uint32(group)
 	}
 	return nil
 }
 
 // admit adds a key to the hot table, with the value that was read for it if any.
-func (l *loader) admit(h *hot, t tag, key []byte, stored *hot) ref {
-	found := stored.find(t, key)
-	if found == 0 || !stored.at(found).present() {
-		return h.add(t, key, l.room)
+func (l *loader) admit(h *hot.Table, t hot.Tag, key []byte, stored *hot.Table) hot.Ref {
+	value, present := stored.Value(t, key)
+	if !present {
+		return h.Add(t, key, l.room)
 	}
-	value := stored.at(found).value()
-	at := h.add(t, key, len(value))
-	h.set(at, value, flagPresent)
+	at := h.Add(t, key, len(value))
+	h.Set(at, value, hot.Present)
 	return at
 }
 
-func (l *loader) emit(e entry) error {
-	keyLen, content := e.keyLen(), e[entryHeader:]
+func (l *loader) emit(e hot.Entry) error {
+	keyLen := e.KeyLen()
 	l.keyBytes += keyLen
-	l.keys.AppendPrefix(content, keyLen)
-	if !e.present() {
+	l.keys.AppendPrefix(e.Content(), keyLen)
+	if !e.Is(hot.Present) {
 		l.values.AppendNull()
 		return nil
 	}
-	l.valueBytes += e.valueLen()
+	l.valueBytes += e.ValueLen()
 	if uint(l.valueBytes) > math.MaxInt32 {
 		return errBatchSize
 	}
-	l.values.AppendPrefix(content[keyLen:], e.valueLen())
+	l.values.AppendPrefix(e.Content()[keyLen:], e.ValueLen())
 	return nil
 }

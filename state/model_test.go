@@ -84,8 +84,11 @@ func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))]
 func (m *model) open() {
 	s, err := Open(m.dir, Options{Memory: pick[int64](m.rng, 1, 20<<10, 100<<10, 300<<10, 0)})
 	must(m.t, err)
-	l := &s.limits
+	l := &s.tuning
 	l.pageSize, l.scanChunk = pick(m.rng, 16, 64, 4096), pick(m.rng, 100, 1<<20)
+	l.sliceBytes = pick[int64](m.rng, 1, 20<<10, 1<<30)
+	l.stagedBytes = pick[int64](m.rng, 0, 20<<10, 1<<30)
+	l.blockBytes = pick(m.rng, 1000, 1<<20)
 	l.minImage = pick(m.rng, 200, 1000, 256<<10)
 	l.logEntries, l.minWaste = pick[uint64](m.rng, 3, 1000), pick[int64](m.rng, 1, 8<<20)
 	l.minStep, l.slackAtClose = pick[int64](m.rng, 20<<10, 1<<20), pick[int64](m.rng, 0, 8<<20)
@@ -131,9 +134,9 @@ func (m *model) releasePin() {
 
 func (m *model) injectFault() (stop func()) {
 	step := "state/" + pick(m.rng, "before-delta", "delta-written", "before-commit", "after-commit",
-		"fold-page", "fold-image", "fold-manifest", "fold-drop", "retire", "retired", "recover")
+		"flush-page", "flush-image", "flush-manifest", "flush-drop", "truncate", "truncated", "recover")
 	left := 1
-	if strings.Contains(step, "fold") {
+	if strings.Contains(step, "flush") {
 		left += m.rng.IntN(100)
 	}
 	var mu sync.Mutex
@@ -174,14 +177,10 @@ func (m *model) randomChanges(old pairs) pairs {
 func (m *model) attempt() error {
 	head, old := m.store.Head(), m.versions[len(m.versions)-1]
 	m.tries++
-	id := BatchID{head.Batch.Txid + 1, Attempt{head.Epoch, m.tries}}
+	id := BatchID{Txid: head.Batch.Txid + 1, Attempt: Attempt{Epoch: head.Epoch, Counter: m.tries}}
 	next := version{tables: map[string]pairs{}, journal: old.journal}
 	giveUp := m.rng.IntN(10)
-	var (
-		tasks  errgroup.Group
-		mu     sync.Mutex
-		deltas []Delta
-	)
+	var tasks errgroup.Group
 	for _, name := range modelTables {
 		next.tables[name] = old.tables[name]
 		if len(m.parts[name]) == 0 {
@@ -189,17 +188,18 @@ func (m *model) attempt() error {
 		}
 		changes := m.randomChanges(old.tables[name])
 		next.tables[name] = old.tables[name].with(changes)
+		after := next.tables[name]
+		scans := m.rng.IntN(10) == 0
 		for _, part := range m.parts[name] {
 			tasks.Go(func() error {
-				touched, err := loadAndCheck(part, id, head.Batch, changes, old.tables[name])
-				if err != nil || giveUp == 0 {
+				if giveUp == 0 {
+					_, err := loadAndCheck(part, id, head.Batch, changes.within(part.Shards()), old.tables[name])
 					return err
 				}
-				delta, err := part.Prepare(valuesFor(touched.Keys, changes))
-				mu.Lock()
-				defer mu.Unlock()
-				deltas = append(deltas, delta)
-				return err
+				if err := stageAndCheck(part, id, head.Batch, changes, old.tables[name]); err != nil || !scans {
+					return err
+				}
+				return checkStaged(part, id, after)
 			})
 		}
 	}
@@ -208,20 +208,16 @@ func (m *model) attempt() error {
 	}
 	for i := range m.rng.IntN(3) {
 		data := fmt.Sprint(m.tries, ".", i)
-		delta, err := m.store.Append("a", i, id, []byte(data))
-		if err != nil {
+		if err := m.store.Append("a", id, []byte(data)); err != nil {
 			return err
 		}
-		if m.rng.IntN(4) > 0 {
-			deltas = append(deltas, delta)
-			next.journal = append(slices.Clip(next.journal), fmt.Sprintf("%d:%s", id.Txid, data))
-		}
+		next.journal = append(slices.Clip(next.journal), fmt.Sprintf("%d:%s", id.Txid, data))
 	}
 	if giveUp <= 1 {
 		return m.publish(id, 1) // it is stale, and must do nothing
 	}
 	m.setVersions(append(m.versions, next))
-	err := m.store.Commit(id, deltas, []byte(id.String()))
+	err := m.store.Commit(id, []byte(id.String()))
 	if m.store.Head().Batch != id {
 		m.setVersions(m.versions[:len(m.versions)-1])
 	}

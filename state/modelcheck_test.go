@@ -8,13 +8,13 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+
+	"github.com/galestream/gale/state/internal/codec"
 )
 
-// loadAndCheck loads the part's share of the changed keys, some of them twice, and compares what it gets with old.
+// loadAndCheck loads the changed keys, some of them twice, and compares what it gets with old.
 func loadAndCheck(part *Part, id, previous BatchID, changes, old pairs) (*Touched, error) {
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(changes)), func(key string) bool {
-		return ownerOf(key, part.tasks) != part.task
-	})
+	keys := slices.Sorted(maps.Keys(changes))
 	chunks := [][]string{keys[:len(keys)*2/3], nil, keys[len(keys)/3:]}
 	touched, err := part.Load(id, previous, []Keys{keysOf(chunks[0]...), keysOf(), keysOf(chunks[2]...)})
 	if err != nil {
@@ -33,6 +33,49 @@ func loadAndCheck(part *Part, id, previous BatchID, changes, old pairs) (*Touche
 		}
 	}
 	return touched, nil
+}
+
+func (p pairs) within(shards Range) pairs {
+	own := pairs{}
+	for key, value := range p {
+		if shards.Has(ownerOf(key, Shards)) {
+			own[key] = value
+		}
+	}
+	return own
+}
+
+// stageAndCheck is stage for the part's share of the changes, with the checks of loadAndCheck.
+func stageAndCheck(part *Part, id, previous BatchID, changes, old pairs) error {
+	own := changes.within(part.Shards())
+	keys := keysOf(own.keys()...)
+	for slice := range part.Slices([]Keys{keys}) {
+		sliced, _ := keys.In(slice)
+		some := pairs{}
+		for i := range sliced.Hashes {
+			some[string(sliced.Keys.Bytes(i))] = ""
+		}
+		touched, err := loadAndCheck(part, id, previous, some, old)
+		if err != nil {
+			return err
+		}
+		if _, err := part.Stage(valuesFor(touched.Keys, own)); err != nil {
+			return err
+		}
+	}
+	return part.AwaitFlush()
+}
+
+// checkStaged compares a part's scan with what the table is to hold once the attempt commits.
+func checkStaged(part *Part, id BatchID, want pairs) error {
+	got := pairs{}
+	if err := part.Scan(id, got.addNew); err != nil {
+		return err
+	}
+	if want := want.within(part.Shards()); !maps.Equal(got, want) {
+		return fmt.Errorf("the part's scan in %v has %d keys and differs from the model's %d", id, len(got), len(want))
+	}
+	return nil
 }
 
 // read checks lookups and scans while batches run.
@@ -87,7 +130,7 @@ func (m *model) checkPin(pin *Pin) error {
 		}
 		var live int64
 		for key, value := range got {
-			live += int64(len(appendPair(nil, []byte(key), []byte(value), true)))
+			live += int64(len(codec.AppendPair(nil, []byte(key), []byte(value), true)))
 		}
 		if stored := pin.head.logs[tableLog(table)].live; stored != live {
 			return fmt.Errorf("the head says that %q has %d live bytes, want %d", table, stored, live)
@@ -100,7 +143,7 @@ func (m *model) checkPin(pin *Pin) error {
 	return err
 }
 
-// checkNothingIsStranded folds everything, after which Badger must hold only the listed pages and the journal.
+// checkNothingIsStranded flushes everything, after which Badger must hold only the listed pages and the journal.
 func (m *model) checkNothingIsStranded() {
 	m.close()
 	m.open()
@@ -109,19 +152,19 @@ func (m *model) checkNothingIsStranded() {
 	for _, name := range modelTables {
 		j := &job{t: m.t, store: m.store, part: m.store.Table(name).Part(0, 1)}
 		must(m.t, j.part.table.ready())
-		j.foldAll()
+		j.flushAll()
 		pages += j.pageChunks()
 	}
+	batches := int(m.store.head.Load().logs[journalLog("a")].last)
 	want := map[byte]int{
-		kindPage: pages, kindUntidy: 0, kindDelta: len(m.versions[len(m.versions)-1].journal),
-		kindLog: int(m.store.head.Load().logs[journalLog("a")].last),
+		codec.KindPage: pages, codec.KindOrphans: 0, codec.KindDelta: batches, codec.KindLog: batches,
 	}
 	for kind, n := range want {
 		if got := len(storedKeys(m.t, m.store, kind)); got != n {
 			m.t.Errorf("Badger has %d keys of kind %c, want %d", got, kind, n)
 		}
 	}
-	if memory := m.store.memory.Load(); memory != 0 {
+	if memory := m.store.hotBytes.Load(); memory != 0 {
 		m.t.Errorf("the hot tables count %d bytes after everything is evicted", memory)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/hot"
 )
 
 // Pin is a view of every table and journal as of one committed batch. It is
@@ -15,27 +16,35 @@ import (
 type Pin struct {
 	store *Store
 	head  *head
-	// journalsOnly is set for an Export's pin, which keeps trimmed entries and no old values.
-	journalsOnly bool
+	// shards are those whose old values the pin keeps, and which it can therefore read.
+	shards Range
+	// keepsTrimmed has the journals' entries stay on disk, even if they are trimmed.
+	keepsTrimmed bool
 
 	mu sync.Mutex
 	// undo has the keys that changed after head. A shard's lock guards its table. It is nil once released.
-	undo map[*shard]*hot
+	undo map[*shard]*hot.Table
 	// memory is the bytes that undo takes.
 	memory atomic.Int64
 }
 
 // Pin pins the head batch. The caller must release it.
-func (s *Store) Pin() (*Pin, error) { return s.pin(false) }
+func (s *Store) Pin() (*Pin, error) { return s.addPin(&Pin{shards: allShards}) }
 
-func (s *Store) pin(journalsOnly bool) (*Pin, error) {
+// PinJournals is Pin for a reader that needs no table's entries. It takes no memory however long it is held,
+// and its journals can be read even while they are trimmed.
+func (s *Store) PinJournals() (*Pin, error) { return s.addPin(&Pin{keepsTrimmed: true}) }
+
+func (s *Store) addPin(p *Pin) (*Pin, error) {
 	if s.closed.Load() {
 		return nil, ErrClosed
 	}
 	// The head cannot move under mu, so the pin is listed before any later batch is applied.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &Pin{store: s, head: s.head.Load(), journalsOnly: journalsOnly, undo: map[*shard]*hot{}}
+	p.store = s
+	p.head = s.head.Load()
+	p.undo = map[*shard]*hot.Table{}
 	pins := append(slices.Clone(*s.pins.Load()), p)
 	s.pins.Store(&pins)
 	return p, nil
@@ -49,6 +58,18 @@ func (p *Pin) Memory() int64 { return p.memory.Load() }
 
 // Size returns the bytes of a table's keys and values as of the pin.
 func (p *Pin) Size(table string) int64 { return p.head.logs[tableLog(table)].live }
+
+// TableSize returns a table's Size, and about how many bytes its pages and deltas take.
+func (p *Pin) TableSize(table string) (live, stored int64) {
+	l := p.head.logs[tableLog(table)]
+	return l.live, l.paged + l.logged
+}
+
+// Tables returns, in order, the names of the tables that have been written to.
+func (p *Pin) Tables() []string { return p.head.names(tablePrefix) }
+
+// Journals returns, in order, the names of the journals that have been written to.
+func (p *Pin) Journals() []string { return p.head.names(journalPrefix) }
 
 // Release ends the pin. It may be repeated.
 func (p *Pin) Release() {
@@ -77,64 +98,75 @@ func (p *Pin) check() error {
 	return nil
 }
 
-// undoOf returns nil once the pin is released.
-func (p *Pin) undoOf(sh *shard) *hot {
+// undoOf returns the old values of a shard. The caller holds the shard's lock.
+func (p *Pin) undoOf(sh *shard) (*hot.Table, error) {
+	if !p.shards.Has(sh.number) {
+		return nil, fmt.Errorf("read %v: the pin was taken for the journals alone", sh)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.undo != nil && p.undo[sh] == nil {
-		p.undo[sh] = new(hot)
+	if p.undo == nil {
+		return nil, errReleased
 	}
-	return p.undo[sh]
+	if p.undo[sh] == nil {
+		p.undo[sh] = new(hot.Table)
+	}
+	return p.undo[sh], nil
 }
 
-// preserve keeps the values that a section is about to replace. The caller holds its shard's lock.
-func (p *Pin) preserve(sec *section) {
-	c, undo := sec.change, p.undoOf(sec.shard)
-	if undo == nil {
-		return
-	}
-	p.memory.Add(-undo.memory())
-	defer func() { p.memory.Add(undo.memory()) }()
-	for i := sec.start; i < sec.end; i++ {
-		if c.refs[i] == 0 {
-			continue
-		}
-		key := c.keys.Bytes(i)
-		if t := tagOf(key); undo.find(t, key) == 0 {
-			value, flags := valueAt(c.old, i)
-			undo.set(undo.add(t, key, len(value)), value, flags)
+// pinsBefore returns the pins that need the values which a batch replaces in the shard.
+func (sh *shard) pinsBefore(txid uint64) (pins []*Pin) {
+	for _, pin := range *sh.table.store.pins.Load() {
+		if pin.head.batch.Txid < txid && pin.shards.Has(sh.number) {
+			pins = append(pins, pin)
 		}
 	}
+	return pins
+}
+
+// preserve keeps the values that are about to be replaced, which eachOld passes to keep. The caller holds the shard's lock.
+func (p *Pin) preserve(sh *shard, eachOld func(keep func(key, old []byte, present bool))) {
+	undo, err := p.undoOf(sh)
+	if err != nil {
+		return // the pin has been released
+	}
+	before := undo.Memory()
+	eachOld(func(key, old []byte, present bool) {
+		if t := hot.TagOf(key); undo.Find(t, key) == 0 {
+			undo.Set(undo.Add(t, key, len(old)), old, hot.PresentIf(present))
+		}
+	})
+	p.memory.Add(undo.Memory() - before)
 }
 
 // getIn is Table.GetIn as of the pin.
-func (p *Pin) getIn(table string, shard int, key []byte) (value []byte, found bool, err error) {
-	t := p.store.Table(table)
+func (p *Pin) getIn(t *Table, shard int, key []byte) (value []byte, found bool, _ error) {
 	// The newest value comes first: if a later batch wrote it, the one it replaced is preserved by now.
-	if value, found, _, err = t.GetIn(shard, key); err != nil {
+	value, found, _, err := t.GetIn(shard, key)
+	if err != nil {
 		return nil, false, err
 	}
 	sh := &t.shards[shard]
-	undo := p.undoOf(sh)
-	if undo == nil {
-		return nil, false, errReleased
-	}
 	sh.lock()
 	defer sh.unlock()
-	if r := undo.find(tagOf(key), key); r != 0 {
-		value, found = nil, undo.at(r).present()
-		if found {
-			value = slices.Clone(undo.at(r).value())
-		}
+	undo, err := p.undoOf(sh)
+	if err != nil {
+		return nil, false, err
 	}
-	return value, found, p.check()
+	if tag := hot.TagOf(key); undo.Find(tag, key) != 0 {
+		value, found = undo.Value(tag, key)
+		value = slices.Clone(value)
+	}
+	return value, found, nil
 }
 
 // GetAll returns the value of each key as of the pin, or a null.
 func (p *Pin) GetAll(table string, keys Keys) (*batch.Column, error) {
+	t := p.store.Table(table)
 	values := batch.NewBuilder(batch.Bytes)
 	for i, hash := range keys.Hashes {
-		switch value, found, err := p.getIn(table, ShardOf(hash), keys.Keys.Bytes(i)); {
+		value, found, err := p.getIn(t, ShardOf(hash), keys.Keys.Bytes(i))
+		switch {
 		case err != nil:
 			return nil, err
 		case found:
@@ -144,16 +176,4 @@ func (p *Pin) GetAll(table string, keys Keys) (*batch.Column, error) {
 		}
 	}
 	return values.Finish(), nil
-}
-
-// Tables returns, in order, the names of the tables that have been written to.
-func (p *Pin) Tables() []string { return p.head.names(tableLog("")) }
-
-// Journals returns, in order, the names of the journals that have been written to.
-func (p *Pin) Journals() []string { return p.head.names(journalLog("")) }
-
-// TableSize returns a table's Size, and about how many bytes its pages and deltas take.
-func (p *Pin) TableSize(table string) (live, stored int64) {
-	l := p.head.logs[tableLog(table)]
-	return l.live, l.folded + l.logged
 }

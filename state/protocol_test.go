@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/codec"
 )
 
 func TestOwnersHaveContiguousEvenRanges(t *testing.T) {
@@ -14,11 +15,15 @@ func TestOwnersHaveContiguousEvenRanges(t *testing.T) {
 	for tasks := 1; tasks <= 300; tasks++ {
 		next := 0
 		for task := range tasks {
-			p := table.Part(task, tasks)
-			if size := p.end - p.first; p.first != next || size < Shards/tasks || size > Shards/tasks+1 {
-				t.Fatalf("task %d of %d owns shards %d to %d, after %d", task, tasks, p.first, p.end, next)
+			p := table.Part(task, tasks).Shards()
+			if size := p.End - p.First; p.First != next || size < Shards/tasks || size > Shards/tasks+1 {
+				t.Fatalf("task %d of %d owns shards %d to %d, after %d", task, tasks, p.First, p.End, next)
 			}
-			next = p.end
+			for ; next < p.End; next++ {
+				if Owner(next, tasks) != task {
+					t.Fatalf("task %d of %d has shard %d, which is task %d's", task, tasks, next, Owner(next, tasks))
+				}
+			}
 		}
 		if next != Shards {
 			t.Fatalf("%d tasks own %d shards", tasks, next)
@@ -29,30 +34,64 @@ func TestOwnersHaveContiguousEvenRanges(t *testing.T) {
 func TestAFailedAttemptLeavesNoTrace(t *testing.T) {
 	j := newJob(t, 0)
 	j.run(pairs{"kept": "1"})
-	failed, delta := j.prepare(pairs{"kept": "2", "lost": "1"})
+	failed := j.prepare(pairs{"kept": "2", "lost": "1"})
 	j.check()
-	replay, replayed := j.prepare(pairs{"other": "1"})
-	wantError(t, j.store.Commit(failed, []Delta{delta}, nil), ErrFenced)
-	must(t, j.store.Commit(replay, []Delta{replayed}, nil))
+	replay := j.prepare(pairs{"other": "1"})
+	wantError(t, j.store.Commit(failed, nil), ErrFenced)
+	must(t, j.store.Commit(replay, nil))
 	must(t, j.part.Publish(failed))
 	j.want = pairs{"kept": "1", "other": "1"}
 	j.check()
-	if n := len(storedKeys(t, j.store, kindDelta)); n != 2 {
+	if n := len(storedKeys(t, j.store, codec.KindDelta)); n != 2 {
 		t.Errorf("%d deltas are stored, want the 2 that committed", n)
 	}
 	j.prepare(pairs{"lost": "2"})
 	j.reopen()
 	j.check()
-	if n := len(storedKeys(t, j.store, kindDelta)); n != 2 {
+	if n := len(storedKeys(t, j.store, codec.KindDelta)); n != 2 {
 		t.Errorf("%d deltas are stored after a restart, want the 2 that committed", n)
 	}
 }
 
-func TestOnlyListedDeltasCount(t *testing.T) {
+func TestOnlyTheCommittedAttemptCounts(t *testing.T) {
 	j := newJob(t, 0)
-	id, _ := j.prepare(pairs{"a": "1"})
-	must(t, j.store.Commit(id, nil, nil))
+	j.prepare(pairs{"a": "1"})
+	id := j.nextID()
+	must(t, j.store.Commit(id, nil))
 	must(t, j.part.Publish(id))
+	j.run(pairs{"b": "1"})
+	j.check()
+}
+
+func TestATaskThatIsBehindIsToldOfTheLaterAttempt(t *testing.T) {
+	j := newJob(t, 0)
+	early := j.nextID()
+	slow := j.store.Table("slow").Part(0, 1)
+	touched, err := slow.Load(early, BatchID{}, []Keys{keysOf("a")})
+	must(t, err)
+	later := j.prepare(pairs{"b": "1"})
+
+	_, stageErr := slow.Stage(touched.Keys)
+	_, loadErr := j.store.Table("slower").Part(0, 1).Load(early, BatchID{}, nil)
+	for _, err := range []error{stageErr, loadErr, j.store.Append("j", early, []byte("x"))} {
+		wantError(t, err, ErrSuperseded)
+		if errors.Is(err, ErrFenced) {
+			t.Errorf("%v would stop the job", err)
+		}
+	}
+	must(t, j.store.Commit(later, nil))
+	if logs := j.store.head.Load().logs; len(logs) != 1 {
+		t.Errorf("the commit changed %v", logs)
+	}
+}
+
+func TestAnAttemptWithAFailedWriteCannotCommit(t *testing.T) {
+	j := newJob(t, 0)
+	id := j.prepare(pairs{"a": "1"})
+	stop := failAt("state/delta-written", 1)
+	wantError(t, j.store.Append("j", id, []byte("x")), errInjected)
+	stop()
+	wantError(t, j.store.Commit(id, nil), ErrFenced)
 	j.run(pairs{"b": "1"})
 	j.check()
 }
@@ -74,34 +113,26 @@ func TestReadsShowACommitThatIsNotPublished(t *testing.T) {
 func TestCommitIsACompareAndSwap(t *testing.T) {
 	j := newJob(t, 0)
 	s := j.store
-	id, delta := j.prepare(pairs{"a": "1"})
-	wantError(t, s.Commit(BatchID{2, id.Attempt}, nil, nil), ErrFenced)
-	wantError(t, s.Commit(BatchID{1, Attempt{Epoch: 2}}, nil, nil), ErrFenced)
-	forged := delta
-	forged.Checksum++
-	wantError(t, s.Commit(id, []Delta{forged}, nil), ErrFenced)
-	if s.Commit(id, []Delta{delta, delta}, nil) == nil {
-		t.Fatal("a table's delta was committed twice over")
-	}
+	id := j.prepare(pairs{"a": "1"})
+	wantError(t, s.Commit(BatchID{Txid: 2, Attempt: id.Attempt}, nil), ErrFenced)
+	wantError(t, s.Commit(BatchID{Txid: 1, Attempt: Attempt{Epoch: 2}}, nil), ErrFenced)
 
 	stop := failAt("state/after-commit", 1)
-	wantError(t, s.Commit(id, []Delta{delta}, []byte("record")), errInjected)
+	wantError(t, s.Commit(id, []byte("record")), errInjected)
 	stop()
 	serial := s.head.Load().serial
-	must(t, s.Commit(id, []Delta{delta}, []byte("record")))
+	must(t, s.Commit(id, []byte("record")))
 	if s.head.Load().serial != serial {
 		t.Error("the repeated commit wrote a head")
 	}
-	wantError(t, s.Commit(id, nil, []byte("record")), ErrFenced)
-	wantError(t, s.Commit(id, []Delta{delta}, []byte("other")), ErrFenced)
-	wantError(t, s.Commit(j.withTxid(1), nil, nil), ErrFenced)
+	wantError(t, s.Commit(id, []byte("other")), ErrFenced)
+	wantError(t, s.Commit(j.withTxid(1), nil), ErrFenced)
 
-	old, delta := j.prepare(pairs{"a": "2"})
+	old := j.prepare(pairs{"a": "2"})
 	_, err := s.RaiseEpoch()
 	must(t, err)
-	wantError(t, s.Commit(old, []Delta{delta}, nil), ErrFenced)
-	_, err = s.Append("j", 0, old, []byte("x"))
-	wantError(t, err, ErrFenced)
+	wantError(t, s.Commit(old, nil), ErrFenced)
+	wantError(t, s.Append("j", old, []byte("x")), ErrFenced)
 
 	j.want = pairs{"a": "1"}
 	j.reopen()
@@ -111,17 +142,14 @@ func TestCommitIsACompareAndSwap(t *testing.T) {
 	}
 }
 
-func (j *job) withTxid(txid uint64) BatchID { return BatchID{txid, j.nextID().Attempt} }
+func (j *job) withTxid(txid uint64) BatchID { return BatchID{Txid: txid, Attempt: j.nextID().Attempt} }
 
 func TestOverlappingPartsCannotCommitTogether(t *testing.T) {
 	j := newJob(t, 0)
-	id, first := j.prepare(pairs{"a": "1"})
-	rival := j.part.table.Part(ownerOf("a", 2), 2)
-	touched, err := rival.Load(id, BatchID{}, []Keys{keysOf("a")})
+	id := j.prepare(pairs{"a": "1"})
+	_, err := stage(j.part.table.Part(ownerOf("a", 2), 2), id, BatchID{}, pairs{"a": "2"})
 	must(t, err)
-	second, err := rival.Prepare(valuesFor(touched.Keys, pairs{"a": "2"}))
-	must(t, err)
-	if err := j.store.Commit(id, []Delta{first, second}, nil); err == nil || !strings.Contains(err.Error(), "two deltas") {
+	if err := j.store.Commit(id, nil); err == nil || !strings.Contains(err.Error(), "two parts") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -135,7 +163,7 @@ func TestMisuseIsRefusedAndChangesNothing(t *testing.T) {
 		return err
 	}
 	prepare := func(values *batch.Column) error {
-		_, err := j.part.Prepare(values)
+		_, err := j.part.Stage(values)
 		return err
 	}
 	wrongHash, null := keysOf("a"), batch.NewBuilder(batch.Bytes)
@@ -164,8 +192,9 @@ func TestABatchThatChangesNothingWritesNoDelta(t *testing.T) {
 	j := newJob(t, 0)
 	j.run(pairs{"a": "1"})
 	for _, changes := range []pairs{nil, {"a": "1", "absent": deleted}} {
-		if _, delta := j.prepare(changes); delta.Size != 0 {
-			t.Errorf("%v wrote %+v", changes, delta)
+		j.run(changes)
+		if log := j.logState(); log.last != 1 {
+			t.Errorf("after %v the log has %d entries", changes, log.last)
 		}
 	}
 }
@@ -175,16 +204,16 @@ func TestExtremeSizes(t *testing.T) {
 	huge := strings.Repeat("k", 16<<20)
 	changes := numbered(0, 500_000, "v")
 	changes[""], changes[huge], changes["large"] = "empty", "huge", huge[:3<<20]
-	id, delta := j.prepare(changes)
+	id := j.prepare(changes)
 	record := []byte(huge[:5<<20])
-	must(t, j.store.Commit(id, []Delta{delta}, record))
+	must(t, j.store.Commit(id, record))
 	j.reopen()
 	if !slices.Equal(j.store.Head().Record, record) {
 		t.Error("the record changed")
 	}
 	j.run(pairs{huge: "again"})
 	j.want, changes[huge] = changes, "again"
-	j.foldAll()
+	j.flushAll()
 	j.check()
 }
 
@@ -193,10 +222,9 @@ func TestNamesAreAnyText(t *testing.T) {
 	names := []string{"", "a", "a/b", "!badger!", "\x00\xff", strings.Repeat("n", 100_000)}
 	for _, name := range names {
 		j.part = j.store.Table(name).Part(0, 1)
-		id, table := j.prepare(pairs{"name": name})
-		entry, err := j.store.Append(name, 0, id, []byte("entry"))
-		must(t, err)
-		must(t, j.store.Commit(id, []Delta{table, entry}, nil))
+		id := j.prepare(pairs{"name": name})
+		must(t, j.store.Append(name, id, []byte("entry")))
+		must(t, j.store.Commit(id, nil))
 	}
 	j.reopen()
 	pin, err := j.store.Pin()
@@ -214,14 +242,11 @@ func TestNamesAreAnyText(t *testing.T) {
 func TestAJournalMayBeWrittenAheadOfTheHead(t *testing.T) {
 	j := newJob(t, 0)
 	ids := []BatchID{j.withTxid(1), j.withTxid(2)}
-	var deltas [2][]Delta
 	for _, i := range []int{1, 0, 1} {
-		delta, err := j.store.Append("j", 0, ids[i], []byte("same"))
-		must(t, err)
-		deltas[i] = append(deltas[i], delta)
+		must(t, j.store.Append("j", ids[i], []byte("same")))
 	}
-	for i, id := range ids {
-		must(t, j.store.Commit(id, deltas[i], nil))
+	for _, id := range ids {
+		must(t, j.store.Commit(id, nil))
 	}
 	pin, err := j.store.Pin()
 	must(t, err)
@@ -232,7 +257,7 @@ func TestAJournalMayBeWrittenAheadOfTheHead(t *testing.T) {
 
 func TestAScanStaysAtItsPinWhileBatchesCommitInsideIt(t *testing.T) {
 	j := newJob(t, 0)
-	j.store.limits.scanChunk, j.store.limits.pageSize = 200, 64
+	j.store.tuning.scanChunk, j.store.tuning.pageSize = 200, 64
 	j.run(numbered(0, 10_000, "old"))
 	want, got, chunks := j.want, pairs{}, 0
 	pin, err := j.store.Pin()
@@ -248,7 +273,7 @@ func TestAScanStaysAtItsPinWhileBatchesCommitInsideIt(t *testing.T) {
 		if chunks%200 == 1 && chunks < 700 {
 			j.run(numbered(chunks*10, chunks*10+2000, deleted))
 			j.run(numbered(5000+chunks, 12_000+chunks, strings.Repeat("new", chunks/100)))
-			j.foldAll()
+			j.flushAll()
 		}
 		return nil
 	}))
@@ -272,12 +297,12 @@ func TestUseAfterReleaseOrClose(t *testing.T) {
 	id := j.nextID()
 	wantError(t, pin.Scan("t", func(_, _ *batch.Column) error { return s.Close() }), ErrClosed)
 	_, _, _, getErr := j.part.table.Get(nil)
-	_, _, loadErr := j.tryPrepare(nil)
+	_, loadErr := j.tryPrepare(nil)
 	_, pinErr := s.Pin()
 	_, epochErr := s.RaiseEpoch()
-	_, appendErr := s.Append("j", 0, id, []byte("x"))
+	appendErr := s.Append("j", id, []byte("x"))
 	_, journalErr := journal(pin, "j")
-	for _, err := range []error{getErr, loadErr, pinErr, epochErr, appendErr, journalErr, s.Commit(id, nil, nil), j.part.Publish(id)} {
+	for _, err := range []error{getErr, loadErr, pinErr, epochErr, appendErr, journalErr, s.Commit(id, nil), j.part.Publish(id)} {
 		wantError(t, err, ErrClosed)
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/delta"
+	"github.com/galestream/gale/state/internal/kv"
 )
 
 // ready recovers the table at its first use. After a failure the next use goes on from where this one stopped.
@@ -26,7 +29,16 @@ func (t *Table) ready() error {
 	return err
 }
 
-// recover replays the log into the hot tables. Values are absolute, so it reads no page unless it must fold.
+// recover replays the log into the hot tables. Each shard was flushed in its own time, so replay begins after
+// the one that is furthest behind, and the others skip what they have. With three shards and a log of entries 5 to 8:
+//
+//	                 entry 5   entry 6   entry 7   entry 8
+//	A, flushed to 5  not read  applied   applied   applied
+//	B, flushed to 7  not read  skipped   skipped   applied
+//	C, flushed to 8  not read  skipped   skipped   skipped
+//
+// Values are absolute, so no page is read. The budget is met again after each block, which may flush a shard in the
+// middle of an entry. That is sound because an entry has one section for a shard, and it is applied whole.
 func (t *Table) recover() error {
 	s := t.store
 	log := s.head.Load().logs[t.log]
@@ -34,17 +46,17 @@ func (t *Table) recover() error {
 		return err
 	}
 	var buffer []byte
-	mark, _ := t.folded()
-	for seq := mark + 1; seq <= log.last; seq++ {
-		err := s.eachDelta(t.log, seq, func() []byte { return buffer[:0] }, func(_ uint64, delta []byte) error {
-			buffer = delta
+	flushed, _ := t.flushed()
+	for seq := flushed + 1; seq <= log.last; seq++ {
+		err := s.eachBlock(t.log, seq, func() []byte { return buffer }, func(_ uint64, block []byte) error {
+			buffer = block
 			if err := failpoint.Hit("state/recover"); err != nil {
 				return err
 			}
-			if err := t.apply(seq, delta); err != nil {
+			if err := t.replayBlock(seq, block); err != nil {
 				return err
 			}
-			return s.relieve()
+			return s.evict()
 		})
 		if err != nil {
 			return err
@@ -53,97 +65,121 @@ func (t *Table) recover() error {
 	return nil
 }
 
-func (t *Table) openShards(log span) error {
+// eachBlock calls fn, with no lock held, for each block in one entry of a log. It reads each into the memory that buffer returns.
+func (s *Store) eachBlock(log string, seq uint64, buffer func() []byte, fn func(txid uint64, data []byte) error) error {
+	r := s.db.Reader()
+	defer r.Close()
+	entry, err := delta.ReadLogEntry(r, log, seq)
+	if err != nil {
+		return err
+	}
+	return entry.EachBlock(r, 0, buffer, func(_ int, data []byte) error { return fn(entry.Batch.Txid, data) })
+}
+
+func newBuffer() []byte { return nil }
+
+func (t *Table) openShards(log logState) error {
 	r := t.store.db.Reader()
 	defer r.Close()
 	for i := range t.shards {
-		if sh := &t.shards[i]; sh.base.Load() == nil {
-			if err := sh.open(r, log); err != nil {
-				return err
-			}
+		sh := &t.shards[i]
+		if sh.manifest.Load() != nil {
+			continue
+		}
+		if err := sh.open(r, log); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// takeStranded returns, once, the shards whose fold an earlier run left unfinished.
-// Recovery does not fold them itself, so that a store which cannot be written can still be read.
-func (t *Table) takeStranded() (stranded []*shard) {
-	t.recovery.Lock()
-	defer t.recovery.Unlock()
-	stranded, t.stranded = t.stranded, nil
-	return stranded
-}
-
-// apply gives a stored delta to the shards that lack it. The table's tasks all wait for this, so it uses their cores.
-func (t *Table) apply(seq uint64, delta []byte) error {
-	const workerBytes = 64 << 10
-	var workers errgroup.Group
-	n := min(runtime.GOMAXPROCS(0), 1+len(delta)/workerBytes)
-	for worker := range n {
-		work := func() error {
-			// A second section for a shard would pass for one that the shard has had.
-			var seen [Shards]bool
-			for d := (decoder{rest: delta}); d.more(); {
-				number, pairs := d.section()
-				if d.failed || seen[number] || number%n == worker && !t.shards[number].replay(seq, pairs) {
-					return t.store.corrupt("a delta in entry %d of the log of %s is malformed", seq, t.log)
-				}
-				seen[number] = true
-			}
-			return nil
-		}
-		workers.Go(func() error { return t.store.contain(work) })
+// open reads the shard's manifest and checks that the log runs on from it.
+func (sh *shard) open(r *kv.Reader, log logState) error {
+	m, err := sh.readManifest(r, log)
+	if err != nil {
+		return err
 	}
-	return workers.Wait()
-}
-
-func (sh *shard) replay(seq uint64, pairs []byte) bool {
+	if m.seq < log.floor || m.seq > log.last {
+		return r.DB().Corruptf("the manifest of %v is as of log entry %d, and the log runs from %d to %d", sh, m.seq, log.floor, log.last)
+	}
+	_, hasOrphans, err := r.Get(nil, sh.key(codec.KindOrphans))
+	if err != nil {
+		return err
+	}
+	sh.disk.Lock()
+	defer sh.disk.Unlock()
 	sh.lock()
 	defer sh.unlock()
-	if seq <= sh.seq {
-		return true
+	sh.hasOrphans = hasOrphans
+	sh.resident = m.count == 0
+	sh.seq = m.seq
+	if hasOrphans {
+		sh.table.withOrphans = append(sh.table.withOrphans, sh)
 	}
-	var run pairRun
-	ok := eachPair(pairs, func(key, value []byte, present bool) {
-		run.add(key, value, present)
-		if run.n == pairsInRun {
-			run.putIn(&sh.hot)
+	sh.setManifest(m)
+	return nil
+}
+
+func (sh *shard) readManifest(r *kv.Reader, log logState) (*manifest, error) {
+	key := sh.key(codec.KindManifest)
+	sealed, found, err := r.Get(nil, key)
+	switch {
+	case err != nil:
+		return nil, err
+	case !found && log.floor > 0:
+		return nil, r.DB().Corruptf("the manifest of %v is missing", sh)
+	case !found:
+		return &manifest{pages: make([]page, 1)}, nil
+	}
+	m, ok := decodeManifest(key, sealed)
+	if !ok {
+		return nil, r.DB().Corruptf("the manifest of %v fails its checksum", sh)
+	}
+	return m, nil
+}
+
+// takeShardsWithOrphans returns, once, the shards whose flush an earlier run left unfinished.
+// Recovery does not flush them itself, so that a store which cannot be written can still be read.
+func (t *Table) takeShardsWithOrphans() []*shard {
+	t.recovery.Lock()
+	defer t.recovery.Unlock()
+	shards := t.withOrphans
+	t.withOrphans = nil
+	return shards
+}
+
+// replayBlock gives a block of a delta to the shards that lack it. The table's tasks all wait for this, so it uses their cores.
+func (t *Table) replayBlock(seq uint64, block []byte) error {
+	const workerBytes = 64 << 10
+	workers := min(runtime.GOMAXPROCS(0), 1+len(block)/workerBytes)
+	work := func(worker int) error {
+		return t.store.contain(func() error {
+			return t.replaySections(seq, block, func(shard int) bool { return shard%workers == worker })
+		})
+	}
+	if workers == 1 {
+		return work(0)
+	}
+	var group errgroup.Group
+	for worker := range workers {
+		group.Go(func() error { return work(worker) })
+	}
+	return group.Wait()
+}
+
+func (t *Table) replaySections(seq uint64, block []byte, wanted func(shard int) bool) error {
+	// A second section for a shard would pass for one that the shard has had.
+	var seen [Shards]bool
+	for d := (codec.Decoder{Rest: block}); d.More(); {
+		shard, pairs := d.Section()
+		wellFormed := !d.Failed && !seen[shard]
+		if wellFormed && wanted(shard) {
+			wellFormed = t.shards[shard].replay(seq, pairs)
 		}
-	})
-	run.putIn(&sh.hot)
-	if ok {
-		sh.seq = seq
-	}
-	sh.hot.tidy()
-	return ok
-}
-
-const pairsInRun = 16 * prefetchRun
-
-// pairRun gathers a delta's pairs, so that their lookups can be prefetched together.
-type pairRun struct {
-	n            int
-	rows         [pairsInRun]row
-	keys, values [pairsInRun][]byte
-	flags        [pairsInRun]uint32
-}
-
-func (r *pairRun) add(key, value []byte, present bool) {
-	r.rows[r.n].tag, r.keys[r.n], r.values[r.n], r.flags[r.n] = tagOf(key), key, value, flagDirty
-	if present {
-		r.flags[r.n] |= flagPresent
-	}
-	r.n++
-}
-
-// putIn empties the run into a hot table.
-func (r *pairRun) putIn(h *hot) {
-	for at := -2 * prefetchRun; at < r.n; at += prefetchRun {
-		h.lookAhead(r.rows[:r.n], at)
-		for i := max(at, 0); i < min(at+prefetchRun, r.n); i++ {
-			h.put(r.rows[i].tag, r.keys[i], r.values[i], r.flags[i])
+		if !wellFormed {
+			return t.store.db.Corruptf("a delta in entry %d of the log of %s is malformed", seq, t.log)
 		}
+		seen[shard] = true
 	}
-	r.n = 0
+	return nil
 }

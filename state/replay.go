@@ -5,105 +5,161 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/delta"
 )
 
-// HasDelta reports whether this store's tasks prepared a delta, and it awaits its commit.
-func (s *Store) HasDelta(id BatchID, delta Delta) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.staged[stagedID{id, delta}].usable
-}
-
-// AppendDelta appends to dst the bytes of such a delta, for another store's Replay.
-func (s *Store) AppendDelta(dst []byte, id BatchID, delta Delta) ([]byte, error) {
-	s.mu.Lock()
-	data := s.staged[stagedID{id, delta}].data
-	s.mu.Unlock()
-	if data != nil {
-		return append(dst, data...), nil
-	}
-	r := s.db.Reader()
-	defer r.Close()
-	return s.readDelta(r, dst, stagedID{id, delta})
-}
-
-// Shipped is a delta that another store wrote, with its bytes.
-type Shipped struct {
-	Delta
-	Data []byte
-}
-
-// Intact reports whether the bytes are the delta's.
-func (d Shipped) Intact() bool {
-	return int64(len(d.Data)) == d.Size && xxh3.Hash(d.Data) == d.Checksum
-}
-
-// Replay commits the batch that follows the head, with as much of its deltas as is
-// in the store's share. They must be intact, and no Part may be in use.
-func (s *Store) Replay(id BatchID, deltas []Shipped, record []byte) error {
-	if err := s.EnterEpoch(id.Attempt.Epoch); err != nil {
+// EachStaged calls fn with each block of the deltas that are staged for an attempt, and the name of its
+// table's or journal's log, for another store's Replay. The block is valid until fn returns.
+func (s *Store) EachStaged(id BatchID, fn func(log string, block []byte) error) error {
+	st, err := s.stagingFor(id)
+	if err != nil {
 		return err
 	}
-	var own []Delta
-	tables := map[string][][]byte{}
-	for _, d := range deltas {
-		if table, ok := strings.CutPrefix(d.Name, tableLog("")); ok {
-			tables[table] = append(tables[table], d.Data)
-		} else if s.share.Has(0) {
-			entry, err := s.write(d.Name, d.Task, id, d.Data)
-			if err != nil {
-				return err
-			}
-			own = append(own, entry)
+	blocks, err := st.blocks()
+	var buffer []byte
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		buffer, err = st.read(buffer, blocks[i].log, blocks[i].Block)
+		if err == nil {
+			err = fn(blocks[i].log, buffer)
 		}
-	}
-	var parts []*Part
-	for table, data := range tables {
-		part := s.Table(table).Part(0, 1)
-		delta, err := part.replay(id, data)
-		if err != nil {
-			return err
-		}
-		own, parts = append(own, delta), append(parts, part)
-	}
-	err := s.Commit(id, own, record)
-	for i := 0; i < len(parts) && err == nil; i++ {
-		err = errors.Join(parts[i].Publish(id), parts[i].Sync())
 	}
 	return err
 }
 
-// replay prepares the values that some deltas give to keys of the store's share.
-func (p *Part) replay(id BatchID, deltas [][]byte) (Delta, error) {
-	s, keys, values := p.table.store, batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)
-	var hashes []uint64
-	for _, delta := range deltas {
-		for d := (decoder{rest: delta}); d.more(); {
-			shard, pairs := d.section()
-			wellFormed := !s.share.Has(shard) || eachPair(pairs, func(key, value []byte, present bool) {
-				keys.AppendBytes(key)
-				hashes = append(hashes, HashIn(shard, key))
-				if present {
-					values.AppendBytes(value)
-				} else {
-					values.AppendNull()
-				}
-			})
-			if d.failed || !wellFormed {
-				return Delta{}, fmt.Errorf("a delta of %s for %v is malformed", p.table.log, id)
-			}
+// HasStaged reports whether an attempt has any block.
+func (s *Store) HasStaged(id BatchID) (bool, error) {
+	st, err := s.stagingFor(id)
+	if err != nil {
+		return false, err
+	}
+	blocks, err := st.blocks()
+	return len(blocks) > 0, err
+}
+
+type stagedBlock struct {
+	log string
+	delta.Block
+}
+
+func (st *staging) blocks() (blocks []stagedBlock, _ error) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	for _, log := range st.logs() {
+		for _, b := range st.deltas[log].Blocks() {
+			blocks = append(blocks, stagedBlock{log: log, Block: b})
 		}
 	}
-	touched, err := p.Load(id, s.head.Load().batch, []Keys{{Keys: keys.Finish(), Hashes: hashes}})
-	if err != nil {
-		return Delta{}, err
+	return blocks, st.ended
+}
+
+// Replay commits the batch that follows the head, as other stores staged it. It calls blocks, which passes what
+// their EachStaged gave to add, and keeps as much as is in its share. Only one block need be in memory
+// at a time. No Part may be in use. If blocks fails, nothing is committed and Replay may be repeated.
+//
+// The blocks go through Load and Stage as a task's rows do, and are not simply appended to the log. A store that
+// was assembled from an Export may be ahead of the batch in some shards: if the batch sets "a" to 2, and the
+// export already has the 3 of a later batch, "a" goes back to 2 until that batch is replayed too. Only the values
+// that are really replaced say how the table's size changes.
+func (s *Store) Replay(id BatchID, record []byte, blocks func(add func(log string, block []byte) error) error) error {
+	if err := s.EnterEpoch(id.Attempt.Epoch); err != nil {
+		return err
 	}
-	rows := make([]int32, touched.Keys.Len())
-	for row, group := range touched.Groups[0] {
-		rows[group] = int32(row)
+	// This store's own tasks may have staged a part of this very attempt.
+	if err := s.discardStaged(everyTxid); err != nil {
+		return err
 	}
-	return p.Prepare(values.Finish().Gather(rows))
+	r := &replayer{store: s, id: id, previous: s.head.Load().batch}
+	if err := blocks(r.add); err != nil {
+		return err
+	}
+	if err := s.Commit(id, record); err != nil {
+		return err
+	}
+	for _, part := range r.parts {
+		if err := errors.Join(part.Publish(id), part.AwaitFlush()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replayer is the work of one call of Replay.
+type replayer struct {
+	store        *Store
+	id, previous BatchID
+	// parts has one, with all shards, for each table so far.
+	parts []*Part
+}
+
+func (r *replayer) add(log string, block []byte) error {
+	if table, ok := strings.CutPrefix(log, tablePrefix); ok {
+		return r.stage(r.partOf(table), block)
+	}
+	journal, ok := strings.CutPrefix(log, journalPrefix)
+	if !ok {
+		return fmt.Errorf("batch %v has a delta of %q, which is no table or journal", r.id, log)
+	}
+	if !r.store.share.hasJournals() {
+		return nil
+	}
+	return r.store.Append(journal, r.id, block)
+}
+
+func (r *replayer) partOf(name string) *Part {
+	table := r.store.Table(name)
+	for _, part := range r.parts {
+		if part.table == table {
+			return part
+		}
+	}
+	part := table.Part(0, 1)
+	r.parts = append(r.parts, part)
+	return part
+}
+
+func (r *replayer) stage(part *Part, block []byte) error {
+	keys, values, ok := r.decode(block)
+	if !ok {
+		return fmt.Errorf("a delta of %s for batch %v is malformed", part.table.log, r.id)
+	}
+	for slice := range part.Slices([]Keys{keys}) {
+		sliced, rows := keys.In(slice)
+		touched, err := part.Load(r.id, r.previous, []Keys{sliced})
+		if err != nil {
+			return err
+		}
+		rowOfKey := make([]int32, touched.Keys.Len())
+		for i, group := range touched.Groups[0] {
+			rowOfKey[group] = rows[i]
+		}
+		if _, err := part.Stage(values.Gather(rowOfKey)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decode returns the pairs of a block that are in the store's share.
+func (r *replayer) decode(block []byte) (_ Keys, _ *batch.Column, ok bool) {
+	keys := batch.NewBuilder(batch.Bytes)
+	values := batch.NewBuilder(batch.Bytes)
+	var hashes []uint64
+	for d := (codec.Decoder{Rest: block}); d.More(); {
+		shard, pairs := d.Section()
+		wellFormed := !r.store.share.Has(shard) || codec.EachPair(pairs, func(key, value []byte, present bool) {
+			keys.AppendBytes(key)
+			hashes = append(hashes, HashIn(shard, key))
+			if present {
+				values.AppendBytes(value)
+			} else {
+				values.AppendNull()
+			}
+		})
+		if d.Failed || !wellFormed {
+			return Keys{}, nil, false
+		}
+	}
+	return Keys{Keys: keys.Finish(), Hashes: hashes}, values.Finish(), true
 }

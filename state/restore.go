@@ -4,22 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/delta"
+	"github.com/galestream/gale/state/internal/folder"
+	"github.com/galestream/gale/state/internal/frame"
 	"github.com/galestream/gale/state/internal/kv"
 )
-
-// restoringDir is where Restore builds a store. It lies within the state folder,
-// which may be a mount point, and is not hidden, so that no job takes what a killed
-// Restore leaves for an empty folder.
-const restoringDir = "unfinished-restore"
 
 // restoreMemory is the budget for the entries that are not yet in pages.
 const restoreMemory = 32 << 20
@@ -28,125 +22,242 @@ const restoreMemory = 32 << 20
 // [Pin.Snapshot] wrote. The store gets the commit record that rewrite returns for
 // the snapshot's. After an error, such as ErrSnapshot or ErrFormat, nothing is left.
 func Restore(ctx context.Context, dir string, from io.Reader, rewrite func(record []byte) ([]byte, error)) error {
-	if err := checkVacant(dir); err != nil {
+	if err := folder.CheckVacant(dir); err != nil {
 		return err
 	}
 	frames, wanted, err := openSnapshot(from)
 	if err != nil {
 		return err
 	}
-	if wanted.record, err = rewrite(wanted.record); err != nil {
+	wanted.record, err = rewrite(wanted.record)
+	if err != nil {
 		return err
 	}
-	return rebuild(dir, &rebuilder{wanted: wanted, exact: true}, func(r *rebuilder) error { return r.add(ctx, frames) })
+	r := &restorer{wanted: wanted, exact: true}
+	return r.build(dir, func() error { return r.add(ctx, frames) })
 }
 
 // Assemble is Restore for a share of what several workers exported. It calls parts,
 // which passes each export that has any of the share to add. The store's head is the
 // batch at which they began, and it is exact once all later ones have been replayed.
 func Assemble(ctx context.Context, dir string, share Share, at BatchID, record []byte, parts func(add func(io.Reader) error) error) error {
-	if err := checkVacant(dir); err != nil {
+	if err := folder.CheckVacant(dir); err != nil {
 		return err
 	}
-	wanted := &head{epoch: at.Attempt.Epoch, batch: at, record: record, logs: map[string]span{}}
-	return rebuild(dir, &rebuilder{wanted: wanted, share: share}, func(r *rebuilder) error {
-		return parts(func(from io.Reader) error {
-			frames, part, err := openSnapshot(from)
-			if err != nil {
-				return err
+	r := &restorer{wanted: &head{epoch: at.Attempt.Epoch, batch: at, record: record, logs: map[string]logState{}}, share: share}
+	add := func(from io.Reader) error {
+		frames, part, err := openSnapshot(from)
+		if err != nil {
+			return err
+		}
+		for log, l := range part.logs {
+			if share.hasJournals() || strings.HasPrefix(log, tablePrefix) {
+				r.wanted.logs[log] = l
 			}
-			for log, l := range part.logs {
-				if share.Has(0) || strings.HasPrefix(log, tableLog("")) {
-					wanted.logs[log] = l
-				}
-			}
-			return r.add(ctx, frames)
-		})
-	})
+		}
+		return r.add(ctx, frames)
+	}
+	return r.build(dir, func() error { return parts(add) })
 }
 
-func openSnapshot(from io.Reader) (*frameReader, *head, error) {
-	frames, err := newFrameReader(from)
+func openSnapshot(from io.Reader) (*frame.Reader, *head, error) {
+	frames, err := frame.NewReader(from)
 	if err != nil {
 		return nil, nil, err
 	}
-	kind, body, err := frames.next()
+	kind, body, err := frames.Next()
 	if err != nil {
 		return nil, nil, err
 	}
 	h, ok := decodeHead(0, slices.Clone(body))
-	if !ok || kind != frameHead || !bytes.Equal(body, h.portable().encode()) {
-		return nil, nil, badSnapshot("its head is malformed")
+	if !ok || kind != frame.Head || !bytes.Equal(body, h.portable().encode()) {
+		return nil, nil, frame.Unusable("its head is malformed")
 	}
 	return frames, h, nil
 }
 
-// rebuild has fill build a store beside dir's, and moves it into place.
-func rebuild(dir string, r *rebuilder, fill func(*rebuilder) error) (err error) {
-	made := missingPaths(filepath.Join(dir, lockFile))
-	lock, err := lockFolder(dir)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		failed := err != nil
-		err = errors.Join(err, lock.Unlock())
-		for i := 0; failed && i < len(made); i++ {
-			_ = os.Remove(made[i]) // it stays if somebody else has put something there
-		}
-	}()
-	if err := checkVacant(dir); err != nil {
-		return err
-	}
-	work := filepath.Join(dir, restoringDir)
-	clean := func() error {
-		if err := os.RemoveAll(filepath.Join(dir, badgerDir)); err != nil {
+// restorer fills a new store from a snapshot's frames. Tables go straight into
+// pages, so a restored store has no log to replay.
+type restorer struct {
+	store *Store
+	// wanted is the snapshot's head.
+	wanted *head
+	share  Share
+	// exact is set when the tables are all of one batch, and have the sizes in wanted.
+	exact bool
+	w     *kv.Writer
+
+	// seq counts the frames of tables, each of which stands for a log entry that is never written.
+	seq uint64
+	// journals has what each holds so far, and newest the txid of its last batch.
+	journals map[string]logState
+	newest   map[string]uint64
+	// batch has the entries of the journal and txid at hand, or is nil.
+	batch *delta.Writer
+}
+
+// build makes a store in dir of what fill adds.
+func (r *restorer) build(dir string, fill func() error) error {
+	return folder.Build(dir, func(dir string) error {
+		s, err := Open(dir, Options{Memory: restoreMemory})
+		if err != nil {
 			return err
 		}
-		return os.RemoveAll(work)
-	}
-	if err = clean(); err == nil {
-		err = r.build(work, fill)
-	}
-	// The marker goes last, since it is what makes the folder a store.
-	for _, name := range []string{badgerDir, markerFile} {
+		r.store = s
+		r.w = s.db.Writer()
+		r.journals = map[string]logState{}
+		r.newest = map[string]uint64{}
+		err = fill()
 		if err == nil {
-			err = errors.Join(kv.SyncDir(dir), failpoint.Hit("state/restore-move"))
+			err = r.finish()
 		}
 		if err == nil {
-			err = os.Rename(filepath.Join(work, name), filepath.Join(dir, name))
+			return s.Close()
+		}
+		if r.batch != nil {
+			r.batch.Close()
+		}
+		s.closed.Store(true) // nothing of it is worth a flush
+		return errors.Join(err, s.db.Close(), s.folder.Close())
+	})
+}
+
+// add takes in the frames that follow a head.
+func (r *restorer) add(ctx context.Context, frames *frame.Reader) error {
+	for _, name := range r.wanted.names(tablePrefix) {
+		if err := r.store.Table(name).openShards(logState{}); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return errors.Join(err, clean())
+	for ctx.Err() == nil {
+		kind, body, err := frames.Next()
+		if err != nil {
+			return err
+		}
+		switch kind {
+		case frame.Shard:
+			err = r.addPairs(codec.Decoder{Rest: body})
+		case frame.Journal:
+			err = r.addEntry(codec.Decoder{Rest: body})
+		case frame.End:
+			return frames.CheckEnd()
+		default:
+			err = frame.Unusable("it has a frame of the unknown kind %q", kind)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return errors.Join(kv.SyncDir(dir), os.RemoveAll(work))
+	return ctx.Err()
 }
 
-// Remove deletes a store that is not open, and leaves its folder vacant.
-func Remove(dir string) error {
-	return errors.Join(os.RemoveAll(filepath.Join(dir, markerFile)), os.RemoveAll(filepath.Join(dir, badgerDir)))
+func (r *restorer) addPairs(d codec.Decoder) error {
+	shard := d.Take(1)
+	name := string(d.Bytes())
+	if !d.Failed && !r.share.Has(int(shard[0])) {
+		return nil
+	}
+	r.seq++
+	_, known := r.wanted.logs[tableLog(name)]
+	if d.Failed || !known || !r.store.Table(name).shards[shard[0]].replay(r.seq, d.Rest) {
+		return frame.Unusable("a frame of table %q is malformed", name)
+	}
+	return r.store.evict()
 }
 
-// checkVacant accepts a folder that is missing, empty, or left by a Restore that was killed.
-func checkVacant(dir string) error {
-	names, err := visibleFiles(dir)
-	if slices.Contains(names, restoringDir) {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == restoringDir || name == badgerDir })
+func (r *restorer) addEntry(d codec.Decoder) error {
+	if !r.share.hasJournals() {
+		return nil
 	}
-	if err == nil && len(names) > 0 {
-		err = fmt.Errorf("the folder %s is not empty: it holds %s; restore into a new folder", dir, strings.Join(names[:min(len(names), 3)], ", "))
+	log := journalLog(string(d.Bytes()))
+	txid := d.Number()
+	_, known := r.wanted.logs[log]
+	continues := r.batch != nil && r.batch.Ref().Log == log && r.batch.Ref().Batch.Txid == txid
+	inOrder := continues || r.newest[log] < txid && txid <= r.wanted.batch.Txid
+	if d.Failed || !known || !d.More() || !inOrder {
+		return frame.Unusable("a frame of %q is malformed", log)
 	}
+	if !continues {
+		if err := r.finishBatch(); err != nil {
+			return err
+		}
+		r.batch = delta.NewWriter(r.store.db, log, BatchID{Txid: txid})
+		r.newest[log] = txid
+	}
+	_, err := r.batch.Append(d.Rest, delta.Checksum(d.Rest))
 	return err
 }
 
-// missingPaths returns a path and its parents, innermost first, for as long as they do not exist.
-func missingPaths(path string) (missing []string) {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		missing = append(missing, path)
+// finishBatch adds the entries at hand to their journal's log.
+func (r *restorer) finishBatch() error {
+	if r.batch == nil {
+		return nil
 	}
-	return missing
+	if err := delta.Finish(r.store.db, r.w, r.batch); err != nil {
+		return err
+	}
+	ref := r.batch.Ref()
+	r.batch = nil
+	l := r.journals[ref.Log]
+	l.last++
+	l.logged += ref.Size
+	r.journals[ref.Log] = l
+	delta.WriteLogEntry(r.w, l.last, ref)
+	return r.w.Spill()
+}
+
+func (r *restorer) finish() error {
+	if err := r.finishJournals(); err != nil {
+		return err
+	}
+	s := r.store
+	h := r.wanted
+	tables := h.names(tablePrefix)
+	for _, name := range tables {
+		h.logs[tableLog(name)] = r.tableOfSize(h.logs[tableLog(name)].live)
+	}
+	h.serial = s.head.Load().serial + 1
+	if err := s.writeHead(r.w, h, nil); err != nil {
+		return err
+	}
+	h = h.successor()
+	for _, name := range tables {
+		t := s.Table(name)
+		t.recovered.Store(true) // so that this flush brings every shard up to the floor
+		if err := t.flushAll(); err != nil {
+			return err
+		}
+		_, size := t.flushed()
+		if r.exact && size != h.logs[t.log].live {
+			return frame.Unusable("it has %d bytes of %s, and should have %d", size, t.log, h.logs[t.log].live)
+		}
+		h.logs[t.log] = r.tableOfSize(size)
+	}
+	return s.writeHead(r.w, h, nil)
+}
+
+func (r *restorer) tableOfSize(size int64) logState {
+	return logState{floor: r.seq, last: r.seq, live: size, paged: size}
+}
+
+// finishJournals checks the journals against the snapshot's head, and puts their logs into it.
+func (r *restorer) finishJournals() error {
+	if err := r.finishBatch(); err != nil {
+		return err
+	}
+	for _, name := range r.wanted.names(journalPrefix) {
+		log := journalLog(name)
+		got := r.journals[log]
+		want := r.wanted.logs[log]
+		if got.logged != want.logged {
+			return frame.Unusable("it has %d bytes of %s, and should have %d", got.logged, log, want.logged)
+		}
+		if want.acked.entries > got.last || want.acked.bytes > got.logged {
+			return frame.Unusable("more of %s is acknowledged than it holds", log)
+		}
+		got.trimmed = want.trimmed
+		got.acked = want.acked
+		r.wanted.logs[log] = got
+	}
+	return nil
 }

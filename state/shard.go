@@ -5,7 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/delta"
+	"github.com/galestream/gale/state/internal/hot"
 )
 
 // shard holds the keys of one table whose hashes start with one byte. A key's
@@ -15,183 +16,163 @@ type shard struct {
 	number int
 
 	// disk is held to read or write pages, to evict, and to change the next three fields.
-	disk sync.Mutex
-	base atomic.Pointer[manifest] // nil until the table is first used
-	// untidy says that an unfinished fold may have left pages that base does not list.
-	untidy bool
-	// whole says that hot has every key that has a value. It changes under both locks.
-	whole bool
+	disk     sync.Mutex
+	manifest atomic.Pointer[manifest] // nil until the table is first used
+	// hasOrphans says that an unfinished flush may have left pages that the manifest does not list.
+	hasOrphans bool
+	// resident says that hot has every key that has a value. It changes under both locks.
+	resident bool
 
-	// mu guards what follows. It is released by unlock.
+	// mu guards what follows. It is taken by lock and released by unlock.
 	mu      sync.Mutex
-	hot     hot
+	hot     hot.Table
 	seq     uint64       // the last log entry that changed hot
-	counted atomic.Int64 // hot's part of Store.memory
-	// newKeys and newBytes are what the last Load added to hot, in the layout newIn.
-	newKeys, newBytes int
-	newIn             uint64
+	counted atomic.Int64 // hot's part of Store.hotBytes
+	// lastAdded is what the last Load added to hot, and in which layout.
+	lastAdded struct {
+		keys, bytes int
+		layout      uint64
+	}
 
 	// next is a durably committed change that hot may not have yet. There is at
-	// most one, as the Load of the following batch settles the shard.
+	// most one, as the Load of the following batch first publishes this one.
 	next atomic.Pointer[section]
 }
 
 func (sh *shard) String() string { return fmt.Sprintf("shard %d of %s", sh.number, sh.table.log) }
 
-// change is what one Part loaded and prepared for one attempt.
-type change struct {
-	table *Table
-	id    BatchID
-	// These have an element for each distinct key, grouped by shard.
-	keys, old, values *batch.Column
-	refs              []ref // the key's entry at Load, or zero if its value stays the same
-	sections          []section
-
-	// added sums up the values of the keys that had none.
-	added  struct{ count, bytes, largest int }
-	growth int64  // what the change adds to the table's live bytes
-	seq    uint64 // set by Commit
-}
-
-// section is the keys from start to end of a change, which are those of one shard.
-type section struct {
-	change     *change
-	shard      *shard
-	start, end int
-	layout     uint64 // the hot table's layout at Load; the refs hold while it does
-}
-
-// lock locks mu and brings the hot table up to the head that it returns.
+// lock locks mu and returns the head. It brings the hot table up to that head, unless
+// that needs the disk: see unappliedSpill.
 func (sh *shard) lock() *head {
 	sh.mu.Lock()
 	h := sh.table.store.head.Load()
-	if sec := sh.next.Load(); sec != nil && sec.change.id.Txid <= h.batch.Txid {
-		sh.apply(sec)
-		sh.next.CompareAndSwap(sec, nil)
+	sec := sh.next.Load()
+	if sec != nil && sec.change.id.Txid <= h.batch.Txid && !sec.change.spilled {
+		sh.applyRetained(sec)
 	}
 	return h
 }
 
 func (sh *shard) unlock() {
-	if now, before := sh.hot.memory(), sh.counted.Load(); now != before {
+	now := sh.hot.Memory()
+	before := sh.counted.Load()
+	if now != before {
+		s := sh.table.store
 		sh.counted.Store(now)
-		sh.table.store.memory.Add(now - before)
+		s.notePeak(s.hotBytes.Add(now - before))
 	}
 	sh.mu.Unlock()
 }
 
-func (sh *shard) apply(sec *section) {
-	c, h := sec.change, &sh.hot
-	for _, pin := range *sh.table.store.pins.Load() {
-		if pin.head.batch.Txid < c.id.Txid && !pin.journalsOnly {
-			pin.preserve(sec)
-		}
+func (sh *shard) applyRetained(sec *section) {
+	c := sec.change
+	for _, pin := range sh.pinsBefore(c.id.Txid) {
+		pin.preserve(sh, func(keep func(key, old []byte, present bool)) { sec.eachChanged(c.old, keep) })
 	}
-	if sec.layout == h.layout {
-		h.setAll(c.refs[sec.start:sec.end], c.values, sec.start)
+	if sec.layout == sh.hot.Layout() {
+		sh.hot.SetAll(c.refs[sec.start:sec.end], c.values, sec.start)
 	} else {
-		for i := sec.start; i < sec.end; i++ {
-			value, flags := valueAt(c.values, i)
-			if c.refs[i] != 0 {
-				key := c.keys.Bytes(i)
-				h.put(tagOf(key), key, value, flags|flagDirty)
-			}
-		}
+		sec.putIn(&sh.hot)
 	}
-	sh.seq = c.seq
-	h.tidy()
+	sh.applied(sec)
 }
 
-func valueAt(values *batch.Column, i int) (value []byte, flags uint32) {
-	if values.IsNull(i) {
-		return nil, 0
-	}
-	return values.Bytes(i), flagPresent
+func (sh *shard) applied(sec *section) {
+	sh.seq = sec.change.seq
+	sh.hot.CompactIfSparse()
+	sh.next.CompareAndSwap(sec, nil)
 }
 
-// evict frees at least half of a folded shard's entries, or all of them. It
-// spares keys that came again since the last time. The caller holds disk.
-func (sh *shard) evict(all bool) {
-	sh.lock()
-	defer sh.unlock()
-	quota, count := sh.hot.needed/2, sh.hot.count
-	sh.hot.compact(func(e entry) bool {
-		if all || e.word()&flagUsed == 0 || e.size() > quota {
-			return false
-		}
-		quota -= e.size()
-		e.setWord(e.word() &^ flagUsed)
-		return true
-	})
-	sh.whole = sh.whole && sh.hot.count == count
-}
-
-// fill reads the whole shard into memory if that leaves the budget clear of
-// eviction. Misses then need no I/O. The caller holds disk.
-func (sh *shard) fill() error {
-	s, base := sh.table.store, sh.base.Load()
-	limit := s.limits.memory / 4 * 3
-	if s.hand.Load() > 0 {
-		limit = s.limits.memory / 2 // or it would take back what eviction has just freed
-	}
-	if sh.whole || s.memory.Load()+memoryFor(base.count, base.bytes) > limit {
+// unappliedSpill returns the spilled section that the hot table lacks to be as of a head, or nil.
+func (sh *shard) unappliedSpill(h *head) *section {
+	sec := sh.next.Load()
+	if sec == nil || !sec.change.spilled || sec.change.id.Txid > h.batch.Txid {
 		return nil
 	}
-	r := s.db.Reader()
-	defer r.Close()
-	var data []byte
-	for page := range base.pages {
-		var err error
-		if data, err = sh.readPage(r, data[:0], page); err != nil {
+	return sec
+}
+
+// applySpilled brings the hot table up to the head if that needs the disk, and then keeps to
+// the budget. So a batch far larger than memory passes through it a shard at a time.
+// The caller holds no shard's lock.
+func (sh *shard) applySpilled() error {
+	s := sh.table.store
+	if sh.unappliedSpill(s.head.Load()) == nil {
+		return nil
+	}
+	if err := sh.readBack(); err != nil {
+		return err
+	}
+	return s.evict()
+}
+
+func (sh *shard) readBack() error {
+	s := sh.table.store
+	sh.disk.Lock()
+	defer sh.disk.Unlock()
+	sec := sh.unappliedSpill(s.head.Load())
+	if sec == nil {
+		return nil
+	}
+	// The log cannot be truncated past this delta, as the shard is not flushed past it.
+	block, err := delta.NewReader(s.db.Reader(), sec.change.delta).Read(nil, sec.block)
+	if err != nil {
+		return err
+	}
+	pairs := pairsOfSpilled(block)
+	// The batch has committed, so no more pins can come before it.
+	pins := sh.pinsBefore(sec.change.id.Txid)
+	var stored hot.Table
+	if len(pins) > 0 && !sh.resident {
+		sh.findMissesOf(pairs, &stored)
+		if err := sh.fetch(&stored); err != nil {
 			return err
 		}
-		sh.lock()
-		if page == 0 {
-			missing := max(base.count-sh.hot.count, 0)
-			sh.hot.reserve(missing, max(base.bytes-sh.hot.bytes, 0)+missing*(entryHeader+entryAlign/2))
-		}
-		eachStored(data, func(t tag, key, value []byte) {
-			if sh.hot.find(t, key) == 0 {
-				sh.hot.set(sh.hot.add(t, key, len(value)), value, flagPresent)
-			}
-		})
-		sh.unlock()
 	}
 	sh.lock()
-	sh.whole = true
-	sh.unlock()
+	defer sh.unlock()
+	for _, pin := range pins {
+		pin.preserve(sh, func(keep func(key, old []byte, present bool)) { sh.eachReplaced(pairs, &stored, keep) })
+	}
+	sh.hot.PutPairs(pairs)
+	sh.applied(sec)
 	return nil
 }
 
-// fetch gives the keys in wanted their values from the pages, reading each page once. The caller holds disk.
-func (sh *shard) fetch(wanted *hot) error {
-	base := sh.base.Load()
-	needed := make([]bool, len(base.pages))
-	// Most keys in a page are not wanted, and a bit says so faster than a probe.
-	var maybe [1 << 16 / 64]uint64
-	for t := range wanted.all() {
-		needed[base.pageOf(t)] = true
-		maybe[uint16(t)/64] |= 1 << (t % 64)
-	}
-	r := sh.table.store.db.Reader()
-	defer r.Close()
-	var data []byte
-	for page, need := range needed {
-		if !need {
-			continue
+// findMissesOf adds to misses the keys of some pairs that are not in the hot table.
+func (sh *shard) findMissesOf(pairs []byte, misses *hot.Table) {
+	sh.lock()
+	defer sh.unlock()
+	eachStored(pairs, func(t hot.Tag, key, _ []byte) {
+		if sh.hot.Find(t, key) == 0 {
+			misses.Add(t, key, 0)
 		}
-		var err error
-		if data, err = sh.readPage(r, data[:0], page); err != nil {
-			return err
+	})
+}
+
+// eachReplaced calls fn with the value that each key of some pairs has now. stored has those that are not in the hot table.
+func (sh *shard) eachReplaced(pairs []byte, stored *hot.Table, fn func(key, value []byte, present bool)) {
+	eachStored(pairs, func(t hot.Tag, key, _ []byte) {
+		from := &sh.hot
+		if from.Find(t, key) == 0 {
+			from = stored
 		}
-		eachStored(data, func(t tag, key, value []byte) {
-			if maybe[uint16(t)/64]&(1<<(t%64)) == 0 {
-				return
-			}
-			if found := wanted.find(t, key); found != 0 {
-				wanted.set(found, value, flagPresent)
-			}
-		})
+		value, present := from.Value(t, key)
+		fn(key, value, present)
+	})
+}
+
+// replay applies a section of a log entry, unless the shard has it, and reports whether its pairs are well formed.
+func (sh *shard) replay(seq uint64, pairs []byte) bool {
+	sh.lock()
+	defer sh.unlock()
+	if seq <= sh.seq {
+		return true
 	}
-	return nil
+	wellFormed := sh.hot.PutPairs(pairs)
+	if wellFormed {
+		sh.seq = seq
+	}
+	sh.hot.CompactIfSparse()
+	return wellFormed
 }

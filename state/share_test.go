@@ -2,17 +2,43 @@ package state
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"path/filepath"
 	"testing"
+
+	"github.com/galestream/gale/state/internal/codec"
 )
 
 func (p pairs) in(share Share) pairs {
 	own := maps.Clone(p)
 	maps.DeleteFunc(own, func(key, _ string) bool { return ownerOf(key, share.Workers) != share.Worker })
 	return own
+}
+
+// blocks is what one store hands to another's Replay.
+type blocks []struct {
+	log  string
+	data []byte
+}
+
+func (b blocks) each(add func(log string, block []byte) error) error {
+	for _, block := range b {
+		if err := add(block.log, block.data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func stagedBlocks(t *testing.T, s *Store, id BatchID) (staged blocks) {
+	must(t, s.EachStaged(id, func(log string, block []byte) error {
+		staged = append(staged, blocks{{log, bytes.Clone(block)}}...)
+		return nil
+	}))
+	return staged
 }
 
 type writerFunc func([]byte) (int, error)
@@ -22,19 +48,14 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 func TestExportTakenDuringCommitsIsExactOnceTheyAreReplayed(t *testing.T) {
 	j := newJob(t, 0)
 	var ids []BatchID
-	var shipped [][]Shipped
+	var shipped []blocks
 	commit := func(changes pairs) {
-		id, delta := j.prepare(changes)
-		entry, err := j.store.Append("out", 0, id, fmt.Append(nil, "row ", id.Txid))
-		must(t, err)
-		var both []Shipped
-		for _, d := range []Delta{delta, entry} {
-			data, err := j.store.AppendDelta(nil, id, d)
-			must(t, err)
-			both = append(both, Shipped{d, data})
-		}
-		must(t, j.store.Commit(id, []Delta{delta, entry}, nil))
-		ids, shipped, j.want = append(ids, id), append(shipped, both), j.want.with(changes)
+		id := j.prepare(changes)
+		must(t, j.store.Append("out", id, fmt.Append(nil, "row ", id.Txid)))
+		ids = append(ids, id)
+		shipped = append(shipped, stagedBlocks(t, j.store, id))
+		must(t, j.store.Commit(id, nil))
+		j.want = j.want.with(changes)
 	}
 	commit(numbered(0, 30_000, "a value long enough to fill several writes"))
 	commit(numbered(0, 10, "early"))
@@ -60,7 +81,7 @@ func TestExportTakenDuringCommitsIsExactOnceTheyAreReplayed(t *testing.T) {
 		s, err := Open(dir, Options{Share: share, Memory: 100 << 10})
 		must(t, err)
 		for i := 2; i < len(ids); i++ {
-			must(t, s.Replay(ids[i], shipped[i], nil))
+			must(t, s.Replay(ids[i], nil, shipped[i].each))
 		}
 		pin, err := s.Pin()
 		must(t, err)
@@ -69,7 +90,7 @@ func TestExportTakenDuringCommitsIsExactOnceTheyAreReplayed(t *testing.T) {
 		wantEqual(t, fmt.Sprint(share), got, j.want.in(share))
 		var size int64
 		for key, value := range got {
-			size += int64(pairSize(len(key), len(value)))
+			size += int64(codec.PairSize(len(key), len(value)))
 		}
 		must(t, pin.checkSize("t", size))
 		if entries, err := journal(pin, "out"); err != nil || len(entries) != len(ids)*(1-min(share.Worker, 1)) {
@@ -80,12 +101,12 @@ func TestExportTakenDuringCommitsIsExactOnceTheyAreReplayed(t *testing.T) {
 	}
 }
 
-func TestLogOfAShareIsRetired(t *testing.T) {
+func TestLogOfAShareIsTruncated(t *testing.T) {
 	for _, share := range []Share{{0, 3}, {1, 3}, {2, 3}} {
 		s, err := Open(t.TempDir(), Options{Share: share})
 		must(t, err)
 		must(t, s.EnterEpoch(7))
-		s.limits.logEntries = 10
+		s.tuning.logEntries = 10
 		j := &job{t: t, store: s, part: s.Table("t").Part(share.Worker, share.Workers), want: pairs{}}
 		for i := range 40 {
 			j.run(numbered(0, 100, fmt.Sprint(i)).in(share))
@@ -96,5 +117,25 @@ func TestLogOfAShareIsRetired(t *testing.T) {
 		j.check()
 		wantError(t, s.EnterEpoch(6), ErrFenced)
 		must(t, s.Close())
+	}
+}
+
+func TestAReplayTakesThePlaceOfWhatTheStoreHadStaged(t *testing.T) {
+	j := newJob(t, 0)
+	changes := largeChanges("a")
+	id := j.prepare(changes)
+	must(t, j.store.Append("j", id, []byte("once")))
+	staged := stagedBlocks(t, j.store, id)
+
+	broken := func(add func(string, []byte) error) error { return errors.Join(staged[:2].each(add), errInjected) }
+	wantError(t, j.store.Replay(id, nil, broken), errInjected)
+	must(t, j.store.Replay(id, nil, staged.each))
+	j.want = changes
+	j.reopen()
+	j.check()
+	pin, err := j.store.Pin()
+	must(t, err)
+	if entries, err := journal(pin, "j"); fmt.Sprint(entries) != "[1:once]" {
+		t.Errorf("the journal has %q, %v", entries, err)
 	}
 }

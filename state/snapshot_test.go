@@ -15,6 +15,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/frame"
 )
 
 func snapshotOf(t testing.TB, s *Store) []byte {
@@ -57,15 +59,12 @@ func TestRestoredStoreCarriesOn(t *testing.T) {
 	placed.Hashes[0] = HashIn(shard, key)
 	_, err := part.Load(id, j.store.Head().Batch, []Keys{placed})
 	must(t, err)
-	delta, err := part.Prepare(placed.Keys)
+	_, err = part.Stage(placed.Keys)
 	must(t, err)
-	deltas := []Delta{delta}
 	for _, entry := range []string{"x", "y", "x"} {
-		delta, err = j.store.Append("j", 0, id, []byte(entry))
-		must(t, err)
-		deltas = append(deltas, delta)
+		must(t, j.store.Append("j", id, []byte(entry)))
 	}
-	must(t, errors.Join(j.store.Commit(id, deltas, []byte("record")), j.store.Trim("j", 3)))
+	must(t, errors.Join(j.store.Commit(id, []byte("record")), j.store.Trim("j", 3)))
 
 	next := j.restored(t)
 	next.check()
@@ -74,7 +73,7 @@ func TestRestoredStoreCarriesOn(t *testing.T) {
 	defer pin.Release()
 	entries, err := journal(pin, "j")
 	must(t, err)
-	value, _, err := pin.getIn("placed", shard, key)
+	value, _, err := pin.getIn(next.store.Table("placed"), shard, key)
 	must(t, err)
 	if got := fmt.Sprintf("%v %v %s %s %d", entries, pin.Backlog("j"), value, pin.Head().Record, pin.Head().Batch.Txid); got != "[4:x 4:y 4:x] {3 1 3} placed record 4" {
 		t.Fatal(got)
@@ -83,8 +82,8 @@ func TestRestoredStoreCarriesOn(t *testing.T) {
 	next.reopen()
 	next.check()
 	must(t, next.store.Trim("j", 4))
-	next.foldAll()
-	if left := storedKeys(t, next.store, kindDelta); len(left) > 0 {
+	next.flushAll()
+	if left := storedKeys(t, next.store, codec.KindDelta); len(left) > 0 {
 		t.Fatalf("%d deltas are left", len(left))
 	}
 }
@@ -111,7 +110,7 @@ func TestBadSnapshotLeavesNothing(t *testing.T) {
 	}
 	refused(nil, ErrSnapshot, "does not begin")
 	refused(bytes.Replace(good, []byte("format 2"), []byte("format 3"), 1), ErrFormat, "format 3")
-	refused(good[:len(good)-frameHeader], ErrSnapshot, "cut short")
+	refused(good[:len(good)-frame.HeaderSize], ErrSnapshot, "cut short")
 	refused(append(slices.Clone(good), 0), ErrSnapshot, "more follows")
 	for range 5 {
 		at, flipped := 40+rng.IntN(len(good)-40), slices.Clone(good)
@@ -119,8 +118,8 @@ func TestBadSnapshotLeavesNothing(t *testing.T) {
 		refused(flipped, ErrSnapshot, "checksum")
 		refused(good[:at], ErrSnapshot, "cut short")
 	}
-	last := len(good) - frameHeader
-	refused(slices.Concat(good[:last-frameHeader-len("\x01j\x03entry")], good[last:]), ErrSnapshot, "checksum")
+	last := len(good) - frame.HeaderSize
+	refused(slices.Concat(good[:last-frame.HeaderSize-len("\x01j\x03entry")], good[last:]), ErrSnapshot, "checksum")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -182,7 +181,7 @@ func TestDropIsAtomicAndGivesTheSpaceBack(t *testing.T) {
 			t.Errorf("crash at %d: %d bytes are left", crashAt, size)
 		}
 		j.open()
-		if left := slices.Concat(storedKeys(t, j.store, kindPage), storedKeys(t, j.store, kindManifest), storedKeys(t, j.store, kindDelta)); len(left) != 1 {
+		if left := slices.Concat(storedKeys(t, j.store, codec.KindPage), storedKeys(t, j.store, codec.KindManifest), storedKeys(t, j.store, codec.KindDelta)); len(left) != 1 {
 			t.Errorf("crash at %d: %d keys are left, want the journal's alone", crashAt, len(left))
 		}
 		j.run(numbered(0, 10, "anew"))

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state/internal/delta"
+	"github.com/galestream/gale/state/internal/folder"
 	"github.com/galestream/gale/state/internal/kv"
 )
 
@@ -27,24 +29,24 @@ type Options struct {
 
 // Store is an open state folder. It is safe for concurrent use.
 type Store struct {
-	dir    string
-	folder *folder
+	folder *folder.Folder
 	db     *kv.DB
-	limits limits
+	tuning tuning
 	share  Share
 	closed atomic.Bool
 
-	// memory is the bytes that the hot tables take. hand counts the shards that eviction has come to.
-	memory atomic.Int64
-	hand   atomic.Uint64
+	// hotBytes is what the hot tables take, and peakBytes is Stats.PeakMemory.
+	hotBytes, peakBytes atomic.Int64
+	// clockHand counts the shards that eviction has come to.
+	clockHand atomic.Uint64
 
-	// chores is held shared by each one that is under way.
-	chores sync.RWMutex
+	// background is held shared by all background work that is under way.
+	background sync.RWMutex
 
 	// writing is held from reading the head until its successor is in place. It guards the next two.
-	writing    sync.Mutex
-	base       headBase
-	amendments amendments
+	writing sync.Mutex
+	base    headBase
+	edits   headEdits
 
 	// mu guards what follows, and is never held across I/O. The atomic fields
 	// are read without it, and what they point to never changes.
@@ -53,9 +55,10 @@ type Store struct {
 	pins   atomic.Pointer[[]*Pin]
 	tables []*Table // its elements never change
 	byName map[string]*Table
-	staged map[stagedID]staged
-	// unheard has the errors of chores, until they are waited for.
-	unheard map[*chore]error
+	// staged has the newest attempt at each txid that is not yet committed.
+	staged map[uint64]*staging
+	// backgroundErrors keeps each until it is waited for.
+	backgroundErrors map[*backgroundWork]error
 }
 
 // Open opens the store in dir, and creates one if dir is missing or empty.
@@ -68,62 +71,148 @@ func Open(dir string, o Options) (*Store, error) {
 	if o.Memory < 0 {
 		return nil, fmt.Errorf("open state: the memory budget is %d bytes; give a positive size", o.Memory)
 	}
-	f, err := openFolder(dir, o.MustExist)
+	f, err := folder.Open(dir, o.MustExist)
 	if err != nil {
 		return nil, err
 	}
-	db, err := kv.Open(filepath.Join(dir, badgerDir), f.serial == 0, cmp.Or(o.Logger, slog.Default()))
+	isNew := f.Serial == 0
+	db, err := kv.Open(filepath.Join(dir, folder.BadgerDir), isNew, cmp.Or(o.Logger, slog.Default()))
 	if err != nil {
-		return nil, errors.Join(err, f.close())
+		return nil, errors.Join(err, f.Close())
 	}
 	s := &Store{
-		dir: dir, folder: f, db: db, share: o.Share, limits: defaultLimits(cmp.Or(o.Memory, 512<<20)),
-		byName: map[string]*Table{}, staged: map[stagedID]staged{}, unheard: map[*chore]error{},
+		folder:           f,
+		db:               db,
+		tuning:           tuningFor(cmp.Or(o.Memory, defaultMemory)),
+		share:            o.Share,
+		byName:           map[string]*Table{},
+		staged:           map[uint64]*staging{},
+		backgroundErrors: map[*backgroundWork]error{},
 	}
 	s.pins.Store(new([]*Pin))
-	if f.serial == 0 {
-		err = s.create()
-	} else if err = s.readHead(); err == nil {
-		err = s.sweepDropped()
+	if isNew {
+		err = s.create(dir)
+	} else {
+		err = s.resume()
 	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close(), f.close())
+		return nil, errors.Join(err, db.Close(), f.Close())
 	}
 	return s, nil
 }
 
 // create writes the first head. Until the marker says so, nobody has used the store.
-func (s *Store) create() error {
+func (s *Store) create(dir string) error {
 	if err := failpoint.Hit("state/create-head"); err != nil {
 		return err
 	}
-	if err := kv.SyncDir(s.dir); err != nil {
+	if err := kv.SyncDir(dir); err != nil {
 		return err
 	}
 	if err := s.writeHead(s.db.Writer(), new(head).successor(), nil); err != nil {
 		return err
 	}
-	return s.folder.marker.Sync()
+	return s.folder.SyncMarker()
+}
+
+func (s *Store) resume() error {
+	if err := s.readHead(); err != nil {
+		return err
+	}
+	return s.sweepDropped()
 }
 
 // Head returns the current epoch and the last commit.
 func (s *Store) Head() Head { return s.head.Load().public() }
 
+// Stats counts what a store has done since it was opened.
+type Stats struct {
+	// Syncs is the number of transactions, files and folders that it has synced.
+	Syncs int64
+	// PeakMemory is the most bytes that the hot tables and the changes of an attempt have taken together.
+	PeakMemory int64
+}
+
+// Stats returns the counts so far.
+func (s *Store) Stats() Stats { return Stats{Syncs: s.db.Syncs(), PeakMemory: s.peakBytes.Load()} }
+
+func (s *Store) notePeak(bytes int64) {
+	for {
+		peak := s.peakBytes.Load()
+		if bytes <= peak || s.peakBytes.CompareAndSwap(peak, bytes) {
+			return
+		}
+	}
+}
+
+// RaiseEpoch durably starts a new epoch, which fences every attempt made so
+// far, and returns it. A job calls it once at its start.
+func (s *Store) RaiseEpoch() (uint64, error) {
+	s.awaitBackground()
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	epoch := s.head.Load().epoch + 1
+	return epoch, s.enter(epoch)
+}
+
+// EnterEpoch is RaiseEpoch for an epoch that a cluster has chosen. It does nothing if the store is in it already.
+func (s *Store) EnterEpoch(epoch uint64) error {
+	s.awaitBackground()
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	now := s.head.Load().epoch
+	switch {
+	case epoch < now:
+		return fmt.Errorf("%w: cannot enter epoch %d, as the store is in epoch %d", ErrFenced, epoch, now)
+	case epoch == now:
+		return nil
+	}
+	return s.enter(epoch)
+}
+
+func (s *Store) enter(epoch uint64) error {
+	h := s.head.Load().successor()
+	h.epoch = epoch
+	w := s.db.Writer()
+	if err := s.writeHead(w, h, nil); err != nil {
+		return err
+	}
+	if err := failpoint.Hit("state/epoch-raised"); err != nil {
+		return err
+	}
+	if err := s.discardStaged(everyTxid); err != nil {
+		return err
+	}
+	if s.db.Damage() != nil {
+		return nil // a sweep cannot get past a bad block
+	}
+	if err := delta.SweepUncommitted(w, h.batch.Txid, h.epoch); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
 // Close releases the folder. Everything committed is already durable. Calls
 // that are in progress either finish or return ErrClosed, as later ones do.
-// Close also returns any damage or failed write that a fold has met since the last batch.
+// Close also returns any damage or failed write that a flush has met since the last batch.
 func (s *Store) Close() error {
-	s.awaitChores()
-	// Nothing is lost if this fails: the next run folds what is left.
-	_ = s.foldShrunken()
+	s.awaitBackground()
+	// Nothing is lost if this fails: the next run flushes what is left.
+	_ = s.flushShrunken()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.closed.Swap(true) {
 		return nil
 	}
-	err := s.reclaim(s.limits.slackAtClose)
+	for _, st := range s.takeStaged(everyTxid) {
+		st.close() // the next epoch deletes its files
+	}
+	err := s.reclaim(s.tuning.slackAtClose)
 	if errors.Is(err, ErrNoSpace) {
 		err = nil // whoever tried to write has been told
 	}
-	return errors.Join(s.unheardFaults(), err, s.db.Close(), s.folder.close())
+	return errors.Join(s.backgroundFaults(), err, s.db.Close(), s.folder.Close())
 }
+
+// Remove deletes a store that is not open, and leaves its folder vacant.
+func Remove(dir string) error { return folder.RemoveStore(dir) }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/hot"
 )
 
 // Table is a map from keys to values. It is safe for concurrent use.
@@ -15,27 +17,71 @@ type Table struct {
 	shards [Shards]shard
 
 	// recovered is set once the shards have everything that earlier runs committed.
-	// Nothing is read from the table or prepared for it before.
+	// Nothing is read from the table or staged for it before.
 	recovered atomic.Bool
 	recovery  sync.Mutex
-	// stranded lists the shards that recovery found untidy, until a part folds them. recovery guards it.
-	stranded []*shard
-	retiring sync.Mutex
+	// withOrphans lists the shards in which recovery found orphan pages, until a part flushes them. recovery guards it.
+	withOrphans []*shard
+	truncating  sync.Mutex
+
+	// valueSize is that of the part that staged last. A part that has no estimate of its own starts from it.
+	valueSize atomic.Int64
+	// summary caches what flushed returns, which every task asks for in every batch.
+	summary struct {
+		mu    sync.Mutex
+		valid bool
+		seq   uint64
+		bytes int64
+	}
 }
 
 // Table returns the table of that name, which may be any text. A table that was never written is empty.
 func (s *Store) Table(name string) *Table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.byName[name]
-	if t == nil {
-		t = &Table{store: s, log: tableLog(name)}
-		for i := range t.shards {
-			t.shards[i].table, t.shards[i].number = t, i
-		}
-		s.byName[name], s.tables = t, append(s.tables, t)
+	if t := s.byName[name]; t != nil {
+		return t
 	}
+	t := &Table{store: s, log: tableLog(name)}
+	for i := range t.shards {
+		t.shards[i].table = t
+		t.shards[i].number = i
+	}
+	s.byName[name] = t
+	s.tables = append(s.tables, t)
 	return t
+}
+
+func (s *Store) allTables() []*Table {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tables
+}
+
+// flushed returns the log entry that every shard is flushed up to, and the bytes in their pages.
+func (t *Table) flushed() (seq uint64, bytes int64) {
+	sum := &t.summary
+	sum.mu.Lock()
+	defer sum.mu.Unlock()
+	if !sum.valid {
+		sum.valid = true
+		sum.seq = t.shards[0].manifest.Load().seq
+		sum.bytes = 0
+		for i := range t.shards {
+			m := t.shards[i].manifest.Load()
+			sum.seq = min(sum.seq, m.seq)
+			sum.bytes += int64(m.bytes)
+		}
+	}
+	return sum.seq, sum.bytes
+}
+
+func (sh *shard) setManifest(m *manifest) {
+	sum := &sh.table.summary
+	sum.mu.Lock()
+	defer sum.mu.Unlock()
+	sh.manifest.Store(m)
+	sum.valid = false
 }
 
 // Get returns a copy of the key's value as of the head batch, and that batch's txid.
@@ -45,71 +91,81 @@ func (t *Table) Get(key []byte) (value []byte, found bool, txid uint64, err erro
 
 // GetIn is Get for a key whose shard was chosen with HashIn.
 func (t *Table) GetIn(shard int, key []byte) (value []byte, found bool, txid uint64, err error) {
-	return t.get(nil, &t.shards[shard], tagOf(key), key)
+	return t.shards[shard].get(nil, hot.TagOf(key), key)
 }
 
 // GetInto is Get, and uses the memory of buffer for the value where it can.
 func (t *Table) GetInto(buffer, key []byte) (value []byte, found bool, txid uint64, err error) {
 	hash := batch.HashKey(key)
-	return t.get(buffer, &t.shards[ShardOf(hash)], tag(hash), key)
+	return t.shards[ShardOf(hash)].get(buffer, hot.Tag(hash), key)
 }
 
-func (t *Table) get(buffer []byte, sh *shard, tag tag, key []byte) (value []byte, found bool, txid uint64, err error) {
-	if err := t.ready(); err != nil {
+// whereabouts says where the answer to a lookup is.
+type whereabouts int
+
+const (
+	answered whereabouts = iota
+	inPages
+	// inSpill means that a spilled change has yet to be applied to the shard.
+	inSpill
+)
+
+func (sh *shard) get(buffer []byte, tag hot.Tag, key []byte) (value []byte, found bool, txid uint64, err error) {
+	if err := sh.table.ready(); err != nil {
 		return nil, false, 0, err
 	}
-	value, known, txid := sh.peek(buffer, tag, key)
-	if !known {
-		value, txid, err = sh.read(tag, key)
+	value, txid, where := sh.getHot(buffer, tag, key)
+	for where != answered && err == nil {
+		err = sh.applySpilled()
+		if err == nil {
+			value, txid, where, err = sh.getStored(tag, key)
+		}
 	}
 	return value, value != nil, txid, err
 }
 
-// peek answers from memory if it can. A nil value is none.
-func (sh *shard) peek(buffer []byte, t tag, key []byte) (value []byte, known bool, txid uint64) {
-	txid = sh.lock().batch.Txid
+// getHot answers from memory if it can. A nil value is none.
+func (sh *shard) getHot(buffer []byte, tag hot.Tag, key []byte) (value []byte, txid uint64, _ whereabouts) {
+	h := sh.lock()
 	defer sh.unlock()
-	r := sh.hot.find(t, key)
-	if r != 0 && sh.hot.at(r).present() {
-		value = append(buffer[:0], sh.hot.at(r).value()...)
+	if sh.unappliedSpill(h) != nil {
+		return nil, 0, inSpill
+	}
+	r := sh.hot.Find(tag, key)
+	if r == 0 && !sh.resident {
+		return nil, h.batch.Txid, inPages
+	}
+	if r != 0 && sh.hot.At(r).Is(hot.Present) {
+		value = append(buffer[:0], sh.hot.At(r).Value()...)
 		if value == nil {
 			value = []byte{}
 		}
 	}
-	return value, r != 0 || sh.whole, txid
+	return value, h.batch.Txid, answered
 }
 
-func (sh *shard) read(t tag, key []byte) (value []byte, txid uint64, err error) {
+// getStored is getHot that also looks in the pages.
+func (sh *shard) getStored(tag hot.Tag, key []byte) (value []byte, txid uint64, _ whereabouts, _ error) {
 	sh.disk.Lock()
 	defer sh.disk.Unlock()
-	if err := sh.fill(); err != nil {
-		return nil, 0, err
+	if err := sh.preload(); err != nil {
+		return nil, 0, inPages, err
 	}
-	value, known, txid := sh.peek(nil, t, key)
-	if known {
-		return value, txid, nil
+	value, txid, where := sh.getHot(nil, tag, key)
+	if where != inPages {
+		return value, txid, where, nil
 	}
 	// The pages cannot change while disk is held, so they still answer for txid.
 	r := sh.table.store.db.Reader()
 	defer r.Close()
-	data, err := sh.readPage(r, nil, sh.base.Load().pageOf(t))
+	data, err := sh.readPage(r, nil, sh.manifest.Load().pageOf(tag))
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, inPages, err
 	}
-	eachPair(data, func(k, v []byte, _ bool) {
+	codec.EachPair(data, func(k, v []byte, _ bool) {
 		if bytes.Equal(k, key) {
 			value = bytes.Clone(v)
 		}
 	})
-	return value, txid, nil
-}
-
-// folded returns the lowest mark among the shards, and the bytes in their pages.
-func (t *Table) folded() (mark uint64, size int64) {
-	mark = t.shards[0].base.Load().mark
-	for i := range t.shards {
-		base := t.shards[i].base.Load()
-		mark, size = min(mark, base.mark), size+int64(base.bytes)
-	}
-	return mark, size
+	return value, txid, answered, nil
 }

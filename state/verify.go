@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/delta"
 	"github.com/galestream/gale/state/internal/kv"
 )
 
@@ -21,7 +23,7 @@ type Checks struct {
 // for each that is damaged, up to ten for a table or journal. The error is for
 // anything else that stopped it. Nothing may be writing to the store.
 func (s *Store) Verify(ctx context.Context, checks Checks) (damage []error, _ error) {
-	s.awaitChores()
+	s.awaitBackground()
 	pin, err := s.Pin()
 	if err != nil {
 		return nil, err
@@ -60,7 +62,8 @@ func (v *verifier) check(step func() error) bool {
 	}
 	err := step()
 	if errors.Is(err, ErrCorrupt) {
-		v.damage, v.found = append(v.damage, err), v.found+1
+		v.damage = append(v.damage, err)
+		v.found++
 	} else {
 		v.err = err
 	}
@@ -68,25 +71,27 @@ func (v *verifier) check(step func() error) bool {
 }
 
 func (v *verifier) table(name string) {
-	s, log := v.pin.store, v.pin.head.logs[tableLog(name)]
+	s := v.pin.store
+	log := v.pin.head.logs[tableLog(name)]
 	r := s.db.Reader()
 	defer r.Close()
 	// Shards of its own make it read the disk, whatever is in memory.
-	t, mark := &Table{store: s, log: tableLog(name)}, log.last
+	t := &Table{store: s, log: tableLog(name)}
+	flushed := log.last
 	for i := range Shards {
 		sh := &shard{table: t, number: i}
 		if v.check(func() error { return sh.open(r, log) }) {
-			mark = min(mark, sh.base.Load().mark)
+			flushed = min(flushed, sh.manifest.Load().seq)
 			v.pages(r, sh)
 		}
 	}
 	for seq := log.floor + 1; seq <= log.last; seq++ {
 		v.check(func() error {
-			if seq > mark {
-				return s.eachDelta(t.log, seq, func() []byte { return nil }, func(uint64, []byte) error { return nil })
+			if seq > flushed {
+				return s.eachBlock(t.log, seq, newBuffer, func(uint64, []byte) error { return nil })
 			}
-			// Every shard is folded past it, and a crash may have deleted its deltas already.
-			_, err := s.readLogEntry(r, t.log, seq)
+			// Every shard is flushed past it, and a crash may have deleted its deltas already.
+			_, err := delta.ReadLogEntry(r, t.log, seq)
 			return err
 		})
 	}
@@ -97,7 +102,7 @@ func (v *verifier) table(name string) {
 }
 
 func (v *verifier) pages(r *kv.Reader, sh *shard) {
-	for i := range sh.base.Load().pages {
+	for i := range sh.manifest.Load().pages {
 		v.check(func() error {
 			_, err := sh.readPage(r, nil, i)
 			return err
@@ -109,10 +114,10 @@ func (v *verifier) entries(table string) error {
 	var size int64
 	err := v.pin.Scan(table, func(keys, values *batch.Column) error {
 		for i := range keys.Len() {
-			size += int64(pairSize(len(keys.Bytes(i)), len(values.Bytes(i))))
+			size += int64(codec.PairSize(len(keys.Bytes(i)), len(values.Bytes(i))))
 		}
 		if err := v.checks.Table(table, keys, values); err != nil {
-			return v.pin.store.corrupt("the rows of table %s do not decode: %v", table, err)
+			return v.pin.store.db.Corruptf("the rows of table %s do not decode: %v", table, err)
 		}
 		return v.ctx.Err()
 	})
@@ -124,18 +129,19 @@ func (v *verifier) entries(table string) error {
 
 func (p *Pin) checkSize(table string, size int64) error {
 	if live := p.Size(table); size != live {
-		return p.store.corrupt("table %s has %d bytes of keys and values, and %d were committed", table, size, live)
+		return p.store.db.Corruptf("table %s has %d bytes of keys and values, and %d were committed", table, size, live)
 	}
 	return nil
 }
 
 func (v *verifier) journal(name string) {
-	s, log := v.pin.store, v.pin.head.logs[journalLog(name)]
+	s := v.pin.store
+	log := v.pin.head.logs[journalLog(name)]
 	for seq := log.floor + 1; seq <= log.last; seq++ {
 		v.check(func() error {
-			return s.eachDelta(journalLog(name), seq, func() []byte { return nil }, func(txid uint64, data []byte) error {
+			return s.eachBlock(journalLog(name), seq, newBuffer, func(txid uint64, data []byte) error {
 				if err := v.checks.Journal(name, txid, data); err != nil {
-					return s.corrupt("txid %d in journal %s does not decode: %v", txid, name, err)
+					return s.db.Corruptf("txid %d in journal %s does not decode: %v", txid, name, err)
 				}
 				return nil
 			})

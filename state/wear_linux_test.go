@@ -24,17 +24,14 @@ func TestASmallCommitWritesAboutOnePage(t *testing.T) {
 	j := newJob(t, 0)
 	commit := func(entry []byte, i int) {
 		id := j.nextID()
-		var deltas []Delta
-		for task := range 4 {
-			delta, err := j.store.Append("j", task, id, entry)
-			must(t, err)
-			deltas = append(deltas, delta)
+		for range 4 {
+			must(t, j.store.Append("j", id, entry))
 		}
 		var record []byte
 		for partition := range 300 {
 			record = fmt.Appendf(record, `"partition %d":%d,`, partition, 1000*partition+max(0, i-1000*partition))
 		}
-		must(t, j.store.Commit(id, deltas, record))
+		must(t, j.store.Commit(id, record))
 	}
 	// This leads into Badger's second log, and far enough for the system's read-ahead to have gathered pace.
 	for range 34 {
@@ -47,6 +44,6 @@ func TestASmallCommitWritesAboutOnePage(t *testing.T) {
 	}
 	// The file system's own blocks, such as the log's inode, may count too.
 	if each := (bytesDirtied(t) - before) / commits; each > 3*os.Getpagesize() {
-		t.Errorf("a commit of four small deltas and a record of 6 KiB wrote %d bytes", each)
+		t.Errorf("a commit of four small entries and a record of 6 KiB wrote %d bytes", each)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/replica"
 )
 
 // ErrUnavailable is the class of errors for a read on a cluster while the job's
@@ -123,7 +123,7 @@ func (m *member) inRun(ctx context.Context, patience func() <-chan time.Time, f 
 var errBetweenEpochs = fmt.Errorf("%w: this worker has no part in an epoch just now", ErrUnavailable)
 
 // read is inRun for a read.
-func (m *member) read(ctx context.Context, f func(*replica.Seat) error) error {
+func (m *member) read(ctx context.Context, f func(*replica.Session) error) error {
 	patience := sync.OnceValue(func() <-chan time.Time { return time.After(readPatience) })
 	return m.inRun(ctx, patience, func(r *run) error { return f(r.seat) })
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/trident/internal/replica"
 )
 
 // The leader's services, beside those of the state.
@@ -107,7 +107,7 @@ func (m *member) supervise(epoch core.Epoch, r *run) error {
 		return err
 	}
 	if r.leads() {
-		if err := r.seat.Settle(); err != nil {
+		if err := r.seat.SaveAcks(); err != nil {
 			m.plan.config.Logger.Warn("the last deliveries could not be noted in the log", "job", m.plan.name, "cause", err)
 		}
 	}

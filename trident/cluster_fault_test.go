@@ -21,7 +21,6 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
@@ -302,7 +301,7 @@ func TestDamagedObjectIsNamed(t *testing.T) {
 					lo.Must0(blobs.Put(t.Context(), name, func(w io.Writer) error { return lo.T2(w.Write(change(data))).B }))
 				}
 				c.add("b")
-				equal(t, errors.Is(c.jobs["b"].Wait(), replica.ErrLost), true)
+				equal(t, errors.Is(c.jobs["b"].Wait(), state.ErrLost), true)
 				contains(t, c.jobs["b"].Wait(), name)
 				contains(t, trident.Checkout(t.Context(), c.Storage(), t.TempDir()), name)
 			})

@@ -10,7 +10,7 @@ import (
 
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/backoff"
-	"github.com/galestream/gale/internal/replica"
+	"github.com/galestream/gale/trident/internal/replica"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/replica"
 )
 
 // Checkout fills a folder, which must be missing or empty, with a copy of a job's

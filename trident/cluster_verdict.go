@@ -10,8 +10,8 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/replica"
 )
 
 // A verdict says whom the error that ended an epoch concerns.

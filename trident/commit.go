@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/internal/failpoint"
@@ -44,8 +42,7 @@ func commit(store *state.Store, record protocol.Record) error {
 	if err != nil {
 		return err
 	}
-	deltas := lo.Map(record.Deltas, func(d protocol.Delta, _ int) state.Delta { return state.Delta(d) })
-	return task.Classify(store.Commit(task.StateID(record.Batch), deltas, encoded))
+	return task.Classify(store.Commit(record.Batch, encoded))
 }
 
 func lastRecord(store *state.Store) (protocol.Record, error) {

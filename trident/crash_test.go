@@ -102,14 +102,14 @@ func TestKillAtEveryStep(t *testing.T) {
 		"state/create-marker": 1, "state/create-head": 1, "state/epoch-raised": 1,
 		"source/read": 5, "table/loaded": 6, "state/before-delta": 1, "state/delta-written": 6, "table/prepared": 6,
 		"commit/before": 3, "state/before-commit": 1, "state/after-commit": 3, "commit/after": 1, "table/publish": 6,
-		"state/fold-page": 30, "state/fold-manifest": 30, "state/retire": 1, "state/retired": 1,
+		"state/flush-page": 30, "state/flush-manifest": 30, "state/truncate": 1, "state/truncated": 1,
 	} {
 		t.Run(step, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			lo.Must0(os.WriteFile(filepath.Join(dir, "input"), input, 0o600))
 			crash(t, dir, step, nth, 2)
-			if step == "commit/after" || step == "table/publish" || step == "state/fold-page" {
+			if step == "commit/after" || step == "table/publish" || step == "state/flush-page" {
 				crash(t, dir, "state/recover", 1, 3)
 				crash(t, dir, "commit/after", 1, 1)
 			}

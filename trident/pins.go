@@ -6,8 +6,8 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/replica"
 	tables "github.com/galestream/gale/trident/internal/table"
 )
 
@@ -46,7 +46,7 @@ func (p *pins) snapshot(ctx context.Context) (snapshot, error) {
 
 // onCluster pins the newest batch, or one that another worker has pinned.
 func (p *pins) onCluster(ctx context.Context, txid uint64) (s snapshot, _ error) {
-	err := p.member.read(ctx, func(seat *replica.Seat) error {
+	err := p.member.read(ctx, func(seat *replica.Session) error {
 		pin, err := seat.Pin(ctx, txid)
 		if err == nil {
 			s, err = p.withRecord(pin)
@@ -75,7 +75,7 @@ func (p *pins) withRecord(pin tables.Pin) (snapshot, error) {
 
 // getOnCluster is a function of its own so that a lookup in a single process allocates nothing for it.
 func (p *pins) getOnCluster(ctx context.Context, table string, key []byte) (value []byte, found bool, txid uint64, err error) {
-	err = p.member.read(ctx, func(seat *replica.Seat) (err error) {
+	err = p.member.read(ctx, func(seat *replica.Session) (err error) {
 		value, found, txid, err = seat.Get(ctx, table, key)
 		return err
 	})

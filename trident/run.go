@@ -14,8 +14,8 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/replica"
 	sinks "github.com/galestream/gale/trident/internal/sink"
 )
 
@@ -30,7 +30,7 @@ const (
 type run struct {
 	store *state.Store
 	// seat is nil in a single process.
-	seat *replica.Seat
+	seat *replica.Session
 
 	// spout runs, and outboxes are open, only on the leader.
 	spout    *protocol.Spout

@@ -115,7 +115,7 @@ func TestSinkThatIsDownSlowsTheJobAndLosesNothing(t *testing.T) {
 	status := job.Sinks()[0]
 	equal(t, []any{errors.Is(status.Err, errDown), status.Batches >= 1000, job.Stats().Txid <= 1005}, []any{true, true, true})
 	closeJob(t, job)
-	equal(t, steps.hits["state/retired"] > 0, true)
+	equal(t, steps.hits["state/truncated"] > 0, true)
 
 	down.Store(false)
 	run(t, topology, trident.Config{Dir: dir, Parallelism: 3})

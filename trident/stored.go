@@ -85,7 +85,7 @@ func (s *Stored) amend(record protocol.Record, next catalog, write func(protocol
 		return err
 	}
 	record.Batch = protocol.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: protocol.Attempt{Epoch: epoch}}
-	record.Catalog, record.Deltas = lo.Must(json.Marshal(next)), nil
+	record.Catalog = lo.Must(json.Marshal(next))
 	if err := write(record); err != nil {
 		return err
 	}

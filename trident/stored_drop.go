@@ -146,6 +146,6 @@ func (s *Stored) commitDrop(record protocol.Record, next catalog, tables, journa
 		if err != nil {
 			return err
 		}
-		return s.store.Drop(task.StateID(record.Batch), tables, journals, encoded)
+		return s.store.Drop(record.Batch, tables, journals, encoded)
 	})
 }

@@ -54,11 +54,9 @@ func (s *Stored) commitLetter(next catalog, letter task.DeadLetter) error {
 		if err != nil {
 			return err
 		}
-		delta, err := s.store.Append(task.DeadLettersID, 0, task.StateID(record.Batch), frame)
-		if err != nil {
+		if err := s.store.Append(task.DeadLettersID, record.Batch, frame); err != nil {
 			return err
 		}
-		record.Deltas = []protocol.Delta{protocol.Delta(delta)}
 		return commit(s.store, record)
 	})
 }

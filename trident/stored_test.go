@@ -206,8 +206,9 @@ func TestVerifyNamesRowsThatDoNotDecode(t *testing.T) {
 	junk.AppendString("\xff\xff\xff")
 	column, part := junk.Finish(), store.Table("users").Part(0, 1)
 	lo.Must(part.Load(id, head.Batch, []state.Keys{{Keys: column, Hashes: batch.Hash(nil, column)}}))
-	deltas := []state.Delta{lo.Must(part.Prepare(column)), lo.Must(store.Append("dead-letters", 0, id, []byte("junk")))}
-	lo.Must0(errors.Join(store.Commit(id, deltas, head.Record), store.Close()))
+	lo.Must(part.Stage(column))
+	lo.Must0(store.Append("dead-letters", id, []byte("junk")))
+	lo.Must0(errors.Join(store.Commit(id, head.Record), store.Close()))
 
 	stored := lo.Must(trident.Inspect(dir))
 	defer stored.Close()

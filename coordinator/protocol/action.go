@@ -46,7 +46,7 @@ type hurry struct{}
 // synced answers a Sync.
 type synced struct{ Done chan<- struct{} }
 
-// Prepare tells every stateful task to write its deltas once it has the whole batch.
+// Prepare tells every stateful task to stage its changes once it has the whole batch.
 type Prepare struct {
 	Batch BatchID
 	// Previous is the last committed batch, which the task applies first if its
@@ -59,7 +59,11 @@ type Prepare struct {
 }
 
 // commit asks for the record to be stored, and for a committed event in answer.
-type commit struct{ Record Record }
+type commit struct {
+	Record Record
+	// Written is the bytes of the batch's changes.
+	Written int64
+}
 
 // Publish tells every task that a batch has committed.
 type Publish struct{ Record Record }

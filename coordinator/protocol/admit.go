@@ -37,7 +37,7 @@ func (m *machine) admit() {
 
 // start begins a batch that reads from some readers.
 func (m *machine) start(asked []int, now int64, final bool) {
-	f := newFlight(BatchID{m.last.Batch.Txid + uint64(len(m.flights)) + 1, m.attempt}, now)
+	f := newFlight(BatchID{Txid: m.last.Batch.Txid + uint64(len(m.flights)) + 1, Attempt: m.attempt}, now)
 	f.asked, f.final = asked, final
 	// Batches that a trial holds back pile up whatever their size, and the trial bounds them itself.
 	f.oversize = m.stuck() || f.id.Txid == m.oversize

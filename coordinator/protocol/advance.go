@@ -75,7 +75,7 @@ func (m *machine) commit() {
 	default:
 		return
 	}
-	m.out = append(m.out, commit{f.record})
+	m.out = append(m.out, commit{Record: f.record, Written: f.written()})
 }
 
 func (m *machine) hurry() {

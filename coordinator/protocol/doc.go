@@ -5,10 +5,10 @@
 //
 //  1. Read: source tasks read on from where they stopped, and the records are
 //     decoded and sent toward the tasks that keep state.
-//  2. Prepare: those tasks durably write what the batch changes, as deltas,
+//  2. Prepare: those tasks stage what the batch changes in their store, as deltas,
 //     without touching committed values.
-//  3. Commit: one compare-and-swap stores the [Record] that lists the source
-//     positions and the deltas. Only listed deltas count.
+//  3. Commit: one compare-and-swap stores the [Record] of the source
+//     positions, and with it that attempt's deltas. No other attempt's count.
 //  4. Publish: tasks apply their deltas.
 //
 // Several batches are read at once; one at a time is prepared and committed. A

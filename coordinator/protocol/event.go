@@ -69,11 +69,12 @@ type Decoded struct {
 	Spellings  []batch.Spelling `json:",omitempty"`
 }
 
-// Prepared says that a stateful task's deltas for a batch are durable.
+// Prepared says that a stateful task has given its store all that a batch changes.
 type Prepared struct {
-	Batch       BatchID
-	Task        int
-	Deltas      []Delta
+	Batch BatchID
+	Task  int
+	// Written is the bytes of those changes.
+	Written     int64
 	DeadLetters int
 	// Late counts the rows that came too late for a step, and PartlyLate those of them that made no dead letter.
 	Late, PartlyLate int

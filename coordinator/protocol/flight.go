@@ -3,7 +3,6 @@ package protocol
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -111,7 +110,9 @@ func (f *flight) settle(readers []ReaderConfig, previous Time, before map[string
 // after returns the commit record that follows last.
 func (f *flight) after(last Record) Record {
 	next := last
-	next.Batch, next.Streams, next.Time, next.Deltas = f.id, maps.Clone(f.streams), f.time, nil
+	next.Batch = f.id
+	next.Streams = maps.Clone(f.streams)
+	next.Time = f.time
 	for name, trial := range f.trials {
 		stream := next.Streams[name]
 		// The batch's streams were worked out before the previous batch had its counts.
@@ -128,7 +129,6 @@ func (f *flight) after(last Record) Record {
 		next.Totals.Late += int64(d.Late)
 	}
 	for _, p := range f.prepared {
-		next.Deltas = append(next.Deltas, p.Deltas...)
 		next.Totals.DeadLetters += int64(p.DeadLetters)
 		next.Totals.Late += int64(p.Late)
 		next.Totals.PartlyLate += int64(p.PartlyLate)
@@ -137,10 +137,15 @@ func (f *flight) after(last Record) Record {
 			next.Time.Due = min(next.Time.Due, p.Due)
 		}
 	}
-	slices.SortFunc(next.Deltas, func(a, b Delta) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Task, b.Task))
-	})
 	return next
+}
+
+// written returns the bytes that the batch adds to the stores.
+func (f *flight) written() (bytes int64) {
+	for _, p := range f.prepared {
+		bytes += p.Written
+	}
+	return bytes
 }
 
 // moved returns a copy of some positions after a read's moves.

@@ -12,17 +12,11 @@ const (
 	longestGap  = 10 * time.Millisecond
 )
 
-// gapAfter returns the gap for batches like one that had these deltas. It grows with what they cost
-// to write, so that a job with sinks or many tasks comes to about the same 2 MB a second as a plain one.
-func gapAfter(deltas []Delta) time.Duration {
-	const deltaOverhead, timePerByte = 150, 1500 * time.Nanosecond
-	gap := shortestGap
-	for _, d := range deltas {
-		if d.Size > 0 {
-			gap += time.Duration(d.Size+deltaOverhead) * timePerByte
-		}
-	}
-	return min(gap, longestGap)
+// gapAfter returns the gap for batches like one that wrote so many bytes. It grows with them,
+// so that a job with sinks or large values comes to about the same 2 MB a second as a plain one.
+func gapAfter(written int64) time.Duration {
+	const timePerByte = 1500 * time.Nanosecond
+	return min(shortestGap+time.Duration(written)*timePerByte, longestGap)
 }
 
 // rested says that the gap has passed since the last batch started.

@@ -45,8 +45,8 @@ func TestOnlyATrickleWaitsForTheGapBetweenBatches(t *testing.T) {
 }
 
 func TestTheGapGrowsWithWhatACommitWrites(t *testing.T) {
-	small := gapAfter([]Delta{{Size: 100}, {}, {}})
-	if gapAfter([]Delta{{}}) != shortestGap || small <= shortestGap || small >= longestGap || gapAfter([]Delta{{Size: 1 << 31}}) != longestGap {
+	small := gapAfter(100)
+	if gapAfter(0) != shortestGap || small <= shortestGap || small >= longestGap || gapAfter(1<<31) != longestGap {
 		t.Errorf("the gap after one small delta is %v, or another is out of its bounds", small)
 	}
 }

@@ -1,48 +1,21 @@
 package protocol
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/batchid"
 	"github.com/galestream/gale/internal/storedformat"
 )
 
-// Attempt numbers the tries at a txid. Epoch rises durably at every start of
-// the job, and Counter at every failure within an epoch.
-type Attempt struct {
-	Epoch   uint64 `json:"epoch"`
-	Counter uint64 `json:"counter"`
-}
+// Attempt numbers the tries at a txid.
+type Attempt = batchid.Attempt
 
-// Compare orders attempts from older to newer.
-func (a Attempt) Compare(b Attempt) int {
-	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Counter, b.Counter))
-}
-
-// String returns "epoch.counter".
-func (a Attempt) String() string { return fmt.Sprintf("%d.%d", a.Epoch, a.Counter) }
-
-// BatchID names one attempt at one txid. Txids start at 1. Two attempts at a
-// txid may hold different records.
-type BatchID struct {
-	Txid    uint64  `json:"txid"`
-	Attempt Attempt `json:"attempt"`
-}
-
-// String returns "txid@epoch.counter".
-func (b BatchID) String() string { return fmt.Sprintf("%d@%v", b.Txid, b.Attempt) }
-
-// Delta identifies what one task wrote for one batch.
-type Delta struct {
-	Name     string `json:"name"`
-	Task     int    `json:"task"`
-	Size     int64  `json:"size"`
-	Checksum uint64 `json:"checksum"`
-}
+// BatchID names one attempt at one txid.
+type BatchID = batchid.ID
 
 // Totals accounts for what a job has read.
 type Totals struct {
@@ -86,7 +59,6 @@ type Record struct {
 	Batch    BatchID              `json:"batch"`
 	// Streams keeps sources that the job no longer names.
 	Streams map[string]Stream `json:"streams"`
-	Deltas  []Delta           `json:"deltas"`
 	// Totals covers every batch up to this one.
 	Totals Totals `json:"totals"`
 	Time   Time   `json:"time"`

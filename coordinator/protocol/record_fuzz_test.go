@@ -17,7 +17,6 @@ func FuzzDecodeRecord(f *testing.F) {
 		Branches:    []coordinator.Marker{{Incarnation: "w", Txid: 1}},
 		Batch:       BatchID{Txid: 2},
 		Streams:     map[string]Stream{"s": {Positions: coordinator.Positions{"caf\xe9": {0xff}}, Largest: Largest{"caf\xe9": {-5, 1 << 40}}}},
-		Deltas:      []Delta{{Name: "t", Size: 9}},
 		Time:        Time{Watermarks: map[string]int64{"s": -4}},
 		Catalog:     []byte(`{"a":1}`),
 	}.Encode()))

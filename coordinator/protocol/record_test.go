@@ -12,9 +12,8 @@ import (
 func TestRecordRoundTrip(t *testing.T) {
 	want := Record{
 		Incarnation: "x",
-		Batch:       BatchID{1<<63 + 1, Attempt{2, 3}},
+		Batch:       BatchID{Txid: 1<<63 + 1, Attempt: Attempt{Epoch: 2, Counter: 3}},
 		Streams:     map[string]Stream{"s": {Positions: coordinator.Positions{"caf\xe9.log": {0, 0xff}, "": {}}, LastRead: 7, Trial: Trial{Passed: true, Failed: 4}, Largest: Largest{"caf\xe9.log": {-5, 7, 1 << 62}}}},
-		Deltas:      []Delta{{"t", 1, 99, 1<<64 - 1}},
 		Totals:      Totals{Records: 3, Skipped: 2, DeadLetters: 1, DroppedLetters: 4, Late: 5, PartlyLate: 6},
 		Time:        Time{Watermarks: map[string]int64{"s": -4}, Finished: true, Clock: 5, Due: EndOfTime, More: true, Behind: map[string]Frontier{"t": {Through: 3, Tie: []byte{0xff}}}},
 		Catalog:     []byte(`{"a":1}`),

@@ -199,7 +199,7 @@ func (w words) event() Event {
 		run := Sample{Reader: reader, Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
 		return Decoded{Batch: id, Task: task, Skipped: w.number("skipped", 0), Samples: []Sample{run}}
 	case "prepared":
-		return Prepared{Batch: id, Task: task, Deltas: []Delta{{Name: "t", Task: task}}, DeadLetters: w.number("dead", 0), Due: w.seconds("due"),
+		return Prepared{Batch: id, Task: task, Written: 1, DeadLetters: w.number("dead", 0), Due: w.seconds("due"),
 			More: slices.Contains(w, "more"), Pressure: w.number("pressure", 0)}
 	case "overflowed":
 		return Overflowed{id.Attempt}
@@ -235,7 +235,7 @@ func describe(a Action) string {
 		return "synced"
 	case commit:
 		r := a.Record
-		return fmt.Sprintf("commit %v%s deltas=%d totals={%d %d %d}", r.Batch, describeStreams(r.Streams), len(r.Deltas),
+		return fmt.Sprintf("commit %v%s written=%d totals={%d %d %d}", r.Batch, describeStreams(r.Streams), a.Written,
 			r.Totals.Records, r.Totals.Skipped, r.Totals.DeadLetters)
 	case Publish:
 		return fmt.Sprintf("publish %v", a.Record.Batch)

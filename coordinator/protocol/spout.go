@@ -45,6 +45,8 @@ type Spout struct {
 	finished               bool
 	// rest goes by real time, since it is the disk that it spares.
 	rest *time.Timer
+	// written is the last commit's Written.
+	written int64
 	// committer has the goroutine that stores a record. The machine asks for one commit at a time.
 	committer sync.WaitGroup
 }
@@ -122,7 +124,7 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 		case Open:
 			err = out.Stream(ReadStream).Emit(a)
 		case Read:
-			s.rest.Reset(gapAfter(s.machine.last.Deltas))
+			s.rest.Reset(gapAfter(s.written))
 			err = out.Stream(ReadStream).Emit(a)
 		case Gate:
 			err = out.Stream(GateStream).Emit(a)
@@ -140,6 +142,7 @@ func (s *Spout) carryOut(actions []Action, out *core.SpoutCollector) (err error)
 		case Publish:
 			err = out.Stream(PublishStream).Emit(a)
 		case commit:
+			s.written = a.Written
 			s.committer.Go(func() { s.commit(a.Record) })
 		case Backoff:
 			s.backOff(a)

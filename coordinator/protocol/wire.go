@@ -12,7 +12,7 @@ import (
 var codecs = []core.Codec{
 	jsonCodec[Open]("open"), jsonCodec[Read]("read"), jsonCodec[Gate]("gate"), jsonCodec[Prepare]("prepare"),
 	codecBy("publish", func(p Publish) Record {
-		p.Record.Catalog, p.Record.Deltas = nil, nil // no task reads them, and they are most of it
+		p.Record.Catalog = nil // no task reads it, and it is most of the record
 		return p.Record
 	}, func(r Record) Publish { return Publish{r} }),
 

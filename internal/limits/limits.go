@@ -26,3 +26,7 @@ var StepRows int
 // InboxBytes is the most that the inboxes of one worker's tasks may hold before a batch is read
 // again smaller. Zero has it follow the job's Config.Memory.
 var InboxBytes int64
+
+// SliceBytes is about how many bytes of keys and values a table's tasks load at a time, and StagedBytes how
+// many bytes of a batch's changes wait in memory for its commit. Zero has each follow the job's Config.Memory.
+var SliceBytes, StagedBytes int64

@@ -15,7 +15,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/galestream/gale/internal/replica"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 )
@@ -154,7 +153,7 @@ func TestADamagedClusterIsRefusedOrExact(t *testing.T) {
 			wantState(t, after, allRecords, true)
 			return false
 		}
-		wantNamed(t, read, []error{replica.ErrLost, state.ErrFormat}, names...)
+		wantNamed(t, read, []error{state.ErrLost, state.ErrFormat}, names...)
 		// A worker that hears of another's failure has only its text.
 		wantNamed(t, ran, []error{ran}, names...)
 		return true

@@ -37,7 +37,7 @@ const (
 
 // cutSteps are those that a job passes again and again.
 var cutSteps = strings.Fields(`state/delta-written state/before-commit state/after-commit state/sync-folder state/trimmed
-	state/fold-page state/fold-image state/fold-manifest state/fold-drop state/retire state/retired
+	state/flush-page state/flush-image state/flush-manifest state/flush-drop state/truncate state/truncated
 	sink/after-write folder/sync-file folder/sync folder/rename`)
 
 // A life is one process that runs the job. It stops itself, for the cut, a delay after it

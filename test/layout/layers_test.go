@@ -31,11 +31,11 @@ var engineLayers = [][]string{
 	{"shuffle", "keyed", "sink"},
 	{"late"},
 	{"task", "table"},
-	{"codec", "col", "keyindex"},
+	{"codec", "col", "keyindex", "replica"},
 }
 
 // moving has the packages that have yet to get to their folders.
-var moving = []string{"internal/replica"}
+var moving = []string{}
 
 // spared has, for some folders, the lower ones that they must do without.
 var spared = map[string][]string{

@@ -171,7 +171,7 @@ func TestDeletedKeysStayDeleted(t *testing.T) {
 	j.replica("a")
 	j.active(1)
 	j.replica("b")
-	folding := j.trap("state/fold-manifest")
+	folding := j.trap("state/flush-manifest")
 	r.must(input.add(1500, 0))
 	_, release := folding.caught()
 	release()

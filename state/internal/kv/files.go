@@ -25,31 +25,7 @@ func FileName(key []byte) string { return hex.EncodeToString(key) + fileSuffix }
 
 func (db *DB) pathOf(key []byte) string { return filepath.Join(db.dir, FileName(key)) }
 
-// SetFile flushes, and then durably writes a value to a file of its own. A crash may
-// leave a part of it. The key must be under 120 bytes, and never be given another value.
-// readSoon keeps it in the system's cache.
-func (w *Writer) SetFile(key, data []byte, readSoon bool) error {
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	return w.db.use(func() error {
-		return w.db.write(0, int64(len(data)), func() error {
-			// Without truncation, a repeat that fails leaves the first write whole.
-			file, err := os.OpenFile(w.db.pathOf(key), os.O_WRONLY|os.O_CREATE, 0o600)
-			if err != nil {
-				return err
-			}
-			_, err = file.Write(data)
-			err = errors.Join(err, file.Sync())
-			if !readSoon {
-				uncache(file)
-			}
-			return errors.Join(err, file.Close(), SyncDir(w.db.dir))
-		})
-	})
-}
-
-// DeleteFile removes what SetFile wrote, if it is there. It may flush. Once it
+// DeleteFile removes a key's file, if it is there. It may flush. Once it
 // has landed, the file may be gone even for a Reader that is open.
 func (w *Writer) DeleteFile(key []byte) error {
 	if len(w.entries) > 0 {
@@ -71,15 +47,12 @@ func (w *Writer) removeFiles() error {
 			return err
 		}
 	}
+	w.db.syncs.Add(1)
 	return SyncDir(w.db.dir)
 }
 
-// File appends to dst at most size bytes of what SetFile wrote, or reports that it is missing.
-func (r *Reader) File(dst, key []byte, size int64) (_ []byte, found bool, err error) {
-	return r.FileAt(dst, key, 0, size)
-}
-
-// FileAt is File from an offset on. The reader keeps the last file open.
+// FileAt appends to dst at most size bytes of a key's file from an offset on, or reports that it is missing.
+// The reader keeps the last file open.
 func (r *Reader) FileAt(dst, key []byte, offset, size int64) (_ []byte, found bool, err error) {
 	err = r.db.use(func() (err error) {
 		if r.file == nil || !bytes.Equal(key, r.fileKey) {

@@ -46,6 +46,7 @@ type DB struct {
 	failed atomic.Pointer[error]
 	// filing counts the bytes of the files that are being written.
 	filing atomic.Int64
+	syncs  atomic.Int64
 	// damaged names a table, once one is known to have a bad block.
 	damaged atomic.Pointer[string]
 	// lastFlush is set once Close has nothing more for Badger's flusher, and unflushed is why that then gave up.

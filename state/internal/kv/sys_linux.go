@@ -14,6 +14,14 @@ func uncache(file *os.File) {
 	_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) // only a hint
 }
 
+// startWriteback has the disk start on the whole pages among a file's first bytes. The last
+// page is left, since the next write would have to wait for it.
+func startWriteback(file *os.File, size int64) {
+	if pages := size &^ int64(os.Getpagesize()-1); pages > 0 {
+		_ = unix.SyncFileRange(int(file.Fd()), 0, pages, unix.SYNC_FILE_RANGE_WRITE) // only a hint
+	}
+}
+
 // allocate does nothing on a file system that cannot hold room back.
 func (s *spare) allocate(dir string, size int64) (err error) {
 	if s.file == nil {

@@ -99,6 +99,7 @@ func (w *Writer) land() error {
 	if err := w.removeFiles(); err != nil {
 		return err
 	}
+	w.db.syncs.Add(1)
 	return w.db.store.Write(w.entries)
 }
 

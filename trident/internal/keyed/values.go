@@ -47,14 +47,14 @@ func (v *Values) Wrap(err error) error {
 
 // Load finds the distinct keys among some lists, and their committed values.
 func (v *Values) Load(w *task.Work, lists ...state.Keys) (*state.Touched, error) {
-	touched, err := v.part.Load(task.StateID(w.ID), task.StateID(w.Prepare.Previous), lists)
+	touched, err := v.part.Load(w.ID, w.Prepare.Previous, lists)
 	return touched, v.Wrap(errors.Join(err, failpoint.Hit("table/loaded")))
 }
 
 // Write stages a new value for each key that was loaded. A null deletes the key.
 func (v *Values) Write(w *task.Work, values *batch.Column) error {
-	delta, err := v.part.Stage(values)
-	w.Wrote(delta)
+	written, err := v.part.Stage(values)
+	w.Prepared.Written += written
 	v.unsynced = true
 	return v.Wrap(err)
 }
@@ -65,7 +65,7 @@ func (v *Values) Sync() error {
 		return nil
 	}
 	v.unsynced = false
-	return v.Wrap(errors.Join(v.part.Sync(), failpoint.Hit("table/prepared")))
+	return v.Wrap(errors.Join(v.part.AwaitFlush(), failpoint.Hit("table/prepared")))
 }
 
 // Publish applies what a batch wrote, once it has committed.
@@ -73,7 +73,7 @@ func (v *Values) Publish(id protocol.BatchID) error {
 	if err := failpoint.Hit("table/publish"); err != nil {
 		return v.Wrap(err)
 	}
-	return v.Wrap(v.part.Publish(task.StateID(id)))
+	return v.Wrap(v.part.Publish(id))
 }
 
 // Get returns a committed value, or nil. While a task prepares a batch, that is the previous batch's.

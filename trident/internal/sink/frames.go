@@ -14,14 +14,13 @@ func AppendFrames(w *task.Work, store *state.Store, journal string, batches []*b
 	for i := 0; i < len(batches) && err == nil; i++ {
 		frames, err = batch.AppendFrame(frames, batches[i])
 	}
-	var delta state.Delta
 	if err == nil {
-		delta, err = store.Append(journal, 0, task.StateID(w.ID), frames)
+		err = store.Append(journal, w.ID, frames)
 	}
 	if err != nil {
 		return fmt.Errorf("writing to %s: %w", journal, err)
 	}
-	w.Wrote(delta)
+	w.Prepared.Written += int64(len(frames))
 	return nil
 }
 

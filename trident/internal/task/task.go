@@ -9,7 +9,6 @@ import (
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/failpoint"
-	"github.com/galestream/gale/state"
 )
 
 // Spec describes a bolt.
@@ -132,9 +131,4 @@ func (t *Task) Fail(reader int, err error) {
 	default:
 		t.Tell(protocol.Failed{Attempt: t.attempt, Reader: reader, Err: err})
 	}
-}
-
-// StateID converts a batch's id for the store.
-func StateID(id protocol.BatchID) state.BatchID {
-	return state.BatchID{Txid: id.Txid, Attempt: state.Attempt(id.Attempt)}
 }

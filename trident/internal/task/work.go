@@ -66,13 +66,6 @@ func Local[T any](w *Work, owner any) *T {
 // First reports whether this is the first batch since the job started.
 func (w *Work) First() bool { return w.Prepare.Previous.Attempt.Epoch != w.ID.Attempt.Epoch }
 
-// Wrote lists a delta for the batch's commit.
-func (w *Work) Wrote(delta state.Delta) {
-	if delta.Size > 0 {
-		w.Prepared.Deltas = append(w.Prepared.Deltas, protocol.Delta(delta))
-	}
-}
-
 // Account counts bytes against the budget until the task is done with the batch, and reports whether they fit.
 func (w *Work) Account(bytes int) bool {
 	w.held += int64(bytes)

@@ -201,7 +201,7 @@ func (w *world) hit(step string) error {
 	if w.IntN(4) == 0 && step != "task/repeat event" {
 		time.Sleep(w.delay())
 	}
-	if step == "replica/checkpointed" || step == "state/retired" {
+	if step == "replica/checkpointed" || step == "state/truncated" {
 		w.count("reached " + step)
 	}
 	w.followSteps(step)

@@ -1,0 +1,67 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// AppendPair appends a pair, as deltas and pages hold them: the key's length, the
+// value's length plus one (zero for a deleted key), the key and the value.
+func AppendPair(dst, key, value []byte, present bool) []byte {
+	dst = AppendLengths(dst, len(key), len(value), present)
+	dst = append(dst, key...)
+	if present {
+		dst = append(dst, value...)
+	}
+	return dst
+}
+
+// AppendLengths appends the start of a pair.
+func AppendLengths(dst []byte, keyLen, valueLen int, present bool) []byte {
+	valueLen++
+	if !present {
+		valueLen = 0
+	}
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(keyLen)), uint64(valueLen))
+}
+
+// PairSize returns the size of a pair that has a value.
+func PairSize(keyLen, valueLen int) int {
+	return (bits.Len(uint(keyLen)|1)+6)/7 + (bits.Len(uint(valueLen)+1)+6)/7 + keyLen + valueLen
+}
+
+// EachPair calls fn for the pairs in data, and reports whether it was well formed.
+func EachPair(data []byte, fn func(key, value []byte, present bool)) bool {
+	for d := (Decoder{Rest: data}); d.More(); {
+		keyLen := d.Number()
+		valueLen := d.Number()
+		key := d.Take(keyLen)
+		value := d.Take(max(valueLen, 1) - 1)
+		if d.Failed {
+			return false
+		}
+		fn(key, value, valueLen > 0)
+	}
+	return true
+}
+
+// SectionHeader is the size of what comes before the pairs in a section, which is one shard's
+// part of a table's delta: the shard's number in one byte, and the size of the pairs in eight.
+const SectionHeader = 1 + 8
+
+// BeginSection appends a section's header. The caller appends the pairs and calls EndSection.
+func BeginSection(dst []byte, shard int) []byte { return AppendFixed(append(dst, byte(shard)), 0) }
+
+// EndSection writes the size into a section's header.
+func EndSection(section []byte) {
+	binary.BigEndian.PutUint64(section[1:], uint64(len(section)-SectionHeader))
+}
+
+// Section reads a section.
+func (d *Decoder) Section() (shard int, pairs []byte) {
+	header := d.Take(SectionHeader)
+	if d.Failed {
+		return 0, nil
+	}
+	return int(header[0]), d.Take(binary.BigEndian.Uint64(header[1:]))
+}
