@@ -68,7 +68,8 @@ func (w *wordWriter) Write(_ context.Context, d coordinator.Delivery) error {
 	}
 	s.words, s.marker = append(s.words, words...), d.To
 
-	if s.writes++; s.writes == 1 {
+	s.writes++
+	if s.writes == 1 {
 		return errors.New("the connection broke") // for the example's sake
 	}
 	return nil

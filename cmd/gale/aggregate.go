@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/gale/internal/tty"
-	"github.com/galestream/gale/coordinator/protocol"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/kafka"
 	"github.com/galestream/gale/trident"
@@ -160,11 +160,12 @@ func notStarted(cmd *cobra.Command, flags *aggregateFlags, err error) error {
 }
 
 func withAdvice(ctx context.Context, err error) error {
+	if missing, ok := errors.AsType[*coordinator.MissingFieldError](err); ok {
+		return fmt.Errorf("%w\nCheck the flags or, if it is only rare, pass --skip-trial", missing.Err)
+	}
 	switch {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return errors.New("interrupted before the table was printed in full")
-	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), protocol.RareFieldAdvice):
-		return errors.New(strings.Replace(err.Error(), protocol.RareFieldAdvice, "Check the flags or, if it is only rare, pass --skip-trial", 1))
 	case errors.Is(err, trident.ErrWrongSchema) && exceedsScale(err.Error()):
 		return fmt.Errorf("%w\n%s", err, scaleAdvice)
 	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), "invalid JSON at byte 1:"):

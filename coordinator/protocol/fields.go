@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/coordinator"
 )
 
 // MaxFieldsSeen bounds the fields that an error lists.
@@ -18,9 +20,6 @@ const MaxFieldsSeen = 100
 // maxFieldHold bounds how long batches of an endless input wait for a field. A busy stream
 // may never be caught up, and yet have few rows that reach the step.
 const maxFieldHold = 10 * time.Second
-
-// RareFieldAdvice ends the error for a field that no row has had. A program with flags for these may put its own in its place.
-const RareFieldAdvice = "Check its name or, if it is only rare, make it a pointer or set Config.SkipTrial"
 
 // FieldCheck is a field that a step takes as a key or aggregates. A misspelt one would be null in
 // every row, so a new job stops if none of the first rows that reach the step has it.
@@ -153,8 +152,9 @@ func (m *machine) limitHold(t *fieldTrial, f *flight) {
 
 func (t *fieldTrial) verdict(rows string) error {
 	seen := strings.Join(lo.Map(t.seen, func(field string, _ int) string { return strconv.Quote(field) }), ", ")
-	return fmt.Errorf("%w: no record has the field %q among %s %s; the fields seen are %s\n%s",
-		ErrWrongSchema, t.Field, rows, t.Step, cmp.Or(seen, "none"), RareFieldAdvice)
+	err := fmt.Errorf("%w: no record has the field %q among %s %s; the fields seen are %s",
+		ErrWrongSchema, t.Field, rows, t.Step, cmp.Or(seen, "none"))
+	return &coordinator.MissingFieldError{Err: err}
 }
 
 // fieldNeverSeen returns the verdict on a field whose input has ended without it.

@@ -37,7 +37,8 @@ func TestFewTimesAreKeptAndNoneIsReachedEarly(t *testing.T) {
 				t.Fatalf("%v ahead, batch %d: the clock has reached %d, not %d", c.ahead, batch, want, got)
 			}
 		}
-		if kept = kept.With(nil, clock); !slices.Equal(kept, Times{slices.Max(all)}) {
+		kept = kept.With(nil, clock)
+		if !slices.Equal(kept, Times{slices.Max(all)}) {
 			t.Errorf("%v ahead: %d is left, not the largest", c.ahead, kept)
 		}
 	}
