@@ -46,11 +46,6 @@ var upgrades = []upgrade{
 		file:         "examples/revenue/main_test.go",
 		replacements: []string{"\torders.Feed(acme(10,", "\th.Advance(2 * time.Minute)\n\torders.Feed(acme(10,"},
 	},
-	{
-		announcement: "has moved from package `core` to `core/provider`",
-		file:         "examples/corewordcount/main.go",
-		replacements: []string{"core.Epoch", "provider.Epoch", "import (", "import (\n\t\"" + module + "/core/provider\""},
-	},
 }
 
 // A release has the archive's files by their paths, after the upgrades.
