@@ -34,6 +34,8 @@ type settings struct {
 	limitMiB, capMiB int64
 	// profiles is the folder for heap profiles, or empty for none.
 	profiles string
+	// checkout has the Gale that is measured, or is empty for this one.
+	checkout string
 	// program runs the jobs that use the library. It is a build of this package.
 	program string
 }
@@ -50,7 +52,7 @@ func main() {
 	flag.StringVar(&s.profiles, "profile", "", "keep a heap profile of each job's peak in this `folder`")
 	patterns := flag.String("workloads", "*", "names or patterns, with commas between them")
 	parent := flag.String("dir", ".", "where the input and the state go")
-	checkout := flag.String("checkout", "", "measure the Gale in this `folder` (default: this checkout)")
+	flag.StringVar(&s.checkout, "checkout", "", "measure the Gale in this `folder` (default: this checkout)")
 	flag.Usage = usage
 	flag.Parse()
 
@@ -61,7 +63,7 @@ func main() {
 	if s.scale <= 0 {
 		log.Fatal("-scale must be above 0")
 	}
-	if err := run(s, chosen, *parent, *checkout); err != nil {
+	if err := run(s, chosen, *parent); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -91,7 +93,7 @@ func choose(patterns string) ([]workload, error) {
 	return chosen, nil
 }
 
-func run(s settings, chosen []workload, parent, checkout string) (err error) {
+func run(s settings, chosen []workload, parent string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	parent, err = filepath.Abs(parent)
@@ -104,22 +106,15 @@ func run(s settings, chosen []workload, parent, checkout string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	if checkout == "" {
+	if s.checkout == "" {
 		s.program, err = os.Executable()
 	} else {
-		s.program, err = buildAgainst(dir, checkout)
+		s.program, err = process.BuildFrom(s.checkout, dir, "github.com/galestream/gale/bench/memory")
 	}
 	if err != nil {
 		return err
 	}
 	return measureAll(ctx, s, chosen, dir, os.Stdout)
-}
-
-func buildAgainst(dir, checkout string) (string, error) {
-	if err := process.UseCheckout(dir, checkout); err != nil {
-		return "", err
-	}
-	return process.Build(dir, "github.com/galestream/gale/bench/memory")
 }
 
 // measureAll prints a table, and goes on after a workload that fails.

@@ -85,7 +85,7 @@ func slidingCommand(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	gale, err := process.Build(t.dir, "github.com/galestream/gale/cmd/gale")
+	gale, err := process.BuildFrom(t.checkout, t.dir, "github.com/galestream/gale/cmd/gale")
 	if err != nil {
 		return err
 	}

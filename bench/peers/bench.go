@@ -60,7 +60,7 @@ func newBench(o options) (*bench, error) {
 			return nil, err
 		}
 	}
-	if b.profile == "" {
+	if b.records() {
 		b.done, err = readResults(b.results, b.scale)
 	}
 	for _, r := range b.done {
@@ -87,8 +87,26 @@ func (b *bench) enginesFor(t task) []string {
 	return lo.Filter(slices.Concat(t.engines, extras), func(name string, _ int) bool { return slices.Contains(b.chosenEngines, name) })
 }
 
-// runAll does all rounds of a task together, so that its input stays in the page cache. Engines take turns.
+// runAll makes and records the runs that are due.
 func (b *bench) runAll(ctx context.Context) error {
+	return b.eachTurn(func(t task, e engine, round int) error {
+		if !b.isDue(t, e, round) {
+			return nil
+		}
+		r, err := b.runOne(ctx, t, e, round)
+		if err != nil {
+			return err
+		}
+		b.done = b.done.with(r)
+		if !b.records() {
+			return nil
+		}
+		return appendResult(b.results, r)
+	})
+}
+
+// eachTurn does all rounds of a task together, so that its input stays in the page cache. Engines take turns.
+func (b *bench) eachTurn(do func(t task, e engine, round int) error) error {
 	for i, t := range b.tasks {
 		if i > 0 && t.input.name != b.tasks[i-1].input.name {
 			if err := b.dropInputs(); err != nil {
@@ -97,10 +115,8 @@ func (b *bench) runAll(ctx context.Context) error {
 		}
 		for round := 1; round <= b.rounds; round++ {
 			for _, name := range b.enginesFor(t) {
-				if e := engineNamed(name); b.isDue(t, e, round) {
-					if err := b.runOne(ctx, t, e, round); err != nil {
-						return err
-					}
+				if err := do(t, engineNamed(name), round); err != nil {
+					return err
 				}
 			}
 		}
@@ -131,10 +147,10 @@ func (b *bench) isDue(t task, e engine, round int) bool {
 	return near || runs.median(rate) >= 0.75*b.done.bestPeer(t.name, rate, 1).median(rate)
 }
 
-// runOne records how a run went, also if that was badly. Its error ends the benchmark.
-func (b *bench) runOne(ctx context.Context, t task, e engine, round int) error {
+// runOne says how a run went, also if that was badly. Its error ends the benchmark.
+func (b *bench) runOne(ctx context.Context, t task, e engine, round int) (result, error) {
 	if err := errors.Join(os.RemoveAll(b.scratch()), os.MkdirAll(b.scratch(), 0o755)); err != nil {
-		return err
+		return result{}, err
 	}
 	r := result{Workload: t.name, Engine: e.name, Round: round, Scale: b.scale, Status: ok, Setting: b.setting}
 	if e.isPeer() {
@@ -148,19 +164,19 @@ func (b *bench) runOne(ctx context.Context, t task, e engine, round int) error {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return context.Cause(ctx)
+		return result{}, context.Cause(ctx)
 	case errors.Is(err, errInput):
-		return err
+		return result{}, err
 	case err != nil:
 		r = result{Workload: t.name, Engine: e.name, Round: round, Scale: b.scale, Setting: r.Setting,
 			Status: lo.Ternary(errors.Is(err, errWrong), wrong, failed), Note: err.Error()}
 	}
-	log.Printf("%s, %s, round %d: %s", t.name, e.name, round, r.summary())
-	b.done = b.done.with(r)
-	if b.profile != "" {
-		return nil
+	who := e.name
+	if e.checkout != "" {
+		who += " of " + e.checkout
 	}
-	return appendResult(b.results, r)
+	log.Printf("%s, %s, round %d: %s", t.name, who, round, r.summary())
+	return r, nil
 }
 
 func (b *bench) dropInputs() (err error) {

@@ -25,6 +25,8 @@ type engine struct {
 	commit time.Duration
 	// lean settings are for the least memory, not the most speed.
 	lean bool
+	// checkout has the Gale to build, or is empty for this one.
+	checkout string
 }
 
 var engines = []engine{
@@ -73,7 +75,7 @@ func (b *bench) command(ctx context.Context, t task, e engine, from source, name
 		address = b.broker.address
 	}
 	if !e.isPeer() {
-		program, err := b.program("bench/peers/galejob")
+		program, err := b.program(e, "bench/peers/galejob")
 		profile := lo.Ternary(b.profile == "", "", filepath.Join(b.profile, t.name+"."+e.name))
 		return []string{program, "-job", t.job, "-variant", e.variant, "-name", name, "-dir", b.scratch(), "-profile", profile,
 			"-broker", address, "-topic", from.topic, "-file", from.file,
@@ -121,8 +123,14 @@ func (b *bench) once(name string, build func() (string, error)) (string, error) 
 	return b.built[name].path, b.built[name].err
 }
 
-func (b *bench) program(pkg string) (string, error) {
-	return b.once(pkg, func() (string, error) { return process.Build(b.work, "github.com/galestream/gale/"+pkg) })
+func (b *bench) program(e engine, pkg string) (string, error) {
+	dir := b.work
+	if e.checkout != "" {
+		dir = filepath.Join(b.work, "against")
+	}
+	return b.once(filepath.Join(e.checkout, pkg), func() (string, error) {
+		return process.BuildFrom(e.checkout, dir, "github.com/galestream/gale/"+pkg)
+	})
 }
 
 func (b *bench) classPath(ctx context.Context, module string) (string, error) {

@@ -17,8 +17,8 @@ import (
 )
 
 // aggregate returns the command line that counts and sums a file, with durable state.
-func (b *bench) aggregate(path string, flags ...string) ([]string, error) {
-	gale, err := b.program("cmd/gale")
+func (b *bench) aggregate(e engine, path string, flags ...string) ([]string, error) {
+	gale, err := b.program(e, "cmd/gale")
 	return append([]string{gale, "aggregate", "--input", path, "--by", "user", "--sum", "bytes",
 		"--state", filepath.Join(b.scratch(), "state")}, flags...), err
 }
@@ -26,23 +26,23 @@ func (b *bench) aggregate(path string, flags ...string) ([]string, error) {
 // wholeFile times "gale aggregate" or the plain loop, as a whole process that prints its table.
 func (b *bench) wholeFile(ctx context.Context, t task, e engine, r *result) error {
 	if e.name == "gale" {
-		return b.aggregateFile(ctx, t, r)
+		return b.aggregateFile(ctx, t, e, r)
 	}
 	path, fileErr := b.file(t.input)
-	loop, buildErr := b.program("bench/plainloop")
+	loop, buildErr := b.program(e, "bench/plainloop")
 	if err := errors.Join(fileErr, buildErr); err != nil {
 		return err
 	}
 	return b.runToEnd(ctx, []string{loop, path}, t.input, r)
 }
 
-func (b *bench) spill(ctx context.Context, t task, _ engine, r *result) error {
-	return b.aggregateFile(ctx, t, r, "--memory", "128MiB")
+func (b *bench) spill(ctx context.Context, t task, e engine, r *result) error {
+	return b.aggregateFile(ctx, t, e, r, "--memory", "128MiB")
 }
 
-func (b *bench) aggregateFile(ctx context.Context, t task, r *result, flags ...string) error {
+func (b *bench) aggregateFile(ctx context.Context, t task, e engine, r *result, flags ...string) error {
 	path, fileErr := b.file(t.input)
-	args, buildErr := b.aggregate(path, flags...)
+	args, buildErr := b.aggregate(e, path, flags...)
 	if err := errors.Join(fileErr, buildErr); err != nil {
 		return err
 	}

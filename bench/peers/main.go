@@ -22,12 +22,16 @@ import (
 type options struct {
 	work, results, profile string
 	workloads, engines     string
+	against                string
 	rounds, port           int
 	scale                  float64
 	warm, timed, load      time.Duration
 	patience               time.Duration
 	all, again, keep       bool
 }
+
+// records reports whether results go to the results file.
+func (o options) records() bool { return o.profile == "" && o.against == "" }
 
 func main() {
 	var o options
@@ -46,6 +50,7 @@ func main() {
 	flag.BoolVar(&o.keep, "keep", false, "keep topics and input files for the next run (about 50 GB for all)")
 	flag.IntVar(&o.port, "port", 29092, "the broker's port on loopback; it also takes the next")
 	flag.StringVar(&o.profile, "profile", "", "write profiles of Gale's timed parts to this `folder`, and record no results")
+	flag.StringVar(&o.against, "against", "", "run only Gale, in turns with the Gale in this `folder`, print the ratios, and record no results")
 	reportOnly := flag.Bool("report", false, "only make report.md and chart.svg, beside the results file")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
@@ -60,7 +65,7 @@ func main() {
 	case !*reportOnly:
 		err = run(ctx, o)
 	}
-	if err == nil && o.profile == "" {
+	if err == nil && o.records() {
 		err = writeReport(os.Stdout, o.results, o.scale)
 	}
 	stop()
@@ -78,6 +83,9 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.close()) }()
+	if o.against != "" {
+		return b.compareAll(ctx, os.Stdout)
+	}
 	if err := b.runAll(ctx); err != nil {
 		return fmt.Errorf("%w; the same command goes on from here", err)
 	}

@@ -18,7 +18,7 @@ import (
 
 // restart kills "gale aggregate --follow" as soon as it has committed a whole file, adds lines,
 // and times a new process from its start to its first commit.
-func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err error) {
+func (b *bench) restart(ctx context.Context, t task, e engine, r *result) (err error) {
 	path, err := b.file(t.input)
 	if err != nil {
 		return err
@@ -28,7 +28,7 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, os.Truncate(path, before.Size())) }()
-	if _, err := b.follow(ctx, path, t.input.records); err != nil {
+	if _, err := b.follow(ctx, e, path, t.input.records); err != nil {
 		return err
 	}
 	longer := t.input
@@ -36,11 +36,11 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 	if err := appendLines(path, longer, t.input.records, longer.records); err != nil {
 		return err
 	}
-	took, err := b.follow(ctx, path, longer.records-t.input.records)
+	took, err := b.follow(ctx, e, path, longer.records-t.input.records)
 	if err != nil {
 		return err
 	}
-	args, err := b.aggregate(path)
+	args, err := b.aggregate(e, path)
 	if err != nil {
 		return err
 	}
@@ -52,13 +52,13 @@ func (b *bench) restart(ctx context.Context, t task, _ engine, r *result) (err e
 
 // follow runs the job until it has committed just so many records in this run, and then sends it SIGKILL.
 // It returns the time to the first commit.
-func (b *bench) follow(ctx context.Context, path string, records int64) (first time.Duration, _ error) {
+func (b *bench) follow(ctx context.Context, e engine, path string, records int64) (first time.Duration, _ error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return 0, err
 	}
 	address := free.Addr().String()
-	args, err := b.aggregate(path, "--follow", "--http", address)
+	args, err := b.aggregate(e, path, "--follow", "--http", address)
 	if err := errors.Join(err, free.Close()); err != nil {
 		return 0, err
 	}
