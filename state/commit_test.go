@@ -94,7 +94,7 @@ func TestAJournalIsReadFromAnyEntry(t *testing.T) {
 
 	for from, want := range map[EntryID][]EntryID{{}: all[1:], {2, 2}: all[3:], {2, 3}: all[4:], {3, 1}: all[5:], {4, 1}: all[7:], {6, 0}: nil} {
 		var got []EntryID
-		must(t, pin.Unacked("j", from, func(id EntryID, data []byte) error {
+		must(t, pin.Unacked("j", from, func(id EntryID, _ bool, data []byte) error {
 			if string(data) != text(id) {
 				t.Errorf("entry %v is %.20q", id, data)
 			}

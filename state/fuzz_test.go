@@ -205,7 +205,7 @@ func FuzzManifest(f *testing.F) {
 }
 
 func FuzzHead(f *testing.F) {
-	f.Add((&head{epoch: 2, batch: BatchID{Txid: 3, Attempt: Attempt{Epoch: 2, Counter: 1}}, record: []byte("record"), logs: map[string]logState{"table t": {1, 2, 3, 4, 5, 6, logPrefix{1, 2, 3}}}}).encode())
+	f.Add((&head{epoch: 2, batch: BatchID{Txid: 3, Attempt: Attempt{Epoch: 2, Counter: 1}}, record: []byte("record"), logs: map[string]logState{"table t": {1, 2, 3, 4, 5, 6, logPrefix{1, 2, 3}, Bookmark{4, 5}}}}).encode())
 	f.Add((&head{logs: map[string]logState{"": {live: -1}}}).encode())
 	f.Fuzz(func(t *testing.T, body []byte) {
 		h, ok := decodeHead(1, body)

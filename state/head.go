@@ -40,6 +40,7 @@ type logState struct {
 	paged       int64  // the bytes of the table's pages when the floor last rose
 	trimmed     uint64 // the txid of a journal's entry at the floor
 	acked       logPrefix
+	bookmark    Bookmark
 }
 
 // logPrefix measures the entries just above a journal's floor. It is zero if there are none.
@@ -49,8 +50,11 @@ type logPrefix struct {
 	txid    uint64 // of the newest
 }
 
-// ackedName stands in a head where a log's name would, before the acked of the log just named.
-const ackedName = "acked"
+// These stand in a head where a log's name would, before that field of the log just named.
+const (
+	ackedName    = "acked"
+	bookmarkName = "bookmark"
+)
 
 func (h *head) public() Head {
 	return Head{Epoch: h.epoch, Batch: h.batch, Record: bytes.Clone(h.record)}
@@ -89,6 +93,10 @@ func (h *head) encode() []byte {
 			b = codec.AppendBytes(b, []byte(ackedName))
 			b = codec.AppendNumbers(b, l.acked.entries, uint64(l.acked.bytes), l.acked.txid)
 		}
+		if l.bookmark != (Bookmark{}) {
+			b = codec.AppendBytes(b, []byte(bookmarkName))
+			b = codec.AppendNumbers(b, l.bookmark.Txid, uint64(l.bookmark.Offset))
+		}
 	}
 	return b
 }
@@ -104,10 +112,12 @@ func decodeHead(serial uint64, body []byte) (_ *head, ok bool) {
 	var log string
 	var l logState
 	for d.More() {
-		name := string(d.Bytes())
-		if name == ackedName {
+		switch name := string(d.Bytes()); name {
+		case ackedName:
 			l.acked = logPrefix{entries: d.Number(), bytes: d.Size(), txid: d.Number()}
-		} else {
+		case bookmarkName:
+			l.bookmark = Bookmark{Txid: d.Number(), Offset: d.Size()}
+		default:
 			log = name
 			l = logState{floor: d.Number(), last: d.Number(), logged: d.Size(), live: d.Size(), paged: d.Size(), trimmed: d.Number()}
 		}

@@ -25,17 +25,18 @@ type EntryID struct {
 // first. It reads one at a time, and fn may keep the data. Its error ends the reading.
 func (p *Pin) Journal(name string, fn func(txid uint64, data []byte) error) error {
 	log := journalLog(name)
-	return p.readJournal(log, p.head.logs[log].floor, EntryID{}, func(id EntryID, data []byte) error { return fn(id.Txid, data) })
+	return p.readJournal(log, p.head.logs[log].floor, EntryID{}, func(id EntryID, _ bool, data []byte) error { return fn(id.Txid, data) })
 }
 
 // Unacked is Journal without the entries that [Store.Ack] has passed, and without those before from, which it does not read.
-func (p *Pin) Unacked(name string, from EntryID, fn func(id EntryID, data []byte) error) error {
+// last is set for the entry that ends its batch.
+func (p *Pin) Unacked(name string, from EntryID, fn func(id EntryID, last bool, data []byte) error) error {
 	log := journalLog(name)
 	l := p.head.logs[log]
 	return p.readJournal(log, l.floor+l.acked.entries, from, fn)
 }
 
-func (p *Pin) readJournal(log string, after uint64, from EntryID, fn func(id EntryID, data []byte) error) error {
+func (p *Pin) readJournal(log string, after uint64, from EntryID, fn func(id EntryID, last bool, data []byte) error) error {
 	if err := p.check(); err != nil {
 		return err
 	}
@@ -54,7 +55,9 @@ func (p *Pin) readJournal(log string, after uint64, from EntryID, fn func(id Ent
 		if txid == from.Txid {
 			first = from.Index
 		}
-		err = entry.EachBlock(r, first, newBuffer, func(index int, data []byte) error { return fn(EntryID{Txid: txid, Index: index}, data) })
+		err = entry.EachBlock(r, first, newBuffer, func(index int, last bool, data []byte) error {
+			return fn(EntryID{Txid: txid, Index: index}, last, data)
+		})
 		if err != nil {
 			return err
 		}
@@ -62,14 +65,25 @@ func (p *Pin) readJournal(log string, after uint64, from EntryID, fn func(id Ent
 	return nil
 }
 
-// JournalBackward is Journal with the newest batch first. A batch's entries keep their order.
+// JournalBackward is Journal with the newest entry first.
 func (p *Pin) JournalBackward(name string, fn func(txid uint64, data []byte) error) error {
-	log := journalLog(name)
-	err := p.check()
-	for seq := p.head.logs[log].last; err == nil && seq > p.head.logs[log].floor; seq-- {
-		err = p.store.eachBlock(log, seq, newBuffer, fn)
+	if err := p.check(); err != nil {
+		return err
 	}
-	return err
+	r := p.store.db.Reader()
+	defer r.Close()
+	log := journalLog(name)
+	for seq := p.head.logs[log].last; seq > p.head.logs[log].floor; seq-- {
+		entry, err := delta.ReadLogEntry(r, log, seq)
+		if err != nil {
+			return err
+		}
+		err = entry.EachBlockBackward(r, func(data []byte) error { return fn(entry.Batch.Txid, data) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Backlog describes what a journal's reader has yet to take.

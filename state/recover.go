@@ -73,7 +73,7 @@ func (s *Store) eachBlock(log string, seq uint64, buffer func() []byte, fn func(
 	if err != nil {
 		return err
 	}
-	return entry.EachBlock(r, 0, buffer, func(_ int, data []byte) error { return fn(entry.Batch.Txid, data) })
+	return entry.EachBlock(r, 0, buffer, func(_ int, _ bool, data []byte) error { return fn(entry.Batch.Txid, data) })
 }
 
 func newBuffer() []byte { return nil }

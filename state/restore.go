@@ -257,6 +257,7 @@ func (r *restorer) finishJournals() error {
 		}
 		got.trimmed = want.trimmed
 		got.acked = want.acked
+		got.bookmark = want.bookmark
 		r.wanted.logs[log] = got
 	}
 	return nil

@@ -129,7 +129,7 @@ func (h *head) portable() *head {
 	}
 	for _, name := range h.names(journalPrefix) {
 		l := h.logs[journalLog(name)]
-		next.logs[journalLog(name)] = logState{logged: l.logged, trimmed: l.trimmed, acked: l.acked}
+		next.logs[journalLog(name)] = logState{logged: l.logged, trimmed: l.trimmed, acked: l.acked, bookmark: l.bookmark}
 	}
 	return next
 }

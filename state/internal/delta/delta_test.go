@@ -35,7 +35,7 @@ func checkEntry(t *testing.T, db *kv.DB, log string, want [][]byte) {
 	defer view.Close()
 	entry := lo.Must(ReadLogEntry(view, log, 1))
 	read := func(first int) (got [][]byte, _ error) {
-		err := entry.EachBlock(view, first, func() []byte { return nil }, func(number int, data []byte) error {
+		err := entry.EachBlock(view, first, func() []byte { return nil }, func(number int, _ bool, data []byte) error {
 			if number != first+len(got) {
 				t.Errorf("block %d has the number %d", first+len(got), number)
 			}
@@ -128,7 +128,7 @@ func FuzzLogEntry(f *testing.F) {
 				t.Fatalf("%+v comes back as %+v", entry, again)
 			}
 		}
-		err := entry.EachBlock(db.Reader(), 0, func() []byte { return nil }, func(int, []byte) error { return nil })
+		err := entry.EachBlock(db.Reader(), 0, func() []byte { return nil }, func(int, bool, []byte) error { return nil })
 		if entry.Size() > 0 && !errors.Is(err, kv.ErrCorrupt) {
 			t.Fatalf("the store has no delta, and got %v", err)
 		}

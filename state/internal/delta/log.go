@@ -1,6 +1,8 @@
 package delta
 
 import (
+	"slices"
+
 	"github.com/galestream/gale/internal/batchid"
 	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/kv"
@@ -33,9 +35,9 @@ func (e LogEntry) RemoveDeltas(w *kv.Writer) error {
 
 // EachBlock calls fn for the entry's blocks from the one numbered first on, with their numbers.
 // It reads each into the memory that buffer returns.
-func (e LogEntry) EachBlock(view *kv.Reader, first int, buffer func() []byte, fn func(number int, data []byte) error) error {
+func (e LogEntry) EachBlock(view *kv.Reader, first int, buffer func() []byte, fn func(number int, last bool, data []byte) error) error {
 	number := 0
-	for _, ref := range e.Deltas {
+	for d, ref := range e.Deltas {
 		reader := NewReader(view, ref)
 		blocks, err := reader.Blocks()
 		if err != nil {
@@ -46,11 +48,33 @@ func (e LogEntry) EachBlock(view *kv.Reader, first int, buffer func() []byte, fn
 			if err != nil {
 				return err
 			}
-			if err := fn(number+i, data); err != nil {
+			last := d == len(e.Deltas)-1 && i == len(blocks)-1
+			if err := fn(number+i, last, data); err != nil {
 				return err
 			}
 		}
 		number += len(blocks)
+	}
+	return nil
+}
+
+// EachBlockBackward calls fn for the entry's blocks, from the last to the first.
+func (e LogEntry) EachBlockBackward(view *kv.Reader, fn func(data []byte) error) error {
+	for _, ref := range slices.Backward(e.Deltas) {
+		reader := NewReader(view, ref)
+		blocks, err := reader.Blocks()
+		if err != nil {
+			return err
+		}
+		for _, block := range slices.Backward(blocks) {
+			data, err := reader.Read(nil, block)
+			if err != nil {
+				return err
+			}
+			if err := fn(data); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -61,6 +61,7 @@ func Open(dir string, create bool, log *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	removeScratch(dir)
 	db := &DB{dir: dir}
 	if found.damaged != "" {
 		db.damaged.Store(&found.damaged)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"time"
 
 	"github.com/galestream/gale/coordinator/protocol"
@@ -70,8 +69,8 @@ func (s *Session) commit(record protocol.Record) error {
 // been delivered since the last commit, so that the next leader need not repeat it.
 func (s *Session) SaveAcks() error {
 	e := s.leader.newest
-	trimmed, acked, err := s.delivered()
-	if err != nil || e.txid() == 0 || maps.Equal(trimmed, e.Trimmed) && maps.Equal(acked, e.Acked) {
+	delivered, err := acksOf(s.Store)
+	if err != nil || e.txid() == 0 || delivered.equal(e.acks) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), lastWrite)
@@ -80,7 +79,7 @@ func (s *Session) SaveAcks() error {
 }
 
 func (s *Session) append(ctx context.Context, e entry) (err error) {
-	e.Trimmed, e.Acked, err = s.delivered()
+	e.acks, err = acksOf(s.Store)
 	if err != nil {
 		return err
 	}
@@ -94,26 +93,6 @@ func (s *Session) append(ctx context.Context, e entry) (err error) {
 		s.leader.add(e)
 	}
 	return err
-}
-
-// delivered returns an entry's Trimmed and Acked.
-func (s *Session) delivered() (trimmed, acked map[string]uint64, _ error) {
-	pin, err := s.Store.Pin()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer pin.Release()
-	trimmed = map[string]uint64{}
-	acked = map[string]uint64{}
-	for _, name := range pin.Journals() {
-		if txid := pin.Backlog(name).Trimmed; txid > 0 {
-			trimmed[name] = txid
-		}
-		if txid, _ := pin.Acked(name); txid > trimmed[name] {
-			acked[name] = txid
-		}
-	}
-	return trimmed, acked, nil
 }
 
 func (s *Session) upload(ctx context.Context, _ int, id state.BatchID) (u upload, _ error) {

@@ -24,7 +24,7 @@ const (
 )
 
 // entry is an element of the log, or its checkpoint. One whose txid is that of the
-// entry before it only brings Trimmed and Acked up to date.
+// entry before it only brings its acks up to date.
 type entry struct {
 	Record json.RawMessage `json:"record"`
 	// Uploads has one for each worker, in the entry that commits a batch.
@@ -34,10 +34,7 @@ type entry struct {
 	// Parts has, in a checkpoint, the size of each worker's export. Epoch is when they were written.
 	Parts []int64 `json:"parts,omitempty"`
 	Epoch uint64  `json:"epoch,omitempty"`
-	// Trimmed has the txid up to which each journal has been delivered and removed.
-	Trimmed map[string]uint64 `json:"trimmed,omitempty"`
-	// Acked has the txid up to which a journal has been delivered, if that is further.
-	Acked map[string]uint64 `json:"acked,omitempty"`
+	acks
 
 	number uint64
 	size   int // in the log

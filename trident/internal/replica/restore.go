@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -117,7 +116,7 @@ func (r *restorer) replay(ctx context.Context, store *state.Store) error {
 		ahead = slices.Delete(ahead, 0, 1)
 		r.progress.Done.Add(r.size(e))
 	}
-	return r.replayAcks(store)
+	return r.newest().acks.replay(store)
 }
 
 // startFetch returns nil for a batch that is too large to wait in memory.
@@ -173,20 +172,4 @@ func (r *restorer) replayStreamed(ctx context.Context, store *state.Store, e ent
 			})
 		})
 	})
-}
-
-func (r *restorer) replayAcks(store *state.Store) error {
-	trimmed := r.newest().Trimmed
-	for _, journal := range slices.Sorted(maps.Keys(trimmed)) {
-		if err := store.Trim(journal, trimmed[journal]); err != nil {
-			return err
-		}
-	}
-	acked := r.newest().Acked
-	for _, journal := range slices.Sorted(maps.Keys(acked)) {
-		if err := store.Ack(journal, acked[journal]); err != nil {
-			return err
-		}
-	}
-	return store.SyncAcks()
 }

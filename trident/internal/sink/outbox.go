@@ -203,7 +203,7 @@ func ReadOutbox(store *state.Store, sink string, f func(txid uint64, rows *batch
 		return err
 	}
 	defer pin.Release()
-	err = pin.Unacked(OutboxJournal(sink), state.EntryID{}, func(id state.EntryID, frames []byte) error {
+	err = pin.Unacked(OutboxJournal(sink), state.EntryID{}, func(id state.EntryID, _ bool, frames []byte) error {
 		txid := id.Txid
 		batches, err := ReadFrames(OutboxJournal(sink), txid, frames)
 		if slices.ContainsFunc(batches, func(rows *batch.Batch) bool { return !f(txid, rows, len(frames)) }) {
