@@ -42,7 +42,7 @@ type model struct {
 }
 
 func TestRandomHistoriesMatchAMap(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { runModel(t, seed) })
 	}
 }

@@ -200,6 +200,9 @@ func TestABatchThatChangesNothingWritesNoDelta(t *testing.T) {
 }
 
 func TestExtremeSizes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("half a million keys")
+	}
 	j := newJob(t, 0)
 	huge := strings.Repeat("k", 16<<20)
 	changes := numbered(0, 500_000, "v")

@@ -74,6 +74,9 @@ func committed(dir string) int64 {
 }
 
 func TestKillAtRandomMoments(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	lines, want := events(60_000, 20_011)
 	inputs := map[string]func(*testing.T) string{
 		"file": func(t *testing.T) string { return write(t, lines...) },

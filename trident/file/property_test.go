@@ -152,7 +152,11 @@ func (m *model) act() {
 }
 
 func TestRandomHistories(t *testing.T) {
-	for seed := range uint64(*seeds) {
+	count := *seeds
+	if testing.Short() {
+		count = 12 // one of each kind of history
+	}
+	for seed := range uint64(count) {
 		pattern, inside := "*.log", seed%4 < 2
 		if inside {
 			pattern += "*"

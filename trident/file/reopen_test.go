@@ -59,6 +59,7 @@ func TestFileThatGoesWhileItsBatchIsRetried(t *testing.T) {
 		for _, name := range []string{"finished", "empty", "new"} {
 			for _, deleted := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s, deleted %v, follow %v", name, deleted, follow), func(t *testing.T) {
+					t.Parallel() // each waits for a retry
 					j := newJob(t, "*", false)
 					var failed atomic.Bool
 					failOnce := ops.Row(func(_ context.Context, r row, emit func(struct{})) error {

@@ -24,13 +24,14 @@ type tab struct {
 	ctx context.Context
 }
 
-// newTab fails the test if a page throws, or breaks its Content-Security-Policy.
+// newTab makes the test parallel, and fails it if a page throws, or breaks its Content-Security-Policy.
 func newTab(t *testing.T) *tab {
 	t.Helper()
 	name := os.Getenv("GALE_TEST_BROWSER")
 	if name == "" {
 		t.Skip("set GALE_TEST_BROWSER=chromium to test in a browser")
 	}
+	t.Parallel()
 	path, err := exec.LookPath(name)
 	if err != nil {
 		t.Fatalf("GALE_TEST_BROWSER: %v", err)
