@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/galestream/gale/batch"
@@ -29,8 +31,8 @@ type SinkInfo struct {
 	// Output says what is written, such as "kafka topic totals". It is stored, and a
 	// job whose output changed is refused, so it leaves out addresses and passwords.
 	Output string
-	// Unmarked is set for an output that cannot keep a marker. It gets one batch in
-	// each Write, with the same To and rows if a crash makes the job repeat it.
+	// Unmarked is set for an output that cannot keep a marker. It gets one batch in each
+	// Write, or a part of a large one, with the same To and rows if a crash makes the job repeat it.
 	Unmarked bool
 	// Rewinds is set for an output that can lose its latest writes, and then loses rows and
 	// marker together, as a database does when it fails over. The job retains its recent
@@ -56,11 +58,37 @@ type SinkSpec struct {
 }
 
 // Marker says that a sink has all of a job's rows up to a txid. The zero Marker
-// says that it has none.
+// says that it has none. A large batch takes several writes, whose markers have the
+// same Txid and differ in Incarnation: see [Marker.Split].
 type Marker struct {
-	// Incarnation names the job's history, and the run that committed Txid. A sink stores it as it is.
+	// Incarnation names the job's history, the run that committed Txid, and any place
+	// within that batch. A sink stores it as it is.
 	Incarnation string `json:"incarnation"`
 	Txid        uint64 `json:"txid"`
+}
+
+// rowsSeparator comes before the count of rows in the Incarnation of a marker within a batch.
+const rowsSeparator = "+"
+
+// Within returns the marker of a sink that has only the first rows of the batch whose marker m is.
+// For zero rows it returns m.
+func (m Marker) Within(rows int) Marker {
+	if rows > 0 {
+		m.Incarnation += rowsSeparator + strconv.Itoa(rows)
+	}
+	return m
+}
+
+// Split undoes [Marker.Within]. If the sink has all of the batch, it returns m and zero.
+// Only a sink that makes names or ids from markers needs it.
+func (m Marker) Split() (whole Marker, rows int) {
+	incarnation, count, _ := strings.Cut(m.Incarnation, rowsSeparator)
+	whole = Marker{Incarnation: incarnation, Txid: m.Txid}
+	rows, err := strconv.Atoi(count)
+	if err != nil || whole.Within(rows) != m {
+		return m, 0
+	}
+	return whole, rows
 }
 
 // String returns the txid and the incarnation.
@@ -84,11 +112,11 @@ type Writer interface {
 	Close() error
 }
 
-// Delivery is the rows of one or more committed batches, in order. A key may
-// come more than once, and the last row is the one that counts.
+// Delivery is committed rows, in order: those of one or more batches, of which the first and the
+// last may be parts of large ones. A key may come more than once, and the last row is the one that counts.
 type Delivery struct {
 	From, To Marker
-	// Rows has the SinkSpec's schema. A batch is empty if all its rows were set aside.
+	// Rows has the SinkSpec's schema. One of them is empty if all its rows were set aside.
 	Rows []*batch.Batch
 	// Numbers has each row's number within its txid, which is the same in every repeat.
 	Numbers [][]int32
@@ -107,3 +135,20 @@ func (r *RefusedRow) Error() string { return r.Cause.Error() }
 
 // Unwrap returns the cause.
 func (r *RefusedRow) Unwrap() error { return r.Cause }
+
+// PartialWrite is what an Unmarked sink's Write may return when it has taken only the first rows.
+// The job notes that durably, and the next Write, in this run or a later one, has the rest.
+type PartialWrite struct {
+	// Rows counts those that it has taken.
+	Rows int
+	// Cause is then treated as the Write's error. If it is nil, the next Write comes at once.
+	Cause error
+}
+
+// Error says how far the write came.
+func (p *PartialWrite) Error() string {
+	return fmt.Sprintf("the write ended after %d rows: %v", p.Rows, p.Cause)
+}
+
+// Unwrap returns the cause.
+func (p *PartialWrite) Unwrap() error { return p.Cause }

@@ -44,7 +44,7 @@ type catalog struct {
 	// DroppedSinks has, for each sink that was dropped, the last txid before that.
 	DroppedSinks map[string]uint64 `json:"dropped_sinks,omitempty"`
 	// Runs has, for each sink, those that its marker can name. They outlast a drop, as the marker does.
-	Runs map[string][]sinks.Run `json:"runs,omitempty"`
+	Runs map[string][]sinks.JobRun `json:"runs,omitempty"`
 }
 
 type sinkEntry struct {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
-
-	"github.com/samber/lo"
+	"time"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -17,9 +15,9 @@ import (
 // Deliver returns a sink that calls f for each row, as a struct of the columns
 // wanted, after the row has committed and in order.
 //
-// A call cannot be made atomic with the job's progress, so after a crash, or a stop in
-// the middle of a batch, f may get some rows again. They come with the same id, which is
-// unique to the row: pass it on as an idempotency key.
+// A call cannot be made atomic with the job's progress, so after a crash f may get the rows
+// of about the last second again. They come with the same id, which is unique to the row:
+// pass it on as an idempotency key. After a graceful stop the next run goes on from the next row.
 //
 // An error is retried for as long as it takes, unless it is from [ops.Reject], which
 // stops the job and names the row. The context ends when the job stops, which waits for f to return.
@@ -29,8 +27,6 @@ func Deliver[T any](f func(ctx context.Context, id string, row T) error) coordin
 
 type callback[T any] struct {
 	f func(context.Context, string, T) error
-	// failed has, by sink name, the id of the row at which a Write failed, so that a retry repeats none before it.
-	failed sync.Map
 }
 
 func (*callback[T]) Info() coordinator.SinkInfo {
@@ -52,29 +48,31 @@ func (*callbackWriter[T]) Marker(context.Context) (coordinator.Marker, error) {
 	return coordinator.Marker{}, nil
 }
 
+// progressEvery is how often a slow function's progress is noted, which bounds what a crash repeats.
+const progressEvery = time.Second
+
 func (w *callbackWriter[T]) Write(ctx context.Context, d coordinator.Delivery) error {
-	stem := slices.Grow(fmt.Appendf(nil, "%s-%s-%d-", d.To.Incarnation, w.name, d.To.Txid), 20)
-	id := func(i int) string { return string(strconv.AppendInt(stem, int64(d.Numbers[0][i]), 10)) }
-	first := 0
-	if failed, ok := w.failed.LoadAndDelete(w.name); ok {
-		first = max(0, slices.IndexFunc(lo.Range(d.Rows[0].Len()), func(i int) bool { return id(i) == failed }))
-	}
+	whole, _ := d.To.Split()
+	stem := slices.Grow(fmt.Appendf(nil, "%s-%s-%d-", whole.Incarnation, w.name, whole.Txid), 20)
+	turn, cancel := context.WithTimeout(ctx, progressEvery)
+	defer cancel()
 	var row, zero T
-	for i := first; i < d.Rows[0].Len(); i++ {
-		if err := ctx.Err(); err != nil {
-			w.failed.Store(w.name, id(i))
-			return err
+	for i, number := range d.Numbers[0] {
+		if turn.Err() != nil {
+			return &coordinator.PartialWrite{Rows: i, Cause: ctx.Err()}
 		}
 		row = zero
 		if err := w.reader.Read(d.Rows[0], i, &row); err != nil {
-			return &coordinator.RefusedRow{Index: i, Cause: err}
+			return &coordinator.PartialWrite{Rows: i, Cause: &coordinator.RefusedRow{Index: i, Cause: err}}
 		}
-		if err := w.f(ctx, id(i), row); ops.IsReject(err) {
-			return &coordinator.RefusedRow{Index: i, Cause: err}
-		} else if err != nil {
-			w.failed.Store(w.name, id(i))
-			return err
+		err := w.f(ctx, string(strconv.AppendInt(stem, int64(number), 10)), row)
+		if err == nil {
+			continue
 		}
+		if ops.IsReject(err) {
+			err = &coordinator.RefusedRow{Index: i, Cause: err}
+		}
+		return &coordinator.PartialWrite{Rows: i, Cause: err}
 	}
 	return nil
 }

@@ -151,7 +151,7 @@ func TestRefusedRowIsNamedAndCanBeSetAside(t *testing.T) {
 	lo.Must0(stored.Close())
 
 	job := run(t, topology, trident.Config{Dir: dir})
-	equal(t, got, []string{"0-copy-1-0", "1-copy-1-1", "0-copy-1-0", "1-copy-1-1", "3-copy-1-3"})
+	equal(t, got, []string{"0-copy-1-0", "1-copy-1-1", "3-copy-1-3"})
 	equal(t, deadLetters(t, job)[0].Row, refused.JSON)
 	equal(t, job.Stats().DeadLetters, 1)
 }

@@ -77,7 +77,7 @@ func (s *Stored) DropSink(name string, undelivered bool) error {
 	next := s.catalog
 	next.Sinks = lo.OmitByKeys(next.Sinks, []string{name})
 	next.DroppedSinks = lo.Assign(next.DroppedSinks, map[string]uint64{name: s.last.Batch.Txid})
-	next.Runs = lo.Assign(next.Runs, map[string][]sinks.Run{name: sinks.RunsAtDrop(next.Runs[name], delivered)})
+	next.Runs = lo.Assign(next.Runs, map[string][]sinks.JobRun{name: sinks.RunsAtDrop(next.Runs[name], delivered)})
 	return s.commitDrop(s.last, next, nil, []string{sinks.OutboxJournal(name)})
 }
 

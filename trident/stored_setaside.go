@@ -1,14 +1,12 @@
 package trident
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator/protocol"
 	sinks "github.com/galestream/gale/trident/internal/sink"
 	"github.com/galestream/gale/trident/internal/task"
@@ -22,18 +20,11 @@ func (s *Stored) SetAside(sink string, txid uint64, row int) error {
 	}
 	entry := s.catalog.Sinks[sink]
 	id := sinks.RowID{Txid: txid, Row: row}
-	var text []byte
-	var encodeErr error
-	err := sinks.ReadOutbox(s.store, sink, func(at uint64, rows *batch.Batch, _ int) bool {
-		if at == txid && row >= 0 && row < rows.Len() && !slices.Contains(entry.SetAside, id) {
-			text, encodeErr = format.JSONEncoder().AppendRow(nil, rows, row)
-		}
-		return at < txid
-	})
-	if err = cmp.Or(err, encodeErr); err != nil {
+	text, err := sinks.WaitingRow(s.store, sink, id)
+	if err != nil {
 		return err
 	}
-	if text == nil {
+	if text == nil || slices.Contains(entry.SetAside, id) {
 		return fmt.Errorf("row %d of txid %d is not waiting for sink %s", row, txid, sink)
 	}
 	next := s.catalog

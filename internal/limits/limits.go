@@ -30,3 +30,7 @@ var InboxBytes int64
 // SliceBytes is about how many bytes of keys and values a table's tasks load at a time, and StagedBytes how
 // many bytes of a batch's changes wait in memory for its commit. Zero has each follow the job's Config.Memory.
 var SliceBytes, StagedBytes int64
+
+// FrameBytes is the most bytes of rows in one frame of an outbox or of the dead letters. What is
+// sorted in memory, and what one write gives a sink, is then eight times that. Zero has them follow the job's Config.Memory.
+var FrameBytes int

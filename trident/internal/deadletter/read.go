@@ -5,23 +5,18 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/trident/internal/col"
-	"github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/sink/spool"
 	"github.com/galestream/gale/trident/internal/table"
 	"github.com/galestream/gale/trident/internal/task"
 )
 
 // Read passes the committed dead letters to f, oldest first.
 func Read(pin table.Pin, f func(task.DeadLetter) error) error {
-	return pin.Journal(task.DeadLettersID, func(txid uint64, frames []byte) error { return eachInEntry(txid, frames, f) })
+	return pin.Journal(task.DeadLettersID, func(txid uint64, entry []byte) error { return eachInEntry(txid, entry, f) })
 }
 
-func eachInEntry(txid uint64, frames []byte, f func(task.DeadLetter) error) error {
-	batches, err := sink.ReadFrames(task.DeadLettersID, txid, frames)
-	for i := 0; err == nil && i < len(batches); i++ {
-		err = eachLetter(batches[i], f)
-	}
-	return err
+func eachInEntry(txid uint64, entry []byte, f func(task.DeadLetter) error) error {
+	return spool.EachFrame(task.DeadLettersID, txid, entry, func(letters *batch.Batch) error { return eachLetter(letters, f) })
 }
 
 func eachLetter(letters *batch.Batch, f func(task.DeadLetter) error) error {
@@ -41,39 +36,42 @@ func eachLetter(letters *batch.Batch, f func(task.DeadLetter) error) error {
 	return nil
 }
 
-// Newest passes up to n dead letters to f, newest first. It reads no older batch than it must.
+var errEnough = errors.New("enough")
+
+// Newest passes up to n dead letters to f, newest first. It reads no older entry than it must.
 func Newest(pin table.Pin, n int, f func(task.DeadLetter) error) error {
-	enough := errors.New("enough")
-	err := pin.JournalBackward(task.DeadLettersID, func(txid uint64, frames []byte) error {
-		batches, err := sink.ReadFrames(task.DeadLettersID, txid, frames)
+	err := pin.JournalBackward(task.DeadLettersID, func(txid uint64, entry []byte) error {
+		// An entry can only be read from its start, so tail has the last n so far.
+		var tail []task.DeadLetter
+		err := eachInEntry(txid, entry, func(letter task.DeadLetter) error {
+			tail = append(tail, letter)
+			tail = tail[max(len(tail)-n, 0):]
+			return nil
+		})
 		if err != nil {
 			return err
 		}
-		for _, letters := range slices.Backward(batches) {
-			rows := col.Sequence(letters.Len())
-			slices.Reverse(rows)
-			rows = rows[:min(n, len(rows))]
-			if err := eachLetter(letters.Gather(rows), f); err != nil {
+		for _, letter := range slices.Backward(tail) {
+			if err := f(letter); err != nil {
 				return err
 			}
-			n -= len(rows)
-			if n == 0 {
-				return enough
-			}
+		}
+		n -= len(tail)
+		if n == 0 {
+			return errEnough
 		}
 		return nil
 	})
-	if errors.Is(err, enough) {
+	if errors.Is(err, errEnough) {
 		return nil
 	}
 	return err
 }
 
 // VerifyJournal decodes an entry of the dead letters or of an outbox.
-func VerifyJournal(journal string, txid uint64, frames []byte) error {
+func VerifyJournal(journal string, txid uint64, entry []byte) error {
 	if journal == task.DeadLettersID {
-		return eachInEntry(txid, frames, func(task.DeadLetter) error { return nil })
+		return eachInEntry(txid, entry, func(task.DeadLetter) error { return nil })
 	}
-	_, err := sink.ReadFrames(journal, txid, frames)
-	return err
+	return spool.EachFrame(journal, txid, entry, func(*batch.Batch) error { return nil })
 }

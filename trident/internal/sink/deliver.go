@@ -1,53 +1,24 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/limits"
-	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/task"
 )
 
 const (
-	firstSinkWait   = 100 * time.Millisecond
-	longestSinkWait = 10 * time.Second
+	firstRetryWait   = 100 * time.Millisecond
+	longestRetryWait = 10 * time.Second
 )
-
-// Refused is the error that stops a job when a sink will never take a row.
-type Refused struct {
-	Sink string
-	RowID
-	// JSON shows the row.
-	JSON  string
-	Cause error
-	// topology is the job's name on its cluster, if it has one.
-	topology string
-}
-
-// Error names the row and the way on.
-func (r *Refused) Error() string {
-	place := "--state DIR"
-	if r.topology != "" {
-		place = "--topology " + r.topology
-	}
-	return fmt.Sprintf("sink %s refuses row %d of txid %d, %.500s: %v\n"+
-		"Mend the output and start the job again, or make the row a dead letter: gale state set-aside --sink %s --txid %d --row %d %s",
-		r.Sink, r.Row, r.Txid, r.JSON, r.Cause, r.Sink, r.Txid, r.Row, place)
-}
-
-// Unwrap returns the sink's own error.
-func (r *Refused) Unwrap() error { return r.Cause }
 
 // deliver writes the outbox to the sink until the context ends or an error is permanent.
 func (o *Outbox) deliver(ctx context.Context) error {
@@ -55,44 +26,46 @@ func (o *Outbox) deliver(ctx context.Context) error {
 	if err := o.expire(); err != nil {
 		return err
 	}
-	sometimes := rate.Sometimes{First: 3, Interval: longestSinkWait}
+	sometimes := rate.Sometimes{First: 3, Interval: longestRetryWait}
 	failures := 0
-	// last is when the sink was last called, and pause how long the next write is to wait after that.
-	last, pause := time.Now(), time.Duration(0)
+	lastCall := time.Now()
+	// pause is how long after lastCall the next write is due.
+	var pause time.Duration
 	for ctx.Err() == nil {
 		at, err := o.report()
 		if err != nil {
 			return err
 		}
-		step, due := o.deliverSome, last.Add(pause)
-		switch {
-		case o.writer == nil:
-			// Nothing shortens the wait after an error.
-		case at.Batches == 0 && at.retained == 0:
+		idle := o.writer != nil && at.Batches == 0
+		if idle && at.retained == 0 {
 			o.await(ctx, nil)
 			continue
-		case at.Batches == 0:
-			step, due = o.checkIdle, last.Add(max(pause, limits.Retention.Check))
-		case isFull(at.Backlog) || o.hurried.Load():
-			due = last
 		}
-		if wait := time.Until(due); wait > 0 {
+		if wait := time.Until(lastCall.Add(o.delay(at, pause))); wait > 0 {
 			o.await(ctx, time.After(wait))
 			continue
 		}
 
-		err = task.Contain(func() error { return step(ctx) })
+		keepsUp := false
+		err = task.Contain(func() (err error) {
+			if idle {
+				return o.checkIdle(ctx)
+			}
+			keepsUp, err = o.writeNext(ctx)
+			return err
+		})
 		if _, refused := errors.AsType[*Refused](err); refused {
 			return err
 		}
 		if coordinator.IsPermanent(task.Classify(err)) || ctx.Err() != nil {
 			return o.wrap(err)
 		}
-		o.note(err)
-		last = time.Now()
+		o.setFailure(err)
+		lastCall = time.Now()
 		if err == nil {
-			failures, pause = 0, 0
-			if at.Batches > 0 {
+			failures = 0
+			pause = 0
+			if keepsUp {
 				pause = o.Sink.Info().Pace
 			}
 			continue
@@ -101,79 +74,95 @@ func (o *Outbox) deliver(ctx context.Context) error {
 			o.Spec.Logger.Warn("a sink is failing; its rows wait in the outbox", "sink", o.Spec.Name, "batches", at.Batches, "cause", err)
 		})
 		_ = o.disconnect() // it has already failed
-		pause = backoff.Doubling(failures, firstSinkWait, longestSinkWait)
+		pause = backoff.Doubling(failures, firstRetryWait, longestRetryWait)
 		failures++
 	}
 	return ctx.Err()
 }
 
+// delay returns how long after the last call of the sink the next is due.
+func (o *Outbox) delay(at progress, pause time.Duration) time.Duration {
+	switch {
+	case o.writer == nil:
+		return pause // nothing shortens the wait after an error
+	case at.Batches == 0:
+		return max(pause, limits.Retention.Check)
+	case isFull(at.Backlog) || o.hurried.Load():
+		return 0
+	default:
+		return pause
+	}
+}
+
 // await returns when there may be something to do.
 func (o *Outbox) await(ctx context.Context, timer <-chan time.Time) {
 	select {
-	case <-o.woken:
+	case <-o.notified:
 	case <-timer:
 	case <-ctx.Done():
 	}
 }
 
-func (o *Outbox) note(err error) {
+func (o *Outbox) setFailure(err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.trouble != nil && err == nil {
+	if o.failure != nil && err == nil {
 		o.Spec.Logger.Info("a sink is working again", "sink", o.Spec.Name)
 	}
-	o.trouble = err
+	o.failure = err
 }
 
-func (o *Outbox) deliverSome(ctx context.Context) error {
+// writeNext makes one write, and acknowledges it. It reports whether the sink took all that it could be given.
+func (o *Outbox) writeNext(ctx context.Context) (keepsUp bool, _ error) {
 	o.hurried.Store(false)
 	if o.writer == nil {
 		if err := o.connect(ctx); err != nil {
-			return err
+			return false, err
 		}
 	}
-	d, size := coordinator.Delivery{From: o.marker}, 0
-	var txids []uint64
-	var misfit error
-	err := ReadOutbox(o.Store, o.Spec.Name, func(txid uint64, rows *batch.Batch, bytes int) bool {
-		if !o.takes(rows.Schema()) {
-			misfit = coordinator.Permanent(fmt.Errorf("the rows of txid %d have the columns %v, not %v; deliver them with the pipeline that made them",
-				txid, rows.Schema(), o.Spec.Schema))
-			return false
-		}
-		picked := slices.DeleteFunc(col.Sequence(rows.Len()), func(row int32) bool { return slices.Contains(o.SetAside, RowID{txid, int(row)}) })
-		if len(picked) < rows.Len() {
-			rows = rows.Gather(picked)
-		}
-		d.To, d.Rows = o.markerAt(txid), append(d.Rows, asSchema(rows, o.Spec.Schema))
-		txids, d.Numbers, size = append(txids, txid), append(d.Numbers, picked), size+bytes
-		return size < maxOutboxBytes && !o.Sink.Info().Unmarked
-	})
-	if err = errors.Join(err, misfit); err != nil || len(txids) == 0 {
-		return err
+	w, err := o.nextWrite(ctx)
+	if err != nil || len(w.Rows) == 0 {
+		return false, err
 	}
 	if err := failpoint.Hit("sink/before-write"); err != nil {
-		return err
+		return false, err
 	}
-	err = o.writer.Write(ctx, d)
-	if refused, ok := errors.AsType[*coordinator.RefusedRow](err); ok {
-		for i, row := 0, refused.Index; i < len(d.Rows) && row >= 0; i, row = i+1, row-d.Rows[i].Len() {
-			if row < d.Rows[i].Len() {
-				text, _ := format.JSONEncoder().AppendRow(nil, d.Rows[i], row) // the row is named by its number in any case
-				return &Refused{Sink: o.Spec.Name, RowID: RowID{txids[i], int(d.Numbers[i][row])}, JSON: string(text), Cause: refused.Cause, topology: o.Topology}
-			}
+	err = o.writer.Write(ctx, w.Delivery)
+	if partial, ok := errors.AsType[*coordinator.PartialWrite](err); ok && o.Sink.Info().Unmarked {
+		if err := o.acknowledgeRows(w, partial.Rows); err != nil {
+			return false, err
 		}
+		return false, o.explain(w, partial.Cause)
 	}
-	if err = errors.Join(err, failpoint.Hit("sink/after-write")); err != nil {
-		return err
+	if err := cmp.Or(o.explain(w, err), failpoint.Hit("sink/after-write")); err != nil {
+		return false, err
 	}
-	if err := o.acknowledge(d.To); err != nil {
-		return err
+	o.cursor = w.following
+	if err := o.acknowledge(w.To); err != nil {
+		return false, err
 	}
-	return o.expire()
+	return !w.cut, o.expire()
 }
 
-// takes reports whether rows that were stored with a schema can go to the sink as it is now.
-func (o *Outbox) takes(stored batch.Schema) bool {
-	return slices.Equal(Widened(stored, o.Spec.Schema), o.Spec.Schema)
+// explain returns a write's error, with the row named if the sink has refused one.
+func (o *Outbox) explain(w write, err error) error {
+	if refusal, ok := errors.AsType[*coordinator.RefusedRow](err); ok {
+		if refused := o.nameRefused(w, refusal); refused != nil {
+			return refused
+		}
+	}
+	return err
+}
+
+// acknowledgeRows notes that an unmarked sink has the first rows of a write, which is of one frame.
+func (o *Outbox) acknowledgeRows(w write, rows int) error {
+	numbers := w.Numbers[0]
+	switch {
+	case rows >= len(numbers):
+		return o.acknowledge(w.To)
+	case rows > 0:
+		return o.acknowledge(o.markerAt(position{txid: w.To.Txid, rows: int(numbers[rows])}))
+	default:
+		return nil
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/internal/limits"
+	"github.com/galestream/gale/state"
 )
 
 // An outbox retains deliveries for a sink that rewinds, as far as limits.Retention allows.
@@ -20,20 +21,20 @@ import (
 //
 // The marker should be at 8. Found at 5, it makes 6 to 8 wait again. Found at 2, it is refused.
 //
-// Entries expire only just after the sink has confirmed its marker, so neither an
+// Batches expire only just after the sink has confirmed its marker, so neither an
 // outage nor a job that is stopped for days lets go of what the output may lack.
 
 // A trim costs two synced writes, so each takes about one part in this many of what may be retained.
 const trimParts = 32
 
-// expiry says that the entries up to a txid may be trimmed from a time on.
+// expiry says that the batches up to a txid may be trimmed from a time on.
 type expiry struct {
 	txid uint64
 	at   time.Time
 }
 
 // expiriesOf returns those of the deliveries of earlier runs.
-func expiriesOf(runs []Run) (expiries []expiry) {
+func expiriesOf(runs []JobRun) (expiries []expiry) {
 	for _, run := range runs {
 		if run.Delivered > 0 {
 			expiries = append(expiries, expiry{run.Delivered, time.Unix(run.Started, 0).Add(limits.Retention.Time)})
@@ -45,22 +46,31 @@ func expiriesOf(runs []Run) (expiries []expiry) {
 // acknowledge notes that the sink stands at a marker, which may be an earlier one than before.
 func (o *Outbox) acknowledge(marker coordinator.Marker) error {
 	o.marker = marker
+	at := positionOf(marker)
+	// The bookmark comes second: it says that the sink has all earlier batches.
+	if err := o.acknowledgeBatches(at.whole()); err != nil || !at.isPartial() {
+		return err
+	}
+	return o.Store.SetBookmark(o.journal(), state.Bookmark{Txid: at.txid, Offset: int64(at.rows)})
+}
+
+func (o *Outbox) acknowledgeBatches(through uint64) error {
 	if info := o.Sink.Info(); info.Unmarked || !info.Rewinds {
 		// Nothing would say which rows such an output has lost, so none are retained.
-		return o.Store.Trim(o.journal(), marker.Txid)
+		return o.Store.Trim(o.journal(), through)
 	}
 	part := limits.Retention.Time / trimParts
-	next := expiry{marker.Txid, time.Now().Add(limits.Retention.Time + part).Truncate(part)}
+	next := expiry{txid: through, at: time.Now().Add(limits.Retention.Time + part).Truncate(part)}
 	o.expiries = slices.DeleteFunc(o.expiries, func(e expiry) bool { return e.txid >= next.txid || e.at.Equal(next.at) })
 	o.expiries = append(o.expiries, next)
-	return o.Store.Ack(o.journal(), marker.Txid)
+	return o.Store.Ack(o.journal(), through)
 }
 
 // expire trims what is too old or too much. The sink must just have confirmed its marker.
 func (o *Outbox) expire() error {
 	var through uint64
 	for len(o.expiries) > 0 && !time.Now().Before(o.expiries[0].at) {
-		through = min(o.expiries[0].txid, o.marker.Txid)
+		through = min(o.expiries[0].txid, positionOf(o.marker).whole())
 		o.expiries = o.expiries[1:]
 	}
 	if through > 0 {

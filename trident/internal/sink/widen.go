@@ -33,3 +33,8 @@ func asSchema(rows *batch.Batch, present batch.Schema) *batch.Batch {
 	}
 	return batch.New(present, columns, rows.Len())
 }
+
+// takes reports whether rows that were stored with a schema can go to the sink as it is now.
+func (o *Outbox) takes(stored batch.Schema) bool {
+	return slices.Equal(Widened(stored, o.Spec.Schema), o.Spec.Schema)
+}

@@ -23,17 +23,27 @@ const (
 )
 
 var (
-	finishedName = regexp.MustCompile(`^\d{20}-[0-9a-f]{8}\.[a-z]+$`)
+	finishedName = regexp.MustCompile(`^\d{20}-[0-9a-f]{8}(-\d{10})?\.[a-z]+$`)
 	stagedName   = regexp.MustCompile(`^\.gale-.+\.tmp$`)
 )
 
 func staged(name string) string { return ".gale-" + name + ".tmp" }
 
-// fileName sorts by txid. Its tag keeps apart the files of different sinks, and of
-// a job that was started over, when a consumer gathers them in one place.
+// fileName sorts in the order of delivery: by txid, and then by the count of rows in a file that ends
+// within that batch. Such a name comes before that of the batch's last file, as "-" does before ".".
 func fileName(spec coordinator.SinkSpec, to coordinator.Marker, extension string) string {
-	tag := uint32(xxh3.HashString(to.Incarnation + "/" + spec.Name))
-	return fmt.Sprintf("%020d-%08x.%s", to.Txid, tag, extension)
+	whole, rows := to.Split()
+	if rows > 0 {
+		return fmt.Sprintf("%s-%010d.%s", batchName(spec, whole), rows, extension)
+	}
+	return batchName(spec, whole) + "." + extension
+}
+
+// batchName begins with the txid. Its tag keeps apart the files of different sinks, and of
+// a job that was started over, when a consumer gathers them in one place.
+func batchName(spec coordinator.SinkSpec, whole coordinator.Marker) string {
+	tag := uint32(xxh3.HashString(whole.Incarnation + "/" + spec.Name))
+	return fmt.Sprintf("%020d-%08x", whole.Txid, tag)
 }
 
 // stored is the content of the marker's file.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
@@ -57,12 +58,21 @@ func (w *writer) recover() error {
 			// A backup of both, copied over the folder, gives a marker that fits the state. These rows would be written a second time.
 			err = w.refuse(fmt.Sprintf("it has %s, and its %s has gone back to txid %d. Put the newer marker back, or, "+
 				"if the state was restored with this one, remove the files after that txid", name, markerName, last.Txid))
+		case finishedName.MatchString(name) && w.isLaterInBatch(name, last.Marker):
+			err = w.refuse(fmt.Sprintf("it has %s, and its %s has gone back within txid %d. Put the newer marker back, or, "+
+				"if the state was restored with this one, remove that file and those after it", name, markerName, last.Txid))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isLaterInBatch reports whether a file has rows of a marker's own batch that the marker does not cover.
+func (w *writer) isLaterInBatch(name string, marker coordinator.Marker) bool {
+	whole, rows := marker.Split()
+	return rows > 0 && strings.HasPrefix(name, batchName(w.spec, whole)) && name > fileName(w.spec, marker, w.format.Extension)
 }
 
 func (w *writer) Marker(context.Context) (coordinator.Marker, error) {
