@@ -174,7 +174,7 @@ func (j *job) nextID() BatchID {
 func stage(part *Part, id, previous BatchID, changes pairs) (written int64, _ error) {
 	keys := keysOf(changes.keys()...)
 	for slice := range part.Slices([]Keys{keys}) {
-		sliced, _ := keys.In(slice)
+		sliced, _ := keys.in(slice)
 		touched, err := part.Load(id, previous, []Keys{sliced})
 		if err != nil {
 			return 0, err

@@ -50,7 +50,7 @@ func stageAndCheck(part *Part, id, previous BatchID, changes, old pairs) error {
 	own := changes.within(part.Shards())
 	keys := keysOf(own.keys()...)
 	for slice := range part.Slices([]Keys{keys}) {
-		sliced, _ := keys.In(slice)
+		sliced, _ := keys.in(slice)
 		some := pairs{}
 		for i := range sliced.Hashes {
 			some[string(sliced.Keys.Bytes(i))] = ""

@@ -125,7 +125,7 @@ func (r *replayer) stage(part *Part, block []byte) error {
 		return fmt.Errorf("a delta of %s for batch %v is malformed", part.table.log, r.id)
 	}
 	for slice := range part.Slices([]Keys{keys}) {
-		sliced, rows := keys.In(slice)
+		sliced, rows := keys.in(slice)
 		touched, err := part.Load(r.id, r.previous, []Keys{sliced})
 		if err != nil {
 			return err

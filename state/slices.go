@@ -109,13 +109,19 @@ func measureShards(chunks []Keys) *[Shards]shardLoad {
 	return loads
 }
 
-// In returns the keys that are in a range of shards, and their rows in k.
-func (k Keys) In(shards Range) (_ Keys, rows []int32) {
+// RowsIn returns the rows whose keys are in a range of shards.
+func (k Keys) RowsIn(shards Range) (rows []int32) {
 	for row, hash := range k.Hashes {
 		if shards.Has(ShardOf(hash)) {
 			rows = append(rows, int32(row))
 		}
 	}
+	return rows
+}
+
+// in returns the keys of RowsIn, and those rows.
+func (k Keys) in(shards Range) (_ Keys, rows []int32) {
+	rows = k.RowsIn(shards)
 	if len(rows) == len(k.Hashes) {
 		return k, rows
 	}

@@ -3,6 +3,7 @@ package keyed
 import (
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/samber/lo"
 
@@ -16,15 +17,15 @@ import (
 // Values is one task's shards of a table with a value for each key. It outlives attempts:
 // it may hold a change that has committed but is not yet published.
 //
-// A batch calls Load once, with all the keys that it will change, and then Write.
+// A batch, or each slice of one, calls Load with all the keys that it will change, and then Write.
 type Values struct {
 	store       *state.Store
 	name        string
 	table       *state.Table
 	part        *state.Part
 	task, tasks int
-	// unsynced is set from Write until Sync.
-	unsynced bool
+	// written is set from Write until AwaitFlush.
+	written bool
 }
 
 // NewValues returns a task's shards of the named table.
@@ -45,6 +46,12 @@ func (v *Values) Wrap(err error) error {
 	return fmt.Errorf("table %s: %w", v.name, err)
 }
 
+// Fits reports whether so many keys, of so many bytes in all, can surely be loaded at once.
+func (v *Values) Fits(keys, keyBytes int) bool { return v.part.Fits(keys, keyBytes) }
+
+// Slices cuts Range so that the keys in each piece can be loaded at once. One is written before the next is taken.
+func (v *Values) Slices(lists []state.Keys) iter.Seq[state.Range] { return v.part.Slices(lists) }
+
 // Load finds the distinct keys among some lists, and their committed values.
 func (v *Values) Load(w *task.Work, lists ...state.Keys) (*state.Touched, error) {
 	touched, err := v.part.Load(w.ID, w.Prepare.Previous, lists)
@@ -55,16 +62,16 @@ func (v *Values) Load(w *task.Work, lists ...state.Keys) (*state.Touched, error)
 func (v *Values) Write(w *task.Work, values *batch.Column) error {
 	written, err := v.part.Stage(values)
 	w.Prepared.Written += written
-	v.unsynced = true
+	v.written = true
 	return v.Wrap(err)
 }
 
-// Sync waits until what was written is ready for the commit.
-func (v *Values) Sync() error {
-	if !v.unsynced {
+// AwaitFlush is called once a batch has been written, before it may commit.
+func (v *Values) AwaitFlush() error {
+	if !v.written {
 		return nil
 	}
-	v.unsynced = false
+	v.written = false
 	return v.Wrap(errors.Join(v.part.AwaitFlush(), failpoint.Hit("table/prepared")))
 }
 
@@ -82,9 +89,13 @@ func (v *Values) Get(shard int, key []byte) ([]byte, error) {
 	return value, v.Wrap(err)
 }
 
-// Shards returns the task's.
+// Range returns the task's shards.
+func (v *Values) Range() state.Range { return v.part.Shards() }
+
+// Shards lists them.
 func (v *Values) Shards() []int {
-	return lo.Filter(lo.Range(state.Shards), func(shard, _ int) bool { return state.Owner(shard, v.tasks) == v.task })
+	shards := v.Range()
+	return lo.RangeFrom(shards.First, shards.End-shards.First)
 }
 
 // Size returns the bytes of the whole table on this worker.
@@ -100,6 +111,11 @@ func (v *Values) Size() (int64, error) {
 // Scan passes the committed entries of the task's shards to f.
 func (v *Values) Scan(f func(keys, values *batch.Column) error) error {
 	return v.scan(v.task, v.tasks, f)
+}
+
+// ScanStaged is Scan with what an attempt has written so far laid over the committed entries.
+func (v *Values) ScanStaged(id protocol.BatchID, f func(keys, values *batch.Column) error) error {
+	return v.Wrap(v.part.Scan(id, f))
 }
 
 // ScanShard is Scan for one shard.

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/galestream/gale/batch"
@@ -35,9 +36,11 @@ type Context struct {
 	collections *keyed.Collections
 	emitters    []*task.Emitter
 	observers   []Observer
-	// written is the last Change's, until its batch, writtenBy, has been published.
-	written   *keyed.Changes
-	writtenBy protocol.BatchID
+	// sliced is the table by whose size a batch is cut into slices. It is nil if batches stay whole.
+	sliced *keyed.Values
+	// changedBy is the last batch that had a Change, and dropped has what it gave to KeepDropped until it is published.
+	changedBy protocol.BatchID
+	dropped   []keyed.Changes
 }
 
 type namedValues struct {
@@ -56,8 +59,14 @@ func (c *Context) table(name string) *keyed.Values {
 	return values
 }
 
-// Values returns a value for each key. It is the table that users read.
-func (c *Context) Values() *keyed.Values { return c.table(c.Name) }
+// Values returns a value for each key. It is the table that users read. From then on a batch may come in slices.
+func (c *Context) Values() *keyed.Values {
+	c.sliced = c.table(c.Name)
+	return c.sliced
+}
+
+// KeepBatchesWhole is called after Values by an operator that cannot take a batch in slices.
+func (c *Context) KeepBatchesWhole() { c.sliced = nil }
 
 // Collections returns an ordered collection for each key.
 func (c *Context) Collections() *keyed.Collections {
@@ -90,17 +99,16 @@ func (c *Context) Emitter(o *task.Output) *task.Emitter {
 // Observed reports whether anything follows the operator's table.
 func (c *Context) Observed() bool { return len(c.observers) > 0 }
 
-// Notify tells the observers of a change. An operator whose table is observed calls it once in every batch.
+// Notify tells the observers of a change. An operator whose table is observed calls it once in every Process.
 func (c *Context) Notify(b *Batch, keys, values *batch.Column, rows func() (ChangedRows, error)) error {
 	if !c.Observed() {
 		return nil
 	}
-	c.written = &keyed.Changes{Keys: keys, Values: values}
-	c.writtenBy = b.ID
-	change := &Change{Changes: c.written, Rows: sync.OnceValues(rows)}
+	c.noteChange(b.ID)
+	change := &Change{Changes: &keyed.Changes{Keys: keys, Values: values}, Rows: sync.OnceValues(rows)}
 	for _, o := range c.observers {
 		if err := o.Changed(b, change); err != nil {
-			return c.Values().Wrap(err)
+			return c.table(c.Name).Wrap(err)
 		}
 	}
 	return nil
@@ -120,9 +128,31 @@ func (c *Context) NotifyRows(b *Batch, keys, values *batch.Column, before, after
 	})
 }
 
-// ScanChanged passes to f the task's entries as the last Change leaves them. That batch must not have committed yet.
+func (c *Context) noteChange(id protocol.BatchID) {
+	if c.changedBy != id {
+		c.changedBy = id
+		c.dropped = nil
+	}
+}
+
+// KeepDropped has ScanChanged show some entries, as a Change has them, although the batch then deletes them.
+func (c *Context) KeepDropped(b *Batch, keys, values *batch.Column, dropped []bool) {
+	if !c.Observed() || !slices.Contains(dropped, true) {
+		return
+	}
+	c.noteChange(b.ID)
+	rows := slices.DeleteFunc(col.Sequence(len(dropped)), func(row int32) bool { return !dropped[row] })
+	c.dropped = append(c.dropped, keyed.Changes{Keys: keys.Gather(rows), Values: values.Gather(rows)})
+}
+
+// ScanChanged passes to f the task's entries as the Changes so far leave them. Their batch must not have committed yet.
 func (c *Context) ScanChanged(f func(keys, values *batch.Column) error) error {
-	return c.written.Over(c.Values().Scan, f)
+	for i := range c.dropped {
+		if err := f(c.dropped[i].Keys, c.dropped[i].Values); err != nil {
+			return err
+		}
+	}
+	return c.table(c.Name).ScanStaged(c.changedBy, f)
 }
 
 // EmitRows emits the rows of a table without windows: some encoded keys, and their state.

@@ -12,7 +12,8 @@
 //  2. Calls Schedule, if the operator is a [Scheduler].
 //  3. Takes the timers that are due, or as many as fit a step. In event time it agrees on
 //     that with the operator's other tasks, after calling Narrow if the operator is a [Narrower].
-//  4. Calls [Operator.Process] with the rows and those timers.
+//  4. Calls [Operator.Process] with the rows and those timers. If the operator has Values, and the batch would load
+//     too many bytes of them, it calls it several times, each with a slice: the rows and timers of some shards.
 //  5. Saves the timers and collections, flushes the outputs, and answers the coordinator.
 //
 // If timers are left, batches with no rows follow until none are. An operator needs to do nothing for
@@ -36,7 +37,7 @@ type Operator interface {
 	Process(b *Batch) error
 }
 
-// Batch is one task's part of a batch.
+// Batch is one task's part of a batch, or a slice of that.
 type Batch struct {
 	// Work has the rows, in Parts.
 	*task.Work
@@ -49,6 +50,8 @@ type Batch struct {
 	From, To protocol.Frontier
 	// Limit is how many rows, and how many bytes, the timers of a step should make.
 	Limit task.Limit
+	// Last is set unless more slices of the batch follow.
+	Last bool
 }
 
 // Scheduler is an Operator that sets timers which may be due within the same batch, as for rows that wait for the watermark.
@@ -66,7 +69,7 @@ type Narrower interface {
 
 // Receiver is an Operator or an Observer that takes messages from other tasks. It is given all
 // that its task gets, and ignores those of others. Process may return [task.ErrWaiting] to be
-// called again, with the same Batch, after each.
+// called again, with the same Batch, after each, if the operator keeps its batches whole.
 type Receiver = task.Receiver
 
 // Observed describes something that follows the changes to an operator's table, such as a ranking.
@@ -75,7 +78,7 @@ type Observed interface {
 	Observe(c *Context) Observer
 }
 
-// Observer is told, once in each batch, what the batch does to the task's part of a table.
+// Observer is told, once for each batch or slice, what that does to the task's part of a table.
 type Observer interface {
 	Changed(b *Batch, c *Change) error
 }

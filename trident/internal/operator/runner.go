@@ -44,7 +44,7 @@ func (r *runner) Process(w *task.Work) error {
 	if s.waiting {
 		return task.ErrWaiting
 	}
-	if err := r.operator.Process(&s.Batch); err != nil {
+	if err := r.process(&s.Batch); err != nil {
 		return err
 	}
 	r.step = nil
@@ -82,10 +82,10 @@ func (r *runner) Receive(m task.Message) error {
 	return nil
 }
 
-// Complete comes after the tasks downstream have been told to go on: only the commit needs the deltas to be durable.
+// Complete comes after the tasks downstream have been told to go on: only the commit needs the tables' flushes to be over.
 func (r *runner) Complete(*task.Work) error {
 	for _, t := range r.context.tables {
-		if err := t.Sync(); err != nil {
+		if err := t.AwaitFlush(); err != nil {
 			return err
 		}
 	}
@@ -94,8 +94,8 @@ func (r *runner) Complete(*task.Work) error {
 
 func (r *runner) Publish(id protocol.BatchID) error {
 	c := r.context
-	if c.writtenBy == id {
-		c.written = nil
+	if c.changedBy == id {
+		c.dropped = nil
 	}
 	for _, t := range c.tables {
 		if err := t.Publish(id); err != nil {

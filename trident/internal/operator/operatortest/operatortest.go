@@ -23,6 +23,8 @@ type Tuning struct {
 	Parallelism, BatchRows int
 	// StepRows is as in package limits.
 	StepRows int
+	// Sliced has every batch taken a shard at a time, and spilled.
+	Sliced bool
 	// Crashes has, for each crash, how many commits its run makes first. Each run has one more task than the last.
 	Crashes []int
 }
@@ -30,7 +32,7 @@ type Tuning struct {
 // Tunings has one with no steps, and some with many.
 var Tunings = []Tuning{
 	{Parallelism: 1},
-	{Parallelism: 3, StepRows: 40},
+	{Parallelism: 3, StepRows: 40, Sliced: true},
 	{Parallelism: 2, BatchRows: 100, StepRows: 25, Crashes: []int{5, 4, 6}},
 }
 
@@ -52,7 +54,15 @@ func Stream[T any](topology *trident.Topology, name string, rows []T) *trident.S
 func Finish(t *testing.T, topology *trident.Topology, tuning Tuning) *trident.Job {
 	t.Helper()
 	limits.StepRows = tuning.StepRows
-	t.Cleanup(func() { limits.StepRows = 0 })
+	if tuning.Sliced {
+		limits.SliceBytes = 1
+		limits.StagedBytes = 1
+	}
+	t.Cleanup(func() {
+		limits.StepRows = 0
+		limits.SliceBytes = 0
+		limits.StagedBytes = 0
+	})
 	config := trident.Config{
 		Dir: t.TempDir(), Finish: true, Parallelism: tuning.Parallelism, BatchRows: tuning.BatchRows, Logger: slog.New(slog.DiscardHandler),
 	}

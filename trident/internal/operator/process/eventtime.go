@@ -24,6 +24,8 @@ type inEventTime struct {
 	span int64
 	// narrowed is set if the span ended the step in progress.
 	narrowed bool
+	// made is the rows that the step's slices have emitted beyond those that they took, and fired their timers.
+	made, fired int
 }
 
 const (
@@ -110,7 +112,13 @@ func (p *inEventTime) Process(b *operator.Batch) error {
 		}
 	}
 	emitted, err := p.apply(b, in)
-	p.adapt(emitted-in.Rows.Len(), max(b.Limit.Rows, len(b.Due)))
+	p.made += emitted - in.Rows.Len()
+	p.fired += len(b.Due)
+	if b.Last {
+		p.adapt(p.made, max(b.Limit.Rows, p.fired))
+		p.made = 0
+		p.fired = 0
+	}
 	return err
 }
 

@@ -49,10 +49,10 @@ func (f *feed) Changed(b *operator.Batch, c *operator.Change) error {
 	}
 	best, out := newTops(), newCandidates(layout)
 	var err error
-	if f.Rebuild && b.First() {
-		err = f.scan(best, f.N, protocol.NoTime)
-	} else {
+	if !f.Rebuild || !b.First() {
 		err = f.offerChanged(c, best, out)
+	} else if b.Last {
+		err = f.scan(best, f.N, protocol.NoTime)
 	}
 	if err != nil {
 		return err

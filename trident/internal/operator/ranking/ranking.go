@@ -41,6 +41,7 @@ func (r *Ranking) Bolt(budget *task.Budget) func() core.Bolt {
 	return operator.Bolt(budget, r.State, func(c *operator.Context) operator.Operator {
 		closer := window.NewCloser(c, &r.Table)
 		closer.RowsPerWindow = r.Feed.N
+		c.KeepBatchesWhole() // it may wait for refills
 		return &ranking{Closer: closer, spec: r, newValues: c.Emitter(&r.NewValues)}
 	})
 }

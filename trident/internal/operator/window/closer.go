@@ -141,6 +141,7 @@ func (c *Closer) Write(b *operator.Batch, touched *state.Touched, values *batch.
 			return c.Values.Wrap(err)
 		}
 	}
+	c.KeepDropped(b, touched.Keys, values, dropped)
 	if err := c.Values.Write(b.Work, col.NullWhere(values, dropped)); err != nil {
 		return err
 	}
