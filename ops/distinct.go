@@ -99,6 +99,13 @@ type distinctEncoder struct {
 
 // encode returns a group's count and its state, which is valid until the next call.
 func (e *distinctEncoder) encode(d distinct) (int64, []byte, error) {
+	if len(d.stored) > 0 && d.registers == nil && len(d.hashes) <= maxPatched {
+		state, count, ok := patch(append(e.state[:0], d.stored...), d.hashes)
+		e.state = state
+		if ok {
+			return count, state, nil
+		}
+	}
 	sketched := len(d.stored) > 0 && d.stored[0] != listedForm
 	e.hashes = append(e.hashes[:0], d.hashes...)
 	if len(d.stored) > 0 && !sketched {
@@ -130,12 +137,12 @@ func (e *distinctEncoder) encode(d distinct) (int64, []byte, error) {
 			return 0, nil, err
 		}
 	}
-	counts := all.histogram()
-	if slices.Max(counts[maxRank+1:]) > 0 {
+	counts := countBytes(all[:])
+	if !counts.valid() {
 		return 0, nil, errMalformedDistinct
 	}
 	e.state = all.appendTo(e.state[:0], &counts)
-	return max(counts.estimate(), maxListed+1), e.state, nil
+	return counts.count(), e.state, nil
 }
 
 type distincts struct {

@@ -18,11 +18,11 @@ const (
 
 // The first byte of a stored distinct count says how the rest is laid out.
 const (
-	// listedForm has each hash in 8 bytes. The others have registers.
+	// listedForm has each hash in 8 bytes, in order. The others have registers.
 	listedForm = iota
 	// plainForm has a header and then a byte for each register. Only format 1 has it.
 	plainForm
-	// sparseForm has each register that is not zero, as two bytes of index and one of rank.
+	// sparseForm has each register that is not zero, in order, as two bytes of index and one of rank.
 	sparseForm
 	// packedForm has the smallest rank, then four bits for each register, and then the escapes.
 	// The bits are the register's distance from the smallest. If that is 15 or more, they are
@@ -44,10 +44,13 @@ var errMalformedDistinct = errors.New("a stored distinct count is malformed")
 // that follow its register's index, and a register has the largest rank that it has seen.
 type registers [registerCount]uint8
 
+func registerOf(hash uint64) (index uint16, rank uint8) {
+	return uint16(hash >> (64 - precision)), uint8(bits.LeadingZeros64(hash<<precision|1<<(precision-1)) + 1)
+}
+
 func (r *registers) add(hash uint64) {
-	index := hash >> (64 - precision)
-	rank := bits.LeadingZeros64(hash<<precision|1<<(precision-1)) + 1
-	r[index] = max(r[index], uint8(rank))
+	index, rank := registerOf(hash)
+	r[index] = max(r[index], rank)
 }
 
 // merge adds stored registers, in any of their forms.
@@ -99,14 +102,18 @@ func (r *registers) mergePacked(smallest uint8, pairs *[packedSize]byte, escapes
 // histogram counts the registers of each rank.
 type histogram [math.MaxUint8 + 1]int32
 
-func (r *registers) histogram() (counts histogram) {
-	// Neighbours often have one rank, and with one table each count would wait for the last.
+// valid reports whether every rank is one that a hash can have.
+func (h *histogram) valid() bool { return slices.Max(h[maxRank+1:]) == 0 }
+
+// countBytes counts each value among bytes whose number is a multiple of four.
+func countBytes(b []byte) (counts histogram) {
+	// Neighbours are often equal, and with one table each count would wait for the last.
 	var lanes [4]histogram
-	for i := 0; i < registerCount; i += len(lanes) {
-		lanes[0][r[i]]++
-		lanes[1][r[i+1]]++
-		lanes[2][r[i+2]]++
-		lanes[3][r[i+3]]++
+	for ; len(b) >= len(lanes); b = b[len(lanes):] {
+		lanes[0][b[0]]++
+		lanes[1][b[1]]++
+		lanes[2][b[2]]++
+		lanes[3][b[3]]++
 	}
 	for rank := range counts {
 		counts[rank] = lanes[0][rank] + lanes[1][rank] + lanes[2][rank] + lanes[3][rank]
@@ -152,8 +159,8 @@ var betaCoefficients = [...]float64{
 	-0.116710521803686, 0.0431106699492820, -0.00599583540511831, 0.000449704299509437,
 }
 
-// estimate returns about how many distinct hashes the registers have seen.
-func (h *histogram) estimate() int64 {
+// count returns about how many distinct hashes the registers have seen, which is known to be more than are ever listed.
+func (h *histogram) count() int64 {
 	const m = float64(registerCount)
 	const alpha = 0.7213 / (1 + 1.079/m)
 	empty := float64(h[0])
@@ -166,5 +173,5 @@ func (h *histogram) estimate() int64 {
 	for rank, n := range h[:maxRank+1] {
 		sum += math.Ldexp(float64(n), -rank)
 	}
-	return int64(alpha*m*(m-empty)/(sum+beta) + 0.5)
+	return max(int64(alpha*m*(m-empty)/(sum+beta)+0.5), maxListed+1)
 }

@@ -85,6 +85,27 @@ func TestDistinctCountsAreThoseOfFormatOneInAnyBatches(t *testing.T) {
 	}
 }
 
+// The sizes are those at which the state changes its form, and at which its smallest rank rises.
+func TestDistinctStateIsTheSameAFewValuesAtATime(t *testing.T) {
+	for _, n := range []int{1000, 1030, 2900, 3100, 250_000} {
+		values := lo.Range(n)
+		acc := accumulatorOf(ops.ApproxDistinct("v"), batchOf(0))
+		acc.Init(1)
+		lo.Must0(acc.Add(make([]uint32, n), batchOf(values...)))
+		want := lo.Must(acc.State())
+
+		acc.Init(1)
+		got := lo.Must(acc.State())
+		for _, few := range lo.Chunk(append(values, values[:500]...), 60) {
+			lo.Must0(acc.Load(got))
+			lo.Must0(acc.Add(make([]uint32, len(few)), batchOf(few...)))
+			got = lo.Must(acc.State())
+		}
+		equal(t, got[0].Ints(), want[0].Ints())
+		equal(t, got[1].Bytes(0), want[1].Bytes(0))
+	}
+}
+
 func TestRareRanksOutliveThePackedForm(t *testing.T) {
 	sketch, _ := formatOneSketch(lo.Range(10_000))
 	for register := range uint64(3000) {
