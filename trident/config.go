@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"time"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/core"
-	"github.com/galestream/gale/state"
-	"github.com/galestream/gale/trident/internal/task"
+	"github.com/galestream/gale/core/provider"
+	"github.com/galestream/gale/trident/internal/httpapi"
+	"github.com/galestream/gale/trident/internal/job"
+	"github.com/galestream/gale/trident/internal/plan"
 )
 
 // Config says where a job keeps its state and how it is tuned. Set Dir,
@@ -26,7 +26,7 @@ type Config struct {
 	// Cluster, if set, makes this process one of the job's workers. The cluster keeps
 	// the state, so Dir and Temporary then say nothing of where it is. See package
 	// cluster, whose FromEnv is nil unless the process was started as a worker.
-	Cluster core.Cluster
+	Cluster provider.Cluster
 
 	// Finish closes all windows when the input, which must be bounded, has been read.
 	// The job then takes no more input. Without it, the end of the input is a pause
@@ -36,8 +36,8 @@ type Config struct {
 	// Parallelism is the number of tasks in each stage, at most 256. The default is the number
 	// of cores, or GOMAXPROCS if that is less, and on a cluster that many for each worker.
 	Parallelism int
-	// BatchRows and BatchBytes cap the records that one batch reads. The defaults
-	// are 262,144 and 32 MiB. A batch never waits to fill up.
+	// BatchRows and BatchBytes cap the records that one batch reads. The defaults follow the
+	// cores and Memory: 262,144 and 32 MiB for up to 8 cores and 512 MiB. A batch never waits to fill up.
 	BatchRows, BatchBytes int
 	// Memory is the budget in bytes for the tables' keys and values; what does not
 	// fit stays on disk. The default is 512 MiB. Each worker has its own.
@@ -61,6 +61,10 @@ type Config struct {
 	Token string
 	Hosts []string
 
+	// Background lets other threads, such as those that answer requests, run ahead
+	// of the job's tasks, which keep their share of the cores. It acts only on Linux.
+	Background bool
+
 	// Logger gets retries, a sample of the dead letters, and sources' troubles.
 	// The default is slog.Default().
 	Logger *slog.Logger
@@ -69,40 +73,22 @@ type Config struct {
 	Clock coordinator.Clock
 }
 
-type systemClock struct{}
+// maxBatchBytes keeps a batch's columns far below Arrow's 2 GiB.
+const maxBatchBytes = 512 << 20
 
-func (systemClock) Now() time.Time { return time.Now() }
-
-func (systemClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
-
-const (
-	// maxBatchBytes keeps a batch's columns far below Arrow's 2 GiB.
-	maxBatchBytes   = 512 << 20
-	maxTasks        = state.Shards
-	batchesInFlight = 3
-	trialRecords    = 1000
-)
-
-// tuned checks the tuning and fills in its defaults.
-func (c Config) tuned() (Config, error) {
-	var errs []error
-	inRange := func(name string, value, most int64) {
+func (c Config) checkTuning() error {
+	inRange := func(name string, value, most int64) error {
 		if value < 0 || value > most {
-			errs = append(errs, fmt.Errorf("the setting Config.%s is %d; want 1 to %d, or 0 for the default", name, value, most))
+			return fmt.Errorf("the setting Config.%s is %d; want 1 to %d, or 0 for the default", name, value, most)
 		}
+		return nil
 	}
-	inRange("Parallelism", int64(c.Parallelism), maxTasks)
-	inRange("BatchRows", int64(c.BatchRows), 1<<30)
-	inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes)
-	inRange("Memory", c.Memory, 1<<50)
-
-	usual := task.DefaultBatch(cmp.Or(c.Memory, 512<<20), runtime.GOMAXPROCS(0))
-	c.BatchRows = cmp.Or(c.BatchRows, usual.Rows)
-	c.BatchBytes = cmp.Or(c.BatchBytes, usual.Bytes)
-	c.Retries = max(0, cmp.Or(c.Retries, 10))
-	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.Clock = cmp.Or[coordinator.Clock](c.Clock, systemClock{})
-	return c, errors.Join(errs...)
+	return errors.Join(
+		inRange("Parallelism", int64(c.Parallelism), plan.MaxTasks),
+		inRange("BatchRows", int64(c.BatchRows), 1<<30),
+		inRange("BatchBytes", int64(c.BatchBytes), maxBatchBytes),
+		inRange("Memory", c.Memory, 1<<50),
+	)
 }
 
 func (c Config) checkPlace() error {
@@ -111,3 +97,33 @@ func (c Config) checkPlace() error {
 	}
 	return nil
 }
+
+// forJob fills in the defaults.
+func (c Config) forJob() job.Config {
+	return job.Config{
+		Dir:         c.Dir,
+		Temporary:   c.Temporary,
+		Cluster:     c.Cluster,
+		Finish:      c.Finish,
+		Parallelism: c.Parallelism,
+		Batch:       coordinator.Limit{Rows: c.BatchRows, Bytes: c.BatchBytes},
+		Memory:      cmp.Or(c.Memory, 512<<20),
+		Retries:     max(0, cmp.Or(c.Retries, 10)),
+		SkipTrial:   c.SkipTrial,
+		Background:  c.Background,
+		Logger:      c.logger(),
+		Clock:       cmp.Or[coordinator.Clock](c.Clock, systemClock{}),
+	}
+}
+
+func (c Config) forServer() httpapi.Options {
+	return httpapi.Options{Address: c.HTTP, Token: c.Token, Hosts: c.Hosts, OnCluster: c.Cluster != nil, Logger: c.logger()}
+}
+
+func (c Config) logger() *slog.Logger { return cmp.Or(c.Logger, slog.Default()) }
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time { return time.Now() }
+
+func (systemClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }

@@ -3,12 +3,9 @@ package trident
 import (
 	"context"
 
-	"github.com/samber/lo"
-
-	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/trident/internal/deadletter"
-	"github.com/galestream/gale/trident/internal/task"
+	"github.com/galestream/gale/trident/internal/job"
+	"github.com/galestream/gale/trident/internal/plan"
 )
 
 // DeadLetter is a record or a row that was set aside, and why. It commits with
@@ -29,25 +26,18 @@ type DeadLetter struct {
 	Row string
 }
 
-func readDeadLetters(ctx context.Context, from *pins, f func(DeadLetter) error) error {
-	s, err := from.snapshot(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Release()
-	return deadletter.Read(s.Pin, func(letter task.DeadLetter) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return f(DeadLetter(letter))
-	})
-}
-
 // DeadLettersTo writes the job's dead letters to a sink in place of its store.
 // Their columns are the fields of [DeadLetter], in lower case.
 func (t *Topology) DeadLettersTo(name string, to coordinator.Sink) {
-	n := t.node(callSite())
-	t.claim(n.site, "sink for", "dead-letters")
-	n.columns, t.deadLetters = t.newColumns(lo.Must(batch.SchemaOf[task.DeadLetter]())), n
-	t.sink(n, name, to)
+	t.plan.Add(callSite(), &plan.Sink{Name: name, To: to})
+}
+
+// DeadLetters passes every committed dead letter to f, oldest first.
+func (j *Job) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
+	return j.job.DeadLetters(ctx, func(letter job.DeadLetter) error { return f(DeadLetter(letter)) })
+}
+
+// DeadLetters passes every dead letter to f, oldest first.
+func (s *Stored) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
+	return s.stored.DeadLetters(ctx, func(letter job.DeadLetter) error { return f(DeadLetter(letter)) })
 }

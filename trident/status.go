@@ -1,12 +1,42 @@
 package trident
 
 import (
-	"cmp"
-	"errors"
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/trident/internal/job"
 )
+
+// Stats accounts for a job's input, over all its runs. Every record was skipped,
+// became a dead letter, or went through the pipeline.
+type Stats struct {
+	// Txid is the last committed batch.
+	Txid uint64
+	// Records counts what the sources yielded. Skipped counts those with nothing in
+	// them, such as blank lines and tombstones.
+	Records, Skipped int64
+	// DeadLetters counts the records and rows that were set aside.
+	DeadLetters int64
+	// DroppedLetters counts those of them that [Stored.DropDeadLetters] has removed since.
+	DroppedLetters int64
+	// Late counts the rows that came too late for a step or for some of their sliding
+	// windows, and those that went to [Stream.Late]. One that a step missed altogether
+	// is among the dead letters too.
+	Late int64
+	// PartlyLate counts those of them that missed only some of their sliding windows, and are in the others.
+	PartlyLate int64
+	// Watermark is the smallest of the streams', or zero while there is none.
+	// Finished is set once all windows have been closed.
+	Watermark time.Time
+	Finished  bool
+}
+
+// Stats accounts for all that the job has committed, in this run and earlier ones.
+func (j *Job) Stats() Stats { return Stats(j.job.Stats()) }
+
+// RunStats is like Stats, but counts this run alone.
+func (j *Job) RunStats() Stats { return Stats(j.job.RunStats()) }
 
 // State is what a job is doing.
 type State string
@@ -14,20 +44,16 @@ type State string
 // The states of a job. The last three are final, except that a finished job on a cluster
 // runs again if it regroups.
 const (
-	Running   State = "running"
-	Retrying  State = "retrying"  // a batch has failed and is tried again
-	Stalled   State = "stalled"   // a source or the blob store is out of reach, an outbox is full, or a batch has taken over a minute
-	Inactive  State = "inactive"  // on a cluster: it has been deactivated, so it answers reads and starts no batch
-	Waiting   State = "waiting"   // on a cluster: for a part in an epoch, and for the other workers
-	Restoring State = "restoring" // on a cluster: this worker is fetching its shards
-	Finished  State = "finished"  // bounded input has been read to its end
-	Stopped   State = "stopped"   // as it was asked to
-	Failed    State = "failed"
+	Running   = State(job.Running)   // "running"
+	Retrying  = State(job.Retrying)  // "retrying": a batch has failed and is tried again
+	Stalled   = State(job.Stalled)   // "stalled": a source or the blob store is out of reach, an outbox is full, or a batch has taken over a minute
+	Inactive  = State(job.Inactive)  // "inactive", on a cluster: it has been deactivated, so it answers reads and starts no batch
+	Waiting   = State(job.Waiting)   // "waiting", on a cluster: for a part in an epoch, and for the other workers
+	Restoring = State(job.Restoring) // "restoring", on a cluster: this worker is fetching its shards
+	Finished  = State(job.Finished)  // "finished": bounded input has been read to its end
+	Stopped   = State(job.Stopped)   // "stopped", as it was asked to
+	Failed    = State(job.Failed)    // "failed"
 )
-
-var states = []State{Running, Retrying, Stalled, Inactive, Waiting, Restoring, Finished, Stopped, Failed}
-
-const stallAfter = time.Minute
 
 // Status is how a job is getting on.
 type Status struct {
@@ -49,17 +75,6 @@ type Status struct {
 	Latency time.Duration
 	Streams []StreamStatus
 	Sinks   []SinkStatus
-
-	// waiting is the age of the oldest record in the next batch to commit, and ready is set once all readers are open.
-	waiting time.Duration
-	ready   bool
-	// paused is set when the job is inactive, also if it is stalled besides.
-	paused bool
-}
-
-// size returns nil if the worker has yet to see the state.
-func (s Status) size() *int64 {
-	return lo.Ternary(s.StateBytes > 0 || s.State != Waiting && s.State != Restoring, &s.StateBytes, nil)
 }
 
 // StreamStatus is where one stream stands.
@@ -70,41 +85,49 @@ type StreamStatus struct {
 	LagUnit string
 }
 
+// SinkStatus says how a sink is doing.
+type SinkStatus struct {
+	Name, Output string
+	// Batches and Bytes measure the rows that have committed and are not yet delivered.
+	Batches int
+	Bytes   int64
+	// Err is why the last delivery failed, or nil.
+	Err error
+}
+
 // Status does no I/O, and may be called also after the job has stopped. On a cluster it
 // covers all workers, with what the others said up to a second ago.
 func (j *Job) Status() Status {
-	all, running := j.total()
-	s := Status{
-		Stats: j.Stats(), Retries: all.Retries, StateBytes: all.StateBytes, CommitTime: all.CommitTime, Latency: max(all.Latency, all.Waiting),
-		waiting: all.Waiting, ready: all.Opened, paused: all.inactive,
+	s := j.job.Status()
+	return Status{
+		Stats: Stats(s.Stats), State: State(s.State), Err: publicError(s.Err),
+		Restored: s.Restored, ToRestore: s.ToRestore, Retries: s.Retries, StateBytes: s.StateBytes,
+		CommitTime: s.CommitTime, Latency: s.Latency,
+		Streams: lo.Map(s.Streams, func(stream job.StreamStatus, _ int) StreamStatus { return StreamStatus(stream) }),
+		Sinks: lo.Map(s.Sinks, func(out job.SinkStatus, _ int) SinkStatus {
+			out.Err = publicError(out.Err)
+			return SinkStatus(out)
+		}),
 	}
-	for i, n := range j.topology.sources() {
-		info := n.bolt.source.source.Info()
-		s.Streams = append(s.Streams, StreamStatus{Name: n.bolt.source.name, Input: info.Input, Lag: lo.NthOr(all.Lags, i, -1), LagUnit: info.LagUnit})
+}
+
+// Sinks returns the status of each of the job's sinks.
+func (j *Job) Sinks() []SinkStatus { return j.Status().Sinks }
+
+// Lacking counts the records of a stream that went through the pipeline without a field that it
+// uses. Their rows had null there. A record that gives the field as null does not lack it.
+type Lacking struct {
+	Stream, Field string
+	Records       int64
+}
+
+// Lacking returns a count, over all the job's runs, for each field that some record has lacked.
+// They are in order of stream and field.
+func (j *Job) Lacking() []Lacking { return lackingOf(j.job.Lacking()) }
+
+func lackingOf(counts []job.Lacking) (lacking []Lacking) {
+	for _, count := range counts {
+		lacking = append(lacking, Lacking(count))
 	}
-	s.Sinks = lo.Map(j.topology.sinks(), func(n *node, i int) SinkStatus {
-		sink := lo.NthOrEmpty(all.Sinks, i)
-		return SinkStatus{Name: n.bolt.name, Output: n.bolt.sink.sink.Info().Output, Batches: sink.Batches, Bytes: sink.Bytes, Err: sink.Failing.err}
-	})
-	switch over, r := j.over(), j.run.Load(); {
-	case over && j.err != nil && !errors.Is(j.err, errStoppedEarly):
-		s.State, s.Err = Failed, j.err
-	case over && (j.member == nil || j.member.life.Err() != nil || r != nil && r.finished.Load()):
-		s.State = lo.Ternary(j.finished.Load(), Finished, Stopped)
-	case !running:
-		_, lost := j.member.heard()
-		progress := &j.member.replica.Progress
-		if s.ToRestore = progress.Total.Load(); s.ToRestore > 0 {
-			s.State, s.Restored, s.Err = Restoring, min(progress.Done.Load(), s.ToRestore), j.member.replica.Trouble()
-		} else {
-			s.State, s.Err = Waiting, cmp.Or(j.member.worker.Trouble(), j.member.replica.Trouble(), lost)
-		}
-	case all.Retrying.err != nil:
-		s.State, s.Err = Retrying, all.Retrying.err
-	case all.Stall.err != nil:
-		s.State, s.Err = Stalled, all.Stall.err
-	default:
-		s.State = lo.Ternary(all.inactive, Inactive, Running)
-	}
-	return s
+	return lacking
 }

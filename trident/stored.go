@@ -2,15 +2,10 @@ package trident
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"slices"
 
-	"github.com/samber/lo"
-
-	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/internal/suggest"
+	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/job"
 )
 
 // ErrNoState is what [Inspect] returns for a folder that no job has run in.
@@ -18,77 +13,109 @@ var ErrNoState = state.ErrNoStore
 
 // Stored is the state that a job has left in a folder. It can be read, checked,
 // backed up and mended without the program that wrote it, from one goroutine.
-type Stored struct {
-	store   *state.Store
-	last    protocol.Record
-	catalog catalog
-}
+type Stored struct{ stored *job.Stored }
 
 // Inspect opens a job's folder. It fails while the job is running.
 func Inspect(dir string) (*Stored, error) {
-	store, err := state.Open(dir, state.Options{MustExist: true})
+	stored, err := job.Inspect(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stored{store: store}
-	if s.last, err = lastRecord(store); err == nil {
-		s.catalog, err = decodeCatalog(s.last)
-	}
-	if err != nil {
-		_ = store.Close() // the first error is the one that matters
-		return nil, fmt.Errorf("state in %s: %w", dir, err)
-	}
-	return s, nil
+	return &Stored{stored}, nil
 }
 
+// Close lets go of the folder.
+func (s *Stored) Close() error { return s.stored.Close() }
+
 // Tables returns the names of all stored tables, with those that the pipeline no longer has.
-func (s *Stored) Tables() []string {
-	return slices.DeleteFunc(sortedNames(s.catalog.Tables), func(name string) bool { return s.catalog.Tables[name].Hidden })
-}
+func (s *Stored) Tables() []string { return s.stored.Tables() }
 
 // Table returns a stored table, which can only be read.
 func (s *Stored) Table(name string) (*Table, error) {
-	entry, ok := s.catalog.Tables[name]
-	switch {
-	case s.last.Batch.Txid == 0:
-		return nil, fmt.Errorf("no table %q: the job has not committed a batch yet", name)
-	case !ok || entry.Hidden:
-		return nil, fmt.Errorf("no table %q%s", name, suggest.Hint(name, s.Tables()))
+	reader, err := s.stored.Table(name)
+	if err != nil {
+		return nil, err
 	}
-	t := &Table{name: name, layout: entry.Layout}
-	t.attach(&pins{store: s.store}, entry.gapsAt(s.last))
+	t := new(Table)
+	t.reader.Store(reader)
 	return t, nil
 }
 
 // Stats accounts for all that the job has committed.
-func (s *Stored) Stats() Stats { return statsOf(s.last) }
+func (s *Stored) Stats() Stats { return Stats(s.stored.Stats()) }
 
-// DeadLetters passes every dead letter to f, oldest first.
-func (s *Stored) DeadLetters(ctx context.Context, f func(DeadLetter) error) error {
-	return readDeadLetters(ctx, &pins{store: s.store}, f)
+// Lacking is as [Job.Lacking].
+func (s *Stored) Lacking() []Lacking { return lackingOf(s.stored.Lacking()) }
+
+// Verify reads all that is stored, checks it against its checksums, and decodes
+// every row, timer, dead letter and undelivered row. It returns an error that names
+// each damaged place, up to ten for a table, and separately whatever kept it from finishing.
+func (s *Stored) Verify(ctx context.Context) (damage []error, _ error) { return s.stored.Verify(ctx) }
+
+// Contents describes all that a state folder holds.
+type Contents struct {
+	Job, Incarnation string
+	// RestoredFrom has the commit of each backup that the job descends from, oldest first.
+	RestoredFrom []coordinator.Marker
+	Streams      []StoredStream
+	Tables       []StoredTable
+	Sinks        []StoredSink
+	// DeadLetterBytes is the size of the dead letters that are stored.
+	DeadLetterBytes int64
 }
 
-// Close lets go of the folder.
-func (s *Stored) Close() error { return s.store.Close() }
-
-func mustHave[V any](kind, name string, stored map[string]V) error {
-	if _, ok := stored[name]; !ok {
-		return fmt.Errorf("no %s %q%s", kind, name, suggest.Hint(name, sortedNames(stored)))
-	}
-	return nil
+// StoredStream is what is stored of a source.
+type StoredStream struct {
+	Name, Input string
+	// Positions counts the positions that are kept: one for each partition or file.
+	Positions int
+	// LastRead is the last txid that held records of it.
+	LastRead uint64
 }
 
-// amend makes a changed copy of the last record the next batch, which write commits.
-func (s *Stored) amend(record protocol.Record, next catalog, write func(protocol.Record) error) error {
-	epoch, err := s.store.RaiseEpoch()
+// StoredTable describes a table.
+type StoredTable struct {
+	Name string
+	// Hidden is set for state that has no rows to show, such as that of [Grouped.Distinct].
+	Hidden  bool
+	Ranking bool
+	// InPipeline says whether the pipeline had it when the job last committed.
+	InPipeline bool
+	Gaps       []Gap
+	// Bytes is the size of its keys and values and TimerBytes that of its timers.
+	// StoredBytes is about what the two take in pages and deltas.
+	Bytes, TimerBytes, StoredBytes int64
+}
+
+// StoredSink describes a sink's outbox.
+type StoredSink struct {
+	Name, Output string
+	// Delivered is the last txid whose rows the sink is known to have.
+	Delivered uint64
+	// Batches and Bytes measure the rows that wait.
+	Batches int
+	Bytes   int64
+}
+
+// Contents lists what is stored, in order of name. It reads the last commit alone,
+// so it is quick, and works when a table is damaged.
+func (s *Stored) Contents() (Contents, error) {
+	stored, err := s.stored.Contents()
 	if err != nil {
-		return err
+		return Contents{}, err
 	}
-	record.Batch = protocol.BatchID{Txid: s.last.Batch.Txid + 1, Attempt: protocol.Attempt{Epoch: epoch}}
-	record.Catalog = lo.Must(json.Marshal(next))
-	if err := write(record); err != nil {
-		return err
+	c := Contents{Job: stored.Job, Incarnation: stored.Incarnation, RestoredFrom: stored.RestoredFrom, DeadLetterBytes: stored.DeadLetterBytes}
+	for _, stream := range stored.Streams {
+		c.Streams = append(c.Streams, StoredStream(stream))
 	}
-	s.last, s.catalog = record, next
-	return nil
+	for _, t := range stored.Tables {
+		c.Tables = append(c.Tables, StoredTable{
+			Name: t.Name, Hidden: t.Hidden, Ranking: t.Ranking, InPipeline: t.InPipeline, Gaps: gapsOf(t.Gaps),
+			Bytes: t.Bytes, TimerBytes: t.TimerBytes, StoredBytes: t.StoredBytes,
+		})
+	}
+	for _, sink := range stored.Sinks {
+		c.Sinks = append(c.Sinks, StoredSink(sink))
+	}
+	return c, nil
 }

@@ -172,9 +172,9 @@ func withAdvice(ctx context.Context, err error) error {
 		return fmt.Errorf("%w\nIf the input is CSV or TSV, pass --format csv; or pass --skip-trial to go on regardless", err)
 	case errors.Is(err, trident.ErrWrongSchema):
 		return fmt.Errorf("%w\nCheck the input and the flags, or pass --skip-trial to go on regardless", err)
-	case errors.Is(err, trident.ErrMismatch) && strings.Contains(err.Error(), "AllowGaps"):
+	case errors.Is(err, trident.ErrMissedInput):
 		return fmt.Errorf("%w\nPass --allow-gaps to count from here on, or read the input again after 'gale state drop --stream input'", err)
-	case errors.Is(err, trident.ErrMismatch) && strings.Contains(err.Error(), "the contents of table"):
+	case errors.Is(err, trident.ErrContentsChanged):
 		return fmt.Errorf("%w\nA stored job keeps its --sum and its --scale, and one that has run without --scale cannot take it up", err)
 	case errors.Is(err, kafka.ErrLost):
 		return fmt.Errorf("%w\nPass --skip-lost to go on without those records", err)

@@ -169,7 +169,7 @@ func (f *aggregateFlags) config(logger *slog.Logger) (trident.Config, error) {
 	return trident.Config{
 		Dir: f.state, Temporary: !f.keepsState(), Cluster: f.role.cluster,
 		Parallelism: f.parallelism, BatchRows: f.batchRows, Memory: int64(f.memory),
-		HTTP: f.http, Token: token, Hosts: f.hosts,
+		HTTP: f.http, Background: f.http != "", Token: token, Hosts: f.hosts,
 		SkipTrial: f.skipTrial, Logger: logger,
 	}, err
 }

@@ -26,6 +26,10 @@ const (
 
 // engineLayers is the same for the packages within the engine.
 var engineLayers = [][]string{
+	{"httpapi"},
+	{"job"},
+	{"plan"},
+	{"catalog"},
 	{"operator"},
 	{"source", "deadletter", "call"},
 	{"shuffle", "keyed", "sink"},

@@ -1,0 +1,14 @@
+package trident
+
+import (
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/trident/internal/catalog"
+	"github.com/galestream/gale/trident/internal/plan"
+)
+
+// Declared returns what the catalog is told of a topology, so that a test can compare the two without a store.
+func Declared(t *Topology) catalog.Pipeline { return plan.Declare(lo.Must(plan.Compile(t.plan))) }
+
+// PeakBytes returns the most that the tasks of a job in one process have held at once, by their own accounting.
+func PeakBytes(j *Job) int64 { return j.job.Budget().Peak() }

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/trident/internal/catalog"
+)
+
+// Declare returns what the catalog is told of a plan.
+func Declare(c *Compiled) catalog.Pipeline {
+	pipeline := catalog.Pipeline{Job: c.Name}
+	for _, s := range c.Sources() {
+		pipeline.Streams = append(pipeline.Streams, catalog.DeclaredStream{
+			Name: s.Name, Input: s.From.Info().Input, HasTombstones: s.hasTombstones(), Timing: s.timing(),
+		})
+	}
+	for _, t := range c.Tables() {
+		pipeline.Tables = append(pipeline.Tables, catalog.DeclaredTable{Table: t.entry(), Name: t.Name, Site: t.node.Site, AllowGaps: t.allowGaps})
+	}
+	for _, s := range c.Sinks() {
+		entry := catalog.Sink{Output: s.To.Info().Output, Schema: s.node.Columns.Schema()}
+		pipeline.Sinks = append(pipeline.Sinks, catalog.DeclaredSink{Sink: entry, Name: s.Name})
+	}
+	return pipeline
+}
+
+func (t *Table) entry() catalog.Table {
+	n := t.node
+	entry := catalog.Table{
+		Layout: t.Layout(), Hidden: t.hidden, Contents: t.contents,
+		Input: t.input(), Streams: sourceNames(n.sources()), FedBy: n.tablesUpstream(),
+		EmitsClosed: t.closed != nil && len(t.closed.Next) > 0,
+	}
+	if t.byEventTime {
+		columns := lo.Map(n.sources(), func(s *Source, _ int) string { return strings.ToLower(s.node.Time.Name) })
+		entry.EventTime = catalog.EventTime{Window: t.window, HasLateness: t.hasWatermark, Columns: columns}
+	}
+	if r := t.ranking(); r != nil {
+		entry.Ranking = catalog.Ranking{Of: r.of.Name, N: r.N, By: r.by, Descending: r.Descending}
+	}
+	return entry
+}
+
+func (t *Table) input() catalog.Input {
+	return lo.FlatMap(t.node.Inputs, func(in *Node, _ int) []catalog.Origin { return in.origin })
+}
+
+// tablesUpstream returns the tables that n's rows are made from. One that only filters, as Distinct does, is not among them.
+func (n *Node) tablesUpstream() (names []string) {
+	for _, in := range n.Inputs {
+		names = append(names, in.tablesUpstream()...)
+		if in.Table != nil && !in.passesOn(in.Inputs[0]) {
+			names = append(names, in.Table.Name)
+		}
+	}
+	return lo.Uniq(names)
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/trident/internal/sink"
+	"github.com/galestream/gale/trident/internal/task"
+)
+
+// Sink writes rows to an output. One without an input gets the job's dead letters.
+type Sink struct {
+	Name string
+	To   coordinator.Sink
+
+	node *Node
+}
+
+func (s *Sink) bind(n *Node) {
+	s.node = n
+	if s.takesDeadLetters() {
+		n.plan.claim(n.Site, "sink for", "dead-letters")
+		n.Columns = n.plan.newColumns(lo.Must(batch.SchemaOf[task.DeadLetter]()))
+	}
+	if n.Function != "" {
+		n.mistake(errors.New("a DRPC stream ends in Return, not in a sink"))
+	}
+	n.plan.claim(n.Site, "sink", s.Name)
+	n.Bolt = &Bolt{prefix: "sink", name: s.Name, role: writes, single: true}
+	if s.To == nil {
+		n.mistake(fmt.Errorf("sink %q is nil", s.Name))
+		return
+	}
+	n.Bolt.does = s.To.Info().Output
+}
+
+func (s *Sink) takesDeadLetters() bool { return len(s.node.Inputs) == 0 }
+
+// Spec returns what the sink is told of its rows. It lacks what only a run knows.
+func (s *Sink) Spec() coordinator.SinkSpec {
+	n := s.node
+	spec := coordinator.SinkSpec{Name: s.Name, Schema: n.Columns.Schema(), Keyed: n.Keyed}
+	if n.Keyed {
+		spec.Keys = lo.Map(n.Key, func(key Column, _ int) int { return indexOf(n.Columns, key) })
+	}
+	return spec
+}
+
+// fileWriter is a sink that writes files, and fileReader a source that reads them.
+type (
+	fileWriter interface{ SamplePath() string }
+	fileReader interface{ Reads(path string) bool }
+)
+
+// check finds a stream that feeds the sink and would read its files, and so count them again.
+func (s *Sink) check(n *Node) (errs []error) {
+	writer, ok := s.To.(fileWriter)
+	if !ok {
+		return nil
+	}
+	for _, source := range n.sources() {
+		reader, ok := source.From.(fileReader)
+		if ok && reader.Reads(writer.SamplePath()) {
+			errs = append(errs, fmt.Errorf("%s: stream %s would read the files that sink %s writes, such as %s: write to a folder outside its pattern",
+				n.Site, source.Name, s.Name, writer.SamplePath()))
+		}
+	}
+	return errs
+}
+
+func (s *Sink) input(n *Node, _ int, _ liveColumns) shipping {
+	return toAnyTask(n.Columns).inOrder(n.Inputs[0])
+}
+
+func (s *Sink) lower(n *Node, l *lowering) task.Spec {
+	return &sink.Sink{Outbox: l.Outboxes[s.Name], Number: slices.Index(n.plan.Sinks(), s), Temporary: l.Temporary}
+}
