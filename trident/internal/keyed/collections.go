@@ -46,15 +46,24 @@ func (c *Collections) Of(shard int, key []byte) Collection {
 	return Collection{c, pageKey{shard: shard, key: string(key)}}
 }
 
+// Unused reports whether no key of this worker had a collection at the last commit.
+func (c *Collections) Unused() (bool, error) {
+	size, err := c.values.Size()
+	return size == 0, err
+}
+
 // Save stages the batch's changes.
 func (c *Collections) Save(w *task.Work) error {
 	var writes Writes
+	size := 0
 	for key, p := range c.pages {
+		size += p.size + len(p.entries)*entryOverhead
 		if p.dirty {
 			writes.Put(key.shard, key.stored(), p.encode())
 		}
 	}
 	if len(c.pages) > 0 {
+		w.Account(size) // so that later batches are smaller, if this one read too many
 		c.pages = map[pageKey]*page{}
 	}
 	return writes.apply(w, c.values)

@@ -11,7 +11,7 @@ import (
 )
 
 // pageBytes is the size past which a page of a collection is split.
-const pageBytes = 4 << 10
+const pageBytes = 2 << 10
 
 // page is one node of a collection's B+ tree.
 type page struct {
@@ -28,6 +28,9 @@ type page struct {
 }
 
 type entry struct{ key, value []byte }
+
+// entryOverhead is the memory of an entry beside its bytes.
+const entryOverhead = 48
 
 func (e entry) size() int { return len(e.key) + len(e.value) + 2 }
 

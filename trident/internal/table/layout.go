@@ -20,8 +20,8 @@ import (
 //	form       entry's key                entry's value
 //	plain      keys                       state
 //	windows    keys, block of windows     spans: see Grid
-//	sessions   keys, start                a closed session
-//	           keys, OpenSessions         spans: the open ones
+//	sessions   keys, start                one session
+//	           keys, OpenSessions         spans: the latest open ones
 //	ranking    the window's start, if any its rows in order: see Ranked
 //
 // What follows the keys is a suffix of eight bytes. All entries of a key are in that key's shard.
@@ -41,8 +41,8 @@ type Layout struct {
 	Ranked  bool     `json:"ranked,omitempty"`
 }
 
-// OpenSessions is the suffix of the entry that has a key's open sessions. A closed session
-// moves to an entry of its own, so that the sessions which are kept do not slow the key's later rows.
+// OpenSessions is the suffix of the entry that has a key's latest open sessions. Any other
+// moves to an entry of its own, so that it does not slow the key's later rows.
 const OpenSessions = math.MaxInt64
 
 // WindowSchema follows the keys in a table with windows.

@@ -2,6 +2,7 @@
 package each
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/samber/lo"
@@ -36,8 +37,10 @@ type each struct {
 	origins []int32
 }
 
-func (e *each) Push(w *task.Work, in task.Rows) error {
-	result, err := e.run(w.Task.Context(), in.Batch(e.Reads))
+func (e *each) Push(w *task.Work, in task.Rows) error { return e.push(w.Task.Context(), w, in) }
+
+func (e *each) push(ctx context.Context, w *task.Work, in task.Rows) error {
+	result, err := e.run(ctx, in.Batch(e.Reads))
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.Name, err)
 	}

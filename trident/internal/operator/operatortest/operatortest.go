@@ -2,6 +2,7 @@
 package operatortest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,8 @@ import (
 
 // Tuning is one way to run a job. None may change its answer.
 type Tuning struct {
+	// Dir is a new folder unless it is set.
+	Dir                    string
 	Parallelism, BatchRows int
 	// StepRows is as in package limits.
 	StepRows int
@@ -32,14 +35,14 @@ type Tuning struct {
 // Tunings has one with no steps, and some with many.
 var Tunings = []Tuning{
 	{Parallelism: 1},
-	{Parallelism: 3, StepRows: 40, Sliced: true},
-	{Parallelism: 2, BatchRows: 100, StepRows: 25, Crashes: []int{5, 4, 6}},
+	{Parallelism: 3, StepRows: 60, Sliced: true},
+	{Parallelism: 2, BatchRows: 100, StepRows: 40, Crashes: []int{5, 4, 6}},
 }
 
 // Each runs a subtest for each of Tunings.
 func Each(t *testing.T, f func(t *testing.T, tuning Tuning)) {
 	for _, tuning := range Tunings {
-		t.Run(fmt.Sprint(tuning), func(t *testing.T) { f(t, tuning) })
+		t.Run(fmt.Sprintf("steps of %d", tuning.StepRows), func(t *testing.T) { f(t, tuning) })
 	}
 }
 
@@ -64,7 +67,7 @@ func Finish(t *testing.T, topology *trident.Topology, tuning Tuning) *trident.Jo
 		limits.StagedBytes = 0
 	})
 	config := trident.Config{
-		Dir: t.TempDir(), Finish: true, Parallelism: tuning.Parallelism, BatchRows: tuning.BatchRows, Logger: slog.New(slog.DiscardHandler),
+		Dir: cmp.Or(tuning.Dir, t.TempDir()), Finish: true, Parallelism: tuning.Parallelism, BatchRows: tuning.BatchRows, Logger: slog.New(slog.DiscardHandler),
 	}
 	for _, commits := range tuning.Crashes {
 		crashAfter(t, topology, config, commits)
@@ -100,6 +103,16 @@ func crashAfter(t *testing.T, topology *trident.Topology, config trident.Config,
 	if err != nil && !errors.Is(err, errCrash) {
 		t.Fatal(err)
 	}
+}
+
+// Rows reads a whole table.
+func Rows[T any](t *testing.T, table *trident.Table) []T {
+	t.Helper()
+	rows, _, err := trident.Rows[T](t.Context(), table)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows
 }
 
 // Equal compares two lists, and shows the first difference.

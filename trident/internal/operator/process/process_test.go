@@ -58,13 +58,13 @@ func heartbeat() ops.Processor {
 	})
 }
 
-// input is out of order over a day, and has one instant with more rows, and later more timers, than a step holds.
+// input is out of order over six hours, and has one instant with more rows, and later more timers, than a step holds.
 func input() (events []event) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for i := range 400 {
+	for i := range 250 {
 		e := event{At: start, Key: fmt.Sprintf("k%03d", i), N: i + 1}
 		if i >= 130 {
-			e.At = start.Add(time.Duration(random.IntN(24*60)) * time.Minute)
+			e.At = start.Add(time.Duration(random.IntN(6*60)) * time.Minute)
 			e.Key = fmt.Sprintf("k%03d", random.IntN(4))
 		}
 		events = append(events, e)

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/keyed"
@@ -28,14 +29,19 @@ type Sessions struct {
 // Bolt implements task.Spec.
 func (s *Sessions) Bolt(budget *task.Budget) func() core.Bolt {
 	return operator.Bolt(budget, s.State, func(c *operator.Context) operator.Operator {
-		return &sessions{Closer: window.NewCloser(c, &s.Table), gap: int64(s.Grouping.Window.Gap), accs: shuffle.NewAccumulators(s.Grouping)}
+		return &sessions{
+			Closer: window.NewCloser(c, &s.Table), spilled: c.Collections(),
+			gap: int64(s.Grouping.Window.Gap), accs: shuffle.NewAccumulators(s.Grouping),
+		}
 	})
 }
 
 type sessions struct {
 	*window.Closer
-	gap  int64
-	accs shuffle.Accumulators
+	// spilled has the index of each key's open sessions that are in entries of their own: see spill.go.
+	spilled *keyed.Collections
+	gap     int64
+	accs    shuffle.Accumulators
 }
 
 // interval is an open session, or the time that some rows keep one open for.
@@ -52,13 +58,18 @@ func (s *sessions) Process(b *operator.Batch) error {
 		return err
 	}
 	intervals, open := s.intervalsOf(b.Parts, due)
-	intervals, stored, err := s.withStored(intervals, open, int32(len(b.Parts)))
+	watermarks, err := s.Watermarks(b.To, open.Keys)
+	if err != nil {
+		return err
+	}
+	u := &update{sessions: s, open: open, watermarks: watermarks, intervals: intervals, storedPart: int32(len(b.Parts))}
+	stored, err := u.addStored()
 	if err != nil {
 		return err
 	}
 	groups := lo.Map(b.Parts, func(p task.Part, _ int) []uint32 { return make([]uint32, p.Len()) })
 	storedGroups := make([]uint32, stored[0].Len())
-	merged := merge(intervals, append(groups, storedGroups))
+	merged := merge(u.intervals, append(groups, storedGroups))
 
 	s.accs.Init(len(merged))
 	if err := s.accs.Merge(storedGroups, stored); err != nil {
@@ -72,16 +83,17 @@ func (s *sessions) Process(b *operator.Batch) error {
 		return err
 	}
 
-	watermarks, err := s.Watermarks(b.To, open.Keys)
+	if err := u.file(merged, batch.EncodeRows(state, len(merged))); err != nil {
+		return err
+	}
+	if err := s.unindexClosed(b, due); err != nil {
+		return err
+	}
+	touched, err := s.Values.Load(b.Work, due, u.writes.Keys.Finish())
 	if err != nil {
 		return err
 	}
-	writes := file(open, merged, batch.EncodeRows(state, len(merged)), watermarks)
-	touched, err := s.Values.Load(b.Work, due, writes.Keys.Finish())
-	if err != nil {
-		return err
-	}
-	values := writes.Over(touched)
+	values := u.writes.Over(touched)
 	if err := s.Write(b, touched, values, touched.Groups[0]); err != nil {
 		return err
 	}
@@ -113,27 +125,55 @@ func (s *sessions) intervalsOf(parts task.Parts, due state.Keys) (intervals []in
 	return intervals, open
 }
 
-// withStored adds the committed open sessions, and returns their state.
-func (s *sessions) withStored(intervals []interval, open state.Keys, part int32) ([]interval, []*batch.Column, error) {
-	values := batch.NewBuilder(batch.Bytes)
-	var items []table.Span
-	for key, hash := range open.Hashes {
-		entry := open.Keys.Bytes(key)
-		value, err := s.Values.Get(state.ShardOf(hash), entry)
+// update is what a batch does to the open sessions of some keys.
+type update struct {
+	*sessions
+	// open has the keys' entries, and watermarks the time by which each one's sessions have closed.
+	open       state.Keys
+	watermarks func(key int) int64
+	// intervals begins with those of the rows. The stored sessions after them are of storedPart, and have their state in stored.
+	intervals  []interval
+	storedPart int32
+	stored     *batch.Builder
+	writes     keyed.Writes
+	scratch    []table.Span
+}
+
+// addStored adds the committed open sessions that the rows may join, and returns their state.
+func (u *update) addStored() ([]*batch.Column, error) {
+	rows := len(u.intervals)
+	u.stored = batch.NewBuilder(batch.Bytes)
+	latest := make([]int64, u.open.Keys.Len())
+	for key := range latest {
+		var err error
+		latest[key], err = u.addEntry(uint32(key), u.open.Keys.Bytes(key))
 		if err != nil {
-			return nil, nil, err
-		}
-		items, err = s.Layout.EntrySpans(items[:0], entry, value)
-		if err != nil {
-			return nil, nil, s.Values.Wrap(err)
-		}
-		for _, item := range items {
-			intervals = append(intervals, interval{uint32(key), item.Start, item.End, part, int32(values.Len())})
-			values.AppendBytes(item.Value)
+			return nil, err
 		}
 	}
-	stored, err := batch.DecodeRows(s.Layout.State, values.Finish())
-	return intervals, stored, s.Values.Wrap(err)
+	if err := u.addSpilled(rows, latest); err != nil {
+		return nil, err
+	}
+	stored, err := batch.DecodeRows(u.Layout.State, u.stored.Finish())
+	return stored, u.Values.Wrap(err)
+}
+
+func (u *update) shard(key uint32) int { return state.ShardOf(u.open.Hashes[key]) }
+
+// addEntry adds the sessions in one of a key's entries. It returns the start of the last, or NoTime.
+func (u *update) addEntry(key uint32, entry []byte) (latest int64, _ error) {
+	value, err := u.Values.Get(u.shard(key), entry)
+	if err != nil {
+		return 0, err
+	}
+	u.scratch, err = u.Layout.EntrySpans(u.scratch[:0], entry, value)
+	latest = protocol.NoTime
+	for _, item := range u.scratch {
+		u.intervals = append(u.intervals, interval{key, item.Start, item.End, u.storedPart, int32(u.stored.Len())})
+		u.stored.AppendBytes(item.Value)
+		latest = item.Start
+	}
+	return latest, u.Values.Wrap(err)
 }
 
 // merge joins the intervals that overlap into sessions, by key and time, and notes each one's session in groups.
@@ -151,23 +191,48 @@ func merge(intervals []interval, groups [][]uint32) (sessions []interval) {
 	return sessions
 }
 
-// file puts each session into its entry.
-func file(open state.Keys, sessions []interval, values *batch.Column, watermarks func(key int) int64) *keyed.Writes {
-	writes := new(keyed.Writes)
+// file puts each session into its entry. values has their state.
+func (u *update) file(sessions []interval, values *batch.Column) error {
 	next := 0
-	for i, hash := range open.Hashes {
-		shard := state.ShardOf(hash)
-		key, _ := table.CutSuffix(open.Keys.Bytes(i))
-		var stillOpen []byte
-		for ; next < len(sessions) && sessions[next].key == uint32(i); next++ {
+	for key := range uint32(u.open.Keys.Len()) {
+		end := next
+		for end < len(sessions) && sessions[end].key == key {
+			end++
+		}
+		firstOpen := next
+		for firstOpen < end && sessions[firstOpen].end <= u.watermarks(int(key)) {
+			firstOpen++
+		}
+		firstInline := firstOpen
+		if end-firstOpen > maxInline {
+			firstInline = end - keptInline
+		}
+		var inline []byte
+		for ; next < end; next++ {
 			s := sessions[next]
-			if s.end > watermarks(i) {
-				stillOpen = table.AppendSpan(stillOpen, s.start, s.end-s.start, values.Bytes(next))
-			} else {
-				writes.Put(shard, table.WithSuffix(nil, key, s.start), table.AppendSpan(nil, s.start, s.end-s.start, values.Bytes(next)))
+			if next >= firstInline {
+				inline = table.AppendSpan(inline, s.start, s.end-s.start, values.Bytes(next))
+				continue
+			}
+			u.writes.Put(u.shard(key), u.entryOf(key, s.start), table.AppendSpan(nil, s.start, s.end-s.start, values.Bytes(next)))
+			if next < firstOpen {
+				continue
+			}
+			if err := u.index(s); err != nil {
+				return err
 			}
 		}
-		writes.Put(shard, open.Keys.Bytes(i), stillOpen)
+		u.writes.Put(u.shard(key), u.open.Keys.Bytes(int(key)), inline)
 	}
-	return writes
+	return nil
+}
+
+// entryOf returns the entry of a session that is not among its key's others.
+func (u *update) entryOf(key uint32, start int64) []byte {
+	return table.WithSuffix(nil, u.keyOf(key), start)
+}
+
+func (u *update) keyOf(key uint32) []byte {
+	encoded, _ := table.CutSuffix(u.open.Keys.Bytes(int(key)))
+	return encoded
 }

@@ -1,0 +1,37 @@
+package keyed
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/samber/lo"
+)
+
+func FuzzBundles(f *testing.F) {
+	f.Add(encodeBundle([]Timer{{At: -5, Key: []byte("a")}, {At: 1 << 60, Key: []byte("b"), Payload: AppendPayload(nil, []byte{1}, nil)}}))
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		timers, err := appendBundle(nil, 0, stored)
+		if err != nil || len(timers) == 0 {
+			return
+		}
+		if again, err := appendBundle(nil, 0, encodeBundle(timers)); err != nil || !reflect.DeepEqual(again, timers) {
+			t.Fatalf("%v is read back as %v, %v", timers, again, err)
+		}
+		if sorted := SortByPlace(timers); !lo.IsSortedBy(sorted, func(t Timer) int64 { return t.At }) {
+			t.Fatalf("%v is out of order", sorted)
+		}
+	})
+}
+
+func FuzzPages(f *testing.F) {
+	f.Add((&page{height: 1, lastID: 2, entries: []entry{childEntry(nil, 1), childEntry([]byte("m"), 2)}}).encode())
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		p, err := decodePage(stored)
+		if err != nil {
+			return
+		}
+		if again, err := decodePage(p.encode()); err != nil || !reflect.DeepEqual(again, p) {
+			t.Fatalf("%v is read back as %v, %v", p, again, err)
+		}
+	})
+}
