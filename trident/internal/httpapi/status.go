@@ -59,7 +59,8 @@ func (s *Server) tables(*http.Request, url.Values) ([]byte, error) {
 	field := func(f batch.Field, _ int) object { return object{"name": f.Name, "type": f.Type.String()} }
 	tables := lo.Map(s.job.Tables(), func(t *job.Table, _ int) object {
 		var ranking object
-		if r := t.Ranking; t.IsRanking() {
+		if t.IsRanking() {
+			r := t.Ranking
 			ranking = object{"of": r.Of, "n": r.N, "by": t.Layout.State[r.By].Name, "descending": r.Descending}
 		}
 		return object{

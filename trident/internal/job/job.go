@@ -10,11 +10,11 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/call"
 	"github.com/galestream/gale/trident/internal/catalog"
 	"github.com/galestream/gale/trident/internal/plan"
 	"github.com/galestream/gale/trident/internal/table"
-	"github.com/galestream/gale/trident/internal/task"
 )
 
 var errStoppedEarly = errors.New("stopped before the end of the input")
@@ -136,12 +136,20 @@ func (j *Job) Tasks() *core.Job {
 	return nil
 }
 
-// Budget returns this worker's account of the rows in flight, or nil between two epochs.
-func (j *Job) Budget() *task.Budget {
+// PeakBytes returns the most that this worker's tasks have held at once in this run, or zero between two epochs.
+func (j *Job) PeakBytes() int64 {
 	if r := j.host.current(); r != nil {
-		return r.budget
+		return r.budget.Peak()
 	}
-	return nil
+	return 0
+}
+
+// StoreStats returns the counts of this worker's store, or zeros between two epochs.
+func (j *Job) StoreStats() state.Stats {
+	if r := j.host.current(); r != nil {
+		return r.store.Stats()
+	}
+	return state.Stats{}
 }
 
 // Available returns an error between two epochs, when a read would have to wait.
