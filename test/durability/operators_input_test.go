@@ -34,8 +34,8 @@ func roundStart(round int) time.Time { return firstRoundStart.Add(time.Duration(
 func lastTime(round int) time.Time { return roundStart(round + 1).Add(-time.Second) }
 
 func clockIn(round int) time.Time {
-	minutes := [allRounds]time.Duration{0, 10, 30, 50}[round]
-	return firstRoundStart.AddDate(1, 0, 0).Add(minutes * time.Minute)
+	minutes := [allRounds]int{0, 10, 30, 50}[round]
+	return firstRoundStart.AddDate(1, 0, 0).Add(time.Duration(minutes) * time.Minute)
 }
 
 func buyerName(buyer int) string { return fmt.Sprintf("b%02d", buyer) }

@@ -7,7 +7,6 @@ import (
 	"time"
 )
 
-
 // Cost is what one run took.
 type Cost struct{ Wall, CPU time.Duration }
 
