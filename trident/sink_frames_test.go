@@ -204,19 +204,39 @@ func TestAFanOutGoesToItsSinkWithoutSmallerBatches(t *testing.T) {
 	}
 	const users, windows = 10, 240
 	lines := lo.Times(2*users, func(i int) string { return fmt.Sprintf(`{"time":"2026-01-05T10:00:00Z","user":"u%d"}`, i%users) })
-	topology := trident.New("test")
-	table := topology.Stream("visits", memlog.New("a", 1).Append(0, lines...).Bounded(), format.JSON[visit]()).EventTime("time", 0).
-		GroupBy("user").Window(ops.Sliding(windows*time.Minute, time.Minute)).PersistentAggregate("visits", ops.Count())
-	changed := tridenttest.NewOutput[window]()
-	closed := tridenttest.NewOutput[window]()
-	table.NewValues().To("changed", changed.Sink())
-	table.Closed().To("closed", closed.Sink())
-	run(t, topology, trident.Config{Parallelism: 3})
+	fanOut := func(rows func(*trident.Table) *trident.Stream) (_ []window, spills int) {
+		steps := watchSteps(t, nil)
+		topology := trident.New("test")
+		table := topology.Stream("visits", memlog.New("a", 1).Append(0, lines...).Bounded(), format.JSON[visit]()).EventTime("time", 0).
+			GroupBy("user").Window(ops.Sliding(windows*time.Minute, time.Minute)).PersistentAggregate("visits", ops.Count())
+		out := tridenttest.NewOutput[window]()
+		rows(table).Project("user", "window_end", "count").To("out", out.Sink())
+		job := run(t, topology, trident.Config{Parallelism: 6})
+		closeJob(t, job)
+		// Had the batch been read again smaller, a window would also have come with a count of one.
+		equal(t, lo.CountValuesBy(out.Rows(), func(w window) int { return w.Count }), map[int]int{2: users * windows})
+		return out.Rows(), steps.hits["sink/spill"]
+	}
+	_, spills := fanOut((*trident.Table).NewValues)
+	equal(t, spills, 0)
+	closed, spills := fanOut((*trident.Table).Closed)
+	equal(t, spills > 0, true)
+	equal(t, lo.IsSortedByKey(closed, func(w window) int64 { return w.End.Unix() }), true)
+}
 
-	// Had the batch been read again smaller, a window would also have come with a count of one.
-	equal(t, lo.CountValuesBy(changed.Rows(), func(w window) int { return w.Count }), map[int]int{2: users * windows})
-	equal(t, len(closed.Rows()), users*windows)
-	equal(t, lo.IsSortedByKey(closed.Rows(), func(w window) int64 { return w.End.Unix() }), true)
+func TestABatchThatFailsWhileItSpillsIsWrittenOnce(t *testing.T) {
+	smallFrames(t)
+	steps := watchSteps(t, func(step string, n int) error {
+		if step == "sink/spill" && n == 2 {
+			return errInjected
+		}
+		return nil
+	})
+	lines, _ := events(400, 50)
+	out := tridenttest.NewOutput[event]()
+	closeJob(t, run(t, dealt(memlog.New("a", 1).Append(0, lines...).Bounded(), out.Sink()), trident.Config{Parallelism: 3}))
+	equal(t, numbers(out), lo.RangeFrom[int64](0, len(lines)))
+	equal(t, steps.hits["sink/spill"] > 2, true)
 }
 
 func TestManyDeadLettersKeepTheirOrder(t *testing.T) {

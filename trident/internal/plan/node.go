@@ -121,6 +121,8 @@ type Bolt struct {
 	single bool
 	// sharded is set if each task must be on the worker that has its shards.
 	sharded bool
+	// spools is set if it writes its input out as that comes.
+	spools bool
 	// rejects is set if it can make dead letters apart from the steps that are fused into it.
 	rejects bool
 

@@ -31,7 +31,7 @@ func (s *Sink) bind(n *Node) {
 		n.mistake(errors.New("a DRPC stream ends in Return, not in a sink"))
 	}
 	n.plan.claim(n.Site, "sink", s.Name)
-	n.Bolt = &Bolt{prefix: "sink", name: s.Name, role: writes, single: true}
+	n.Bolt = &Bolt{prefix: "sink", name: s.Name, role: writes, single: true, spools: true}
 	if s.To == nil {
 		n.mistake(fmt.Errorf("sink %q is nil", s.Name))
 		return
@@ -74,7 +74,19 @@ func (s *Sink) check(n *Node) (errs []error) {
 }
 
 func (s *Sink) input(n *Node, _ int, _ liveColumns) shipping {
+	if arrivesInOrder(n.Inputs[0]) {
+		return toAnyTask(n.Columns)
+	}
 	return toAnyTask(n.Columns).inOrder(n.Inputs[0])
+}
+
+// arrivesInOrder reports whether n's rows need no sorting. A table's new values have no order
+// but that in which each task makes them, and they keep it until they leave that task.
+func arrivesInOrder(n *Node) bool {
+	if _, ok := n.Step.(*NewValues); ok {
+		return true
+	}
+	return n.Bolt == nil && len(n.Inputs) == 1 && n.passesOn(n.Inputs[0]) && arrivesInOrder(n.Inputs[0])
 }
 
 func (s *Sink) lower(n *Node, l *lowering) task.Spec {

@@ -19,6 +19,9 @@ import (
 // the processor's cache, and a backlog stays in the source.
 const recordsQueue = 8
 
+// spoolQueue is short so that a fan-out waits while its rows are written out. No budget counts what is in a queue.
+const spoolQueue = 64
+
 // Resources decide how many tasks each bolt has, and where they run.
 type Resources struct {
 	// Parallelism is the user's, or zero.
@@ -132,6 +135,9 @@ func newTopology(name string, c *Compiled, runtime Runtime) *topology {
 func (t *topology) declare(id string, spec task.Spec, tasks int, b Bolt) *core.Declaration {
 	d := t.builder.Bolt(id, spec.Bolt(t.Budget)).Executors(tasks).OnWorkers(t.place(tasks, b.sharded)...)
 	t.declared[id] = d
+	if b.spools {
+		d.QueueSize(spoolQueue)
+	}
 	if t.machine == nil {
 		return d
 	}
@@ -227,7 +233,7 @@ func (t *topology) share(s *Source, readers int) coordinator.Share {
 
 func (t *topology) declareDeadLetters() {
 	spec := &deadletter.DeadLetters{Store: t.Store}
-	t.declare(task.DeadLettersID, spec, 1, Bolt{role: writes})
+	t.declare(task.DeadLettersID, spec, 1, Bolt{role: writes, spools: true})
 	for _, s := range t.Sinks() {
 		if s.takesDeadLetters() {
 			spec.To = t.id(s.node)

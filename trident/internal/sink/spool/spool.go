@@ -152,7 +152,9 @@ func (s *spool) emitHeld() error {
 
 func (s *spool) spillHeld() error {
 	defer s.release()
-	failpoint.Befalls("sink/spill")
+	if err := failpoint.Hit("sink/spill"); err != nil {
+		return err
+	}
 	return s.spilled.add(inOrder(s.held, s.schema))
 }
 
