@@ -53,6 +53,9 @@ func (p *Plan) Add(site string, step Step, inputs ...*Node) *Node {
 	for side, in := range inputs {
 		in.Next = append(in.Next, Edge{To: n, Side: side})
 	}
+	if n.Table != nil && !n.Table.hidden {
+		n.Table.addOutputs()
+	}
 	if step, ok := step.(withOutputs); ok {
 		step.addOutputs(n)
 	}

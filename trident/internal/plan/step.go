@@ -49,7 +49,7 @@ type output struct{}
 
 func (output) isOutput() {}
 
-// A step withOutputs adds them once its own node is in the plan.
+// A step withOutputs has more than a table's, and adds them once its own node is in the plan.
 type withOutputs interface{ addOutputs(n *Node) }
 
 // A checker has mistakes that show only when the plan is complete. Each names its own site.

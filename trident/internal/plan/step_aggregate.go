@@ -31,7 +31,6 @@ type PersistentAggregate struct {
 	// Window is nil for a table without windows.
 	Window *ops.Window
 
-	shownTable
 	grouping *shuffle.Grouping
 	expire   time.Duration
 }

@@ -18,7 +18,6 @@ type Process struct {
 	Key       Selection
 	Processor ops.Processor
 
-	shownTable
 	process ops.Process
 	// columns is what the function reads.
 	columns Columns
@@ -55,7 +54,6 @@ func (p *Process) bind(n *Node) {
 }
 
 func (p *Process) addOutputs(n *Node) {
-	p.shownTable.addOutputs(n)
 	p.emitted = n.Then(n.Site, &Emitted{of: p})
 }
 

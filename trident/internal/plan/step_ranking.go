@@ -19,7 +19,6 @@ type Ranking struct {
 	By         string
 	Descending bool
 
-	shownTable
 	unshipped
 	node *Node
 	of   *Table

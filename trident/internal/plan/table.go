@@ -59,12 +59,10 @@ func (n *Node) keepTable(prefix string, t *Table) {
 
 func (n *Node) inputsHaveWatermark() bool { return lo.EveryBy(n.Inputs, (*Node).hasWatermark) }
 
-// shownTable is part of each step whose table has rows to show.
-type shownTable struct{}
-
-func (shownTable) addOutputs(n *Node) {
-	n.Table.newValues = n.Then(n.Site, &NewValues{})
-	n.Table.closed = n.Then(n.Site, &Closed{})
+// addOutputs is for a table that has rows to show.
+func (t *Table) addOutputs() {
+	t.newValues = t.node.Then(t.node.Site, &NewValues{})
+	t.closed = t.node.Then(t.node.Site, &Closed{})
 }
 
 // NewValues is the output of a table that has the rows which each batch changes.
