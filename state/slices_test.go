@@ -48,7 +48,8 @@ func TestABatchMayBeFarLargerThanMemory(t *testing.T) {
 			j.check()
 			replica.want = j.want
 			replica.check()
-			if peaks = append(peaks, j.store.Stats().PeakMemory); slices.Max(peaks) > 2*budget {
+			peaks = append(peaks, j.store.Stats().PeakMemory)
+			if slices.Max(peaks) > 2*budget {
 				t.Errorf("batches of 6 MB, their replay and recovery took %v bytes, with a budget of %d", peaks, budget)
 			}
 		})

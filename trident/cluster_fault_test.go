@@ -21,6 +21,7 @@ import (
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
@@ -44,7 +45,7 @@ func TestWorkerLostAtEveryStepLeavesExactTotals(t *testing.T) {
 		crashed := make(chan struct{})
 		reached <- crashed
 		<-crashed
-		return fmt.Errorf("%w: %w", core.ErrEpochEnded, errInjected)
+		return fmt.Errorf("%w: %w", provider.ErrEpochEnded, errInjected)
 	})
 	lines, want := events(2*len(steps)*300, 900)
 	log, out, slots := memlog.New("a", 3), tridenttest.NewOutput[event](), []string{"a", "b", "c"}
@@ -96,7 +97,7 @@ func TestLeaderThatIsCutOffCannotCommit(t *testing.T) {
 	c.add("c")
 	c.sync("c")
 	close(resume)
-	equal(t, errors.Is(<-late, core.ErrEpochEnded), true)
+	equal(t, errors.Is(<-late, provider.ErrEpochEnded), true)
 
 	c.Heal("a")
 	c.resize(3, "a")
@@ -116,7 +117,7 @@ func TestCommitThatLandsAfterItsLeaderGaveUpCountsOnce(t *testing.T) {
 		if op != "append" || once.Swap(true) {
 			return err
 		}
-		return fmt.Errorf("%w: timed out", core.ErrEpochEnded)
+		return fmt.Errorf("%w: timed out", provider.ErrEpochEnded)
 	})
 	log.Append(0, lines[500:]...)
 	c.sync("b")
@@ -324,7 +325,7 @@ func TestDamagedLocalStoreIsMadeAgain(t *testing.T) {
 
 	// Damage that is found when the store is opened.
 	c.crash("b")
-	worker := lo.Must(c.Slot("b").Join(t.Context(), core.Program{Name: "test"}))
+	worker := lo.Must(c.Slot("b").Join(t.Context(), provider.Program{Name: "test"}))
 	cut := 0
 	lo.Must0(filepath.WalkDir(worker.Dir(), func(path string, file fs.DirEntry, err error) error {
 		if err != nil || file.Name() != "MANIFEST" {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/test/clustertest"
 	"github.com/galestream/gale/trident"
@@ -117,7 +118,7 @@ func (c *crew) objects(prefix string) []string {
 	return names
 }
 
-func (c *crew) log() (checkpoint core.Entry, entries []core.Entry) {
+func (c *crew) log() (checkpoint provider.Entry, entries []provider.Entry) {
 	c.t.Helper()
 	checkpoint, entries, err := c.Storage().Log.Read(c.t.Context())
 	if err != nil {

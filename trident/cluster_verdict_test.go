@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/memlog"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"
@@ -46,7 +46,7 @@ func (c *crew) rejoins(slot, misled string) {
 
 // dir returns the folder of a slot that has no worker.
 func (c *crew) dir(slot string) string {
-	worker := lo.Must(c.Slot(slot).Join(c.t.Context(), core.Program{Name: "test"}))
+	worker := lo.Must(c.Slot(slot).Join(c.t.Context(), provider.Program{Name: "test"}))
 	lo.Must0(worker.Close())
 	return worker.Dir()
 }

@@ -38,9 +38,6 @@ var engineLayers = [][]string{
 	{"codec", "col", "keyindex", "replica"},
 }
 
-// moving has the packages that have yet to get to their folders.
-var moving = []string{}
-
 // spared has, for some folders, the lower ones that they must do without.
 var spared = map[string][]string{
 	"kafka": {engine, "state", "ops"},
@@ -81,8 +78,6 @@ func checkImport(importer, used string) error {
 	from, _ := locate(layers, importer)
 	to, _ := locate(layers, used)
 	switch {
-	case under(importer, moving...) || under(used, moving...):
-		return nil
 	case from == leaves:
 		return fmt.Errorf("%s has only leaves", leaves)
 	case slices.Contains(spared[from], to):

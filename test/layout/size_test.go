@@ -11,7 +11,7 @@ const maxFiles = 30
 // large has the packages that may have more files, with how many.
 var large = map[string]int{
 	// Executors and the mesh between workers share the insides of a tuple and of a task, on the path of every tuple.
-	"core":  43,
+	"core":  42,
 	"state": 48,
 }
 
@@ -26,10 +26,9 @@ func TestPackagesAreSmall(t *testing.T) {
 		}
 		limit, listed := large[dir]
 		switch {
-		case under(dir, moving...):
 		case len(names) > max(limit, maxFiles):
 			t.Errorf("%s has %d source files; move one of its jobs to another package, or list it here with the reason", dir, len(names))
-		case listed && len(names) <= maxFiles && len(moving) == 0:
+		case listed && len(names) <= maxFiles:
 			t.Errorf("%s has only %d source files; take it off the list of large packages", dir, len(names))
 		}
 	}

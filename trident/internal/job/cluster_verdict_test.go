@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/coordinator"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/state"
 )
 
@@ -14,7 +14,7 @@ import (
 func TestWhomAnErrorConcerns(t *testing.T) {
 	cause := errors.New("a cause")
 	for err, want := range map[error]verdict{
-		core.ErrEpochEnded: endsEpoch,
+		provider.ErrEpochEnded:                               endsEpoch,
 		fmt.Errorf("%w: %w", coordinator.ErrRetrying, cause): endsEpoch,
 		errUndrained:                            endsEpoch,
 		sinkError{cause}:                        endsEpoch,

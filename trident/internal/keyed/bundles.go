@@ -93,7 +93,8 @@ func (b *bundler) save(shard int, timers []Timer) error {
 	}
 	// A trickle would otherwise make a bundle of each timer.
 	key := ""
-	if open := b.open[shard]; len(timers) < bundleTimers {
+	if len(timers) < bundleTimers {
+		open := b.open[shard]
 		others, size, err := b.read(b.joined[:0], open.key)
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/backoff"
 	"github.com/galestream/gale/state"
 )
@@ -31,7 +31,7 @@ func outage(err error) error {
 
 // blobs is the blob store, with its outages told apart from other errors and waited out.
 type blobs struct {
-	core.Blobs
+	provider.Blobs
 	log       *slog.Logger
 	sometimes rate.Sometimes
 	// patience, if set, is how long an outage is waited out.
@@ -40,7 +40,7 @@ type blobs struct {
 	trouble atomic.Pointer[error]
 }
 
-func newBlobs(store core.Blobs, log *slog.Logger) *blobs {
+func newBlobs(store provider.Blobs, log *slog.Logger) *blobs {
 	return &blobs{Blobs: store, log: log, sometimes: rate.Sometimes{First: 1, Interval: 10 * time.Second}}
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 )
 
 // A Service answers a question of type Q with an A, on any worker.
@@ -51,7 +52,7 @@ func (service Service[Q, A]) askAll(ctx context.Context, s *Session, question Q,
 				answers[worker], err = own(ctx, worker, question)
 			} else if answers[worker], err = service.Ask(ctx, s, worker, question); err != nil {
 				// That worker deals with the cause. Here it is only the end of the epoch.
-				err = fmt.Errorf("%w: worker %d: %w", core.ErrEpochEnded, worker, err)
+				err = fmt.Errorf("%w: worker %d: %w", provider.ErrEpochEnded, worker, err)
 			}
 			return err
 		})
@@ -78,7 +79,7 @@ func send(link core.Link, v any) error {
 func receive(link core.Link, v any) error {
 	message, err := link.Recv()
 	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%w: a worker hung up", core.ErrEpochEnded)
+		return fmt.Errorf("%w: a worker hung up", provider.ErrEpochEnded)
 	} else if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
@@ -38,7 +38,7 @@ func (s *Session) Commit(ctx context.Context, record protocol.Record) error {
 	return nil
 }
 
-var errGivenUp = fmt.Errorf("%w: its leader has given up a commit", core.ErrEpochEnded)
+var errGivenUp = fmt.Errorf("%w: its leader has given up a commit", provider.ErrEpochEnded)
 
 func (s *Session) commit(record protocol.Record) error {
 	if record.Batch == s.leader.newest.record.Batch {

@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
@@ -65,16 +65,16 @@ func newEntry(record protocol.Record) (e entry, err error) {
 	return e, err
 }
 
-func (e entry) encode() (core.Entry, error) {
+func (e entry) encode() (provider.Entry, error) {
 	text, err := json.Marshal(e)
 	data := compressor().EncodeAll(text, fmt.Appendf(nil, entryHeader, storedformat.Version))
-	if len(data) > core.MaxEntry {
-		err = fmt.Errorf("the commit record takes %d bytes, and a cluster's limit is %d; read fewer partitions or files", len(data), core.MaxEntry)
+	if len(data) > provider.MaxEntry {
+		err = fmt.Errorf("the commit record takes %d bytes, and a cluster's limit is %d; read fewer partitions or files", len(data), provider.MaxEntry)
 	}
-	return core.Entry{Number: e.number, Data: data}, err
+	return provider.Entry{Number: e.number, Data: data}, err
 }
 
-func decodeEntry(stored core.Entry) (e entry, _ error) {
+func decodeEntry(stored provider.Entry) (e entry, _ error) {
 	if stored.Number == 0 && stored.Data == nil {
 		return e, nil
 	}
@@ -139,7 +139,7 @@ func isSize(n int64) bool { return 0 <= n && n <= maxObject }
 
 // RecordIn returns the commit record in the newest entry of the log, or the zero one for nil.
 func RecordIn(data []byte) (protocol.Record, error) {
-	e, err := decodeEntry(core.Entry{Data: data})
+	e, err := decodeEntry(provider.Entry{Data: data})
 	return e.record, err
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/storedformat"
 	"github.com/galestream/gale/state"
 )
@@ -26,7 +26,7 @@ func FuzzEntry(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// The second has a checksum that fits.
 		for _, stored := range [][]byte{nil, data, compressor().EncodeAll(data, fmt.Appendf(nil, entryHeader, storedformat.Version))} {
-			e, err := decodeEntry(core.Entry{Number: 7, Data: stored})
+			e, err := decodeEntry(provider.Entry{Number: 7, Data: stored})
 			if errors.Is(err, state.ErrLost) || errors.Is(err, state.ErrFormat) {
 				continue
 			} else if err != nil || e.txid() == 0 {

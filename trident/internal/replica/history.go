@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/state"
 )
 
@@ -18,7 +18,7 @@ type history struct {
 	entries    []entry
 }
 
-func readHistory(ctx context.Context, log core.Log) (h history, _ error) {
+func readHistory(ctx context.Context, log provider.Log) (h history, _ error) {
 	checkpoint, entries, err := log.Read(ctx)
 	if err != nil {
 		return h, err

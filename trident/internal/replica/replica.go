@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state"
 )
@@ -53,7 +54,7 @@ func (r *Replica) Enter(ctx context.Context, epoch core.Epoch) (*Session, error)
 		return nil, err
 	}
 	if h.newest().id().Attempt.Epoch >= assignment.Epoch {
-		return nil, fmt.Errorf("%w: a later one has committed", core.ErrEpochEnded)
+		return nil, fmt.Errorf("%w: a later one has committed", provider.ErrEpochEnded)
 	}
 	from := &restorer{
 		history: h, blobs: newBlobs(storage.Blobs, r.options.Logger), progress: &r.Progress,
@@ -61,7 +62,7 @@ func (r *Replica) Enter(ctx context.Context, epoch core.Epoch) (*Session, error)
 	}
 	r.blobs.Store(from.blobs)
 	// Outages are waited out, so an error that is of neither the objects nor the epoch is of this machine.
-	others := []error{state.ErrLost, state.ErrFormat, state.ErrCorrupt, core.ErrEpochEnded}
+	others := []error{state.ErrLost, state.ErrFormat, state.ErrCorrupt, provider.ErrEpochEnded}
 	switch err := r.restore(ctx, from, assignment.Epoch); {
 	case err == nil:
 		return newSession(epoch, r.store, from.blobs, h), nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/state"
 )
 
@@ -67,7 +68,7 @@ func (s *Session) Context() context.Context { return s.ctx }
 // Leave waits until nothing of this epoch uses the store.
 func (s *Session) Leave() {
 	s.mu.Lock()
-	s.cancel(fmt.Errorf("%w: this worker has left it", core.ErrEpochEnded))
+	s.cancel(fmt.Errorf("%w: this worker has left it", provider.ErrEpochEnded))
 	s.mu.Unlock()
 	s.busy.Wait()
 	s.holds.releaseAll()

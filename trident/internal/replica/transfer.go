@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/coordinator/protocol"
-	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/state"
 )
 
@@ -23,7 +23,7 @@ const (
 const toolMemory = 64 << 20
 
 // Checkout makes a store of all shards in a folder that is missing or empty. The job may be running.
-func Checkout(ctx context.Context, storage core.Storage, dir string) (err error) {
+func Checkout(ctx context.Context, storage provider.Storage, dir string) (err error) {
 	var tried uint64
 	for try := range toolTries {
 		h, logErr := readHistory(ctx, storage.Log)
@@ -44,7 +44,7 @@ func Checkout(ctx context.Context, storage core.Storage, dir string) (err error)
 	return fmt.Errorf("the job writes snapshots faster than they can be read; deactivate it first: %s", err.Error())
 }
 
-func checkout(ctx context.Context, h history, from core.Blobs, dir string) error {
+func checkout(ctx context.Context, h history, from provider.Blobs, dir string) error {
 	r := &restorer{history: h, blobs: toolBlobs(from), progress: new(Progress)}
 	if err := r.assemble(ctx, dir); err != nil {
 		return err
@@ -59,14 +59,14 @@ func checkout(ctx context.Context, h history, from core.Blobs, dir string) error
 	return nil
 }
 
-func toolBlobs(store core.Blobs) *blobs {
+func toolBlobs(store provider.Blobs) *blobs {
 	b := newBlobs(store, slog.Default())
 	b.patience = toolPatience
 	return b
 }
 
 // Checkin makes a store's state the job's, in one step. The job must have no workers.
-func Checkin(ctx context.Context, storage core.Storage, store *state.Store) error {
+func Checkin(ctx context.Context, storage provider.Storage, store *state.Store) error {
 	h, err := readHistory(ctx, storage.Log)
 	if err != nil {
 		return err

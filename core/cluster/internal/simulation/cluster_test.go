@@ -10,13 +10,14 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/core/provider"
 	"github.com/galestream/gale/internal/backoff"
 )
 
 // cluster is the world's, as one process reaches it.
 type cluster struct{ p *process }
 
-func (c cluster) Join(ctx context.Context, program core.Program) (core.Worker, error) {
+func (c cluster) Join(ctx context.Context, program provider.Program) (provider.Worker, error) {
 	if etcd := c.p.world.etcd; etcd.epoch > 0 {
 		checkpoint, entries, err := etcd.log(c.p, etcd.epoch).Read(ctx)
 		if err == nil {
@@ -32,7 +33,7 @@ func (c cluster) Join(ctx context.Context, program core.Program) (core.Worker, e
 }
 
 type worker struct {
-	core.Worker
+	provider.Worker
 	p *process
 }
 
@@ -88,8 +89,8 @@ func (e epoch) Dial(ctx context.Context, worker int, service string) (core.Link,
 	return &link{Link: inner, ctx: ctx, p: e.p, service: service}, err
 }
 
-func (e epoch) Storage() core.Storage {
-	return core.Storage{Log: e.p.world.etcd.log(e.p, e.Assignment().Epoch), Blobs: blobs{e.Epoch.Storage().Blobs, e.p}}
+func (e epoch) Storage() provider.Storage {
+	return provider.Storage{Log: e.p.world.etcd.log(e.p, e.Assignment().Epoch), Blobs: blobs{e.Epoch.Storage().Blobs, e.p}}
 }
 
 // A link that loses a message is broken, and its reader finds that out some time later.
@@ -127,12 +128,12 @@ func (l *link) Recv() ([]byte, error) {
 }
 
 func (l *link) lost(cause error) error {
-	l.broken = fmt.Errorf("%w: %w", core.ErrEpochEnded, cause)
+	l.broken = fmt.Errorf("%w: %w", provider.ErrEpochEnded, cause)
 	return l.broken
 }
 
 type blobs struct {
-	server core.Blobs
+	server provider.Blobs
 	p      *process
 }
 

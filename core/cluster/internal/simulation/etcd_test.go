@@ -17,9 +17,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/core/cluster/internal/commitlog"
 	"github.com/galestream/gale/core/cluster/internal/registry"
+	"github.com/galestream/gale/core/provider"
 )
 
 const jobName = "job"
@@ -53,7 +53,7 @@ func (e *etcd) begin(epoch uint64) bool {
 }
 
 // log returns the real commit log, over this etcd.
-func (e *etcd) log(p *process, epoch uint64) core.Log {
+func (e *etcd) log(p *process, epoch uint64) provider.Log {
 	client := clientv3.NewCtxClient(context.Background())
 	client.KV = clientv3.NewKVFromKVClient(etcdClient{server: e, p: p}, nil)
 	return commitlog.New(&registry.Registry{Etcd: client}, jobName, claim(epoch))

@@ -12,8 +12,8 @@ import (
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/operatortest"
 	"github.com/galestream/gale/trident"
-	"github.com/galestream/gale/trident/internal/operator/operatortest"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/test/operatortest"
 	"github.com/galestream/gale/trident"
-	"github.com/galestream/gale/trident/internal/operator/operatortest"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/operatortest"
 	"github.com/galestream/gale/trident"
-	"github.com/galestream/gale/trident/internal/operator/operatortest"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/operatortest"
 	"github.com/galestream/gale/trident"
-	"github.com/galestream/gale/trident/internal/operator/operatortest"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 
