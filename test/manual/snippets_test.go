@@ -24,7 +24,7 @@ func (l library) checkBlocks(t *testing.T, pages []page, contextSource []byte) {
 	for _, p := range pages {
 		saved := map[string]*ast.File{} // the page's program so far
 		for _, b := range p.blocks {
-			if b.language != "go" {
+			if b.language != "go" || b.addsToGale() {
 				continue
 			}
 			switch file, err := l.parse(b); {

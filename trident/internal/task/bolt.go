@@ -137,12 +137,7 @@ func (b *bolt) take(w *Work, p Part) error {
 	if streamer, ok := b.handler.(Streamer); ok {
 		return b.run(w, func() error { return streamer.Take(w, p) })
 	}
-	w.Parts = append(w.Parts, p)
-	// A DRPC call cannot be read again smaller.
-	if b.task.ServesCalls() || p.Local != nil || w.Account(p.Size()) || w.Oversize {
-		return nil
-	}
-	return errOverflow
+	return w.Keep(p)
 }
 
 // run does some of a batch's work. An error in a DRPC call fails that call alone.
