@@ -40,7 +40,7 @@ type Config struct {
 	// cores and Memory: 262,144 and 32 MiB for up to 8 cores and 512 MiB. A batch never waits to fill up.
 	BatchRows, BatchBytes int
 	// Memory is the budget in bytes for the tables' keys and values; what does not
-	// fit stays on disk. The default is 512 MiB. Each worker has its own.
+	// fit stays on disk. Batches, steps and buffers are sized by it. The default is 512 MiB. Each worker has its own.
 	Memory int64
 
 	// Retries is how many failures in a row the job outlives. It waits 100 ms

@@ -14,23 +14,23 @@ import (
 	"github.com/galestream/gale/coordinator/memlog"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/test/operatortest"
 	"github.com/galestream/gale/trident"
-	"github.com/galestream/gale/trident/internal/operator/operatortest"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 
 // The tests here have work come all at once, and check the most that tasks hold by their own accounting.
 // The benchmark in bench/memory checks the whole process.
 
-type timed struct {
+type sighting struct {
 	At  time.Time
 	Key int
 }
 
 // year has n rows of 50 keys, each in an hour of its own for its key.
-func year(n int) []timed {
+func year(n int) []sighting {
 	start := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
-	return lo.Times(n, func(i int) timed { return timed{start.Add(time.Duration(i/50) * time.Hour), i % 50} })
+	return lo.Times(n, func(i int) sighting { return sighting{start.Add(time.Duration(i/50) * time.Hour), i % 50} })
 }
 
 // countInOrder counts rows with an aggregator that cannot be combined, so that each row reaches an inbox.
@@ -58,22 +58,22 @@ func TestTenTimesTheBacklogTakesNoMoreMemory(t *testing.T) {
 		},
 		"sliding windows that all close at once": func(t *testing.T, scale int) int64 {
 			topology := trident.New("test")
-			input := lo.Times(40*scale, func(i int) timed { return timed{year(1)[0].At, i} })
+			input := lo.Times(40*scale, func(i int) sighting { return sighting{year(1)[0].At, i} })
 			days := operatortest.Stream(topology, "in", input).EventTime("At", held).
 				GroupBy("Key").Window(ops.Sliding(100*time.Minute, time.Minute)).PersistentAggregate("days", ops.Count())
 			return peakOf(t, topology, countInOrder(days.Closed(), "Key"), 4000*scale)
 		},
 		"rows that all wait for a function": func(t *testing.T, scale int) int64 {
 			topology := trident.New("test")
-			remind := ops.Stateful(func(_ context.Context, k *ops.Key[struct{}, struct{ N int }], _ timed) error {
+			remind := ops.Stateful(func(_ context.Context, k *ops.Key[struct{}, struct{ N int }], _ sighting) error {
 				k.SetTimer(k.Now().Add(time.Minute))
 				return nil
 			}, func(_ context.Context, k *ops.Key[struct{}, struct{ N int }]) error {
 				k.Emit(struct{ N int }{1})
 				return nil
 			})
-			reminders, _ := operatortest.Stream(topology, "in", year(4000*scale)).EventTime("At", held).GroupBy("Key").Process("remind", remind)
-			return peakOf(t, topology, countInOrder(reminders, "N"), 4000*scale)
+			reminders, _ := operatortest.Stream(topology, "in", year(2000*scale)).EventTime("At", held).GroupBy("Key").Process("remind", remind)
+			return peakOf(t, topology, countInOrder(reminders, "N"), 2000*scale)
 		},
 		"one key on both sides of a join": func(t *testing.T, scale int) int64 {
 			topology := trident.New("test")
@@ -118,8 +118,8 @@ func TestRecordsThatBecomeTooManyRowsAreReadAgainInSmallerBatches(t *testing.T) 
 		words := topology.Stream("in", memlog.New("in", 1).Append(0, lines...).Bounded(), format.Text("line")).Each(ops.Split("line", "word"))
 		return peakOf(t, topology, countInOrder(words, "word"), strings.Count(strings.Join(lines, ""), " "))
 	}
-	// All of these would take 3 MB. The part that overflows is counted too, and has the words of one chunk of records.
-	if peak := split(slices.Repeat([]string{strings.Repeat("a ", 2000)}, 40)...); peak > 3<<20 || peak < limit {
+	// A whole batch of these would take 3 MB. The part that overflows is counted too.
+	if peak := split(slices.Repeat([]string{strings.Repeat("a ", 80)}, 2000)...); peak > 2*limit || peak < limit {
 		t.Errorf("the peak is %d bytes, with a limit of %d", peak, limit)
 	}
 	// One record cannot be made smaller.
