@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -16,12 +17,17 @@ import (
 	"github.com/samber/lo"
 	"go.uber.org/goleak"
 
+	"github.com/galestream/gale/test/testenv"
 	"github.com/galestream/gale/trident"
 )
 
 var seed = flag.Uint64("seed", 1, "the seed of the random tests")
 
 func TestMain(m *testing.M) {
+	// The images of the loop devices stay on a disk.
+	if os.Getenv("GALE_TEST_LOOP") == "" {
+		testenv.Prepare()
+	}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	goleak.VerifyTestMain(m)
 }

@@ -12,12 +12,15 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+
+	"github.com/galestream/gale/test/testenv"
 )
 
 // bin is where programs are installed, so that each is linked once for all pages.
 var bin string
 
 func TestMain(m *testing.M) {
+	testenv.Prepare()
 	bin = lo.Must(os.MkdirTemp("", "gale-manual-"))
 	defer func() { _ = os.RemoveAll(bin) }() // the tests' result matters more
 	lo.Must0(os.Setenv("GOBIN", bin))
