@@ -41,7 +41,7 @@ func expected() []string {
 		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
 		lo.Map(faults, func(f fault, _ int) string { return "between steps: " + f.name }),
 		lo.Map(features, func(feature string, _ int) string { return "jobs with " + feature }),
-		[]string{"reads", "jobs that are finished", "steps that left more to do", "inboxes that overflowed", "reached replica/checkpointed", "reached state/truncated"})
+		[]string{"reads", "jobs that are finished", stepsCount, "inboxes that overflowed", "reached replica/checkpointed", "reached state/truncated"})
 }
 
 func TestSchedules(t *testing.T) {

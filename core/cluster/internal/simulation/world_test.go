@@ -211,6 +211,12 @@ func (w *world) hit(step string) error {
 	return nil
 }
 
+const (
+	stepsCount = "steps that left more to do"
+	// mostSteps is far more than a schedule has timers. It ends a job that goes round in circles before that costs much.
+	mostSteps = 2000
+)
+
 // followSteps notes where work is split over batches, and often brings the next fault forward to there.
 func (w *world) followSteps(failpoint string) {
 	switch failpoint {
@@ -224,7 +230,10 @@ func (w *world) followSteps(failpoint string) {
 		if !w.betweenSteps {
 			return
 		}
-		w.count("steps that left more to do")
+		w.count(stepsCount)
+		if w.counts[stepsCount] > mostSteps {
+			w.fail("progress: the job has more to do after %d steps", mostSteps)
+		}
 		if w.IntN(3) == 0 {
 			w.trapStep = min(w.trapStep, w.IntN(12))
 		}
