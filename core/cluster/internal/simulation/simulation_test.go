@@ -41,7 +41,8 @@ func expected() []string {
 		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
 		lo.Map(faults, func(f fault, _ int) string { return "between steps: " + f.name }),
 		lo.Map(features, func(feature string, _ int) string { return "jobs with " + feature }),
-		[]string{"reads", "jobs that are finished", stepsCount, "inboxes that overflowed", "reached replica/checkpointed", "reached state/truncated"})
+		[]string{"reads", "jobs that are finished", stepsCount, "inboxes that overflowed", "sorts that spilled", "writes that ended within a batch", "writers that resumed within a batch",
+			"reached replica/checkpointed", "reached state/truncated"})
 }
 
 func TestSchedules(t *testing.T) {

@@ -47,11 +47,24 @@ func (c sinkClient) Open(context.Context, coordinator.SinkSpec) (coordinator.Wri
 }
 
 func (c sinkClient) Marker(ctx context.Context) (coordinator.Marker, error) {
-	return request(ctx, c.p, "the marker of "+c.name, func() (coordinator.Marker, error) { return c.server.marker, nil })
+	return request(ctx, c.p, "the marker of "+c.name, func() (coordinator.Marker, error) {
+		if isWithinBatch(c.server.marker) && c.name != rowsSink { // that one is also asked while it is idle
+			c.p.world.count("writers that resumed within a batch")
+		}
+		return c.server.marker, nil
+	})
 }
 
 func (c sinkClient) Write(ctx context.Context, d coordinator.Delivery) error {
+	if isWithinBatch(d.To) {
+		c.p.world.count("writes that ended within a batch")
+	}
 	return order(ctx, c.p, fmt.Sprintf("sink %s from %d to %d", c.name, d.From.Txid, d.To.Txid), func() error { return c.server.write(d) })
 }
 
 func (sinkClient) Close() error { return nil }
+
+func isWithinBatch(m coordinator.Marker) bool {
+	_, rows := m.Split()
+	return rows > 0
+}

@@ -104,10 +104,18 @@ func (w *world) drawLimits() {
 	limits.MinCheckpointCost = int64(2+w.IntN(8)) << 18 // a snapshot after so many batches
 	limits.Retention.Bytes = lo.SampleBy([]int64{0, 2 << 10, 1 << 20}, w.IntN)
 	limits.StepRows = lo.SampleBy([]int{1, 2, 2, 3, 4, 6, 10, 0}, w.IntN)
-	limits.InboxBytes = 0
-	if w.IntN(6) == 0 {
-		limits.InboxBytes = 512 << w.IntN(5)
+	limits.InboxBytes = w.sometimes(8, 512<<w.IntN(5))
+	limits.FrameBytes = int(w.sometimes(3, 1+w.Int64N(100)))
+	limits.SliceBytes = w.sometimes(3, 1+w.Int64N(200))
+	limits.StagedBytes = w.sometimes(4, 1+w.Int64N(500))
+}
+
+// sometimes returns a limit in one of so many worlds, and otherwise zero, which stands for the usual one.
+func (w *world) sometimes(odds int, limit int64) int64 {
+	if w.IntN(odds) > 0 {
+		return 0
 	}
+	return limit
 }
 
 func (w *world) run() {
@@ -224,6 +232,8 @@ func (w *world) followSteps(failpoint string) {
 		w.behind = true
 	case "step/overflow":
 		w.count("inboxes that overflowed")
+	case "sink/spill":
+		w.count("sorts that spilled")
 	case "commit/after":
 		w.betweenSteps = w.behind
 		w.behind = false

@@ -37,6 +37,7 @@ var safeguards = []string{
 	"pin",         // a read takes whichever batch each worker has
 	"frontier",    // an operator's tasks do not agree how far a step goes
 	"reached",     // an operator goes by the watermark even if one upstream has not reached that
+	"resume",      // a sink that has a part of a batch gets all of it again
 }
 
 func main() {
