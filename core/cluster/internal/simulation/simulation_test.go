@@ -33,7 +33,7 @@ var seedRuntime func(seed uint64)
 const repeatEvery = 50
 
 // enough schedules have all that is expected.
-const enough = 300
+const enough = 500
 
 func expected() []string {
 	return slices.Concat(
@@ -41,7 +41,7 @@ func expected() []string {
 		lo.Map(faults, func(f fault, _ int) string { return "fault: " + f.name }),
 		lo.Map(faults, func(f fault, _ int) string { return "between steps: " + f.name }),
 		lo.Map(features, func(feature string, _ int) string { return "jobs with " + feature }),
-		[]string{"reads", "jobs that are finished", stepsCount, "inboxes that overflowed", "sorts that spilled", "writes that ended within a batch", "writers that resumed within a batch",
+		[]string{"reads", "jobs that are finished", "steps that left more to do", "inboxes that overflowed", "sorts that spilled", "writes that ended within a batch", "writers that resumed within a batch",
 			"reached replica/checkpointed", "reached state/truncated"})
 }
 

@@ -50,6 +50,7 @@ type world struct {
 	finishing bool
 	// behind is set once a task has left timers for a later batch, and betweenSteps while the last commit is of such a batch.
 	behind, betweenSteps bool
+	commits              int
 	// trap is given the process that takes the step after so many more.
 	trap     func(*process)
 	trapStep int
@@ -219,11 +220,8 @@ func (w *world) hit(step string) error {
 	return nil
 }
 
-const (
-	stepsCount = "steps that left more to do"
-	// mostSteps is far more than a schedule has timers. It ends a job that goes round in circles before that costs much.
-	mostSteps = 2000
-)
+// mostCommits is far more than a schedule has records and timers. It ends a job that goes round in circles before that costs much.
+const mostCommits = 2000
 
 // followSteps notes where work is split over batches, and often brings the next fault forward to there.
 func (w *world) followSteps(failpoint string) {
@@ -235,15 +233,16 @@ func (w *world) followSteps(failpoint string) {
 	case "sink/spill":
 		w.count("sorts that spilled")
 	case "commit/after":
+		w.commits++
+		if w.commits > mostCommits {
+			w.fail("progress: the job has not caught up after %d commits", mostCommits)
+		}
 		w.betweenSteps = w.behind
 		w.behind = false
 		if !w.betweenSteps {
 			return
 		}
-		w.count(stepsCount)
-		if w.counts[stepsCount] > mostSteps {
-			w.fail("progress: the job has more to do after %d steps", mostSteps)
-		}
+		w.count("steps that left more to do")
 		if w.IntN(3) == 0 {
 			w.trapStep = min(w.trapStep, w.IntN(12))
 		}
