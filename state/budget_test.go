@@ -88,7 +88,7 @@ func TestShortRunsAddUpToAFlush(t *testing.T) {
 
 func TestAFlushWritesOnlyThePagesThatChanged(t *testing.T) {
 	j := newJob(t, 0)
-	j.store.tuning.pageSize = 64
+	j.store.tuning.sizes.Page = 64
 	j.run(numbered(0, 10_000, "old"))
 	j.flushAll()
 	for _, memory := range []int64{1 << 30, 1 << 10} { // from memory alone, then merged

@@ -1,6 +1,13 @@
 package state
 
-import "github.com/galestream/gale/state/internal/hot"
+import (
+	"fmt"
+
+	"github.com/galestream/gale/state/internal/codec"
+	"github.com/galestream/gale/state/internal/hot"
+	"github.com/galestream/gale/state/internal/kv"
+	"github.com/galestream/gale/state/internal/page"
+)
 
 // evict flushes and evicts shards, in any table, once the hot tables are over budget. It goes round them as a
 // clock does, and takes half of each on its first lap. It goes an eighth below the budget, so that the next
@@ -63,21 +70,21 @@ func (sh *shard) preload() error {
 	if s.clockHand.Load() > 0 {
 		limit = s.tuning.memory / 2 // or it would take back what eviction has just freed
 	}
-	if sh.resident || s.hotBytes.Load()+hot.MemoryFor(m.count, m.bytes) > limit {
+	if sh.resident || s.hotBytes.Load()+hot.MemoryFor(m.Count, m.Bytes) > limit {
 		return nil
 	}
 	r := s.db.Reader()
 	defer r.Close()
 	var data []byte
-	for page := range m.pages {
+	for i := range m.Pages {
 		var err error
-		data, err = sh.readPage(r, data[:0], page)
+		data, err = sh.readPage(r, data[:0], i)
 		if err != nil {
 			return err
 		}
 		sh.lock()
-		if page == 0 {
-			sh.hot.ReservePairs(max(m.count-sh.hot.Count(), 0), max(m.bytes-sh.hot.Bytes(), 0))
+		if i == 0 {
+			sh.hot.ReservePairs(max(m.Count-sh.hot.Count(), 0), max(m.Bytes-sh.hot.Bytes(), 0))
 		}
 		eachStored(data, func(t hot.Tag, key, value []byte) {
 			if sh.hot.Find(t, key) == 0 {
@@ -95,22 +102,22 @@ func (sh *shard) preload() error {
 // fetch gives the keys in wanted their values from the pages, reading each page once. The caller holds disk.
 func (sh *shard) fetch(wanted *hot.Table) error {
 	m := sh.manifest.Load()
-	needed := make([]bool, len(m.pages))
+	needed := make([]bool, len(m.Pages))
 	// Most keys in a page are not wanted, and a bit says so faster than a probe.
 	var maybe [1 << 16 / 64]uint64
 	for t := range wanted.All() {
-		needed[m.pageOf(t)] = true
+		needed[m.PageOf(t)] = true
 		maybe[uint16(t)/64] |= 1 << (t % 64)
 	}
 	r := sh.table.store.db.Reader()
 	defer r.Close()
 	var data []byte
-	for page, need := range needed {
+	for i, need := range needed {
 		if !need {
 			continue
 		}
 		var err error
-		data, err = sh.readPage(r, data[:0], page)
+		data, err = sh.readPage(r, data[:0], i)
 		if err != nil {
 			return err
 		}
@@ -124,4 +131,45 @@ func (sh *shard) fetch(wanted *hot.Table) error {
 		})
 	}
 	return nil
+}
+
+// readPage appends a page to dst. The caller has held disk since before r first read.
+func (sh *shard) readPage(r *kv.Reader, dst []byte, i int) (_ []byte, err error) {
+	m := sh.manifest.Load()
+	p := m.Pages[i]
+	if p.Size == 0 {
+		return dst, nil
+	}
+	start := len(dst)
+	var found bool
+	if m.InImage(p) {
+		dst, found, err = r.FileAt(dst, sh.imageKey(m.Image), p.Offset, p.Size)
+	} else {
+		dst, found, err = r.Blob(dst, sh.pageKey(i, p.Generation), p.Size)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return dst, r.DB().Check(dst[start:], found, p.Checksum, func() string {
+		words := fmt.Sprintf("page %d of %v", i, sh)
+		if m.InImage(p) {
+			words += kv.InFile(sh.imageKey(m.Image))
+		}
+		return words
+	})
+}
+
+// readRange appends the pages that hold a range of tags, and perhaps others, to dst.
+func (sh *shard) readRange(r *kv.Reader, dst []byte, tags page.TagRange) (_ []byte, err error) {
+	m := sh.manifest.Load()
+	last := m.PageOf(hot.Tag(tags.End - 1))
+	for i := m.PageOf(hot.Tag(tags.Start)); i <= last && err == nil; i++ {
+		dst, err = sh.readPage(r, dst, i)
+	}
+	return dst, err
+}
+
+// eachStored calls fn for pairs that matched their checksums, and so are well formed.
+func eachStored(pairs []byte, fn func(t hot.Tag, key, value []byte)) {
+	codec.EachPair(pairs, func(key, value []byte, _ bool) { fn(hot.TagOf(key), key, value) })
 }

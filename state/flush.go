@@ -6,6 +6,7 @@ import (
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/kv"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 // flusher writes shards into their pages, and shares syncs between them. It
@@ -59,9 +60,9 @@ func (f *flusher) flush(sh *shard, done func()) error {
 	}
 	f.held = append(f.held, sh)
 	old := sh.manifest.Load()
-	plan := sh.planFlush()
-	f.effort += plan.effort
-	if plan.next.seq == old.seq && !sh.hasOrphans {
+	plan, seq := sh.planFlush()
+	f.effort += plan.Effort
+	if plan.Next.Seq == old.Seq && !sh.hasOrphans {
 		done()
 		sh.disk.Unlock()
 		f.held = f.held[:len(f.held)-1]
@@ -80,9 +81,9 @@ func (f *flusher) flush(sh *shard, done func()) error {
 		return err
 	}
 	key := sh.key(codec.KindManifest)
-	f.w.Set(key, plan.next.encode(key))
-	f.w.Then(func() { sh.install(plan) })
-	if err := f.deleteReplaced(sh, old, plan.next); err != nil {
+	f.w.Set(key, plan.Next.Encode(key))
+	f.w.Then(func() { sh.install(plan, seq) })
+	if err := f.deleteReplaced(sh, old, plan.Next); err != nil {
 		return err
 	}
 	f.w.Then(func() {
@@ -94,66 +95,91 @@ func (f *flusher) flush(sh *shard, done func()) error {
 	return nil
 }
 
+// planFlush also returns the last log entry that has changed the hot table.
+func (sh *shard) planFlush() (plan *page.Plan, seq uint64) {
+	h := sh.lock()
+	defer sh.unlock()
+	old := sh.manifest.Load()
+	if sh.seq > old.Seq {
+		plan = page.NewPlan(old, &sh.hot, sh.resident, sh.table.store.tuning.sizes)
+	} else {
+		plan = page.Unchanged(old)
+	}
+	plan.Next.Seq = sh.completeUpTo(h)
+	return plan, sh.seq
+}
+
+// completeUpTo returns the last log entry of which the hot table and the pages lack nothing. The caller holds the lock.
+func (sh *shard) completeUpTo(h *head) uint64 {
+	if !sh.table.recovered.Load() {
+		return sh.seq
+	}
+	if sec := sh.unappliedSpill(h); sec != nil {
+		return sec.change.seq - 1
+	}
+	return h.logs[sh.table.log].last
+}
+
 func (f *flusher) deleteOrphans(sh *shard) error {
 	if !sh.hasOrphans {
 		return nil
 	}
 	prefix := sh.key(codec.KindPage)
 	m := sh.manifest.Load()
-	return f.w.Sweep(prefix, prefix, func(key []byte) bool { return !m.lists(key[len(prefix):]) })
+	return f.w.Sweep(prefix, prefix, func(key []byte) bool { return !m.Lists(key[len(prefix):]) })
 }
 
 // writePages writes the pages that changed, and lists them in the plan's manifest.
-func (f *flusher) writePages(sh *shard, plan *flushPlan) error {
-	if plan.updates == nil {
+func (f *flusher) writePages(sh *shard, plan *page.Plan) error {
+	if plan.Updates == nil {
 		return nil
 	}
 	sh.hasOrphans = true
 	f.w.Set(sh.key(codec.KindOrphans), nil)
-	next := plan.next
+	next := plan.Next
 	r := sh.table.store.db.Reader()
 	defer r.Close()
-	image := imageWriter{flusher: f, db: r.DB(), key: sh.imageKey(next.generation)}
+	image := imageWriter{flusher: f, db: r.DB(), key: sh.imageKey(next.Generation)}
 	defer image.close()
 	var stored []byte
-	for i, update := range plan.updates {
-		if !update.rewrite {
+	for i, update := range plan.Updates {
+		if !update.Rewrite {
 			continue
 		}
 		var err error
-		if plan.merge {
-			tags := next.tagsOf(i)
+		if plan.Merge {
+			tags := next.TagsOf(i)
 			stored, err = sh.readRange(r, stored[:0], tags)
 			if err != nil {
 				return err
 			}
-			update = update.over(stored, tags)
+			update = update.Over(stored, tags)
 		}
-		p := newPage(update.pairs, update.count, next.generation)
-		if !plan.image {
-			err = f.w.SetBlob(sh.pageKey(i, p.generation), update.pairs)
-		} else if p.size > 0 {
-			p.offset = image.size
-			err = image.add(update.pairs)
+		p := page.New(update.Pairs, update.Count, next.Generation)
+		if !plan.Image {
+			err = f.w.SetBlob(sh.pageKey(i, p.Generation), update.Pairs)
+		} else if p.Size > 0 {
+			p.Offset = image.size
+			err = image.add(update.Pairs)
 		}
 		if err != nil {
 			return err
 		}
-		next.setPage(i, p)
-		f.effort += p.size
+		next.SetPage(i, p)
+		f.effort += p.Size
 		if err := failpoint.Hit("state/flush-page"); err != nil {
 			return err
 		}
 	}
 	if image.size == 0 {
-		if !slices.ContainsFunc(next.pages, next.inImage) {
-			next.image = 0
+		if !slices.ContainsFunc(next.Pages, next.InImage) {
+			next.Image = 0
 		}
 		return nil
 	}
-	next.image = next.generation
+	next.Image = next.Generation
 	// A shard that is not resident will read its pages again.
-	if err := image.finish(plan.merge); err != nil {
+	if err := image.finish(plan.Merge); err != nil {
 		return err
 	}
 	return failpoint.Hit("state/flush-image")
@@ -171,18 +197,18 @@ type imageWriter struct {
 // imageBuffer is how much of an image is written at a time.
 const imageBuffer = 512 << 10
 
-func (w *imageWriter) add(page []byte) error {
+func (w *imageWriter) add(data []byte) error {
 	f := w.flusher
-	w.size += int64(len(page))
-	if len(f.buffer)+len(page) >= imageBuffer {
-		return w.writeOut(page)
+	w.size += int64(len(data))
+	if len(f.buffer)+len(data) >= imageBuffer {
+		return w.writeOut(data)
 	}
-	f.buffer = append(f.buffer, page...)
+	f.buffer = append(f.buffer, data...)
 	return nil
 }
 
 // writeOut appends what is buffered and then a page.
-func (w *imageWriter) writeOut(page []byte) (err error) {
+func (w *imageWriter) writeOut(data []byte) (err error) {
 	f := w.flusher
 	if w.file == nil {
 		// The orphan flag must be durable before the file exists.
@@ -194,7 +220,7 @@ func (w *imageWriter) writeOut(page []byte) (err error) {
 			return err
 		}
 	}
-	err = w.file.Append(f.buffer, page)
+	err = w.file.Append(f.buffer, data)
 	f.buffer = f.buffer[:0]
 	return err
 }
@@ -214,21 +240,21 @@ func (w *imageWriter) close() {
 }
 
 // deleteReplaced deletes the pages that next has replaced, and then the orphan flag.
-func (f *flusher) deleteReplaced(sh *shard, old, next *manifest) error {
-	if old.image != 0 && old.image != next.image {
-		if err := f.w.DeleteFile(sh.imageKey(old.image)); err != nil {
+func (f *flusher) deleteReplaced(sh *shard, old, next *page.Manifest) error {
+	if old.Image != 0 && old.Image != next.Image {
+		if err := f.w.DeleteFile(sh.imageKey(old.Image)); err != nil {
 			return err
 		}
 		if err := failpoint.Hit("state/flush-drop"); err != nil {
 			return err
 		}
 	}
-	for i, p := range old.pages {
-		stays := i < len(next.pages) && next.pages[i] == p
-		if stays || p.size == 0 || old.inImage(p) {
+	for i, p := range old.Pages {
+		stays := i < len(next.Pages) && next.Pages[i] == p
+		if stays || p.Size == 0 || old.InImage(p) {
 			continue
 		}
-		if err := f.w.DeleteBlob(sh.pageKey(i, p.generation), p.size); err != nil {
+		if err := f.w.DeleteBlob(sh.pageKey(i, p.Generation), p.Size); err != nil {
 			return err
 		}
 		if err := failpoint.Hit("state/flush-drop"); err != nil {
@@ -242,13 +268,13 @@ func (f *flusher) deleteReplaced(sh *shard, old, next *manifest) error {
 }
 
 // install switches to a manifest that has become durable.
-func (sh *shard) install(plan *flushPlan) {
+func (sh *shard) install(plan *page.Plan, seq uint64) {
 	sh.lock()
 	defer sh.unlock()
-	sh.setManifest(plan.next)
-	sh.resident = sh.resident || plan.next.count == 0
+	sh.setManifest(plan.Next)
+	sh.resident = sh.resident || plan.Next.Count == 0
 	// After a change in the meantime everything stays dirty, which only costs writing it again.
-	if plan.updates != nil && sh.seq == plan.seq {
+	if plan.Updates != nil && sh.seq == seq {
 		sh.hot.MarkClean()
 		sh.hot.CompactIfSparse()
 	}

@@ -32,7 +32,7 @@ func TestAChangeAppliedDuringAFlushIsNotEvicted(t *testing.T) {
 func TestThePagesOfAnUnfinishedFlushAreDeleted(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		j := newJob(t, 0)
-		j.store.tuning.maxImage = 0
+		j.store.tuning.sizes.MaxImage = 0
 		j.run(pairs{"a": strings.Repeat("v", 2<<20)})
 		sh := &j.part.table.shards[ownerOf("a", Shards)]
 		stop := failAt("state/flush-manifest", 1)

@@ -16,6 +16,7 @@ import (
 	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/frame"
 	"github.com/galestream/gale/state/internal/hot"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 // Each of these gives its input a checksum that fits, so as to reach what lies behind that.
@@ -140,8 +141,8 @@ func unsealed(sealed []byte) []byte { return sealed[:len(sealed)-8] }
 
 // manifestOf lists data as a page, or as a page of an image.
 func manifestOf(data []byte, inImage bool) []byte {
-	m := &manifest{seq: 1, generation: 2, image: 2, pages: []page{newPage(data, 1, lo.Ternary[uint32](inImage, 2, 1))}}
-	return unsealed(m.encode(nil))
+	m := &page.Manifest{Seq: 1, Generation: 2, Image: 2, Pages: []page.Page{page.New(data, 1, lo.Ternary[uint32](inImage, 2, 1))}}
+	return unsealed(m.Encode(nil))
 }
 
 func plantable(f *testing.F) *job {
@@ -181,15 +182,15 @@ func FuzzManifest(f *testing.F) {
 	f.Add(manifestOf(data, false))
 	f.Add(manifestOf(data, true))
 	for _, size := range []int64{1 << 47, -1} {
-		f.Add(unsealed((&manifest{seq: 1, image: 2, pages: []page{{size: size, generation: 1}, {size: size, generation: 2}}}).encode(nil)))
+		f.Add(unsealed((&page.Manifest{Seq: 1, Image: 2, Pages: []page.Page{{Size: size, Generation: 1}, {Size: size, Generation: 2}}}).Encode(nil)))
 	}
 	j := plantable(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		m, ok := decodeManifest(nil, codec.Seal(nil, bytes.Clone(body)))
+		m, ok := page.DecodeManifest(nil, codec.Seal(nil, bytes.Clone(body)))
 		if !ok {
 			return
 		}
-		if again, _ := decodeManifest(nil, m.encode(nil)); !reflect.DeepEqual(again, m) {
+		if again, _ := page.DecodeManifest(nil, m.Encode(nil)); !reflect.DeepEqual(again, m) {
 			t.Fatalf("%+v comes back as %+v", m, again)
 		}
 		j.plant(t, body, data)

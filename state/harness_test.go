@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/state/internal/kv"
+	"github.com/galestream/gale/state/internal/page"
 	"github.com/galestream/gale/test/testenv"
 )
 
@@ -247,19 +248,19 @@ func (j *job) check() {
 // pageChunks returns how many keys in Badger the table's manifests account for.
 func (j *job) pageChunks() (n int) {
 	for i := range Shards {
-		n += j.part.table.shards[i].manifest.Load().storedKeys()
+		n += keysListed(j.part.table.shards[i].manifest.Load())
 	}
 	return n
 }
 
-// storedKeys returns how many chunks and files the manifest accounts for.
-func (m *manifest) storedKeys() (n int) {
-	for _, p := range m.pages {
-		if !m.inImage(p) {
-			n += int(p.size+kv.ChunkSize-1) / kv.ChunkSize
+// keysListed returns how many chunks and files the manifest accounts for.
+func keysListed(m *page.Manifest) (n int) {
+	for _, p := range m.Pages {
+		if !m.InImage(p) {
+			n += int(p.Size+kv.ChunkSize-1) / kv.ChunkSize
 		}
 	}
-	if m.image != 0 {
+	if m.Image != 0 {
 		n++
 	}
 	return n

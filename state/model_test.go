@@ -85,11 +85,11 @@ func (m *model) open() {
 	s, err := Open(m.dir, Options{Memory: pick[int64](m.rng, 1, 20<<10, 100<<10, 300<<10, 0)})
 	must(m.t, err)
 	l := &s.tuning
-	l.pageSize, l.scanChunk = pick(m.rng, 16, 64, 4096), pick(m.rng, 100, 1<<20)
+	l.sizes.Page, l.scanChunk = pick(m.rng, 16, 64, 4096), pick(m.rng, 100, 1<<20)
 	l.sliceBytes = pick[int64](m.rng, 1, 20<<10, 1<<30)
 	l.stagedBytes = pick[int64](m.rng, 0, 20<<10, 1<<30)
 	l.blockBytes = pick(m.rng, 1000, 1<<20)
-	l.minImage = pick(m.rng, 200, 1000, 256<<10)
+	l.sizes.MinImage = pick(m.rng, 200, 1000, 256<<10)
 	l.logEntries, l.minWaste = pick[uint64](m.rng, 3, 1000), pick[int64](m.rng, 1, 8<<20)
 	l.minStep, l.slackAtClose = pick[int64](m.rng, 20<<10, 1<<20), pick[int64](m.rng, 0, 8<<20)
 	_, err = s.RaiseEpoch()

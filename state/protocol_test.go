@@ -260,7 +260,7 @@ func TestAJournalMayBeWrittenAheadOfTheHead(t *testing.T) {
 
 func TestAScanStaysAtItsPinWhileBatchesCommitInsideIt(t *testing.T) {
 	j := newJob(t, 0)
-	j.store.tuning.scanChunk, j.store.tuning.pageSize = 200, 64
+	j.store.tuning.scanChunk, j.store.tuning.sizes.Page = 200, 64
 	j.run(numbered(0, 10_000, "old"))
 	want, got, chunks := j.want, pairs{}, 0
 	pin, err := j.store.Pin()

@@ -9,6 +9,7 @@ import (
 	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/delta"
 	"github.com/galestream/gale/state/internal/kv"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 // ready recovers the table at its first use. After a failure the next use goes on from where this one stopped.
@@ -99,8 +100,8 @@ func (sh *shard) open(r *kv.Reader, log logState) error {
 	if err != nil {
 		return err
 	}
-	if m.seq < log.floor || m.seq > log.last {
-		return r.DB().Corruptf("the manifest of %v is as of log entry %d, and the log runs from %d to %d", sh, m.seq, log.floor, log.last)
+	if m.Seq < log.floor || m.Seq > log.last {
+		return r.DB().Corruptf("the manifest of %v is as of log entry %d, and the log runs from %d to %d", sh, m.Seq, log.floor, log.last)
 	}
 	_, hasOrphans, err := r.Get(nil, sh.key(codec.KindOrphans))
 	if err != nil {
@@ -111,8 +112,8 @@ func (sh *shard) open(r *kv.Reader, log logState) error {
 	sh.lock()
 	defer sh.unlock()
 	sh.hasOrphans = hasOrphans
-	sh.resident = m.count == 0
-	sh.seq = m.seq
+	sh.resident = m.Count == 0
+	sh.seq = m.Seq
 	if hasOrphans {
 		sh.table.withOrphans = append(sh.table.withOrphans, sh)
 	}
@@ -120,7 +121,7 @@ func (sh *shard) open(r *kv.Reader, log logState) error {
 	return nil
 }
 
-func (sh *shard) readManifest(r *kv.Reader, log logState) (*manifest, error) {
+func (sh *shard) readManifest(r *kv.Reader, log logState) (*page.Manifest, error) {
 	key := sh.key(codec.KindManifest)
 	sealed, found, err := r.Get(nil, key)
 	switch {
@@ -129,9 +130,9 @@ func (sh *shard) readManifest(r *kv.Reader, log logState) (*manifest, error) {
 	case !found && log.floor > 0:
 		return nil, r.DB().Corruptf("the manifest of %v is missing", sh)
 	case !found:
-		return &manifest{pages: make([]page, 1)}, nil
+		return &page.Manifest{Pages: make([]page.Page, 1)}, nil
 	}
-	m, ok := decodeManifest(key, sealed)
+	m, ok := page.DecodeManifest(key, sealed)
 	if !ok {
 		return nil, r.DB().Corruptf("the manifest of %v fails its checksum", sh)
 	}

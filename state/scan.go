@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/state/internal/hot"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 // Scan calls fn with every entry of a table, shard by shard, in chunks of about
@@ -43,7 +44,7 @@ type overlay func() (*hot.Table, error)
 
 // scan calls fn with the shard's entries from a tag on. Between chunks its place is a tag, which stays valid through flushes and evictions.
 func (sh *shard) scan(from hot.Tag, over overlay, fn func(keys, values *batch.Column) error) error {
-	for start := uint64(from); start < tagLimit; {
+	for start := uint64(from); start < page.TagLimit; {
 		if err := sh.table.ready(); err != nil {
 			return err
 		}
@@ -89,42 +90,42 @@ func (sh *shard) readChunk(start uint64, over overlay) (_, _ *batch.Column, end 
 		values.AppendBytes(value)
 	}
 	for t, e := range top.All() {
-		if tags.has(t) && e.Is(hot.Present) {
+		if tags.Has(t) && e.Is(hot.Present) {
 			emit(e.Key(), e.Value())
 		}
 	}
 	for t, e := range sh.hot.All() {
-		if tags.has(t) && e.Is(hot.Present) && top.Find(t, e.Key()) == 0 {
+		if tags.Has(t) && e.Is(hot.Present) && top.Find(t, e.Key()) == 0 {
 			emit(e.Key(), e.Value())
 		}
 	}
 	eachStored(stored, func(t hot.Tag, key, value []byte) {
-		if tags.has(t) && top.Find(t, key) == 0 && sh.hot.Find(t, key) == 0 {
+		if tags.Has(t) && top.Find(t, key) == 0 && sh.hot.Find(t, key) == 0 {
 			emit(key, value)
 		}
 	})
-	return keys.Finish(), values.Finish(), tags.end, nil
+	return keys.Finish(), values.Finish(), tags.End, nil
 }
 
 // chunkFrom returns a range of tags that holds about one chunk. The caller holds disk.
-func (sh *shard) chunkFrom(start uint64, over overlay) (tagRange, error) {
+func (sh *shard) chunkFrom(start uint64, over overlay) (page.TagRange, error) {
 	sh.lock()
 	defer sh.unlock()
 	top, err := over()
 	if err != nil {
-		return tagRange{}, err
+		return page.TagRange{}, err
 	}
 	size := sh.hot.Bytes() + top.Bytes()
 	// Each chunk walks the whole index, so a very large hot table takes larger chunks.
 	chunk := max(sh.table.store.tuning.scanChunk, size/32)
-	lastTag := func(size int) uint64 { return min(start+tagLimit/uint64(size/chunk+1), tagLimit-1) }
+	lastTag := func(size int) uint64 { return min(start+page.TagLimit/uint64(size/chunk+1), page.TagLimit-1) }
 	if sh.resident {
-		return tagRange{start, lastTag(size) + 1}, nil
+		return page.TagRange{Start: start, End: lastTag(size) + 1}, nil
 	}
 	// Ending with a page means that none is read twice.
 	m := sh.manifest.Load()
-	lastPage := m.pageOf(hot.Tag(lastTag(size + m.bytes)))
-	return tagRange{start, m.tagsOf(lastPage).end}, nil
+	lastPage := m.PageOf(hot.Tag(lastTag(size + m.Bytes)))
+	return page.TagRange{Start: start, End: m.TagsOf(lastPage).End}, nil
 }
 
 // Place is a point in the order of [Pin.ScanFrom]. Zero is the start.

@@ -5,8 +5,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/delta"
 	"github.com/galestream/gale/state/internal/hot"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 // shard holds the keys of one table whose hashes start with one byte. A key's
@@ -17,7 +19,7 @@ type shard struct {
 
 	// disk is held to read or write pages, to evict, and to change the next three fields.
 	disk     sync.Mutex
-	manifest atomic.Pointer[manifest] // nil until the table is first used
+	manifest atomic.Pointer[page.Manifest] // nil until the table is first used
 	// hasOrphans says that an unfinished flush may have left pages that the manifest does not list.
 	hasOrphans bool
 	// resident says that hot has every key that has a value. It changes under both locks.
@@ -176,3 +178,14 @@ func (sh *shard) replay(seq uint64, pairs []byte) bool {
 	sh.hot.CompactIfSparse()
 	return wellFormed
 }
+
+func (sh *shard) key(kind byte) []byte {
+	key := append(make([]byte, 0, 32), kind)
+	return append(codec.AppendName(key, sh.table.log), byte(sh.number))
+}
+
+func (sh *shard) pageKey(i int, generation uint32) []byte {
+	return page.AppendKey(sh.key(codec.KindPage), i, generation)
+}
+
+func (sh *shard) imageKey(generation uint32) []byte { return sh.pageKey(page.ImageNumber, generation) }

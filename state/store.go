@@ -216,3 +216,9 @@ func (s *Store) Close() error {
 
 // Remove deletes a store that is not open, and leaves its folder vacant.
 func Remove(dir string) error { return folder.RemoveStore(dir) }
+
+// Scratch is a temporary file in the state folder. Nothing of it outlasts Close, or the process.
+type Scratch = kv.Scratch
+
+// CreateScratch returns an empty Scratch, which the caller must close.
+func (s *Store) CreateScratch() (*Scratch, error) { return s.db.CreateScratch() }

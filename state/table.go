@@ -8,6 +8,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/state/internal/codec"
 	"github.com/galestream/gale/state/internal/hot"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 // Table is a map from keys to values. It is safe for concurrent use.
@@ -65,18 +66,18 @@ func (t *Table) flushed() (seq uint64, bytes int64) {
 	defer sum.mu.Unlock()
 	if !sum.valid {
 		sum.valid = true
-		sum.seq = t.shards[0].manifest.Load().seq
+		sum.seq = t.shards[0].manifest.Load().Seq
 		sum.bytes = 0
 		for i := range t.shards {
 			m := t.shards[i].manifest.Load()
-			sum.seq = min(sum.seq, m.seq)
-			sum.bytes += int64(m.bytes)
+			sum.seq = min(sum.seq, m.Seq)
+			sum.bytes += int64(m.Bytes)
 		}
 	}
 	return sum.seq, sum.bytes
 }
 
-func (sh *shard) setManifest(m *manifest) {
+func (sh *shard) setManifest(m *page.Manifest) {
 	sum := &sh.table.summary
 	sum.mu.Lock()
 	defer sum.mu.Unlock()
@@ -158,7 +159,7 @@ func (sh *shard) getStored(tag hot.Tag, key []byte) (value []byte, txid uint64, 
 	// The pages cannot change while disk is held, so they still answer for txid.
 	r := sh.table.store.db.Reader()
 	defer r.Close()
-	data, err := sh.readPage(r, nil, sh.manifest.Load().pageOf(tag))
+	data, err := sh.readPage(r, nil, sh.manifest.Load().PageOf(tag))
 	if err != nil {
 		return nil, 0, inPages, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/galestream/gale/internal/limits"
+	"github.com/galestream/gale/state/internal/page"
 )
 
 const defaultMemory = 512 << 20
@@ -20,9 +21,7 @@ type tuning struct {
 	// blockBytes is the size at which a block of a table's delta ends with the shard at hand.
 	blockBytes int
 
-	pageSize int
-	// A shard of a size between these may be written as an image.
-	minImage, maxImage int
+	sizes page.Sizes
 	// scanChunk is about how many bytes Scan hands over at a time.
 	scanChunk int
 
@@ -43,9 +42,7 @@ func tuningFor(memory int64) tuning {
 		sliceBytes:   cmp.Or(limits.SliceBytes, min(max(memory/8, 8<<20), 64<<20)),
 		stagedBytes:  cmp.Or(limits.StagedBytes, min(max(memory/4, 16<<20), 128<<20)),
 		blockBytes:   1 << 20,
-		pageSize:     4 << 10,
-		minImage:     256 << 10,
-		maxImage:     32 << 20,
+		sizes:        page.Sizes{Page: 4 << 10, MinImage: 256 << 10, MaxImage: 32 << 20},
 		scanChunk:    1 << 20,
 		logEntries:   limits.LogEntries,
 		tableBytes:   512 << 10,

@@ -81,7 +81,7 @@ func (v *verifier) table(name string) {
 	for i := range Shards {
 		sh := &shard{table: t, number: i}
 		if v.check(func() error { return sh.open(r, log) }) {
-			flushed = min(flushed, sh.manifest.Load().seq)
+			flushed = min(flushed, sh.manifest.Load().Seq)
 			v.pages(r, sh)
 		}
 	}
@@ -102,7 +102,7 @@ func (v *verifier) table(name string) {
 }
 
 func (v *verifier) pages(r *kv.Reader, sh *shard) {
-	for i := range sh.manifest.Load().pages {
+	for i := range sh.manifest.Load().Pages {
 		v.check(func() error {
 			_, err := sh.readPage(r, nil, i)
 			return err

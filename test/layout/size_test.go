@@ -11,8 +11,7 @@ const maxFiles = 30
 // large has the packages that may have more files, with how many.
 var large = map[string]int{
 	// Executors and the mesh between workers share the insides of a tuple and of a task, on the path of every tuple.
-	"core":  42,
-	"state": 48,
+	"core": 42,
 }
 
 // variant matches the end of a file's name, with the part that says for which build it is.
