@@ -121,3 +121,19 @@ func BenchmarkGet(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkLargeValues is batches that each replace 50,000 values of 16 KiB, with a budget of 64 MiB.
+func BenchmarkLargeValues(b *testing.B) {
+	j := newJob(b, 64<<20)
+	changes := numbered(0, 50_000, "")
+	for i := 0; b.Loop(); i++ {
+		value := fmt.Sprintf("%*d", 16<<10, i)
+		for key := range changes {
+			changes[key] = value
+		}
+		id := j.prepare(changes)
+		must(b, j.store.Commit(id, nil))
+		must(b, j.part.Publish(id))
+	}
+	b.ReportMetric(float64(j.store.Stats().PeakMemory>>20), "peak-MiB")
+}

@@ -32,7 +32,7 @@ func crashPipeline(dir string, parallelism int) (*trident.Topology, *trident.Tab
 		}
 		return true
 	}))
-	// The budget is far below the table's size, so that the job folds and retires.
+	// The budget is far below the table's size, so that the job flushes and truncates.
 	return topology, users, trident.Config{Dir: filepath.Join(dir, "state"), Parallelism: parallelism, BatchRows: 2000, Memory: 1 << 20}
 }
 

@@ -106,7 +106,7 @@ func TestSinkThatIsDownSlowsTheJobAndLosesNothing(t *testing.T) {
 	out, dir := tridenttest.NewOutput[event](), t.TempDir()
 	topology, users := copying(memlog.New("a", 1).Append(0, lines...).Bounded(), out.Sink())
 
-	// The small budget makes the table fold and retire past the waiting batches.
+	// The small budget makes the table flush and truncate its log past the waiting batches.
 	job := start(t, topology, trident.Config{Dir: dir, BatchRows: 10, Memory: 200 << 10, Parallelism: 2})
 	steps.awaitRecords(t, job, 10_000)
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)

@@ -371,7 +371,7 @@ func TestKeysUsedOnceLeaveNothingBehind(t *testing.T) {
 	for _, table := range tables {
 		equal(t, len(tridenttest.Rows[struct{ Key string }](h, table)), 1)
 	}
-	for range 40 { // folding is spread over later batches
+	for range 40 { // flushing is spread over later batches
 		h.Advance(time.Millisecond)
 	}
 	if freed := full - heap(); freed < 30*keys {

@@ -168,7 +168,7 @@ func specimen(t *testing.T) files {
 	})()
 	f, dir := files{}, t.TempDir()
 
-	// The first run has so little memory that it folds, and the second leaves its deltas.
+	// The first run has so little memory that it flushes, and the second leaves its deltas.
 	job := follow(t, input(80), trident.Config{Dir: dir, Memory: 1})
 	awaitRecords(t, job, 80)
 	must(t, job.Close())

@@ -44,7 +44,7 @@ func TestUsageLevelsOff(t *testing.T) {
 		t.Skip("the soak is skipped with -short")
 	}
 	in, steps := newInput(t), max(shortSteps, int(*duration/pace))
-	// A long run has the default budget. In a short one, only a small budget brings on folds.
+	// A long run has the default budget. In a short one, only a small budget brings on flushes.
 	long := steps >= longSteps
 	j := start(t, in, lo.Ternary(long, 0, 1<<20))
 	t.Logf("seed %d, %d steps, processes %+v", *seed, steps, j.processes)

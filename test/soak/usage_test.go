@@ -48,7 +48,7 @@ func (m measure) spread(samples []usage) (floor, median, peak float64) {
 	return values[0], values[len(values)/2], values[len(values)-1]
 }
 
-// levelsOff compares the last third of a run with the second; the first is for filling up. Folds and
+// levelsOff compares the last third of a run with the second; the first is for filling up. Flushes and
 // compactions make a sawtooth, which comes back to its floor, and a leak is what raises the floor.
 // Teeth of several lengths add up, so the floor is given a little of their height to move in.
 // The median catches teeth that grow, and has more room since it depends on where they are cut.

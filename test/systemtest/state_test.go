@@ -166,14 +166,14 @@ func TestDeletedKeysStayDeleted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, options{plain: true})
 	input := r.topic()
-	// With so little memory, keys are folded.
+	// With so little memory, keys are flushed.
 	j := r.job("job", input, "-deletes", "-batch-rows", "12", "-memory", "4096")
 	j.replica("a")
 	j.active(1)
 	j.replica("b")
-	folding := j.trap("state/flush-manifest")
+	flushing := j.trap("state/flush-manifest")
 	r.must(input.add(1500, 0))
-	_, release := folding.caught()
+	_, release := flushing.caught()
 	release()
 	j.active(2)
 	j.exact()

@@ -73,7 +73,7 @@ func run(ctx context.Context) error {
 		copies.To("database", sqlsink.Postgres(db, "tickets"))
 	}
 
-	// Snapshots, folds and evictions come often, for faults to fall on.
+	// Snapshots, flushes and evictions come often, for faults to fall on.
 	limits.MinCheckpointCost = 4 << 20
 	job, err := t.Start(ctx, trident.Config{Cluster: cluster.FromEnv(), HTTP: os.Getenv("LOTTERY_HTTP"), BatchRows: 1000, Memory: 256 << 10})
 	if err != nil && ctx.Err() != nil {
