@@ -74,8 +74,8 @@ type site struct {
 }
 
 // After each round of faults the job has to move again, so that none is wasted on a job that is stuck.
+// The test is not parallel: beside other clusters on a busy machine, its short leases would never hold.
 func TestChaos(t *testing.T) {
-	t.Parallel()
 	c := newChaos(t)
 	s, began := newSchedule(c), time.Now()
 	t.Logf("seed %d; Apache Kafka: %v; PostgreSQL: %v", *seed, kafkatest.Real(), c.database != nil)
