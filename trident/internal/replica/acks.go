@@ -44,8 +44,8 @@ func (a acks) equal(other acks) bool {
 	return maps.Equal(a.Trimmed, other.Trimmed) && maps.Equal(a.Acked, other.Acked) && maps.Equal(a.Bookmarks, other.Bookmarks)
 }
 
-// replay makes them durable in a store.
-func (a acks) replay(store *state.Store) error {
+// applyTo makes them durable in a store.
+func (a acks) applyTo(store *state.Store) error {
 	for _, journal := range slices.Sorted(maps.Keys(a.Trimmed)) {
 		if err := store.Trim(journal, a.Trimmed[journal]); err != nil {
 			return err

@@ -116,7 +116,7 @@ func (r *restorer) replay(ctx context.Context, store *state.Store) error {
 		ahead = slices.Delete(ahead, 0, 1)
 		r.progress.Done.Add(r.size(e))
 	}
-	return r.newest().acks.replay(store)
+	return r.newest().applyTo(store)
 }
 
 // startFetch returns nil for a batch that is too large to wait in memory.
