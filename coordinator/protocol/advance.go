@@ -23,6 +23,7 @@ func (m *machine) open() {
 	m.startFieldTrials()
 	m.tick = m.config.Tick && m.last.Batch.Attempt.Epoch != m.config.Epoch
 	m.restartSyncs()
+	m.startReread()
 	m.out = append(m.out, Open{m.attempt, m.last.Streams})
 }
 

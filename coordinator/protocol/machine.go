@@ -45,6 +45,8 @@ type machine struct {
 	batchRows int
 	// oversize is the txid, if any, that overflowed at the least size.
 	oversize uint64
+	// reread has the readers of a batch that overflowed, until the next attempt opens.
+	reread []int
 	// rewrite is set while the first flight's commit has to be repeated.
 	rewrite bool
 

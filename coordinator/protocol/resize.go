@@ -37,10 +37,23 @@ func (m *machine) overflowed(e Overflowed) {
 		m.oversize = dropped[0].id.Txid
 	}
 	m.batchRows = max(1, m.rowsOf(dropped[0])/4)
+	m.reread = dropped[0].asked
 	if !m.retry.careful {
 		m.retry.cause = nil
 	}
 	m.retry.careful = true
+}
+
+// startReread has an attempt begin with the input that overflowed. If a batch of other input came
+// first, it would raise the cap again or use up the oversize txid, and that input might never get through.
+func (m *machine) startReread() {
+	for _, reader := range m.reread {
+		m.readers[reader].owed = true
+	}
+	if len(m.reread) > 0 {
+		m.turn = m.reread[0]
+	}
+	m.reread = nil
 }
 
 // rowsOf returns the cap that would have given a batch of this size.
