@@ -221,7 +221,7 @@ func TestAFanOutGoesToItsSinkWithoutSmallerBatches(t *testing.T) {
 	equal(t, spills, 0)
 	closed, spills := fanOut((*trident.Table).Closed)
 	equal(t, spills > 0, true)
-	equal(t, lo.IsSortedByKey(closed, func(w window) int64 { return w.End.Unix() }), true)
+	equal(t, lo.IsSortedBy(closed, func(w window) int64 { return w.End.Unix() }), true)
 }
 
 func TestABatchThatFailsWhileItSpillsIsWrittenOnce(t *testing.T) {
