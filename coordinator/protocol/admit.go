@@ -18,7 +18,8 @@ func (m *machine) admit() {
 		return
 	}
 	now := max(m.config.Now(), m.clock)
-	if m.last.Time.More {
+	// A batch that a trial holds back would keep the steps waiting too, so the trial goes on reading.
+	if m.last.Time.More && !m.stuck() {
 		// Whether a step is the last is known only once it has committed, so steps go one at a time.
 		if len(m.flights) == 0 {
 			m.start(nil, now, false)

@@ -107,9 +107,7 @@ func (m *machine) step(e Event) []Action {
 func (m *machine) apply(e Event) {
 	switch e := e.(type) {
 	case Ready:
-		if m.current(e.Attempt) && m.finished() {
-			m.stop(stop{Err: ErrFinished})
-		} else if m.current(e.Attempt) && !m.readers[e.Reader].ended {
+		if m.current(e.Attempt) && !m.readers[e.Reader].ended {
 			m.readers[e.Reader].ready = true
 		}
 	case Opened:
