@@ -1,6 +1,8 @@
 package table
 
 import (
+	"math"
+
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident/internal/codec"
 )
@@ -31,7 +33,7 @@ func (g Grid) Windows(t int64) (first, last int64) {
 
 // FirstOpen returns the first window that ends after a watermark.
 func (g Grid) FirstOpen(watermark int64) int64 {
-	first, _ := g.Windows(watermark)
+	first, _ := g.Windows(max(watermark, math.MinInt64+g.Size))
 	return first
 }
 

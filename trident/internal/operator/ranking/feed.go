@@ -44,7 +44,7 @@ type feed struct {
 func (f *feed) Changed(b *operator.Batch, c *operator.Change) error {
 	layout := &f.table.Layout
 	f.from = b.From.Through
-	if f.index != nil && layout.Window != nil && f.from != protocol.NoTime {
+	if f.index != nil && layout.Window != nil {
 		f.index.dropBefore(table.NewGrid(*layout.Window).FirstOpen(f.from))
 	}
 	best, out := newTops(), newCandidates(layout)
