@@ -46,6 +46,8 @@ type KeyedInput struct {
 	Rows   *batch.Batch
 	Groups []uint32
 	Times  []int64
+	// MaxTimers, unless it is zero, is the most timers that one key fires after its last row. The others stay set.
+	MaxTimers int
 }
 
 // KeyedOutput is what a KeyRunner made of its input.

@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/samber/lo"
@@ -69,7 +71,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 	}
 	rejected, err := eachRow(input.Rows.Len(), func(row int) error {
 		g, now := int(input.Groups[row]), input.Times[row]
-		if err := r.fire(ctx, g, now, false); err != nil {
+		if err := r.fire(ctx, g, now, math.MaxInt, false); err != nil {
 			return err
 		}
 		if err := r.rows.Read(input.Rows, row, &r.in); err != nil {
@@ -79,7 +81,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 		return r.end(r.onRow(ctx, &r.key, r.in))
 	}, r.undo)
 	for g := 0; err == nil && g < len(input.Keys); g++ {
-		err = r.fire(ctx, g, input.Keys[g].Until, input.Keys[g].Final)
+		err = r.fire(ctx, g, input.Keys[g].Until, cmp.Or(input.MaxTimers, math.MaxInt), input.Keys[g].Final)
 	}
 	for g, key := range input.Keys {
 		if key.Exists && err == nil {
@@ -91,9 +93,10 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 	return r.output, err
 }
 
-// fire calls a key's timers up to a time, in order.
-func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64, atEnd bool) error {
-	for key := &r.input.Keys[g]; len(key.Timers) > 0 && key.Timers[0] <= until; {
+// fire calls a key's timers up to a time, in order, but no more than so many.
+func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64, most int, atEnd bool) error {
+	key := &r.input.Keys[g]
+	for fired := 0; fired < most && len(key.Timers) > 0 && key.Timers[0] <= until; fired++ {
 		at := key.Timers[0]
 		key.Timers = key.Timers[1:]
 		rejected, err := eachRow(1, func(int) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"testing"
 
@@ -30,6 +31,8 @@ type Tuning struct {
 	Sliced bool
 	// Crashes has, for each crash, how many commits its run makes first. Each run has one more task than the last.
 	Crashes []int
+	// Meanwhile, if set, is another pipeline, which runs to its end after each crash.
+	Meanwhile *trident.Topology
 }
 
 // Tunings has one with no steps, and some with many.
@@ -72,6 +75,9 @@ func Finish(t *testing.T, topology *trident.Topology, tuning Tuning) *trident.Jo
 	for _, commits := range tuning.Crashes {
 		crashAfter(t, topology, config, commits)
 		config.Parallelism++
+		if tuning.Meanwhile != nil {
+			crashAfter(t, tuning.Meanwhile, config, math.MaxInt)
+		}
 	}
 	job, err := topology.Run(t.Context(), config)
 	if err != nil {

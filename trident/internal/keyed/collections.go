@@ -52,10 +52,9 @@ func (c *Collections) Unused() (bool, error) {
 	return size == 0, err
 }
 
-// Save stages the batch's changes.
-func (c *Collections) Save(w *task.Work) error {
+// Save stages the batch's changes, and returns the bytes of the pages that it had in memory.
+func (c *Collections) Save(w *task.Work) (size int, _ error) {
 	var writes Writes
-	size := 0
 	for key, p := range c.pages {
 		size += p.size + len(p.entries)*entryOverhead
 		if p.dirty {
@@ -63,10 +62,9 @@ func (c *Collections) Save(w *task.Work) error {
 		}
 	}
 	if len(c.pages) > 0 {
-		w.Account(size) // so that later batches are smaller, if this one read too many
 		c.pages = map[pageKey]*page{}
 	}
-	return writes.apply(w, c.values)
+	return size, writes.apply(w, c.values)
 }
 
 // Collection is the entries under one key. What is put in it must stay as it is until the end of

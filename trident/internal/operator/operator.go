@@ -17,7 +17,7 @@
 //  5. Saves the timers and collections, flushes the outputs, and answers the coordinator.
 //
 // If timers are left, batches with no rows follow until none are. An operator needs to do nothing for
-// that but go by [Batch.From] and [Batch.To], and not by the stream's watermark.
+// that but go by [Batch.From], [Batch.To] and [Batch.Reach], and not by the stream's watermark.
 //
 // An operator without state has only steps 1 and 4, and may get its batches in any order.
 package operator
@@ -48,6 +48,9 @@ type Batch struct {
 	// From and To are how far event time has come for this operator, before the batch and with it.
 	// No row will come for a time before To.Through.
 	From, To protocol.Frontier
+	// Reach is the frontier before which all timers have fired. It is To, or lies before From while timers for
+	// the past are worked off, as when the operator was left out of the pipeline for a while.
+	Reach protocol.Frontier
 	// Limit is how many rows, and how many bytes, the timers of a step should make.
 	Limit task.Limit
 	// Last is set unless more slices of the batch follow.
@@ -56,13 +59,13 @@ type Batch struct {
 
 // Scheduler is an Operator that sets timers which may be due within the same batch, as for rows that wait for the watermark.
 type Scheduler interface {
-	// Schedule is called before Due and To are set.
+	// Schedule is called before Due, To and Reach are set.
 	Schedule(b *Batch) error
 }
 
 // Narrower is an Operator whose timers in event time may each make many rows.
 type Narrower interface {
-	// Narrow is called with Due and To as this task alone would have them. It returns a frontier, no later
+	// Narrow is called with Due, To and Reach as this task alone would have them. It returns a frontier, no later
 	// than To, before which those timers make about Limit rows. At least one timer must lie before it.
 	Narrow(b *Batch) (protocol.Frontier, error)
 }

@@ -15,10 +15,7 @@ type step struct {
 	Batch
 	// watermark is that of the operator's streams, and target the same unless an operator upstream is behind.
 	watermark, target protocol.Frontier
-	// reach is the frontier before which timers fire. It is short of target if they do not all
-	// fit. Unlike To it may lie before From, while timers that were set for the past are worked off.
-	reach protocol.Frontier
-	// waiting is set until the operator's tasks have agreed on reach.
+	// waiting is set until the operator's tasks have agreed on Reach, which is short of target if the timers do not all fit.
 	waiting bool
 }
 
@@ -82,7 +79,7 @@ func (r *runner) begin(w *task.Work) error {
 }
 
 func (s *step) setReach(reach protocol.Frontier) {
-	s.reach = reach
+	s.Reach = reach
 	s.To = s.From.Max(reach)
 }
 
@@ -151,7 +148,7 @@ func (r *runner) count(o offer) {
 func (r *runner) settle(reach protocol.Frontier) (err error) {
 	s := r.step
 	s.waiting = false
-	if reach.Compare(s.reach) < 0 {
+	if reach.Compare(s.Reach) < 0 {
 		s.setReach(reach)
 		s.Due, err = r.context.timers.PutBack(s.Due, reach)
 	}
@@ -165,21 +162,23 @@ func (r *runner) save(s *step) error {
 		return nil
 	}
 	stoppedAt := protocol.EndOfTime
-	if s.reach.Compare(s.target) < 0 {
-		stoppedAt = s.reach.Through + 1
+	if s.Reach.Compare(s.target) < 0 {
+		stoppedAt = s.Reach.Through + 1
 		s.Prepared.More = true
 	}
-	if s.reach.Compare(s.watermark) < 0 {
+	if s.Reach.Compare(s.watermark) < 0 {
 		s.Prepared.Behind = map[string]protocol.Frontier{c.Name: s.To}
-		s.Hold = min(s.Hold, s.To.Through)
+		s.Hold = min(s.Hold, s.Reach.Through)
 	}
 	if s.Prepared.More {
 		failpoint.Befalls("step/behind")
 	}
 	if c.collections != nil {
-		if err := c.collections.Save(s.Work); err != nil {
+		size, err := c.collections.Save(s.Work)
+		if err != nil {
 			return err
 		}
+		s.Account(size) // so that later batches are smaller, if this one read too many pages
 	}
 	if c.timers == nil {
 		return nil

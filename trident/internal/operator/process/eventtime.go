@@ -67,15 +67,15 @@ func (p *inEventTime) Schedule(b *operator.Batch) error {
 func (p *inEventTime) Narrow(b *operator.Batch) (protocol.Frontier, error) {
 	if b.Prepare.After.Finished && b.Hold != protocol.EndOfTime {
 		// Which row is a key's last is not known until the operators upstream are done.
-		return b.From, nil
+		return protocol.Frontier{Through: protocol.NoTime}, nil
 	}
 	first := slices.MinFunc(b.Due, func(x, y keyed.Timer) int { return cmp.Compare(x.At, y.At) }).At
 	// Compared without sign, since the times may be further apart than an int64 holds.
-	p.narrowed = b.To.Through > first && uint64(b.To.Through-first) > uint64(p.span)
+	p.narrowed = b.Reach.Through > first && uint64(b.Reach.Through-first) > uint64(p.span)
 	if p.narrowed {
 		return protocol.Frontier{Through: first + p.span}, nil
 	}
-	return b.To, nil
+	return b.Reach, nil
 }
 
 func (p *inEventTime) Process(b *operator.Batch) error {
@@ -104,7 +104,7 @@ func (p *inEventTime) Process(b *operator.Batch) error {
 	var tie []byte
 	for g := range in.Keys {
 		tie = appendTimerTie(tie[:0], in.touched.Keys.Bytes(g))
-		in.Keys[g].Until = b.To.For(tie)
+		in.Keys[g].Until = b.Reach.For(tie)
 	}
 	if b.Prepare.After.Finished {
 		if err := p.markFinal(b, in); err != nil {
@@ -146,7 +146,7 @@ func (p *inEventTime) markFinal(b *operator.Batch, in *input) error {
 		}
 		byShard[shard][string(key)] = g
 	}
-	if b.To.Through == protocol.EndOfTime {
+	if b.Reach.Through == protocol.EndOfTime {
 		return nil
 	}
 	for shard, keys := range byShard {

@@ -81,9 +81,19 @@ func (p *process) Process(b *operator.Batch) error {
 	for g := range in.Keys {
 		in.Keys[g].Until = b.Now
 	}
-	_, err := p.apply(b, in)
-	return err
+	// A timer can set another, so after a long stop each key may have any number to fire.
+	in.MaxTimers = max(minTimers, b.Limit.Rows/max(1, len(b.Due)))
+	if _, err := p.apply(b, in); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(in.Keys, func(k ops.KeyState) bool { return len(k.Timers) > 0 && k.Timers[0] <= b.Now }) {
+		b.Prepared.More = true
+	}
+	return nil
 }
+
+// minTimers is how many timers on the clock a key may fire in a step, however many keys are due.
+const minTimers = 4
 
 // load gives the input its keys and their state.
 func (p *process) load(b *operator.Batch, in *input, rowKeys, timerKeys state.Keys) (err error) {

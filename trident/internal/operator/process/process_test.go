@@ -102,20 +102,24 @@ func TestRowsAndTimersKeepTheirOrderOverSteps(t *testing.T) {
 	})
 }
 
+// pass emits each row as it is.
+func pass() ops.Processor {
+	type passed struct {
+		At time.Time
+		N  int
+	}
+	return ops.Stateful(func(_ context.Context, k *ops.Key[struct{}, passed], e event) error {
+		k.Emit(passed{e.At, e.N})
+		return nil
+	}, nil)
+}
+
 // The second function must not take a key's last row so far for its last, while the first has more to emit.
 func TestAProcessWaitsForAnOperatorUpstreamThatIsBehind(t *testing.T) {
 	events := input()
 	operatortest.Each(t, func(t *testing.T, tuning operatortest.Tuning) {
 		topology, out := trident.New("beats"), tridenttest.NewOutput[call]()
-		type passed struct {
-			At time.Time
-			N  int
-		}
-		pass := ops.Stateful(func(_ context.Context, k *ops.Key[struct{}, passed], e event) error {
-			k.Emit(passed{e.At, e.N})
-			return nil
-		}, nil)
-		rows, _ := operatortest.Stream(topology, "events", events).EventTime("At", 48*time.Hour).GroupBy("Key").Process("pass", pass)
+		rows, _ := operatortest.Stream(topology, "events", events).EventTime("At", 48*time.Hour).GroupBy("Key").Process("pass", pass())
 		calls, _ := rows.GroupBy("Key").Process("beats", heartbeat())
 		calls.To("out", out.Sink())
 		operatortest.Finish(t, topology, tuning)
@@ -140,5 +144,41 @@ func TestTimersOnTheClockAllFireInSteps(t *testing.T) {
 	operatortest.Equal(t, lo.Values(beats), slices.Repeat([]int{2}, 130))
 	if steps := h.Job().Stats().Txid - before; steps < 3 {
 		t.Errorf("130 timers fired in %d batches, with room for 10 in each task", steps)
+	}
+}
+
+// A run without the functions commits a record that no longer says how far they had come.
+func TestFunctionsThatWereLeftOutBetweenStepsGoOnInOrder(t *testing.T) {
+	events := input()
+	without := trident.New("beats")
+	operatortest.Stream(without, "events", events).To("events", tridenttest.NewOutput[event]().Sink())
+
+	topology, out := trident.New("beats"), tridenttest.NewOutput[call]()
+	rows, _ := operatortest.Stream(topology, "events", events).EventTime("At", 48*time.Hour).GroupBy("Key").Process("pass", pass())
+	calls, _ := rows.GroupBy("Key").Process("beats", heartbeat())
+	calls.To("out", out.Sink())
+	operatortest.Finish(t, topology, operatortest.Tuning{Parallelism: 2, StepRows: 20, Crashes: []int{3}, Meanwhile: without})
+	operatortest.Equal(t, out.Rows(), bruteForce(events))
+}
+
+func TestTimersThatSetTimersCatchUpWithTheClockInSteps(t *testing.T) {
+	const room, beats = 10, 100
+	limits.StepRows = room
+	defer func() { limits.StepRows = 0 }()
+	h := tridenttest.New(t)
+	in, out := tridenttest.NewInput[event](h, 1), tridenttest.NewOutput[call]()
+	topology := trident.New("beats")
+	calls, _ := topology.Stream("events", in.Source(), format.JSON[event]()).GroupBy("Key").Process("beats", heartbeat())
+	calls.To("out", out.Sink())
+	h.Start(topology)
+	in.Feed(event{At: start, Key: "a", N: 1})
+	before := h.Job().Stats().Txid
+	h.Advance(beats * beat)
+
+	rows := out.Rows()
+	want := lo.Times(beats, func(i int) call { return call{Key: "a", When: rows[0].When.Add(time.Duration(i+1) * beat)} })
+	operatortest.Equal(t, rows[1:], want)
+	if steps := h.Job().Stats().Txid - before; steps < beats/room {
+		t.Errorf("%d timers fired in %d batches, with room for %d in each", beats, steps, room)
 	}
 }

@@ -44,11 +44,11 @@ func (j *windowJoin) Narrow(b *operator.Batch) (protocol.Frontier, error) {
 	limit := max(pairLimit(b.Limit, b.Due), len(b.Due))
 	groups := groupsOf(b.Due)
 	if lo.SumBy(groups, group.pairs) <= limit {
-		return b.To, nil
+		return b.Reach, nil
 	}
 	keys, err := j.keyTies(lo.Map(groups, func(g group, _ int) keyed.Timer { return g.first }))
 	if err != nil {
-		return b.To, j.timers.Wrap(err)
+		return b.Reach, j.timers.Wrap(err)
 	}
 	order := lo.Range(len(groups))
 	slices.SortFunc(order, func(x, y int) int {
@@ -64,7 +64,7 @@ func (j *windowJoin) Narrow(b *operator.Batch) (protocol.Frontier, error) {
 			return protocol.Frontier{Through: groups[g].first.At - 1, Tie: bytes.Clone(keys.Bytes(g))}, nil
 		}
 	}
-	return b.To, nil
+	return b.Reach, nil
 }
 
 // before returns the frontier that a timer is the first beyond.

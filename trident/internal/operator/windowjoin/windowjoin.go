@@ -95,7 +95,7 @@ func (j *windowJoin) Schedule(b *operator.Batch) error {
 
 func (j *windowJoin) Process(b *operator.Batch) error {
 	j.pairs = 0
-	due, hot, err := j.separateHot(keyed.SortByPlace(b.Due), b.To)
+	due, hot, err := j.separateHot(keyed.SortByPlace(b.Due), b.Reach)
 	if err != nil {
 		return err
 	}

@@ -112,3 +112,17 @@ func TestHotKeysAreJoinedInStepsAndInOrder(t *testing.T) {
 		})
 	}
 }
+
+// A run without the join commits a record that no longer says how far it had come.
+func TestAJoinThatWasLeftOutBetweenStepsLosesNoPair(t *testing.T) {
+	views, clicks := input()
+	without := trident.New("join")
+	operatortest.Stream(without, "views", views).To("views", tridenttest.NewOutput[view]().Sink())
+
+	topology, out := trident.New("join"), tridenttest.NewOutput[joined]()
+	left := operatortest.Stream(topology, "views", views).EventTime("At", time.Hour).Project("User", "View")
+	right := operatortest.Stream(topology, "clicks", clicks).EventTime("At", time.Hour).Project("User", "Click")
+	left.GroupBy("User").WindowJoin("pairs", right.GroupBy("User"), trident.FullJoin, ops.Tumbling(time.Minute)).To("out", out.Sink())
+	operatortest.Finish(t, topology, operatortest.Tuning{Parallelism: 2, StepRows: 60, Crashes: []int{6}, Meanwhile: without})
+	operatortest.Equal(t, lo.Map(out.Rows(), joined.pair), bruteForce(views, clicks, trident.FullJoin))
+}
