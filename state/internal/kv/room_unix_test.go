@@ -49,7 +49,7 @@ func TestASurveyHoldsForASecondOrSoManyBytes(t *testing.T) {
 		admit(1, 2)
 		time.Sleep(surveyInterval - 1)
 		admit(1, 2)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		admit(1, 3)
 	})
 }

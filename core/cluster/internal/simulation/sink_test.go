@@ -23,6 +23,9 @@ func (s *sink) write(d coordinator.Delivery) error {
 	return nil
 }
 
+// mostFrames is far more than a job makes rows. It ends one that writes without end before that costs much.
+const mostFrames = 3000
+
 // sinkClient is a process's way to a sink.
 type sinkClient struct {
 	name   string
@@ -56,6 +59,9 @@ func (c sinkClient) Marker(ctx context.Context) (coordinator.Marker, error) {
 }
 
 func (c sinkClient) Write(ctx context.Context, d coordinator.Delivery) error {
+	if len(c.server.rows) > mostFrames {
+		c.p.world.fail("exactly once: the sink %s has got %d frames, and is given more", c.name, mostFrames)
+	}
 	if isWithinBatch(d.To) {
 		c.p.world.count("writes that ended within a batch")
 	}
