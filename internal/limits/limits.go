@@ -27,9 +27,11 @@ var StepRows int
 // again smaller. Zero has it follow the job's Config.Memory.
 var InboxBytes int64
 
-// SliceBytes is about how many bytes of keys and values a table's tasks load at a time, and StagedBytes how
-// many bytes of a batch's changes wait in memory for its commit. Zero has each follow the job's Config.Memory.
-var SliceBytes, StagedBytes int64
+// SliceBytes is about how many bytes of keys and values a table's tasks load at a time. Zero has it follow the job's Config.Memory.
+var SliceBytes int64
+
+// StagedBytes is how many bytes of a batch's changes wait in memory for its commit. Zero has it follow the job's Config.Memory.
+var StagedBytes int64
 
 // FrameBytes is the most bytes of rows in one frame of an outbox or of the dead letters. What is
 // sorted in memory, and what one write gives a sink, is then eight times that. Zero has them follow the job's Config.Memory.
