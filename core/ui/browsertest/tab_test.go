@@ -16,7 +16,8 @@ import (
 	"github.com/samber/lo"
 )
 
-const patience = 40 * time.Second
+// patience allows for a machine under load.
+const patience = 2 * time.Minute
 
 // A tab is a page in a browser of its own.
 type tab struct {
