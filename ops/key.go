@@ -21,13 +21,15 @@ type Key[State, Out any] struct {
 	// nil []byte as an empty one. Go by their values, and not by those forms.
 	State State
 
-	exists, cleared, inTimer, atEnd bool
-	now                             int64
-	timers                          []int64
+	exists, cleared, inTimer bool
+	now                      int64
+	timers                   []int64
 	// toggled has the timers that this call has set or cancelled, to take it back.
 	toggled []int64
 	// unset is set when a timer at the end of a finished job has asked for another.
 	unset bool
+	// atEnd reports whether the call is for such a timer.
+	atEnd func() bool
 	emit  func(Out)
 	err   error
 }
@@ -56,7 +58,7 @@ func (k *Key[State, Out]) SetTimer(t time.Time) {
 	_, set := slices.BinarySearch(k.timers, at)
 	switch {
 	case set:
-	case k.atEnd:
+	case k.atEnd != nil && k.atEnd():
 		k.unset = true
 	default:
 		k.timers, k.toggled = toggle(k.timers, at), append(k.toggled, at)

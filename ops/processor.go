@@ -32,9 +32,6 @@ type KeyState struct {
 	Timers []int64
 	// Until is the time up to which the key's timers fire.
 	Until int64
-	// Final is set when the job is finished and no row follows those of this input.
-	// The timers after the key's last row then cannot set others.
-	Final bool
 }
 
 // KeyedInput is the keys that a batch touches, numbered from 0, and their rows.
@@ -48,6 +45,9 @@ type KeyedInput struct {
 	Times  []int64
 	// MaxTimers, unless it is zero, is the most timers that one key fires after its last row. The others stay set.
 	MaxTimers int
+	// Final is nil until the job is finished. It reports whether no row follows those of this input for a key.
+	// The timers after that key's last row then cannot set others. It may be costly, so ask only when one tries.
+	Final func(key int) bool
 }
 
 // KeyedOutput is what a KeyRunner made of its input.

@@ -35,6 +35,7 @@ func Stateful[State, In, Out any](
 				load: save.Reader(), save: save, writer: lo.Must(batch.NewWriter[Out]("")),
 			}
 			r.key.emit = r.emit
+			r.key.atEnd = r.atEnd
 			return r.run
 		}}, nil
 	}
@@ -51,6 +52,8 @@ type keyRunner[State, In, Out any] struct {
 	input  KeyedInput
 	output KeyedOutput
 	states []State
+	// pastRows is set once all of the input's rows have been seen.
+	pastRows bool
 
 	// The call in progress. kept counts the output of those before it.
 	key              Key[State, Out]
@@ -69,9 +72,10 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 			return KeyedOutput{}, fmt.Errorf("the stored state does not fit %s: %w", typeName[State](), err)
 		}
 	}
+	r.pastRows = false
 	rejected, err := eachRow(input.Rows.Len(), func(row int) error {
 		g, now := int(input.Groups[row]), input.Times[row]
-		if err := r.fire(ctx, g, now, math.MaxInt, false); err != nil {
+		if err := r.fire(ctx, g, now, math.MaxInt); err != nil {
 			return err
 		}
 		if err := r.rows.Read(input.Rows, row, &r.in); err != nil {
@@ -80,8 +84,9 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 		r.begin(g, row, now)
 		return r.end(r.onRow(ctx, &r.key, r.in))
 	}, r.undo)
+	r.pastRows = true
 	for g := 0; err == nil && g < len(input.Keys); g++ {
-		err = r.fire(ctx, g, input.Keys[g].Until, cmp.Or(input.MaxTimers, math.MaxInt), input.Keys[g].Final)
+		err = r.fire(ctx, g, input.Keys[g].Until, cmp.Or(input.MaxTimers, math.MaxInt))
 	}
 	for g, key := range input.Keys {
 		if key.Exists && err == nil {
@@ -94,7 +99,7 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 }
 
 // fire calls a key's timers up to a time, in order, but no more than so many.
-func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64, most int, atEnd bool) error {
+func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64, most int) error {
 	key := &r.input.Keys[g]
 	for fired := 0; fired < most && len(key.Timers) > 0 && key.Timers[0] <= until; fired++ {
 		at := key.Timers[0]
@@ -104,7 +109,6 @@ func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64
 				return Reject(errors.New("a timer fired, and there is no timer function"))
 			}
 			r.begin(g, -1, at)
-			r.key.atEnd = atEnd
 			return r.end(r.onTimer(ctx, &r.key))
 		}, r.undo)
 		if err != nil {
@@ -118,12 +122,16 @@ func (r *keyRunner[State, In, Out]) fire(ctx context.Context, g int, until int64
 	return nil
 }
 
+func (r *keyRunner[State, In, Out]) atEnd() bool {
+	return r.pastRows && r.input.Final != nil && r.input.Final(r.group)
+}
+
 func (r *keyRunner[State, In, Out]) begin(g, row int, now int64) {
 	k, stored := &r.key, r.input.Keys[g]
 	r.group, r.row = g, row
 	k.State, k.exists, k.timers = r.states[g], stored.Exists, stored.Timers
 	k.now, k.inTimer, k.cleared, k.err = now, row < 0, false, nil
-	k.atEnd, k.unset = false, false
+	k.unset = false
 }
 
 // end keeps what the call did, unless it failed.

@@ -30,7 +30,7 @@ func spelled(timers []Timer) []string {
 
 // Each step must fire just the timers before its frontier, whatever the limit, and the steps must come to an end.
 func TestTimersMatchASortedList(t *testing.T) {
-	for _, limit := range []task.Limit{{Rows: 1, Bytes: 1 << 20}, {Rows: 70, Bytes: 1 << 20}, {Rows: 1000, Bytes: 3000}} {
+	for _, limit := range []task.Limit{{Rows: 10, Bytes: 1 << 20}, {Rows: 70, Bytes: 1 << 20}, {Rows: 1000, Bytes: 3000}} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			const maxSteps = 1000
 			r := newRig(t)

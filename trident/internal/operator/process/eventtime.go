@@ -2,6 +2,7 @@ package process
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -106,9 +107,15 @@ func (p *inEventTime) Process(b *operator.Batch) error {
 		tie = appendTimerTie(tie[:0], in.touched.Keys.Bytes(g))
 		in.Keys[g].Until = b.Reach.For(tie)
 	}
+	// Finding the final keys reads all the rows that still wait, so it is put off until a timer sets another.
+	var final []bool
+	var finalErr error
 	if b.Prepare.After.Finished {
-		if err := p.markFinal(b, in); err != nil {
-			return err
+		in.Final = func(key int) bool {
+			if final == nil {
+				final, finalErr = p.finalKeys(b, in.touched.Keys)
+			}
+			return final[key]
 		}
 	}
 	emitted, err := p.apply(b, in)
@@ -119,7 +126,7 @@ func (p *inEventTime) Process(b *operator.Batch) error {
 		p.made = 0
 		p.fired = 0
 	}
-	return err
+	return errors.Join(finalErr, err)
 }
 
 // adapt changes the span after a step that emitted some rows more than it took, and had room for so many.
@@ -133,33 +140,32 @@ func (p *inEventTime) adapt(emitted, room int) {
 	p.narrowed = false
 }
 
-// markFinal finds, in a finished job, the keys for which no more rows wait.
-func (p *inEventTime) markFinal(b *operator.Batch, in *input) error {
+// finalKeys reports, for each of some keys, whether no more rows wait for it. The list is whole even after an error.
+func (p *inEventTime) finalKeys(b *operator.Batch, keys *batch.Column) ([]bool, error) {
+	final := slices.Repeat([]bool{true}, keys.Len())
+	if b.Reach.Through == protocol.EndOfTime {
+		return final, nil
+	}
 	// byShard has the keys that may yet turn out to be final.
 	byShard := map[int]map[string]int{}
-	for g := range in.Keys {
-		in.Keys[g].Final = true
-		key := in.touched.Keys.Bytes(g)
-		shard := p.Layout.Shard(key)
+	for g := range final {
+		shard := p.Layout.Shard(keys.Bytes(g))
 		if byShard[shard] == nil {
 			byShard[shard] = map[string]int{}
 		}
-		byShard[shard][string(key)] = g
+		byShard[shard][string(keys.Bytes(g))] = g
 	}
-	if b.Reach.Through == protocol.EndOfTime {
-		return nil
-	}
-	for shard, keys := range byShard {
+	for shard, unseen := range byShard {
 		err := p.timers.Pending(shard, func(t keyed.Timer) bool {
-			if g, ok := keys[string(t.Key)]; ok && len(t.Payload) > 0 {
-				in.Keys[g].Final = false
-				delete(keys, string(t.Key))
+			if g, ok := unseen[string(t.Key)]; ok && len(t.Payload) > 0 {
+				final[g] = false
+				delete(unseen, string(t.Key))
 			}
-			return len(keys) > 0
+			return len(unseen) > 0
 		})
 		if err != nil {
-			return err
+			return final, err
 		}
 	}
-	return nil
+	return final, nil
 }
