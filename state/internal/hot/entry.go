@@ -2,6 +2,7 @@ package hot
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/galestream/gale/batch"
 )
@@ -24,6 +25,9 @@ const (
 	entryHeader = 12
 	// entryAlign also leaves most values a little room to grow in place.
 	entryAlign = 8
+	// Above largeEntry the padding is up to a sixteenth of the size. Otherwise a value that gains
+	// a few bytes in each batch, as a sketch does, would leave a copy of itself behind each time.
+	largeEntry = 512
 )
 
 // Flags describe an entry's value.
@@ -71,7 +75,12 @@ func (e Entry) Group() int { return int(e.word() & MaxGroup) }
 func (e Entry) SetGroup(group int, flags Flags) { e.setWord(e.word()&^MaxGroup | flags | Flags(group)) }
 
 func entrySize(keyLen, valueLen int) int {
-	return (entryHeader + keyLen + valueLen + entryAlign - 1) &^ (entryAlign - 1)
+	size := entryHeader + keyLen + valueLen
+	align := entryAlign
+	if size > largeEntry {
+		align = 1 << (bits.Len(uint(size)) - 5)
+	}
+	return (size + align - 1) &^ (align - 1)
 }
 
 // PresentIf returns Present or no flag.

@@ -45,7 +45,17 @@ type Table struct {
 func (h *Table) Memory() int64 { return int64(8*len(h.index) + cap(h.arena)) }
 
 // MemoryFor estimates what count pairs of that total size take in a table.
-func MemoryFor(count, size int) int64 { return int64(size + count*(entryHeader+entryAlign+16)) }
+func MemoryFor(count, size int) int64 {
+	return int64(size + largePadding(count, size) + count*(entryHeader+entryAlign+16))
+}
+
+// largePadding returns the most that count pairs of that total size are padded for being large.
+func largePadding(count, size int) int {
+	if size <= count*largeEntry {
+		return 0
+	}
+	return size / 16
+}
 
 // Count returns the number of present entries.
 func (h *Table) Count() int { return h.count }
@@ -209,7 +219,7 @@ func (h *Table) Reserve(entries, size int) {
 
 // ReservePairs makes room for about count more pairs of that total size.
 func (h *Table) ReservePairs(count, size int) {
-	h.Reserve(count, size+count*(entryHeader+entryAlign/2))
+	h.Reserve(count, size+largePadding(count, size)+count*(entryHeader+entryAlign/2))
 }
 
 func (h *Table) growIndex(entries int) {
