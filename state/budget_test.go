@@ -20,7 +20,7 @@ func (j *job) hotBytes() (n int64) {
 	j.t.Helper()
 	for _, table := range j.store.tables {
 		for i := range table.shards {
-			n += table.shards[i].hot.Memory()
+			n += table.shards[i].hot.Memory() + table.shards[i].filter.Load().Memory()
 		}
 	}
 	if counted := j.store.hotBytes.Load(); counted != n {

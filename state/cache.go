@@ -48,6 +48,8 @@ func (s *Store) evict() error {
 	})
 }
 
+func (s *Store) hasEvicted() bool { return s.clockHand.Load() > 0 }
+
 // evict frees at least half of a flushed shard's entries, or all of them. The caller holds disk.
 func (sh *shard) evict(all bool) {
 	sh.lock()
@@ -67,7 +69,7 @@ func (sh *shard) preload() error {
 	s := sh.table.store
 	m := sh.manifest.Load()
 	limit := s.tuning.memory / 4 * 3
-	if s.clockHand.Load() > 0 {
+	if s.hasEvicted() {
 		limit = s.tuning.memory / 2 // or it would take back what eviction has just freed
 	}
 	if sh.resident || s.hotBytes.Load()+hot.MemoryFor(m.Count, m.Bytes) > limit {
@@ -96,6 +98,7 @@ func (sh *shard) preload() error {
 	sh.lock()
 	sh.resident = true
 	sh.unlock()
+	sh.setFilter(nil)
 	return nil
 }
 
@@ -121,16 +124,75 @@ func (sh *shard) fetch(wanted *hot.Table) error {
 		if err != nil {
 			return err
 		}
+		futile := true
 		eachStored(data, func(t hot.Tag, key, value []byte) {
 			if maybe[uint16(t)/64]&(1<<(t%64)) == 0 {
 				return
 			}
 			if found := wanted.Find(t, key); found != 0 {
 				wanted.Set(found, value, hot.Present)
+				futile = false
 			}
 		})
+		if futile {
+			sh.futileReads++
+		}
 	}
+	return sh.renewFilter(r)
+}
+
+// renewFilter makes a filter, which takes a read of every page, once as many have been read in vain.
+// So a table whose keys are seldom new never pays for one. The caller has held disk since before r first read.
+func (sh *shard) renewFilter(r *kv.Reader) error {
+	m := sh.manifest.Load()
+	if sh.futileReads < len(m.Pages) || !sh.filter.Load().Outgrown() {
+		return nil
+	}
+	sh.futileReads = 0
+	size := min(int64(m.Count)*page.FilterBytes+8, sh.roomForFilter())
+	if size < 8 || size*page.MaxKeysPerByte < int64(m.Count) {
+		sh.setFilter(nil)
+		return nil
+	}
+	filter := page.NewFilter(m.Count, size)
+	var data []byte
+	for i := range m.Pages {
+		var err error
+		data, err = sh.readPage(r, data[:0], i)
+		if err != nil {
+			return err
+		}
+		addKeys(filter, data)
+	}
+	sh.setFilter(filter)
 	return nil
+}
+
+// roomForFilter keeps all filters to a third of the budget, and has a table's shards share that evenly.
+func (sh *shard) roomForFilter() int64 {
+	s := sh.table.store
+	limit := s.tuning.memory / 3
+	others := s.filterBytes.Load() - sh.filter.Load().Memory()
+	return min(limit-others, limit*int64(max(s.share.Workers, 1))/Shards)
+}
+
+func (sh *shard) setFilter(filter *page.Filter) {
+	s := sh.table.store
+	growth := filter.Memory() - sh.filter.Swap(filter).Memory()
+	s.filterBytes.Add(growth)
+	s.notePeak(s.hotBytes.Add(growth))
+}
+
+// addKeys adds those of some pairs that have values to a filter, which may be nil.
+func addKeys(filter *page.Filter, pairs []byte) {
+	if filter == nil {
+		return
+	}
+	codec.EachPair(pairs, func(key, _ []byte, present bool) {
+		if present {
+			filter.Add(hot.TagOf(key))
+		}
+	})
 }
 
 // readPage appends a page to dst. The caller has held disk since before r first read.

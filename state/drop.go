@@ -60,6 +60,7 @@ func (s *Store) forget(table string) {
 	s.tables = slices.DeleteFunc(slices.Clone(s.tables), func(other *Table) bool { return other == t })
 	for i := range t.shards {
 		s.hotBytes.Add(-t.shards[i].counted.Load())
+		t.shards[i].setFilter(nil)
 	}
 }
 

@@ -101,12 +101,22 @@ func (sh *shard) planFlush() (plan *page.Plan, seq uint64) {
 	defer sh.unlock()
 	old := sh.manifest.Load()
 	if sh.seq > old.Seq {
-		plan = page.NewPlan(old, &sh.hot, sh.resident, sh.table.store.tuning.sizes)
+		plan = page.NewPlan(old, &sh.hot, sh.resident, sh.table.store.pageSizes())
 	} else {
 		plan = page.Unchanged(old)
 	}
 	plan.Next.Seq = sh.completeUpTo(h)
 	return plan, sh.seq
+}
+
+// pageSizes allows smaller images once the store has had to evict. Pages are then read and rewritten all the
+// time, which costs several times as much in Badger, and keeps its compactions and their memory busy.
+func (s *Store) pageSizes() page.Sizes {
+	sizes := s.tuning.sizes
+	if s.hasEvicted() {
+		sizes.MinImage /= 8
+	}
+	return sizes
 }
 
 // completeUpTo returns the last log entry of which the hot table and the pages lack nothing. The caller holds the lock.
@@ -146,6 +156,7 @@ func (f *flusher) writePages(sh *shard, plan *page.Plan) error {
 		if !update.Rewrite {
 			continue
 		}
+		addKeys(sh.filter.Load(), update.Pairs)
 		var err error
 		if plan.Merge {
 			tags := next.TagsOf(i)
@@ -272,7 +283,10 @@ func (sh *shard) install(plan *page.Plan, seq uint64) {
 	sh.lock()
 	defer sh.unlock()
 	sh.setManifest(plan.Next)
-	sh.resident = sh.resident || plan.Next.Count == 0
+	if plan.Next.Count == 0 {
+		sh.resident = true
+		sh.setFilter(nil)
+	}
 	// After a change in the meantime everything stays dirty, which only costs writing it again.
 	if plan.Updates != nil && sh.seq == seq {
 		sh.hot.MarkClean()

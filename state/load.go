@@ -163,9 +163,10 @@ func (l *loader) fetchMisses(sh *shard, rows []hot.Row, stored *hot.Table) error
 func (l *loader) findMisses(sh *shard, rows []hot.Row, misses *hot.Table) {
 	sh.lock()
 	defer sh.unlock()
+	filter := sh.filter.Load()
 	for i, r := range rows {
 		key := l.key(&rows[i])
-		if sh.hot.Find(r.Tag, key) == 0 && misses.Find(r.Tag, key) == 0 {
+		if filter.MayHave(r.Tag) && sh.hot.Find(r.Tag, key) == 0 && misses.Find(r.Tag, key) == 0 {
 			misses.Add(r.Tag, key, l.room)
 		}
 	}

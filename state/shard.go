@@ -17,13 +17,17 @@ type shard struct {
 	table  *Table
 	number int
 
-	// disk is held to read or write pages, to evict, and to change the next three fields.
+	// disk is held to read or write pages, to evict, and to change the next five fields.
 	disk     sync.Mutex
 	manifest atomic.Pointer[page.Manifest] // nil until the table is first used
 	// hasOrphans says that an unfinished flush may have left pages that the manifest does not list.
 	hasOrphans bool
 	// resident says that hot has every key that has a value. It changes under both locks.
 	resident bool
+	// filter has at least the tags that are in the pages, unless it is nil.
+	filter atomic.Pointer[page.Filter]
+	// futileReads counts the pages that fetch has read in vain since a filter was last considered.
+	futileReads int
 
 	// mu guards what follows. It is taken by lock and released by unlock.
 	mu      sync.Mutex

@@ -35,8 +35,10 @@ type Store struct {
 	share  Share
 	closed atomic.Bool
 
-	// hotBytes is what the hot tables take, and peakBytes is Stats.PeakMemory.
+	// hotBytes is what the hot tables and filters take, and peakBytes is Stats.PeakMemory.
 	hotBytes, peakBytes atomic.Int64
+	// filterBytes is the filters' part of hotBytes.
+	filterBytes atomic.Int64
 	// clockHand counts the shards that eviction has come to.
 	clockHand atomic.Uint64
 

@@ -33,6 +33,17 @@ func PairSize(keyLen, valueLen int) int {
 // EachPair calls fn for the pairs in data, and reports whether it was well formed.
 func EachPair(data []byte, fn func(key, value []byte, present bool)) bool {
 	for d := (Decoder{Rest: data}); d.More(); {
+		// Most pairs have lengths of one byte each, and a lookup in a page goes through hundreds.
+		if rest := d.Rest; len(rest) >= 2 && rest[0]|rest[1] < 0x80 && rest[1] > 0 {
+			keyEnd := 2 + int(rest[0])
+			end := keyEnd + int(rest[1]) - 1
+			if end > len(rest) {
+				return false
+			}
+			fn(rest[2:keyEnd:keyEnd], rest[keyEnd:end:end], true)
+			d.Rest = rest[end:]
+			continue
+		}
 		keyLen := d.Number()
 		valueLen := d.Number()
 		key := d.Take(keyLen)
