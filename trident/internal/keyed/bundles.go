@@ -46,7 +46,7 @@ func appendBundle(dst []Timer, shard int, value []byte) ([]Timer, error) {
 // Save stages the batch's changes. If the step has stopped short, next is the instant
 // at which it did, whose timers are then sorted by their ties. Otherwise it is EndOfTime.
 func (t *Timers) Save(w *task.Work, next int64) error {
-	if err := t.restore(); err != nil {
+	if err := t.restore(w.Task.Share()); err != nil {
 		return err
 	}
 	b := bundler{Timers: t, txid: w.ID.Txid, sorted: next}
@@ -103,7 +103,7 @@ func (b *bundler) save(shard int, timers []Timer) error {
 			key = open.key
 			timers = append(others, timers...)
 			b.joined = timers
-			b.starts.Delete(open)
+			b.starts.tree.Delete(open)
 		}
 	}
 	sortByTime(timers)
@@ -122,7 +122,7 @@ func (b *bundler) save(shard int, timers []Timer) error {
 			begins.tie = string(ties[from])
 		}
 		b.writes.Put(shard, []byte(key), encodeBundle(bundle))
-		b.starts.ReplaceOrInsert(begins)
+		b.starts.add(begins)
 		b.open[shard] = begins
 		key = ""
 		from += len(bundle)

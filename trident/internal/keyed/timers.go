@@ -1,10 +1,8 @@
 package keyed
 
 import (
-	"cmp"
 	"errors"
 
-	"github.com/google/btree"
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
@@ -35,7 +33,7 @@ func KeysOf(timers []Timer) state.Keys {
 type Ties func(timers []Timer) (*batch.Column, error)
 
 // Timers is one task's timers, for one attempt. They are stored in bundles, each of one shard
-// and sorted by time, and memory holds only where each bundle begins. Setting a timer thus costs
+// and sorted by time, and memory holds only where the earliest bundles begin. Setting a timer thus costs
 // no read, and firing one is a merge of the bundles:
 //
 //	bundle A   10 10 30
@@ -55,7 +53,7 @@ type Timers struct {
 	ties Ties
 
 	// starts is nil until the attempt's first Load has read it from the table.
-	starts *btree.BTreeG[start]
+	starts *starts
 	// open has, for each shard, the bundle that a few more timers may join.
 	open map[int]start
 
@@ -66,20 +64,6 @@ type Timers struct {
 	loaded  map[string]bool
 	// due and joined keep their memory from batch to batch.
 	due, joined []Timer
-}
-
-// start is where a bundle begins. The bundle may be gone. Its key begins with its shard.
-type start struct {
-	at int64
-	// tie is empty unless the bundle's first instant is sorted.
-	tie, key string
-}
-
-func (a start) before(b start) bool {
-	if a.at != b.at {
-		return a.at < b.at
-	}
-	return cmp.Or(cmp.Compare(a.tie, b.tie), cmp.Compare(a.key, b.key)) < 0
 }
 
 // NewTimers returns the timers in a table, as last committed.
@@ -98,15 +82,35 @@ func (t *Timers) Set(timer Timer) {
 	t.pending[timer.Shard] = append(t.pending[timer.Shard], timer)
 }
 
-func (t *Timers) restore() error {
+// first returns the earliest start, if there is one up to a time. It reads the table when memory has no more.
+func (t *Timers) first(until int64) (_ start, ok bool, _ error) {
+	if t.starts.exhausted(until) {
+		if err := t.readStarts(); err != nil {
+			return start{}, false, err
+		}
+	}
+	next, ok := t.starts.tree.Min()
+	return next, ok && next.at <= until, nil
+}
+
+// restore reads the starts at the attempt's first use of them, and has room for as many as a step has timers.
+func (t *Timers) restore(limit task.Limit) error {
 	if t.starts != nil {
 		return nil
 	}
-	t.starts = btree.NewG(32, start.before)
+	t.starts = newStarts(max(limit.Rows, minStarts), t.ties != nil)
+	return t.readStarts()
+}
+
+func (t *Timers) readStarts() error {
+	t.starts.horizon = nil
 	return t.values.Scan(func(keys, values *batch.Column) error {
 		for i := range keys.Len() {
+			if t.loaded[string(keys.Bytes(i))] {
+				continue
+			}
 			r := codec.Reader{Rest: values.Bytes(i)}
-			t.starts.ReplaceOrInsert(start{at: r.Int(), key: string(keys.Bytes(i))})
+			t.starts.add(start{at: r.Int(), key: string(keys.Bytes(i))})
 			if r.Err != nil {
 				return r.Err
 			}
@@ -118,14 +122,17 @@ func (t *Timers) restore() error {
 // Load reads the earliest stored timers up to a time, for as long as they fit a limit. It returns the
 // frontier before which all are in memory, and the bytes that it read. It always makes some progress.
 func (t *Timers) Load(until int64, limit task.Limit) (reach protocol.Frontier, size int, _ error) {
-	if err := t.restore(); err != nil {
+	if err := t.restore(limit); err != nil {
 		return reach, 0, err
 	}
 	var first start
 	count := 0
 	for {
-		next, ok := t.starts.Min()
-		if !ok || next.at > until {
+		next, ok, err := t.first(until)
+		if err != nil {
+			return reach, 0, err
+		}
+		if !ok {
 			return protocol.Frontier{Through: until}, size, nil
 		}
 		// Timers with equal ties cannot be told apart by a frontier, so they go together.
@@ -137,7 +144,7 @@ func (t *Timers) Load(until int64, limit task.Limit) (reach protocol.Frontier, s
 			}
 			return reach, size, nil
 		}
-		t.starts.DeleteMin()
+		t.starts.tree.DeleteMin()
 		timers, bytes, err := t.read(t.joined[:0], next.key)
 		if err != nil {
 			return reach, 0, err
@@ -230,9 +237,12 @@ func (t *Timers) PutBack(taken []Timer, to protocol.Frontier) ([]Timer, error) {
 	return due, nil
 }
 
-// Next returns the time of the earliest stored timer, if there is one. It is called after Save.
+// Next returns the time of the earliest stored timer, or one before it, if there is one. It is called after Save.
 func (t *Timers) Next() (at int64, ok bool) {
-	next, ok := t.starts.Min()
+	next, ok := t.starts.tree.Min()
+	if !ok && t.starts.horizon != nil {
+		return t.starts.horizon.at, true
+	}
 	return next.at, ok
 }
 
