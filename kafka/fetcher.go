@@ -73,6 +73,12 @@ func (f *fetcher) run(ctx context.Context) error {
 
 func (f *fetcher) finished(p *assignment) bool { return f.bounded && p.located && p.fetched >= p.end }
 
+// leavesOut reports whether a partition is left out of fetches for a pause. One that is at its end
+// is still fetched, so that it can turn idle, and so is one that is failing, so that its outage can end.
+func (f *fetcher) leavesOut(p *assignment) bool {
+	return p.paused.Load() && p.located && p.fetched < p.end && !f.health.failing(p.number)
+}
+
 // round makes one request for the partitions that are due.
 func (f *fetcher) round(ctx context.Context, now time.Time) error {
 	var located, unlocated []*assignment
@@ -85,8 +91,7 @@ func (f *fetcher) round(ctx context.Context, now time.Time) error {
 			// A deposed leader's log may be short, which must not pass for a loss.
 			return f.noteFailure(ctx, fmt.Errorf("partition %d: the cluster names a leader of epoch %d, but records of epoch %d have been read: "+
 				"a broker is behind, or the cluster was restored from a backup; if it was, %s", p.number, p.epoch, p.fetchedEpoch, f.startOver()), p)
-		case p.located && p.fetched < p.end && p.paused.Load():
-			// One that is at its end is still fetched, so that it can turn idle.
+		case f.leavesOut(p):
 			wait = min(wait, recheck)
 		case p.located:
 			located = append(located, p)

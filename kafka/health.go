@@ -63,6 +63,13 @@ func (h *health) failed(partition int32, cause error) error {
 	return nil
 }
 
+func (h *health) failing(partition int32) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, failing := h.since[partition]
+	return failing
+}
+
 func (h *health) recovered(partition int32) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -175,3 +175,30 @@ func TestAQuotaIsLoggedAndIsNoFailure(t *testing.T) {
 	lifted.Store(true)
 	same(t, "records", values(k.drain()), []string{"a"})
 }
+
+// Otherwise the job would show as stalled for the whole pause, and a bounded one would give up at the next failure.
+func TestOutageEndsWhileThePartitionIsPaused(t *testing.T) {
+	b := kafkatest.Fake(t, kfake.NumBrokers(1))
+	topic := b.Topic(1)
+	b.Produce(topic, "a")
+	// The first fetch fails, once the partition has been paused.
+	fetching, paused := make(chan struct{}), make(chan struct{})
+	b.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		close(fetching)
+		<-paused
+		response := r.ResponseKind().(*kmsg.FetchResponse)
+		response.ErrorCode = kerr.KafkaStorageError.Code
+		return response, nil, true
+	})
+	j := newJob(t, b, topic)
+	k := j.open(StopAtEnd())
+	r := k.Reader.(*reader)
+	<-fetching
+	r.Pause([]string{topic + "/0"})
+	close(paused)
+	j.log.await(t, "reading from Kafka again")
+	must(t, r.Trouble())
+	same(t, "records in the pause", values(k.read(roomy)), nil)
+	r.Pause(nil)
+	same(t, "records", values(k.drain()), []string{"a"})
+}
