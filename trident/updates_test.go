@@ -96,6 +96,9 @@ func TestAggregatesOfNewValuesThatDependOnBatchingAreRefused(t *testing.T) {
 			"after a batch's sum":     {c.users.Aggregate(ops.Sum("count")), "", ops.Sum("sum")},
 			"after a join":            {c.events.GroupBy("user").Join(c.users.GroupBy("user"), trident.InnerJoin), "", ops.Sum("count")},
 			"after Distinct":          {c.users.GroupBy("user").Distinct("once", time.Hour), "", ops.Sum("count")},
+			"last after Distinct":     {c.users.GroupBy("user").Distinct("first", time.Hour), "user", ops.Last("count")},
+			"last of distinct sums":   {c.users.GroupBy("user", "sum").Distinct("sums", time.Hour), "user", ops.Last("sum")},
+			"max of distinct counts":  {c.users.GroupBy("count").Distinct("counts", time.Hour), "user", ops.Max("count")},
 			"windows":                 {c.hours, "window_start", ops.Sum("count")},
 			"last of any window":      {c.hours, "user", ops.Last("count")},
 			"a ranking":               {c.best, "rank", ops.Count()},
@@ -140,6 +143,7 @@ func TestAggregatesOfNewValuesThatBuildAreTheSameForAnyBatching(t *testing.T) {
 			"merged":     {c.users.Project("count").Merge(c.hours.Project("count")), "", ops.Max("count")},
 			"keys":       {c.pairs, "page", ops.ApproxDistinct("user")},
 			"once":       {c.pairs.GroupBy("user", "page").Distinct("seen-pairs", time.Hour), "page", ops.Count()},
+			"new-counts": {c.users.GroupBy("user", "count").Distinct("seen-counts", time.Hour), "user", ops.Last("count")},
 			"batch-best": {c.users.MaxBy("count"), "", ops.Max("count")},
 		}
 		for name, a := range cases {
@@ -162,4 +166,17 @@ func TestAggregatesOfNewValuesThatBuildAreTheSameForAnyBatching(t *testing.T) {
 	equal(t, whole["closed"], "map[result:60]")
 	equal(t, whole["once"], "map[page:p0 result:4] map[page:p1 result:4] map[page:p2 result:4]")
 	equal(t, results(4), whole)
+}
+
+// The check of aggregates does not look through a WindowJoin, and relies on this.
+func TestNewValuesEnterNeitherSideOfAWindowJoin(t *testing.T) {
+	for side := range 2 {
+		topology := trident.New("test")
+		c := newChanging(topology)
+		users := c.events.Project("user")
+		sides := []*trident.Stream{users, users}
+		sides[side] = users.Merge(c.hours.Project("user"))
+		sides[0].GroupBy("user").WindowJoin("joined", sides[1].GroupBy("user"), trident.InnerJoin, ops.Tumbling(time.Hour))
+		contains(t, topology.Err(), "windows need rows with an event time")
+	}
 }

@@ -85,6 +85,7 @@ func (j *BatchJoin) lower(n *Node, l *lowering) task.Spec {
 }
 
 // WindowJoin pairs rows that are in the same tumbling window, when that closes.
+// Its rows are never changes: both sides need an event time, and a table's new values have none.
 type WindowJoin struct {
 	Join
 	Name   string
@@ -116,7 +117,6 @@ func (j *WindowJoin) bind(n *Node) {
 	schema := slices.Concat(j.spec.Keys, table.WindowSchema, sides[left], sides[right])
 	n.makeRows(n.plan.newColumns(schema), named(catalog.WindowJoined, j.Name))
 	n.makeTime()
-	n.updates = n.Inputs[left].updates
 }
 
 func (j *WindowJoin) input(n *Node, side int, _ liveColumns) shipping {

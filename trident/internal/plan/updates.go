@@ -26,6 +26,8 @@ type updates struct {
 	trends map[int]trend
 	// once is set after Distinct has left one row of each key.
 	once bool
+	// lastMayBeDropped is set after any Distinct, which prefers a key's earlier rows.
+	lastMayBeDropped bool
 	// perBatch is set after a step that works within one batch, whose rows are documented to depend on it.
 	perBatch bool
 }
@@ -139,14 +141,16 @@ func (u *updates) carry(from *updates, old, id int) {
 
 // afterDistinct follows a step that keeps the first row for each value of some columns.
 func (u *updates) afterDistinct(keys Columns) *updates {
-	if u == nil || !u.allFixed(keys) {
-		return u
+	if u == nil {
+		return nil
 	}
 	next := u.clone()
-	next.once = true
+	next.once = u.allFixed(keys)
+	next.lastMayBeDropped = true
 	// Which row came first depends on the batching, and with it every column that the keys do not settle.
 	maps.DeleteFunc(next.trends, func(id int, t trend) bool {
-		return t != fixed || !u.keyedBy(keys) && indexOf(keys, Column{ID: id}) < 0
+		settled := indexOf(keys, Column{ID: id}) >= 0 || t == fixed && u.keyedBy(keys)
+		return !settled
 	})
 	return next
 }
@@ -177,6 +181,7 @@ func mergeUpdates(n *Node, aligned []Columns) *updates {
 		}
 		merged.key = append(merged.key, own.key...)
 		merged.once = merged.once && own.once
+		merged.lastMayBeDropped = merged.lastMayBeDropped || own.lastMayBeDropped
 		merged.perBatch = merged.perBatch || own.perBatch
 		maps.DeleteFunc(merged.trends, func(id int, t trend) bool { return own.trends[id] != t })
 	}
@@ -201,7 +206,9 @@ func (u *updates) allows(keys Columns, a shuffle.Aggregation) bool {
 	}
 	switch a.Kind {
 	case ops.KeepsLast:
-		return u.keyedBy(keys)
+		// If a value never goes back, the last row that is kept has the final one.
+		monotonic := u.reaches(a.Inputs, rises) || u.reaches(a.Inputs, falls)
+		return u.keyedBy(keys) && (!u.lastMayBeDropped || monotonic)
 	case ops.KeepsFirst:
 		return u.keyedBy(keys) && u.allFixed(a.Inputs)
 	case ops.KeepsLargest:
