@@ -45,10 +45,16 @@ func TestAJobOfOnlyFunctionsServesUntilItIsStopped(t *testing.T) {
 	contains(t, trident.New("empty").Err(), "no streams and no DRPC functions")
 }
 
-func TestAJobOfOnlyFunctionsServesOnACluster(t *testing.T) {
+func TestAJobOfOnlyFunctionsServesOnAClusterUntilItIsStopped(t *testing.T) {
 	c := newCrew(t, trident.Config{}, onlyFunctions, "a", "b")
 	for _, slot := range []string{"a", "b"} {
 		c.awaitState(slot, trident.Running)
 		countsWords(t, c.jobs[slot])
+	}
+	// It has no input that a stop could leave unread.
+	for _, job := range c.jobs {
+		closeJob(t, job)
+		equal(t, job.Wait(), nil)
+		equal(t, job.Status().State, trident.Stopped)
 	}
 }
