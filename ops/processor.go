@@ -48,20 +48,26 @@ type KeyedInput struct {
 	// Final is nil until the job is finished. It reports whether no row follows those of this input for a key.
 	// The timers after that key's last row then cannot set others. It may be costly, so ask only when one tries.
 	Final func(key int) bool
+	// Flush, if set, takes rows that have been emitted, so that they need not all be held. The output then has only the rest.
+	Flush func(Emitted) error
 }
 
 // KeyedOutput is what a KeyRunner made of its input.
 type KeyedOutput struct {
 	// State has a row for each key that now exists, in order.
-	State *batch.Batch
-	// Emitted has the output rows. Groups, Times and Rows have each one's key, its
-	// time, and the row that it came from, or -1 for a timer.
-	Emitted      *batch.Batch
-	Groups, Rows []int32
-	Times        []int64
+	State   *batch.Batch
+	Emitted Emitted
 	// Rejected has the rows that become dead letters, and RejectedTimers the keys
 	// whose timers did.
 	Rejected, RejectedTimers []batch.Refusal
 	// UnsetTimers counts the timers that asked for another in vain, at the end of a finished job.
 	UnsetTimers int
+}
+
+// Emitted is rows that a KeyRunner has emitted.
+type Emitted struct {
+	Rows *batch.Batch
+	// Groups, Times and Origins have each row's key, its time, and the input row that it came from, or -1 for a timer.
+	Groups, Origins []int32
+	Times           []int64
 }

@@ -51,7 +51,9 @@ type keyRunner[State, In, Out any] struct {
 
 	input  KeyedInput
 	output KeyedOutput
-	states []State
+	// emitted describes the rows in writer.
+	emitted Emitted
+	states  []State
 	// pastRows is set once all of the input's rows have been seen.
 	pastRows bool
 
@@ -93,9 +95,21 @@ func (r *keyRunner[State, In, Out]) run(ctx context.Context, input KeyedInput) (
 			err = r.save.Write(&r.states[g])
 		}
 	}
-	r.output.State, r.output.Emitted, r.output.Rejected = r.save.Finish(), r.writer.Finish(), rejected
-	r.kept = 0
+	r.output.State = r.save.Finish()
+	r.output.Emitted = r.takeEmitted()
+	r.output.Rejected = rejected
 	return r.output, err
+}
+
+// flushRows is how many emitted rows are gathered for KeyedInput.Flush.
+const flushRows = 4096
+
+func (r *keyRunner[State, In, Out]) takeEmitted() Emitted {
+	emitted := r.emitted
+	emitted.Rows = r.writer.Finish()
+	r.emitted = Emitted{}
+	r.kept = 0
+	return emitted
 }
 
 // fire calls a key's timers up to a time, in order, but no more than so many.
@@ -151,7 +165,11 @@ func (r *keyRunner[State, In, Out]) end(err error) error {
 		r.output.UnsetTimers++
 	}
 	r.states[r.group], stored.Exists, stored.Timers = k.State, !k.cleared, k.timers
-	r.kept, k.toggled = r.writer.Len(), k.toggled[:0]
+	r.kept = r.writer.Len()
+	k.toggled = k.toggled[:0]
+	if r.kept >= flushRows && r.input.Flush != nil {
+		return r.input.Flush(r.takeEmitted())
+	}
 	return nil
 }
 
@@ -161,13 +179,16 @@ func (r *keyRunner[State, In, Out]) emit(out Out) {
 		r.key.err = err
 		return
 	}
-	r.output.Groups, r.output.Times = append(r.output.Groups, int32(r.group)), append(r.output.Times, r.key.now)
-	r.output.Rows = append(r.output.Rows, int32(r.row))
+	e := &r.emitted
+	e.Groups = append(e.Groups, int32(r.group))
+	e.Origins = append(e.Origins, int32(r.row))
+	e.Times = append(e.Times, r.key.now)
 }
 
 func (r *keyRunner[State, In, Out]) undo(int) {
 	r.writer.Truncate(r.kept)
-	r.output.Groups, r.output.Times, r.output.Rows = r.output.Groups[:r.kept], r.output.Times[:r.kept], r.output.Rows[:r.kept]
+	e := &r.emitted
+	e.Groups, e.Origins, e.Times = e.Groups[:r.kept], e.Origins[:r.kept], e.Times[:r.kept]
 	k := &r.key
 	for _, at := range k.toggled {
 		k.timers = toggle(k.timers, at)

@@ -67,12 +67,18 @@ func (m *machine) choose() (asked []int) {
 	for i := range m.readers {
 		reader := (m.turn + i) % len(m.readers)
 		r := m.readers[reader]
-		allowed := !m.finished() && (!loading || m.config.Readers[reader].Preload) && (!m.stuck() || m.awaited(reader))
+		allowed := (!m.finished() || m.mayFindMore(r)) && (!loading || m.config.Readers[reader].Preload) && (!m.stuck() || m.awaited(reader))
 		if allowed && (r.ready || r.owed && !r.ended) && len(asked) < m.batchRows {
 			asked = append(asked, reader)
 		}
 	}
 	return asked
+}
+
+// mayFindMore reports whether a finished job is to look at what a reader has. That may be no record, as when a file
+// was only touched. A record stops the job, so the sinks come first, or no run would ever deliver what is left.
+func (m *machine) mayFindMore(r readerState) bool {
+	return r.ready && !m.sinksAre(func(o Outbox) bool { return !m.delivered(o) })
 }
 
 // loading reports whether a stream that is loaded first has yet to reach the end that it had at the start.

@@ -99,9 +99,6 @@ func (m *machine) finish() {
 	case len(m.flights) > 0 || delivering && m.awaitSinks():
 	case m.last.Time.More && !m.draining:
 		// The next step waits for room in an outbox, or for the job to be resumed.
-	case m.finished() && slices.ContainsFunc(m.readers, func(r readerState) bool { return r.ready }):
-		// Not sooner, or no run would ever deliver the windows that are left.
-		m.stop(stop{Err: ErrFinished})
 	case m.draining && !m.opened && m.retry.cause != nil:
 		m.stop(stop{Err: fmt.Errorf("%w: %w", coordinator.ErrRetrying, m.retry.cause)})
 	case m.sinksAre(m.wouldLoseRows):

@@ -175,6 +175,10 @@ func (m *machine) readDone(e ReadDone) {
 	if _, repeat := f.reads[e.Reader]; repeat {
 		return
 	}
+	if m.finished() && e.Records > 0 {
+		m.stop(stop{Err: ErrFinished})
+		return
+	}
 	f.reads[e.Reader] = e
 	if r := &m.readers[e.Reader]; !r.ended && slices.Contains(f.asked, e.Reader) {
 		r.ready, r.more = r.ready || e.Eager(), e.Progress.More

@@ -3,6 +3,7 @@ package operatortest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -45,7 +46,7 @@ var Tunings = []Tuning{
 // Each runs a subtest for each of Tunings.
 func Each(t *testing.T, f func(t *testing.T, tuning Tuning)) {
 	for _, tuning := range Tunings {
-		t.Run(fmt.Sprintf("steps of %d", tuning.StepRows), func(t *testing.T) { f(t, tuning) })
+		t.Run(fmt.Sprintf("steps of %d with %d crashes", tuning.StepRows, len(tuning.Crashes)), func(t *testing.T) { f(t, tuning) })
 	}
 }
 
@@ -70,7 +71,8 @@ func Finish(t *testing.T, topology *trident.Topology, tuning Tuning) *trident.Jo
 		limits.StagedBytes = 0
 	})
 	config := trident.Config{
-		Dir: cmp.Or(tuning.Dir, t.TempDir()), Finish: true, Parallelism: tuning.Parallelism, BatchRows: tuning.BatchRows, Logger: slog.New(slog.DiscardHandler),
+		Dir: cmp.Or(tuning.Dir, t.TempDir()), Finish: true, Parallelism: tuning.Parallelism, BatchRows: tuning.BatchRows,
+		Retries: -1, Logger: slog.New(slog.DiscardHandler),
 	}
 	for _, commits := range tuning.Crashes {
 		crashAfter(t, topology, config, commits)
@@ -87,8 +89,21 @@ func Finish(t *testing.T, topology *trident.Topology, tuning Tuning) *trident.Jo
 		if err := job.Close(); err != nil {
 			t.Error(err)
 		}
+		verify(t, config.Dir)
 	})
 	return job
+}
+
+// verify checks that all that a job has stored can be decoded.
+func verify(t *testing.T, dir string) {
+	stored, err := trident.Inspect(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	damage, err := stored.Verify(context.Background())
+	if err := errors.Join(errors.Join(damage...), err, stored.Close()); err != nil {
+		t.Error(err)
+	}
 }
 
 var errCrash = errors.New("crash")

@@ -59,7 +59,8 @@ func (c *Context) table(name string) *keyed.Values {
 	return values
 }
 
-// Values returns a value for each key. It is the table that users read. From then on a batch may come in slices.
+// Values returns a value for each key. It is the table that users read, so a value is the row encoding of Layout.State.
+// From then on a batch may come in slices.
 func (c *Context) Values() *keyed.Values {
 	c.sliced = c.table(c.Name)
 	return c.sliced

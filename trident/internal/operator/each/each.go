@@ -4,6 +4,7 @@ package each
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -27,7 +28,7 @@ type Each struct {
 
 // Open implements task.Chained.
 func (e *Each) Open() task.Consumer {
-	return &each{Each: e, run: e.Step.NewRunner(), Fork: task.OpenAll(e.Next)}
+	return &each{Each: e, run: e.Step.NewRunner(), Fork: task.OpenAll(e.Next), stride: firstStride}
 }
 
 type each struct {
@@ -35,18 +36,52 @@ type each struct {
 	task.Fork
 	run     ops.Runner
 	origins []int32
+	// stride is how many rows the function gets at a time, if it can make many of one. See push.
+	stride int
 }
 
 func (e *each) Push(w *task.Work, in task.Rows) error { return e.push(w.Task.Context(), w, in) }
 
+const (
+	firstStride = 16
+	// maxResult is about the most bytes that one call of the function should return.
+	maxResult = 4 << 20
+)
+
+// push bounds the function's result, which is made whole. Nothing says how large that will be but the
+// last one, so the function gets few rows at first, and then as many as its results leave room for.
 func (e *each) push(ctx context.Context, w *task.Work, in task.Rows) error {
+	for from := 0; from < in.Len(); {
+		n := in.Len() - from
+		if e.Step.Repeats {
+			n = min(n, e.stride)
+		}
+		some := in
+		if n < in.Len() {
+			some = in.Gather(slices.Concat(e.Reads, e.Keeps), lo.RangeFrom(int32(from), n), new([]int32))
+		}
+		size, err := e.call(ctx, w, some)
+		if err != nil {
+			return err
+		}
+		const growth = 8
+		e.stride = max(1, min(max(e.stride, growth*n), n*maxResult/(size+1)))
+		from += n
+	}
+	return nil
+}
+
+// call runs the function once and passes its rows on. It returns the size of its result.
+func (e *each) call(ctx context.Context, w *task.Work, in task.Rows) (size int, _ error) {
 	result, err := e.run(ctx, in.Batch(e.Reads))
 	if err != nil {
-		return fmt.Errorf("%s: %w", e.Name, err)
+		return 0, fmt.Errorf("%s: %w", e.Name, err)
 	}
 	for _, refusal := range result.Rejected {
 		w.Reject(e.Name, int(in.Origins[refusal.Index]), refusal.Cause)
 	}
+	const rowOverhead = 16
+	size = rowOverhead*len(result.Rows) + lo.SumBy(result.Columns, (*batch.Column).Size)
 	for start := 0; start < len(result.Rows); {
 		n := e.sliceLength(in, result.Rows[start:])
 		adds := result.Columns
@@ -54,11 +89,11 @@ func (e *each) push(ctx context.Context, w *task.Work, in task.Rows) error {
 			adds = col.Gather(adds, lo.RangeFrom(int32(start), n))
 		}
 		if err := e.pushSlice(w, in, result.Rows[start:start+n], adds, start); err != nil {
-			return err
+			return 0, err
 		}
 		start += n
 	}
-	return nil
+	return size, nil
 }
 
 // pushSlice passes on some of the function's rows, of which the first is its row number start.

@@ -3,6 +3,7 @@ package process
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -128,14 +129,8 @@ func (p *process) load(b *operator.Batch, in *input, rowKeys, timerKeys state.Ke
 func (p *process) apply(b *operator.Batch, in *input) (emitted int, _ error) {
 	// Only a key's first timer is among the task's.
 	first := lo.Map(in.Keys, func(k ops.KeyState, _ int) int64 { return lo.FirstOrEmpty(k.Timers) })
-	out, err := p.run(p.Task.Context(), in.KeyedInput)
+	out, emitted, err := p.call(b.Work, in)
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", p.spec.Step, err)
-	}
-	if out.UnsetTimers > 0 {
-		p.Logger().Warn("the job is finished, so the timers that its last timers set will not fire", "step", p.spec.Step, "count", out.UnsetTimers)
-	}
-	if err := p.emit(b.Work, in, out); err != nil {
 		return 0, err
 	}
 	fired := col.Among(len(in.Keys), in.touched.Groups[1])
@@ -145,35 +140,71 @@ func (p *process) apply(b *operator.Batch, in *input) (emitted int, _ error) {
 			p.timers.Set(keyed.Timer{At: key.Timers[0], Shard: p.Layout.Shard(encoded), Key: encoded})
 		}
 	}
-	return len(out.Groups), p.write(b, in, out.State)
+	return emitted, p.write(b, in, out.State)
 }
 
-func (p *process) emit(w *task.Work, in *input, out ops.KeyedOutput) error {
-	encoded := in.touched.Keys
-	keys, err := batch.DecodeRows(p.Layout.Keys, encoded)
+// call runs the function, and passes on its rows and its dead letters. It counts the rows.
+func (p *process) call(w *task.Work, in *input) (out ops.KeyedOutput, emitted int, _ error) {
+	keys, err := batch.DecodeRows(p.Layout.Keys, in.touched.Keys)
 	if err != nil {
-		return p.values.Wrap(err)
+		return out, 0, p.values.Wrap(err)
+	}
+	emit := func(rows ops.Emitted) error {
+		before := emitted
+		emitted += len(rows.Groups)
+		return p.emit(w, in, keys, rows, before)
+	}
+	// What goes wrong downstream fails the batch. The function must not take it for its own row's fault.
+	var downstream error
+	in.Flush = func(rows ops.Emitted) error {
+		downstream = task.Contain(func() error { return emit(rows) })
+		if downstream != nil {
+			return errDownstream
+		}
+		return nil
+	}
+	out, err = p.run(p.Task.Context(), in.KeyedInput)
+	if downstream != nil {
+		return out, 0, downstream
+	}
+	if err != nil {
+		return out, 0, fmt.Errorf("%s: %w", p.spec.Step, err)
+	}
+	p.reject(w, in, keys, out)
+	err = emit(out.Emitted)
+	return out, emitted, err
+}
+
+var errDownstream = errors.New("a later step has failed")
+
+func (p *process) reject(w *task.Work, in *input, keys []*batch.Column, out ops.KeyedOutput) {
+	if out.UnsetTimers > 0 {
+		p.Logger().Warn("the job is finished, so the timers that its last timers set will not fire", "step", p.spec.Step, "count", out.UnsetTimers)
 	}
 	w.Origins = task.RowOrigins(func() *batch.Batch { return p.rowsWithKeys(in, keys) })
 	for _, refusal := range out.Rejected {
 		w.Reject(p.spec.Step, refusal.Index, refusal.Cause)
 	}
-	w.Origins = task.RowOrigins(func() *batch.Batch { return batch.New(p.Layout.Keys, keys, encoded.Len()) })
+	w.Origins = task.RowOrigins(func() *batch.Batch { return batch.New(p.Layout.Keys, keys, len(in.Keys)) })
 	for _, refusal := range out.RejectedTimers {
 		w.Reject(p.spec.Step, refusal.Index, refusal.Cause)
 	}
+}
+
+// emit passes on some of the function's rows, after so many others.
+func (p *process) emit(w *task.Work, in *input, keys []*batch.Column, rows ops.Emitted, before int) error {
 	// What a timer emits comes before the rows of its time, and what a row emits takes that row's place.
 	order := func(dst []byte, i int) []byte {
-		dst = task.AppendTimeOrder(dst, out.Times[i])
-		if row := out.Rows[i]; row >= 0 {
-			dst = append(append(dst, 1), in.places[row]...)
+		dst = task.AppendTimeOrder(dst, rows.Times[i])
+		if origin := rows.Origins[i]; origin >= 0 {
+			dst = append(append(dst, 1), in.places[origin]...)
 		} else {
-			dst = codec.AppendBytes(append(dst, 0), encoded.Bytes(int(out.Groups[i])))
+			dst = codec.AppendBytes(append(dst, 0), in.touched.Keys.Bytes(int(rows.Groups[i])))
 		}
-		return task.AppendCount(dst, i)
+		return task.AppendCount(dst, before+i)
 	}
-	columns := slices.Concat(col.Gather(keys, out.Groups), out.Emitted.Columns())
-	return p.out.Emit(w, task.Emission{Columns: columns, Len: len(out.Groups), Times: out.Times, Order: order})
+	columns := slices.Concat(col.Gather(keys, rows.Groups), rows.Rows.Columns())
+	return p.out.Emit(w, task.Emission{Columns: columns, Len: len(rows.Groups), Times: rows.Times, Order: order})
 }
 
 // rowsWithKeys returns the input as a dead letter shows it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -180,5 +181,28 @@ func TestTimersThatSetTimersCatchUpWithTheClockInSteps(t *testing.T) {
 	operatortest.Equal(t, rows[1:], want)
 	if steps := h.Job().Stats().Txid - before; steps < beats/room {
 		t.Errorf("%d timers fired in %d batches, with room for %d in each", beats, steps, room)
+	}
+}
+
+func TestManyEmittedRowsLeaveWhileTheFunctionRuns(t *testing.T) {
+	const each = 3000
+	events := input()[:8]
+	var made, mostHeld, passed atomic.Int64
+	many := ops.Stateful(func(_ context.Context, k *ops.Key[struct{}, emitted], e event) error {
+		for i := range each {
+			k.Emit(emitted{e.At, e.N*each + i})
+		}
+		mostHeld.Store(max(mostHeld.Load(), made.Add(each)-passed.Load()))
+		return nil
+	}, nil)
+	count := ops.Filter("N", func(int) bool { return passed.Add(1) > 0 })
+	topology, out := trident.New("many"), tridenttest.NewOutput[call]()
+	calls, _ := operatortest.Stream(topology, "events", events).GroupBy("Key").Process("many", many)
+	calls.Each(count).To("out", out.Sink())
+	operatortest.Finish(t, topology, operatortest.Tuning{Parallelism: 1})
+
+	operatortest.Equal(t, lo.Map(out.Rows(), func(c call, _ int) int { return c.N }), lo.RangeFrom(each, 8*each))
+	if mostHeld.Load() > 2*each {
+		t.Errorf("%d rows were held at once", mostHeld.Load())
 	}
 }
