@@ -71,10 +71,12 @@ func (p *inEventTime) Narrow(b *operator.Batch) (protocol.Frontier, error) {
 		return protocol.Frontier{Through: protocol.NoTime}, nil
 	}
 	first := slices.MinFunc(b.Due, func(x, y keyed.Timer) int { return cmp.Compare(x.At, y.At) }).At
+	// When the rows that it makes have overflowed downstream, fewer timers alone may not help.
+	span := p.span / int64(b.Prepare.Divisor)
 	// Compared without sign, since the times may be further apart than an int64 holds.
-	p.narrowed = b.Reach.Through > first && uint64(b.Reach.Through-first) > uint64(p.span)
+	p.narrowed = b.Reach.Through > first && uint64(b.Reach.Through-first) > uint64(span)
 	if p.narrowed {
-		return protocol.Frontier{Through: first + p.span}, nil
+		return protocol.Frontier{Through: first + span}, nil
 	}
 	return b.Reach, nil
 }
