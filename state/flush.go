@@ -152,6 +152,7 @@ func (f *flusher) writePages(sh *shard, plan *page.Plan) error {
 	image := imageWriter{flusher: f, db: r.DB(), key: sh.imageKey(next.Generation)}
 	defer image.close()
 	var stored []byte
+	var merger page.Merger
 	for i, update := range plan.Updates {
 		if !update.Rewrite {
 			continue
@@ -164,7 +165,10 @@ func (f *flusher) writePages(sh *shard, plan *page.Plan) error {
 			if err != nil {
 				return err
 			}
-			update = update.Over(stored, tags)
+			update = merger.Merge(update, stored, tags)
+			if !plan.Image {
+				update.Pairs = slices.Clone(update.Pairs) // the writer keeps them
+			}
 		}
 		p := page.New(update.Pairs, update.Count, next.Generation)
 		if !plan.Image {

@@ -251,6 +251,13 @@ func (h *Table) All() iter.Seq2[Tag, Entry] {
 	}
 }
 
+// Clear removes every entry, and keeps the memory.
+func (h *Table) Clear() {
+	clear(h.index)
+	clear(h.arena)
+	*h = Table{index: h.index, arena: h.arena[:min(len(h.arena), entryAlign)], layout: h.layout + 1}
+}
+
 // MarkClean marks every entry as saved in the pages.
 func (h *Table) MarkClean() {
 	for _, e := range h.All() {

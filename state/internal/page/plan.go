@@ -141,14 +141,23 @@ func (plan *Plan) collect(h *hot.Table, all bool) {
 	}
 }
 
-// Over returns the page that results from laying the update over the stored pairs in a range of tags.
-func (u Update) Over(stored []byte, tags TagRange) Update {
-	merged := Update{Pairs: make([]byte, 0, len(stored)+len(u.Pairs))}
+// Merger has the memory that the pages of a flush share while they are merged.
+type Merger struct {
+	changed hot.Table
+	pairs   []byte
+}
+
+// Merge returns the page that results from laying an update over the stored
+// pairs in a range of tags. It is valid until the next call.
+func (m *Merger) Merge(u Update, stored []byte, tags TagRange) Update {
+	m.pairs = slices.Grow(m.pairs[:0], len(stored)+len(u.Pairs))
+	merged := Update{Pairs: m.pairs}
 	keep := func(key, value []byte) {
 		merged.Pairs = codec.AppendPair(merged.Pairs, key, value, true)
 		merged.Count++
 	}
-	var changed hot.Table
+	changed := &m.changed
+	changed.Clear()
 	changed.ReservePairs(u.Count, min(len(u.Pairs), u.Count*likelyKeyBytes))
 	codec.EachPair(u.Pairs, func(key, value []byte, present bool) {
 		changed.Add(hot.TagOf(key), key, 0)
