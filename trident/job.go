@@ -99,7 +99,7 @@ func (t *Topology) Run(ctx context.Context, config Config) (*Job, error) {
 // Wait blocks until the job stops. It returns nil if the job read bounded input
 // to its end, or if its input has no end and it was asked to stop. A bounded job
 // that was stopped early returns an error that wraps the context's: its tables
-// are exact for what it has read, and the next run reads the rest.
+// are exact for what it has committed, and the next run does the rest.
 func (j *Job) Wait() error { return publicError(j.job.Wait()) }
 
 // Done returns a channel that is closed when Wait would return.

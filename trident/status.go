@@ -26,10 +26,13 @@ type Stats struct {
 	Late int64
 	// PartlyLate counts those of them that missed only some of their sliding windows, and are in the others.
 	PartlyLate int64
-	// Watermark is the smallest of the streams', or zero while there is none.
-	// Finished is set once all windows have been closed.
+	// Watermark is the smallest of the streams', or zero while there is none. While
+	// the job catches up, it is how far windows have closed and timers have fired.
 	Watermark time.Time
-	Finished  bool
+	// CatchingUp is set while the job works through windows or timers that are due, and reads no input.
+	CatchingUp bool
+	// Finished is set once all windows have been closed.
+	Finished bool
 }
 
 // Stats accounts for all that the job has committed, in this run and earlier ones.

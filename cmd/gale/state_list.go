@@ -57,9 +57,9 @@ func listing(c trident.Contents, stats trident.Stats, lacking []trident.Lacking)
 	}
 	lines := []listed{{"job", c.Job, -1, map[string]any{
 		"txid": stats.Txid, "incarnation": c.Incarnation, "restored_from": orEmpty(c.RestoredFrom), "records": stats.Records,
-		"watermark": lo.EmptyableToPtr(stats.Watermark), "finished": stats.Finished,
+		"watermark": lo.EmptyableToPtr(stats.Watermark), "catching_up": stats.CatchingUp, "finished": stats.Finished,
 	}, []string{
-		fmt.Sprint("txid ", stats.Txid), plural(stats.Records, "record"), when(stats.Finished, "finished"),
+		fmt.Sprint("txid ", stats.Txid), plural(stats.Records, "record"), when(stats.CatchingUp, "catching up"), when(stats.Finished, "finished"),
 		when(len(c.RestoredFrom) > 0, fmt.Sprint("restored at txid ", lo.LastOrEmpty(c.RestoredFrom).Txid)),
 	}}}
 	for _, s := range c.Streams {

@@ -12,6 +12,8 @@ type Health struct {
 	Full bool
 	// Paused is set once a Pause has left nothing in flight that could commit.
 	Paused bool
+	// Ended is set once all input has been read, and Undelivered while committed rows wait for a sink.
+	Ended, Undelivered bool
 	// Oldest is the first txid in flight, or zero.
 	Oldest uint64
 }
@@ -19,9 +21,11 @@ type Health struct {
 // health changes nothing.
 func (m *machine) health() Health {
 	h := Health{
-		Opened: m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.opened }),
-		Paused: m.paused && (len(m.flights) == 0 || m.stuck()),
-		Full:   m.sinksAre(func(o Outbox) bool { return o.Full }),
+		Opened:      m.opened && !slices.ContainsFunc(m.readers, func(r readerState) bool { return !r.opened }),
+		Paused:      m.paused && (len(m.flights) == 0 || m.stuck()),
+		Full:        m.sinksAre(func(o Outbox) bool { return o.Full }),
+		Ended:       m.ended(),
+		Undelivered: m.sinksAre(func(o Outbox) bool { return !m.delivered(o) }),
 	}
 	if len(m.flights) > 0 {
 		h.Oldest = m.flights[0].id.Txid

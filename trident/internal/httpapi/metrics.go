@@ -77,8 +77,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, state := range job.States {
 		gauge("status", "1 for the state that the job is in.", oneIf(state == s.State), "state", string(state))
 	}
+	gauge("catching_up", "1 while the job works through windows or timers that are due.", oneIf(s.CatchingUp))
 	if !s.Watermark.IsZero() {
-		gauge("watermark_timestamp_seconds", "The smallest of the streams' watermarks.", float64(s.Watermark.UnixMilli())/1000)
+		gauge("watermark_timestamp_seconds", "The smallest watermark, or how far the job has caught up.", float64(s.Watermark.UnixMilli())/1000)
 	}
 	for _, stream := range s.Streams {
 		if stream.Lag >= 0 {

@@ -38,6 +38,7 @@ func (s *Server) status(*http.Request, url.Values) ([]byte, error) {
 		"late":            status.Late,
 		"retries":         status.Retries,
 		"watermark":       lo.EmptyableToPtr(status.Watermark),
+		"catching_up":     status.CatchingUp,
 		"state_bytes":     ifKnown(status.StateBytes, status.KnowsStateBytes()),
 		"commit_seconds":  status.CommitTime.Seconds(),
 		"latency_seconds": status.Latency.Seconds(),

@@ -17,7 +17,8 @@ import (
 	"github.com/galestream/gale/trident/internal/table"
 )
 
-var errStoppedEarly = errors.New("stopped before the end of the input")
+// errStoppedEarly begins the error of a bounded job that was stopped with work left.
+var errStoppedEarly = errors.New("stopped")
 
 // Job is a running plan, or on a cluster one of its workers. Once it has started, any goroutine may use it.
 type Job struct {
@@ -39,6 +40,7 @@ type Job struct {
 
 	monitor monitor
 	lacking lackingFields
+	catchUp catchUpLog
 	// before is what stats was at the start.
 	before Stats
 	stats  atomic.Pointer[Stats]
@@ -186,16 +188,34 @@ func (j *Job) committed(r *run, record protocol.Record) {
 	j.snapshots.last.Store(&record)
 	j.lacking.follow(record)
 	before := j.stats.Swap(new(statsOf(record)))
+	if r.leads {
+		j.catchUp.follow(j.config.Logger, j.Name(), record.Time)
+	}
 	hadRecords := record.Totals.Records > before.Records
 	j.observer.Committed(j.monitor.committed(r, record.Batch.Txid, hadRecords))
 }
 
-// stopped returns the result of a job that was told to stop, which is a failure only if it leaves input unread.
+// stopped returns the result of a job that was told to stop, which is a failure only if bounded work is left.
 func (j *Job) stopped(cause error) error {
 	if len(j.pipeline.Streams) > 0 && j.plan.Bounded() && !j.finished.Load() {
-		return fmt.Errorf("%w: %w", errStoppedEarly, cause)
+		return fmt.Errorf("%w %s: %w", errStoppedEarly, j.workLeft(), cause)
 	}
 	return nil
+}
+
+// workLeft says what a stop came before. Only the leader knows whether the input has ended.
+func (j *Job) workLeft() string {
+	health := j.monitor.progress()
+	switch {
+	case j.Stats().CatchingUp:
+		return "while catching up on windows or timers that are due"
+	case !health.Ended:
+		return "before the end of the input"
+	case health.Undelivered:
+		return "with all input read, and rows still to be delivered to a sink"
+	default:
+		return "with all input read, before its last batch"
+	}
 }
 
 // end reports false if the job has ended already. Only one goroutine calls it.

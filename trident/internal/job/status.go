@@ -20,18 +20,30 @@ type Stats struct {
 	Late             int64
 	PartlyLate       int64
 	Watermark        time.Time
+	CatchingUp       bool
 	Finished         bool
 }
 
 func statsOf(r protocol.Record) Stats {
-	s := Stats{
+	return Stats{
 		Txid: r.Batch.Txid, Records: r.Totals.Records, Skipped: r.Totals.Skipped, DeadLetters: r.Totals.DeadLetters,
-		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, PartlyLate: r.Totals.PartlyLate, Finished: r.Time.Finished && !r.Time.More,
+		DroppedLetters: r.Totals.DroppedLetters, Late: r.Totals.Late, PartlyLate: r.Totals.PartlyLate,
+		Watermark: watermarkOf(r.Time), CatchingUp: r.Time.More, Finished: r.Time.Finished && !r.Time.More,
 	}
-	if len(r.Time.Watermarks) > 0 {
-		s.Watermark = time.Unix(0, slices.Min(slices.Collect(maps.Values(r.Time.Watermarks)))).UTC()
+}
+
+// watermarkOf returns the smallest of the streams' watermarks and the operators' frontiers, or zero if no stream has one.
+func watermarkOf(t protocol.Time) time.Time {
+	if len(t.Watermarks) == 0 {
+		return time.Time{}
 	}
-	return s
+	least := slices.Min(slices.Collect(maps.Values(t.Watermarks)))
+	for _, frontier := range t.Behind {
+		if frontier.Through != protocol.NoTime {
+			least = min(least, frontier.Through)
+		}
+	}
+	return time.Unix(0, least).UTC()
 }
 
 // Stats accounts for all that the job has committed, in this run and earlier ones.
