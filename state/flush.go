@@ -109,12 +109,13 @@ func (sh *shard) planFlush() (plan *page.Plan, seq uint64) {
 	return plan, sh.seq
 }
 
-// pageSizes allows smaller images once the store has had to evict. Pages are then read and rewritten all the
+// pageSizes favours images once the store has had to evict. Pages are then read and rewritten all the
 // time, which costs several times as much in Badger, and keeps its compactions and their memory busy.
 func (s *Store) pageSizes() page.Sizes {
 	sizes := s.tuning.sizes
 	if s.hasEvicted() {
 		sizes.MinImage /= 8
+		sizes.ImageEvery = 32
 	}
 	return sizes
 }

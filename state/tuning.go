@@ -42,7 +42,7 @@ func tuningFor(memory int64) tuning {
 		sliceBytes:   cmp.Or(limits.SliceBytes, min(max(memory/8, 8<<20), 64<<20)),
 		stagedBytes:  cmp.Or(limits.StagedBytes, min(max(memory/4, 16<<20), 128<<20)),
 		blockBytes:   1 << 20,
-		sizes:        page.Sizes{Page: 4 << 10, MinImage: 256 << 10, MaxImage: 32 << 20},
+		sizes:        page.Sizes{Page: 4 << 10, MinImage: 256 << 10, MaxImage: 32 << 20, ImageEvery: 3},
 		scanChunk:    1 << 20,
 		logEntries:   limits.LogEntries,
 		tableBytes:   512 << 10,

@@ -31,7 +31,11 @@ type Update struct {
 }
 
 // Sizes says how large pages should be, and between which sizes a shard may be written as an image.
-type Sizes struct{ Page, MinImage, MaxImage int }
+type Sizes struct {
+	Page, MinImage, MaxImage int
+	// A new image is written once one page in ImageEvery would lie outside the old one.
+	ImageEvery int
+}
 
 // Unchanged returns the plan for a shard that has no dirty keys.
 func Unchanged(old *Manifest) *Plan {
@@ -62,7 +66,7 @@ func NewPlan(old *Manifest, h *hot.Table, resident bool, sizes Sizes) *Plan {
 		next.Pages = slices.Clone(old.Pages)
 	}
 	plan.measure(h)
-	plan.Image = sizes.MinImage <= size && size <= sizes.MaxImage && (resized || plan.imagePays())
+	plan.Image = sizes.MinImage <= size && size <= sizes.MaxImage && (resized || plan.imagePays(sizes.ImageEvery))
 	plan.collect(h, resized || plan.Image)
 	return plan
 }
@@ -103,16 +107,16 @@ func (plan *Plan) measure(h *hot.Table) {
 	}
 }
 
-// imagePays reports whether a third of the pages would lie outside the image. Badger writes a page at
+// imagePays reports whether one page in so many would lie outside the image. Badger writes a page at
 // least three times, so a new image is the cheaper well before all have left the old one.
-func (plan *Plan) imagePays() bool {
+func (plan *Plan) imagePays(every int) bool {
 	outside := 0
 	for i, p := range plan.Next.Pages {
 		if plan.Updates[i].Rewrite || p.Size > 0 && !plan.Next.InImage(p) {
 			outside++
 		}
 	}
-	return 3*outside >= len(plan.Updates)
+	return every*outside >= len(plan.Updates)
 }
 
 // collect copies the pairs of the pages that must be rewritten, or of all pages.
