@@ -41,7 +41,7 @@ func DefaultBatch(memory int64, cores int) Limit {
 	memory = max(memory, minMemory)
 	const rowsPerCore, bytesPerCore, fewestCores = 1 << 15, 4 << 20, 8
 	cores = max(cores, fewestCores)
-	return Limit{Rows: int(min(int64(cores)*rowsPerCore, memory>>9)), Bytes: int(min(int64(cores)*bytesPerCore, memory>>4))}
+	return Limit{Rows: int(min(int64(cores)*rowsPerCore, memory>>10)), Bytes: int(min(int64(cores)*bytesPerCore, memory>>4))}
 }
 
 // Limit caps some work by its rows and its bytes.

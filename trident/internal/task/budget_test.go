@@ -22,7 +22,7 @@ func TestABudgetForgetsAnAttemptThatHasEnded(t *testing.T) {
 
 func TestTheDefaultBatchFollowsMemoryAndCores(t *testing.T) {
 	got := []Limit{DefaultBatch(512<<20, 2), DefaultBatch(64<<20, 64), DefaultBatch(1, 2), DefaultBatch(8<<30, 32)}
-	if want := []Limit{{1 << 18, 32 << 20}, {1 << 17, 4 << 20}, {1 << 16, 2 << 20}, {1 << 20, 128 << 20}}; !slices.Equal(got, want) {
+	if want := []Limit{{1 << 18, 32 << 20}, {1 << 16, 4 << 20}, {1 << 15, 2 << 20}, {1 << 20, 128 << 20}}; !slices.Equal(got, want) {
 		t.Errorf("got %v; want %v", got, want)
 	}
 }
