@@ -28,7 +28,7 @@ func TestADeltasFileLastsAsLongAsItIsNeeded(t *testing.T) {
 	j.prepare(largeChanges("a")) // a rival of the next commit
 	j.run(largeChanges("b"))
 	deltaFiles(t, j.dir, 1)
-	j.prepare(largeChanges("c")) // left by a crash
+	j.prepare(largeChanges("c")) // never committed
 	deltaFiles(t, j.dir, 2)
 	j.reopen()
 	deltaFiles(t, j.dir, 1)
@@ -46,6 +46,24 @@ func TestADeltasFileLastsAsLongAsItIsNeeded(t *testing.T) {
 	j.run(largeChanges("d"))
 	must(t, j.store.Drop(j.nextID(), []string{"t"}, nil, nil))
 	deltaFiles(t, j.dir, 0)
+}
+
+// A new epoch needs room for its head, so it cannot be what frees a disk that a batch has filled.
+func TestAnUncommittedDeltasFileGoesWithoutANewEpoch(t *testing.T) {
+	j := newJob(t, 0)
+	j.run(largeChanges("a"))
+	j.prepare(largeChanges("b"))
+	uncommitted := deltaFiles(t, j.dir, 2)[1]
+	must(t, j.store.Close())
+	deltaFiles(t, j.dir, 1)
+
+	must(t, os.WriteFile(uncommitted, []byte("left by a crash"), 0o600))
+	s, err := Open(j.dir, Options{})
+	must(t, err)
+	deltaFiles(t, j.dir, 1)
+	must(t, s.Close())
+	j.open()
+	j.check()
 }
 
 func TestDamageToADeltasFileIsNamed(t *testing.T) {

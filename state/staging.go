@@ -14,7 +14,7 @@ import (
 )
 
 // staging is what all tasks have written for one attempt at a batch. It ends in one of three ways:
-// the attempt commits, a later attempt at the same txid takes its place, or the epoch ends.
+// the attempt commits, a later attempt at the same txid takes its place, or the epoch ends, at the latest with Close.
 type staging struct {
 	store *Store
 	id    BatchID
@@ -146,14 +146,6 @@ func (st *staging) discard() error {
 		return err
 	}
 	return deletions.Flush()
-}
-
-func (st *staging) close() {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	for _, w := range st.end(ErrClosed) {
-		w.Close()
-	}
 }
 
 const everyTxid = math.MaxUint64

@@ -121,7 +121,23 @@ func (s *Store) resume() error {
 	if err := s.readHead(); err != nil {
 		return err
 	}
+	if err := s.removeUncommittedFiles(); err != nil {
+		return err
+	}
 	return s.sweepDropped()
+}
+
+// removeUncommittedFiles removes the large deltas that a crash has left. It cannot wait for the
+// next epoch: they may have filled the disk, and an epoch begins with a write.
+func (s *Store) removeUncommittedFiles() error {
+	if s.db.Damage() != nil {
+		return nil // a bad block may hide the head that lists them
+	}
+	w := s.db.Writer()
+	if err := delta.SweepUncommittedFiles(w, s.head.Load().batch.Txid); err != nil {
+		return err
+	}
+	return w.Flush()
 }
 
 // Head returns the current epoch and the last commit.
@@ -206,9 +222,7 @@ func (s *Store) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
-	for _, st := range s.takeStaged(everyTxid) {
-		st.close() // the next epoch deletes its files
-	}
+	_ = s.discardStaged(everyTxid) // the next run deletes what is left
 	err := s.reclaim(s.tuning.slackAtClose)
 	if errors.Is(err, ErrNoSpace) {
 		err = nil // whoever tried to write has been told

@@ -96,6 +96,13 @@ func SweepUncommitted(w *kv.Writer, committed, epoch uint64) error {
 	})
 }
 
+// SweepUncommittedFiles deletes the files of all deltas above the last committed txid, which takes no room.
+// No attempt may be under way.
+func SweepUncommittedFiles(w *kv.Writer, committed uint64) error {
+	prefix := []byte{codec.KindDelta}
+	return w.SweepFiles(prefix, codec.AppendFixed(prefix, committed+1), func([]byte) bool { return true })
+}
+
 // SweepLog deletes all deltas of a log.
 func SweepLog(w *kv.Writer, log string) error {
 	prefix := []byte{codec.KindDelta}

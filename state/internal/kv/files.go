@@ -37,18 +37,22 @@ func (w *Writer) DeleteFile(key []byte) error {
 	return nil
 }
 
-// removeFiles durably removes the files that DeleteFile was given.
+// removeFiles durably removes the files that DeleteFile was given. It asks for no room, since it is how room
+// is won back. After a failed write it removes nothing: that may have been the commit that refers to them.
 func (w *Writer) removeFiles() error {
-	if len(w.unwanted) == 0 {
-		return nil
+	if err := w.db.Failure(); err != nil {
+		return err
 	}
 	for _, path := range w.unwanted {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+			return w.db.Fail(err)
 		}
 	}
 	w.db.syncs.Add(1)
-	return SyncDir(w.db.dir)
+	if err := SyncDir(w.db.dir); err != nil {
+		return w.db.Fail(err)
+	}
+	return nil
 }
 
 // FileAt appends to dst at most size bytes of a key's file from an offset on, or reports that it is missing.
@@ -88,7 +92,8 @@ func (r *Reader) closeFile() {
 	}
 }
 
-func (w *Writer) sweepFiles(prefix, from []byte, unwanted func(key []byte) bool) error {
+// SweepFiles is Sweep for the files alone.
+func (w *Writer) SweepFiles(prefix, from []byte, unwanted func(key []byte) bool) error {
 	files, err := os.ReadDir(w.db.dir)
 	if err != nil {
 		return err

@@ -95,7 +95,7 @@ func (w *Writer) Sweep(prefix, from []byte, unwanted func(key []byte) bool) erro
 		return nil
 	})
 	if err == nil {
-		err = w.sweepFiles(prefix, from, unwanted)
+		err = w.SweepFiles(prefix, from, unwanted)
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ package kv
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +29,30 @@ func TestWritesStopBeforeDescriptorsRunOutAndGoOnAfter(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	must(t, write())
+}
+
+func TestDeletingAFileNeedsNoRoomButNoWriteMayBeInDoubt(t *testing.T) {
+	db := open(t)
+	key := []byte("key")
+	createAndDelete := func() error {
+		must(t, os.WriteFile(db.pathOf(key), nil, 0o600))
+		w := db.Writer()
+		must(t, w.DeleteFile(key))
+		return w.Flush()
+	}
+	db.store.(*badgerStore).room.surveyed = time.Now().Add(time.Hour)
+	db.store.(*badgerStore).room.margin = unlimited
+	must(t, createAndDelete())
+	if _, err := os.Stat(db.pathOf(key)); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the file is still there: %v", err)
+	}
+
+	failure := db.Fail(errors.New("in doubt"))
+	if err := createAndDelete(); !errors.Is(err, failure) {
+		t.Errorf("got %v", err)
+	}
+	_, err := os.Stat(db.pathOf(key))
+	must(t, err)
 }
 
 func TestASurveyHoldsForASecondOrSoManyBytes(t *testing.T) {

@@ -83,7 +83,12 @@ func (w *Writer) Spill() error {
 
 // Flush makes the writes so far durable. After an error the writer must not be used.
 func (w *Writer) Flush() error {
-	if len(w.entries)+len(w.unwanted) > 0 {
+	if len(w.unwanted) > 0 {
+		if err := w.db.use(w.removeFiles); err != nil {
+			return err
+		}
+	}
+	if len(w.entries) > 0 {
 		if err := w.db.use(func() error { return w.db.write(int64(w.size), 0, w.land) }); err != nil {
 			return err
 		}
@@ -96,9 +101,6 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) land() error {
-	if err := w.removeFiles(); err != nil {
-		return err
-	}
 	w.db.syncs.Add(1)
 	return w.db.store.Write(w.entries)
 }
