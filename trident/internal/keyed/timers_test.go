@@ -75,7 +75,7 @@ func TestTimersMatchASortedList(t *testing.T) {
 					if reach.Splits() {
 						splits++
 					}
-					r.check(timers.Save(r.work, stoppedAt))
+					r.check(timers.Save(r.work, stoppedAt, limit))
 					r.commit()
 					if steps%25 == 24 { // a restart forgets the ties
 						timers = NewTimers(r.values, tiesByKey)
