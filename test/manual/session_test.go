@@ -99,7 +99,7 @@ func newSession(t *testing.T, p page) *session {
 }
 
 func (s *session) follow(b block) {
-	if b.file != "" {
+	if b.file != "" && !b.addsToGale() {
 		lo.Must0(os.WriteFile(filepath.Join(s.dir(), b.file), []byte(s.local.Replace(b.text)), 0o600))
 	}
 	for _, c := range b.commands() {
