@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/galestream/gale/batch/format"
@@ -37,6 +38,8 @@ func main() {
 		}
 		return
 	}
+	// The settings that docs/http.md advises for a job that serves reads.
+	runtime.GOMAXPROCS(2*runtime.NumCPU() + 4)
 	dir, err := os.MkdirTemp(*parent, ".run-")
 	if err != nil {
 		log.Fatal(err)
@@ -78,7 +81,8 @@ func (b *bench) run(w io.Writer) (err error) {
 	t := trident.New("reads")
 	b.users = t.Stream("events", newEndless(b.keys), format.JSON[event]()).GroupBy("user").PersistentAggregate("users", ops.Count(), ops.Sum("bytes"))
 	b.job, err = t.Start(context.Background(), trident.Config{
-		Dir: filepath.Join(b.dir, fmt.Sprint("state-", b.keys)), HTTP: ":0", Parallelism: b.parallelism, Logger: slog.New(slog.DiscardHandler),
+		Dir: filepath.Join(b.dir, fmt.Sprint("state-", b.keys)), HTTP: ":0", Background: true,
+		Parallelism: b.parallelism, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return err
