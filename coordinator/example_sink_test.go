@@ -25,7 +25,7 @@ type wordStore struct {
 }
 
 func (s *wordStore) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "a list of words"}
+	return coordinator.SinkInfo{Output: "a list of words", TakesParts: true}
 }
 
 func (s *wordStore) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {

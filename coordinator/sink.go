@@ -32,8 +32,11 @@ type SinkInfo struct {
 	// job whose output changed is refused, so it leaves out addresses and passwords.
 	Output string
 	// Unmarked is set for an output that cannot keep a marker. It gets one batch in each
-	// Write, or a part of a large one, with the same To and rows if a crash makes the job repeat it.
+	// Write, with the same To and rows if a crash makes the job repeat it.
 	Unmarked bool
+	// TakesParts lets a large batch come in several writes, whose markers have the same Txid.
+	// Without it a Write has whole batches, which must then fit in memory.
+	TakesParts bool
 	// Rewinds is set for an output that can lose its latest writes, and then loses rows and
 	// marker together, as a database does when it fails over. The job retains its recent
 	// deliveries, and writes again what follows the marker. Any other output that has gone
@@ -58,8 +61,8 @@ type SinkSpec struct {
 }
 
 // Marker says that a sink has all of a job's rows up to a txid. The zero Marker
-// says that it has none. A large batch takes several writes, whose markers have the
-// same Txid and differ in Incarnation: see [Marker.Split].
+// says that it has none. If the sink TakesParts, a large batch takes several writes,
+// whose markers have the same Txid and differ in Incarnation: see [Marker.Split].
 type Marker struct {
 	// Incarnation names the job's history, the run that committed Txid, and any place
 	// within that batch. A sink stores it as it is.
@@ -112,8 +115,8 @@ type Writer interface {
 	Close() error
 }
 
-// Delivery is committed rows, in order: those of one or more batches, of which the first and the
-// last may be parts of large ones. A key may come more than once, and the last row is the one that counts.
+// Delivery is committed rows, in order: those of one or more batches. If the sink TakesParts, the first and
+// the last may be parts of large ones. A key may come more than once, and the last row is the one that counts.
 type Delivery struct {
 	From, To Marker
 	// Rows has the SinkSpec's schema. One of them is empty if all its rows were set aside.

@@ -82,7 +82,7 @@ func (h *history) outcomeOf(marker storedMarker) outcome {
 }
 
 func (s *sink) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, Pace: commitPace}
+	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, TakesParts: true, Pace: commitPace}
 }
 
 func (s *sink) Open(ctx context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {

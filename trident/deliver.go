@@ -30,7 +30,7 @@ type callback[T any] struct {
 }
 
 func (*callback[T]) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "a function", Unmarked: true}
+	return coordinator.SinkInfo{Output: "a function", Unmarked: true, TakesParts: true}
 }
 
 func (c *callback[T]) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {

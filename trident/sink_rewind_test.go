@@ -38,7 +38,7 @@ type written struct {
 func newForgetful() *forgetful { return &forgetful{called: make(chan struct{}, 1)} }
 
 func (*forgetful) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "forgetful", Rewinds: true}
+	return coordinator.SinkInfo{Output: "forgetful", TakesParts: true, Rewinds: true}
 }
 
 func (f *forgetful) Open(context.Context, coordinator.SinkSpec) (coordinator.Writer, error) {

@@ -41,7 +41,7 @@ type postgres struct {
 }
 
 func (p *postgres) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "postgres table " + p.table, Rewinds: true}
+	return coordinator.SinkInfo{Output: "postgres table " + p.table, TakesParts: true, Rewinds: true}
 }
 
 func (p *postgres) Open(ctx context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -154,9 +155,9 @@ func (o *Outbox) explain(w write, err error) error {
 	return err
 }
 
-// acknowledgeRows notes that an unmarked sink has the first rows of a write, which is of one frame.
+// acknowledgeRows notes that an unmarked sink has the first rows of a write, which is of one txid.
 func (o *Outbox) acknowledgeRows(w write, rows int) error {
-	numbers := w.Numbers[0]
+	numbers := slices.Concat(w.Numbers...)
 	switch {
 	case rows >= len(numbers):
 		return o.acknowledge(w.To)

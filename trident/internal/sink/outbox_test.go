@@ -163,16 +163,32 @@ func refused(t *testing.T, err error, why string) {
 }
 
 func TestOnlyALargeBatchIsCut(t *testing.T) {
-	r := newRig(t, coordinator.SinkInfo{}, 1, 2, 5, 1, 1)
+	r := newRig(t, coordinator.SinkInfo{TakesParts: true}, 1, 2, 5, 1, 1)
 	r.drain()
 	markers := lo.Map(r.out.writes, func(w written, _ int) string { return fmt.Sprint(w.to.Txid, " ", w.to.Incarnation) })
 	equal(t, markers, []string{"2 a.b", "3 a.b+6", "3 a.b+12", "4 a.b", "5 a.b"})
 	equal(t, r.out.rows(), r.all)
 }
 
+func TestASinkThatTakesNoPartsGetsEachTxidOnce(t *testing.T) {
+	for unmarked, want := range map[bool][]uint64{false: {2, 3, 5}, true: {1, 2, 3, 4, 5}} {
+		r := newRig(t, coordinator.SinkInfo{Unmarked: unmarked}, 1, 2, 5, 1, 1)
+		r.drain()
+		equal(t, lo.Map(r.out.writes, func(w written, _ int) uint64 { return w.to.Txid }), want)
+		equal(t, r.out.rows(), r.all)
+	}
+}
+
+func TestAWholeBatchGoesOnFromTheRowThatItsSinkNames(t *testing.T) {
+	r := newRig(t, coordinator.SinkInfo{Unmarked: true}, 3)
+	r.out.fail = func(coordinator.Delivery) error { return &coordinator.PartialWrite{Rows: 5} }
+	r.drain()
+	equal(t, r.out.rows(), r.all[5:])
+}
+
 func TestACrashAfterEveryWriteRepeatsNothing(t *testing.T) {
 	for _, rewinds := range []bool{false, true} {
-		r := newRig(t, coordinator.SinkInfo{Rewinds: rewinds}, 5, 1, 6)
+		r := newRig(t, coordinator.SinkInfo{TakesParts: true, Rewinds: rewinds}, 5, 1, 6)
 		for r.waiting() > 0 {
 			r.loseAnswer()
 			lo.Must0(r.restart())
@@ -184,7 +200,7 @@ func TestACrashAfterEveryWriteRepeatsNothing(t *testing.T) {
 func TestAnOutputThatGoesBack(t *testing.T) {
 	// The writes end at rows 6 and 12 of txid 1, at its end, and at rows 6 and 12 of txid 2.
 	for kept := 1; kept < 5; kept++ {
-		r := newRig(t, coordinator.SinkInfo{Rewinds: true}, 6, 6)
+		r := newRig(t, coordinator.SinkInfo{TakesParts: true, Rewinds: true}, 6, 6)
 		r.write(5)
 		r.out.writes = r.out.writes[:kept]
 		lo.Must0(r.restart())
@@ -192,7 +208,7 @@ func TestAnOutputThatGoesBack(t *testing.T) {
 		r.drain()
 		equal(t, r.out.rows(), r.all)
 
-		r = newRig(t, coordinator.SinkInfo{}, 6, 6)
+		r = newRig(t, coordinator.SinkInfo{TakesParts: true}, 6, 6)
 		r.write(5)
 		r.out.writes = r.out.writes[:kept]
 		refused(t, r.restart(), "the state expects row 11 of txid 2; one of the two is an older copy")
@@ -200,7 +216,7 @@ func TestAnOutputThatGoesBack(t *testing.T) {
 }
 
 func TestMarkersWithinABatchThatAreRefused(t *testing.T) {
-	r := newRig(t, coordinator.SinkInfo{}, 4)
+	r := newRig(t, coordinator.SinkInfo{TakesParts: true}, 4)
 	r.write(1)
 	for marker, why := range map[coordinator.Marker]string{
 		{}:                               "it has no marker",
@@ -225,7 +241,7 @@ func TestAMarkerFromWithinABatchThatWasDropped(t *testing.T) {
 }
 
 func TestAnUnmarkedSinkGoesOnFromItsRow(t *testing.T) {
-	r := newRig(t, coordinator.SinkInfo{Unmarked: true}, 3, 1)
+	r := newRig(t, coordinator.SinkInfo{TakesParts: true, Unmarked: true}, 3, 1)
 	r.write(1)
 	r.loseAnswer()
 	lo.Must0(r.restart())
@@ -252,7 +268,7 @@ func TestAnUnmarkedSinkGoesOnFromItsRow(t *testing.T) {
 }
 
 func TestARowIsNamedByItsPlaceInTheBatch(t *testing.T) {
-	r := newRig(t, coordinator.SinkInfo{}, 5, 1)
+	r := newRig(t, coordinator.SinkInfo{TakesParts: true}, 5, 1)
 	r.SetAside = []RowID{{Txid: 1, Row: 7}}
 	r.write(1)
 	r.out.fail = func(coordinator.Delivery) error { return &coordinator.RefusedRow{Index: 3, Cause: errors.New("never")} }

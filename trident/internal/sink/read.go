@@ -79,7 +79,8 @@ type write struct {
 }
 
 // nextWrite reads what follows the sink's marker. It takes whole batches until it has writeBytes,
-// and cuts only a batch that has that much by itself. So it holds about twice writeBytes at most.
+// and cuts only a batch that has that much by itself. So for a sink that takes parts it holds
+// about twice writeBytes at most.
 func (o *Outbox) nextWrite(ctx context.Context) (write, error) {
 	pin, err := o.Store.PinJournals()
 	if err != nil {
@@ -90,7 +91,7 @@ func (o *Outbox) nextWrite(ctx context.Context) (write, error) {
 	if from.isPartial() && failpoint.Without("resume") {
 		from = position{txid: from.whole()}
 	}
-	unmarked := o.Sink.Info().Unmarked
+	info := o.Sink.Info()
 	w := write{Delivery: coordinator.Delivery{From: o.marker}}
 	var size, sizeOfBatch int
 	err = eachFrame(pin, o.journal(), o.seek(from), func(f frame) error {
@@ -109,9 +110,9 @@ func (o *Outbox) nextWrite(ctx context.Context) (write, error) {
 			sizeOfBatch = 0
 			w.cut = size >= o.writeBytes
 		} else {
-			w.cut = unmarked || sizeOfBatch >= o.writeBytes
+			w.cut = info.TakesParts && (info.Unmarked || sizeOfBatch >= o.writeBytes)
 		}
-		if w.cut || unmarked {
+		if w.cut || (f.last && info.Unmarked) {
 			return errEnough
 		}
 		return nil

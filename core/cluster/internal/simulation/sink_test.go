@@ -42,7 +42,7 @@ func (p *process) sink(name string) coordinator.Sink {
 
 // Info has one of the sinks retain its deliveries, so that both kinds of outbox are tried.
 func (c sinkClient) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: c.name, Rewinds: c.name == rowsSink}
+	return coordinator.SinkInfo{Output: c.name, TakesParts: true, Rewinds: c.name == rowsSink}
 }
 
 func (c sinkClient) Open(context.Context, coordinator.SinkSpec) (coordinator.Writer, error) {

@@ -76,7 +76,7 @@ func New[Option ~func(*Sink)](dir string, format Format, opts []Option) *Sink {
 
 // Info implements [coordinator.Sink].
 func (s *Sink) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: fmt.Sprintf("folder %s (%s)", s.dir, s.format.Extension), Pace: s.Pace}
+	return coordinator.SinkInfo{Output: fmt.Sprintf("folder %s (%s)", s.dir, s.format.Extension), TakesParts: true, Pace: s.Pace}
 }
 
 // SamplePath returns a path such as the folder's files have.
