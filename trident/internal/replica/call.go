@@ -50,11 +50,14 @@ func (service Service[Q, A]) askAll(ctx context.Context, s *Session, question Q,
 		group.Go(func() (err error) {
 			if worker == s.self {
 				answers[worker], err = own(ctx, worker, question)
-			} else if answers[worker], err = service.Ask(ctx, s, worker, question); err != nil {
-				// That worker deals with the cause. Here it is only the end of the epoch.
-				err = fmt.Errorf("%w: worker %d: %w", provider.ErrEpochEnded, worker, err)
+				return err
 			}
-			return err
+			answers[worker], err = service.Ask(ctx, s, worker, question)
+			if err != nil {
+				// That worker deals with the cause. Here it is only the end of the epoch.
+				return fmt.Errorf("%w: worker %d: %w", provider.ErrEpochEnded, worker, err)
+			}
+			return nil
 		})
 	}
 	return answers, group.Wait()
