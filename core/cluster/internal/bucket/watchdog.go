@@ -68,6 +68,8 @@ func (d *watchdog) always(do func() error) error {
 			timer.Reset(d.timeout)
 		case <-timer.C:
 			d.cancel(fmt.Errorf("the blob store made no progress for %v", d.timeout))
+			// Another round could take the result of the cancelled step, which does not say why.
+			return context.Cause(d.ctx)
 		case <-d.ctx.Done():
 			return context.Cause(d.ctx)
 		}
