@@ -28,9 +28,7 @@ type stretch struct{ from, to int32 }
 
 // NewBuilder returns an empty builder.
 func NewBuilder(t Type) *Builder {
-	b := &Builder{col: Column{typ: t}}
-	b.reset()
-	return b
+	return &Builder{col: emptyColumn(t)}
 }
 
 // BytesColumn returns a bytes column with a copy of each value. Nil is null.
@@ -47,12 +45,20 @@ func BytesColumn(values [][]byte) *Column {
 	return b.Finish()
 }
 
-func (b *Builder) reset() {
-	b.col = Column{typ: b.col.typ, sole: true}
-	b.nulls = b.nulls[:0]
-	if k := b.col.typ.Kind; k == KindString || k == KindBytes {
-		b.col.offsets = []int32{0}
+// noOffsets is those of an empty column. It has no room to spare, so appending to it makes a copy.
+var noOffsets = []int32{0}
+
+func emptyColumn(t Type) Column {
+	c := Column{typ: t, sole: true}
+	if t.Kind == KindString || t.Kind == KindBytes {
+		c.offsets = noOffsets
 	}
+	return c
+}
+
+func (b *Builder) reset() {
+	b.col = emptyColumn(b.col.typ)
+	b.nulls = b.nulls[:0]
 }
 
 // Len returns the number of values appended.

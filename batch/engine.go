@@ -26,7 +26,7 @@ import (
 // No column needs recycling: it only spares the garbage collector.
 func Recycle(columns ...*Column) {
 	for _, c := range columns {
-		if !c.sole {
+		if !c.sole || c.n == 0 { // an empty one shares noOffsets
 			continue
 		}
 		spareInts.put(c.ints)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -72,6 +73,8 @@ func (e *boltExecutor) run() {
 	defer e.end.stopWaiting()
 	e.busy.start(e.job)
 	defer e.busy.stop(e.job)
+	detach := context.AfterFunc(e.job.ctx, e.box.Bell.Ring)
+	defer detach()
 	var chunk []envelope
 	for e.attend() {
 		// The order to close comes after the last tuple, so an empty queue that is
@@ -87,10 +90,18 @@ func (e *boltExecutor) run() {
 		default:
 			e.announceEnd()
 			if e.box.Park(true) {
-				e.busy.await(e.job, e.box.Bell)
+				e.rest()
 			}
 		}
 	}
+}
+
+// rest waits for the bell alone. A select that also watched the job's context would
+// have all executors take that context's lock, twice for each wake-up.
+func (e *boltExecutor) rest() {
+	e.busy.stop(e.job)
+	<-e.box.Bell
+	e.busy.start(e.job)
 }
 
 func (e *boltExecutor) execute(chunk []envelope) {

@@ -114,7 +114,7 @@ func (sh *shard) planFlush() (plan *page.Plan, seq uint64) {
 func (s *Store) pageSizes() page.Sizes {
 	sizes := s.tuning.sizes
 	if s.hasEvicted() {
-		sizes.MinImage /= 8
+		sizes.MinImage = min(sizes.MinImage, smallestImage)
 		sizes.ImageEvery = 32
 	}
 	return sizes

@@ -36,13 +36,19 @@ type tuning struct {
 	slack, slackAtClose int64
 }
 
+// smallestImage is the least that is worth the syncs of a file of its own.
+const smallestImage = 32 << 10
+
 func tuningFor(memory int64) tuning {
+	// Pages that are rewritten in Badger keep its compactions busy, and those take about 100 MiB whatever the budget.
+	// So a table has images once it is an eighth of the budget.
+	minImage := int(min(max(memory/8/Shards, smallestImage), 256<<10))
 	return tuning{
 		memory:       memory,
 		sliceBytes:   cmp.Or(limits.SliceBytes, min(max(memory/8, 8<<20), 64<<20)),
 		stagedBytes:  cmp.Or(limits.StagedBytes, min(max(memory/4, 16<<20), 128<<20)),
 		blockBytes:   1 << 20,
-		sizes:        page.Sizes{Page: 4 << 10, MinImage: 256 << 10, MaxImage: 32 << 20, ImageEvery: 3},
+		sizes:        page.Sizes{Page: 4 << 10, MinImage: minImage, MaxImage: 32 << 20, ImageEvery: 3},
 		scanChunk:    1 << 20,
 		logEntries:   limits.LogEntries,
 		tableBytes:   512 << 10,

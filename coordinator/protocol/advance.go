@@ -33,7 +33,7 @@ func (m *machine) judge() {
 		if f.phase > reading {
 			continue
 		}
-		if f.streams == nil || len(f.decoded) < m.config.Decoders {
+		if f.streams == nil || f.decoders < m.config.Decoders {
 			return
 		}
 		if err := m.try(f); err != nil {

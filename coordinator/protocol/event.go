@@ -58,6 +58,8 @@ type Decoded struct {
 	Task    int
 	Skipped int
 	Late    int
+	// Idle counts the other tasks for which this one answers, as they had no part of the batch.
+	Idle int `json:",omitempty"`
 	// Stream is the one that the task decodes.
 	Stream string
 	// Lacking counts, by field, the records that lacked it.

@@ -34,6 +34,8 @@ type flight struct {
 	clocked          map[int]Clocked
 	decoded          map[int]Decoded
 	prepared         map[int]Prepared
+	// decoders counts the tasks for which decoded answers.
+	decoders int
 
 	gated bool
 	// streams is set, and time has its watermark, once the batch is read and clocked.
@@ -52,6 +54,13 @@ func newFlight(id BatchID, now int64) *flight {
 		id: id, time: Time{Clock: now},
 		reads: map[int]ReadDone{}, clocked: map[int]Clocked{}, decoded: map[int]Decoded{}, prepared: map[int]Prepared{},
 	}
+}
+
+func (f *flight) addDecoded(e Decoded) {
+	if _, repeat := f.decoded[e.Task]; !repeat {
+		f.decoders += 1 + e.Idle
+	}
+	f.decoded[e.Task] = e
 }
 
 func (f *flight) read() bool { return len(f.reads) == len(f.answering) }

@@ -137,7 +137,7 @@ func (m *machine) apply(e Event) {
 		m.readDone(e)
 	case Decoded:
 		if f := m.find(e.Batch); f != nil && f.phase == reading {
-			f.decoded[e.Task] = e
+			f.addDecoded(e)
 		}
 	case Prepared:
 		if f := m.find(e.Batch); f != nil && f.phase == preparing {

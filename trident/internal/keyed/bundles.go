@@ -45,8 +45,8 @@ func appendBundle(dst []Timer, shard int, value []byte) ([]Timer, error) {
 
 // Save stages the batch's changes. If the step has stopped short, next is the instant
 // at which it did, whose timers are then sorted by their ties. Otherwise it is EndOfTime.
-func (t *Timers) Save(w *task.Work, next int64, limit task.Limit) error {
-	if err := t.restore(limit); err != nil {
+func (t *Timers) Save(w *task.Work, next int64) error {
+	if err := t.restore(); err != nil {
 		return err
 	}
 	b := bundler{Timers: t, txid: w.ID.Txid, sorted: next}

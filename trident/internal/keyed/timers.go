@@ -53,7 +53,8 @@ type Timers struct {
 	ties Ties
 
 	// starts is nil until the attempt's first Load has read it from the table.
-	starts *starts
+	starts    *starts
+	maxStarts int
 	// open has, for each shard, the bundle that a few more timers may join.
 	open map[int]start
 
@@ -66,9 +67,9 @@ type Timers struct {
 	due, joined []Timer
 }
 
-// NewTimers returns the timers in a table, as last committed.
-func NewTimers(values *Values, ties Ties) *Timers {
-	return &Timers{values: values, ties: ties, open: map[int]start{}, pending: make([][]Timer, state.Shards), loaded: map[string]bool{}}
+// NewTimers returns the timers in a table, as last committed. They remember where about so many bundles begin.
+func NewTimers(values *Values, ties Ties, bundles int) *Timers {
+	return &Timers{values: values, ties: ties, maxStarts: max(bundles, minStarts), open: map[int]start{}, pending: make([][]Timer, state.Shards), loaded: map[string]bool{}}
 }
 
 // Wrap is as in Values.
@@ -93,12 +94,12 @@ func (t *Timers) first(until int64) (_ start, ok bool, _ error) {
 	return next, ok && next.at <= until, nil
 }
 
-// restore reads the starts at the attempt's first use of them, and has room for as many as a step has timers.
-func (t *Timers) restore(limit task.Limit) error {
+// restore reads the starts at the attempt's first use of them.
+func (t *Timers) restore() error {
 	if t.starts != nil {
 		return nil
 	}
-	t.starts = newStarts(max(limit.Rows, minStarts), t.ties != nil)
+	t.starts = newStarts(t.maxStarts, t.ties != nil)
 	return t.readStarts()
 }
 
@@ -122,7 +123,7 @@ func (t *Timers) readStarts() error {
 // Load reads the earliest stored timers up to a time, for as long as they fit a limit. It returns the
 // frontier before which all are in memory, and the bytes that it read. It always makes some progress.
 func (t *Timers) Load(until int64, limit task.Limit) (reach protocol.Frontier, size int, _ error) {
-	if err := t.restore(limit); err != nil {
+	if err := t.restore(); err != nil {
 		return reach, 0, err
 	}
 	var first start

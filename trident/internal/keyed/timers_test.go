@@ -35,7 +35,7 @@ func TestTimersMatchASortedList(t *testing.T) {
 			const maxSteps = 1000
 			r := newRig(t)
 			random := rand.New(rand.NewPCG(11, 12))
-			timers := NewTimers(r.values, tiesByKey)
+			timers := NewTimers(r.values, tiesByKey, limit.Rows)
 			var model []Timer
 			steps, splits := 0, 0
 			for _, watermark := range []int64{-10, -9, -8, 0, 1, 20, protocol.EndOfTime} {
@@ -75,10 +75,10 @@ func TestTimersMatchASortedList(t *testing.T) {
 					if reach.Splits() {
 						splits++
 					}
-					r.check(timers.Save(r.work, stoppedAt, limit))
+					r.check(timers.Save(r.work, stoppedAt))
 					r.commit()
 					if steps%25 == 24 { // a restart forgets the ties
-						timers = NewTimers(r.values, tiesByKey)
+						timers = NewTimers(r.values, tiesByKey, limit.Rows)
 					}
 				}
 			}

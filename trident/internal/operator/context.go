@@ -78,15 +78,15 @@ func (c *Context) Collections() *keyed.Collections {
 // ClockTimers returns timers that go by the clock. An operator has timers of one kind.
 func (c *Context) ClockTimers() *keyed.Timers {
 	c.onClock = true
-	c.timers = keyed.NewTimers(c.table(c.Name+keyed.TimersSuffix), nil)
-	return c.timers
+	return c.openTimers(nil)
 }
 
 // EventTimers returns timers that go by the watermark of Layout.Streams. Their ties must order
 // them as the rows that they emit are ordered.
-func (c *Context) EventTimers(ties keyed.Ties) *keyed.Timers {
-	c.onClock = false
-	c.timers = keyed.NewTimers(c.table(c.Name+keyed.TimersSuffix), ties)
+func (c *Context) EventTimers(ties keyed.Ties) *keyed.Timers { return c.openTimers(ties) }
+
+func (c *Context) openTimers(ties keyed.Ties) *keyed.Timers {
+	c.timers = keyed.NewTimers(c.table(c.Name+keyed.TimersSuffix), ties, c.Share().Rows)
 	return c.timers
 }
 

@@ -183,7 +183,7 @@ func (r *runner) save(s *step) error {
 	if c.timers == nil {
 		return nil
 	}
-	if err := c.timers.Save(s.Work, stoppedAt, s.Task.Share()); err != nil {
+	if err := c.timers.Save(s.Work, stoppedAt); err != nil {
 		return err
 	}
 	if next, ok := c.timers.Next(); ok && c.onClock {

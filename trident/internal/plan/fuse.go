@@ -58,3 +58,11 @@ func (s *Stage) outputs() []*Node {
 	}
 	return outputs
 }
+
+// makesRowsOfNothing reports whether a task that gets no rows of a batch still makes some.
+func (s *Stage) makesRowsOfNothing() bool {
+	return slices.ContainsFunc(s.Fused, func(n *Node) bool {
+		aggregate, ok := n.Step.(*PartitionAggregate)
+		return ok && len(aggregate.grouping.Keys) == 0
+	})
+}

@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -40,9 +39,6 @@ type Node struct {
 	// Bolt is set if the step begins a bolt, and Table if it also keeps state.
 	Bolt  *Bolt
 	Table *Table
-	// HoldsWatermark is how long after their event time the step may still make rows, as an interval join would.
-	// A window needs none: its rows have the time of its last instant.
-	HoldsWatermark time.Duration
 	// requires has, for each input, the columns that the step takes as keys or aggregates.
 	requires []Columns
 	// rejects is set if the step can make dead letters in the tasks of its input, and drops if it can leave rows out without.
@@ -158,15 +154,6 @@ func (n *Node) SetParallelism(site string, tasks int) {
 		n.plan.Mistake(site, fmt.Errorf("the parallelism is %d; want 1 to %d", tasks, MaxTasks))
 	}
 	n.head().Bolt.tasks = tasks
-}
-
-// WatermarkDelay returns how far the watermark of the node's rows is behind that of their sources.
-func (n *Node) WatermarkDelay() time.Duration {
-	var delay time.Duration
-	for _, in := range n.Inputs {
-		delay = max(delay, in.WatermarkDelay())
-	}
-	return delay + n.HoldsWatermark
 }
 
 // head returns the node that begins the bolt in which n runs.

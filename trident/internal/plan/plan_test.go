@@ -177,23 +177,6 @@ func TestEdgeIsChangeFromNewValuesToTheNextTable(t *testing.T) {
 	equal(t, modes, []Mode{Append, Append, Change, Change})
 }
 
-// holding is a step that holds the watermark back.
-type holding struct {
-	relabeling
-	by time.Duration
-}
-
-func (h *holding) bind(n *Node) { n.HoldsWatermark = h.by }
-
-func TestWatermarkIsHeldBackByTheSlowestPath(t *testing.T) {
-	p := New("new", "test")
-	in := timed(clicks(p, "in"))
-	twice := in.Then("a", &holding{by: 2 * time.Second}).Then("b", &holding{by: 3 * time.Second})
-	once := in.Then("c", &holding{by: 4 * time.Second})
-	equal(t, countByMinute(in, "direct").WatermarkDelay(), 0)
-	equal(t, countByMinute(once.Then("merge", &Merge{}, twice), "merged").WatermarkDelay(), 5*time.Second)
-}
-
 func TestProbesLookOnlyForFieldsThatMustBeThere(t *testing.T) {
 	p := New("new", "test")
 	a, b := clicks(p, "a"), clicks(p, "b")

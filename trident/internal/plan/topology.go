@@ -197,19 +197,21 @@ func (t *topology) declareReaders(s *Source) {
 	t.machine.Readers = append(t.machine.Readers, slices.Repeat([]protocol.ReaderConfig{reader}, readers)...)
 
 	to := t.id(s.node)
+	skipsIdle := !t.stages.of[s.node].makesRowsOfNothing()
 	if s.hasLateness() {
 		decode := s.decode(t.lowering)
 		parseID, clockID := "parse:"+s.Name, "clock:"+s.Name
-		clock := &source.Clock{Decode: decode, FirstReader: first, To: to}
+		clock := &source.Clock{Decode: decode, FirstReader: first, To: to, SkipsIdle: skipsIdle}
 		parse := &source.Parse{Decode: decode, FirstReader: first, To: clockID}
 		listen(t.declare(clockID, clock, readers, Bolt{}), protocol.GateStream)
 		t.declare(parseID, parse, decoders, Bolt{}).QueueSize(recordsQueue)
 		t.link(clockID, to)
 		t.link(parseID, clockID)
 		to = parseID
+		skipsIdle = true
 	}
 	read := &source.Read{
-		Source: s.From, Share: t.share(s, readers), FirstReader: first, To: to,
+		Source: s.From, Share: t.share(s, readers), FirstReader: first, To: to, SkipsIdle: skipsIdle,
 		Timed: s.hasLateness(), Lists: s.hasLateness() || s.preload, Meter: t.Meters[s.Name],
 	}
 	listen(t.declare(readID(s), read, readers, Bolt{}), protocol.ReadStream, protocol.PublishStream)

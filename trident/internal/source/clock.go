@@ -50,9 +50,11 @@ func (*parseTask) Process(*task.Work) error { return nil }
 // Clock describes the bolt that walks each partition's times in order, to find
 // the rows that are behind the watermark, and the times that raise it.
 type Clock struct {
-	Decode      *Decode
+	Decode *Decode
+	// These are as in Read.
 	FirstReader int
 	To          string
+	SkipsIdle   bool
 }
 
 // Bolt implements task.Spec.
@@ -74,6 +76,7 @@ type behindRow struct {
 }
 
 func (t *clockTask) Open(own *task.Task) {
+	own.SkipsIdle = t.SkipsIdle
 	if t.decoders == nil {
 		t.decoders = own.Near(t.To)
 	}

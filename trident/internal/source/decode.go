@@ -165,6 +165,7 @@ func (t *decodeTask) Process(w *task.Work) error {
 	answer := t.answer(w)
 	answer.Batch = w.ID
 	answer.Task = int(w.Task.ID())
+	answer.Idle = w.Idle
 	answer.Stream = t.Stream
 	w.Task.Tell(*answer)
 	return nil

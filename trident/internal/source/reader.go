@@ -26,6 +26,8 @@ type Read struct {
 	FirstReader int
 	// To is the Decode or Parse bolt.
 	To string
+	// SkipsIdle is as in task.Task.
+	SkipsIdle bool
 	// Lists is set when the coordinator needs to know where the partitions stand,
 	// and Timed when it needs that in every batch.
 	Lists, Timed bool
@@ -63,6 +65,7 @@ type readTask struct {
 
 func (b *readTask) Prepare(t *core.Task) error {
 	b.Task = b.group.NewTask(t)
+	b.Task.SkipsIdle = b.Read.SkipsIdle
 	b.number = b.FirstReader + t.Index()
 	b.opener = b.Source.Open
 	b.stopWaiting = func() bool { return false }

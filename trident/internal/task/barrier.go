@@ -18,6 +18,9 @@ type End struct {
 	Hold int64
 	// Oversize is as in protocol.Read.
 	Oversize bool
+	// Idle counts the receiver's siblings that were sent nothing and get no End. The receiver finishes the
+	// batch for them too. It is zero between workers.
+	Idle int
 	// Err is why a DRPC call has failed upstream.
 	Err error
 }
@@ -30,6 +33,47 @@ func (e *End) add(other End) {
 	e.Err = cmp.Or(e.Err, other.Err)
 }
 
+// End says that the task sends no more of the batch.
+func (w *Work) End() {
+	t := w.Task
+	own := End{Batch: w.ID, Senders: 1 + w.Idle, Hold: w.Hold, Oversize: w.Oversize, Err: w.Err}
+	all := t.group.barrier.arrive(own, w.sent, t.siblings)
+	if all == nil {
+		return
+	}
+	for bolt, tasks := range t.downstream {
+		t.sendEnds(bolt, tasks, all)
+	}
+}
+
+// sendEnds wakes the tasks of a bolt that must hear of the batch's end.
+//
+// Say that a small batch was one chunk, which went to the second of 64 decoding tasks. That task alone gets
+// an End, with an Idle of 63, and counts as 64 at its own barrier and in its answer to the coordinator.
+func (t *Task) sendEnds(bolt string, tasks []core.TaskID, all *tally) {
+	// A task that hears from another worker too would wait for this one's End.
+	skips := t.SkipsIdle && t.siblings == t.peers
+	here := t.Worker(t.ID())
+	var idle, busy []core.TaskID
+	for _, to := range tasks {
+		switch {
+		case !skips || t.Worker(to) != here:
+			t.emit(bolt, to, all.endFor(to, 0))
+		case all.sent[to] == 0:
+			idle = append(idle, to)
+		default:
+			busy = append(busy, to)
+		}
+	}
+	if len(busy) == 0 && len(idle) > 0 {
+		busy, idle = idle[:1], idle[1:]
+	}
+	for _, to := range busy {
+		t.emit(bolt, to, all.endFor(to, len(idle)))
+		idle = nil
+	}
+}
+
 // barrier counts the tasks of one bolt on one worker as they finish a batch. The last sends the Ends
 // for all, so a batch costs a message for each task downstream and not for each pair of tasks.
 //
@@ -37,7 +81,7 @@ func (e *End) add(other End) {
 // receiver's queue, or the one link to its worker, by the time that it returns.
 type barrier struct {
 	mu      sync.Mutex
-	attempt protocol.Attempt
+	attempt newestAttempt
 	tallies map[uint64]*tally // by txid
 }
 
@@ -47,15 +91,22 @@ type tally struct {
 	sent map[core.TaskID]int
 }
 
+func (t *tally) endFor(to core.TaskID, idle int) End {
+	end := t.End
+	end.Parts = t.sent[to]
+	end.Idle = idle
+	return end
+}
+
 // arrive adds a task's part of a batch. It returns the tally to the last of so many tasks, and otherwise nil.
 func (b *barrier) arrive(own End, sent map[core.TaskID]int, tasks int) *tally {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch order := own.Batch.Attempt.Compare(b.attempt); {
-	case order < 0:
+	live, first := b.attempt.enter(own.Batch.Attempt)
+	if !live {
 		return nil
-	case order > 0:
-		b.attempt = own.Batch.Attempt
+	}
+	if first {
 		b.tallies = map[uint64]*tally{}
 	}
 	t := b.tallies[own.Batch.Txid]

@@ -126,6 +126,7 @@ func (b *bolt) work(id protocol.BatchID) *Work {
 func (w *Work) noteEnd(e End) {
 	w.senders += e.Senders
 	w.missing += e.Parts
+	w.Idle += e.Idle
 	w.Hold = min(w.Hold, e.Hold)
 	w.Oversize = w.Oversize || e.Oversize
 	w.Err = cmp.Or(w.Err, e.Err)

@@ -18,7 +18,7 @@ type Budget struct {
 
 	mu sync.Mutex
 	// attempt is the newest that has held anything. Tasks drop what they have of older ones as they hear of it.
-	attempt protocol.Attempt
+	attempt newestAttempt
 	// held is the bytes of that attempt in all tasks. recent is the most that it has been since
 	// pressure was last called, and peak the most ever.
 	held, recent, peak int64
@@ -57,11 +57,11 @@ func (b *Budget) step(tasks int) Limit {
 func (b *Budget) hold(attempt protocol.Attempt, bytes int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch order := attempt.Compare(b.attempt); {
-	case order < 0:
+	live, first := b.attempt.enter(attempt)
+	if !live {
 		return false
-	case order > 0:
-		b.attempt = attempt
+	}
+	if first {
 		b.held = 0
 		b.recent = 0
 	}

@@ -30,7 +30,11 @@ func NewGroup(budget *Budget) *Group { return &Group{budget: budget} }
 type Task struct {
 	*core.Task
 	// Out must be set to the collector of each call of the bolt.
-	Out   *core.Collector
+	Out *core.Collector
+	// SkipsIdle may be set if the task sends to one bolt, which hears from no other, and has
+	// nothing to do in a batch that brings it no part.
+	SkipsIdle bool
+
 	group *Group
 	// coordinator is zero in the topology that serves DRPC calls.
 	coordinator core.TaskID
@@ -43,7 +47,7 @@ type Task struct {
 	// picked is SendByKey's memory.
 	picked [][]int32
 
-	attempt protocol.Attempt
+	attempt newestAttempt
 	// failed is set when this task has failed the attempt, and ignores the rest of it.
 	failed bool
 }
@@ -86,19 +90,30 @@ func (t *Task) Near(bolt string) []int {
 func (t *Task) Share() Limit { return t.group.budget.step(t.siblings) }
 
 // Attempt returns the newest attempt that the task has heard of.
-func (t *Task) Attempt() protocol.Attempt { return t.attempt }
+func (t *Task) Attempt() protocol.Attempt { return t.attempt.Attempt }
 
 // Failed reports whether the task has failed that attempt.
 func (t *Task) Failed() bool { return t.failed }
 
 // Enter reports whether a tuple of an attempt still matters, and whether it is the first of that attempt.
 func (t *Task) Enter(a protocol.Attempt) (live, first bool) {
-	order := a.Compare(t.attempt)
-	if order > 0 {
-		t.attempt = a
+	live, first = t.attempt.enter(a)
+	if first {
 		t.failed = false
 	}
-	return order >= 0 && !t.failed, order > 0
+	return live && !t.failed, first
+}
+
+// newestAttempt is the newest that its owner has heard of. Whatever belongs to an older one is ignored.
+type newestAttempt struct{ protocol.Attempt }
+
+// enter reports whether an attempt is the newest, and whether it was unknown until now.
+func (n *newestAttempt) enter(a protocol.Attempt) (live, first bool) {
+	order := a.Compare(n.Attempt)
+	if order > 0 {
+		n.Attempt = a
+	}
+	return order >= 0, order > 0
 }
 
 func (t *Task) emit(bolt string, to core.TaskID, value any) {
@@ -127,8 +142,8 @@ func (t *Task) Fail(reader int, err error) {
 		t.Abort(err) // here, since it is this worker's store that needs mending
 	case errors.Is(err, errOverflow):
 		failpoint.Befalls("step/overflow")
-		t.Tell(protocol.Overflowed{Attempt: t.attempt})
+		t.Tell(protocol.Overflowed{Attempt: t.Attempt()})
 	default:
-		t.Tell(protocol.Failed{Attempt: t.attempt, Reader: reader, Err: err})
+		t.Tell(protocol.Failed{Attempt: t.Attempt(), Reader: reader, Err: err})
 	}
 }

@@ -24,6 +24,8 @@ type Work struct {
 	Hold int64
 	// Oversize is as in protocol.Read.
 	Oversize bool
+	// Idle is as in End.
+	Idle int
 	// Err is why a DRPC call has failed.
 	Err error
 	// Prepared is a stateful task's answer so far.
@@ -39,8 +41,11 @@ type Work struct {
 	held    int64
 	sent    map[core.TaskID]int
 	letters *batch.Writer[DeadLetter]
-	locals  map[any]any
+	locals  []local
 }
+
+// local is a value that an operator keeps for one batch.
+type local struct{ owner, value any }
 
 // NewWork begins the task's part of a batch.
 func (t *Task) NewWork(id protocol.BatchID) *Work {
@@ -52,14 +57,13 @@ func (t *Task) NewWork(id protocol.BatchID) *Work {
 
 // Local returns the value that an operator keeps for this batch. It is zero at first.
 func Local[T any](w *Work, owner any) *T {
-	if value, ok := w.locals[owner]; ok {
-		return value.(*T)
-	}
-	if w.locals == nil {
-		w.locals = map[any]any{}
+	for _, l := range w.locals {
+		if l.owner == owner {
+			return l.value.(*T)
+		}
 	}
 	value := new(T)
-	w.locals[owner] = value
+	w.locals = append(w.locals, local{owner: owner, value: value})
 	return value
 }
 
@@ -113,23 +117,6 @@ func (w *Work) SendPicked(bolt string, p Part, picked [][]int32) {
 	for index, rows := range picked {
 		if len(rows) > 0 {
 			w.Send(bolt, index, p.Gather(rows))
-		}
-	}
-}
-
-// End says that the task sends no more of the batch.
-func (w *Work) End() {
-	t := w.Task
-	own := End{Batch: w.ID, Senders: 1, Hold: w.Hold, Oversize: w.Oversize, Err: w.Err}
-	all := t.group.barrier.arrive(own, w.sent, t.siblings)
-	if all == nil {
-		return
-	}
-	for bolt, tasks := range t.downstream {
-		for _, to := range tasks {
-			end := all.End
-			end.Parts = all.sent[to]
-			t.emit(bolt, to, end)
 		}
 	}
 }
