@@ -121,6 +121,9 @@ func TestSinkKeys(t *testing.T) {
 }
 
 func TestSinkWritesALargeDeliveryInOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("64 MiB of rows")
+	}
 	t.Parallel()
 	const rows, partitions = 64 << 10, 5
 	b := kafkatest.New(t)

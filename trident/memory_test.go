@@ -48,6 +48,9 @@ func peakOf(t *testing.T, topology *trident.Topology, total *trident.Table, want
 }
 
 func TestTenTimesTheBacklogTakesNoMoreMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each job runs twice, the second time on a large backlog")
+	}
 	const held = 10_000 * time.Hour // a lateness that keeps all rows waiting until the end
 	for name, peak := range map[string]func(t *testing.T, scale int) int64{
 		"windows that all close at once": func(t *testing.T, scale int) int64 {

@@ -197,7 +197,7 @@ func (w words) event() Event {
 		return ReadDone{id, reader, coordinator.Progress{Moved: w.positions(), More: slices.Contains(w, "more")}, w.number("records", 1), w.number("bytes", 1), w.partitions()}
 	case "decoded":
 		run := Sample{Reader: reader, Seq: w.number("seq", 0), Failed: w.number("failed", 0), Good: slices.Contains(w, "good"), Cause: w.text("cause", "")}
-		return Decoded{Batch: id, Task: task, Skipped: w.number("skipped", 0), Samples: []Sample{run}}
+		return Decoded{Batch: id, Task: task, Idle: w.number("idle", 0), Skipped: w.number("skipped", 0), Samples: []Sample{run}}
 	case "prepared":
 		return Prepared{Batch: id, Task: task, Written: 1, DeadLetters: w.number("dead", 0), Due: w.seconds("due"),
 			More: slices.Contains(w, "more"), Pressure: w.number("pressure", 0)}

@@ -296,6 +296,9 @@ func TestAnInterruptedDropLeavesNoState(t *testing.T) {
 
 // GALE_TEST_APPENDS=100000 runs it at length, with entries of a usual size.
 func TestEtcdStaysBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("100 MB of commits")
+	}
 	r := newRig(t, etcdtest.Options{})
 	appends, size := 3000, 32<<10
 	if n, err := strconv.Atoi(os.Getenv("GALE_TEST_APPENDS")); err == nil {

@@ -40,8 +40,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestUsageLevelsOff(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the soak is skipped with -short")
+	if os.Getenv("GALE_TEST_SYSTEM") == "" {
+		t.Skip("the soak runs with GALE_TEST_SYSTEM=1")
 	}
 	in, steps := newInput(t), max(shortSteps, int(*duration/pace))
 	// A long run has the default budget. In a short one, only a small budget brings on flushes.

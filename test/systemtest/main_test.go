@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 	lo.Must0(flag.Set("test.parallel", "32"))
 	flag.Parse()
 	switch role := os.Getenv(roleVariable); {
-	case testing.Short():
-		fmt.Println("the system tests are skipped with -short")
+	case os.Getenv("GALE_TEST_SYSTEM") == "":
+		fmt.Println("the system tests run with GALE_TEST_SYSTEM=1")
 	case role == "":
 		warden := self("warden", os.Args[1:]...)
 		warden.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of the reach of Ctrl-C

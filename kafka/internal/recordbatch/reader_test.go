@@ -233,6 +233,9 @@ func TestRandomLogs(t *testing.T) {
 }
 
 func TestChunksAreOfEvenSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compresses and reads 30 MB")
+	}
 	for _, c := range codecs {
 		for _, perBatch := range []int{10, 3000, 10_000} {
 			one := build(kmsg.RecordBatch{}, c, texts(slices.Repeat([]string{strings.Repeat("x", 100)}, perBatch)...)...)

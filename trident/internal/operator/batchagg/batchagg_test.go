@@ -28,3 +28,18 @@ func TestEachBatchIsAggregatedByItself(t *testing.T) {
 	in.Feed("b", "b")
 	operatortest.Equal(t, out.Rows(), []total{{"a", 4}, {"b", 1}, {"b", 2}})
 }
+
+func TestATaskWithoutRowsStillMakesItsRow(t *testing.T) {
+	type tally struct{ Count, Sum int }
+	h := tridenttest.New(t)
+	h.Config.Parallelism = 5
+	in, out := tridenttest.NewInput[string](h, 1), tridenttest.NewOutput[tally]()
+	topology := trident.New("counts")
+	topology.Stream("keys", in.Source(), format.Text("key")).
+		PartitionAggregate(ops.Count().As("rows")).
+		Aggregate(ops.Count(), ops.Sum("rows")).
+		Each(ops.Where(func(all tally) bool { return all.Sum > 0 })).To("out", out.Sink())
+	h.Start(topology)
+	in.Feed("a")
+	operatortest.Equal(t, out.Rows(), []tally{{Count: 5, Sum: 1}})
+}
