@@ -1,8 +1,8 @@
 // Package ops has the functions and aggregators that a trident pipeline is made of.
 //
 // User code is plain Go. [Filter] and [Apply] take a function of one column,
-// [Where] a function of a struct, and [Row] covers the rest. Struct fields find
-// their columns by the gale tag, else the json tag, else their name, ignoring
+// [Where] a function of a struct, [Async] one that calls a service, and [Row] covers the rest.
+// Struct fields find their columns by the gale tag, else the json tag, else their name, ignoring
 // case. A null reaches a pointer as nil; where there is no pointer to take it,
 // the row becomes a dead letter.
 //

@@ -28,6 +28,8 @@ type Step struct {
 	// Forgets promises that a Runner keeps nothing of the columns that it is given or
 	// returns, and that those it returns are new. Their memory then serves later rows.
 	Forgets bool
+	// BatchRows, if set, lowers the default size of a batch, for a step that takes long for each row.
+	BatchRows int
 	// NewRunner is called once in each task.
 	NewRunner func() Runner
 }

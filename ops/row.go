@@ -37,11 +37,16 @@ func Row[In, Out any](f func(ctx context.Context, in In, emit func(Out)) error) 
 		}
 		step, err := rowStep(in, "", f)
 		step.Repeats = true
-		if err == nil && len(step.Adds) == 1 && step.Adds[0].Name == "" {
-			err = fmt.Errorf("it emits %s; emit a struct, whose fields name the new columns", typeName[Out]())
-		}
-		return step, err
+		return step, errors.Join(err, checkNamed[Out]("emit", step.Adds))
 	})
+}
+
+// checkNamed refuses a function that emits or returns a bare value.
+func checkNamed[Out any](verb string, adds batch.Schema) error {
+	if len(adds) == 1 && adds[0].Name == "" {
+		return fmt.Errorf("it %ss %s; %[1]s a struct, whose fields name the new columns", verb, typeName[Out]())
+	}
+	return nil
 }
 
 func rowStep[In, Out any](in batch.Schema, to string, f func(context.Context, In, func(Out)) error) (Step, error) {

@@ -52,20 +52,20 @@ func (c Config) coreConfig() core.Config {
 	return core.Config{Ackers: core.NoAckers, Logger: c.Logger, Background: c.Background}
 }
 
-func (c Config) batch(r plan.Resources) coordinator.Limit {
+func (c Config) batch(p *plan.Compiled, r plan.Resources) coordinator.Limit {
 	usual := task.DefaultBatch(c.Memory, r.Workers*r.Cores)
-	return coordinator.Limit{Rows: cmp.Or(c.Batch.Rows, usual.Rows), Bytes: cmp.Or(c.Batch.Bytes, usual.Bytes)}
+	return coordinator.Limit{Rows: cmp.Or(c.Batch.Rows, p.BatchRows(usual.Rows, r.Workers)), Bytes: cmp.Or(c.Batch.Bytes, usual.Bytes)}
 }
 
-func (c Config) newBudget(r plan.Resources) *task.Budget {
-	return task.NewBudget(c.Memory, c.batch(r).Bytes)
+func (c Config) newBudget(p *plan.Compiled, r plan.Resources) *task.Budget {
+	return task.NewBudget(c.Memory, c.batch(p, r).Bytes)
 }
 
 // protocolConfig returns the coordinator's settings that do not depend on the stored state.
 func (c Config) protocolConfig(p *plan.Compiled, r plan.Resources) protocol.Config {
 	// A one-off run cannot go on later, so the end of its input is final.
 	oneOff := c.Temporary && p.Bounded() && p.HasEventTime()
-	config := protocol.Config{Batch: c.batch(r), InFlight: batchesInFlight, Retries: c.Retries, Finish: c.Finish || oneOff}
+	config := protocol.Config{Batch: c.batch(p, r), InFlight: batchesInFlight, Retries: c.Retries, Finish: c.Finish || oneOff}
 	if !c.SkipTrial {
 		config.TrialRecords = trialRecords
 	}

@@ -77,7 +77,7 @@ func (j *Job) prepare(ctx context.Context, r *run, last protocol.Record) (*core.
 	}
 
 	r.stale = c.Stale
-	r.budget = j.config.newBudget(r.resources)
+	r.budget = j.config.newBudget(j.plan, r.resources)
 	r.meters = map[string]*source.Meter{}
 	for _, stream := range j.pipeline.Streams {
 		r.meters[stream.Name] = source.NewMeter()

@@ -86,6 +86,19 @@ func (b *boundFunction) operators(n *Node, l *lowering) []task.Chained {
 	}}
 }
 
+func (b *boundFunction) batchRows() int { return b.step.BatchRows }
+
+// BatchRows returns the default size of a batch: the usual one, unless a function of a stream asks for less.
+func (p *Plan) BatchRows(usual, workers int) int {
+	for _, n := range p.nodes {
+		f, ok := n.Step.(interface{ batchRows() int })
+		if ok && f.batchRows() > 0 && n.Function == "" {
+			usual = min(usual, f.batchRows()*workers)
+		}
+	}
+	return usual
+}
+
 // Project keeps only some columns.
 type Project struct {
 	Names []string
