@@ -41,9 +41,12 @@ type Decoder interface {
 // nor refused held nothing to decode: a tombstone or a blank line.
 type Decoded struct {
 	Rows *Batch
-	// Origins has the index of each row's record, ascending. It is valid until
-	// the next call of Decode.
+	// Origins has the index of each row's record, ascending, and so repeats one that holds
+	// several. It is valid until the next call of Decode.
 	Origins []int32
+	// Parts is nil unless a record has made its rows of parts of its value. It then has, for
+	// each row, the part or else the whole value. A dead letter of a later step shows only that.
+	Parts []Span
 	// Refused is in the order of the records.
 	Refused []Refusal
 	// Lacking has, for each column, the rows whose records did not have its field, ascending.

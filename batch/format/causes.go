@@ -14,8 +14,6 @@ import (
 	"github.com/galestream/gale/batch/internal/exact"
 )
 
-const oneObjectALine = "one object a line is expected"
-
 var errTooDeep = fmt.Errorf("the record nests objects and arrays more than %d deep", MaxDepth)
 
 // explain says why a record is not one JSON object. Bad records are rare, so it
@@ -25,24 +23,21 @@ func explain(record []byte) error {
 		return errors.New("the record is UTF-16; convert the input to UTF-8")
 	}
 	text := bytes.TrimPrefix(record, lex.ByteOrderMark)
-	trimmed := bytes.Trim(text, " \t\r\n")
+	trimmed := trimmedJSON(record)
 	var syntax *json.SyntaxError
 	if !errors.As(json.Unmarshal(text, &struct{}{}), &syntax) {
-		if trimmed[0] == '[' {
-			return errors.New("the record is a JSON array, but " + oneObjectALine + " (jq -c '.[]' converts it)")
-		}
-		return fmt.Errorf("the record is %s, but %s", describe(trimmed), oneObjectALine)
+		return fmt.Errorf("found %s, but an object is expected", describe(trimmed))
 	}
 	at := len(record) - len(text) + int(syntax.Offset)
-	switch {
-	case looksLikePiece(trimmed):
-		return fmt.Errorf("invalid JSON at byte %d: %w; this looks like a piece of pretty-printed JSON, but %s (jq -c converts it)",
-			at, syntax, oneObjectALine)
-	case strings.HasSuffix(syntax.Error(), "after top-level value"):
-		return fmt.Errorf("invalid JSON at byte %d: %w; %s", at, syntax, oneObjectALine)
-	default:
-		return fmt.Errorf("invalid JSON at byte %d: %w", at, syntax)
+	if looksLikePiece(trimmed) {
+		return fmt.Errorf("invalid JSON at byte %d: %w; this looks like a piece of pretty-printed JSON, "+
+			"which is read only as a whole record or from the start of a file (jq -c converts it)", at, syntax)
 	}
+	return fmt.Errorf("invalid JSON at byte %d: %w", at, syntax)
+}
+
+func trimmedJSON(record []byte) []byte {
+	return bytes.Trim(bytes.TrimPrefix(record, lex.ByteOrderMark), " \t\r\n")
 }
 
 // pieceStart matches a line that only opens brackets, or starts by closing one or with a key.

@@ -29,8 +29,9 @@ type csvDecoder struct {
 }
 
 var (
-	errNoColumns = errors.New("the CSV records come with no header: name their cells with format.Columns (--columns)")
-	errManyLines = errors.New("the record has a line break outside quotes, but one row a record is expected")
+	errNoColumns  = errors.New("the CSV records come with no header: name their cells with format.Columns (--columns)")
+	errNoTrailing = errors.New("the row has a cell more than the header, where the other rows only end with a separator")
+	errManyLines  = errors.New("the record has a line break outside quotes, but one row a record is expected")
 )
 
 func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -110,6 +111,9 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 	}
 	if len(r.ends) != len(l.names) {
 		return l.wrongWidth(len(r.ends))
+	}
+	if l.trailing && len(r.trimmed(len(r.ends)-1)) > 0 {
+		return errNoTrailing
 	}
 	d.line = line
 	seen := len(d.seen)

@@ -25,6 +25,8 @@ type csvLayout struct {
 	// keepsEmpty reports, for each field, whether the sample tells "" from an empty cell.
 	keepsEmpty []func() bool
 	strict     bool
+	// trailing is set if the last of names stands only for the separator that ends each row.
+	trailing bool
 	// sample is nil for the records of a topic. If whole, it is all of the file.
 	sample []byte
 	whole  bool
@@ -34,6 +36,9 @@ type csvLayout struct {
 
 func (f *csvFormat) newLayout(h header, places []int, sample []byte, whole bool) *csvLayout {
 	l := &csvLayout{header: h, places: places, strict: f.strict, sample: sample, whole: whole}
+	if !f.strict {
+		l.allowTrailingSeparator()
+	}
 	l.totals.layout = l
 	l.totals.text.finished = whole
 	for i, field := range f.fields {

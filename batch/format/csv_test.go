@@ -82,6 +82,18 @@ const (
 	rowA, rowB = `{"s":"a","n":1234.5}`, `{"s":"b","n":2}`
 )
 
+func TestRowsMayEndWithASeparatorThatTheHeaderLacks(t *testing.T) {
+	const rows = "a,1234.5,x,\nb,2,,\n"
+	checkFiles(t, format.CSV[sale](), map[string]string{
+		sales + rows:                        rowA + rowB,
+		sales + "a,1234.5,\"x\ny\",\nb,2,,": rowA + rowB,
+		sales + rows + "c,1,000,x\n":        rowA + rowB + " line 4: the row has a cell more than the header…",
+		// Here it is a comma in an amount.
+		sales + "c,1,000,\na,1234.5,x\nb,2,\n": rowA + rowB + " line 2: the row has too many cells…",
+	})
+	checkFiles(t, format.CSV[sale](format.Strict()), map[string]string{sales + rows: " line 2: the row has too many cells…"})
+}
+
 func TestCSVAsPeopleSaveIt(t *testing.T) {
 	for _, text := range []string{
 		sales + "a,1234.5,x\nb,2,",
@@ -336,7 +348,7 @@ func FuzzFileLayout(f *testing.F) {
 		N    *batch.Decimal
 		D    *time.Time
 	}
-	csvFile, jsonFile := format.CSV[row](), format.JSON[row]().(batch.FileFormat)
+	csvFile, jsonFile := format.CSV[row](), format.JSON[row]().(batch.DocumentFormat)
 	f.Fuzz(func(t *testing.T, text string) {
 		readFile(t, csvFile, text)
 		if records, _ := framed(csvFile, text); records.Layout != nil {
@@ -348,8 +360,8 @@ func FuzzFileLayout(f *testing.F) {
 		}
 		_, _ = csvFile.(batch.FileFormat).Layout([]byte(text), false) // a growing file may get any answer but a panic
 		first, _, _ := strings.Cut(text, "\n")
-		if _, err := jsonFile.Layout([]byte(text), true); err != nil && json.Valid([]byte(first)) {
-			t.Fatalf("%q starts with a whole value, and was refused: %v", text, err)
+		if isDocument, err := jsonFile.IsDocument([]byte(text), true); (isDocument || err != nil) && json.Valid([]byte(first)) {
+			t.Fatalf("%q starts with a whole value, and was not taken for lines: %v", text, err)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -30,8 +31,13 @@ func readDate(text []byte) (d date, ok bool) {
 	a, aDigits := r.part()
 	gap := r.skip("/-., ")
 	b, bDigits := r.part()
-	sameGap := bytes.Equal(r.skip("/-., "), gap)
+	secondGap := r.skip("/-., ")
+	sameGap := bytes.Equal(secondGap, gap)
+	third := r.at
 	c, cDigits := r.part()
+	if cDigits <= 2 && aDigits <= 2 && bytes.HasSuffix(secondGap, []byte(" ")) && r.take(':') {
+		return readYearLast(text, third) // that was an hour
+	}
 	switch {
 	case aDigits == 4 && cDigits > 0 && cDigits <= 2 && bDigits <= 2 && sameGap:
 		d = date{year: a, first: b, second: c, fixed: MonthFirst}
@@ -57,6 +63,15 @@ func readDate(text []byte) (d date, ok bool) {
 		d.seconds, d.nanos = r.wallClock()
 	}
 	return d, !r.bad && r.at == len(text) && d.first > 0 && d.second > 0 && min(d.first, d.second) <= 12 && max(d.first, d.second) <= 31
+}
+
+// readYearLast is for "Mon Mar 02 09:15:00 UTC 2026", whose time of day begins at an offset.
+func readYearLast(text []byte, clock int) (d date, ok bool) {
+	year := len(text) - len("2026")
+	if year <= clock || text[year-1] != ' ' || !allDigits(text[year:]) {
+		return d, false
+	}
+	return readDate(slices.Concat(text[:clock], text[year:], []byte(" "), text[clock:year-1]))
 }
 
 // implies returns the order that a date in digits shows, if any. With dots, the

@@ -2,6 +2,9 @@ package format_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -27,14 +30,16 @@ func agreeWithModel(t *testing.T, lines []string) int {
 	refused := lo.SliceToMap(got.Refused, func(r batch.Refusal) (int, error) { return r.Index, r.Cause })
 	for i, line := range lines {
 		record := bytes.TrimPrefix(records.Value(i), []byte("\ufeff"))
-		trimmed := bytes.Trim(record, " \t\r\n")
-		want := model(record)
-		row, isRow := slices.BinarySearch(got.Origins, int32(i))
-		if isRow != (want != nil) || (refused[i] != nil) != (want == nil && len(trimmed) > 0) {
-			t.Fatalf("%q: row %v, cause %v, want %v", line, isRow, refused[i], want)
+		want, ok := modelRows(record)
+		first, _ := slices.BinarySearch(got.Origins, int32(i))
+		end, _ := slices.BinarySearch(got.Origins, int32(i+1))
+		if end-first != len(want) || (refused[i] == nil) != ok {
+			t.Fatalf("%q: %d rows, cause %v, want %v", line, end-first, refused[i], want)
 		}
-		if isRow && !slices.Equal(modelRow(got.Rows, row), want) {
-			t.Fatalf("%q:\n got %v\nwant %v", line, modelRow(got.Rows, row), want)
+		for row := first; row < end; row++ {
+			if !slices.Equal(modelRow(got.Rows, row), want[row-first]) {
+				t.Fatalf("%q:\n got %v\nwant %v", line, modelRow(got.Rows, row), want)
+			}
 		}
 	}
 	// The model knows no times, but they too must not depend on pruning.
@@ -45,6 +50,29 @@ func agreeWithModel(t *testing.T, lines []string) int {
 	return got.Rows.Len()
 }
 
+// modelRows is the model for a record of any number of objects, which may be in arrays.
+func modelRows(record []byte) (rows [][]any, ok bool) {
+	for decoder := json.NewDecoder(bytes.NewReader(record)); ; {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return rows, true
+		} else if err != nil {
+			return nil, false
+		}
+		var objects []json.RawMessage
+		if value[0] != '[' || json.Unmarshal(value, &objects) != nil {
+			objects = append(objects, value)
+		}
+		for _, object := range objects {
+			row := model(object)
+			if row == nil {
+				return nil, false
+			}
+			rows = append(rows, row)
+		}
+	}
+}
+
 // agreeWithScanner compares the rows and causes of a batch with those of its records
 // taken alone, when no padding follows them and so no shape can match.
 func agreeWithScanner(t *testing.T, records *batch.Records) {
@@ -53,7 +81,7 @@ func agreeWithScanner(t *testing.T, records *batch.Records) {
 	outcomes := func(got batch.Decoded, n int) []string {
 		all := make([]string, n)
 		for row, line := range encode(t, got.Rows) {
-			all[got.Origins[row]] = line
+			all[got.Origins[row]] += line
 		}
 		for _, r := range got.Refused {
 			all[r.Index] += "refused: " + r.Cause.Error()

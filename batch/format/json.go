@@ -17,7 +17,8 @@ import (
 // MaxDepth is the deepest nesting of objects and arrays that a JSON record may have.
 const MaxDepth = jsonscan.MaxDepth
 
-// JSONFields returns the format in which each record is one JSON object.
+// JSONFields returns the format in which each record is a JSON object. A record may also be an array
+// of objects, or several in a row, which all become rows or are refused together. So may a file, of any size.
 //
 // A missing or null value is null. Keys match exactly or else, if they have three
 // letters or more, ignoring case. Of equal matches the last wins. Numbers are exact

@@ -59,25 +59,34 @@ func (d *jsonDecoder) decodeOne(records *batch.Records, i int) {
 		return
 	}
 	var cause error
-	switch d.scanner.Scan(records.Data, value) {
+	switch verdict := d.scanner.Scan(records.Data, value); verdict {
 	case jsonscan.Blank:
-		return
-	case jsonscan.TooDeep:
-		cause = errTooDeep
 	case jsonscan.NotObject:
-		cause = explain(records.Value(i))
-	case jsonscan.OneObject:
-		cause = d.appendRow()
+		cause = d.decodeSeveral(records, i)
+	default:
+		cause = d.takeScanned(verdict)
+		if cause == nil {
+			d.lineage.Accept(i)
+			d.shapes.Learn(d.scanner)
+		}
 	}
 	if cause != nil {
 		d.lineage.Refuse(i, cause)
-		return
 	}
-	d.lineage.Accept(i)
+}
+
+// takeScanned makes a row of the object that the scanner has been through.
+func (d *jsonDecoder) takeScanned(verdict jsonscan.Verdict) error {
+	if verdict == jsonscan.TooDeep {
+		return errTooDeep
+	}
+	if err := d.appendRow(); err != nil {
+		return err
+	}
 	for i := range d.unsure {
 		d.noteSpelling(&d.unsure[i])
 	}
-	d.shapes.Learn(d.scanner)
+	return nil
 }
 
 // appendRow converts the values just found: all of them or, with an error, none.

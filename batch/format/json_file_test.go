@@ -11,16 +11,25 @@ import (
 	"github.com/galestream/gale/batch/format"
 )
 
-func TestAFileThatIsNotJSONLinesIsNamed(t *testing.T) {
-	const array, pretty = "stop: the file is a JSON array…", "stop: the file is pretty-printed…"
-	checkFiles(t, ints("a"), map[string]string{
-		"[\n{\"a\":1},\n{\"a\":2}\n]\n": array, "[{\"a\":1},\r\n {\"a\":2}]": array, "[" + strings.Repeat(`{"a":1},`, 1000): array,
-		"\n{\n  \"a\": 1\n}\n{\n  \"a\": 2\n}\n": pretty, "{\"rows\": [\n{\"a\":1}\n]}": pretty,
+func TestADocumentIsToldFromLines(t *testing.T) {
+	documents := ints("a").(batch.DocumentFormat)
+	for text, want := range map[string]bool{
+		"[\n{\"a\":1},\n{\"a\":2}\n]\n": true, "[{\"a\":1},\r\n {\"a\":2}]": true, "[" + strings.Repeat(`{"a":1},`, 1000): true,
+		"\n{\n  \"a\": 1\n}\n{\n  \"a\": 2\n}\n": true, "{\"rows\": [\n{\"a\":1}\n]}": true, "[\n{\"a\":1}\n{\"a\":2}\n]": true,
+		"{\"rows\":[{\"a\":1},\n{\"a\":2}]}": true,
+		"[{\"a\":1}]\n{\"a\":2}\n":           false, "{\"a\":1}": false,
 		// These have a bad first record, which is a dead letter like any other.
-		"{\"a\":\n{\"a\":1}\n": "", "{\n{\"a\":1}\n": "", "[1]\n{\"a\":1}\n": "", "[INFO] started\n{\"a\":1}\n": "", "{\"a\":\"x": "",
-	})
-	if _, err := ints("a").(batch.FileFormat).Layout([]byte("[\n"), false); !errors.Is(err, batch.ErrShortSample) {
-		t.Errorf("for an array that has only begun: %v", err)
+		"{\"a\":\n{\"a\":1}\n": false, "{\n{\"a\":1}\n": false, "[1]\n{\"a\":1}\n": false, "[INFO] started\n{\"a\":1}\n": false,
+		"{\"a\":\"x": false, "{\"a\":[\n{\"a\":1}\n{\"a\":2}\n": false,
+	} {
+		if got, err := documents.IsDocument([]byte(text), len(text) < 4096); got != want || err != nil {
+			t.Errorf("%.50q: got %v, %v", text, got, err)
+		}
+	}
+	for _, begun := range []string{"[\n", "{", `[{"a":1},`} {
+		if _, err := documents.IsDocument([]byte(begun), true); !errors.Is(err, batch.ErrShortSample) {
+			t.Errorf("%q: %v", begun, err)
+		}
 	}
 }
 

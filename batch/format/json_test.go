@@ -70,7 +70,7 @@ func TestFieldsShareAPath(t *testing.T) {
 }
 
 func TestRecordsThatAreNotOneObject(t *testing.T) {
-	const piece = "!pretty-printed JSON, but one object a line is expected"
+	const piece = "!a piece of pretty-printed JSON"
 	checkOutcomes(t, ints("a"), map[string]string{
 		"": "", " \t\r\n": "", "\xef\xbb\xbf": "", tombstone: "",
 
@@ -82,10 +82,8 @@ func TestRecordsThatAreNotOneObject(t *testing.T) {
 		`{"a":1,"b":"\x"}`:     "!invalid JSON at byte 14",
 		"{\"b\":\"\t\"}":       "!invalid JSON at byte 7",
 		`[INFO] started`:       "!invalid JSON at byte 2",
-		`{"a":1}{"a":2}`:       "!one object a line is expected",
-		`[{"a":1},{"a":2}]`:    "!the record is a JSON array, but one object a line is expected",
-		`null`:                 "!the record is null, but one object a line",
-		`12`:                   "!the record is the number 12",
+		`null`:                 "!found null, but an object is expected",
+		`12`:                   "!found the number 12",
 		"\xff\xfe{\x00}\x00":   "!UTF-16",
 
 		`{`: piece, `[`: piece, `[{`: piece, `  "a": 1,`: piece, `  "b": {`: piece, `}`: piece, `  ],`: piece, `{"a":1},`: piece,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"regexp"
 	"time"
 
 	"github.com/galestream/gale/batch/format/internal/lex"
@@ -183,7 +184,11 @@ func (r *timeReader) fraction() (nanos int) {
 
 // zone returns the seconds east of UTC.
 func (r *timeReader) zone() int {
-	if r.take('Z') || r.take('z') || r.at >= len(r.text) {
+	if r.at >= len(r.text) {
+		return 0
+	}
+	if r.take('Z') || r.take('z') {
+		r.skipZoneName()
 		return 0
 	}
 	r.take(' ')
@@ -201,5 +206,17 @@ func (r *timeReader) zone() int {
 	if r.take(':') || r.atDigit() {
 		seconds += r.pair(59) * 60
 	}
+	r.skipZoneName()
 	return sign * seconds
+}
+
+// zoneName matches what follows an offset as Java, Go and JavaScript print times: "[Europe/Paris]",
+// " CET" with perhaps a reading of the monotonic clock, and " (Central European Time)".
+var zoneName = regexp.MustCompile(`^(?:\[[\w/+:-]+\]| (?:[A-Z][A-Za-z]{2,4}|[+-]\d\d(?:\d\d)?)(?: m=[+-][\d.]+)?| \([^()]+\))$`)
+
+// skipZoneName can ignore the name, since the offset has settled the instant.
+func (r *timeReader) skipZoneName() {
+	if r.at < len(r.text) && zoneName.Match(r.text[r.at:]) {
+		r.at = len(r.text)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -60,6 +61,17 @@ func aggregate(cmd *cobra.Command, flags *aggregateFlags) error {
 	if flags.role.cluster != nil && flags.state != "" {
 		cmd.PrintErrln("gale: --state is not used: this process is a worker, and its cluster keeps the state")
 		flags.state = ""
+	}
+	if flags.input == standardInput {
+		dir, err := os.MkdirTemp("", "gale-input-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir) //nolint:errcheck // the run's result matters more
+		flags.input, err = saveInput(cmd.Context(), dir, cmd.InOrStdin())
+		if err != nil {
+			return notStarted(cmd, flags, err)
+		}
 	}
 	source, err := flags.source()
 	if err != nil {
@@ -169,7 +181,7 @@ func withAdvice(ctx context.Context, err error) error {
 	case errors.Is(err, trident.ErrWrongSchema) && exceedsScale(err.Error()):
 		return fmt.Errorf("%w\n%s", err, scaleAdvice)
 	case errors.Is(err, trident.ErrWrongSchema) && strings.Contains(err.Error(), "invalid JSON at byte 1:"):
-		return fmt.Errorf("%w\nIf the input is CSV or TSV, pass --format csv; or pass --skip-trial to go on regardless", err)
+		return fmt.Errorf("%w\nIf the input is CSV, TSV or a web server's log, pass --format csv or --format access-log; or pass --skip-trial to go on regardless", err)
 	case errors.Is(err, trident.ErrWrongSchema):
 		return fmt.Errorf("%w\nCheck the input and the flags, or pass --skip-trial to go on regardless", err)
 	case errors.Is(err, trident.ErrMissedInput):

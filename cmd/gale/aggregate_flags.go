@@ -47,7 +47,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	f.memory = 512 << 20
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.input, "input", "", "a file (gzip too), a glob, or "+kafkaForm)
+	flags.StringVar(&f.input, "input", "", "a file, which may be compressed, a glob, - for standard input, or "+kafkaForm)
 	f.format.declare(cmd)
 	flags.StringSliceVar(&f.by, "by", nil, "fields to group by, with dots for nested ones; keys are text, and a missing one is null")
 	flags.StringVar(&f.sum, "sum", "", "a numeric field to add up exactly")
@@ -92,8 +92,8 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	f.by = lo.Map(f.by, func(key string, _ int) string { return strings.TrimSpace(key) })
 	f.hasScale = cmd.Flags().Changed("scale")
 	switch {
-	case f.input == "-":
-		return usageError("--input cannot be standard input, because a pipe cannot be read again after a crash; save it to a file first")
+	case f.input == standardInput && (f.keepsState() || f.follow):
+		return usageError("standard input is only for one-off runs, because a pipe cannot be read again after a crash; save it to a file first")
 	case f.role.supervised && (isRelative(f.input) || isRelative(f.output)):
 		return usageError("--input and --output need absolute paths here, because a worker runs in a folder of its own")
 	case f.group != "" && (!f.keepsState() || !isKafka(f.input)):

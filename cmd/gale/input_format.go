@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -22,6 +23,7 @@ type formatFlags struct {
 }
 
 var (
+	formatNames  = []string{"json", "csv", "tsv", "access-log"}
 	dateOrders   = map[string]format.DateOrder{"": 0, "dmy": format.DayFirst, "mdy": format.MonthFirst}
 	decimalMarks = map[string]format.DecimalMark{
 		"": 0, "point": format.DecimalPoint, ".": format.DecimalPoint, "comma": format.DecimalComma, ",": format.DecimalComma,
@@ -30,7 +32,7 @@ var (
 
 func (f *formatFlags) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.name, "format", "", "json (one object a line or record), csv or tsv (default: from the file's name, else json)")
+	flags.StringVar(&f.name, "format", "", "json, csv, tsv or access-log (default: from the file's name, else json)")
 	flags.StringSliceVar(&f.columns, "columns", nil, "the names of the cells, in order, for CSV with no header, such as a topic's")
 	flags.StringVar(&f.separator, "separator", "", "the character between CSV cells, or tab (default: from the header)")
 	flags.StringVar(&f.decimalMark, "decimal-mark", "", "point or comma: what starts a fraction in CSV, where the file does not show it")
@@ -38,7 +40,7 @@ func (f *formatFlags) declare(cmd *cobra.Command) {
 	flags.BoolVar(&f.strict, "strict", false, "read CSV as in RFC 4180: the first line is the header, and no row is taken for a title or for totals")
 	flags.StringVar(&f.dateOrder, "date-order", "", "dmy or mdy: how to read a date such as 03/04/2026, where the file does not show it")
 	for name, values := range map[string][]string{
-		"format": {"json", "csv", "tsv"}, "decimal-mark": {"point", "comma"}, "date-order": {"dmy", "mdy"},
+		"format": formatNames, "decimal-mark": {"point", "comma"}, "date-order": {"dmy", "mdy"},
 	} {
 		lo.Must0(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}
@@ -58,15 +60,15 @@ func (f *formatFlags) check(input string) error {
 		f.separator = "\t"
 	}
 	switch {
-	case f.name != "json" && f.name != "csv" && f.name != "tsv":
-		return usageError("cannot read the format %q; --format takes json, csv or tsv", f.name)
+	case !slices.Contains(formatNames, f.name):
+		return usageError("cannot read the format %q; --format takes json, csv, tsv or access-log", f.name)
 	case !lo.HasKey(dateOrders, f.dateOrder):
 		return usageError("--date-order takes dmy (the day first) or mdy (the month first), not %q", f.dateOrder)
 	case !lo.HasKey(decimalMarks, f.decimalMark):
 		return usageError("--decimal-mark takes point or comma, not %q", f.decimalMark)
-	case f.name == "json" && (f.separator != "" || f.decimalMark != "" || f.columns != nil || f.currency != "" || f.strict):
+	case !f.hasCells() && (f.separator != "" || f.decimalMark != "" || f.columns != nil || f.currency != "" || f.strict):
 		return usageError("--columns, --separator, --decimal-mark, --currency and --strict are for CSV; add --format csv")
-	case f.name != "json" && !isFile && f.columns == nil:
+	case f.hasCells() && !isFile && f.columns == nil:
 		return usageError("a topic has no header, so --format %s needs --columns, as in --columns time,shop,amount", f.name)
 	case utf8.RuneCountInString(f.separator) > 1:
 		return usageError("--separator takes one character, or tab, not %q", f.separator)
@@ -77,6 +79,8 @@ func (f *formatFlags) check(input string) error {
 	return nil
 }
 
+func (f *formatFlags) hasCells() bool { return f.name == "csv" || f.name == "tsv" }
+
 // formatOfName looks past what compression and rotation add, as in sales.csv.1.gz or sales.csv*.
 func formatOfName(path string) string {
 	parts := strings.Split(strings.ToLower(filepath.Base(path)), ".")
@@ -86,7 +90,7 @@ func formatOfName(path string) string {
 			return extension
 		case "tab":
 			return "tsv"
-		case "", "gz":
+		case "", "gz", "zst", "bz", "xz", "lz": // with the digits of bz2 and lz4 gone
 		default:
 			return "json"
 		}
@@ -115,6 +119,8 @@ func (f *formatFlags) format(fields []format.Field) batch.Format {
 		return format.CSVFields(fields, options...)
 	case "tsv":
 		return format.TSVFields(fields, options...)
+	case "access-log":
+		return format.AccessLogFields(fields...)
 	default:
 		return format.JSONFields(fields...)
 	}

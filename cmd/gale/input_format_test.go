@@ -34,17 +34,36 @@ func TestMissingColumnLeavesNoState(t *testing.T) {
 	equal(t, os.IsNotExist(err), true)
 }
 
+func TestStandardInputIsReadAndLeavesNoCopy(t *testing.T) {
+	input := lo.Must(os.Open(write(t, "k;n", "a;1", "a;2")))
+	scratch := t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	usual := os.Stdin
+	os.Stdin = input
+	t.Cleanup(func() {
+		os.Stdin = usual
+		lo.Must0(input.Close())
+	})
+	table, _ := gale(t, 0, "aggregate", "--input", "-", "--format", "csv", "--by", "k", "--sum", "n")
+	equal(t, table, `{"k":"a","count":2,"sum":3}`+"\n")
+	equal(t, len(lo.Must(os.ReadDir(scratch))), 0)
+}
+
 func TestFormatFlags(t *testing.T) {
 	table, _ := gale(t, 0, "aggregate", "--input", writeNamed(t, "in.txt", "a:1\na:2\n"), "--format", "csv", "--separator", ":", "--columns", "k,n", "--by", "k", "--sum", "n")
 	equal(t, table, `{"k":"a","count":2,"sum":3}`+"\n")
-	_, message := gale(t, 1, "aggregate", "--input", write(t, "[", `{"k":1},`, `{"k":2}`, "]"), "--by", "k")
-	contains(t, message, "is a JSON array")
+	table, _ = gale(t, 0, "aggregate", "--input", write(t, "[", `{"k":1},`, `{"k":1}`, "]"), "--by", "k")
+	equal(t, table, `{"k":"1","count":2}`+"\n")
+	visits := write(t, `::1 - - [05/Apr/2026:08:15:00 +0000] "GET / HTTP/1.1" 200 70`, `::1 - - [05/Apr/2026:08:15:01 +0000] "GET / HTTP/1.1" 304 -`)
+	table, _ = gale(t, 0, "aggregate", "--input", visits, "--format", "access-log", "--by", "status", "--sum", "bytes")
+	equal(t, table, `{"status":"200","count":1,"sum":70}`+"\n"+`{"status":"304","count":1,"sum":null}`+"\n")
 	for want, args := range map[string][]string{
-		"json, csv or tsv": {"--input", "in", "--format", "xml"},
-		"needs --columns":  {"--input", "kafka://localhost:9092/t", "--format", "csv"},
-		"are for CSV":      {"--input", "in.json", "--separator", ";"},
-		"cannot separate":  {"--input", "in.csv", "--separator", "x"},
-		"takes dmy":        {"--input", "in.csv", "--date-order", "ymd"},
+		"json, csv, tsv or access-log": {"--input", "in", "--format", "xml"},
+		"only for one-off runs":        {"--input", "-", "--state", "data"},
+		"needs --columns":              {"--input", "kafka://localhost:9092/t", "--format", "csv"},
+		"are for CSV":                  {"--input", "in.json", "--separator", ";"},
+		"cannot separate":              {"--input", "in.csv", "--separator", "x"},
+		"takes dmy":                    {"--input", "in.csv", "--date-order", "ymd"},
 	} {
 		_, message := gale(t, 2, append([]string{"aggregate"}, args...)...)
 		contains(t, message, want)

@@ -22,7 +22,7 @@ func (f *aggregateFlags) checkInput(ctx context.Context, source coordinator.Sour
 	switch {
 	case err != nil:
 		return err
-	case f.format.name != "json" && f.format.columns == nil:
+	case f.format.hasCells() && f.format.columns == nil:
 		return f.checkHeader(ctx, source)
 	case f.role.checking && !f.skipTrial:
 		return f.checkTrial(ctx, source)

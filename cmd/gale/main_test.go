@@ -115,7 +115,6 @@ func TestUsageMistakes(t *testing.T) {
 		"aggregate --input x --sum=":                                                "--sum is empty",
 		"aggregate --input x --by a --by=":                                          "--by is empty",
 		"aggregate --input a.json b.json":                                           "quote the glob",
-		"aggregate --input -":                                                       "a pipe cannot be read again after a crash",
 		"aggregate --input x --state s --group g":                                   "--group needs a Kafka input",
 		"aggregate --input x --http 8080":                                           "host:port",
 		"aggregate --input x --http 0.0.0.0:0":                                      "GALE_HTTP_TOKEN",

@@ -55,7 +55,7 @@ func (r *reader) admit(ctx context.Context, l *listing) error {
 }
 
 func (r *reader) adopt(ctx context.Context, l *listing, departed map[string]*entry, e *entry) error {
-	v, err := (&node{path: e.path, Stat: e.stat}).open()
+	v, err := (&node{path: e.path, Stat: e.stat, format: r.format}).open()
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (r *reader) hold(ctx context.Context, e *entry, v *view) bool {
 		return false
 	case !e.quietFor(settle):
 		return true
-	case v.gzip && !e.parked:
+	case v.archive != nil && !e.parked:
 		// The compressor may only have stalled.
 		_, err := v.measure(ctx)
 		if ctx.Err() != nil {

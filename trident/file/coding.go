@@ -9,6 +9,8 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/galestream/gale/batch"
 )
 
 const (
@@ -20,34 +22,53 @@ const (
 
 // coding says how a file's bytes become its text.
 type coding struct {
-	gzip, utf16 bool
-	mark        int64 // the length of a UTF-8 byte-order mark
+	archive *archive // nil unless the file is compressed
+	utf16   bool
+	mark    int64 // the length of a UTF-8 byte-order mark
+	// document, if set, makes lines of what is left.
+	document batch.DocumentFormat
 }
 
 // seekable files hold their text as it is.
-func (c coding) seekable() bool { return !c.gzip && !c.utf16 }
+func (c coding) seekable() bool { return c.archive == nil && !c.utf16 && c.document == nil }
+
+// pausable files can be decoded as they grow. The other archives' libraries hold text back while they wait for input.
+func (c coding) pausable() bool { return c.archive == nil || c.archive == gzipArchive }
 
 // decoder yields the text of a coded file.
 type decoder struct {
-	text    io.Reader
+	io.Reader
 	members members
-	mark    int64 // still to be dropped
 }
 
 // decode reads src, which starts at the first byte of the file at path.
 func (c coding) decode(path string, src io.Reader) *decoder {
 	buffered := bufio.NewReaderSize(src, 32<<10)
-	d := &decoder{text: buffered, members: members{path: path, src: buffered}, mark: c.mark}
-	if c.gzip {
-		d.text = &d.members
+	d := &decoder{Reader: buffered, members: members{path: path, src: buffered}}
+	if c.archive == gzipArchive {
+		d.Reader = &d.members
+	} else if c.archive != nil {
+		d.Reader = &converter{src: buffered, open: c.archive.open, refuse: func(err error) error { return damaged(path, c.archive, err) }}
 	}
 	if c.utf16 {
-		d.text = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(d.text)
+		d.Reader = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(d.Reader)
+	}
+	if c.mark > 0 {
+		d.Reader = &markDropper{text: d.Reader, mark: c.mark}
+	}
+	if c.document != nil {
+		lines := func(text io.Reader) (io.Reader, error) { return c.document.Lines(text), nil }
+		d.Reader = &converter{src: d.Reader, open: lines, refuse: func(err error) error { return brokenDocument(path, err) }}
 	}
 	return d
 }
 
-func (d *decoder) Read(p []byte) (int, error) {
+type markDropper struct {
+	text io.Reader
+	mark int64 // still to be dropped
+}
+
+func (d *markDropper) Read(p []byte) (int, error) {
 	if d.mark > 0 {
 		n, err := io.CopyN(io.Discard, d.text, d.mark)
 		d.mark -= n
@@ -66,27 +87,22 @@ var foreign = []struct {
 }{
 	{0, "PK\x03\x04", "a zip archive (or a spreadsheet)"},
 	{0, "PK\x05\x06", "a zip archive"},
-	{0, "\x28\xb5\x2f\xfd", "a zstd archive"},
-	{0, "\x50\x2a\x4d\x18", "a zstd archive"},
-	{4, "1AY&SY", "a bzip2 archive"},
-	{4, "\x17rE8P\x90", "a bzip2 archive"},
-	{0, "\xfd7zXZ\x00", "an xz archive"},
-	{0, "\x04\x22\x4d\x18", "an lz4 archive"},
 	{0, "7z\xbc\xaf\x27\x1c", "a 7z archive"},
 	{257, "ustar\x00", "a tar archive"},
 	{257, "ustar  \x00", "a tar archive"},
 	{0, "PAR1\x15", "a Parquet file"},
-	{0, gzipMagic, "gzipped twice"},
 	{0, "\xff\xfe\x00\x00", "UTF-32 text"},
 	{0, "\x00\x00\xfe\xff", "UTF-32 text"},
 }
 
-// sniff looks at the first bytes of a file, after gzip has been undone.
+// sniff looks at the first bytes of a file, after compression has been undone.
 func (c *coding) sniff(path string, start []byte) error {
+	if archiveOf(start) != nil {
+		return unknownKind(path, "compressed twice")
+	}
 	for _, f := range foreign {
 		if hasPrefix(start[min(f.at, len(start)):], f.magic) {
-			return refuse("%s is %s, and only plain or gzipped lines can be read: "+
-				"unpack or convert it, or keep it out of the pattern", path, f.what)
+			return unknownKind(path, f.what)
 		}
 	}
 	c.utf16 = hasPrefix(start, utf16LMark) || hasPrefix(start, utf16BMark)
@@ -108,8 +124,8 @@ func undecided(start []byte) bool {
 
 func hasPrefix(b []byte, prefix string) bool { return bytes.HasPrefix(b, []byte(prefix)) }
 
-// errCutOff is gzip data that ends inside a member.
-var errCutOff = errors.New("unfinished gzip member")
+// errCutOff is compressed data or a document that ends where it cannot.
+var errCutOff = errors.New("the file is unfinished")
 
 // members reads gzip members one by one, so that it is known whether the data
 // stops between two of them.
@@ -156,7 +172,7 @@ func (m *members) explain(err error) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errCutOff
 	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
-		return damaged(m.path, err)
+		return damaged(m.path, gzipArchive, err)
 	}
 	return err
 }

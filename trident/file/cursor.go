@@ -23,6 +23,9 @@ type cursor struct {
 	text    io.Reader
 	pausing *pausing // of a followed, coded file
 	skipper *skipper // until a coded file has been decoded up to the position
+	// once is set for a followed file that is not pausable. Its cursor is good for one turn,
+	// and sets cutOff if the file ended too soon for that.
+	once, cutOff bool
 
 	// block.buf[start:filled] follows the position, and has no line end before
 	// scanned. Up to tailSize bytes that precede the position lie before start.
@@ -45,6 +48,9 @@ func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
 			return nil, err
 		}
 		return c, c.resume(last)
+	case follow && !v.pausable():
+		c.once = true
+		c.text = c.untilCutOff(v.decode(e.path, c.raw))
 	case follow:
 		c.pausing = newPausing(v.coding, e.path, c.raw)
 		c.text = c.pausing
@@ -53,6 +59,20 @@ func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
 	}
 	c.skipper = &skipper{src: c.text}
 	return c, nil
+}
+
+// untilCutOff takes the end of unfinished text for the end so far.
+func (c *cursor) untilCutOff(text io.Reader) io.Reader {
+	return readerFunc(func(p []byte) (n int, err error) {
+		if !c.cutOff {
+			n, err = text.Read(p)
+			c.cutOff = errors.Is(err, errCutOff)
+		}
+		if c.cutOff {
+			err = io.EOF
+		}
+		return n, err
+	})
 }
 
 // resume starts the buffer with the text that precedes the position.
@@ -97,9 +117,9 @@ func (c *cursor) close() {
 	}
 }
 
-// unfinished reports whether a dry cursor stands inside a gzip member.
+// unfinished reports whether a dry cursor stands inside compressed data.
 func (c *cursor) unfinished() bool {
-	return c.skipper != nil || c.pausing != nil && c.pausing.members.inside
+	return c.skipper != nil || c.cutOff || c.pausing != nil && c.pausing.members.inside
 }
 
 func (c *cursor) pending() []byte { return c.block.buf[c.start:c.filled] }

@@ -11,7 +11,7 @@ const maxOpen = 32
 // leastBudget has room for a usual block of each open file, and for one line of the largest size.
 const leastBudget = int64(maxOpen*chunkSize + tailSize + maxLine)
 
-// buffered returns the size of the open files' blocks. Their decoders need little: gzip looks back 32 KiB.
+// buffered returns the size of the open files' blocks. Decoders that outlast a turn need little: gzip looks back 32 KiB.
 func (r *reader) buffered() (size int64) {
 	for _, e := range r.hot {
 		if e.cursor != nil && e.cursor.block != nil {

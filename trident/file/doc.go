@@ -2,7 +2,7 @@
 // writes rows to a folder, as a sink that takes each exactly once.
 //
 // In [Lines], each file is a partition and each line is a record, whose offset is its line
-// number from 1. Files may be gzipped, and may grow, be renamed or be rotated,
+// number from 1. Files may be compressed, and may grow, be renamed or be rotated,
 // during a run or between runs. A position recognises its file by content, with
 // the help of its name and inode. Where that leaves doubt about which lines have
 // been counted, the job stops and says why.

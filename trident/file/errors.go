@@ -44,12 +44,21 @@ func unreadable(path string, err error) error {
 }
 
 func cutOff(path string) error {
-	return refuse("%s is cut off in the middle of its gzip data or byte-order mark: "+
+	return refuse("%s is cut off in the middle of its compressed data, JSON document or byte-order mark: "+
 		"let its writer finish, or replace it with a whole copy", path)
 }
 
-func damaged(path string, err error) error {
-	return refuse("%s is a damaged gzip file (%w): replace it with a sound copy", path, err)
+func damaged(path string, a *archive, err error) error {
+	return refuse("%s is a damaged %s file (%w): replace it with a sound copy", path, a.name, err)
+}
+
+func brokenDocument(path string, err error) error {
+	return refuse("cannot read on in %s: %w; mend it, and the job goes on from there", path, err)
+}
+
+func unknownKind(path, what string) error {
+	return refuse("%s is %s, and only text can be read, plain or in gzip, zstd, bzip2, xz or lz4: "+
+		"unpack or convert it, or keep it out of the pattern", path, what)
 }
 
 func bareCR(path string) error {

@@ -112,11 +112,8 @@ func TestUnreadableForms(t *testing.T) {
 		"bare CR, long line": {strings.Repeat("a", 1<<20) + "\rb", "carriage return"},
 		"bare CR, huge file": {strings.Repeat("abc\r", 5<<20), "carriage return"},
 		"zip":                {"PK\x03\x04\x14\x00", "zip archive"},
-		"zstd":               {"\x28\xb5\x2f\xfd\x04\x58", "zstd archive"},
-		"bzip2":              {"BZh91AY&SY\x01", "bzip2 archive"},
-		"xz":                 {"\xfd7zXZ\x00\x00", "xz archive"},
 		"tar.gz":             {zipped(tar), "tar archive"},
-		"gz.gz":              {zipped(zipped("a\n")), "gzipped twice"},
+		"gz.gz":              {zipped(zipped("a\n")), "compressed twice"},
 		"UTF-32":             {"\xff\xfe\x00\x00a\x00\x00\x00", "UTF-32"},
 		"gzip, then text":    {zipped("a\n") + "and some plain text\n", "damaged gzip"},
 	} {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
@@ -13,6 +14,7 @@ type node struct {
 	path   string
 	inside bool   // it matches the pattern
 	owner  *entry // the entry that has claimed it
+	format batch.Format
 }
 
 type folder struct {
@@ -29,10 +31,12 @@ type listing struct {
 	folders         []folder           // those in which a new match would appear
 	searched        map[string]bool
 	cost            int // names looked at
+	// format is the stream's, or nil.
+	format batch.Format
 }
 
-func newListing() *listing {
-	return &listing{byPath: map[string]*node{}, byInode: map[uint64][]*node{}, searched: map[string]bool{}}
+func newListing(format batch.Format) *listing {
+	return &listing{format: format, byPath: map[string]*node{}, byInode: map[uint64][]*node{}, searched: map[string]bool{}}
 }
 
 func (l *listing) byID(id filestat.ID) *node {
@@ -47,7 +51,7 @@ func (l *listing) byID(id filestat.ID) *node {
 func (l *listing) add(path string, st filestat.Stat, inside bool) {
 	n := l.byID(st.ID)
 	if n == nil {
-		n = &node{Stat: st, path: path, inside: inside}
+		n = &node{Stat: st, path: path, inside: inside, format: l.format}
 		l.byInode[st.Inode] = append(l.byInode[st.Inode], n)
 		if inside {
 			l.inside = append(l.inside, n)

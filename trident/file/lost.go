@@ -24,7 +24,7 @@ func (m *matcher) adrift(e *entry) bool {
 	if e.file == nil || e.blank() || n != nil && !backup {
 		return false
 	}
-	v, err := newView(e.file, e.path)
+	v, err := newView(e.file, e.path, m.format)
 	if !m.ok(err) || (v.Unlinked || backup) && m.usurper(e) != nil ||
 		!m.ok(v.continues(m.ctx, &e.position, !e.suspect)) || !m.ok(v.checkStart(e)) {
 		return false

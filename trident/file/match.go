@@ -54,7 +54,7 @@ func (m *matcher) run(entries []*entry) (lost []*entry) {
 	lost = slices.DeleteFunc(lost, m.movedOut)
 	lost = m.copied(lost)
 	for _, e := range gone {
-		_ = m.rewritten(e) || m.tryInside(e, e.homePath+".gz")
+		_ = m.rewritten(e) || slices.ContainsFunc(rotation.Archived, func(suffix string) bool { return m.tryInside(e, e.homePath+suffix) })
 	}
 	blank = slices.DeleteFunc(blank, m.inPattern)
 	for _, e := range blank {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
@@ -61,11 +62,11 @@ func (p pattern) nothingFound() error {
 
 // list finds the matching files, in the order of their paths' elements. A folder
 // that cannot be listed is an error: its files must not pass for deleted.
-func (p pattern) list() (*listing, error) {
+func (p pattern) list(format batch.Format) (*listing, error) {
 	if st, err := filestat.OfPath(p.root); absent(err) || err == nil && !st.Mode.IsDir() {
 		return nil, refuse("cannot read %s: the folder %s does not exist; check the path", p.text, p.root)
 	}
-	l := newListing()
+	l := newListing(format)
 	return l, p.walk(l, p.root, p.parts)
 }
 

@@ -15,8 +15,8 @@ const (
 )
 
 // position is what is stored of one file. Offsets and fingerprints refer to its
-// text: what is left after gzip, a byte-order mark and UTF-16 are undone. So a
-// position still fits once its file has been compressed.
+// text: what is left after compression, a byte-order mark and UTF-16 are undone, and a
+// document has been turned into lines. So a position still fits once its file has been compressed.
 type position struct {
 	name string // relative to the pattern's root
 	home string // the last name in the pattern, if the file has left it

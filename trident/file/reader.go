@@ -229,7 +229,7 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 	if err := r.warm(e); err != nil {
 		return err
 	}
-	v, err := newView(e.file, e.path)
+	v, err := newView(e.file, e.path, r.format)
 	if coordinator.IsPermanent(err) {
 		return errChanged // It was readable once, so this is other content.
 	}
@@ -248,7 +248,7 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 	if !e.unread {
 		return nil
 	}
-	if c := e.cursor; c != nil && c.raw.check() == nil {
+	if c := e.cursor; c != nil && !c.once && c.raw.check() == nil {
 		c.raw.end, c.dry = e.end, false
 	} else {
 		e.dropCursor()
@@ -271,7 +271,7 @@ func (r *reader) endTurn(e *entry) {
 			e.stall()
 		}
 		c.rest()
-		if c.block != nil && len(c.block.buf) > chunkSize && r.buffered() > r.budget {
+		if c.once || c.block != nil && len(c.block.buf) > chunkSize && r.buffered() > r.budget {
 			e.dropCursor() // its half of a line is read again when the file grows
 		}
 	} else {

@@ -36,7 +36,7 @@ type stretch struct {
 
 // revisitLine is for a last line that had no line end, and has been continued.
 func (r *reader) revisitLine(ctx context.Context, e *entry) error {
-	v, s, err := e.stretchFrom(ctx, e.offset-int64(maxLine))
+	v, s, err := r.stretchFrom(ctx, e, e.offset-int64(maxLine))
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (r *reader) revisitLoose(ctx context.Context, e *entry) (bool, error) {
 		e.looseOffset, e.looseLine = 0, 0
 		return false, nil
 	}
-	v, s, err := e.stretchFrom(ctx, e.looseOffset)
+	v, s, err := r.stretchFrom(ctx, e, e.looseOffset)
 	if err != nil {
 		return false, err
 	}
@@ -112,7 +112,7 @@ func (r *reader) revisit(e *entry, v *view, s stretch) error {
 		return nil
 	}
 	joined := false
-	if e.open && end > s.taken && whole.Len() == 0 {
+	if e.open && end > s.taken && whole.Len() != 1 {
 		rest, err := r.rowsOf(e, layout, s.text[s.taken:end], e.lines+1)
 		joined = err == nil && rest.Len() > 0
 	}
@@ -120,8 +120,8 @@ func (r *reader) revisit(e *entry, v *view, s stretch) error {
 }
 
 // stretchFrom reads from before an offset, for the fingerprint there, to as far past the position as a record can go.
-func (e *entry) stretchFrom(ctx context.Context, offset int64) (*view, stretch, error) {
-	v, err := newView(e.file, e.path)
+func (r *reader) stretchFrom(ctx context.Context, e *entry, offset int64) (*view, stretch, error) {
+	v, err := newView(e.file, e.path, r.format)
 	if err != nil {
 		return nil, stretch{}, err
 	}

@@ -19,7 +19,7 @@ const (
 
 // scan brings the entries in line with the files on disk.
 func (r *reader) scan(ctx context.Context) error {
-	l, err := r.pattern.list()
+	l, err := r.pattern.list(r.format)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (s *source) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l, err := p.list()
+	l, err := p.list(nil)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
@@ -64,7 +65,7 @@ func (n *node) open() (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := newView(f, n.path)
+	v, err := newView(f, n.path, n.format)
 	if err != nil {
 		closeFile(f)
 	}
@@ -73,13 +74,17 @@ func (n *node) open() (*view, error) {
 
 func (v *view) close() { closeFile(v.file) }
 
-func newView(f *os.File, path string) (*view, error) {
+// newView takes the stream's format, which may be nil.
+func newView(f *os.File, path string, format batch.Format) (*view, error) {
 	st, err := filestat.OfFile(f)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
 	v := &view{look: look{Stat: st, birth: filestat.Birth(f)}, file: f, path: path}
 	if err := v.readHead(); err != nil {
+		return nil, err
+	}
+	if err := v.findDocument(format); err != nil {
 		return nil, err
 	}
 	// Half a line may yet be taken back by its writer, so the fingerprint leaves it out if it can.
@@ -102,8 +107,8 @@ func (v *view) readHead() (err error) {
 		return err
 	}
 	start := v.raw
-	v.gzip = hasPrefix(start, gzipMagic)
-	if v.gzip {
+	v.archive = archiveOf(start)
+	if v.archive != nil {
 		if start, err = v.decodeStart(); err != nil {
 			return err
 		}
@@ -119,6 +124,27 @@ func (v *view) readHead() (err error) {
 	if v.utf16 {
 		start, err = v.decodeStart()
 	}
+	v.text = start[:min(len(start), headSize)]
+	return err
+}
+
+// findDocument makes the text that of the document's lines, if the format takes the file for one.
+func (v *view) findDocument(format batch.Format) error {
+	documents, ok := format.(batch.DocumentFormat)
+	if !ok {
+		return nil
+	}
+	found, err := documents.IsDocument(v.text, len(v.text) < headSize)
+	if errors.Is(err, batch.ErrShortSample) {
+		v.text = nil
+		v.unfinished = true
+		return nil
+	}
+	if !found {
+		return err
+	}
+	v.document = documents
+	start, err := v.decodeStart()
 	v.text = start[:min(len(start), headSize)]
 	return err
 }

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/trident/internal/task"
 )
@@ -25,4 +27,36 @@ type chunk struct {
 func (c *chunk) Letter(i int) task.DeadLetter {
 	r := c.records
 	return task.DeadLetter{Stream: c.stream, Partition: r.Partition, Offset: r.Items[i].Offset, Key: r.Key(i), Value: r.Value(i)}
+}
+
+// setDecoded takes what became of the records. If some have made several rows, each of those gets a record of its
+// own, with just its part of the value. So it has its own place in the order, and a small dead letter.
+func (c *chunk) setDecoded(d batch.Decoded) {
+	c.decoded = &d
+	if d.Parts == nil {
+		return
+	}
+	split := *c.records
+	split.Items = make([]batch.Record, 0, len(c.records.Items)+len(d.Origins))
+	// moved has the new index of each record, and origins that of each row's.
+	moved := make([]int, len(c.records.Items))
+	origins := make([]int32, 0, len(d.Origins))
+	for i, item := range c.records.Items {
+		moved[i] = len(split.Items)
+		for row := len(origins); row < len(d.Origins) && int(d.Origins[row]) == i; row++ {
+			item.Value = d.Parts[row]
+			origins = append(origins, int32(len(split.Items)))
+			split.Items = append(split.Items, item)
+		}
+		if len(split.Items) == moved[i] {
+			split.Items = append(split.Items, item)
+		}
+	}
+	move := func(r batch.Refusal, _ int) batch.Refusal {
+		return batch.Refusal{Index: moved[r.Index], Cause: r.Cause}
+	}
+	split.Refused = lo.Map(split.Refused, move)
+	d.Refused = lo.Map(d.Refused, move)
+	d.Origins = origins
+	c.records = &split
 }

@@ -59,7 +59,7 @@ func (d *Decode) decode(decoder batch.Decoder, c *chunk) error {
 	if err != nil {
 		return fmt.Errorf("decoding stream %s: %w", d.Stream, err)
 	}
-	c.decoded = &decoded
+	c.setDecoded(decoded)
 	return nil
 }
 

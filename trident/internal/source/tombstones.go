@@ -96,7 +96,9 @@ func (t *Tombstones) decode(ctx context.Context, records *batch.Records, items [
 		outcomes[origins[refusal.Index]] = decodedKey{refusal: refusal.Cause}
 	}
 	for row, origin := range decoded.Origins {
-		if values := decoded.Rows.Column(0); !values.IsNull(row) {
+		if row > 0 && decoded.Origins[row-1] == origin {
+			outcomes[origins[origin]] = decodedKey{refusal: errors.New("it holds several keys")}
+		} else if values := decoded.Rows.Column(0); !values.IsNull(row) {
 			outcomes[origins[origin]] = decodedKey{values: values, row: row}
 		}
 	}

@@ -14,11 +14,19 @@ type Tracker struct {
 	refused []batch.Refusal
 	// passOn has the source's own refusals that are still to come.
 	passOn []batch.Refusal
+	items  []batch.Record
+	// parts has the rows that are only a part of their records, in order.
+	parts []part
+}
+
+type part struct {
+	row  int
+	span batch.Span
 }
 
 // Open begins to track some records.
 func (t *Tracker) Open(records *batch.Records) {
-	t.origins, t.refused, t.passOn = t.origins[:0], nil, records.Refused
+	*t = Tracker{origins: t.origins[:0], passOn: records.Refused, items: records.Items}
 }
 
 // Admit reports whether record i is for the format to decode. Records must be offered in order.
@@ -45,6 +53,20 @@ func (t *Tracker) Accepted() []int32 { return t.origins }
 // Accept notes that record i became the next row.
 func (t *Tracker) Accept(i int) { t.origins = append(t.origins, int32(i)) }
 
+// AcceptPart notes that a part of record i became the next row.
+func (t *Tracker) AcceptPart(i int, span batch.Span) {
+	t.parts = append(t.parts, part{row: len(t.origins), span: span})
+	t.Accept(i)
+}
+
+// Truncate takes back the rows from one on.
+func (t *Tracker) Truncate(rows int) {
+	t.origins = t.origins[:rows]
+	for len(t.parts) > 0 && t.parts[len(t.parts)-1].row >= rows {
+		t.parts = t.parts[:len(t.parts)-1]
+	}
+}
+
 // AcceptRun accepts n records from i on, which the source must not have refused.
 func (t *Tracker) AcceptRun(i, n int) {
 	had := len(t.origins)
@@ -68,6 +90,9 @@ func (t *Tracker) Refuse(i int, cause error) {
 	t.refused = append(t.refused, batch.Refusal{Index: i, Cause: cause})
 }
 
+// Refused returns the refusals so far.
+func (t *Tracker) Refused() []batch.Refusal { return t.refused }
+
 // Close makes the result from the format's columns, of which those not wanted may be nil.
 func (t *Tracker) Close(schema batch.Schema, columns []*batch.Column, wanted []int) batch.Decoded {
 	picked := make([]*batch.Column, len(wanted))
@@ -75,5 +100,19 @@ func (t *Tracker) Close(schema batch.Schema, columns []*batch.Column, wanted []i
 		picked[i] = columns[c]
 	}
 	rows := batch.New(schema.Select(wanted), picked, len(t.origins))
-	return batch.Decoded{Rows: rows, Origins: t.origins, Refused: t.refused}
+	return batch.Decoded{Rows: rows, Origins: t.origins, Parts: t.allParts(), Refused: t.refused}
+}
+
+func (t *Tracker) allParts() []batch.Span {
+	if len(t.parts) == 0 {
+		return nil
+	}
+	spans := make([]batch.Span, len(t.origins))
+	for row, origin := range t.origins {
+		spans[row] = t.items[origin].Value
+	}
+	for _, p := range t.parts {
+		spans[p.row] = p.span
+	}
+	return spans
 }

@@ -13,12 +13,22 @@ import (
 
 const separators = ".-_ ~"
 
+// Archived has what compressors add to a name.
+var Archived = []string{".gz", ".zst", ".bz2", ".xz", ".lz4"}
+
+func cutArchived(path string) (plain string, found bool) {
+	if suffix := filepath.Ext(path); slices.Contains(Archived, suffix) {
+		return strings.TrimSuffix(path, suffix), true
+	}
+	return path, false
+}
+
 // Origins yields the paths that path may be a copy of, nearest first, and for each
-// whether the difference is what rotation makes: a number or date, or gzip.
+// whether the difference is what rotation makes: a number or date, or compression.
 // So app.log.1.gz comes from app.log.1 or app.log, and app-2.log from app.log.
 func Origins(path string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
-		plain, zipped := strings.CutSuffix(path, ".gz")
+		plain, zipped := cutArchived(path)
 		if zipped && !yield(plain, true) {
 			return
 		}
@@ -64,12 +74,13 @@ func Family(path string) string {
 
 // Shape is the same for two generations that one scheme has named.
 func Shape(path string) string {
+	plain, _ := cutArchived(path)
 	return strings.Map(func(r rune) rune {
 		if '0' <= r && r <= '9' {
 			return -1
 		}
 		return r
-	}, strings.TrimSuffix(path, ".gz"))
+	}, plain)
 }
 
 // IsBackup recognises what editors and sed leave behind. The file that takes the

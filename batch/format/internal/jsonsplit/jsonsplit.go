@@ -1,0 +1,209 @@
+// Package jsonsplit finds the rows in JSON text that has several: objects one after another, however they
+// are laid out, or the elements of arrays. It follows only quotes and brackets, and leaves it to a decoder
+// to check what is inside a row.
+package jsonsplit
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/galestream/gale/batch"
+)
+
+// splitter takes text in pieces of any size. It is between rows or inside one, and skip and row each
+// consume text for as long as that stays so:
+//
+//	[ {"a":"]"},  {"a":[1]} ]
+//	--         ---         --   skip
+//	  ---------   ---------     row
+type splitter struct {
+	// offset counts the bytes consumed.
+	offset int64
+	// inArray is set within an array of rows, needsComma after one of its rows, and needsRow after a comma.
+	inArray, needsComma, needsRow bool
+
+	inRow bool
+	// bare is set for a row that has no brackets or quotes, such as a number.
+	bare              bool
+	depth             int
+	inString, escaped bool
+}
+
+func (s *splitter) unfinished() bool { return s.inArray || s.inRow }
+
+func (s *splitter) malformed(at int, problem string) error {
+	return fmt.Errorf("invalid JSON at byte %d: %s", s.offset+int64(at)+1, problem)
+}
+
+// skip consumes what comes before the next row.
+func (s *splitter) skip(text []byte) (n int, _ error) {
+	for ; n < len(text) && !s.inRow; n++ {
+		switch c := text[n]; {
+		case isSpace(c):
+		case c == '[' && !s.inArray:
+			s.inArray = true
+			s.needsComma = false
+		case c == ']' && s.inArray && !s.needsRow:
+			s.inArray = false
+		case c == ',' && s.inArray && s.needsComma:
+			s.needsComma = false
+			s.needsRow = true
+		case s.inArray && s.needsComma:
+			return n, s.malformed(n, "a comma or the array's end should follow an element")
+		case c != '{' && !s.inArray, c == ',', c == '}', c == ']':
+			return n, s.malformed(n, "an object should begin here")
+		default:
+			s.inRow = true
+			s.needsComma = true
+			s.needsRow = false
+			s.bare = c != '{' && c != '[' && c != '"'
+			n--
+		}
+	}
+	s.offset += int64(n)
+	return n, nil
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+// row consumes the row at hand.
+func (s *splitter) row(text []byte) (n int, err error) {
+	if s.bare {
+		n = bytes.IndexAny(text, ",] \n\r\t")
+		s.inRow = n < 0
+		if s.inRow {
+			n = len(text)
+		}
+	} else {
+		n, err = s.enclosed(text)
+	}
+	s.offset += int64(n)
+	return n, err
+}
+
+var significant = [256]bool{'"': true, '\\': true, '{': true, '}': true, '[': true, ']': true, '\n': true, '\r': true}
+
+func (s *splitter) enclosed(text []byte) (int, error) {
+	escapedAt := -1
+	if s.escaped {
+		escapedAt = 0
+	}
+	for i, c := range text {
+		if !significant[c] {
+			continue
+		}
+		switch {
+		case (c == '\n' || c == '\r') && s.inString:
+			// From here on strings would be taken for structure, and objects within a row for rows.
+			return i, s.malformed(i, "a string is not closed by the end of its line")
+		case i == escapedAt:
+		case c == '"':
+			s.inString = !s.inString
+		case c == '\\' && s.inString:
+			escapedAt = i + 1
+		case s.inString:
+		case c == '{' || c == '[':
+			s.depth++
+		case c == '}' || c == ']':
+			s.depth--
+		}
+		if s.depth == 0 && !s.inString {
+			s.inRow = false
+			s.escaped = false
+			return i + 1, nil
+		}
+	}
+	s.escaped = escapedAt == len(text)
+	return len(text), nil
+}
+
+// Rows appends the spans of a record's rows to dst, and stops once that has more than limit.
+// It reports false for a record that is not whole rows.
+func Rows(dst []batch.Span, data []byte, record batch.Span, limit int) (_ []batch.Span, ok bool) {
+	var s splitter
+	text := data[record.Start:][:record.Len]
+	for at := 0; at < len(text) && len(dst) <= limit; {
+		skipped, err := s.skip(text[at:])
+		at += skipped
+		if err != nil || !s.inRow {
+			return dst, err == nil && !s.unfinished()
+		}
+		size, err := s.row(text[at:])
+		if err != nil {
+			return dst, false
+		}
+		dst = append(dst, batch.Span{Start: record.Start + int32(at), Len: int32(size)})
+		at += size
+	}
+	return dst, len(dst) > limit || !s.unfinished()
+}
+
+// Lines returns a reader of the text's rows, each on one line. If the text ends
+// within a row or an array, the reader's error is io.ErrUnexpectedEOF.
+func Lines(text io.Reader) io.Reader { return &lineReader{text: text, in: make([]byte, 32<<10)} }
+
+type lineReader struct {
+	splitter
+	text io.Reader
+	in   []byte
+	out  bytes.Buffer
+	// err follows what is in out.
+	err error
+}
+
+func (r *lineReader) Read(p []byte) (int, error) {
+	for r.out.Len() == 0 {
+		if r.err != nil {
+			return 0, r.err
+		}
+		r.err = r.fill()
+	}
+	return r.out.Read(p)
+}
+
+func (r *lineReader) fill() error {
+	n, readErr := r.text.Read(r.in)
+	if err := r.convert(r.in[:n]); err != nil {
+		return err
+	}
+	if readErr == io.EOF && r.unfinished() {
+		return io.ErrUnexpectedEOF
+	}
+	return readErr
+}
+
+func (r *lineReader) convert(text []byte) error {
+	for len(text) > 0 {
+		skipped, err := r.skip(text)
+		if err != nil || !r.inRow {
+			return err
+		}
+		text = text[skipped:]
+		size, err := r.row(text)
+		if err != nil {
+			return err
+		}
+		r.out.Write(onOneLine(text[:size]))
+		if !r.inRow {
+			r.out.WriteByte('\n')
+		}
+		text = text[size:]
+	}
+	return nil
+}
+
+// onOneLine turns line ends into spaces, in place. None is in a string.
+func onOneLine(text []byte) []byte {
+	for _, end := range []byte("\n\r") {
+		for rest := text; ; {
+			i := bytes.IndexByte(rest, end)
+			if i < 0 {
+				break
+			}
+			rest[i] = ' '
+			rest = rest[i+1:]
+		}
+	}
+	return text
+}
