@@ -34,8 +34,8 @@ func TestEachRowOfARecordHasItsPlaceAndItsOwnDeadLetter(t *testing.T) {
 	in.FeedRaw(0, `[{"amount":1},{"amount":-1},{"amount":2}]`, `[]`, `[{"amount":100},{"amount":"x"}]`, `{"amount":3}`, "{\"amount\":5}\n{\"amount\":4}")
 
 	letters := lo.Map(h.DeadLetters(), func(l trident.DeadLetter, _ int) string { return fmt.Sprintf("%d %s", l.Offset, l.Value) })
-	want := []any{[]total{{Sum: 15, Last: 4}}, []string{`2 [{"amount":100},{"amount":"x"}]`, `0 {"amount":-1}`}, int64(1)}
-	if diff := cmp.Diff(want, []any{tridenttest.Rows[total](h, totals), letters, h.Job().Stats().Skipped}); diff != "" {
+	want := []any{[]total{{Sum: 15, Last: 4}}, []string{`2 [{"amount":100},{"amount":"x"}]`, `0 {"amount":-1}`}, int64(1), int64(8)}
+	if diff := cmp.Diff(want, []any{tridenttest.Rows[total](h, totals), letters, h.Job().Stats().Skipped, h.Job().Stats().Records}); diff != "" {
 		t.Error(diff)
 	}
 }

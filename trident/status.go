@@ -13,7 +13,7 @@ import (
 type Stats struct {
 	// Txid is the last committed batch.
 	Txid uint64
-	// Records counts what the sources yielded. Skipped counts those with nothing in
+	// Records counts what the sources yielded, and one that made several rows as so many. Skipped counts those with nothing in
 	// them, such as blank lines and tombstones.
 	Records, Skipped int64
 	// DeadLetters counts the records and rows that were set aside.

@@ -143,12 +143,18 @@ func (d *accessLogDecoder) appendObject(text []byte) error {
 //
 //	ip identity user [time] "method path protocol" status bytes "referrer" "agent"
 func splitLogLine(text []byte) (line [logFieldCount][]byte, _ error) {
+	if bytes.IndexByte(text, '\n') >= 0 {
+		return line, errors.New("it has several lines")
+	}
 	who, rest, _ := bytes.Cut(text, []byte(" ["))
 	ip, who, _ := bytes.Cut(who, []byte(" "))
 	_, user, hasUser := bytes.Cut(who, []byte(" "))
 	when, rest, hasTime := bytes.Cut(rest, []byte("] "))
 	if !hasUser || !hasTime {
 		return line, errors.New("it does not begin with an address, two names and a time in brackets")
+	}
+	if bytes.HasPrefix(user, []byte("- ")) {
+		return line, errors.New("it has a further field before the time, such as the name of a virtual host")
 	}
 	// A client chooses its user name, so a wrong split must not pass.
 	if _, isDate := readDate(when); !isDate {
@@ -171,8 +177,10 @@ func splitLogLine(text []byte) (line [logFieldCount][]byte, _ error) {
 	if !bytes.HasPrefix(rest, []byte(`"`)) {
 		return line, nil
 	}
-	line[logReferrer], rest, _ = cutQuoted(rest)
-	line[logAgent], _, ok = cutQuoted(rest)
+	line[logReferrer], rest, ok = cutQuoted(rest)
+	if ok {
+		line[logAgent], _, ok = cutQuoted(rest)
+	}
 	if !ok {
 		return line, errors.New("no referrer and agent in quotes follow the size")
 	}
@@ -181,14 +189,15 @@ func splitLogLine(text []byte) (line [logFieldCount][]byte, _ error) {
 
 func isLoggedNumber(text []byte) bool { return string(text) == "-" || len(text) > 0 && allDigits(text) }
 
-// cutQuoted also drops the space after the closing quote. A backslash escapes the byte after it.
+// cutQuoted wants a space or nothing after the closing quote. A backslash escapes the byte after it.
 func cutQuoted(text []byte) (inside, rest []byte, ok bool) {
 	for i := 1; i < len(text) && text[0] == '"'; i++ {
 		switch text[i] {
 		case '\\':
 			i++
 		case '"':
-			return text[1:i], bytes.TrimPrefix(text[i+1:], []byte(" ")), true
+			rest, spaced := bytes.CutPrefix(text[i+1:], []byte(" "))
+			return text[1:i], rest, spaced || len(rest) == 0
 		}
 	}
 	return nil, nil, false

@@ -21,8 +21,11 @@ func TestAccessLogLines(t *testing.T) {
 		loggedVisit + `"\x16\x03 \x01" 400 0 "-" "-"`:                        start + `"method":null,"path":null,"status":400,"bytes":0,"referrer":null,"agent":null}`,
 		`::1 - a b [05/Apr/2026:08:15:00 +0000] "-" 408 -`: `{"ip":"::1","user":"a b","time":"2026-04-05T08:15:00Z",` +
 			`"method":null,"path":null,"status":408,"bytes":null,"referrer":null,"agent":null}`,
-		" ":                                   "",
-		tombstone:                             "",
+		" ":       "",
+		tombstone: "",
+		"example.com:80 " + loggedVisit + `"GET /" 200 5`:      "!virtual host",
+		strings.Repeat(loggedVisit+`"GET /" 200 5 "-" "a"`, 2): "!no referrer and agent",
+		strings.Repeat(loggedVisit+"\"GET /\" 200 5\n", 2):     "!several lines",
 		"started":                             "!does not begin with an address",
 		`a - - [error] "GET /" 200 5`:         "!no time in its brackets",
 		loggedVisit + `"GET / HT`:             "!no request in quotes",

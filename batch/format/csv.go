@@ -61,6 +61,8 @@ type csvFormat struct {
 	// currencies has, for each field, the currency that an option names.
 	currencies []string
 	strict     bool
+	// exactWidth is set in a stream from stored format 1, which has made dead letters of rows with a trailing separator.
+	exactWidth bool
 	err        error
 }
 
@@ -99,6 +101,7 @@ func (f *csvFormat) AsOf(version int) batch.Format {
 		return f
 	}
 	older := *f
+	older.exactWidth = true
 	older.fields = slices.Clone(f.fields)
 	for i := range older.fields {
 		older.fields[i].anyCase = true

@@ -29,9 +29,8 @@ type csvDecoder struct {
 }
 
 var (
-	errNoColumns  = errors.New("the CSV records come with no header: name their cells with format.Columns (--columns)")
-	errNoTrailing = errors.New("the row has a cell more than the header, where the other rows only end with a separator")
-	errManyLines  = errors.New("the record has a line break outside quotes, but one row a record is expected")
+	errNoColumns = errors.New("the CSV records come with no header: name their cells with format.Columns (--columns)")
+	errManyLines = errors.New("the record has a line break outside quotes, but one row a record is expected")
 )
 
 func (d *csvDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -106,13 +105,16 @@ func (d *csvDecoder) appendRow(l *csvLayout, text []byte, line int64, inFile boo
 		}
 		return errManyLines
 	}
+	if l.trailing && len(r.ends) == len(l.names)-1 {
+		return l.judgeUnended(r, line)
+	}
 	if err := l.nonData(r, line); err != nil {
 		return err
 	}
 	if len(r.ends) != len(l.names) {
 		return l.wrongWidth(len(r.ends))
 	}
-	if l.trailing && len(r.trimmed(len(r.ends)-1)) > 0 {
+	if l.trailing && !r.endsWithSeparator() {
 		return errNoTrailing
 	}
 	d.line = line
@@ -143,6 +145,9 @@ func (l *csvLayout) unsplit(r *row, err error) error {
 }
 
 func (l *csvLayout) wrongWidth(cells int) error {
+	if l.trailing {
+		return fmt.Errorf("the row has %d cells for %d columns and a separator at the end", cells, len(l.names)-1)
+	}
 	if cells < len(l.names) {
 		return fmt.Errorf("the row has too few cells: %d for %d columns", cells, len(l.names))
 	}

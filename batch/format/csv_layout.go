@@ -36,9 +36,6 @@ type csvLayout struct {
 
 func (f *csvFormat) newLayout(h header, places []int, sample []byte, whole bool) *csvLayout {
 	l := &csvLayout{header: h, places: places, strict: f.strict, sample: sample, whole: whole}
-	if !f.strict {
-		l.allowTrailingSeparator()
-	}
 	l.totals.layout = l
 	l.totals.text.finished = whole
 	for i, field := range f.fields {
@@ -48,6 +45,9 @@ func (f *csvFormat) newLayout(h header, places []int, sample []byte, whole bool)
 		if kind := field.Type.Kind; kind == batch.KindInt || kind == batch.KindUint || kind == batch.KindFloat || kind == batch.KindDecimal {
 			l.numeric = append(l.numeric, places[i])
 		}
+	}
+	if !f.strict && !f.exactWidth {
+		l.allowTrailingSeparator()
 	}
 	l.noteStarts()
 	return l
@@ -121,11 +121,22 @@ func (l *csvLayout) allRows(text []byte) bool {
 // rows yields the sample's rows below the header that have the right number of cells, with their lines.
 func (l *csvLayout) rows() iter.Seq2[int64, *row] {
 	return func(yield func(int64, *row) bool) {
+		for line, r := range l.records() {
+			if l.splitsAsRow(r) && !yield(line, r) {
+				return
+			}
+		}
+	}
+}
+
+// records yields the sample's records below the header, yet to be split.
+func (l *csvLayout) records() iter.Seq2[int64, *row] {
+	return func(yield func(int64, *row) bool) {
 		var r row
 		for text, line := l.sample, int64(1); len(text) > 0; {
 			size, lines := l.frame(&r.ends, text, true)
 			r.text = text[:size]
-			if line > l.line && l.splitsAsRow(&r) && !yield(line, &r) {
+			if line > l.line && !yield(line, &r) {
 				return
 			}
 			text, line = text[min(size+1, len(text)):], line+int64(lines)

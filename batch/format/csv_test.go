@@ -85,9 +85,11 @@ const (
 func TestRowsMayEndWithASeparatorThatTheHeaderLacks(t *testing.T) {
 	const rows = "a,1234.5,x,\nb,2,,\n"
 	checkFiles(t, format.CSV[sale](), map[string]string{
-		sales + rows:                        rowA + rowB,
-		sales + "a,1234.5,\"x\ny\",\nb,2,,": rowA + rowB,
-		sales + rows + "c,1,000,x\n":        rowA + rowB + " line 4: the row has a cell more than the header…",
+		sales + rows:                             rowA + rowB,
+		sales + "a,1234.5,\"x\ny\",\nb,2,,":      rowA + rowB,
+		sales + rows + "c,1,000,x\n":             rowA + rowB + " line 4: the row does not end with a separator…",
+		sales + rows + sales + rows:              rowA + rowB + rowA + rowB,
+		sales + rows + "shop name,note,amount\n": "stop: line 4…",
 		// Here it is a comma in an amount.
 		sales + "c,1,000,\na,1234.5,x\nb,2,\n": rowA + rowB + " line 2: the row has too many cells…",
 	})

@@ -1,32 +1,48 @@
 package format
 
-import "slices"
+import (
+	"errors"
+	"regexp"
+	"slices"
+)
 
-// trailingSample is how much of a file shows whether its rows end with a separator.
-const trailingSample = 16 << 10
-
-// allowTrailingSeparator gives the header a last column without a name if most of the first rows have one cell more than it,
-// which is empty. A few such rows among others show nothing: they may have a value with a separator and no quotes.
+// allowTrailingSeparator gives the header a last column without a name if the first row has one cell more than it,
+// which is empty. No later row has a say, so the answer stays the same as the file grows.
 func (l *csvLayout) allowTrailingSeparator() {
-	start := l.sample[:min(len(l.sample), trailingSample)]
-	plain := &csvLayout{header: l.header, sample: start}
-	wider := &csvLayout{header: l.header, sample: start}
+	wider := &csvLayout{header: l.header, sample: l.sample}
 	wider.names = append(slices.Clip(l.names), "")
-	lead := 0
-	for _, r := range wider.rows() {
-		if r.endsWithSeparator() {
-			lead++
+	for _, r := range wider.records() {
+		fits := wider.splitsAsRow(r)
+		if isBlank(r.text) {
+			continue
 		}
-	}
-	for _, r := range plain.rows() {
-		if r.filled() > 0 {
-			lead--
+		if fits && r.filled() > 0 && r.endsWithSeparator() && !l.maySplitANumber(r) {
+			l.names = wider.names
+			l.trailing = true
 		}
-	}
-	if lead > 0 {
-		l.names = wider.names
-		l.trailing = true
+		return
 	}
 }
 
-func (r *row) endsWithSeparator() bool { return len(r.trimmed(len(r.ends)-1)) == 0 && r.filled() > 0 }
+func (r *row) endsWithSeparator() bool { return len(r.trimmed(len(r.ends)-1)) == 0 }
+
+var thousands = regexp.MustCompile(`^\D{0,4}\d{1,3},\d{3}(?:[.,\s]|$)`)
+
+// maySplitANumber reports whether the row's extra cell may come from a number such as 1,250 that lacks its quotes.
+func (l *csvLayout) maySplitANumber(r *row) bool {
+	return slices.ContainsFunc(l.numeric, func(place int) bool {
+		return thousands.Match(r.text[int(r.ends[place])-len(r.raw(place)):])
+	})
+}
+
+var errNoTrailing = errors.New("the row does not end with a separator after the header's columns, as the first row does")
+
+// judgeUnended is for a record that lacks the trailing separator. It is no row, but may be another header.
+func (l *csvLayout) judgeUnended(r *row, line int64) error {
+	r.text = append(slices.Clip(r.text), l.separator)
+	r.ends = append(r.ends, int32(len(r.text)))
+	if err := l.nonData(r, line); err != nil {
+		return err
+	}
+	return errNoTrailing
+}

@@ -20,6 +20,7 @@ func TestADocumentIsToldFromLines(t *testing.T) {
 		"[{\"a\":1}]\n{\"a\":2}\n":           false, "{\"a\":1}": false,
 		// These have a bad first record, which is a dead letter like any other.
 		"{\"a\":\n{\"a\":1}\n": false, "{\n{\"a\":1}\n": false, "[1]\n{\"a\":1}\n": false, "[INFO] started\n{\"a\":1}\n": false,
+		"{\"a\":1},\n{\"a\":2}\n": false, "[{\"a\":1},\n{\"a\":2}\n{\"a\":3}\n": false, "{\"a\":1}{\"a\":2}\njunk\n": false,
 		"{\"a\":\"x": false, "{\"a\":[\n{\"a\":1}\n{\"a\":2}\n": false,
 	} {
 		if got, err := documents.IsDocument([]byte(text), len(text) < 4096); got != want || err != nil {

@@ -58,6 +58,8 @@ type Decoded struct {
 	Task    int
 	Skipped int
 	Late    int
+	// Added counts the rows, after the first, of records that hold several. Each counts as a record.
+	Added int `json:",omitempty"`
 	// Idle counts the other tasks for which this one answers, as they had no part of the batch.
 	Idle int `json:",omitempty"`
 	// Stream is the one that the task decodes.

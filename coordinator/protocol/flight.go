@@ -134,6 +134,7 @@ func (f *flight) after(last Record) Record {
 	}
 	for _, d := range f.decoded {
 		addLacking(next.Streams, d)
+		next.Totals.Records += int64(d.Added)
 		next.Totals.Skipped += int64(d.Skipped)
 		next.Totals.Late += int64(d.Late)
 	}

@@ -1,15 +1,18 @@
 package file
 
 import (
+	"bufio"
 	"bytes"
 	"compress/bzip2"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
 
 // archive is a kind of compressed file.
@@ -43,18 +46,22 @@ func archiveOf(start []byte) *archive {
 	return nil
 }
 
-// maxZstdWindow is the most that the zstd command unpacks without being told to.
-const maxZstdWindow = 128 << 20
+// maxWindow bounds a decoder's memory. It is the most that the zstd command unpacks without being told to, and twice what xz -9 asks for.
+const maxWindow = 128 << 20
 
 // openZstd returns a decoder that has no goroutines, and so needs no Close.
 func openZstd(src io.Reader) (io.Reader, error) {
-	return zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	return zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 }
 
 func openBzip2(src io.Reader) (io.Reader, error) { return bzip2.NewReader(src), nil }
 
 // openXZ looks for the footer itself, as the library takes a file that is cut off around a block's header for whole.
 func openXZ(src io.Reader) (io.Reader, error) {
+	src, err := checkXZWindow(src)
+	if err != nil {
+		return nil, err
+	}
 	const footerEnd = "YZ"
 	var last []byte // without the zeros that may pad a stream
 	text, err := xz.NewReader(readerFunc(func(p []byte) (int, error) {
@@ -71,9 +78,28 @@ func openXZ(src io.Reader) (io.Reader, error) {
 	}), err
 }
 
+// checkXZWindow reads the dictionary's size from the first block's header, as the library takes whatever is asked for.
+// That header follows the stream's, and begins with its length in words. It ends with the size, zeros and a checksum.
+func checkXZWindow(src io.Reader) (io.Reader, error) {
+	const streamHeader, word = 12, 4
+	buffered := bufio.NewReader(src)
+	start, _ := buffered.Peek(streamHeader + 256*word) // the library meets the error again
+	if len(start) <= streamHeader || len(start) < streamHeader+word*int(start[streamHeader]) {
+		return buffered, nil
+	}
+	header := bytes.TrimRight(start[streamHeader:][:word*int(start[streamHeader])], "\x00")
+	if len(header) == 0 {
+		return buffered, nil
+	}
+	if size, err := lzma.DecodeDictCap(header[len(header)-1]); err == nil && size > maxWindow {
+		return nil, fmt.Errorf("its dictionary of %d MiB is past the limit of %d", size>>20, maxWindow>>20)
+	}
+	return buffered, nil
+}
+
 func openLZ4(src io.Reader) (io.Reader, error) { return lz4.NewReader(src), nil }
 
-// converter runs a library's decoder, and tells its complaints from the errors of its input.
+// converter runs a decompressor or a format's reader of documents, and tells its complaints from the errors of its input.
 type converter struct {
 	src  io.Reader
 	open func(io.Reader) (io.Reader, error)

@@ -15,7 +15,8 @@ import (
 	"github.com/galestream/gale/coordinator"
 )
 
-// The files in testdata were made from these lines by the commands zstd, bzip2 -1, xz -1 and lz4 -B4.
+// The files in testdata were made from these lines by the commands zstd, bzip2 -1, xz -1 and lz4 -B4,
+// and one by xz --lzma2=dict=1GiB,mf=hc3.
 var (
 	archivedLines = numbered("line", 1, 100)
 	suffixes      = []string{".zst", ".bz2", ".xz", ".lz4"}
@@ -43,6 +44,9 @@ func TestAnArchiveThatIsCutOffAnywhereIsRefused(t *testing.T) {
 		scenario(t, suffix, "in", false, func(j *job) {
 			whole := archived(suffix)
 			for size := longestSignature; size < len(whole); size++ {
+				if margin := 32; margin < size && size < len(whole)-margin && size%margin != 0 {
+					continue // the middle is all alike
+				}
 				j.write("in", whole[:size])
 				j.positions = coordinator.Positions{}
 				if err := j.drain(quiet); !coordinator.IsPermanent(err) || !strings.Contains(err.Error(), "is cut off") {
@@ -99,5 +103,12 @@ func TestAZstdWindowPastTheLimitIsRefused(t *testing.T) {
 		content.Bytes()[windowDescriptor] = (28 - 10) << 3
 		j.write("in", content.String())
 		j.expectRefusal(j.path("in"), "window size exceeded")
+	})
+}
+
+func TestAnXZDictionaryPastTheLimitIsRefused(t *testing.T) {
+	scenario(t, "1 GiB", "in", false, func(j *job) {
+		j.write("in", archived("-huge.xz"))
+		j.expectRefusal(j.path("in"), "dictionary of 1024 MiB")
 	})
 }

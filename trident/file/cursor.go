@@ -23,9 +23,10 @@ type cursor struct {
 	text    io.Reader
 	pausing *pausing // of a followed, coded file
 	skipper *skipper // until a coded file has been decoded up to the position
-	// once is set for a followed file that is not pausable. Its cursor is good for one turn,
-	// and sets cutOff if the file ended too soon for that.
-	once, cutOff bool
+	// oneTurn is set for a followed file that is not pausable, whose decoder cannot go on later.
+	oneTurn bool
+	// endedEarly is set once such a file has ended inside its compressed data.
+	endedEarly bool
 
 	// block.buf[start:filled] follows the position, and has no line end before
 	// scanned. Up to tailSize bytes that precede the position lie before start.
@@ -49,7 +50,7 @@ func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
 		}
 		return c, c.resume(last)
 	case follow && !v.pausable():
-		c.once = true
+		c.oneTurn = true
 		c.text = c.untilCutOff(v.decode(e.path, c.raw))
 	case follow:
 		c.pausing = newPausing(v.coding, e.path, c.raw)
@@ -64,11 +65,11 @@ func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
 // untilCutOff takes the end of unfinished text for the end so far.
 func (c *cursor) untilCutOff(text io.Reader) io.Reader {
 	return readerFunc(func(p []byte) (n int, err error) {
-		if !c.cutOff {
+		if !c.endedEarly {
 			n, err = text.Read(p)
-			c.cutOff = errors.Is(err, errCutOff)
+			c.endedEarly = errors.Is(err, errCutOff)
 		}
-		if c.cutOff {
+		if c.endedEarly {
 			err = io.EOF
 		}
 		return n, err
@@ -119,7 +120,7 @@ func (c *cursor) close() {
 
 // unfinished reports whether a dry cursor stands inside compressed data.
 func (c *cursor) unfinished() bool {
-	return c.skipper != nil || c.cutOff || c.pausing != nil && c.pausing.members.inside
+	return c.skipper != nil || c.endedEarly || c.pausing != nil && c.pausing.members.inside
 }
 
 func (c *cursor) pending() []byte { return c.block.buf[c.start:c.filled] }

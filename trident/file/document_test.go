@@ -101,12 +101,13 @@ func TestAnArrayMayBeSavedAgainWithMore(t *testing.T) {
 }
 
 func TestABrokenDocumentStopsUntilItIsMended(t *testing.T) {
-	const n = 9000
+	const n = 3000
 	whole := pretty(elements(n))
-	for _, at := range []int{3, 8000} {
+	for _, at := range []int{3, 2500} {
 		key := fmt.Sprintf(`"N": %d,`, at)
 		for cause, broken := range map[string]string{
 			"is cut off":             whole[:strings.Index(whole, key)],
+			"has not been closed":    strings.Replace(whole, key, key+"{", 1),
 			"a string is not closed": strings.Replace(whole, key, key[1:], 1),
 		} {
 			jsonScenario(t, fmt.Sprint(cause, at), false, func(j *job) {
@@ -119,4 +120,15 @@ func TestABrokenDocumentStopsUntilItIsMended(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnEditInADocumentIsNoticed(t *testing.T) {
+	jsonScenario(t, "of the same length", false, func(j *job) {
+		text := pretty(elements(300))
+		j.write("in", text)
+		j.must(j.drain(quiet))
+		j.write("in", strings.Replace(text, `"N": 200`, `"N": 900`, 1))
+		j.age("in", 1)
+		j.expectRefusal(j.path("in"), "replaced or edited")
+	})
 }

@@ -71,6 +71,8 @@ func (e *entry) note(l *look) {
 		e.summed, e.sum = false, 0
 	} else if !e.coded || size != e.size || l.seal != e.seal {
 		e.unread = true
+	} else if l.archive == nil && size > headSize && l.Modified != e.modified {
+		e.unread = true // only an archive ends with a checksum, so the seal would not show an edit
 	}
 	e.coded, e.seal, e.modified = !l.seekable(), l.seal, 0
 	if size > headSize {

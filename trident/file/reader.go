@@ -248,7 +248,7 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 	if !e.unread {
 		return nil
 	}
-	if c := e.cursor; c != nil && !c.once && c.raw.check() == nil {
+	if c := e.cursor; c != nil && !c.oneTurn && c.raw.check() == nil {
 		c.raw.end, c.dry = e.end, false
 	} else {
 		e.dropCursor()
@@ -271,7 +271,7 @@ func (r *reader) endTurn(e *entry) {
 			e.stall()
 		}
 		c.rest()
-		if c.once || c.block != nil && len(c.block.buf) > chunkSize && r.buffered() > r.budget {
+		if c.oneTurn || c.block != nil && len(c.block.buf) > chunkSize && r.buffered() > r.budget {
 			e.dropCursor() // its half of a line is read again when the file grows
 		}
 	} else {

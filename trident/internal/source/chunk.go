@@ -19,6 +19,8 @@ type chunk struct {
 	// For a stream with a lateness, a Parse sets decoded and a Clock sets behind.
 	decoded *batch.Decoded
 	behind  []behindRow
+	// added counts the records that splitting has added.
+	added int
 
 	// stream is set by the decoding task.
 	stream string
@@ -28,6 +30,9 @@ func (c *chunk) Letter(i int) task.DeadLetter {
 	r := c.records
 	return task.DeadLetter{Stream: c.stream, Partition: r.Partition, Offset: r.Items[i].Offset, Key: r.Key(i), Value: r.Value(i)}
 }
+
+// maxRepeatedKey is the longest key that the dead letters of all a record's rows have. A longer one goes with its first row.
+const maxRepeatedKey = 1 << 10
 
 // setDecoded takes what became of the records. If some have made several rows, each of those gets a record of its
 // own, with just its part of the value. So it has its own place in the order, and a small dead letter.
@@ -47,6 +52,9 @@ func (c *chunk) setDecoded(d batch.Decoded) {
 			item.Value = d.Parts[row]
 			origins = append(origins, int32(len(split.Items)))
 			split.Items = append(split.Items, item)
+			if item.Key.Len > maxRepeatedKey {
+				item.Key = batch.Null
+			}
 		}
 		if len(split.Items) == moved[i] {
 			split.Items = append(split.Items, item)
@@ -58,5 +66,6 @@ func (c *chunk) setDecoded(d batch.Decoded) {
 	split.Refused = lo.Map(split.Refused, move)
 	d.Refused = lo.Map(d.Refused, move)
 	d.Origins = origins
+	c.added = len(split.Items) - len(c.records.Items)
 	c.records = &split
 }

@@ -123,6 +123,7 @@ func (t *decodeTask) Take(w *task.Work, p task.Part) error {
 func (t *decodeTask) count(answer *protocol.Decoded, c *chunk) {
 	decoded := c.decoded
 	answer.Skipped += len(c.records.Items) - countDistinct(decoded.Origins) - len(decoded.Refused)
+	answer.Added += c.added
 	answer.Currencies = append(answer.Currencies, decoded.Currencies...)
 	if len(decoded.Spellings) > 0 {
 		answer.Spellings = lo.Union(answer.Spellings, decoded.Spellings)

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -25,10 +26,16 @@ type splitter struct {
 
 	inRow bool
 	// bare is set for a row that has no brackets or quotes, such as a number.
-	bare              bool
-	depth             int
+	bare bool
+	// open has the brackets that the row has yet to close.
+	open              []byte
 	inString, escaped bool
+	// last is the last byte of the row's earlier pieces, white space aside.
+	last byte
 }
+
+// maxDepth bounds open. It is far above what a decoder takes.
+const maxDepth = 1 << 16
 
 func (s *splitter) unfinished() bool { return s.inArray || s.inRow }
 
@@ -103,19 +110,48 @@ func (s *splitter) enclosed(text []byte) (int, error) {
 		case c == '\\' && s.inString:
 			escapedAt = i + 1
 		case s.inString:
-		case c == '{' || c == '[':
-			s.depth++
-		case c == '}' || c == ']':
-			s.depth--
+		case c == '{' || c == '[' || c == '}' || c == ']':
+			if problem := s.bracket(c, text[:i]); problem != "" {
+				return i, s.malformed(i, problem)
+			}
 		}
-		if s.depth == 0 && !s.inString {
+		if len(s.open) == 0 && !s.inString {
 			s.inRow = false
 			s.escaped = false
 			return i + 1, nil
 		}
 	}
 	s.escaped = escapedAt == len(text)
+	s.last = s.lastOf(text)
 	return len(text), nil
+}
+
+// bracket opens or closes one, and says what is wrong with it. A row that lacks a closing bracket would swallow all the rows after it.
+func (s *splitter) bracket(c byte, before []byte) (problem string) {
+	depth := len(s.open)
+	inObject := depth > 0 && s.open[depth-1] == '{'
+	switch {
+	case c == '}' && !inObject, c == ']' && inObject:
+		return "this bracket does not match the one that is open"
+	case c == '}' || c == ']':
+		s.open = s.open[:depth-1]
+	case inObject && s.lastOf(before) != ':':
+		return "an object has not been closed"
+	case depth == maxDepth:
+		return "objects and arrays are nested too deep"
+	default:
+		s.open = append(s.open, c)
+	}
+	return ""
+}
+
+func (s *splitter) lastOf(text []byte) byte {
+	for _, c := range slices.Backward(text) {
+		if !isSpace(c) {
+			return c
+		}
+	}
+	return s.last
 }
 
 // Rows appends the spans of a record's rows to dst, and stops once that has more than limit.

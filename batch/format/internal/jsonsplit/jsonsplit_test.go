@@ -66,6 +66,8 @@ func TestWhatIsNotRowsIsNamed(t *testing.T) {
 		`[{"a":1}},{"a":2}]`:        "at byte 9: a comma",
 		`{"a":1},{"a":2}`:           "at byte 8: an object should begin",
 		"[{\"a\":\"x},\n{\"a\":1}]": "at byte 11: a string is not closed",
+		`[{"a":1, {"a":2}]`:         "at byte 10: an object has not been closed",
+		`[{"a":[1}]`:                "at byte 9: this bracket does not match",
 		`[{"a":1},]`:                "at byte 10: an object should begin",
 		`[{"a":1},`:                 "unexpected EOF",
 		`[{"a":1}`:                  "unexpected EOF",
