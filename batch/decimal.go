@@ -127,6 +127,31 @@ func (d Decimal) Mul(e Decimal) (Decimal, error) {
 	return d.result("×", e, new(big.Int).Mul(d.bigAt(d.scale), e.bigAt(e.scale)), scale)
 }
 
+// Div returns d ÷ e, rounded to scale digits after the point with halves away from zero. It
+// returns an error if e is zero or the quotient has more than 38 digits.
+func (d Decimal) Div(e Decimal, scale int) (Decimal, error) {
+	if !validScale(scale) {
+		return Decimal{}, errScale
+	}
+	if e.Sign() == 0 {
+		return Decimal{}, fmt.Errorf("cannot divide %v by zero", d)
+	}
+	// The quotient is cut off at one more digit, which is all that rounding a half away from zero looks at.
+	n := d.bigAt(d.scale + e.scale + scale + 1)
+	n.Quo(n, e.bigAt(e.scale+d.scale))
+	n.Add(n, big.NewInt(int64(5*n.Sign())))
+	return d.result("÷", e, n.Quo(n, big.NewInt(10)), scale)
+}
+
+// Sign returns -1, 0 or 1 as d is below, at or above zero.
+func (d Decimal) Sign() int { return d.unscaled.Sign() }
+
+// Neg returns -d.
+func (d Decimal) Neg() Decimal { return Decimal{d.unscaled.Negate(), d.scale} }
+
+// Abs returns d without its sign.
+func (d Decimal) Abs() Decimal { return Decimal{d.unscaled.Abs(), d.scale} }
+
 func (d Decimal) bigAt(scale int) *big.Int {
 	n := big.NewInt(d.unscaled.HighBits())
 	n.Lsh(n, 64).Add(n, new(big.Int).SetUint64(d.unscaled.LowBits()))

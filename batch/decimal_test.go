@@ -123,3 +123,26 @@ func TestDecimalJSON(t *testing.T) {
 	}
 	checkError(t, json.Unmarshal([]byte(`[true]`), &got), "not a number")
 }
+
+func TestDivisionRoundsAsBigRatDoes(t *testing.T) {
+	r := seeded()
+	random := func() Decimal { return NewDecimal(int64(r.Uint64())>>r.IntN(64), r.IntN(6)) }
+	rat := func(d Decimal) *big.Rat { return lo.Must(new(big.Rat).SetString(d.String())) }
+	for range 2000 {
+		d, e, scale := random(), random(), r.IntN(10)
+		got, err := d.Div(e, scale)
+		if e.Sign() == 0 {
+			if err == nil {
+				t.Fatalf("%v ÷ %v is %v", d, e, got)
+			}
+			continue
+		}
+		want := lo.Must(ParseDecimal(new(big.Rat).Quo(rat(d), rat(e)).FloatString(scale)))
+		if err != nil || got != want || rat(d.Neg()).Cmp(new(big.Rat).Neg(rat(d))) != 0 || rat(d.Abs()).Cmp(new(big.Rat).Abs(rat(d))) != 0 {
+			t.Fatalf("%v ÷ %v at scale %d: got %v, %v; want %v", d, e, scale, got, err, want)
+		}
+	}
+	if got, err := NewDecimal(1e18, 0).Div(NewDecimal(1, 30), 0); err == nil {
+		t.Errorf("49 digits gave %v", got)
+	}
+}
