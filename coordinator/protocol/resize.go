@@ -13,6 +13,14 @@ const (
 
 // resize sets the cap after a commit.
 func (m *machine) resize(committed *flight) {
+	// An empty batch, such as a Sync starts in each attempt, says nothing of the work that overflowed.
+	// If it raised the cap or used up the oversize txid, that work would overflow for ever.
+	if committed.records() == 0 && !committed.record.Time.More {
+		if committed.id.Txid == m.oversize {
+			m.oversize++
+		}
+		return
+	}
 	pressure := 0
 	for _, p := range committed.prepared {
 		pressure = max(pressure, p.Pressure)
@@ -33,7 +41,8 @@ func (m *machine) overflowed(e Overflowed) {
 	if len(dropped) == 0 {
 		return
 	}
-	if m.batchRows == 1 && m.retry.careful {
+	alone := m.retry.careful || len(dropped) == 1 && len(dropped[0].asked) == 0
+	if m.batchRows == 1 && alone {
 		m.oversize = dropped[0].id.Txid
 	}
 	m.batchRows = max(1, m.rowsOf(dropped[0])/4)
@@ -58,12 +67,15 @@ func (m *machine) startReread() {
 
 // rowsOf returns the cap that would have given a batch of this size.
 func (m *machine) rowsOf(f *flight) int {
-	records := 0
-	for _, read := range f.reads {
-		records += read.Records
-	}
-	if records == 0 {
+	if f.records() == 0 {
 		return m.batchRows
 	}
-	return min(records, m.batchRows)
+	return min(f.records(), m.batchRows)
+}
+
+func (f *flight) records() (n int) {
+	for _, read := range f.reads {
+		n += read.Records
+	}
+	return n
 }
