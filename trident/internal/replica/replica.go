@@ -66,11 +66,26 @@ func (r *Replica) Enter(ctx context.Context, epoch core.Epoch) (*Session, error)
 	switch err := r.restore(ctx, from, assignment.Epoch); {
 	case err == nil:
 		return newSession(epoch, r.store, from.blobs, h), nil
+	case ctx.Err() == nil && errors.Is(err, state.ErrLost):
+		return nil, explainLoss(ctx, storage.Log, h, err)
 	case ctx.Err() != nil || slices.ContainsFunc(others, func(class error) bool { return errors.Is(err, class) }):
 		return nil, err
 	default:
 		return nil, fmt.Errorf("%w %s: %w", ErrFolder, r.dir, err)
 	}
+}
+
+// explainLoss tells damage from a sweep. A worker that is cut off may still be restoring when a
+// later epoch writes a checkpoint, and deletes the objects that the worker's history lists.
+func explainLoss(ctx context.Context, log provider.Log, restored history, loss error) error {
+	now, err := readHistory(ctx, log)
+	if err != nil {
+		return err
+	}
+	if now.checkpoint.number != restored.checkpoint.number {
+		return fmt.Errorf("%w: a later one has written a snapshot", provider.ErrEpochEnded)
+	}
+	return loss
 }
 
 func (r *Replica) restore(ctx context.Context, from *restorer, epoch uint64) error {

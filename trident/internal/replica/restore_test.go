@@ -77,3 +77,28 @@ func TestABatchOfAnySizeIsReplayedOnceThroughAnOutage(t *testing.T) {
 		t.Errorf("the copy has %d entries that differ from the %d written", len(got), len(want))
 	}
 }
+
+// checkpointed is a log that has only a checkpoint.
+type checkpointed struct {
+	provider.Log
+	at entry
+}
+
+func (l checkpointed) Read(context.Context) (provider.Entry, []provider.Entry, error) {
+	return lo.Must(l.at.encode()), nil, nil
+}
+
+func TestAnObjectThatALaterEpochHasSweptIsNoDamage(t *testing.T) {
+	logAt := func(txid uint64) checkpointed {
+		e := lo.Must(newEntry(protocol.Record{Batch: state.BatchID{Txid: txid}}))
+		e.number = txid
+		e.Parts = []int64{1}
+		return checkpointed{at: e}
+	}
+	restored := lo.Must(readHistory(t.Context(), logAt(3)))
+	for txid, want := range map[uint64]error{3: state.ErrLost, 5: provider.ErrEpochEnded} {
+		if err := explainLoss(t.Context(), logAt(txid), restored, state.ErrLost); !errors.Is(err, want) {
+			t.Errorf("with a checkpoint at txid %d: got %v, want %v", txid, err, want)
+		}
+	}
+}
