@@ -11,10 +11,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/trident/file/internal/archive"
 )
 
 const (
-	gzipMagic  = "\x1f\x8b"
 	utf8Mark   = "\xef\xbb\xbf"
 	utf16LMark = "\xff\xfe"
 	utf16BMark = "\xfe\xff"
@@ -22,7 +22,7 @@ const (
 
 // coding says how a file's bytes become its text.
 type coding struct {
-	archive *archive // nil unless the file is compressed
+	archive *archive.Kind // nil unless the file is compressed
 	utf16   bool
 	mark    int64 // the length of a UTF-8 byte-order mark
 	// document, if set, makes lines of what is left.
@@ -33,7 +33,7 @@ type coding struct {
 func (c coding) seekable() bool { return c.archive == nil && !c.utf16 && c.document == nil }
 
 // pausable files can be decoded as they grow. The other archives' libraries hold text back while they wait for input.
-func (c coding) pausable() bool { return c.archive == nil || c.archive == gzipArchive }
+func (c coding) pausable() bool { return c.archive == nil || c.archive == archive.Gzip }
 
 // decoder yields the text of a coded file.
 type decoder struct {
@@ -45,10 +45,10 @@ type decoder struct {
 func (c coding) decode(path string, src io.Reader) *decoder {
 	buffered := bufio.NewReaderSize(src, 32<<10)
 	d := &decoder{Reader: buffered, members: members{path: path, src: buffered}}
-	if c.archive == gzipArchive {
+	if c.archive == archive.Gzip {
 		d.Reader = &d.members
 	} else if c.archive != nil {
-		d.Reader = &converter{src: buffered, open: c.archive.open, refuse: func(err error) error { return damaged(path, c.archive, err) }}
+		d.Reader = &converter{src: buffered, open: c.archive.Open, refuse: func(err error) error { return damaged(path, c.archive, err) }}
 	}
 	if c.utf16 {
 		d.Reader = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(d.Reader)
@@ -97,7 +97,7 @@ var foreign = []struct {
 
 // sniff looks at the first bytes of a file, after compression has been undone.
 func (c *coding) sniff(path string, start []byte) error {
-	if archiveOf(start) != nil {
+	if archive.Of(start) != nil {
 		return unknownKind(path, "compressed twice")
 	}
 	for _, f := range foreign {
@@ -114,7 +114,7 @@ func (c *coding) sniff(path string, start []byte) error {
 
 // undecided reports whether all that a file holds is a part of a signature.
 func undecided(start []byte) bool {
-	for _, magic := range []string{gzipMagic, utf8Mark, utf16LMark, utf16BMark} {
+	for _, magic := range []string{archive.GzipMagic, utf8Mark, utf16LMark, utf16BMark} {
 		if 0 < len(start) && len(start) < len(magic) && string(start) == magic[:len(start)] {
 			return true
 		}
@@ -172,7 +172,7 @@ func (m *members) explain(err error) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errCutOff
 	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
-		return damaged(m.path, gzipArchive, err)
+		return damaged(m.path, archive.Gzip, err)
 	}
 	return err
 }

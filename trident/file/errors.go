@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/trident/file/internal/archive"
 )
 
 // These never reach the user. They send the reader to look for the file again,
@@ -48,8 +49,8 @@ func cutOff(path string) error {
 		"let its writer finish, or replace it with a whole copy", path)
 }
 
-func damaged(path string, a *archive, err error) error {
-	return refuse("%s is a damaged %s file (%w): replace it with a sound copy", path, a.name, err)
+func damaged(path string, a *archive.Kind, err error) error {
+	return refuse("%s is a damaged %s file (%w): replace it with a sound copy", path, a.Name, err)
 }
 
 func brokenDocument(path string, err error) error {

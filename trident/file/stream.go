@@ -176,3 +176,47 @@ func (s *skipper) skipTo(ctx context.Context, offset int64) error {
 
 // atEnd reports whether err only says that there is no more text for now.
 func atEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, errCutOff) }
+
+// converter runs a decompressor or a format's reader of documents, and tells its complaints from the errors of its input.
+type converter struct {
+	src  io.Reader
+	open func(io.Reader) (io.Reader, error)
+	// refuse words a complaint.
+	refuse func(error) error
+
+	out io.Reader
+	// srcErr is the input's last error.
+	srcErr error
+}
+
+func (c *converter) Read(p []byte) (n int, err error) {
+	if c.out == nil {
+		out, err := c.open(readerFunc(c.feed))
+		if err != nil {
+			return 0, c.explain(err)
+		}
+		c.out = out
+	}
+	n, err = c.out.Read(p)
+	return n, c.explain(err)
+}
+
+func (c *converter) feed(p []byte) (n int, _ error) {
+	n, c.srcErr = c.src.Read(p)
+	return n, c.srcErr
+}
+
+func (c *converter) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case c.srcErr != nil && !errors.Is(c.srcErr, io.EOF):
+		return c.srcErr
+	case err == io.EOF: //nolint:errorlint // one that is wrapped was unexpected
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return errCutOff
+	default:
+		return c.refuse(err)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/trident/file/internal/archive"
 	"github.com/galestream/gale/trident/file/internal/filestat"
 )
 
@@ -107,7 +108,7 @@ func (v *view) readHead() (err error) {
 		return err
 	}
 	start := v.raw
-	v.archive = archiveOf(start)
+	v.archive = archive.Of(start)
 	if v.archive != nil {
 		if start, err = v.decodeStart(); err != nil {
 			return err

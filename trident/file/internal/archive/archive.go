@@ -1,4 +1,5 @@
-package file
+// Package archive knows the kinds of compressed file by their first bytes, and the libraries that read them.
+package archive
 
 import (
 	"bufio"
@@ -15,31 +16,34 @@ import (
 	"github.com/ulikunitz/xz/lzma"
 )
 
-// archive is a kind of compressed file.
-type archive struct {
-	name string
+// Kind is a kind of compressed file.
+type Kind struct {
+	Name string
 	// One of its signatures lies at an offset.
 	at         int
 	signatures []string
-	open       func(io.Reader) (io.Reader, error)
+	Open       func(io.Reader) (io.Reader, error)
 }
 
-// gzipArchive has no open: it alone can be read as it grows, by members.
-var gzipArchive = &archive{name: "gzip", signatures: []string{gzipMagic}}
+// GzipMagic begins a gzip file.
+const GzipMagic = "\x1f\x8b"
 
-var archives = []*archive{
-	gzipArchive,
-	{name: "zstd", signatures: []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, open: openZstd},
-	{name: "bzip2", at: 4, signatures: []string{"1AY&SY", "\x17rE8P\x90"}, open: openBzip2},
-	{name: "xz", signatures: []string{"\xfd7zXZ\x00"}, open: openXZ},
-	{name: "lz4", signatures: []string{"\x04\x22\x4d\x18"}, open: openLZ4},
+// Gzip has no Open: it alone can be read as it grows, by members.
+var Gzip = &Kind{Name: "gzip", signatures: []string{GzipMagic}}
+
+var kinds = []*Kind{
+	Gzip,
+	{Name: "zstd", signatures: []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, Open: openZstd},
+	{Name: "bzip2", at: 4, signatures: []string{"1AY&SY", "\x17rE8P\x90"}, Open: openBzip2},
+	{Name: "xz", signatures: []string{"\xfd7zXZ\x00"}, Open: openXZ},
+	{Name: "lz4", signatures: []string{"\x04\x22\x4d\x18"}, Open: openLZ4},
 }
 
-// archiveOf returns nil for a file that is not compressed.
-func archiveOf(start []byte) *archive {
-	for _, a := range archives {
+// Of returns nil for a file that is not compressed.
+func Of(start []byte) *Kind {
+	for _, a := range kinds {
 		rest := start[min(a.at, len(start)):]
-		if slices.ContainsFunc(a.signatures, func(s string) bool { return hasPrefix(rest, s) }) {
+		if slices.ContainsFunc(a.signatures, func(s string) bool { return bytes.HasPrefix(rest, []byte(s)) }) {
 			return a
 		}
 	}
@@ -63,15 +67,17 @@ func openXZ(src io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	const footerEnd = "YZ"
-	var last []byte // without the zeros that may pad a stream
+	var last string // without the zeros that may pad a stream
 	text, err := xz.NewReader(readerFunc(func(p []byte) (int, error) {
 		n, err := src.Read(p)
-		last = keepLast(last, bytes.TrimRight(p[:n], "\x00"), len(footerEnd))
+		content := bytes.TrimRight(p[:n], "\x00")
+		last += string(content[max(0, len(content)-len(footerEnd)):])
+		last = last[max(0, len(last)-len(footerEnd)):]
 		return n, err
 	}))
 	return readerFunc(func(p []byte) (int, error) {
 		n, err := text.Read(p)
-		if errors.Is(err, io.EOF) && string(last) != footerEnd {
+		if errors.Is(err, io.EOF) && last != footerEnd {
 			err = io.ErrUnexpectedEOF
 		}
 		return n, err
@@ -99,46 +105,6 @@ func checkXZWindow(src io.Reader) (io.Reader, error) {
 
 func openLZ4(src io.Reader) (io.Reader, error) { return lz4.NewReader(src), nil }
 
-// converter runs a decompressor or a format's reader of documents, and tells its complaints from the errors of its input.
-type converter struct {
-	src  io.Reader
-	open func(io.Reader) (io.Reader, error)
-	// refuse words a complaint.
-	refuse func(error) error
+type readerFunc func([]byte) (int, error)
 
-	out io.Reader
-	// srcErr is the input's last error.
-	srcErr error
-}
-
-func (c *converter) Read(p []byte) (n int, err error) {
-	if c.out == nil {
-		out, err := c.open(readerFunc(c.feed))
-		if err != nil {
-			return 0, c.explain(err)
-		}
-		c.out = out
-	}
-	n, err = c.out.Read(p)
-	return n, c.explain(err)
-}
-
-func (c *converter) feed(p []byte) (n int, _ error) {
-	n, c.srcErr = c.src.Read(p)
-	return n, c.srcErr
-}
-
-func (c *converter) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case c.srcErr != nil && !errors.Is(c.srcErr, io.EOF):
-		return c.srcErr
-	case err == io.EOF: //nolint:errorlint // one that is wrapped was unexpected
-		return err
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return errCutOff
-	default:
-		return c.refuse(err)
-	}
-}
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
