@@ -83,7 +83,7 @@ func explainLoss(ctx context.Context, log provider.Log, restored history, loss e
 		return err
 	}
 	if now.checkpoint.number != restored.checkpoint.number {
-		return fmt.Errorf("%w: a later one has written a snapshot", provider.ErrEpochEnded)
+		return fmt.Errorf("%w: a later one has written a snapshot since, so this is no damage: %s", provider.ErrEpochEnded, loss.Error())
 	}
 	return loss
 }
