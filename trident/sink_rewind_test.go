@@ -167,8 +167,12 @@ func TestOutputThatHasGoneBackGetsItsRowsFromANewLeader(t *testing.T) {
 	log, out := memlog.New("a", 1), newForgetful()
 	c := newCrew(t, trident.Config{}, func() (*trident.Topology, *trident.Table) { return copying(log.Follow(), out) }, "a")
 	deliverEach(t, c.jobs["a"], log, 0, 10)
-	checkpoint, _ := c.log()
-	equal(t, checkpoint.Number > 4, true)
+	// A snapshot is written in the background, and the next begins only at a commit.
+	c.await("a", "a second snapshot", func(trident.Status) bool {
+		c.sync("a")
+		checkpoint, _ := c.log()
+		return checkpoint.Number > 4
+	})
 	c.crash("a")
 	out.goBackTo(1)
 	c.add("b")
