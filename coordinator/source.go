@@ -68,6 +68,9 @@ type Share struct {
 	// Temporary is set when the job's state ends with the run. A source then
 	// leaves no trace of the run either.
 	Temporary bool
+	// AnyOrder is set when no step looks at the order of the stream's rows. A source that
+	// keeps an order between its partitions may then give that up for speed.
+	AnyOrder bool
 	// Task counts from 0 to Tasks-1. The source deals its partitions out by a
 	// pure function of these two.
 	Task, Tasks int

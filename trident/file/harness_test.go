@@ -50,6 +50,7 @@ type line struct {
 
 // job plays the engine's part: it commits lines together with positions, or drops both.
 type job struct {
+	anyOrder bool
 	t        testing.TB
 	dir      string
 	pattern  string
@@ -106,7 +107,7 @@ func (j *job) open() (err error) {
 			open, j.reopen = j.reopen, nil
 		}
 		j.reader, err = open(j.t.Context(), coordinator.Share{
-			Tasks: 1, From: maps.Clone(j.positions), Format: j.format, Logger: slog.New(slog.NewTextHandler(&j.log, nil)),
+			Tasks: 1, From: maps.Clone(j.positions), Format: j.format, AnyOrder: j.anyOrder, Logger: slog.New(slog.NewTextHandler(&j.log, nil)),
 		})
 	}
 	return err

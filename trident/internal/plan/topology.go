@@ -255,7 +255,8 @@ func (t *topology) share(s *Source, readers int) coordinator.Share {
 	c := t.Catalog.Catalog
 	share := coordinator.Share{
 		Job: c.ScopeName(), Instance: c.Instance, Stream: s.Name, Temporary: t.Temporary, Tasks: readers,
-		Budget: &coordinator.Budget{Bytes: t.Memory / 2 / int64(len(t.Sources()))},
+		Budget:   &coordinator.Budget{Bytes: t.Memory / 2 / int64(len(t.Sources()))},
+		AnyOrder: !t.live.has(s.node, s.node.Order),
 		// A finished job takes no more input, and would mistake a source's watch for tombstones for some.
 		Tombstones: s.hasTombstones() && !t.machine.Last.Time.Finished,
 	}

@@ -17,6 +17,8 @@ type Kind struct {
 	Name string
 	// Suffix is what its compressor adds to a name.
 	Suffix string
+	// Light is set if its decoder takes a few MiB at most, so that several can run at once.
+	Light bool
 	// One of its signatures lies at an offset.
 	at         int
 	signatures []string
@@ -27,14 +29,14 @@ type Kind struct {
 const GzipMagic = "\x1f\x8b"
 
 // Gzip has no Open: it alone can be read as it grows, by members.
-var Gzip = &Kind{Name: "gzip", Suffix: ".gz", signatures: []string{GzipMagic}}
+var Gzip = &Kind{Name: "gzip", Suffix: ".gz", Light: true, signatures: []string{GzipMagic}}
 
 var kinds = []*Kind{
 	Gzip,
 	{Name: "zstd", Suffix: ".zst", signatures: []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, Open: openZstd},
-	{Name: "bzip2", Suffix: ".bz2", at: 4, signatures: []string{"1AY&SY", "\x17rE8P\x90"}, Open: openBzip2},
+	{Name: "bzip2", Suffix: ".bz2", Light: true, at: 4, signatures: []string{"1AY&SY", "\x17rE8P\x90"}, Open: openBzip2},
 	{Name: "xz", Suffix: ".xz", signatures: []string{"\xfd7zXZ\x00"}, Open: openXZ},
-	{Name: "lz4", Suffix: ".lz4", signatures: []string{"\x04\x22\x4d\x18"}, Open: openLZ4},
+	{Name: "lz4", Suffix: ".lz4", Light: true, signatures: []string{"\x04\x22\x4d\x18"}, Open: openLZ4},
 }
 
 // Names and Suffixes have those of every kind.

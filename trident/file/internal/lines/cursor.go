@@ -21,8 +21,9 @@ type cursor struct {
 	entry   *entry
 	raw     *rawReader
 	text    io.Reader
-	pausing *pausing // of a followed, coded file
-	skipper *skipper // until a coded file has been decoded up to the position
+	pausing *pausing   // of a followed, coded file
+	ahead   *readAhead // of a coded file that is not followed
+	skipper *skipper   // until a coded file has been decoded up to the position
 	// oneTurn is set for a followed file that is not pausable, whose decoder cannot go on later.
 	oneTurn bool
 	// cutOff reads such a file.
@@ -35,7 +36,7 @@ type cursor struct {
 	dry                    bool // text has been read up to raw.end
 }
 
-func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
+func (r *reader) newCursor(e *entry, v *view) (*cursor, error) {
 	c := &cursor{framing: framing{lineEnd: '\n'}, entry: e, raw: &rawReader{file: v.file, end: e.end}}
 	c.raw.guard = bytes.Clone(v.raw[:min(len(v.raw), guardSize)])
 	switch {
@@ -49,15 +50,16 @@ func newCursor(e *entry, v *view, follow bool) (*cursor, error) {
 			return nil, err
 		}
 		return c, c.resume(last)
-	case follow && !v.pausable():
+	case r.follow && !v.pausable():
 		c.oneTurn = true
 		c.cutOff.text = v.decode(e.path, c.raw)
 		c.text = &c.cutOff
-	case follow:
+	case r.follow:
 		c.pausing = newPausing(v.coding, e.path, c.raw)
 		c.text = c.pausing
 	default:
-		c.text = v.decode(e.path, c.raw)
+		c.ahead = startReadAhead(c.raw, func(raw io.Reader) io.Reader { return v.decode(e.path, raw) }, r.piecesAhead)
+		c.text = c.ahead
 	}
 	c.skipper = &skipper{src: c.text}
 	return c, nil
@@ -117,6 +119,9 @@ func (c *cursor) catchUp(ctx context.Context) error {
 func (c *cursor) close() {
 	if c.pausing != nil {
 		c.pausing.stop()
+	}
+	if c.ahead != nil {
+		c.ahead.close()
 	}
 	if c.block != nil {
 		c.block.release()

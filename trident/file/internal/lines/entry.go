@@ -40,6 +40,9 @@ type entry struct {
 	parked  bool // a held copy that was found unfinished and has not changed since
 	dropped bool
 
+	light      bool // its archive is archive.Kind.Light
+	triedAhead bool // its turn has been begun early once
+
 	recalled bool // an earlier reader of this run found lines here that have not committed
 }
 
@@ -64,6 +67,7 @@ func (e *entry) noteStat(st filestat.Stat) {
 func (e *entry) note(l *look) {
 	e.noteStat(l.Stat)
 	e.inode, e.birth, e.end = l.Inode, l.birth, l.Size
+	e.light = l.archive != nil && l.archive.Light
 	size := l.Size
 	if l.seekable() {
 		size = l.textSize()

@@ -33,6 +33,9 @@ type reader struct {
 	skipLost bool
 	// temporary is set when no later run goes on from this one.
 	temporary bool
+	// anyOrder is as in coordinator.Share.
+	anyOrder    bool
+	piecesAhead int
 	// budget bounds the buffers of the followed files that wait for a line's end.
 	budget int64
 	format batch.Format // may be nil
@@ -54,6 +57,7 @@ type reader struct {
 func newReader(p input.Patterns, s *source, share coordinator.Share) (*reader, error) {
 	r := &reader{
 		source: s, patterns: p, follow: s.spec.Follow, skipLost: s.spec.SkipLost, temporary: share.Temporary,
+		anyOrder: share.AnyOrder, piecesAhead: piecesAhead(share.Budget),
 		format: share.Format, log: cmp.Or(share.Logger, slog.New(slog.DiscardHandler)),
 	}
 	r.budget = leastBudget
@@ -158,6 +162,7 @@ func (r *reader) Read(ctx context.Context, limit coordinator.Limit, emit func(*b
 			return coordinator.Progress{Moved: r.report(), More: len(r.queue) > 0}, nil
 		}
 		emit(e.cursor.cut(&limit))
+		r.passTurn(ctx)
 	}
 }
 
@@ -249,11 +254,11 @@ func (r *reader) beginTurn(ctx context.Context, e *entry) error {
 	if !e.unread {
 		return nil
 	}
-	if c := e.cursor; c != nil && !c.oneTurn && c.raw.check() == nil {
+	if c := e.cursor; c != nil && !c.oneTurn && c.ahead == nil && c.raw.check() == nil {
 		c.raw.end, c.dry = e.end, false
 	} else {
 		e.dropCursor()
-		if e.cursor, err = newCursor(e, v, r.follow); err != nil {
+		if e.cursor, err = r.newCursor(e, v); err != nil {
 			return err
 		}
 	}
