@@ -1,24 +1,25 @@
-// Operations times every operation, format and sink against a plain count over the same keys, checks
+// Operations times every operation, format, sink and read against a plain count over the same keys, checks
 // each answer, and lists the dearest first.
 //
 //	cd bench && go run ./operations
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime/pprof"
 	"slices"
+	"syscall"
+	"time"
 
 	"github.com/samber/lo"
-
-	"github.com/galestream/gale/bench/internal/process"
 )
 
 var (
@@ -29,10 +30,19 @@ var (
 	rounds  = flag.Int("rounds", 3, "runs of each operation, of which the cheapest counts")
 	profile = flag.String("profile", "", "a file for a CPU profile, which takes in the checks too")
 	parent  = flag.String("dir", ".", "where the input and the state go")
+	enough  = flag.Duration("enough", 2*time.Second, "an operation gets no more rounds once its runs and their checks have taken this long")
+	port    = flag.Int("port", 19392, "the first of three ports on loopback, for Kafka and PostgreSQL")
+	client  = flag.Bool("client", false, "be the HTTP client of another run, which gives the URLs on the standard input")
 )
 
 func main() {
 	flag.Parse()
+	if *client {
+		if err := fetchAll(os.Stdin, os.Stdout); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	dir, err := os.MkdirTemp(*parent, ".run-")
 	if err != nil {
 		log.Fatal(err)
@@ -55,57 +65,76 @@ func profiled(call func() error) error {
 	return errors.Join(err, f.Close())
 }
 
-// result is an operation's cost over so many keys.
-type result struct {
-	name string
-	keys int
-	process.Cost
-	// ratio is of its CPU time to the plain count's.
-	ratio float64
-}
-
-func compare(dir string) error {
+func compare(dir string) (err error) {
 	pattern, err := regexp.Compile(*only)
 	if err != nil {
 		return err
 	}
-	all := slices.Concat(aggregators, functions, windows, stateful, formats, sinks)
-	chosen := lo.Filter(all, func(o operation, _ int) bool { return pattern.MatchString(o.name) })
+	// The servers would outlive an interrupt, so that ends the comparison between two runs.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	s := newServers(dir, *port)
+	defer func() { err = errors.Join(err, s.stop()) }()
+
+	chosen := []operation{plainCount}
+	var skipped []string
+	for _, o := range slices.Concat(aggregators, functions, windows, stateful, formats, compressions, topics, sinks, reads) {
+		if !pattern.MatchString(o.name) {
+			continue
+		}
+		if o.needs != nil {
+			if err := o.needs(s); err != nil {
+				skipped = append(skipped, fmt.Sprintf("Skipped %q: %v", o.name, err))
+				continue
+			}
+		}
+		chosen = append(chosen, o)
+	}
 	var results []result
-	for _, keys := range lo.Compact([]int{*few, *many}) {
-		measured, err := measureAll(append([]operation{plainCount}, chosen...), keys, dir)
+	for _, keys := range lo.Uniq(lo.Compact([]int{*few, *many})) {
+		measured, err := measureAll(ctx, chosen, keys, dir, s)
 		if err != nil {
 			return err
 		}
 		results = append(results, measured...)
 	}
-	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(b.ratio, a.ratio) })
-	fmt.Println("| Operation | Keys | CPU ns a row | ns a row | CPU against a count |\n|---|---|---|---|---|")
-	for _, r := range results {
-		fmt.Printf("| %s | %d | %d | %d | %.1f |\n", r.name, r.keys, int(r.CPU) / *rows, int(r.Wall) / *rows, r.ratio)
+	printTable(results)
+	for _, line := range skipped {
+		fmt.Printf("\n%s\n", line)
 	}
 	return nil
 }
 
-// measureAll compares operations with the first of them.
-func measureAll(operations []operation, keys int, dir string) ([]result, error) {
+// measureAll compares operations with the first of them, which gets every round.
+func measureAll(ctx context.Context, operations []operation, keys int, parent string, s *servers) ([]result, error) {
+	dir, err := os.MkdirTemp(parent, "input-")
+	if err != nil {
+		return nil, err
+	}
 	in, err := generate(filepath.Join(dir, "events.jsonl"), *rows, keys)
 	if err != nil {
 		return nil, err
 	}
 	results := make([]result, len(operations))
-	for turn := range max(1, *rounds) * len(operations) {
-		i := turn % len(operations)
-		cost, err := operations[i].run(in, dir)
-		if err != nil {
-			return nil, fmt.Errorf("%s over %d keys: %w", operations[i].name, keys, err)
-		}
-		if results[i].CPU == 0 || cost.CPU < results[i].CPU {
-			results[i] = result{name: operations[i].name, keys: keys, Cost: cost}
+	for round := range max(1, *rounds) {
+		for i, o := range operations {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			if round > 0 && i > 0 && results[i].spent >= *enough {
+				continue
+			}
+			m, err := o.run(in, s)
+			if err != nil {
+				return nil, fmt.Errorf("%s over %d keys: %w", o.name, keys, err)
+			}
+			results[i].add(m)
 		}
 	}
-	for i := range results {
-		results[i].ratio = float64(results[i].CPU) / float64(results[0].CPU)
+	for i, o := range operations {
+		results[i].operation = o
+		results[i].keys = keys
+		results[i].count = results[0].perRow(results[0].best.CPU)
 	}
-	return results, nil
+	return results, os.RemoveAll(dir)
 }

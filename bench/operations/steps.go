@@ -31,7 +31,7 @@ var functions = []operation{
 		emit(doubled{2 * row.Bytes})
 		return nil
 	}), allRows),
-	calling("Async", ops.Async(func(_ context.Context, row sized) (doubled, error) { return doubled{2 * row.Bytes}, nil }), allRows),
+	calling("Async", ops.Async(func(_ context.Context, row sized) (doubled, error) { return doubled{2 * row.Bytes}, nil }), allRows).beside(deadlines),
 	{name: "Shuffle", want: allRows, build: func(j *job) reading { return sumOf(count(j.events().Shuffle())) }},
 	{name: "Merge", want: times(2, allRows), build: func(j *job) reading {
 		events := j.events()
@@ -98,6 +98,17 @@ var errTooLarge = errors.New("it is too large")
 
 func isSmall(bytes int) bool { return bytes <= 10_000 }
 
+// rejectedLines returns the lines that become dead letters.
+func rejectedLines(j *job) ([]byte, error) {
+	var lines []byte
+	for row, bytes := range j.in.bytes {
+		if !isSmall(bytes) {
+			lines = j.in.appendRow(lines, jsonLine, row)
+		}
+	}
+	return lines, nil
+}
+
 var stateful = []operation{
 	ranking("TopN of 10", 10),
 	ranking("TopN of 100,000", 100_000),
@@ -115,7 +126,7 @@ var stateful = []operation{
 		events := j.events()
 		return lengthOf(events.StateQuery(count(events), "user").Each(ops.Filter("n", func(n int) bool { return n > 0 })))
 	}},
-	{name: "Dead letters, 90%", want: rowsWith(isSmall), build: func(j *job) reading {
+	{name: "Dead letters, 90%", want: rowsWith(isSmall), plain: writing(rejectedLines), build: func(j *job) reading {
 		return sumOf(count(j.events().Each(ops.Row(func(_ context.Context, row sized, emit func(doubled)) error {
 			if !isSmall(row.Bytes) {
 				return ops.Reject(errTooLarge)
