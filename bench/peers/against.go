@@ -79,10 +79,3 @@ func costOf(r result) (name string, _ measure) {
 	}
 	return "Seconds", seconds
 }
-
-func cpuPerMillion(r result) float64 {
-	if r.Records == 0 {
-		return 0
-	}
-	return r.CPU * million / float64(r.Records)
-}

@@ -15,7 +15,7 @@ import (
 )
 
 // method rises with any change to the harness or the inputs that moves the figures, so that results are never mixed.
-const method = 2
+const method = 3
 
 // A bench runs the chosen tasks, one engine at a time.
 type bench struct {

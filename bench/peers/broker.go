@@ -28,6 +28,10 @@ type broker struct {
 	client *kgo.Client
 	// fetches counts those of warm.
 	fetches int
+	// makeCopies fills those partitions of an input's topic that are copies.
+	makeCopies func(context.Context, input) error
+	// whileStopped ends the process, calls a function, and starts another.
+	whileStopped func(func() error) error
 	// stop closes admin, and ends the process.
 	stop func() error
 }
@@ -47,7 +51,8 @@ func (b *bench) needBroker() error {
 	dir := filepath.Join(b.work, "kafka")
 	log.Print("starting Kafka")
 	// Deleted topics go at once, and not during a later run. The default send buffer of 100 KiB would hold back a fast reader.
-	node, err := kafkanode.Start(dir, b.port, "log.segment.delete.delay.ms=0", "auto.create.topics.enable=false", "socket.send.buffer.bytes=-1")
+	settings := []string{"log.segment.delete.delay.ms=0", "auto.create.topics.enable=false", "socket.send.buffer.bytes=-1"}
+	node, err := kafkanode.Start(dir, b.port, settings...)
 	if err != nil {
 		return err
 	}
@@ -57,6 +62,19 @@ func (b *bench) needBroker() error {
 	}
 	b.broker = started
 	started.data = filepath.Join(dir, "data")
+	started.makeCopies = started.linkCopies
+	started.whileStopped = func(do func() error) error {
+		if err := node.Stop(); err != nil {
+			return err
+		}
+		doErr := do()
+		restarted, err := kafkanode.Start(dir, b.port, settings...)
+		if err == nil {
+			started.pid = restarted.PID
+			started.fetches = 0
+		}
+		return errors.Join(doErr, err)
+	}
 	started.stop = func() error {
 		started.admin.Close()
 		return node.Stop()
@@ -64,25 +82,57 @@ func (b *bench) needBroker() error {
 	return nil
 }
 
-// holds reports whether a topic exists with just so many records.
-func (k *broker) holds(ctx context.Context, topic string, records int64) bool {
-	ends, err := k.admin.ListEndOffsets(ctx, topic)
-	return err == nil && len(ends[topic]) == partitions && lo.EveryBy(lo.Values(ends[topic]), func(end kadm.ListedOffset) bool {
-		return end.Err == nil && end.Offset == records/int64(partitions)
-	})
+// folder returns the folder of a partition's files.
+func (k *broker) folder(topic string, partition int) string {
+	return filepath.Join(k.data, fmt.Sprint(topic, "-", partition))
+}
+
+// settle leaves an input's topic both on disk and in the page cache.
+func (k *broker) settle(in input) error {
+	for partition := range in.storedPartitions() {
+		if err := settle(filepath.Join(k.folder(in.name, partition), "*.log")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holds reports whether a topic exists with just so many partitions, each with a leader, and so many records in all.
+func (k *broker) holds(ctx context.Context, topic string, partitions int, records int64) bool {
+	starts, startErr := k.admin.ListStartOffsets(ctx, topic)
+	ends, endErr := k.admin.ListEndOffsets(ctx, topic)
+	if errors.Join(startErr, endErr, starts.Error(), ends.Error()) != nil || len(ends[topic]) != partitions {
+		return false
+	}
+	for partition, end := range ends[topic] {
+		records -= end.Offset - starts[topic][partition].Offset
+	}
+	return records == 0
+}
+
+// awaitRecords waits until a topic holds so many records.
+func (k *broker) awaitRecords(ctx context.Context, topic string, partitions int, records int64) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for !k.holds(ctx, topic, partitions, records) {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %d records in %d partitions of %s: %w", records, partitions, topic, ctx.Err())
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return nil
 }
 
 // create makes a topic anew.
-func (k *broker) create(ctx context.Context, topic string) error {
+func (k *broker) create(ctx context.Context, topic string, partitions int) error {
 	if _, err := k.admin.DeleteTopic(ctx, topic); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
 	}
-	_, err := k.admin.CreateTopic(ctx, int32(partitions), 1, map[string]*string{"retention.ms": new("-1")}, topic)
-	for err == nil && !k.holds(ctx, topic, 0) { // until its partitions have leaders
-		time.Sleep(20 * time.Millisecond)
-		err = ctx.Err()
+	if _, err := k.admin.CreateTopic(ctx, int32(partitions), 1, map[string]*string{"retention.ms": new("-1")}, topic); err != nil {
+		return err
 	}
-	return err
+	return k.awaitRecords(ctx, topic, partitions, 0)
 }
 
 // warmFetches is more than the calls after which Java compiles a method in full.
@@ -128,15 +178,15 @@ func (k *broker) keepSynced(ctx context.Context, topic string) error {
 	}
 }
 
-// drop deletes the topics whose names begin with a prefix. It also works after an interrupt.
-func (k *broker) drop(prefix string) error {
+// drop deletes the topics whose names contain a text. It also works after an interrupt.
+func (k *broker) drop(text string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	topics, err := k.admin.ListTopics(ctx)
 	if err != nil {
 		return err
 	}
-	names := lo.Filter(topics.Names(), func(name string, _ int) bool { return strings.HasPrefix(name, prefix) })
+	names := lo.Filter(topics.Names(), func(name string, _ int) bool { return strings.Contains(name, text) })
 	_, err = k.admin.DeleteTopics(ctx, names...)
 	return err
 }

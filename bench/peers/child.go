@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/bench/internal/digest"
 	"github.com/galestream/gale/bench/peers/internal/workload"
 )
@@ -30,8 +32,8 @@ var errWrong = errors.New("wrong result")
 // records, finishes with those it has, and writes:
 //
 //	allocations N RECORDS     Gale's heap allocations between the two
-//	positions N...            the records that it took from each partition
-//	digest WINDOW ROWS HASH   its result, for each window
+//	positions N...            the offset after the last record that it took from each partition, or 0
+//	digest WINDOW ROWS HASH   its result, for each window, unless that is in a topic
 //	done
 type child struct {
 	cmd      *exec.Cmd
@@ -41,6 +43,8 @@ type child struct {
 	patience time.Duration
 	// committed is the count in the last commit.
 	committed int64
+	// output, if set, reads the result from the topic that the job wrote.
+	output func() (digest.Digest, error)
 	// close kills the process, and deletes the topics that it made.
 	close func() error
 }
@@ -62,6 +66,12 @@ func (b *bench) start(ctx context.Context, t task, e engine, from source) (*chil
 		os.WriteFile(filepath.Join(b.scratch(), "campaigns.txt"), workload.Campaigns(), 0o644)); err != nil {
 		return nil, err
 	}
+	if t.writesTopic {
+		if err := b.broker.create(ctx, outputOf(name), outputPartitions); err != nil {
+			return nil, fmt.Errorf("%w: %w", errInput, err)
+		}
+		c.output = func() (digest.Digest, error) { return b.broker.readOutput(ctx, outputOf(name)) }
+	}
 	stderr, err := os.Create(c.log)
 	if err != nil {
 		return nil, err
@@ -81,7 +91,7 @@ func (b *bench) start(ctx context.Context, t task, e engine, from source) (*chil
 		for range c.messages {
 		}
 		_ = c.cmd.Wait() // killed, or done
-		if e.module == "streams" {
+		if e.module == "streams" || t.writesTopic {
 			return errors.Join(stderr.Close(), b.broker.drop(name))
 		}
 		return stderr.Close()
@@ -119,7 +129,7 @@ func (c *child) next() (message, error) {
 			if m.word != "commit" {
 				return m, nil
 			}
-			if records := workload.Prefix(m.numbers).Records(); records > c.committed {
+			if records := lo.Sum(m.numbers); records > c.committed {
 				c.committed = records
 				return m, nil
 			}
@@ -142,7 +152,7 @@ func (c *child) await(word string) (message, error) {
 func (c *child) say(command string) { fmt.Fprintln(c.in, command) }
 
 // finish stops the engine, and checks its result against the generator's for the records that it took.
-func (c *child) finish(g workload.Generator, r *result) error {
+func (c *child) finish(in input, r *result) error {
 	c.say("stop")
 	got, read, claimed := digest.Digest{}, workload.Prefix{}, c.committed
 	for {
@@ -155,14 +165,20 @@ func (c *child) finish(g workload.Generator, r *result) error {
 		case "allocations":
 			r.Allocations, r.AllocationRecords = n[0], n[1]
 		case "positions":
-			read = n
+			read = in.prefix(n)
 		case "digest":
 			got[n[0]] = digest.Sum{Rows: n[1], Hash: n[2]}
 		case "done":
 			if read.Records() < max(1, claimed) {
 				return fmt.Errorf("%w: it reported %d records as committed, but took %d", errWrong, claimed, read.Records())
 			}
-			return check(got, g, read, r)
+			if c.output != nil {
+				got, err = c.output()
+			}
+			if err != nil {
+				return err
+			}
+			return check(got, in, read, r)
 		}
 	}
 }
@@ -170,10 +186,10 @@ func (c *child) finish(g workload.Generator, r *result) error {
 func check(got digest.Digest, g workload.Generator, read workload.Prefix, r *result) error {
 	want, last := g.Want(read)
 	if len(want) == 0 {
-		return fmt.Errorf("%v records close no window, so nothing can be checked; raise -scale", read)
+		return fmt.Errorf("%d records close no window, so nothing can be checked; raise -scale", read.Records())
 	}
 	if err := got.Check(want, last); err != nil {
-		return fmt.Errorf("%w after %v records: %w", errWrong, read, err)
+		return fmt.Errorf("%w after %d records: %w", errWrong, read.Records(), err)
 	}
 	r.Read, r.Rows = read.Records(), want.Rows()
 	return nil

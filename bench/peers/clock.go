@@ -28,6 +28,8 @@ const (
 type clock struct {
 	records, keys     int64 // of the input
 	warm, timed, load time.Duration
+	// ready is when the job began to run.
+	ready time.Time
 
 	phase      phase
 	first      mark
@@ -57,7 +59,7 @@ func (c *clock) commit(m mark) {
 		c.end = m
 		c.commits++
 		// Near the end, one partition may run dry before another.
-		if m.at.Sub(c.begin.at) >= c.timed && c.commits >= 2 || m.records >= c.records-c.records/10 {
+		if m.at.Sub(c.begin.at) >= c.timed || m.records >= c.records-c.records/10 {
 			c.phase = finished
 		}
 	}
@@ -74,9 +76,14 @@ func (c *clock) warmUp(m mark) {
 		if elapsed >= c.load/3 && m.rateSince(c.first)*c.load.Seconds() < float64(c.keys) {
 			c.phase, c.begin, c.end = tooSlow, c.first, m
 		}
-	case elapsed >= c.warm && c.steady, elapsed >= 3*c.warm, c.runsShort(m):
+	case elapsed >= c.warm && c.steady, elapsed >= 3*c.warm, c.warmedUnseen(m), c.runsShort(m):
 		c.phase, c.begin = timing, m
 	}
+}
+
+// warmedUnseen reports whether an engine that seldom commits has had twice the shortest warm-up before its first commit.
+func (c *clock) warmedUnseen(m mark) bool {
+	return m == c.first && m.at.Sub(c.ready) >= 2*c.warm
 }
 
 // runsShort reports whether a third of the input has gone, and what is left would not last for the timed part.

@@ -24,7 +24,7 @@ func TestClock(t *testing.T) {
 		"nears the end":   {850, 0, steady(100), finished, 3, 8},
 		"reaches the end": {550, 0, steady(110), finished, 2, 4},
 	} {
-		k, records := clock{records: c.records, keys: c.keys, warm: 10 * time.Second, timed: 6 * time.Second, load: 2 * time.Minute}, int64(0)
+		k, records := clock{records: c.records, keys: c.keys, warm: 10 * time.Second, timed: 6 * time.Second, load: 2 * time.Minute, ready: time.Unix(0, 0)}, int64(0)
 		for second := int64(1); k.phase < finished; second++ {
 			records = min(c.records, records+c.inSecond(second))
 			k.commit(mark{at: time.Unix(second, 0), records: records})
@@ -37,6 +37,15 @@ func TestClock(t *testing.T) {
 	k.commit(mark{at: time.Unix(1, 0), records: 100})
 	if k.phase != tooShort {
 		t.Errorf("one commit gave phase %d", k.phase)
+	}
+}
+
+func TestClockTimesOneLongCheckpointInterval(t *testing.T) {
+	k := clock{records: million, warm: 10 * time.Second, timed: 30 * time.Second, ready: time.Unix(0, 0)}
+	k.commit(mark{at: time.Unix(30, 0), records: 1000})
+	k.commit(mark{at: time.Unix(61, 0), records: 2000})
+	if k.phase != finished || k.begin.at.Unix() != 30 {
+		t.Errorf("phase %d from %d", k.phase, k.begin.at.Unix())
 	}
 }
 

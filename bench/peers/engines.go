@@ -36,6 +36,9 @@ var engines = []engine{
 	{name: "bare", title: "A bare consumer", variant: "bare"},
 	{name: "loop", title: "Plain loop"},
 	{name: "flink-heap", title: "Flink, heap", module: "flink", variant: "heap"},
+	{name: "flink-heap-30s", title: "Flink, heap, 30 s", module: "flink", variant: "heap", commit: 30 * time.Second},
+	{name: "flink-combiner", title: "Flink, combiner", module: "flink", variant: "combiner"},
+	{name: "flink-combiner-30s", title: "Flink, combiner, 30 s", module: "flink", variant: "combiner", commit: 30 * time.Second},
 	{name: "flink-rocksdb", title: "Flink, RocksDB", module: "flink", variant: "rocksdb"},
 	{name: "flink-sql", title: "Flink SQL, heap", module: "flink", variant: "sql"},
 	{name: "flink-sql-rocksdb", title: "Flink SQL, RocksDB", module: "flink", variant: "sql-rocksdb"},
@@ -79,8 +82,8 @@ func (b *bench) command(ctx context.Context, t task, e engine, from source, name
 		program, err := b.program(e, "bench/peers/galejob")
 		profile := lo.Ternary(b.profile == "", "", filepath.Join(b.profile, t.name+"."+e.name))
 		return []string{program, "-job", t.job, "-variant", e.variant, "-name", name, "-dir", b.scratch(), "-profile", profile,
-			"-broker", address, "-topic", from.topic, "-file", from.file,
-			fmt.Sprint("-partitions=", partitions), fmt.Sprint("-live=", from.live)}, err
+			"-broker", address, "-topic", from.topic, "-file", from.file, "-output", outputOf(name),
+			fmt.Sprint("-partitions=", t.input.partitions()), fmt.Sprint("-live=", from.live)}, err
 	}
 	classPath, err := b.classPath(ctx, e.module)
 	args := append([]string{"java", "-cp", classPath, "-XX:+ExitOnOutOfMemoryError", "-Djava.net.preferIPv4Stack=true",
@@ -88,7 +91,8 @@ func (b *bench) command(ctx context.Context, t task, e engine, from source, name
 	visits, _ := t.input.Generator.(workload.Visits)
 	for key, value := range map[string]any{
 		"job": t.job, "variant": e.variant, "name": name, "dir": b.scratch(), "broker": address, "topic": from.topic,
-		"parallelism": partitions, "commitMillis": cmp.Or(e.commit, time.Second).Milliseconds(),
+		"output": outputOf(name), "partitions": t.input.partitions(),
+		"parallelism": cores, "commitMillis": cmp.Or(e.commit, time.Second).Milliseconds(),
 		"lean": e.lean, "live": from.live, "keysRepeat": visits.Skewed || visits.Keys < million,
 	} {
 		args = append(args, fmt.Sprintf("-Dpeer.%s=%v", key, value))

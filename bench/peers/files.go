@@ -81,7 +81,7 @@ func checkTable(printed io.ReadSeeker, in input, r *result) error {
 			Count, Sum int64
 		}
 		if err := decoder.Decode(&row); errors.Is(err, io.EOF) {
-			return check(got, in, workload.Prefix{in.records}, r)
+			return check(got, in, workload.Prefix{{Step: 1, Records: in.records}}, r)
 		} else if err != nil {
 			return fmt.Errorf("%w: %w", errWrong, err)
 		}

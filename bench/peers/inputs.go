@@ -9,47 +9,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/galestream/gale/bench/peers/internal/workload"
 )
 
 // errInput is the class of errors that are no engine's fault.
 var errInput = errors.New("preparing the input")
-
-// A producer sends a generator's records, uncompressed and without keys.
-type producer struct {
-	client    *kgo.Client
-	topic     string
-	generator workload.Generator
-	failure   kgo.FirstErrPromise
-	arena     []byte
-}
-
-func (k *broker) producer(topic string, g workload.Generator, linger time.Duration) (*producer, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(k.address), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(256<<10),
-		kgo.ProducerLinger(linger), kgo.MaxBufferedRecords(200_000))
-	return &producer{client: client, topic: topic, generator: g}, err
-}
-
-func (p *producer) send(ctx context.Context, i int64) {
-	if cap(p.arena) < 1<<10 {
-		p.arena = make([]byte, 0, 1<<20)
-	}
-	value := p.generator.Append(p.arena, i)
-	p.arena = value[len(value):]
-	record := &kgo.Record{Topic: p.topic, Partition: int32(i % int64(partitions)), Value: value, Timestamp: time.UnixMilli(workload.Time(i))}
-	p.client.Produce(ctx, record, p.failure.Promise())
-}
-
-func (p *producer) close(ctx context.Context) error {
-	err := p.client.Flush(ctx)
-	p.client.Close()
-	return errors.Join(err, p.failure.Err())
-}
 
 // prepare makes an input, unless it is in use already.
 func (b *bench) prepare(name string, create, remove func() error) error {
@@ -68,7 +33,7 @@ func (b *bench) topic(ctx context.Context, in input) (string, error) {
 		if err := b.needBroker(); err != nil {
 			return err
 		}
-		if !b.broker.holds(ctx, in.name, in.records) {
+		if !b.broker.holds(ctx, in.name, in.partitions(), in.total()) {
 			log.Print("filling topic ", in.name)
 			if err := b.broker.fill(ctx, in); err != nil {
 				return err
@@ -79,24 +44,10 @@ func (b *bench) topic(ctx context.Context, in input) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := settle(filepath.Join(b.broker.data, in.name+"-*", "*.log")); err != nil {
+	if err := b.broker.settle(in); err != nil {
 		return "", fmt.Errorf("%w %s: %w", errInput, in.name, err)
 	}
 	return in.name, nil
-}
-
-func (k *broker) fill(ctx context.Context, in input) error {
-	if err := k.create(ctx, in.name); err != nil {
-		return err
-	}
-	p, err := k.producer(in.name, in, 50*time.Millisecond)
-	if err != nil {
-		return err
-	}
-	for i := int64(0); i < in.records && ctx.Err() == nil; i++ {
-		p.send(ctx, i)
-	}
-	return errors.Join(p.close(ctx), ctx.Err())
 }
 
 // file returns the path of a file that holds an input, one record to a line.

@@ -47,7 +47,7 @@ func (s schedule) latencies(commits []message) (waits []time.Duration) {
 func (b *bench) latency(ctx context.Context, t task, e engine, r *result) (err error) {
 	topic := fmt.Sprint("live-", time.Now().UnixNano())
 	if err = b.needBroker(); err == nil {
-		err = b.broker.create(ctx, topic)
+		err = b.broker.create(ctx, topic, cores)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errInput, err)
@@ -67,8 +67,8 @@ func (b *bench) latency(ctx context.Context, t task, e engine, r *result) (err e
 	}
 	s := schedule{start: time.Now(), gap: time.Duration(float64(time.Second) / (liveRate * min(1, b.scale)))}
 	s.first = int64(2 * b.warm / s.gap)
-	s.last = s.first + max(1, int64(2*b.timed/s.gap))
-	s.events = s.last + int64(b.timed/6/s.gap)
+	s.last = s.first + max(1, int64(b.timed/s.gap))
+	s.events = s.last + int64(b.warm/10/s.gap)
 	group, feeding := errgroup.WithContext(ctx)
 	syncing, fed := context.WithCancel(feeding)
 	group.Go(func() error { defer fed(); return s.feed(feeding, p) })
@@ -106,7 +106,7 @@ func (s schedule) feed(ctx context.Context, p *producer) error {
 	for i := int64(0); i < s.events && ctx.Err() == nil; {
 		<-tick
 		for now := time.Now(); i < s.events && !s.due(i).After(now); i++ {
-			p.send(ctx, i)
+			p.send(ctx, i, p.input.partitionOf(i))
 		}
 	}
 	return p.close(ctx)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log"
@@ -21,7 +22,7 @@ func TestGaleGivesTheRightResults(t *testing.T) {
 	log.SetOutput(io.Discard)
 	work := t.TempDir()
 	b, err := newBench(options{work: work, results: filepath.Join(work, "results.jsonl"), rounds: 1, scale: 0.005,
-		workloads: "words,core-words,sum-1k,sum-10m-zipf,yahoo,q5,q8,latency", engines: "gale*",
+		workloads: "words,core-words,sum-1k,sum-10m-zipf,yahoo,q5,q8,orders,latency", engines: "gale*",
 		warm: 100 * time.Millisecond, timed: 100 * time.Millisecond, load: time.Hour, patience: time.Minute})
 	if err != nil {
 		t.Fatal(err)
@@ -29,13 +30,20 @@ func TestGaleGivesTheRightResults(t *testing.T) {
 	if b.broker, err = connect(kafkatest.New(t).Addr, os.Getpid()); err != nil {
 		t.Fatal(err)
 	}
+	// This broker has no files to link.
+	b.broker.makeCopies = func(ctx context.Context, in input) (err error) {
+		for first := cores; first < in.partitions() && err == nil; first += cores {
+			err = b.broker.produce(ctx, in, first)
+		}
+		return err
+	}
 	closeAtEnd(t, b.close)
 	// The second pass finds every run done.
 	if err := errors.Join(b.runAll(t.Context()), b.runAll(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	saved, err := readResults(b.results, b.scale)
-	if err != nil || len(saved) != 9 {
+	if err != nil || len(saved) != 10 {
 		t.Fatalf("%d results, %v", len(saved), err)
 	}
 	for _, r := range saved {
@@ -58,7 +66,8 @@ func TestGaleGivesTheRightResults(t *testing.T) {
 	if _, err := c.await("commit"); err != nil {
 		t.Fatal(err)
 	}
-	if err := c.finish(workload.Visits{Keys: 999}, &result{}); !errors.Is(err, errWrong) {
+	other.input.Generator = workload.Visits{Keys: 999}
+	if err := c.finish(other.input, &result{}); !errors.Is(err, errWrong) {
 		t.Errorf("against the wrong count: %v", err)
 	}
 }

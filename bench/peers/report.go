@@ -50,6 +50,7 @@ func markdown(rs results, scale float64) string {
 		fmt.Fprintf(p, "\n**The inputs were scaled by %v, so the sizes that are named below do not hold.**\n", scale)
 	}
 	p.ratios()
+	p.costs()
 	p.rates()
 	p.memory()
 	p.latency()
@@ -76,7 +77,7 @@ func (p *report) table(title, header string, rows [][]string) {
 // rateTasks returns the tasks that compare Gale's throughput with that of peers.
 func rateTasks() []task {
 	return lo.Filter(tasks(1), func(t task, _ int) bool {
-		return slices.Contains(t.engines, "trident") || slices.Contains(t.engines, "storm-core")
+		return slices.Contains(t.engines, "flink-heap") || slices.Contains(t.engines, "storm-core")
 	})
 }
 
@@ -86,13 +87,42 @@ func (p *report) ratios() {
 		best, trident := p.bestPeer(t.name, rate, 1), p.of(t.name, "trident")
 		for _, name := range t.engines {
 			if gale := p.of(t.name, name); len(gale) > 0 && !engineNamed(name).isPeer() {
-				title := t.title + lo.Ternary(name == "gale-structs", ", struct closures", "")
-				rows = append(rows, []string{title, spread(gale, rate), titleOf(best), spread(best, rate),
-					ratio(gale, best, rate) + p.absentees(t), spread(trident, rate), ratio(gale, trident, rate)})
+				rows = append(rows, []string{rowTitle(t, name), spread(gale, rate), titleOf(best), spread(best, rate),
+					ratio(gale, best, rate) + p.absentees(t), timedParts(gale, best), spread(trident, rate), ratio(gale, trident, rate)})
 			}
 		}
 	}
-	p.table("Throughput, in million records a second", "Workload|Gale|Fastest peer|Its rate|Gale against it|Trident|Gale against Trident", rows)
+	p.table("Throughput, in million records a second", "Workload|Gale|Fastest peer|Its rate|Gale against it|Seconds timed, Gale and it|Trident|Gale against Trident", rows)
+}
+
+// costs compares Gale with the peer that takes the least CPU time, which need not be the fastest.
+func (p *report) costs() {
+	var rows [][]string
+	for _, t := range rateTasks() {
+		best := p.bestPeer(t.name, cpuPerMillion, -1)
+		for _, name := range t.engines {
+			gale := p.of(t.name, name)
+			if len(gale) > 0 && !engineNamed(name).isPeer() {
+				rows = append(rows, []string{rowTitle(t, name), spread(gale, cpuPerMillion), titleOf(best), spread(best, cpuPerMillion),
+					ratio(best, gale, cpuPerMillion) + p.absentees(t), timedParts(gale, best)})
+			}
+		}
+	}
+	p.table("The engine's CPU time, in microseconds a record", "Workload|Gale|Cheapest peer|Its time|It against Gale|Seconds timed, Gale and it", rows)
+}
+
+func rowTitle(t task, engine string) string {
+	if engine == "gale-structs" {
+		return t.title + ", struct closures"
+	}
+	return t.title
+}
+
+func timedParts(gale, peer results) string {
+	if len(peer) == 0 {
+		return middle(gale, seconds)
+	}
+	return middle(gale, seconds) + " and " + middle(peer, seconds)
 }
 
 // absentees names the peers that have no figure, and so may be faster than the fastest.
@@ -111,13 +141,13 @@ func (p *report) rates() {
 			if runs := p.of(t.name, e.name); len(runs) > 0 {
 				rows = append(rows, []string{t.title, e.title, strconv.Itoa(len(runs)), spread(runs, rate),
 					middle(runs, func(r result) float64 { return r.WarmSeconds }), middle(runs, seconds),
-					middle(runs, func(r result) float64 { return r.CPU * million / float64(r.Records) }),
+					middle(runs, cpuPerMillion),
 					middle(runs, func(r result) float64 { return r.BrokerCPU * million / float64(r.Records) }),
 					middle(runs, func(r result) float64 { return r.Seconds / float64(r.Commits) }), middle(runs, peakMiB)})
 			}
 		}
 	}
-	p.table("Every engine", "Workload|Engine|Runs|Million records/s|Seconds of warm-up|Seconds timed|CPU s a million|The broker's|Seconds a commit|Peak RSS, MiB", rows)
+	p.table("Every engine", "Workload|Engine|Runs|Million records/s|Seconds of warm-up|Seconds timed|CPU µs a record|The broker's|Seconds a commit|Peak RSS, MiB", rows)
 }
 
 func (p *report) memory() {

@@ -11,7 +11,10 @@ import (
 func TestReport(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "results.jsonl")
 	add := func(engine string, round int, s status, millions int64) {
-		r := result{Workload: "q5", Engine: engine, Round: round, Scale: 1, Status: s, Records: millions * million, Seconds: 1, Commits: 1}
+		r := result{Workload: "q5", Engine: engine, Round: round, Scale: 1, Status: s, Records: millions * million, Seconds: 1, Commits: 1, CPU: 2}
+		if engine == "trident" {
+			r.CPU = 1
+		}
 		if err := appendResult(path, r); err != nil {
 			t.Fatal(err)
 		}
@@ -31,7 +34,8 @@ func TestReport(t *testing.T) {
 		t.Errorf("a wrong result gave: %v", err)
 	}
 	for _, want := range []string{
-		"| Nexmark q5 | 12.0 (10.0 to 30.0) | Flink SQL, heap | 3.00 | 4.00 times (without Kafka Streams) | 2.00 | 6.00 times |",
+		"| Nexmark q5 | 12.0 (10.0 to 30.0) | Flink SQL, heap | 3.00 | 4.00 times (without Kafka Streams) | 1.00 and 1.00 | 2.00 | 6.00 times |",
+		"| Nexmark q5 | 0.167 (0.0667 to 0.200) | Trident | 0.500 | 3.00 times (without Kafka Streams) | 1.00 and 1.00 |",
 		"| Kafka Streams | 2 | **wrong result** |",
 		"| Flink, RocksDB | 1 | too slow: loads at 5.00 |",
 	} {

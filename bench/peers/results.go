@@ -72,6 +72,14 @@ func p99(r result) float64         { return r.P99 }
 func peakMiB(r result) float64     { return float64(max(r.PeakRSS, r.PeakAnonymous)) / (1 << 20) }
 func allocations(r result) float64 { return float64(r.Allocations) / float64(r.AllocationRecords) }
 
+// cpuPerMillion is the engine's CPU seconds for a million records, and so its microseconds for one.
+func cpuPerMillion(r result) float64 {
+	if r.Records == 0 {
+		return 0
+	}
+	return r.CPU * million / float64(r.Records)
+}
+
 func (r result) summary() string {
 	checked := fmt.Sprintf("%d rows from %d records are right", r.Rows, r.Read)
 	switch {
@@ -82,7 +90,7 @@ func (r result) summary() string {
 	case r.P99 > 0:
 		return fmt.Sprintf("p50 %.1f ms, p99 %.1f ms; %s", r.P50, r.P99, checked)
 	case r.Records > 0:
-		return fmt.Sprintf("%.3f million/s over %.1f s, %.0f MiB; %s", rate(r), r.Seconds, peakMiB(r), checked)
+		return fmt.Sprintf("%.3f million/s over %.1f s, %.3f µs of CPU a record, %.0f MiB; %s", rate(r), r.Seconds, cpuPerMillion(r), peakMiB(r), checked)
 	case r.AllocationRecords > 0:
 		return fmt.Sprintf("%.4f allocations a record; %s", allocations(r), checked)
 	default:
@@ -185,7 +193,7 @@ func describeSetting(root string) setting {
 	java, _ := exec.Command("java", "-version").CombinedOutput()
 	revision, _ := exec.Command("git", "-C", root, "describe", "--always", "--dirty").Output()
 	return setting{
-		Machine:  fmt.Sprintf("%d cores of %s, %s", partitions, find(cpu, `model name\s*: (.*)`), runtime.Version()),
+		Machine:  fmt.Sprintf("%d cores of %s, %s", cores, find(cpu, `model name\s*: (.*)`), runtime.Version()),
 		Revision: find(revision, `(\S+)`),
 		Peers: fmt.Sprintf("Flink %s, Kafka Streams %s and Storm %s on Java %s", find(pom, `<flink.version>(.*)</`),
 			find(pom, `<kafka.version>(.*)</`), find(pom, `<storm.version>(.*)</`), find(java, `version "(.*?)"`)),

@@ -18,7 +18,11 @@ func (b *bench) throughput(ctx context.Context, t task, e engine, r *result) (er
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
-	k := clock{records: t.input.records, keys: t.input.keys, warm: b.warm, timed: b.timed, load: b.load}
+	ready, err := c.await("ready")
+	if err != nil {
+		return err
+	}
+	k := clock{records: t.input.total(), keys: t.input.keys, warm: b.warm, timed: b.timed, load: b.load, ready: ready.at}
 	for k.phase < finished {
 		m, err := c.await("commit")
 		if err != nil {

@@ -18,11 +18,12 @@ import (
 )
 
 var (
-	jobName    = flag.String("job", "", "words, sum, yahoo, q5 or q8")
+	jobName    = flag.String("job", "", "words, sum, yahoo, q5, q8 or orders")
 	variant    = flag.String("variant", "", "structs, core, bare, or none")
 	name       = flag.String("name", "", "the run's own name, for its consumer group")
 	broker     = flag.String("broker", "", "the broker's address")
 	topic      = flag.String("topic", "", "the topic to read")
+	output     = flag.String("output", "", "the topic that orders writes to")
 	inputFile  = flag.String("file", "", "a file to read in place of the topic")
 	partitions = flag.Int("partitions", 0, "the topic's partitions")
 	dir        = flag.String("dir", "", "the run's folder")

@@ -16,7 +16,9 @@ import (
 	"github.com/galestream/gale/trident"
 )
 
-var pipelines = map[string]func(*pipeline) error{"words": words, "sum": sum, "yahoo": yahoo, "q5": hotItems, "q8": newSellers}
+var pipelines = map[string]func(*pipeline) error{
+	"words": words, "sum": sum, "yahoo": yahoo, "q5": hotItems, "q8": newSellers, "orders": orders,
+}
 
 type pipeline struct {
 	*trident.Topology

@@ -9,14 +9,31 @@ type Visits struct {
 	Skewed bool
 	// Lanes, if set, adds the field "lane", which is i % Lanes.
 	Lanes int64
+	// Starts, if set, is the number of places from which the input is read at once, Stagger records apart.
+	// The records that have each user once are then shared out among those places.
+	Starts, Stagger int64
+}
+
+// loads reports whether record i is among those that have each user once, and if so which of them it is.
+func (v Visits) loads(i int64) (int64, bool) {
+	if v.Starts == 0 {
+		return i, i < v.Keys
+	}
+	if i >= v.Starts*v.Stagger {
+		return 0, false
+	}
+	share := (v.Keys + v.Starts - 1) / v.Starts
+	n := i/v.Stagger*share + i%v.Stagger
+	return n, i%v.Stagger < share && n < v.Keys
 }
 
 func (v Visits) visit(i int64) (user, bytes int64, r random) {
 	const prime = 2_654_435_761 // above any Keys, so its multiples reach every user
 	r = randomFor(i)
+	n, loads := v.loads(i)
 	switch {
-	case i < v.Keys:
-		user = i * prime % v.Keys
+	case loads:
+		user = n * prime % v.Keys
 	case v.Skewed:
 		user = r.zipf(v.Keys) * prime % v.Keys
 	default:

@@ -1,20 +1,19 @@
 // Package workload generates the benchmark's inputs, and works out the right results without parsing them.
 //
-// Record i of an input is a function of i alone, and belongs in partition i % partitions. So the
+// Record i of an input is a function of i alone, and so is its partition. So the
 // result is known wherever an engine stops.
 package workload
 
 import (
 	"iter"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/galestream/gale/bench/internal/digest"
 )
 
-// The windows of all workloads, and the size of a ranking.
+// The windows of all workloads but Orders, and the size of a ranking.
 const (
 	Window   = 10 * time.Second
 	Slide    = 2 * time.Second
@@ -24,7 +23,7 @@ const (
 
 const (
 	// Version is part of a kept topic's name. Raise it when any record changes.
-	Version = 1
+	Version = 2
 
 	seed      = 0x67616c65
 	epoch     = 1_767_225_600_000 // 2026-01-01
@@ -41,23 +40,34 @@ type Generator interface {
 	Want(read Prefix) (want digest.Digest, last int64)
 }
 
-// Prefix holds the number of records that were read from each partition.
-type Prefix []int64
+// A Keyed input has record keys, which decide the partitions.
+type Keyed interface {
+	// AppendKey appends the key of record i.
+	AppendKey(dst []byte, i int64) []byte
+	// Partition returns the partition of record i.
+	Partition(i int64) int
+}
+
+// A Span is the records that were read from one partition: First, First+Step and so on.
+type Span struct{ First, Step, Records int64 }
+
+// Prefix has a span for each partition. A record counts once for each span that has it.
+type Prefix []Span
 
 // Records returns their total.
 func (p Prefix) Records() (n int64) {
-	for _, records := range p {
-		n += records
+	for _, span := range p {
+		n += span.Records
 	}
 	return n
 }
 
-// all yields the indexes of the records, in order.
+// all yields the indexes of the records, partition by partition.
 func (p Prefix) all() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
-		for offset := range slices.Max(p) {
-			for partition, records := range p {
-				if offset < records && !yield(offset*int64(len(p))+int64(partition)) {
+		for _, span := range p {
+			for n := range span.Records {
+				if !yield(span.First + n*span.Step) {
 					return
 				}
 			}
@@ -67,7 +77,11 @@ func (p Prefix) all() iter.Seq[int64] {
 
 // lastClosed returns the latest start of a window that every partition's watermark has passed.
 func (p Prefix) lastClosed() int64 {
-	return Time((slices.Min(p)-1)*int64(len(p))) - Lateness.Milliseconds() - windowLen - 1
+	slowest := int64(math.MaxInt64)
+	for _, span := range p {
+		slowest = min(slowest, span.First+(span.Records-1)*span.Step)
+	}
+	return Time(slowest) - Lateness.Milliseconds() - windowLen - 1
 }
 
 // Time returns record i's event time, in milliseconds.

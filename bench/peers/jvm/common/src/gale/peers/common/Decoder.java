@@ -2,6 +2,7 @@ package gale.peers.common;
 
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -48,6 +49,7 @@ public final class Decoder {
         case "yahoo" -> ad(parser);
         case "q5" -> bid(parser);
         case "q8" -> personOrAuction(parser);
+        case "orders" -> order(parser);
         default -> throw new IllegalArgumentException("no job is named " + Settings.JOB);
       }
       return event;
@@ -109,6 +111,54 @@ public final class Decoder {
         event.amount = seek(parser, "reserve").getLongValue();
       }
       default -> event.kind = Event.OTHER;
+    }
+  }
+
+  private void order(JsonParser parser) throws IOException {
+    event.time = seek(parser, "time").getLongValue();
+    event.text = seek(parser, "shop").getText();
+    if (passesFilter(parser)) {
+      event.amount = seek(parser, "total").getLongValue();
+    } else {
+      event.kind = Event.OTHER;
+    }
+  }
+
+  /** Reads an order up to the end of its tags, or to the first value that rules it out. */
+  private static boolean passesFilter(JsonParser parser) throws IOException {
+    if (!seek(parser, "status").getText().equals("paid")) {
+      return false;
+    }
+    seek(parser, "customer");
+    if (seek(parser, "tier").getText().equals("staff")) {
+      return false;
+    }
+    leaveObject(parser);
+    seek(parser, "items");
+    boolean severalOfOne = false;
+    while (parser.nextToken() == JsonToken.START_OBJECT) {
+      severalOfOne = severalOfOne || seek(parser, "quantity").getLongValue() > 1;
+      leaveObject(parser);
+    }
+    for (String name = parser.nextFieldName(); !name.equals("tags"); name = parser.nextFieldName()) {
+      if (name.equals("coupon") && !severalOfOne) {
+        return false;
+      }
+      parser.nextToken();
+      parser.skipChildren();
+    }
+    parser.nextToken();
+    if (seek(parser, "channel").getText().equals("test")) {
+      return false;
+    }
+    leaveObject(parser);
+    return true;
+  }
+
+  /** Skips the remaining fields of the object that the parser is in. */
+  private static void leaveObject(JsonParser parser) throws IOException {
+    while (parser.nextToken() != JsonToken.END_OBJECT) {
+      parser.skipChildren();
     }
   }
 

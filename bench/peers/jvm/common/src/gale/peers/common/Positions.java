@@ -3,13 +3,12 @@ package gale.peers.common;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /** Lets records into the job until it is stopped, and knows how far each partition got. */
 public final class Positions {
-  /** Keeps each partition's counter on a cache line of its own. */
+  /** Keeps each partition's next offset, and after it its first, on a cache line of their own. */
   private static final int STRIDE = 16;
-  private static final AtomicLongArray NEXT = new AtomicLongArray((Settings.PARALLELISM + 1) * STRIDE);
+  private static final AtomicLongArray OFFSETS = new AtomicLongArray((Settings.PARTITIONS + 1) * STRIDE);
   private static volatile boolean closed;
 
   private Positions() {}
@@ -19,13 +18,17 @@ public final class Positions {
     if (closed) {
       return false;
     }
-    NEXT.lazySet((partition + 1) * STRIDE, offset + 1);
+    int slot = (partition + 1) * STRIDE;
+    if (OFFSETS.getPlain(slot) == 0) {
+      OFFSETS.set(slot + 1, offset);
+    }
+    OFFSETS.lazySet(slot, offset + 1);
     return true;
   }
 
   /** Returns the number of records admitted. */
   public static long total() {
-    return all().sum();
+    return slots().mapToLong(slot -> OFFSETS.get(slot) - OFFSETS.get(slot + 1)).sum();
   }
 
   static void close() {
@@ -33,10 +36,10 @@ public final class Positions {
   }
 
   static String text() {
-    return all().mapToObj(Long::toString).collect(Collectors.joining(" "));
+    return slots().mapToObj(slot -> Long.toString(OFFSETS.get(slot))).collect(Collectors.joining(" "));
   }
 
-  private static LongStream all() {
-    return IntStream.rangeClosed(1, Settings.PARALLELISM).mapToLong(i -> NEXT.get(i * STRIDE));
+  private static IntStream slots() {
+    return IntStream.rangeClosed(1, Settings.PARTITIONS).map(i -> i * STRIDE);
   }
 }

@@ -12,7 +12,9 @@ public final class Settings {
   public static final String BROKER = System.getProperty("peer.broker");
   public static final String TOPIC = System.getProperty("peer.topic");
   public static final Path DIR = Path.of(System.getProperty("peer.dir"));
-  /** Also the topic's number of partitions. */
+  /** The topic that the job of orders writes to. */
+  public static final String OUTPUT = System.getProperty("peer.output");
+  public static final int PARTITIONS = Integer.getInteger("peer.partitions");
   public static final int PARALLELISM = Integer.getInteger("peer.parallelism");
   public static final int COMMIT_MILLIS = Integer.getInteger("peer.commitMillis");
   /** Asks for small buffers and caches, at some cost in speed. */
@@ -25,6 +27,8 @@ public final class Settings {
   public static final long WINDOW_MILLIS = 10_000;
   public static final long SLIDE_MILLIS = 2_000;
   public static final long LATENESS_MILLIS = 1_000;
+  public static final long ORDER_WINDOW_MILLIS = 60_000;
+  public static final long ORDER_DISORDER_MILLIS = 5_000;
 
   private Settings() {}
 

@@ -5,6 +5,7 @@ import gale.peers.common.Event;
 import gale.peers.common.Harness;
 import gale.peers.common.Settings;
 import java.time.Duration;
+import java.util.concurrent.Future;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.kafka.source.KafkaSource;
@@ -13,7 +14,7 @@ import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
-/** Runs a job on a local Flink cluster. The variant is heap, rocksdb, sql or sql-rocksdb. */
+/** Runs a job on a local Flink cluster. The variant is heap, combiner, rocksdb, sql or sql-rocksdb. */
 public final class Main {
   private Main() {}
 
@@ -36,8 +37,12 @@ public final class Main {
       }
     });
     Harness.awaitStop();
-    // Draining flushes all that the operators hold. The savepoint that follows is not awaited.
-    job.stopWithSavepoint(true, Settings.DIR.resolve("savepoint").toUri().toString(), SavepointFormatType.NATIVE);
+    // Draining flushes all that the operators hold. Only a transactional sink needs the savepoint that follows.
+    Future<String> savepoint =
+        job.stopWithSavepoint(true, Settings.DIR.resolve("savepoint").toUri().toString(), SavepointFormatType.NATIVE);
+    if (Settings.JOB.equals("orders")) {
+      savepoint.get();
+    }
     return DigestWriter.awaitAll();
   }
 
@@ -47,6 +52,10 @@ public final class Main {
     c.setString("pipeline.generic-types", "false"); // a fallback to Kryo is an error
     c.setString("restart-strategy.type", "none");
     c.setString("execution.checkpointing.interval", Settings.COMMIT_MILLIS + " ms");
+    if (Settings.COMMIT_MILLIS > 1000) {
+      // Otherwise the first checkpoint comes at a random time, and the clock may have to wait for a third.
+      c.setString("execution.checkpointing.min-pause", Settings.COMMIT_MILLIS + " ms");
+    }
     c.setString("execution.checkpointing.dir", Settings.DIR.resolve("checkpoints").toUri().toString());
     c.setString("execution.buffer-timeout.interval", Settings.LIVE ? "5 ms" : "100 ms");
     c.setString("io.tmp.dirs", Settings.DIR.toString());
@@ -77,9 +86,14 @@ public final class Main {
         .build();
     WatermarkStrategy<Event> watermarks = switch (Settings.JOB) {
       case "words", "sum" -> WatermarkStrategy.noWatermarks();
-      default -> WatermarkStrategy.<Event>forBoundedOutOfOrderness(Duration.ofMillis(Settings.LATENESS_MILLIS))
-          .withTimestampAssigner((event, recordTime) -> event.time);
+      case "orders" -> behindBy(Settings.ORDER_DISORDER_MILLIS);
+      default -> behindBy(Settings.LATENESS_MILLIS);
     };
     return env.fromSource(source, watermarks, "events").map(new Meter());
+  }
+
+  private static WatermarkStrategy<Event> behindBy(long millis) {
+    return WatermarkStrategy.<Event>forBoundedOutOfOrderness(Duration.ofMillis(millis))
+        .withTimestampAssigner((event, recordTime) -> event.time);
   }
 }

@@ -11,13 +11,18 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /** Keeps a count and a sum for each key. It emits nothing until the job is drained, and then all its state. */
-final class Totals extends AbstractStreamOperator<Tuple2<String, long[]>>
-    implements OneInputStreamOperator<Tuple2<String, Long>, Tuple2<String, long[]>> {
+final class Totals<T> extends AbstractStreamOperator<Tuple2<String, long[]>>
+    implements OneInputStreamOperator<T, Tuple2<String, long[]>> {
   private static final long serialVersionUID = 1;
 
+  private final Sum<T> sum;
   private final ValueStateDescriptor<long[]> descriptor =
       new ValueStateDescriptor<>("totals", PrimitiveArrayTypeInfo.LONG_PRIMITIVE_ARRAY_TYPE_INFO);
   private transient ValueState<long[]> state;
+
+  Totals(Sum<T> sum) {
+    this.sum = sum;
+  }
 
   @Override
   public void open() throws Exception {
@@ -26,14 +31,12 @@ final class Totals extends AbstractStreamOperator<Tuple2<String, long[]>>
   }
 
   @Override
-  public void processElement(StreamRecord<Tuple2<String, Long>> record) throws Exception {
+  public void processElement(StreamRecord<T> record) throws Exception {
     long[] total = state.value();
     if (total == null) {
-      total = new long[2];
+      total = sum.createAccumulator();
     }
-    total[0]++;
-    total[1] += record.getValue().f1;
-    state.update(total);
+    state.update(sum.add(record.getValue(), total));
   }
 
   @Override

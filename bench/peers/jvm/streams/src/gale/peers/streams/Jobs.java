@@ -149,7 +149,7 @@ final class Jobs {
 
   private static <K, V> KStream<K, V> shuffle(KStream<K, V> rows, Serde<K> keys, Serde<V> values) {
     return rows.peek((key, value) -> Tally.ofThread().sent++)
-        .repartition(Repartitioned.with(keys, values))
+        .repartition(Repartitioned.with(keys, values).withNumberOfPartitions(Settings.PARALLELISM))
         .peek((key, value) -> Tally.ofThread().applied++);
   }
 
