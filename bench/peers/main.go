@@ -47,7 +47,7 @@ func main() {
 	flag.StringVar(&o.work, "work", ".run-peers", "the work `folder`; on a disk, not in memory, or commits cost nothing")
 	flag.StringVar(&o.results, "results", "", "the JSON Lines `file` that results are appended to (default results.jsonl in the work folder)")
 	flag.BoolVar(&o.again, "again", false, "measure also what the results file has already; the newer result counts")
-	flag.BoolVar(&o.keep, "keep", false, "keep topics and input files for the next run (about 110 GB for all)")
+	flag.BoolVar(&o.keep, "keep", false, "keep topics and input files for the next run (about 90 GB for all)")
 	flag.IntVar(&o.port, "port", 29092, "the broker's port on loopback; it also takes the next")
 	flag.StringVar(&o.profile, "profile", "", "write profiles of Gale's timed parts to this `folder`, and record no results")
 	flag.StringVar(&o.against, "against", "", "run only Gale, in turns with the Gale in this `folder`, print the ratios, and record no results")

@@ -88,7 +88,7 @@ func tasks(scale float64) []task {
 	yahoo.keys *= int64(yahoo.copies)
 	// A copy of an auction is no new auction, so Nexmark has only what fits in the page cache.
 	const nexmarkRecords = 140 * million
-	orders := scaled("orders", workload.Orders{}, 28*million)
+	orders := scaled("orders", workload.Orders{}, 30*million)
 	orders.keys = 120_000 // two windows
 	return []task{
 		rate("words", "Word count", "words", words, tunedFlinks...),

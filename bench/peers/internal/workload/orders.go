@@ -37,7 +37,9 @@ var shopPartitions = func() (partitions [shops]int) {
 	return partitions
 }()
 
-func appendShop(dst []byte, shop int64) []byte { return number(dst, "shop-", shop) }
+// appendShop appends a shop's name. With these names the odd and the even partitions have half of the
+// orders each, so an engine that deals partitions out in turn to two tasks gives both the same work.
+func appendShop(dst []byte, shop int64) []byte { return number(dst, "shop-", 1000+shop) }
 
 // shopOf returns the shop of order i, and the numbers that the rest of the order is drawn from.
 func shopOf(i int64) (int64, random) {
