@@ -2,6 +2,8 @@ package state
 
 import (
 	"bytes"
+	"encoding/binary"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/short"
@@ -94,37 +96,53 @@ func (c *change) appendPairs(dst []byte, start, end int) []byte {
 	keys, keyAt := c.keys.Content()
 	olds, oldAt := c.old.Content()
 	values, valueAt := c.values.Content()
-	growth := 0
+	const mostForLengths = 2 * binary.MaxVarintLen32
+	at := len(dst)
+	dst = slices.Grow(dst, int(keyAt[end]-keyAt[start])+int(valueAt[end]-valueAt[start])+mostForLengths*(end-start)+short.Slack)
+	dst = dst[:cap(dst)]
 	for i := start; i < end; i++ {
-		had := !c.old.IsNull(i)
-		has := !c.values.IsNull(i)
-		old := olds[oldAt[i]:oldAt[i+1]]
-		value := values[valueAt[i]:valueAt[i+1]]
-		// A count comes first in many values, so the first byte often spares the call.
-		if had == has && len(old) == len(value) && (len(old) == 0 || old[0] == value[0] && bytes.Equal(old, value)) {
-			c.refs[i] = 0
-			continue
-		}
+		oldStart, oldLen := int(oldAt[i]), int(oldAt[i+1]-oldAt[i])
+		valueStart, valueLen := int(valueAt[i]), int(valueAt[i+1]-valueAt[i])
 		keyLen := int(keyAt[i+1] - keyAt[i])
-		before := len(dst)
-		dst = codec.AppendLengths(dst, keyLen, len(value), has)
-		dst = short.Append(dst, keys[keyAt[i]:], keyLen)
-		dst = short.Append(dst, values[valueAt[i]:], len(value))
-		switch {
-		case had && has && len(old) == len(value):
-		case had && has:
-			growth += len(dst) - before - codec.PairSize(keyLen, len(old))
-		case has:
-			growth += len(dst) - before
-			c.added.count++
-			c.added.bytes += len(value)
-			c.added.largest = max(c.added.largest, len(value))
-		default:
-			growth -= codec.PairSize(keyLen, len(old))
+		has := true
+		// Most values keep their length. A count comes first in many, so the first byte shows that they differ.
+		if oldLen != valueLen || valueLen == 0 || olds[oldStart] == values[valueStart] {
+			if !c.noteChange(i, keyLen) {
+				continue
+			}
+			has = !c.values.IsNull(i)
 		}
+		at += codec.PutLengths(dst[at:], keyLen, valueLen, has)
+		short.Copy(dst[at:], keys[keyAt[i]:], keyLen)
+		at += keyLen
+		short.Copy(dst[at:], values[valueStart:], valueLen)
+		at += valueLen
 	}
-	c.growth += int64(growth)
-	return dst
+	return dst[:at]
+}
+
+// noteChange reports whether a key's value changes, and accounts for that.
+func (c *change) noteChange(i, keyLen int) bool {
+	had := !c.old.IsNull(i)
+	has := !c.values.IsNull(i)
+	old := c.old.Bytes(i)
+	value := c.values.Bytes(i)
+	if had == has && bytes.Equal(old, value) {
+		c.refs[i] = 0
+		return false
+	}
+	if had {
+		c.growth -= int64(codec.PairSize(keyLen, len(old)))
+	}
+	if has {
+		c.growth += int64(codec.PairSize(keyLen, len(value)))
+	}
+	if !had {
+		c.added.count++
+		c.added.bytes += len(value)
+		c.added.largest = max(c.added.largest, len(value))
+	}
+	return true
 }
 
 func (c *change) dropColumns() {

@@ -58,8 +58,8 @@ func (p *Part) Load(id, previous BatchID, chunks []Keys) (*Touched, error) {
 	if len(l.groups) > 0 {
 		p.last.rows = len(l.groups)
 		p.last.keys = len(c.refs)
-		p.last.keyBytes = l.keyBytes
-		p.last.valueBytes = l.valueBytes
+		p.last.keyBytes = c.keys.Size()
+		p.last.valueBytes = c.old.Size()
 	}
 	touched := &Touched{Groups: make([][]uint32, len(chunks)), Keys: c.keys, Values: c.old}
 	for i, chunk := range chunks {
@@ -75,9 +75,12 @@ type loader struct {
 	sortedKeys []byte
 	change     *change
 	// groups has the index of each row's key, by the row's origin.
-	groups               []uint32
-	keys, values         *batch.Builder
-	keyBytes, valueBytes int
+	groups       []uint32
+	keys, values *batch.Builder
+	// bytesLeft is what the column of values can still take.
+	bytesLeft int
+	// keySpans has the keys of the shard in hand.
+	keySpans []batch.Span
 	// room is kept in a new key's entry, so that its first value seldom has to move it.
 	room int
 }
@@ -94,6 +97,8 @@ func (p *Part) newLoader(id BatchID) *loader {
 		groups:     make([]uint32, rows),
 		keys:       batch.NewBuilder(batch.Bytes),
 		values:     batch.NewBuilder(batch.Bytes),
+		keySpans:   make([]batch.Span, 0, min(keys, 2*rows/len(p.staged)+8)),
+		bytesLeft:  math.MaxInt32,
 		room:       p.room,
 	}
 	valueBytes := min(scaled(p.last.valueBytes), 2*p.last.valueBytes)
@@ -132,6 +137,11 @@ func (l *loader) load(sh *shard, rows []hot.Row) error {
 		if err := l.group(&sh.hot, hot.RunAt(rows, at), start, &stored); err != nil {
 			return fmt.Errorf("load %s: %w", sh.table.log, err)
 		}
+	}
+	l.keys.AppendSpans(l.sortedKeys, l.keySpans)
+	l.keySpans = l.keySpans[:0]
+	if !sh.hot.AppendValues(l.values, c.refs[start:], &l.bytesLeft) {
+		return fmt.Errorf("load %s: %w", sh.table.log, errBatchSize)
 	}
 	entries, size := sh.hot.Used()
 	sh.lastAdded.keys = entries - entriesBefore
@@ -198,9 +208,7 @@ func (l *loader) group(h *hot.Table, rows []hot.Row, start int, stored *hot.Tabl
 			group = len(c.refs)
 			c.refs = append(c.refs, at)
 			e.SetGroup(group, reused)
-			if err := l.emit(e); err != nil {
-				return err
-			}
+			l.keySpans = append(l.keySpans, batch.Span{Start: int32(r.Start), Len: int32(len(key))})
 		}
 		l.groups[r.Origin] = uint32(group)
 	}
@@ -216,20 +224,4 @@ func (l *loader) admit(h *hot.Table, t hot.Tag, key []byte, stored *hot.Table) h
 	at := h.Add(t, key, len(value))
 	h.Set(at, value, hot.Present)
 	return at
-}
-
-func (l *loader) emit(e hot.Entry) error {
-	keyLen := e.KeyLen()
-	l.keyBytes += keyLen
-	l.keys.AppendPrefix(e.Content(), keyLen)
-	if !e.Is(hot.Present) {
-		l.values.AppendNull()
-		return nil
-	}
-	l.valueBytes += e.ValueLen()
-	if uint(l.valueBytes) > math.MaxInt32 {
-		return errBatchSize
-	}
-	l.values.AppendPrefix(e.Content()[keyLen:], e.ValueLen())
-	return nil
 }

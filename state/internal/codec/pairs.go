@@ -8,7 +8,7 @@ import (
 // AppendPair appends a pair, as deltas and pages hold them: the key's length, the
 // value's length plus one (zero for a deleted key), the key and the value.
 func AppendPair(dst, key, value []byte, present bool) []byte {
-	dst = AppendLengths(dst, len(key), len(value), present)
+	dst = appendLengths(dst, len(key), len(value), present)
 	dst = append(dst, key...)
 	if present {
 		dst = append(dst, value...)
@@ -16,8 +16,17 @@ func AppendPair(dst, key, value []byte, present bool) []byte {
 	return dst
 }
 
-// AppendLengths appends the start of a pair.
-func AppendLengths(dst []byte, keyLen, valueLen int, present bool) []byte {
+// PutLengths writes the start of a pair into dst, which must have the room, and returns its size.
+func PutLengths(dst []byte, keyLen, valueLen int, present bool) int {
+	if keyLen|(valueLen+1) >= 0x80 || !present {
+		return len(appendLengths(dst[:0], keyLen, valueLen, present))
+	}
+	dst[0] = byte(keyLen)
+	dst[1] = byte(valueLen + 1)
+	return 2
+}
+
+func appendLengths(dst []byte, keyLen, valueLen int, present bool) []byte {
 	valueLen++
 	if !present {
 		valueLen = 0

@@ -21,6 +21,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"math"
 	"math/bits"
 
 	"github.com/galestream/gale/batch"
@@ -96,6 +97,40 @@ func (h *Table) Value(t Tag, key []byte) (value []byte, present bool) {
 		return nil, false
 	}
 	return h.At(r).Value(), true
+}
+
+// AppendValues appends the entries' values to a column of bytes, with a null for each that has none.
+// It stops short and returns false if their bytes, which it takes from room, would leave that negative.
+func (h *Table) AppendValues(to *batch.Builder, refs []Ref, room *int) bool {
+	var buffer [64]batch.Span
+	spans := buffer[:0]
+	for _, r := range refs {
+		e := h.At(r)
+		present := e.Is(Present)
+		if present {
+			*room -= e.ValueLen()
+		}
+		if *room < 0 {
+			return false
+		}
+		start := int(r)*entryAlign + entryHeader + e.KeyLen()
+		// A span cannot reach far into a huge arena.
+		spanned := present && start+e.ValueLen() <= math.MaxInt32
+		if len(spans) == len(buffer) || !spanned && len(spans) > 0 {
+			to.AppendSpans(h.arena, spans)
+			spans = spans[:0]
+		}
+		switch {
+		case spanned:
+			spans = append(spans, batch.Span{Start: int32(start), Len: int32(e.ValueLen())})
+		case present:
+			to.AppendBytes(e.Value())
+		default:
+			to.AppendNull()
+		}
+	}
+	to.AppendSpans(h.arena, spans)
+	return true
 }
 
 // Add inserts a key that is not in the table, with no value but room for one.

@@ -70,7 +70,7 @@ func (s *shuffle) Push(w *task.Work, r task.Rows) error {
 		s.hashes = s.hashAll(s.hashes[:0], keys)
 		p := Keyed(keys, s.hashes, s.inputs.Schema(), r.Values(s.inputs))
 		p.Order = r.Columns[s.Grouping.Order.ID]
-		sendAndRecycleKeys(w, s.To, p)
+		s.send(w, p)
 		return nil
 	}
 	if r.Len() == 0 {
@@ -105,9 +105,19 @@ func (s *shuffle) Flush(w *task.Work) error {
 	}
 	p := Keyed(keys, hashes, s.stateSchema, state)
 	p.Combined = true
-	sendAndRecycleKeys(w, s.To, p)
+	s.send(w, p)
 	if s.Grouping.Forgets() {
 		batch.Recycle(state...)
 	}
 	return nil
+}
+
+// send recycles the part's keys and their hashes.
+func (s *shuffle) send(w *task.Work, p task.Part) {
+	if p.Order == nil {
+		w.SendByShard(s.To, p)
+	} else {
+		w.SendByKey(s.To, p)
+	}
+	batch.Recycle(p.Keys, p.Hashes)
 }

@@ -44,7 +44,8 @@ type Task struct {
 	downstream map[string][]core.TaskID
 	// upstream counts the tasks that send to this one, peers those of this bolt, and siblings its peers on this worker.
 	upstream, peers, siblings int
-	// picked is SendByKey's memory.
+	// sorted is SendByShard's memory, and picked SendByKey's.
+	sorted []int32
 	picked [][]int32
 
 	attempt newestAttempt

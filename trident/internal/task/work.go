@@ -116,6 +116,37 @@ func (w *Work) SendByKey(bolt string, p Part) {
 	w.SendPicked(bolt, p, picked)
 }
 
+// SendByShard is SendByKey for rows whose order matters only within a key. Each task gets its
+// rows in order of shard, which is how its table takes them, so that it reads and writes neighbours together.
+func (w *Work) SendByShard(bolt string, p Part) {
+	hashes := p.Hashes.Uints()
+	var next [state.Shards]int32
+	for _, hash := range hashes {
+		next[uint8(state.ShardOf(hash))]++
+	}
+	total := int32(0)
+	for shard, count := range next {
+		next[shard] = total
+		total += count
+	}
+	sorted := slices.Grow(w.Task.sorted[:0], len(hashes))[:len(hashes)]
+	w.Task.sorted = sorted
+	for row, hash := range hashes {
+		shard := uint8(state.ShardOf(hash))
+		sorted[next[shard]] = int32(row)
+		next[shard]++
+	}
+	tasks := w.Task.Width(bolt)
+	picked := make([][]int32, tasks)
+	start := int32(0)
+	for shard, end := range next {
+		owner := state.Owner(shard, tasks)
+		picked[owner] = sorted[start-int32(len(picked[owner])) : end]
+		start = end
+	}
+	w.SendPicked(bolt, p, picked)
+}
+
 // SendPicked gives each task of a bolt a copy of the rows that are picked for it.
 func (w *Work) SendPicked(bolt string, p Part, picked [][]int32) {
 	for index, rows := range picked {
