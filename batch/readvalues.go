@@ -260,7 +260,21 @@ func (f *readField) setSlices(to places, c *Column, from int) bool {
 	return f.parts[0].setRun(elements, c.Elements(), int(first))
 }
 
+// textMap makes the commonest kind of map, for which reflection would cost as much again.
+func textMap(entries *Column, from, count int) map[string]string {
+	keys, values := entries.Field(0), entries.Field(1)
+	texts := make(map[string]string, count)
+	for e := from; e < from+count; e++ {
+		texts[keys.Text(e)] = values.Text(e)
+	}
+	return texts
+}
+
 func (f *readField) setMap(m reflect.Value, entries *Column, from, count int) error {
+	if texts, ok := m.Addr().Interface().(*map[string]string); ok && entries.Field(1).typ == String && !entries.Field(1).HasNulls() {
+		*texts = textMap(entries, from, count)
+		return nil
+	}
 	m.Set(reflect.MakeMapWithSize(f.goType, count))
 	key := reflect.New(f.goType.Key()).Elem()
 	value := reflect.New(f.goType.Elem()).Elem()
