@@ -90,6 +90,8 @@ type accessLogDecoder struct {
 	columns []column
 	reading reading
 	lineage lineage.Tracker
+	// lastDate is the last text that isDate passed.
+	lastDate []byte
 }
 
 func (d *accessLogDecoder) Decode(records *batch.Records) (batch.Decoded, error) {
@@ -120,7 +122,7 @@ func (d *accessLogDecoder) appendRow(text []byte) error {
 	if !utf8.Valid(text) {
 		return notUTF8(text, 0)
 	}
-	line, err := splitLogLine(text)
+	line, err := d.splitLine(text)
 	if err != nil {
 		return fmt.Errorf("this is no line of a common or combined log: %w", err)
 	}
@@ -135,10 +137,10 @@ func (d *accessLogDecoder) appendRow(text []byte) error {
 	return nil
 }
 
-// splitLogLine ignores what follows the agent, where servers are often set to log more:
+// splitLine ignores what follows the agent, where servers are often set to log more:
 //
 //	ip identity user [time] "method path protocol" status bytes "referrer" "agent"
-func splitLogLine(text []byte) (line [logFieldCount][]byte, _ error) {
+func (d *accessLogDecoder) splitLine(text []byte) (line [logFieldCount][]byte, _ error) {
 	if bytes.IndexByte(text, '\n') >= 0 {
 		return line, errors.New("it has several lines")
 	}
@@ -153,7 +155,7 @@ func splitLogLine(text []byte) (line [logFieldCount][]byte, _ error) {
 		return line, errors.New("it has a further field before the time, such as the name of a virtual host")
 	}
 	// A client chooses its user name, so a wrong split must not pass.
-	if !times.IsDate(when) {
+	if !d.isDate(when) {
 		return line, errors.New("it has no time in its brackets")
 	}
 	line[logIP] = ip
@@ -183,22 +185,41 @@ func splitLogLine(text []byte) (line [logFieldCount][]byte, _ error) {
 	return line, nil
 }
 
+func (d *accessLogDecoder) isDate(text []byte) bool {
+	if len(text) > 0 && bytes.Equal(text, d.lastDate) {
+		return true
+	}
+	if !times.IsDate(text) {
+		return false
+	}
+	d.lastDate = append(d.lastDate[:0], text...)
+	return true
+}
+
 func isLoggedNumber(text []byte) bool {
 	return string(text) == "-" || len(text) > 0 && lex.AllDigits(text)
 }
 
 // cutQuoted wants a space or nothing after the closing quote. A backslash escapes the byte after it.
 func cutQuoted(text []byte) (inside, rest []byte, ok bool) {
-	for i := 1; i < len(text) && text[0] == '"'; i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			rest, spaced := bytes.CutPrefix(text[i+1:], []byte(" "))
-			return text[1:i], rest, spaced || len(rest) == 0
+	if len(text) == 0 || text[0] != '"' {
+		return nil, nil, false
+	}
+	for end := 1; ; end++ {
+		n := bytes.IndexByte(text[end:], '"')
+		if n < 0 {
+			return nil, nil, false
+		}
+		end += n
+		backslashes := 0
+		for text[end-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			rest, spaced := bytes.CutPrefix(text[end+1:], []byte(" "))
+			return text[1:end], rest, spaced || len(rest) == 0
 		}
 	}
-	return nil, nil, false
 }
 
 // splitRequest returns nils for what is no HTTP request, such as the start of a TLS handshake.

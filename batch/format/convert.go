@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -43,6 +44,7 @@ type column struct {
 	rowSize          int
 	unescaped, bytes []byte
 	spans            []batch.Span
+	lastTime         parsedTime
 	// lacking has the rows of this batch whose records do not have the field, if it is wanted.
 	lacking []int32
 }
@@ -471,8 +473,28 @@ func (c *column) convertBytes(text []byte) (err error) {
 	return err
 }
 
+// parsedTime is a text, and the time that it spells.
+type parsedTime struct {
+	text    []byte
+	written times.Written
+}
+
+// parseTime spares the parsing of a text that the last row had too, as most lines of a log do.
+func (c *column) parseTime(text []byte, learnt func() locale.Locale) (times.Written, error) {
+	quoted := c.found.Class&jsonscan.AnyString != 0
+	repeatable := quoted && learnt == nil && len(text) > 0
+	if repeatable && bytes.Equal(text, c.lastTime.text) {
+		return c.lastTime.written, nil
+	}
+	t, err := times.Parse(text, quoted, epoch.Unit(c.TimeUnit), locale.Order(c.DateOrder), learnt)
+	if repeatable && err == nil {
+		c.lastTime = parsedTime{text: append(c.lastTime.text[:0], text...), written: t}
+	}
+	return t, err
+}
+
 func (c *column) convertTime(text []byte, learnt func() locale.Locale) error {
-	t, err := times.Parse(text, c.found.Class&jsonscan.AnyString != 0, epoch.Unit(c.TimeUnit), locale.Order(c.DateOrder), learnt)
+	t, err := c.parseTime(text, learnt)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/galestream/gale/batch/format/internal/lex"
 	"github.com/galestream/gale/batch/format/internal/locale"
@@ -180,7 +181,10 @@ func (r *timeReader) word(word string) bool {
 
 func (r *timeReader) skip(set string) []byte {
 	rest := r.text[r.at:]
-	n := len(rest) - len(bytes.TrimLeft(rest, set))
+	n := 0
+	for n < len(rest) && strings.IndexByte(set, rest[n]) >= 0 {
+		n++
+	}
 	r.at += n
 	return rest[:n]
 }
