@@ -92,3 +92,16 @@ func TestASinkGetsArchivesRowsInOrder(t *testing.T) {
 		t.Errorf("the sink got %d bytes, which are not the input's %d in order", got.Len(), want.Len())
 	}
 }
+
+func TestAnArchiveThatEndsWithABatchMayBeDeleted(t *testing.T) {
+	scenario(t, "bounded", "*.gz", false, func(j *job) {
+		j.write("a.gz", zipped("a1\na2\n"))
+		j.age("a.gz", 1)
+		j.write("b.gz", zipped("b1\n"))
+		j.anyOrder = true
+		j.take(2)
+		j.stop()
+		j.remove("a.gz")
+		j.expect("a1 a2 b1")
+	})
+}

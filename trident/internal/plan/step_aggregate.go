@@ -143,7 +143,13 @@ func (a *PartitionAggregate) bind(n *Node) {
 	n.makeGroups(a.grouping)
 }
 
-func (a *PartitionAggregate) reads(*Node, liveColumns) Columns { return a.grouping.Reads() }
+// reads asks for the order, which it does not need, so that a source keeps it.
+func (a *PartitionAggregate) reads(n *Node, _ liveColumns) Columns {
+	if a.grouping.Merges() {
+		return a.grouping.Reads()
+	}
+	return a.grouping.Reads().With(n.Inputs[0].Order)
+}
 
 func (a *PartitionAggregate) explain() string { return describe(a.grouping) + " in this task" }
 

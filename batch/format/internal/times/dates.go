@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/galestream/gale/batch/format/internal/lex"
 	"github.com/galestream/gale/batch/format/internal/locale"
@@ -181,10 +180,7 @@ func (r *timeReader) word(word string) bool {
 
 func (r *timeReader) skip(set string) []byte {
 	rest := r.text[r.at:]
-	n := 0
-	for n < len(rest) && strings.IndexByte(set, rest[n]) >= 0 {
-		n++
-	}
+	n := len(rest) - len(bytes.TrimLeft(rest, set))
 	r.at += n
 	return rest[:n]
 }

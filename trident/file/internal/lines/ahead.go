@@ -46,17 +46,22 @@ func (r *reader) beginAhead(ctx context.Context) int {
 	return len(front)
 }
 
-// passTurn puts the first file in the queue behind the others that are under way, if their order does not matter.
-func (r *reader) passTurn(ctx context.Context) {
+// passTurn puts the file that has just given a chunk behind the others that are under way, if their order does not matter.
+func (r *reader) passTurn(ctx context.Context, e *entry) error {
 	if r.follow {
-		return
+		return nil
+	}
+	// If that was its last chunk, the file must be stored as read to its end.
+	next, err := r.next(ctx)
+	if err != nil || next != e {
+		return err
 	}
 	underWay := r.beginAhead(ctx)
 	if r.anyOrder && underWay > 1 {
-		first := r.queue[0]
 		copy(r.queue, r.queue[1:underWay])
-		r.queue[underWay-1] = first
+		r.queue[underWay-1] = e
 	}
+	return nil
 }
 
 // readAhead is a decoder that runs in a goroutine.

@@ -162,7 +162,9 @@ func (r *reader) Read(ctx context.Context, limit coordinator.Limit, emit func(*b
 			return coordinator.Progress{Moved: r.report(), More: len(r.queue) > 0}, nil
 		}
 		emit(e.cursor.cut(&limit))
-		r.passTurn(ctx)
+		if err := r.passTurn(ctx, e); err != nil {
+			return coordinator.Progress{}, err
+		}
 	}
 }
 
