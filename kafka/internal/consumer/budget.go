@@ -15,10 +15,10 @@ const (
 	leastBudget = 2 * recordbatch.DecompressorSize
 	// ownBudget is that of a reader that shares none, as a spout's does.
 	ownBudget = 128 << 20
-	// prefetchBytes is as much of the queue as is of use to one reader: a fetch, and room to begin on the next.
-	prefetchBytes = 3 << 20
-	// fetchBytes is the most that one fetch asks for, with its framing.
-	fetchBytes   = 2 << 20
+	// prefetchBytes is as much of the queue as is of use to one reader: enough to last while its next fetch is answered.
+	prefetchBytes = 4 << 20
+	// fetchBytes is the most that one fetch asks for, with its framing. A broker takes twice the CPU for fetches of 2 MiB.
+	fetchBytes   = 8 << 20
 	fetchFraming = 64 << 10
 )
 
