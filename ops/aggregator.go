@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -12,11 +13,20 @@ type Aggregator struct {
 	Name string
 	// Bind checks the aggregator against its input when the pipeline is built.
 	Bind func(in batch.Schema) (Aggregation, error)
+	// Filters has those that Where was given.
+	Filters []Function
 }
 
 // As names the result's column. A new name keeps a table's stored state.
 func (a Aggregator) As(name string) Aggregator {
 	a.Name = name
+	return a
+}
+
+// Where has the aggregator see only the rows that a filter keeps, as FILTER does in SQL. The other
+// rows still count for the other aggregators, and make their group exist. The filter adds no columns.
+func (a Aggregator) Where(filter Function) Aggregator {
+	a.Filters = append(slices.Clip(a.Filters), filter)
 	return a
 }
 
@@ -42,6 +52,9 @@ type Aggregation struct {
 	Forgets bool
 	// NewAccumulator is called once in each task.
 	NewAccumulator func() Accumulator
+	// ForChanges, if set, has the State, Forgets and NewAccumulator that take the place of these on
+	// a change stream, for an aggregator that needs more state to be a Remover.
+	ForChanges *Aggregation
 }
 
 // Kind says what an aggregator does with its rows. A pipeline goes by it to find
@@ -86,6 +99,14 @@ type Merger interface {
 	Accumulator
 	// Merge adds row i of another accumulator's State to group groups[i].
 	Merge(groups []uint32, state []*batch.Column) error
+}
+
+// Remover is an Accumulator that can follow a change stream. If it is also a Merger, rows are combined
+// before the shuffle, so that it must take the removal of a row which only a later Merge brings.
+type Remover interface {
+	Accumulator
+	// Remove undoes the adding of row i to group groups[i].
+	Remove(groups []uint32, in *batch.Batch) error
 }
 
 // Spreader is a Merger with a quicker way to merge one row into a run of groups,

@@ -33,6 +33,13 @@ func (c *counter) Add(groups []uint32, _ *batch.Batch) error {
 	return nil
 }
 
+func (c *counter) Remove(groups []uint32, _ *batch.Batch) error {
+	for _, g := range groups {
+		c.counts[g]--
+	}
+	return nil
+}
+
 func (c *counter) Merge(groups []uint32, state []*batch.Column) error {
 	for i, n := range state[0].Ints() {
 		c.counts[groups[i]] += n

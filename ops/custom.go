@@ -35,6 +35,15 @@ func Combiner[State, In, Result any](name string, add func(*State, In), merge fu
 	return customOf(name, custom[State, In, Result]{add: add, merge: merge, result: result})
 }
 
+// Reversible is a [Reducer] that can follow a change stream: remove undoes what add did with the same row.
+// The result must depend only on the rows that stand, and not on their order.
+func Reversible[State, In, Result any](name string, add, remove func(*State, In), result func(State) Result) Aggregator {
+	if remove == nil {
+		add = nil
+	}
+	return customOf(name, custom[State, In, Result]{add: add, remove: remove, result: result})
+}
+
 func customOf[State, In, Result any](name string, c custom[State, In, Result]) Aggregator {
 	return Aggregator{Name: name, Bind: func(in batch.Schema) (Aggregation, error) {
 		c := c
@@ -55,19 +64,23 @@ func customOf[State, In, Result any](name string, c custom[State, In, Result]) A
 			Signature: fmt.Sprintf("%s%v with state %v", name, in.Select(reads), c.schema),
 			Reads:     reads, State: append(types, batch.Bool), Check: c.check,
 			NewAccumulator: func() Accumulator {
-				if c.merge == nil {
+				switch {
+				case c.merge != nil:
+					return &mergingCustom[State, In, Result]{c}
+				case c.remove != nil:
+					return &removingCustom[State, In, Result]{c}
+				default:
 					return new(c)
 				}
-				return &mergingCustom[State, In, Result]{c}
 			},
 		}, nil
 	}}
 }
 
 type custom[State, In, Result any] struct {
-	add    func(*State, In)
-	merge  func(*State, State)
-	result func(State) Result
+	add, remove func(*State, In)
+	merge       func(*State, State)
+	result      func(State) Result
 
 	rows   *batch.Reader[In]
 	schema batch.Schema
@@ -160,12 +173,16 @@ func (c *custom[State, In, Result]) eachStored(state []*batch.Column, f func(row
 }
 
 func (c *custom[State, In, Result]) Add(groups []uint32, in *batch.Batch) error {
+	return c.apply(groups, in, c.add)
+}
+
+func (c *custom[State, In, Result]) apply(groups []uint32, in *batch.Batch, f func(*State, In)) error {
 	var row In
 	for i, g := range groups {
 		if err := c.rows.Read(in, i, &row); err != nil {
 			return err
 		}
-		c.add(&c.states[g], row)
+		f(&c.states[g], row)
 		c.used[g] = true
 	}
 	return nil
@@ -206,4 +223,10 @@ func (c *mergingCustom[State, In, Result]) Merge(groups []uint32, state []*batch
 			c.states[g], c.used[g] = s, true
 		}
 	})
+}
+
+type removingCustom[State, In, Result any] struct{ custom[State, In, Result] }
+
+func (c *removingCustom[State, In, Result]) Remove(groups []uint32, in *batch.Batch) error {
+	return c.apply(groups, in, c.remove)
 }

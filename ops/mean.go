@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/galestream/gale/batch"
 )
@@ -15,7 +17,7 @@ func Mean(name string) Aggregator {
 // WideMean is [Mean] over a [WideSum], so no value is too large for it.
 func WideMean(name string) Aggregator {
 	return Aggregator{Name: "mean", Bind: func(in batch.Schema) (Aggregation, error) {
-		a, err := WideSum(name).Bind(in)
+		a, err := wideSumOf(name, in)
 		if err != nil {
 			return Aggregation{}, err
 		}
@@ -26,55 +28,96 @@ func WideMean(name string) Aggregator {
 }
 
 // meanOf makes a mean of a sum.
-func meanOf(a Aggregation) Aggregation {
-	newSum := a.NewAccumulator
-	a.State = []batch.Type{batch.Float, a.State[0], batch.Int}
-	a.NewAccumulator = func() Accumulator { return &mean{sum: newSum().(Merger)} }
+func meanOf(sum Aggregation) Aggregation {
+	a := withCount(sum, batch.Float, means)
+	a.ForChanges = new(withCount(*cmp.Or(sum.ForChanges, &sum), batch.Float, means))
 	return a
 }
 
-type mean struct {
-	sum   Merger
-	count counter
+// removable gives a sum its form for change streams, which needs a count to know when it is null again.
+func removable(sum Aggregation) Aggregation {
+	sum.ForChanges = new(withCount(*cmp.Or(sum.ForChanges, &sum), sum.State[0], sumsOrNulls))
+	return sum
 }
 
-func (m *mean) Init(n int) {
-	m.sum.Init(n)
-	m.count.Init(n)
+// withCount has a sum count its values too. Its state is a result that is made of the two, the sum's state and the count.
+func withCount(sum Aggregation, result batch.Type, finish func(sums *batch.Column, counts []int64) *batch.Column) Aggregation {
+	newSum := sum.NewAccumulator
+	sum.State = slices.Concat([]batch.Type{result}, sum.State, []batch.Type{batch.Int})
+	sum.NewAccumulator = func() Accumulator { return &countedSum{sum: newSum().(Merger), finish: finish} }
+	return sum
 }
 
-func (m *mean) Size() int { return m.sum.(Sizer).Size() + m.count.Size() }
-
-func (m *mean) Load(state []*batch.Column) error {
-	return errors.Join(m.sum.Load(state[1:2]), m.count.Load(state[2:]))
+type countedSum struct {
+	sum    Merger
+	count  counter
+	finish func(sums *batch.Column, counts []int64) *batch.Column
 }
 
-func (m *mean) Add(groups []uint32, in *batch.Batch) error {
+func (c *countedSum) Init(n int) {
+	c.sum.Init(n)
+	c.count.Init(n)
+}
+
+func (c *countedSum) Size() int { return c.sum.(Sizer).Size() + c.count.Size() }
+
+func (c *countedSum) Load(state []*batch.Column) error {
+	last := len(state) - 1
+	return errors.Join(c.sum.Load(state[1:last]), c.count.Load(state[last:]))
+}
+
+func (c *countedSum) Add(groups []uint32, in *batch.Batch) error {
+	c.countValues(groups, in.Column(0), 1)
+	return c.sum.Add(groups, in)
+}
+
+// Remove is called only on a change stream, where the sum is a Remover.
+func (c *countedSum) Remove(groups []uint32, in *batch.Batch) error {
+	c.countValues(groups, in.Column(0), -1)
+	return c.sum.(Remover).Remove(groups, in)
+}
+
+func (c *countedSum) countValues(groups []uint32, values *batch.Column, weight int64) {
 	for row, g := range groups {
-		if !in.Column(0).IsNull(row) {
-			m.count.counts[g]++
+		if !values.IsNull(row) {
+			c.count.counts[g] += weight
 		}
 	}
-	return m.sum.Add(groups, in)
 }
 
-func (m *mean) Merge(groups []uint32, state []*batch.Column) error {
-	return errors.Join(m.sum.Merge(groups, state[1:2]), m.count.Merge(groups, state[2:]))
+func (c *countedSum) Merge(groups []uint32, state []*batch.Column) error {
+	last := len(state) - 1
+	return errors.Join(c.sum.Merge(groups, state[1:last]), c.count.Merge(groups, state[last:]))
 }
 
-func (m *mean) State() ([]*batch.Column, error) {
-	sums, sumErr := m.sum.State()
-	counts, countErr := m.count.State()
+func (c *countedSum) State() ([]*batch.Column, error) {
+	sums, sumErr := c.sum.State()
+	counts, countErr := c.count.State()
 	if err := errors.Join(sumErr, countErr); err != nil {
 		return nil, err
 	}
+	return slices.Concat([]*batch.Column{c.finish(sums[0], counts[0].Ints())}, sums, counts), nil
+}
+
+func means(sums *batch.Column, counts []int64) *batch.Column {
 	means := batch.NewBuilder(batch.Float)
-	for g, n := range counts[0].Ints() {
+	for g, n := range counts {
 		if n == 0 {
 			means.AppendNull()
 		} else {
-			means.AppendFloat(floatAt(sums[0], g) / float64(n))
+			means.AppendFloat(floatAt(sums, g) / float64(n))
 		}
 	}
-	return []*batch.Column{means.Finish(), sums[0], counts[0]}, nil
+	return means.Finish()
+}
+
+func sumsOrNulls(sums *batch.Column, counts []int64) *batch.Column {
+	rows := make([]int32, len(counts))
+	for g, n := range counts {
+		rows[g] = int32(g)
+		if n == 0 {
+			rows[g] = int32(len(counts))
+		}
+	}
+	return sums.WithNull().Gather(rows)
 }

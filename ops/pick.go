@@ -34,7 +34,11 @@ type rule struct{ less, greater, always bool }
 
 func pickOf(name, columnName string, kind Kind, r rule, kinds ...batch.Kind) Aggregator {
 	return overColumn(name, columnName, func(in batch.Field) Aggregation {
-		return Aggregation{Kind: kind, State: []batch.Type{in.Type}, Forgets: !isText(in), NewAccumulator: func() Accumulator { return newPicker(in.Type, r) }}
+		a := Aggregation{Kind: kind, State: []batch.Type{in.Type}, Forgets: !isText(in), NewAccumulator: func() Accumulator { return newPicker(in.Type, r) }}
+		if r.less || r.greater {
+			a.ForChanges = extremeOfMembers(in, r.greater)
+		}
+		return a
 	}, kinds...)
 }
 

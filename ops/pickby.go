@@ -27,6 +27,7 @@ func pickBy(what, name, by string, kind Kind) Aggregator {
 			Signature: fmt.Sprintf("%s(%s %v, %s %v)", what, name, in[value].Type, by, in[order].Type),
 			Kind:      kind,
 			Reads:     []int{value, order}, State: []batch.Type{in[value].Type, batch.Bytes},
+			ForChanges:     extremeOfMembers(in[value], kind == KeepsLargest),
 			NewAccumulator: func() Accumulator { return &byPicker{schema: in[value : value+1], largest: kind == KeepsLargest} },
 		}, nil
 	}}

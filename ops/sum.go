@@ -16,12 +16,16 @@ import (
 // 128-bit decimal with the input's scale, which can be read into a
 // [batch.Decimal], or into a Go integer where it fits. A decimal of 2^96 units
 // of its scale or more is a dead letter, so that no few rows can fill the sum.
-// A sum of floats is a float, and its rounding depends on the batching.
-func Sum(name string) Aggregator { return overColumn("sum", name, sumOf, numeric...) }
+// A sum of floats is a float, and its rounding depends on the batching, but on a change
+// stream it is the true sum, rounded once.
+func Sum(name string) Aggregator {
+	return overColumn("sum", name, func(in batch.Field) Aggregation { return removable(sumOf(in)) }, numeric...)
+}
 
 func sumOf(in batch.Field) Aggregation {
 	if in.Type.Kind == batch.KindFloat {
-		return Aggregation{State: []batch.Type{batch.Float}, Forgets: true, NewAccumulator: func() Accumulator {
+		whole := &Aggregation{State: []batch.Type{batch.Float, batch.Bytes}, NewAccumulator: func() Accumulator { return new(wholeFloatSums) }}
+		return Aggregation{State: []batch.Type{batch.Float}, Forgets: true, ForChanges: whole, NewAccumulator: func() Accumulator {
 			return &floatSum{cells[float64]{access: floats, typ: batch.Float}}
 		}}
 	}

@@ -1,6 +1,6 @@
 //go:build !purego
 
-package ops
+package wide
 
 import (
 	"math/bits"
@@ -12,11 +12,11 @@ import (
 // This fails to compile unless a Num has the size of four words.
 var _ [unsafe.Sizeof([4]uint64{})]byte = [unsafe.Sizeof(decimal256.Num{})]byte{}
 
-// addWords adds a number that is given from its lowest word up. It changes the sum in place, where Arrow's
-// own Add copies its operands and its result. BenchmarkWideSum measures it, and with -tags purego its twin.
+// Add adds a number that is given from its lowest word up. It changes the sum in place, where Arrow's
+// own method copies its operands and its result. BenchmarkWideSum measures it, and with -tags purego its twin.
 //
 // Invariant: a Num is just its four words, the lowest first. TestWideSumAgreesWithBigArithmetic checks that.
-func addWords(sum *decimal256.Num, a, b, c, d uint64) {
+func Add(sum *decimal256.Num, a, b, c, d uint64) {
 	words := (*[4]uint64)(unsafe.Pointer(sum))
 	var carry uint64
 	words[0], carry = bits.Add64(words[0], a, 0)

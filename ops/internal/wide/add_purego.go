@@ -1,6 +1,6 @@
 //go:build purego
 
-package ops
+package wide
 
 import (
 	"math/bits"
@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
 )
 
-// addWords adds a number that is given from its lowest word up.
-func addWords(sum *decimal256.Num, a, b, c, d uint64) {
+// Add adds a number that is given from its lowest word up.
+func Add(sum *decimal256.Num, a, b, c, d uint64) {
 	old := sum.Array()
 	a, carry := bits.Add64(old[0], a, 0)
 	b, carry = bits.Add64(old[1], b, carry)

@@ -1,0 +1,2 @@
+// Package wide adds to a 256-bit decimal in place.
+package wide

@@ -1,0 +1,221 @@
+package ops
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/multiset"
+	"github.com/galestream/gale/internal/radix"
+)
+
+// CountDistinct counts a column's distinct values exactly, into an int column named "distinct". A table keeps every
+// value of every group, on disk where there are many, and an update costs about the same however many there are.
+// [ApproxDistinct] needs at most 8 KiB for a group.
+func CountDistinct(name string) Aggregator {
+	of := func(counted bool) Aggregation {
+		return Aggregation{Kind: IgnoresRepeats, State: []batch.Type{batch.Int, batch.Bytes}, NewAccumulator: func() Accumulator {
+			return &members{merger: multiset.Merger{Counted: counted}}
+		}}
+	}
+	a := overColumn("count_distinct", name, func(batch.Field) Aggregation {
+		a := of(false)
+		a.ForChanges = new(of(true))
+		return a
+	})
+	return a.As("distinct")
+}
+
+// extremeOfMembers is the form that a minimum or a maximum takes when rows can be removed. Its
+// input is the value, and then the column to go by if that is another.
+func extremeOfMembers(value batch.Field, largest bool) *Aggregation {
+	return &Aggregation{State: []batch.Type{value.Type, batch.Bytes}, NewAccumulator: func() Accumulator {
+		return &members{merger: multiset.Merger{Counted: true}, picks: batch.Schema{value}, largest: largest}
+	}}
+}
+
+// members keeps each group's values as a multiset. Rows go into one log for all groups, which State sorts.
+type members struct {
+	// picks has the result's column if that is the first member, and is nil if the result is their number.
+	picks   batch.Schema
+	largest bool
+	merger  multiset.Merger
+	// stored has what Load gave each group. It is not copied out of its column.
+	stored [][]byte
+	loaded int
+	log    memberLog
+}
+
+// memberLog is changes to multisets. A key in it begins with its group.
+type memberLog struct {
+	keys, payloads       []byte
+	keyEnds, payloadEnds []int32
+	counts               []int64
+}
+
+const groupSize = 4
+
+func (l *memberLog) begin(group uint32) {
+	if len(l.keyEnds) == 0 {
+		l.keyEnds = append(l.keyEnds, 0)
+		l.payloadEnds = append(l.payloadEnds, 0)
+	}
+	l.keys = binary.BigEndian.AppendUint32(l.keys, group)
+}
+
+// end follows begin, and the appending of a key.
+func (l *memberLog) end(payload []byte, count int64) {
+	l.payloads = append(l.payloads, payload...)
+	l.keyEnds = append(l.keyEnds, int32(len(l.keys)))
+	l.payloadEnds = append(l.payloadEnds, int32(len(l.payloads)))
+	l.counts = append(l.counts, count)
+}
+
+func (l *memberLog) key(i int32) []byte { return l.keys[l.keyEnds[i]:l.keyEnds[i+1]] }
+
+// take sums up the first of some sorted changes and those that have its group and key. It returns the rest.
+func (l *memberLog) take(sorted []int32) (multiset.Member, []int32) {
+	first := sorted[0]
+	key := l.key(first)
+	m := multiset.Member{Key: key[groupSize:], Payload: l.payloads[l.payloadEnds[first]:l.payloadEnds[first+1]], Count: l.counts[first]}
+	for sorted = sorted[1:]; len(sorted) > 0 && bytes.Equal(l.key(sorted[0]), key); sorted = sorted[1:] {
+		m.Count += l.counts[sorted[0]]
+	}
+	return m, sorted
+}
+
+func (l *memberLog) reset() {
+	*l = memberLog{keys: l.keys[:0], payloads: l.payloads[:0], keyEnds: l.keyEnds[:0], payloadEnds: l.payloadEnds[:0], counts: l.counts[:0]}
+}
+
+func (m *members) Init(n int) { m.stored = grown(m.stored, n) }
+
+func (m *members) Size() int {
+	const perChange = 16
+	return sizeOf(m.stored) + m.loaded + len(m.log.keys) + len(m.log.payloads) + perChange*len(m.log.counts)
+}
+
+func (m *members) Load(state []*batch.Column) error {
+	m.Init(state[1].Len())
+	for g := range m.stored {
+		m.stored[g] = state[1].Bytes(g)
+	}
+	m.loaded = state[1].Size()
+	return nil
+}
+
+func (m *members) Add(groups []uint32, in *batch.Batch) error {
+	m.note(groups, in, 1)
+	return nil
+}
+
+func (m *members) Remove(groups []uint32, in *batch.Batch) error {
+	m.note(groups, in, -1)
+	return nil
+}
+
+func (m *members) note(groups []uint32, in *batch.Batch, count int64) {
+	columns := in.Columns()
+	value, by := columns[0], columns[len(columns)-1]
+	var payloads *batch.Column
+	if m.picks != nil {
+		payloads = batch.EncodeRows(columns[:1], in.Len())
+	}
+	for row, g := range groups {
+		if value.IsNull(row) || by.IsNull(row) {
+			continue
+		}
+		m.log.begin(g)
+		m.log.keys = by.AppendOrdered(m.log.keys, row, m.largest)
+		if len(columns) > 1 {
+			m.log.keys = value.AppendOrdered(m.log.keys, row, m.largest)
+		}
+		var payload []byte
+		if payloads != nil {
+			payload = payloads.Bytes(row)
+		}
+		m.log.end(payload, count)
+	}
+}
+
+func (m *members) Merge(groups []uint32, state []*batch.Column) error {
+	var member multiset.Member
+	for row, g := range groups {
+		r := multiset.Read(state[1].Bytes(row))
+		for r.Next(&member) {
+			m.log.begin(g)
+			m.log.keys = append(m.log.keys, member.Key...)
+			m.log.end(member.Payload, member.Count)
+		}
+		if r.Err != nil {
+			return r.Err
+		}
+	}
+	return nil
+}
+
+func (m *members) State() ([]*batch.Column, error) {
+	defer m.log.reset()
+	stored := m.stored
+	m.stored = nil
+	m.loaded = 0
+	sorted := radix.Order(m.log.keys, m.log.keyEnds)
+	values := batch.NewBuilder(batch.Bytes)
+	var value []byte
+	for g, old := range stored {
+		m.merger.Begin(old)
+		for len(sorted) > 0 && int(binary.BigEndian.Uint32(m.log.key(sorted[0]))) == g {
+			var change multiset.Member
+			change, sorted = m.log.take(sorted)
+			m.merger.Add(change)
+		}
+		var err error
+		value, err = m.merger.End(value[:0])
+		if err != nil {
+			return nil, err
+		}
+		values.AppendBytes(value)
+	}
+	return m.withResults(values.Finish())
+}
+
+// Spill is for the engine. It moves the members of large groups out of some state, and into their stores.
+func (m *members) Spill(state []*batch.Column, storeOf func(group int) multiset.Store) ([]*batch.Column, error) {
+	values := make([][]byte, state[1].Len())
+	spilled := false
+	for g := range values {
+		values[g] = state[1].Bytes(g)
+		if !multiset.MustSpill(values[g]) {
+			continue
+		}
+		spilled = true
+		var err error
+		values[g], err = multiset.Spill(values[g], storeOf(g), m.merger.Counted)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !spilled {
+		return state, nil
+	}
+	return m.withResults(batch.BytesColumn(values))
+}
+
+// withResults returns the state that has some multisets.
+func (m *members) withResults(values *batch.Column) ([]*batch.Column, error) {
+	if m.picks == nil {
+		counts := batch.NewBuilder(batch.Int)
+		for g := range values.Len() {
+			counts.AppendInt(multiset.Read(values.Bytes(g)).Count)
+		}
+		return []*batch.Column{counts.Finish(), values}, nil
+	}
+	firsts := make([][]byte, values.Len())
+	for g := range firsts {
+		if r := multiset.Read(values.Bytes(g)); r.Count > 0 {
+			firsts[g] = r.First
+		}
+	}
+	results, err := batch.DecodeRows(m.picks, batch.BytesColumn(firsts))
+	return append(results, values), err
+}
