@@ -256,6 +256,13 @@ func (c *column) convertAny(record []byte) error {
 // convertScalar takes the text of the value found, without quotes or escapes. Its problem needs wording by fault.
 func (c *column) convertScalar(text []byte) (problem error) {
 	class := c.found.Class
+	if c.fromConnect && c.Type.Kind != batch.KindTime && takes[c.Type.Kind]&jsonscan.AnyNumber != 0 && class&(jsonscan.AnyString|jsonscan.Object) != 0 {
+		text, problem = c.connectNumber(text)
+		if problem != nil {
+			return problem
+		}
+		class = jsonscan.OtherNumber
+	}
 	switch kind := c.Type.Kind; {
 	case class&takes[kind] == 0 && (!c.takesScalars() || class&(jsonscan.Object|jsonscan.Array) != 0):
 		problem = errWrongType

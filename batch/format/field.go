@@ -58,6 +58,9 @@ type Field struct {
 
 	// source is the struct field that this one was made from, if any.
 	source *tag.Field
+	// fromConnect is set for a field of a change event. inEnvelope, if set, has its keys from the event's start.
+	fromConnect bool
+	inEnvelope  names.Path
 	// anyCase is set in a stream from stored format 1; see names.Path.InAnyCase.
 	anyCase bool
 	// unmarshaler is the value whose method reads the field, if any.
@@ -112,6 +115,7 @@ func (f Field) element() Field {
 	element := f
 	element.Type = elementType(f.Type)
 	element.unmarshaler = nil
+	element.inEnvelope = nil
 	if f.source != nil {
 		element.source = new(tag.Of(f.goType().Elem()))
 		element.readBy(element.source.InJSON())
@@ -165,6 +169,9 @@ func joinPaths(outer, inner string) string {
 
 // keys returns the field's path, name by name.
 func (f Field) keys() names.Path {
+	if f.inEnvelope != nil {
+		return f.inEnvelope
+	}
 	keys := names.Split(f.Path)
 	switch {
 	case f.Path == itself:

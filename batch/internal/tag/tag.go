@@ -49,6 +49,11 @@ func (f Field) Rounds() bool {
 	return slices.ContainsFunc(f.Options, func(option string) bool { return strings.TrimSpace(option) == "round" })
 }
 
+// HasScale reports whether the tag states a decimal's scale.
+func (f Field) HasScale() bool {
+	return slices.ContainsFunc(f.Options, func(option string) bool { return strings.HasPrefix(strings.TrimSpace(option), "scale=") })
+}
+
 // Omits reports whether an option of a gale or a json tag says that the zero value is left out.
 func Omits(option string) bool {
 	option = strings.TrimSpace(option)

@@ -19,8 +19,10 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/batch/format/internal/envelope"
 	"github.com/galestream/gale/batch/format/internal/lineage"
 	"github.com/galestream/gale/batch/format/registry"
+	"github.com/galestream/gale/batch/internal/names"
 	"github.com/galestream/gale/batch/internal/tag"
 )
 
@@ -128,6 +130,30 @@ func (f *schemaFormat) AsOf(version int) batch.Format {
 		older.columns[i].Keys = c.Keys.InAnyCase()
 	}
 	return older
+}
+
+// InEnvelope implements envelope.Rows.
+func (f *schemaFormat) InEnvelope(parts []envelope.Part, texts ...string) batch.Format {
+	opened := &schemaFormat{settings: f.settings}
+	opened.columns = nil
+	for _, part := range parts {
+		for _, i := range part.Columns {
+			c := f.columns[i]
+			if part.Member == "" {
+				opened.subjectSuffix = "-key"
+			} else {
+				c.Name = part.Member + "." + c.Name
+				c.dotted = part.Member + "." + c.dotted
+				c.Path = append([]string{part.Member}, c.Path...)
+				c.Keys = slices.Concat(names.Split(part.Member), c.Keys)
+			}
+			opened.columns = append(opened.columns, c)
+		}
+	}
+	for _, name := range texts {
+		opened.columns = append(opened.columns, Column{}.declaredField(batch.Field{Name: name, Type: batch.String}, format.Field{}))
+	}
+	return opened
 }
 
 func (f *schemaFormat) Without(unread []batch.Member) batch.Format {
