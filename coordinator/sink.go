@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,6 +51,8 @@ type SinkInfo struct {
 	// deliveries, and writes again what follows the marker. Any other output that has gone
 	// back is refused, since its rows may have outlived the marker and would be doubled.
 	Rewinds bool
+	// Deletes is set for an output that can take a change stream: see SinkSpec.Deletes.
+	Deletes bool
 	// Pace is the least time between writes while the sink keeps up, for an output
 	// that is better off with a few large ones.
 	Pace time.Duration
@@ -63,8 +67,39 @@ type SinkSpec struct {
 	// table's new values do. A table of one row is keyed, by no columns.
 	Keyed bool
 	// Keys has indexes in Schema. A key may be null.
-	Keys   []int
-	Logger *slog.Logger
+	Keys []int
+	// Deletes is set for a change stream. The last column of Schema is then DeletedColumn. A row in which that is true
+	// deletes the one with its key, or if the stream has no key one that is equal to it. It has the values that it had.
+	Deletes bool
+	Logger  *slog.Logger
+}
+
+// DeletedColumn names the bool column that marks the deletes among a sink's rows.
+const DeletedColumn = "_deleted"
+
+// RowSchema returns the Schema without any DeletedColumn.
+func (s SinkSpec) RowSchema() batch.Schema {
+	if s.Deletes {
+		return s.Schema[:len(s.Schema)-1]
+	}
+	return s.Schema
+}
+
+// CheckReadsDeletes is CheckColumns for a sink that reads rows into the struct T. It refuses one that would take a delete for a row.
+func CheckReadsDeletes[T any](spec SinkSpec) error {
+	if !spec.Deletes {
+		return nil
+	}
+	reader, err := batch.NewReader[T](spec.Schema)
+	if err == nil && !slices.Contains(reader.Columns(), len(spec.Schema)-1) {
+		err = fmt.Errorf("a change stream has deletes, so %v needs a bool field with the tag `gale:%q`", reflect.TypeFor[T](), DeletedColumn)
+	}
+	return err
+}
+
+// IsDeleted reports whether one of a sink's rows is a delete.
+func (s SinkSpec) IsDeleted(rows *batch.Batch, row int) bool {
+	return s.Deletes && rows.Column(len(s.Schema)-1).Bool(row)
 }
 
 // Marker says that a sink has all of a job's rows up to a txid. The zero Marker

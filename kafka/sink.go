@@ -28,6 +28,7 @@ const commitPace = 100 * time.Millisecond
 // The value is the row as a JSON object, unless [Encoder] is given. A keyed
 // stream's records have a key: a single string column's own bytes, and otherwise
 // a JSON object of the key columns. It decides the partition as in Java's producer.
+// A change stream's deletes are tombstones, so it needs a key.
 // [Key], [Value], [Header] and [Time] choose the columns of each part of a record.
 //
 // Each transaction also stores how far the job has come, in a small compacted
@@ -82,7 +83,7 @@ func (h *history) outcomeOf(marker storedMarker) outcome {
 }
 
 func (s *sink) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, TakesParts: true, Pace: commitPace}
+	return coordinator.SinkInfo{Output: "kafka topic " + s.topic, TakesParts: true, Deletes: true, Pace: commitPace}
 }
 
 // CheckColumns implements [coordinator.ColumnChecker].

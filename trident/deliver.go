@@ -19,6 +19,8 @@ import (
 // of about the last second again. They come with the same id, which is unique to the row:
 // pass it on as an idempotency key. After a graceful stop the next run goes on from the next row.
 //
+// For a change stream, T needs a bool field with the tag `gale:"_deleted"`, which is true for a delete.
+//
 // An error is retried for as long as it takes, unless it is from [ops.Reject], which
 // stops the job and names the row. The context ends when the job stops, which waits for f to return.
 func Deliver[T any](f func(ctx context.Context, id string, row T) error) coordinator.Sink {
@@ -30,7 +32,11 @@ type callback[T any] struct {
 }
 
 func (*callback[T]) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "a function", Unmarked: true, TakesParts: true}
+	return coordinator.SinkInfo{Output: "a function", Unmarked: true, TakesParts: true, Deletes: true}
+}
+
+func (*callback[T]) CheckColumns(spec coordinator.SinkSpec) error {
+	return coordinator.CheckReadsDeletes[T](spec)
 }
 
 func (c *callback[T]) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {

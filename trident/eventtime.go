@@ -36,12 +36,18 @@ func FollowClock() TimeOption { return func(o *timeOptions) { o.FollowClock = tr
 // A row that is behind the watermark still counts in steps without windows, and in
 // its windows that end after the watermark. If a step misses it altogether, its record is also
 // a dead letter. So is that of a row without a time, which reaches no later step.
+//
+// On a change stream it may come anywhere, and the lateness is [NeverLate].
 func (s *Stream) EventTime(column string, lateness time.Duration, options ...TimeOption) *Stream {
+	return s.thenTime(callSite(), eventTimeOf(column, lateness, options).For(s.node))
+}
+
+func eventTimeOf(column string, lateness time.Duration, options []TimeOption) *plan.EventTime {
 	chosen := timeOptions{Column: column, Lateness: lateness, Idle: 10 * time.Second, MaxAhead: time.Hour}
 	for _, option := range options {
 		option(&chosen)
 	}
-	return s.thenTime(callSite(), (*plan.EventTime)(&chosen))
+	return (*plan.EventTime)(&chosen)
 }
 
 // ProcessingTime has windows go by when the job reads a row: its time is that of the clock when its

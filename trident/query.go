@@ -31,13 +31,13 @@ func Forward[Row any](t *Topology, name string) *Table {
 // depend on the query itself, it sees the previous batch's table, and in a DRPC
 // stream the last committed one.
 func (s *Stream) StateQuery(table *Table, keys ...string) *Stream {
-	return s.then(callSite(), &plan.Query{Table: s.refTo(table), By: keys})
+	return s.apply(callSite(), &plan.Query{Table: s.refTo(table), By: keys})
 }
 
 // StateQueryAll makes, for each row, one row for each of a table's rows, whose
 // columns it appends. It sees the table as [Stream.StateQuery] does.
 func (s *Stream) StateQueryAll(table *Table) *Stream {
-	return s.then(callSite(), &plan.Query{Table: s.refTo(table), All: true})
+	return s.apply(callSite(), &plan.Query{Table: s.refTo(table), All: true})
 }
 
 // refTo leaves it to Err to report a table that is nil, or that was found in a folder.

@@ -14,8 +14,9 @@ import (
 //
 // A table's new values and closed windows are keyed, which lets a database update
 // rows in place. They stay so through steps that keep the key and repeat no row.
+// Its [Table.Changes] are keyed too, and bring deletes, so they need a sink that can delete.
 func (s *Stream) To(name string, to coordinator.Sink) {
-	s.then(callSite(), &plan.Sink{Name: name, To: to})
+	s.node.To(callSite(), &plan.Sink{Name: name, To: to})
 }
 
 // ErrMarker is the class of errors that refuse an output which does not belong

@@ -11,6 +11,28 @@ func (t *Topology) Stream(name string, from coordinator.Source, format batch.For
 	return t.stream(t.plan.Add(callSite(), &plan.Source{Name: name, From: from, Format: format}))
 }
 
+// Table reads a source of upserts or of a database's changes, and keeps the newest whole row for
+// each value of the key's columns, nulls included. A record without a value deletes its key, and one
+// with a null in its key is a dead letter. A key's records must all be in one partition.
+//
+// A row of the table is the key, then the format's other columns. [Table.Changes] goes on from it.
+func (t *Topology) Table(name string, from coordinator.Source, format batch.Format, key ...string) *Table {
+	return t.table(t.plan.AddTable(callSite(), name, from, format, key))
+}
+
+// Preload is [Stream.Preload] for a table that [Topology.Table] made.
+func (t *Table) Preload() *Table {
+	t.built().Preload(callSite())
+	return t
+}
+
+// KeyFormat is [Stream.KeyFormat] for a table that [Topology.Table] made. Without it, a key
+// of one string or integer is read as in [Stream.Tombstones], and any other in the rows' format.
+func (t *Table) KeyFormat(keys batch.Format) *Table {
+	t.built().SetKeyFormat(callSite(), keys)
+	return t
+}
+
 // Preload has this stream read to the end that it had at the start before any
 // other stream begins, so that a table which it fills is complete when they look rows up in it.
 func (s *Stream) Preload() *Stream {

@@ -23,22 +23,30 @@ func (s *Stream) then(site string, step plan.Step, others ...*Stream) *Stream {
 	return s.topology.stream(s.node.Then(site, step, nodes...))
 }
 
+// apply adds a function or a lookup.
+func (s *Stream) apply(site string, step plan.Step) *Stream {
+	return s.topology.stream(s.node.Apply(site, step))
+}
+
 // Schema returns the stream's columns.
 func (s *Stream) Schema() batch.Schema { return s.node.Columns.Schema() }
 
 // Each runs a function on every row. The function may drop the row, repeat it,
 // or append columns to it.
-func (s *Stream) Each(f ops.Function) *Stream { return s.then(callSite(), &plan.Each{Function: f}) }
+//
+// On a change stream it sees only the rows that are added. What it makes of each is
+// stored, and taken back when the row is removed. The same goes for Map and lookups.
+func (s *Stream) Each(f ops.Function) *Stream { return s.apply(callSite(), &plan.Each{Function: f}) }
 
 // Map is like [Stream.Each], but the function's columns replace the row's. With
 // [ops.Row] it is also Trident's flatMap. Rows keep their event time.
-func (s *Stream) Map(f ops.Function) *Stream { return s.then(callSite(), &plan.Map{Function: f}) }
+func (s *Stream) Map(f ops.Function) *Stream { return s.apply(callSite(), &plan.Map{Function: f}) }
 
 // Explode makes a row of each element of a list, or each entry of a map, in their order. The row has the
 // other columns and, in place of the list items, the element's fields: items.sku and so on. An element that
 // is no struct is the column items, and an entry is items.key and items.value. An empty or null list makes no row.
 func (s *Stream) Explode(column string) *Stream {
-	return s.then(callSite(), &plan.Explode{Column: column})
+	return s.apply(callSite(), &plan.Explode{Column: column})
 }
 
 // Project keeps only the named columns, in that order. It is never needed for

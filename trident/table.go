@@ -1,6 +1,7 @@
 package trident
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -55,6 +56,9 @@ func (t *Table) HasWindows() bool { return t.reader.Load().HasWindows() }
 // IsRanking reports whether the table came from TopN or BottomN, and so ends in a rank.
 func (t *Table) IsRanking() bool { return t.reader.Load().IsRanking() }
 
+// RankedPer returns, for a ranking in groups, the indexes in Schema of the groups' columns.
+func (t *Table) RankedPer() []int { return slices.Clone(t.reader.Load().Layout.Per) }
+
 // NewValues streams, in each batch, the new row of every key and window that the
 // batch touched, or all rows of every ranking that it changed. A key's last row is
 // the same however the input was batched; how many come before it is not. Keys
@@ -68,21 +72,12 @@ func (t *Table) NewValues() *Stream { return t.topology.stream(t.built().NewValu
 // end. Their event time is the window's last instant, so they can fill longer windows.
 func (t *Table) Closed() *Stream { return t.topology.stream(t.built().Closed(callSite())) }
 
-// TopN keeps, under a name of its own, the n rows with the largest values in a
-// result column: of the table, or of each of its windows. Ties go by key. It is
-// exact also when values fall or keys are deleted, and it may be added to a job,
-// or changed, at any time.
+// Changes streams, for each row that a batch changes, the old row out and the new row in. A key that is deleted
+// or expires has only the first, and a window that [Table.Keep] drops has neither.
 //
-// The ranking is a table whose rows have a further column, rank, from 1. [Rows]
-// returns them in order.
-func (t *Table) TopN(name string, n int, by string) *Table {
-	return t.topology.table(t.built().Rank(callSite(), &plan.Ranking{Name: name, N: n, By: by, Descending: true}))
-}
-
-// BottomN is like [Table.TopN], for the smallest values.
-func (t *Table) BottomN(name string, n int, by string) *Table {
-	return t.topology.table(t.built().Rank(callSite(), &plan.Ranking{Name: name, N: n, By: by}))
-}
+// Whatever is made of a change stream follows it: after each batch, an aggregate, a join or
+// a ranking of it is that of the table's rows as they then stand, and a sink has had the deletes.
+func (t *Table) Changes() *Stream { return t.topology.stream(t.built().Changes()) }
 
 // Keep drops a window, from the table and its rankings, when the watermark is d
 // past its end. Without it, windows stay for ever.

@@ -34,8 +34,10 @@ func typeFor(t batch.Type) string {
 // binding ties one of the stream's columns to one of the table's.
 type binding struct {
 	column
-	key bool
-	put encoder
+	// from is the index of the stream's column.
+	from int
+	key  bool
+	put  encoder
 }
 
 // An encoder appends a value that is not null, as an element of an array's literal.
@@ -56,7 +58,7 @@ func bind(spec coordinator.SinkSpec, columns []column) ([]binding, error) {
 			errs = append(errs, fmt.Errorf("the stream's %s and %s would both go to column %q; rename one", other, field.Name, c.Name))
 		}
 		key := slices.Contains(spec.Keys, i)
-		filledBy[c.Name], bindings[i] = field.Name, binding{c, key, encoderFor(field.Type, c, key)}
+		filledBy[c.Name], bindings[i] = field.Name, binding{c, i, key, encoderFor(field.Type, c, key)}
 		if bindings[i].put == nil {
 			errs = append(errs, fmt.Errorf("column %q is %s, which cannot hold the stream's %v; make it %s", c.Name, c.Declared, field, typeFor(field.Type)))
 		}

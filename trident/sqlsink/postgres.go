@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 )
 
 // Postgres returns a sink that writes to a table of PostgreSQL 15 or later. A keyed
-// stream is upserted, and any other is appended. A missing table is created, and so
+// stream is upserted, a change stream also deletes, and any other is appended. A missing table is created, and so
 // is gale_markers in the same schema. Times are cut to microseconds. Where a key column
 // takes different texts for one, as citext and uuid do, the keys are noted in gale_keys,
 // and a row that would replace another key's is refused.
@@ -41,7 +44,17 @@ type postgres struct {
 }
 
 func (p *postgres) Info() coordinator.SinkInfo {
-	return coordinator.SinkInfo{Output: "postgres table " + p.table, TakesParts: true, Rewinds: true}
+	return coordinator.SinkInfo{Output: "postgres table " + p.table, TakesParts: true, Rewinds: true, Deletes: true}
+}
+
+// KeepsOneRowPerKey has the engine send deletes for the ranks that a ranking has lost.
+func (*postgres) KeepsOneRowPerKey() {}
+
+func (*postgres) CheckColumns(spec coordinator.SinkSpec) error {
+	if spec.Deletes && !spec.Keyed {
+		return errors.New("a delete goes by the row's key, and this change stream has none; keep the key's columns, and use Each in place of Map")
+	}
+	return nil
 }
 
 func (p *postgres) Open(ctx context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {
@@ -53,7 +66,8 @@ func (p *postgres) Open(ctx context.Context, spec coordinator.SinkSpec) (coordin
 	case len(spec.Schema) == 0:
 		return nil, p.blame(unfit("the stream has no columns"))
 	}
-	w := &writer{postgres: p, spec: spec}
+	w := &writer{postgres: p, spec: spec, isDeleted: spec.IsDeleted}
+	w.spec.Schema = spec.RowSchema()
 	if err := p.transact(ctx, w.prepare); err != nil {
 		return nil, p.blame(err)
 	}
@@ -75,8 +89,10 @@ func unfit(format string, args ...any) error {
 // writer holds no connection between calls.
 type writer struct {
 	*postgres
-	spec   coordinator.SinkSpec
-	target table
+	// spec has the columns that go to the table. Rows have one more if it Deletes, which isDeleted reads.
+	spec      coordinator.SinkSpec
+	isDeleted func(rows *batch.Batch, row int) bool
+	target    table
 	// columns has the place of each of the stream's columns.
 	columns []binding
 	// loose has the indexes of the key columns that take different texts for one.
@@ -103,6 +119,9 @@ func (w *writer) prepare(tx *transaction) (err error) {
 	}
 	// Planning the statement checks the privileges, and fires no trigger.
 	w.insert = w.statement()
+	if err := w.checkDeletes(tx); err != nil {
+		return err
+	}
 	return tx.exec("EXPLAIN "+w.insert, newChunk(w.columns).arguments()...)
 }
 
@@ -115,8 +134,8 @@ func (w *writer) Marker(ctx context.Context) (marker coordinator.Marker, err err
 }
 
 func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
-	rows := w.rowsOf(d)
-	attempt := func(send func(*transaction, []row, chunkWriter) error) error {
+	deleted, rows := lo.FilterReject(w.rowsOf(d), func(r row, _ int) bool { return w.isDeleted(r.batch, int(r.at)) })
+	attempt := func(sendAll func(*transaction, []binding, []row, chunkWriter) error) error {
 		return w.transact(ctx, func(tx *transaction) error {
 			if err := w.advanceMarker(tx, d.From, d.To); err != nil {
 				return err
@@ -128,12 +147,15 @@ func (w *writer) Write(ctx context.Context, d coordinator.Delivery) error {
 			if err != nil {
 				return err
 			}
-			return send(tx, rows, write)
+			if err := sendAll(tx, w.keyColumns(), deleted, w.deleteWriter(tx)); err != nil {
+				return err
+			}
+			return sendAll(tx, w.columns, rows, write)
 		})
 	}
-	err := attempt(w.send)
+	err := attempt(send)
 	if _, named := errors.AsType[*coordinator.RefusedRow](err); !named && causedByRow(err) {
-		err = attempt(w.sendSearching)
+		err = attempt(sendSearching)
 	}
 	return w.blame(err)
 }

@@ -49,12 +49,12 @@ func (w *writer) rowsOf(d coordinator.Delivery) []row {
 	return rows
 }
 
-// statement returns the statement that writes a chunk. Each column is bound as
+// rowsGiven returns the query whose rows are a chunk's. Each column is bound as
 // the bytes of an array's literal, which every driver can pass on, and which
 // mean the same whatever the session's encoding.
-func (w *writer) statement() string {
-	var names, arrays, values, updates []string
-	for i, c := range w.columns {
+func rowsGiven(columns []binding) string {
+	var names, arrays, values []string
+	for i, c := range columns {
 		names = append(names, quote(c.Name))
 		bound := c.Type
 		if c.isArray() {
@@ -62,12 +62,22 @@ func (w *writer) statement() string {
 		}
 		arrays = append(arrays, fmt.Sprintf("convert_from($%d::bytea, 'UTF8')::%s[]", i+1, bound))
 		values = append(values, names[i]+"::"+c.Type)
+	}
+	return fmt.Sprintf("(SELECT %s FROM unnest(%s) AS given (%s))", strings.Join(values, ", "), strings.Join(arrays, ", "), strings.Join(names, ", "))
+}
+
+// statement returns the statement that writes a chunk.
+func (w *writer) statement() string {
+	var names, updates []string
+	for _, c := range w.columns {
+		name := quote(c.Name)
+		names = append(names, name)
 		if !c.key {
-			updates = append(updates, names[i]+" = excluded."+names[i])
+			updates = append(updates, name+" = excluded."+name)
 		}
 	}
 	target, list, set := w.target.quoted(), strings.Join(names, ", "), strings.Join(updates, ", ")
-	source := fmt.Sprintf("(SELECT %s FROM unnest(%s) AS given (%s)) AS excluded", strings.Join(values, ", "), strings.Join(arrays, ", "), list)
+	source := rowsGiven(w.columns) + " AS excluded"
 	insert := fmt.Sprintf("INSERT INTO %s AS target (%s) SELECT * FROM %s", target, list, source)
 	switch {
 	case !w.spec.Keyed:
@@ -117,7 +127,7 @@ func (c *chunk) fill(rows []row) (n int, err error) {
 			if n > 0 {
 				array = append(array, ',')
 			}
-			array, err = c.columns[i].put.orNull(array, rows[n].batch.Column(i), int(rows[n].at))
+			array, err = c.columns[i].put.orNull(array, rows[n].batch.Column(c.columns[i].from), int(rows[n].at))
 			if err != nil {
 				cause := fmt.Errorf("column %q is %s: %w", c.columns[i].Name, c.columns[i].Declared, err)
 				return 0, &coordinator.RefusedRow{Index: int(rows[n].index), Cause: cause}
@@ -133,8 +143,8 @@ func (c *chunk) arguments() []any {
 }
 
 // inChunks calls f with each statement's rows and arguments.
-func (w *writer) inChunks(rows []row, f chunkWriter) error {
-	for c := newChunk(w.columns); len(rows) > 0; {
+func inChunks(columns []binding, rows []row, f chunkWriter) error {
+	for c := newChunk(columns); len(rows) > 0; {
 		n, err := c.fill(rows)
 		if err == nil {
 			err = f(rows[:n], c.arguments())
@@ -147,8 +157,8 @@ func (w *writer) inChunks(rows []row, f chunkWriter) error {
 	return nil
 }
 
-func (w *writer) send(_ *transaction, rows []row, write chunkWriter) error {
-	return w.inChunks(rows, write)
+func send(_ *transaction, columns []binding, rows []row, write chunkWriter) error {
+	return inChunks(columns, rows, write)
 }
 
 // causedByRow reports whether a statement failed for some of its rows, and might not without them.
@@ -165,7 +175,7 @@ func causedByRow(err error) bool {
 // sendSearching is send for a delivery that the server has objected to. It halves a
 // statement that fails until one row is left. Savepoints slow the whole server when
 // a transaction has many, so send does without.
-func (w *writer) sendSearching(tx *transaction, rows []row, write chunkWriter) error {
+func sendSearching(tx *transaction, columns []binding, rows []row, write chunkWriter) error {
 	if err := tx.exec("SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
 		return err
 	}
@@ -189,10 +199,10 @@ func (w *writer) sendSearching(tx *transaction, rows []row, write chunkWriter) e
 		if err := tx.exec("RELEASE chunk"); err != nil {
 			return err
 		}
-		if err := w.inChunks(rows[:len(rows)/2], try); err != nil {
+		if err := inChunks(columns, rows[:len(rows)/2], try); err != nil {
 			return err
 		}
-		return w.inChunks(rows[len(rows)/2:], try)
+		return inChunks(columns, rows[len(rows)/2:], try)
 	}
-	return w.inChunks(rows, try)
+	return inChunks(columns, rows, try)
 }

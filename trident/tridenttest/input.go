@@ -93,6 +93,23 @@ func (in *Input[T]) Delete(partition int, key string) {
 	in.h.settle()
 }
 
+// Remove appends to the first partition, as one batch, a tombstone for each of some rows of a table. Only their keys matter.
+// A row is updated by feeding it again.
+func (in *Input[T]) Remove(rows ...T) {
+	in.h.tb.Helper()
+	records, err := format.RecordsOf(rows)
+	in.h.must(err)
+	added := make([]memlog.Record, len(records))
+	for i, r := range records {
+		added[i].Key = r.Key
+		if r.Key == nil {
+			added[i].Key = r.Value // an object that has the key's fields serves as one
+		}
+	}
+	in.log.Add(added...)
+	in.h.settle()
+}
+
 // nanos returns a record's time as a source gives it.
 func nanos(t time.Time) int64 {
 	if t.IsZero() {

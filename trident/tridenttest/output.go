@@ -19,7 +19,8 @@ type Output[T any] struct {
 	marker coordinator.Marker
 }
 
-// NewOutput returns an empty output of structs of the columns wanted.
+// NewOutput returns an empty output of structs of the columns wanted. For a change stream they need a
+// bool field with the tag `gale:"_deleted"`.
 func NewOutput[T any]() *Output[T] { return new(Output[T]) }
 
 // Rows returns all that has been written, in order.
@@ -34,7 +35,13 @@ func (o *Output[T]) Sink() coordinator.Sink { return sink[T]{o} }
 
 type sink[T any] struct{ *Output[T] }
 
-func (sink[T]) Info() coordinator.SinkInfo { return coordinator.SinkInfo{Output: "a test's output"} }
+func (sink[T]) Info() coordinator.SinkInfo {
+	return coordinator.SinkInfo{Output: "a test's output", Deletes: true}
+}
+
+func (sink[T]) CheckColumns(spec coordinator.SinkSpec) error {
+	return coordinator.CheckReadsDeletes[T](spec)
+}
 
 func (s sink[T]) Open(_ context.Context, spec coordinator.SinkSpec) (coordinator.Writer, error) {
 	reader, err := batch.NewReader[T](spec.Schema)

@@ -47,8 +47,9 @@ type Encoder struct {
 	time       *column
 
 	keyStyle keyStyle
-	// singleKey is set if kafka.Key names one column, and upserts if the stream is keyed.
-	singleKey, upserts bool
+	// singleKey is set if kafka.Key names one column.
+	singleKey bool
+	spec      coordinator.SinkSpec
 
 	// data holds the content of records, and text one header's value. Neither
 	// is ever nil, so an empty key or value is not taken for null.
@@ -108,9 +109,9 @@ func (e *Encoder) reset() {
 
 // recordColumns has the columns of one batch, by the part of a record that they make.
 type recordColumns struct {
-	key, value *batch.Batch
-	headers    []headerColumns
-	time       *batch.Column
+	all, key, value *batch.Batch
+	headers         []headerColumns
+	time            *batch.Column
 }
 
 // headerColumns has one header's values, or those of a map's entries with their names.
@@ -123,7 +124,7 @@ type headerColumns struct {
 }
 
 func (e *Encoder) columnsOf(rows *batch.Batch) recordColumns {
-	columns := recordColumns{value: e.value.of(rows)}
+	columns := recordColumns{all: rows, value: e.value.of(rows)}
 	if e.key != nil {
 		columns.key = e.key.of(rows)
 	}
@@ -157,11 +158,13 @@ func (e *Encoder) fill(record *recordbatch.Record, columns *recordColumns, row i
 		record.Key = e.keep(data)
 	}
 
-	data, err := e.value.encoder.AppendRow(e.data, columns.value, row)
-	if err != nil {
-		return err
+	if !e.spec.IsDeleted(columns.all, row) {
+		data, err := e.value.encoder.AppendRow(e.data, columns.value, row)
+		if err != nil {
+			return err
+		}
+		record.Value = e.keep(data)
 	}
-	record.Value = e.keep(data)
 
 	if len(columns.headers) > 0 {
 		record.Headers = e.keep(e.appendHeaders(e.data, columns.headers, row))
@@ -191,7 +194,7 @@ func (e *Encoder) keep(data []byte) []byte {
 // lacksKey holds for a null, as in any producer. But among upserts null is a
 // key like any other, whose records must keep their order and be compacted.
 func (e *Encoder) lacksKey(key *batch.Batch, row int) bool {
-	return e.singleKey && !e.upserts && key.Column(0).IsNull(row)
+	return e.singleKey && !e.spec.Keyed && key.Column(0).IsNull(row)
 }
 
 // appendKey writes a single column as its text, unless that could be taken for
@@ -210,7 +213,7 @@ func (e *Encoder) isAmbiguous(text []byte) bool {
 	if e.keyStyle == asTableString {
 		return recordkey.LooksEncoded(text)
 	}
-	return e.upserts && bytes.HasPrefix(text, []byte(`{"`)) && bytes.HasSuffix(text, []byte(`":null}`))
+	return e.spec.Keyed && bytes.HasPrefix(text, []byte(`{"`)) && bytes.HasSuffix(text, []byte(`":null}`))
 }
 
 // appendHeaders leaves out the header of a null column. A map's entry whose value is null is a header with a null value.

@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
@@ -42,12 +44,31 @@ type Header struct {
 
 // Bind returns an encoder of a stream's rows, or all the mistakes in the layout.
 func (l *Layout) Bind(spec coordinator.SinkSpec) (*Encoder, error) {
-	e := &Encoder{upserts: spec.Keyed, data: []byte{}, text: []byte{}}
-	err := errors.Join(l.bindKey(e, spec), l.bindValue(e, spec.Schema), l.bindHeaders(e, spec.Schema), l.bindTime(e, spec.Schema))
+	e := &Encoder{spec: spec, data: []byte{}, text: []byte{}}
+	schema := spec.RowSchema()
+	err := errors.Join(l.bindKey(e, spec), l.bindValue(e, schema), l.bindHeaders(e, schema), l.bindTime(e, schema))
+	if err == nil && spec.Deletes {
+		err = l.checkDeletes(spec)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return e, nil
+}
+
+// checkDeletes makes sure that a tombstone deletes just the row that is gone, and that an update replaces it.
+func (l *Layout) checkDeletes(spec coordinator.SinkSpec) error {
+	if !spec.Keyed {
+		return errors.New("a delete is a tombstone, and this change stream has no key for one; keep the key's columns, and use Each in place of Map")
+	}
+	own := spec.Schema.Select(spec.Keys).Names()
+	sameName := func(name string) bool {
+		return slices.ContainsFunc(own, func(key string) bool { return strings.EqualFold(key, name) })
+	}
+	if l.Key != nil && (len(l.Key) != len(own) || !lo.EveryBy(l.Key, sameName)) {
+		return fmt.Errorf("kafka.Key: a delete is a tombstone, so the records' key must be the change stream's, %q", own)
+	}
+	return nil
 }
 
 func (l *Layout) bindKey(e *Encoder, spec coordinator.SinkSpec) error {

@@ -33,6 +33,7 @@ const (
 	FromStream    OriginKind = "stream"
 	NewValues     OriginKind = "new values"
 	ClosedWindows OriginKind = "closed windows"
+	Changes       OriginKind = "changes"
 	// Emitted is the output of any other step with state.
 	Emitted      OriginKind = "emitted"
 	WindowJoined OriginKind = "window join"
@@ -47,6 +48,7 @@ var originPhrases = map[OriginKind]string{
 	FromStream:    "stream",
 	NewValues:     "new values of table",
 	ClosedWindows: "closed windows of table",
+	Changes:       "changes of table",
 	Emitted:       "output of",
 	WindowJoined:  "window join",
 	LateRows:      "late rows of",

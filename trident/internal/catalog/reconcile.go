@@ -72,6 +72,8 @@ type DeclaredTable struct {
 type DeclaredSink struct {
 	Sink
 	Name string
+	// Streams has the sources of its rows.
+	Streams []string
 }
 
 // Start is what a run begins from.
@@ -105,9 +107,7 @@ func Reconcile(p Pipeline, start Start) (Reconciled, error) {
 	r.job(p.Job)
 	r.streams(p.Streams)
 	r.tables(p.Tables)
-	for _, sink := range p.Sinks {
-		r.sink(sink)
-	}
+	r.sinks(p.Sinks)
 	if len(r.differences) == 0 {
 		return r.next, nil
 	}
@@ -209,7 +209,7 @@ func (r *reconciler) table(declared DeclaredTable) {
 		}
 	}
 
-	if now.Layout.Ranked {
+	if now.Ranking.Of != "" {
 		of := r.next.Tables[now.Ranking.Of]
 		now.Gaps = of.Gaps
 		now.Layout.Dropped = of.Layout.Dropped
@@ -227,7 +227,7 @@ func (r *reconciler) table(declared DeclaredTable) {
 	}
 
 	changed := was.EmitsClosed != now.EmitsClosed || was.Layout.Keep != now.Layout.Keep || was.Ranking != now.Ranking
-	if changed || now.Layout.Ranked && missedCommits {
+	if changed || now.Ranking.Of != "" && missedCommits {
 		r.next.Stale[name] = true
 	}
 	// A table that is back may have timers that came due meanwhile.
@@ -269,6 +269,10 @@ func (r *reconciler) compare(name string, was, now Table) {
 // gaps returns those that a table goes on with, and refuses a new one that the user has not allowed.
 func (r *reconciler) gaps(declared DeclaredTable, was Table, known bool) []Gap {
 	gaps := was.GapsAt(r.Last)
+	if declared.FollowsChanges && len(gaps) > 0 {
+		r.refuse("%s (%s) has missed the changes of %v, and cannot go on without them; add it before the job's first run", declared.Name, declared.Site, gaps[0])
+		return nil
+	}
 	if declared.Hidden {
 		// A new one begins to remember when it is added, as a filter begins to filter.
 		if known && len(gaps) > 0 {
@@ -285,9 +289,34 @@ func (r *reconciler) gaps(declared DeclaredTable, was Table, known bool) []Gap {
 	return gaps
 }
 
+func (r *reconciler) sinks(declared []DeclaredSink) {
+	for name, was := range r.stored.Sinks {
+		if was.Changes != nil && was.LeftOutAfter == nil {
+			was.LeftOutAfter = new(r.txid)
+			r.next.Sinks[name] = was
+		}
+	}
+	for _, s := range declared {
+		r.sink(s)
+	}
+}
+
+// checkChanges refuses a sink whose output would lack rows that stand, or keep rows that are gone.
+func (r *reconciler) checkChanges(declared DeclaredSink, was Sink) {
+	history := Table{Streams: declared.Streams, LeftOutAfter: new(lo.FromPtr(was.LeftOutAfter))}
+	if gaps := history.GapsAt(r.Last); len(gaps) > 0 {
+		r.refuse("sink %s has missed the changes of %v, and cannot go on without them; add it before the job's first run", declared.Name, gaps[0])
+	} else if was.Changes != nil && !declared.Changes.equal(was.Changes) {
+		r.differs("the input of sink "+declared.Name, was.Changes, declared.Changes)
+	}
+}
+
 func (r *reconciler) sink(declared DeclaredSink) {
 	name, now := declared.Name, declared.Sink
-	was, known := r.stored.Sinks[name]
+	was, known := r.next.Sinks[name]
+	if now.Changes != nil {
+		r.checkChanges(declared, was)
+	}
 	outbox := r.Outboxes[name]
 	if known && was.Output != now.Output {
 		r.differs("the output of sink "+name+" (for another output, use another name)", was.Output, now.Output)

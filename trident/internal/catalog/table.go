@@ -18,6 +18,9 @@ type Table struct {
 	// Hidden is set for state that has no rows to show.
 	Hidden bool `json:"hidden,omitempty"`
 
+	// FollowsChanges is set if any of its input is a change stream. It can then have no gaps: it would be told to remove rows that it lacks.
+	FollowsChanges bool `json:"follows_changes,omitempty"`
+
 	// These may not change between runs, and neither may the layout's keys.
 	Contents  Contents  `json:"contents"`
 	EventTime EventTime `json:"event_time,omitzero"`
@@ -67,13 +70,18 @@ func (t Table) GapsAt(record protocol.Record) []Gap {
 // Operator is the stored name of a kind of step that keeps state.
 type Operator string
 
-// The operators that format 1 had. A later one need not be listed here.
+// The operators.
 const (
 	Aggregate  Operator = "aggregate"
 	Distinct   Operator = "distinct"
 	Process    Operator = "process"
 	WindowJoin Operator = "window join"
 	Rank       Operator = "ranking"
+	Best       Operator = "ranking in groups"
+	Upsert     Operator = "table"
+	Recall     Operator = "function of changes"
+	Join       Operator = "join"
+	AsOfJoin   Operator = "join as of"
 )
 
 // Contents says what a table's stored values mean.

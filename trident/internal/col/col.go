@@ -110,6 +110,15 @@ func Gather(columns []*batch.Column, picked []int32) []*batch.Column {
 	return gathered
 }
 
+// Select returns the columns at some indexes.
+func Select(columns []*batch.Column, indexes []int) []*batch.Column {
+	selected := make([]*batch.Column, len(indexes))
+	for i, index := range indexes {
+		selected[i] = columns[index]
+	}
+	return selected
+}
+
 // Order returns the rows of a column of bytes in the order of their values. Equal ones stay in their own order.
 func Order(c *batch.Column) []int32 { return radix.Order(c.Content()) }
 

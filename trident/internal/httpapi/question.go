@@ -47,6 +47,8 @@ func parseQuestion(t *job.Table, query url.Values) (q question, err error) {
 		if q.Window.Latest && !query.Has("top") {
 			return q, badRequest("window=latest goes with top or key; to page through a window, give its start")
 		}
+	case t.Layout.Grouped:
+		return q, badRequest("a ranking in groups is read whole")
 	case t.IsRanking():
 		return q, badRequest("a ranking is read whole; look the key up in table %s", t.Ranking.Of)
 	case q.Search != "":

@@ -12,7 +12,7 @@ import (
 )
 
 // wantFrom compares a collection, from a sort key on, with a map.
-func (r *rig) wantFrom(c Collection, from string, model map[string]string) {
+func (r *rig) wantFrom(c *Collection, from string, model map[string]string) {
 	r.Helper()
 	want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return key < from })
 	var got []string
@@ -46,7 +46,7 @@ func TestCollectionsMatchSortedMaps(t *testing.T) {
 	}
 	all := NewCollections(r.values)
 	// The first two share a shard.
-	of := func(i int) Collection { return all.Of(i/2, []byte{byte(i)}) }
+	of := func(i int) *Collection { return all.Of(i/2, []byte{byte(i)}) }
 	committed := []map[string]string{{}, {}, {}}
 	for batch := range batches {
 		models := lo.Map(committed, func(m map[string]string, _ int) map[string]string { return maps.Clone(m) })

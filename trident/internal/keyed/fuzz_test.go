@@ -26,13 +26,15 @@ func FuzzBundles(f *testing.F) {
 }
 
 func FuzzPages(f *testing.F) {
-	f.Add((&page{height: 1, lastID: 2, entries: []entry{childEntry(nil, 1), childEntry([]byte("m"), 2)}}).encode())
+	f.Add(new(pageEncoder).encode(&page{height: 1, lastID: 2, entries: []entry{childEntry(nil, 1), childEntry([]byte("m"), 2)}}))
 	f.Fuzz(func(t *testing.T, stored []byte) {
-		p, err := decodePage(stored)
+		p := new(page)
+		err := p.decode(stored, nil)
 		if err != nil {
 			return
 		}
-		if again, err := decodePage(p.encode()); err != nil || !reflect.DeepEqual(again, p) {
+		again := new(page)
+		if err := again.decode(new(pageEncoder).encode(p), nil); err != nil || !reflect.DeepEqual(again, p) {
 			t.Fatalf("%v is read back as %v, %v", p, again, err)
 		}
 	})

@@ -32,6 +32,9 @@ type entry struct{ key, value []byte }
 // entryOverhead is the memory of an entry beside its bytes.
 const entryOverhead = 48
 
+// usualEntry is a guess at an entry's bytes.
+const usualEntry = 16
+
 func (e entry) size() int { return len(e.key) + len(e.value) + 2 }
 
 func childEntry(key []byte, id int64) entry { return entry{key, binary.AppendVarint(nil, id)} }
@@ -65,32 +68,40 @@ func (p *page) replace(i, j int, with ...entry) {
 // overfull allows for large entries: a split must leave an inner page two children, or the tree would only grow.
 func (p *page) overfull() bool { return p.size > pageBytes && len(p.entries) >= 4 }
 
-func (p *page) encode() []byte {
+// pageEncoder makes the values of many pages in a few large slices.
+type pageEncoder struct{ free []byte }
+
+// encode returns nil for a page with no entries.
+func (e *pageEncoder) encode(p *page) []byte {
 	if len(p.entries) == 0 {
 		return nil
 	}
-	value := make([]byte, 0, p.size+len(p.entries)+16)
-	value = binary.AppendVarint(binary.AppendVarint(value, p.height), p.lastID)
-	for _, e := range p.entries {
-		value = codec.AppendBytes(codec.AppendBytes(value, e.key), e.value)
+	const slab = 16 << 10
+	if most := p.size + 4*len(p.entries) + 2*binary.MaxVarintLen64; cap(e.free) < most {
+		e.free = make([]byte, 0, max(most, slab))
 	}
+	value := binary.AppendVarint(binary.AppendVarint(e.free, p.height), p.lastID)
+	for _, entry := range p.entries {
+		value = codec.AppendBytes(codec.AppendBytes(value, entry.key), entry.value)
+	}
+	e.free = value[len(value):]
 	return value
 }
 
-// decodePage makes an empty leaf of no value.
-func decodePage(value []byte) (*page, error) {
+// decode makes an empty leaf of no value. The entries are appended to room, which is empty.
+func (p *page) decode(value []byte, room []entry) error {
 	if len(value) == 0 {
-		return new(page), nil
+		return nil
 	}
 	r := codec.Reader{Rest: value}
-	p := &page{height: r.Int(), lastID: r.Int()}
+	*p = page{height: r.Int(), lastID: r.Int(), entries: room}
 	for r.More() {
 		e := entry{key: r.Bytes(), value: r.Bytes()}
 		p.entries = append(p.entries, e)
 		p.size += e.size()
 	}
 	if len(p.entries) == 0 || p.height < 0 {
-		return nil, codec.ErrMalformed
+		return codec.ErrMalformed
 	}
-	return p, r.Err
+	return r.Err
 }

@@ -77,6 +77,9 @@ func (c *Context) Collections() *keyed.Collections {
 	return c.collections
 }
 
+// SliceByCollections is for an operator that has no Values, and can take a batch in slices.
+func (c *Context) SliceByCollections() { c.sliced = c.table(c.Name + keyed.CollectionsSuffix) }
+
 // ClockTimers returns timers that go by the clock. An operator has timers of one kind.
 func (c *Context) ClockTimers() *keyed.Timers {
 	c.onClock = true
@@ -117,14 +120,26 @@ func (c *Context) Notify(b *Batch, keys, values *batch.Column, rows func() (Chan
 	return nil
 }
 
-// NotifyRows is Notify for a table in which each entry is one row. before and after are the keys' state, and after may be nil.
-func (c *Context) NotifyRows(b *Batch, keys, values *batch.Column, before, after []*batch.Column) error {
+// NotifyEntries is Notify for a table that cannot be ranked, and whose entries have several rows.
+func (c *Context) NotifyEntries(b *Batch, touched *state.Touched, values *batch.Column) error {
+	return c.Notify(b, touched.Keys, values, func() (rows ChangedRows, err error) {
+		rows.Spans, rows.Old, err = c.Layout.Diff(touched.Keys, touched.Values, values)
+		return rows, err
+	})
+}
+
+// NotifyRows is Notify for a table in which each entry is one row. before and after are the keys' state, and may be nil.
+func (c *Context) NotifyRows(b *Batch, touched *state.Touched, values *batch.Column, before, after []*batch.Column) error {
+	keys := touched.Keys
 	return c.Notify(b, keys, values, func() (rows ChangedRows, err error) {
-		rows = ChangedRows{Spans: table.Spans{Keys: keys, Items: make([]table.Span, keys.Len())}, Before: before, After: after}
+		rows = ChangedRows{Spans: table.Spans{Keys: keys, Items: make([]table.Span, keys.Len())}, Old: touched.Values, Before: before, After: after}
 		for i := range rows.Items {
 			rows.Items[i] = table.Span{Key: int32(i), N: 1, Value: col.Value(values, i)}
 		}
-		if after == nil {
+		if before == nil {
+			rows.Before, err = batch.DecodeRows(c.Layout.State, touched.Values)
+		}
+		if after == nil && err == nil {
 			rows.After, err = batch.DecodeRows(c.Layout.State, values)
 		}
 		return rows, err

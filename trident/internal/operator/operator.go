@@ -14,7 +14,8 @@
 //     that with the operator's other tasks, after calling Narrow if the operator is a [Narrower].
 //  4. Calls [Operator.Process] with the rows and those timers. If the operator has Values, and the batch would load
 //     too many bytes of them, it calls it several times, each with a slice: the rows and timers of some shards.
-//  5. Saves the timers and collections, flushes the outputs, and answers the coordinator.
+//     After each it saves the collections.
+//  5. Saves the timers, flushes the outputs, and answers the coordinator.
 //
 // If timers are left, batches with no rows follow until none are. An operator needs to do nothing for
 // that but go by [Batch.From], [Batch.To] and [Batch.Reach], and not by the stream's watermark.
@@ -97,6 +98,8 @@ type Change struct {
 // ChangedRows is some rows of a table, with their state before and after a batch.
 type ChangedRows struct {
 	table.Spans
-	// Before and After have a row for each span. A row that did not exist, or no longer does, is nulls.
+	// Old has each span's encoded state before the batch, or null if it had none.
+	Old *batch.Column
+	// Before and After have a row for each span, unless the table cannot be ranked. A row that did not exist, or no longer does, is nulls.
 	Before, After []*batch.Column
 }

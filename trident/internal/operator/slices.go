@@ -20,7 +20,7 @@ func (r *runner) process(b *Batch) error {
 	values := r.context.sliced
 	if values == nil || values.Fits(sizeOfKeys(b)) {
 		b.Last = true
-		return r.operator.Process(b)
+		return r.processSlice(b)
 	}
 	parts := b.Parts
 	due := b.Due
@@ -34,11 +34,24 @@ func (r *runner) process(b *Batch) error {
 			b.Parts = partsIn(shards, parts)
 			b.Due = timersIn(shards, due)
 		}
-		if err := r.operator.Process(b); err != nil {
+		if err := r.processSlice(b); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *runner) processSlice(b *Batch) error {
+	collections := r.context.collections
+	if err := r.operator.Process(b); err != nil || collections == nil {
+		return err
+	}
+	size, err := collections.Save(b.Work)
+	b.Account(size) // so that later batches are smaller, if this one read too many pages
+	if !b.Last {
+		b.Account(-size)
+	}
+	return err
 }
 
 // sizeOfKeys counts the keys of a batch's rows and timers, with their repeats.

@@ -155,7 +155,7 @@ func (r *runner) settle(reach protocol.Frontier) (err error) {
 	return err
 }
 
-// save stages the timers and collections, and says how far the operator has come.
+// save stages the timers, and says how far the operator has come.
 func (r *runner) save(s *step) error {
 	c := r.context
 	if c.Name == "" {
@@ -172,13 +172,6 @@ func (r *runner) save(s *step) error {
 	}
 	if s.Prepared.More {
 		failpoint.Befalls("step/behind")
-	}
-	if c.collections != nil {
-		size, err := c.collections.Save(s.Work)
-		if err != nil {
-			return err
-		}
-		s.Account(size) // so that later batches are smaller, if this one read too many pages
 	}
 	if c.timers == nil {
 		return nil

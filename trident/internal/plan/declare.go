@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"strings"
 
 	"github.com/samber/lo"
@@ -23,7 +24,10 @@ func Declare(c *Compiled) catalog.Pipeline {
 	}
 	for _, s := range c.Sinks() {
 		entry := catalog.Sink{Output: s.To.Info().Output, Schema: s.node.Columns.Schema()}
-		pipeline.Sinks = append(pipeline.Sinks, catalog.DeclaredSink{Sink: entry, Name: s.Name})
+		if s.followsChanges {
+			entry.Changes = s.node.Inputs[0].origin
+		}
+		pipeline.Sinks = append(pipeline.Sinks, catalog.DeclaredSink{Sink: entry, Name: s.Name, Streams: sourceNames(s.node.sources())})
 	}
 	return pipeline
 }
@@ -33,21 +37,32 @@ func (t *Table) entry() catalog.Table {
 	entry := catalog.Table{
 		Layout: t.Layout(), Hidden: t.hidden, Contents: t.contents,
 		Input: t.input(), Streams: sourceNames(n.sources()), FedBy: n.tablesUpstream(),
-		EmitsClosed: t.closed != nil && len(t.closed.Next) > 0,
+		FollowsChanges: t.followsChanges(),
+		EmitsClosed:    t.closed != nil && len(t.closed.Next) > 0,
 	}
 	if t.byEventTime {
-		columns := lo.Map(n.sources(), func(s *Source, _ int) string { return strings.ToLower(s.timed.Time.Name) })
-		entry.EventTime = catalog.EventTime{Window: t.window, HasLateness: t.hasWatermark, Columns: columns}
+		entry.EventTime = catalog.EventTime{Window: t.window, HasLateness: t.hasWatermark, Columns: t.timeColumns()}
 	}
 	if entry.Layout.Zone != nil {
 		for _, s := range n.sources() {
 			entry.MaxAhead = max(entry.MaxAhead, lo.FromPtr(s.eventTime()).MaxAhead)
+		}
+		if t.followsChanges() {
+			entry.MaxAhead = math.MaxInt64 / 4 // its rows may be of any time
 		}
 	}
 	if r := t.ranking(); r != nil {
 		entry.Ranking = catalog.Ranking{Of: r.of.Name, N: r.N, By: r.by, Descending: r.Descending}
 	}
 	return entry
+}
+
+func (t *Table) timeColumns() []string {
+	t = t.unranked()
+	if t.followsChanges() {
+		return []string{strings.ToLower(t.node.Inputs[0].Time.Name)}
+	}
+	return lo.Map(t.node.sources(), func(s *Source, _ int) string { return strings.ToLower(s.timed.Time.Name) })
 }
 
 func (t *Table) input() catalog.Input {

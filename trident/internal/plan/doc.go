@@ -4,7 +4,7 @@
 // in one of the files step_*.go. Adding it binds it: the step looks up its columns, notes any mistake at the
 // user's line, and describes its output. Then come the passes, each a function that leaves the nodes as they are:
 //
-//	Check         finds the mistakes that only the whole plan shows                      check.go, updates.go
+//	Check         finds the mistakes that only the whole plan shows                      plan.go, updates.go
 //	prune         finds the columns that anything reads, so that no other is decoded     prune.go
 //	fuse          groups the nodes into stages, each of which becomes one bolt           fuse.go
 //	placeProbes   has the first records of a stream searched for the fields in use       probes.go
@@ -12,6 +12,11 @@
 //
 // [Compile] runs all but the last. A plan holds nothing of a running job: the store, the outboxes and the
 // meters are the [Runtime] that Lower is given, once in a single process and once for each epoch on a cluster.
+//
+// # Change streams
+//
+// An edge has facts, a table's new values, or changes: see [Mode]. A step follows removals unless checkRemovals
+// lists it. One that calls the user's code is added with [Node.Apply], which shows it only the additions.
 //
 // # Adding a step
 //

@@ -10,6 +10,7 @@ import (
 	"github.com/galestream/gale/trident/internal/catalog"
 	"github.com/galestream/gale/trident/internal/late"
 	"github.com/galestream/gale/trident/internal/operator"
+	"github.com/galestream/gale/trident/internal/operator/changes"
 	"github.com/galestream/gale/trident/internal/operator/query"
 	"github.com/galestream/gale/trident/internal/operator/window"
 	"github.com/galestream/gale/trident/internal/shuffle"
@@ -116,7 +117,7 @@ func (l *lowering) ship(e Edge, shipped shipping) task.Chained {
 
 // output is for rows that a node makes, and so must give their hidden columns.
 func (l *lowering) output(n *Node) task.Output {
-	out := task.Output{Columns: n.Columns, Order: l.live.orUnset(n, n.Order), Next: l.next(n)}
+	out := task.Output{Columns: n.Columns, Order: l.live.orUnset(n, n.Order), Weight: n.Weight, Identity: l.live.orUnset(n, n.Identity), Next: l.next(n)}
 	if l.live.has(n, n.Time) || l.live.has(n, n.Order) {
 		out.Time = n.Time
 	}
@@ -148,6 +149,9 @@ func (l *lowering) state(t *Table) operator.State {
 	s := operator.State{Name: t.Name, Store: l.Store, Layout: l.layout(t), InProcessingTime: t.hasWatermark && t.node.hasProcessingTime()}
 	for _, r := range t.rankings {
 		s.Observers = append(s.Observers, r.feed(l))
+	}
+	if t.changes != nil && len(t.changes.Next) > 0 {
+		s.Observers = append(s.Observers, &changes.Feed{Output: l.output(t.changes)})
 	}
 	for _, q := range t.sameBatchQueries() {
 		s.Observers = append(s.Observers, &query.Feed{To: l.id(q)})

@@ -52,6 +52,8 @@ type Flow struct {
 	Time Column
 	// Order is a hidden column of bytes that rise along each source partition.
 	Order Column
+	// Weight and Identity are the hidden columns of a change stream: see package task.
+	Weight, Identity Column
 	// Keyed is set when a row replaces any earlier one with the same Key.
 	Keyed bool
 	Key   Columns
@@ -69,7 +71,7 @@ type Flow struct {
 // all returns the visible and the hidden columns.
 func (f Flow) all() Columns {
 	all := slices.Clip(f.Columns)
-	for _, c := range []Column{f.Time, f.Order} {
+	for _, c := range []Column{f.Time, f.Order, f.Weight, f.Identity} {
 		if c.ID != 0 && indexOf(all, c) < 0 {
 			all = append(all, c)
 		}
@@ -94,16 +96,22 @@ type Mode int
 const (
 	// Append rows are facts: each counts once, and no later row takes it back.
 	Append Mode = iota
-	// Change rows revise earlier ones: each is a key's new value, or was made from one.
+	// Update rows revise earlier ones: each is a key's new value, or was made from one.
+	Update
+	// Change rows have a weight: each is added, or takes back one that was.
 	Change
 )
 
 // Mode returns what the edge's rows mean.
 func (e Edge) Mode() Mode {
-	if e.From().updates != nil {
+	switch from := e.From(); {
+	case from.IsChanges():
 		return Change
+	case from.updates != nil:
+		return Update
+	default:
+		return Append
 	}
-	return Append
 }
 
 // Bolt describes the bolt that a node begins.
@@ -176,7 +184,7 @@ func (n *Node) sources() []*Source {
 
 // hasWatermark reports whether a watermark bounds the times of n's rows.
 func (n *Node) hasWatermark() bool {
-	return n.Time.ID != 0 && lo.EveryBy(n.sources(), (*Source).closesWindows)
+	return n.Time.ID != 0 && !n.IsChanges() && lo.EveryBy(n.sources(), (*Source).closesWindows)
 }
 
 // hasProcessingTime reports whether any of n's rows come from a stream that has it.

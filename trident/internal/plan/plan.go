@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
@@ -20,7 +21,9 @@ type Plan struct {
 	// lastColumn is the last column ID that was handed out.
 	lastColumn int
 	// claimed has the site of each name that is taken.
-	claimed  map[claim]string
+	claimed map[claim]string
+	// recalls counts those that are named after each table.
+	recalls  map[string]int
 	mistakes []error
 }
 
@@ -28,7 +31,7 @@ type claim struct{ what, name string }
 
 // New returns an empty plan. Here and below, a site is the user's file and line.
 func New(site, name string) *Plan {
-	p := &Plan{Name: name, claimed: map[claim]string{}}
+	p := &Plan{Name: name, claimed: map[claim]string{}, recalls: map[string]int{}}
 	p.claim(site, "job", name)
 	return p
 }
@@ -44,6 +47,9 @@ func (p *Plan) Add(site string, step Step, inputs ...*Node) *Node {
 		if in.plan != p || in.Function != n.Function {
 			n.fail(errors.New("the streams must be of one topology, and of one DRPC function or none"))
 		}
+	}
+	if err := n.checkRemovals(); err != nil {
+		n.fail(err)
 	}
 	step.bind(n)
 	for _, name := range lo.FindDuplicates(n.Columns.Schema().Names()) {
@@ -123,4 +129,32 @@ func (p *Plan) Bounded() bool {
 // HasEventTime reports whether any stream has one, or has processing time.
 func (p *Plan) HasEventTime() bool {
 	return lo.SomeBy(p.Sources(), func(s *Source) bool { return s.timed != nil })
+}
+
+// Check returns all the mistakes in a plan, one to a line: those noted in building, and then those that only the whole shows.
+func Check(p *Plan) error {
+	errs := slices.Clone(p.mistakes)
+	if len(p.nodes) == 0 {
+		errs = append(errs, fmt.Errorf("job %q has no streams and no DRPC functions", p.Name))
+	}
+	for _, n := range p.nodes {
+		if step, ok := n.Step.(checker); ok {
+			errs = append(errs, step.check(n)...)
+		}
+		if n.Table != nil && !n.unknown {
+			errs = append(errs, checkClosing(n.Table), checkUpdates(n.Table))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkClosing finds windows that are waited for and would never close.
+func checkClosing(t *Table) error {
+	if t.closedAt != "" && t.Layout().NeverLate {
+		return fmt.Errorf("%s: Keep would drop the windows of %s before they close, which is when the job is finished; give EventTime a lateness", t.closedAt, t.Name)
+	}
+	if t.closedAt == "" || t.hasWatermark || t.node.plan.Bounded() {
+		return nil
+	}
+	return fmt.Errorf("%s: the windows of %s would never close: its input has no end, so give EventTime a lateness", t.closedAt, t.Name)
 }

@@ -82,6 +82,11 @@ func (p *probes) add(step *Node, found []probe) {
 func traceField(e Edge, column Column, filtered bool) []probe {
 	in := e.From()
 	head := in.head()
+	if u, ok := head.Step.(*Upsert); ok {
+		if inSource, found := u.inSource(column); found {
+			return traceField(Edge{To: head}, inSource, false)
+		}
+	}
 	field, found := locate(head.Columns, column)
 	if !found || !in.passesOn(head) {
 		return nil

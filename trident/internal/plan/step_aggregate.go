@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/trident/internal/catalog"
 	"github.com/galestream/gale/trident/internal/operator/aggregate"
 	"github.com/galestream/gale/trident/internal/operator/batchagg"
+	"github.com/galestream/gale/trident/internal/operator/each"
 	"github.com/galestream/gale/trident/internal/operator/session"
 	"github.com/galestream/gale/trident/internal/operator/window"
 	"github.com/galestream/gale/trident/internal/shuffle"
@@ -65,6 +66,9 @@ func (a *PersistentAggregate) checkWindow(n *Node) error {
 	}
 	if n.Time.ID == 0 {
 		return errNoEventTime
+	}
+	if a.Window.Gap > 0 && n.IsChanges() {
+		return errors.New("a session cannot follow the removals of a change stream, which could split it; use tumbling, sliding or calendar windows")
 	}
 	if a.Window.Gap > 0 && !a.grouping.Merges() {
 		return errors.New("sessions join up as rows come, so their aggregators need a merge; for a first or last value use ops.MinBy or ops.MaxBy")
@@ -165,18 +169,30 @@ func (n *Node) bindGrouping(method string, key Selection, aggregators []ops.Aggr
 	}
 	grouping := &shuffle.Grouping{Name: method + " at " + n.Site, Keys: key.Columns}
 	readable := in.Columns.WithMembers()
-	for _, aggregator := range aggregators {
-		bound, err := bindAggregator(aggregator, readable.Schema())
+	for i, aggregator := range aggregators {
+		bound, err := bindAggregator(aggregator, readable.Schema(), in.IsChanges())
 		if err != nil {
 			n.fail(fmt.Errorf("%s: %w", method, err))
 			continue
 		}
 		n.rejects = n.rejects || bound.Check != nil
-		grouping.Aggregations = append(grouping.Aggregations, shuffle.Aggregation{
+		aggregation := shuffle.Aggregation{
 			Aggregation: bound,
 			Inputs:      readable.Select(bound.Reads),
 			Result:      n.plan.newColumns(batch.Schema{{Name: aggregator.Name, Type: bound.State[0]}})[0],
-		})
+		}
+		if len(aggregator.Filters) > 0 {
+			aggregation.Signature += " where"
+			aggregation.Continues = ""
+			aggregation.Condition, _ = lo.Find(in.Columns, func(c Column) bool { return c.Name == each.ConditionName(i) })
+		}
+		grouping.Aggregations = append(grouping.Aggregations, aggregation)
+	}
+	if in.IsChanges() {
+		grouping.Weight = in.Weight
+		rows := shuffle.Aggregation{Aggregation: lo.Must(ops.Count().Bind(nil)), Result: n.plan.newHiddenColumn("rows", batch.Int)}
+		rows.Signature = "removals"
+		grouping.Aggregations = append(grouping.Aggregations, rows)
 	}
 	n.requires = []Columns{slices.Concat(key.Columns, grouping.Inputs())}
 	if !grouping.Merges() {
@@ -185,7 +201,16 @@ func (n *Node) bindGrouping(method string, key Selection, aggregators []ops.Aggr
 	return grouping
 }
 
-func bindAggregator(a ops.Aggregator, in batch.Schema) (ops.Aggregation, error) {
+// Aggregate is Then for a step with aggregators. If any has filters, a step before it marks the rows that pass them.
+func (n *Node) Aggregate(site string, step Step, aggregators []ops.Aggregator) *Node {
+	filters := lo.Map(aggregators, func(a ops.Aggregator, _ int) []ops.Function { return a.Filters })
+	if len(slices.Concat(filters...)) > 0 {
+		n = n.Apply(site, &Each{Function: each.Conditions(filters)})
+	}
+	return n.Then(site, step)
+}
+
+func bindAggregator(a ops.Aggregator, in batch.Schema, forChanges bool) (ops.Aggregation, error) {
 	if a.Name == "" || a.Bind == nil {
 		return ops.Aggregation{}, errors.New("an aggregator has no name or no Bind")
 	}
@@ -193,7 +218,19 @@ func bindAggregator(a ops.Aggregator, in batch.Schema) (ops.Aggregation, error) 
 	if err == nil && (len(bound.State) == 0 || bound.NewAccumulator == nil) {
 		err = fmt.Errorf("aggregator %q has no State or no NewAccumulator", a.Name)
 	}
-	return bound, err
+	if err != nil || !forChanges {
+		return bound, err
+	}
+	if form := bound.ForChanges; form != nil {
+		bound.State, bound.Forgets, bound.NewAccumulator = form.State, form.Forgets, form.NewAccumulator
+	}
+	bound.Kind = ops.Accumulates
+	bound.Continues = ""
+	if _, ok := bound.NewAccumulator().(ops.Remover); !ok {
+		return bound, fmt.Errorf("%s cannot follow the removals of a change stream; "+
+			"use Count, Sum, Mean, Min, Max, MinBy, MaxBy or CountDistinct, or write your own with ops.Reversible", bound.Signature)
+	}
+	return bound, nil
 }
 
 // makeGroups gives the node a row for each group of a batch.

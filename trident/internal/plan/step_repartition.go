@@ -75,6 +75,12 @@ func (m *Merge) bind(n *Node) {
 	if lo.EveryBy(n.Inputs, func(in *Node) bool { return in.Time.ID != 0 }) {
 		n.makeTime()
 	}
+	changing := lo.CountBy(n.Inputs, func(in *Node) bool { return in.IsChanges() })
+	if changing == len(n.Inputs) {
+		n.makeChanges()
+	} else if changing > 0 {
+		n.fail(errors.New("a change stream can be merged only with others; aggregate the other streams, and merge those tables' Changes"))
+	}
 	if !n.unknown {
 		n.updates = mergeUpdates(n, m.aligned)
 	}
@@ -83,13 +89,13 @@ func (m *Merge) bind(n *Node) {
 
 func (m *Merge) input(n *Node, side int, live liveColumns) shipping {
 	in := n.Inputs[side]
-	own := append(slices.Clip(n.Columns), n.Time, n.Order)
-	theirs := append(slices.Clip(m.aligned[side]), in.Time, in.Order)
+	own := append(slices.Clip(n.Columns), n.Time, n.Order, n.Weight, n.Identity)
+	theirs := append(slices.Clip(m.aligned[side]), in.Time, in.Order, in.Weight, in.Identity)
 	return toAnyTask(lo.Filter(theirs, func(_ Column, i int) bool { return live.has(n, own[i]) }))
 }
 
 func (m *Merge) lower(n *Node, l *lowering) task.Spec {
-	return &shuffle.Pass{Output: l.passOn(n, l.live.among(n, n.all()))}
+	return &shuffle.Pass{Output: l.passOn(n, l.live.among(n, n.all())), TagsIdentity: l.live.has(n, n.Identity)}
 }
 
 // align puts a stream's columns in the order of those that it is merged into:

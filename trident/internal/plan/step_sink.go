@@ -18,7 +18,36 @@ type Sink struct {
 	Name string
 	To   coordinator.Sink
 
-	node *Node
+	node           *Node
+	followsChanges bool
+}
+
+// To adds a sink of the node's rows.
+func (n *Node) To(site string, s *Sink) {
+	rows := n
+	s.followsChanges = n.IsChanges()
+	if s.followsChanges {
+		rows = n.additions(site).Then(site, &marked{}, n.removals(site))
+	} else if ranking := n.rankingMirroredBy(s.To); ranking != nil {
+		rows = n.Then(site, &marked{}, ranking.changes.removals(site))
+	}
+	rows.Then(site, s)
+}
+
+// mirror is a sink that keeps one row for each key, as a database's table does.
+type mirror interface{ KeepsOneRowPerKey() }
+
+// rankingMirroredBy returns the ranking whose new values the node has, if a sink would
+// go on showing ranks that it no longer has. The sink then gets those as deletes.
+func (n *Node) rankingMirroredBy(to coordinator.Sink) *Table {
+	if _, ok := to.(mirror); !ok || !n.Keyed || n.updates == nil || !n.updates.table.layout.Ranked {
+		return nil
+	}
+	t := n.updates.table
+	if n.head() != t.node || !lo.EveryBy(n.Columns, func(c Column) bool { return t.node.Columns.Has(c.ID) }) {
+		return nil
+	}
+	return t
 }
 
 func (s *Sink) bind(n *Node) {
@@ -37,6 +66,17 @@ func (s *Sink) bind(n *Node) {
 		return
 	}
 	n.Bolt.does = s.To.Info().Output
+	if s.getsDeletes() && !s.To.Info().Deletes {
+		n.mistake(fmt.Errorf("sink %s cannot delete rows, which a change stream needs; give it the table's NewValues, or use a sink whose SinkInfo has Deletes", s.Name))
+	}
+}
+
+func (s *Sink) getsDeletes() bool {
+	if s.takesDeadLetters() {
+		return false
+	}
+	_, ok := s.node.Inputs[0].Step.(*marked)
+	return ok
 }
 
 func (s *Sink) takesDeadLetters() bool { return len(s.node.Inputs) == 0 }
@@ -44,7 +84,7 @@ func (s *Sink) takesDeadLetters() bool { return len(s.node.Inputs) == 0 }
 // Spec returns what the sink is told of its rows. It lacks what only a run knows.
 func (s *Sink) Spec() coordinator.SinkSpec {
 	n := s.node
-	spec := coordinator.SinkSpec{Name: s.Name, Schema: n.Columns.Schema(), Keyed: n.Keyed}
+	spec := coordinator.SinkSpec{Name: s.Name, Schema: n.Columns.Schema(), Keyed: n.Keyed, Deletes: s.getsDeletes()}
 	if n.Keyed {
 		spec.Keys = lo.Map(n.Key, func(key Column, _ int) int { return indexOf(n.Columns, key) })
 	}
@@ -96,10 +136,11 @@ func (s *Sink) input(n *Node, _ int, _ liveColumns) shipping {
 	return toAnyTask(n.Columns).inOrder(n.Inputs[0])
 }
 
-// arrivesInOrder reports whether n's rows need no sorting. A table's new values have no order
+// arrivesInOrder reports whether n's rows need no sorting. A table's new values and changes have no order
 // but that in which each task makes them, and they keep it until they leave that task.
 func arrivesInOrder(n *Node) bool {
-	if _, ok := n.Step.(*NewValues); ok {
+	switch n.Step.(type) {
+	case *NewValues, *marked:
 		return true
 	}
 	return n.Bolt == nil && len(n.Inputs) == 1 && n.passesOn(n.Inputs[0]) && arrivesInOrder(n.Inputs[0])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
+	"github.com/galestream/gale/internal/rowchange"
 	"github.com/galestream/gale/trident/internal/catalog"
 	"github.com/galestream/gale/trident/internal/source"
 	"github.com/galestream/gale/trident/internal/task"
@@ -23,6 +24,10 @@ type Source struct {
 	node *Node
 	// timed is the EventTime or the ProcessingTime of its rows, if they have one.
 	timed *Node
+	// table is set if the source is that of Topology.Table.
+	table *Upsert
+	// width is the number of the format's own columns.
+	width int
 
 	// The rest is set by the methods that belong directly after the step.
 	preload bool
@@ -40,6 +45,13 @@ func (s *Source) bind(n *Node) {
 	err := errors.New("it needs a source and a format")
 	if s.From != nil && s.Format != nil {
 		schema, err = s.Format.Schema()
+	}
+	s.width = len(schema)
+	hasChanges := lo.LastOrEmpty(schema).Name == rowchange.Column
+	if s.table != nil {
+		schema = tableInput(schema, hasChanges)
+	} else if hasChanges {
+		err = errors.New("its records are changes to a table, so that an update would count as a new row; read them with Topology.Table")
 	}
 	if err != nil {
 		n.fail(fmt.Errorf("stream %q: %w", s.Name, err))
@@ -90,10 +102,16 @@ func (s *Source) formatIn(c catalog.Catalog) batch.Format {
 // reading returns the format without the members that nothing reads, and the indexes in its schema of the columns to fill.
 func (s *Source) reading(l *lowering) (batch.Format, []int) {
 	format := s.formatIn(l.Catalog.Catalog)
+	if events, ok := format.(changeFormat); ok {
+		format, _ = events.ForKey(s.keyPlaces())
+	}
 	if prunable, ok := format.(batch.Prunable); ok {
 		format = prunable.Without(l.live.unreadMembers(s.node))
 	}
-	return format, lo.Map(s.fills(l.live), func(c Column, _ int) int { return indexOf(s.node.Columns, c) })
+	return format, lo.FilterMap(s.fills(l.live), func(c Column, _ int) (int, bool) {
+		i := indexOf(s.node.Columns, c)
+		return i, i < s.width
+	})
 }
 
 func (s *Source) lower(_ *Node, l *lowering) task.Spec { return s.decode(l) }
@@ -113,7 +131,9 @@ func (s *Source) decode(l *lowering) *source.Decode {
 		_, after := cutAtClock(path, from)
 		d.Held = append(d.Held, l.over(after))
 	}
-	if s.hasTombstones() {
+	if s.table != nil {
+		d.Changes = s.table.changes(l)
+	} else if s.hasTombstones() {
 		d.Tombstones = s.lowerTombstones(l)
 	}
 	return d

@@ -20,7 +20,7 @@ func (n *Node) SetTombstones(site, column string) {
 		return
 	}
 	key := found.Columns[0]
-	if !slices.Contains([]batch.Type{batch.String, batch.Bytes, batch.Int}, key.Type) {
+	if !spellsItself(found.Columns) {
 		n.mistakeAfter(site, fmt.Errorf("column %q is of type %v, which a tombstone's key cannot spell", column, key.Type))
 		return
 	}
@@ -42,7 +42,20 @@ func (n *Node) SetKeyFormat(site string, format batch.Format) {
 	}
 }
 
-func (s *Source) hasTombstones() bool { return s.tombstones.ID != 0 }
+func (s *Source) hasTombstones() bool { return len(s.tombstoneKey()) > 0 }
+
+// tombstoneKey returns the columns that a tombstone's key stands for.
+func (s *Source) tombstoneKey() Columns {
+	if s.table != nil {
+		return s.table.keys
+	}
+	return Columns{}.With(s.tombstones)
+}
+
+// spellsItself reports whether a key of some columns can be read without a format.
+func spellsItself(key Columns) bool {
+	return len(key) == 1 && slices.Contains([]batch.Type{batch.String, batch.Bytes, batch.Int}, key[0].Type)
+}
 
 // tombstoneTables returns those that the source's tombstones delete from.
 func (s *Source) tombstoneTables() []*Table {
@@ -58,35 +71,44 @@ func (t *Table) tombstoneSource() *Source {
 }
 
 func (s *Source) check(*Node) (errs []error) {
-	if s.hasTombstones() && len(s.tombstoneTables()) == 0 {
+	if s.tombstones.ID != 0 && len(s.tombstoneTables()) == 0 {
 		errs = append(errs, fmt.Errorf("%s: Tombstones: stream %s fills no table that is grouped by %q alone", s.tombstonesAt, s.Name, s.tombstones.Name))
 	}
 	if s.keyFormat == nil {
 		return errs
 	}
-	if _, err := s.keyColumn(); err != nil {
+	if _, err := s.keyColumns(); err != nil {
 		errs = append(errs, fmt.Errorf("%s: KeyFormat: %w", s.keyFormatAt, err))
 	}
 	return errs
 }
 
-// keyColumn returns the place of the tombstones' column in the schema of the keys' format.
-func (s *Source) keyColumn() (int, error) {
+// keyColumns returns the places of the tombstones' columns in the schema of the keys' format.
+func (s *Source) keyColumns() (places []int, _ error) {
 	if !s.hasTombstones() {
-		return 0, errors.New("it is for a stream with Tombstones")
+		return nil, errors.New("it is for a stream with Tombstones")
 	}
 	schema, err := s.keyFormat.Schema()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	column := slices.IndexFunc(schema, func(f batch.Field) bool {
-		textForBytes := f.Type == batch.String && s.tombstones.Type == batch.Bytes
-		return strings.EqualFold(f.Name, s.tombstones.Name) && (f.Type == s.tombstones.Type || textForBytes)
-	})
-	if column < 0 {
-		return 0, fmt.Errorf("it needs a column %q of type %v, as Tombstones has, but has %v", s.tombstones.Name, s.tombstones.Type, schema)
+	for _, key := range s.tombstoneKey() {
+		place := slices.IndexFunc(schema, func(f batch.Field) bool {
+			textForBytes := f.Type == batch.String && key.Type == batch.Bytes
+			return strings.EqualFold(f.Name, key.Name) && (f.Type == key.Type || textForBytes)
+		})
+		if place < 0 {
+			return nil, fmt.Errorf("it needs a column %q of type %v, as the tombstones have, but has %v", key.Name, key.Type, schema)
+		}
+		places = append(places, place)
 	}
-	return column, nil
+	return places, nil
+}
+
+// changeFormat is a format of change events.
+type changeFormat interface {
+	// ForKey returns the format of a table whose key has some columns, and that of its records' keys, which has only those.
+	ForKey(columns []int) (events, keys batch.Format)
 }
 
 // framedFormat is a format whose records are in a schema registry's frame, as their keys may be too.
@@ -107,27 +129,47 @@ type keyedFormat interface {
 	KeysAsIn(column int) (batch.Format, int)
 }
 
+// keyPlaces returns those of the tombstones' columns in the format's schema.
+func (s *Source) keyPlaces() []int {
+	return lo.Map(s.tombstoneKey(), func(c Column, _ int) int { return indexOf(s.node.Columns, c) })
+}
+
 func (s *Source) lowerTombstones(l *lowering) *source.Tombstones {
-	spec := &source.Tombstones{Key: s.tombstones.Field}
+	key, places := s.tombstoneKey(), s.keyPlaces()
+	spec := &source.Tombstones{Key: key.Schema(), Columns: places}
 	for _, t := range s.tombstoneTables() {
 		spec.Tables = append(spec.Tables, l.id(t.node))
 	}
-	column := indexOf(s.node.Columns, s.tombstones)
-	if parsing, ok := s.Format.(parsingFormat); ok {
-		spec.Parse = parsing.KeyParser(column)
-	}
-	if keyed, ok := s.Format.(keyedFormat); ok && s.keyFormat == nil {
-		spec.Format, spec.Column = keyed.KeysAsIn(column)
-		spec.IsKeyField = spec.Format != nil
-	}
-	framed, isFramed := s.Format.(framedFormat)
+	events, hasEvents := s.Format.(changeFormat)
 	switch {
 	case s.keyFormat != nil:
 		spec.Format = s.keyFormat
-		spec.Column = lo.Must(s.keyColumn()) // Check has passed it
-	case isFramed && !spec.IsKeyField:
-		spec.Format = framed.KeyFormat(column)
-		spec.OnlyFramed = true
+		spec.Columns = lo.Must(s.keyColumns()) // Check has passed it
+	case hasEvents:
+		_, spec.Format = events.ForKey(places)
+		spec.Columns = lo.Range(len(places))
+	case !spellsItself(key):
+		spec.Format = s.Format // a key is then like a row that has no other fields
+	default:
+		s.readKeysByLook(spec, places[0])
 	}
 	return spec
+}
+
+// readKeysByLook is for a key of one column, which may be spelt in several ways.
+func (s *Source) readKeysByLook(spec *source.Tombstones, column int) {
+	if parsing, ok := s.Format.(parsingFormat); ok {
+		spec.Parse = parsing.KeyParser(column)
+	}
+	place := 0
+	if keyed, ok := s.Format.(keyedFormat); ok {
+		spec.Format, place = keyed.KeysAsIn(column)
+		spec.IsKeyField = spec.Format != nil
+	}
+	if framed, ok := s.Format.(framedFormat); ok && !spec.IsKeyField {
+		spec.Format = framed.KeyFormat(column)
+		spec.OnlyFramed = true
+		place = 0
+	}
+	spec.Columns = []int{place}
 }

@@ -68,14 +68,26 @@ func (n *Node) isStateless() bool {
 
 func (e *EventTime) bind(n *Node) {
 	e.bindSource(n, "EventTime")
-	found := n.find("EventTime", e.Column)
-	n.Time = lo.FirstOrEmpty(found)
-	if len(found) > 0 && n.Time.Type != batch.Time {
-		n.mistake(fmt.Errorf("column %q is of type %v; event time needs a time.Time", e.Column, n.Time.Type))
-	}
+	n.Time = n.findTime(e.Column)
 	if !e.inRange() {
 		n.mistake(errors.New("the lateness, IdleAfter and MaxAhead must be from zero to ten years, and IdleAfter above zero"))
 	}
+}
+
+func (n *Node) findTime(column string) Column {
+	found := lo.FirstOrEmpty(n.find("EventTime", column))
+	if found.ID != 0 && found.Type != batch.Time {
+		n.mistake(fmt.Errorf("column %q is of type %v; event time needs a time.Time", column, found.Type))
+	}
+	return found
+}
+
+// For returns the step that does this for a node's rows.
+func (e *EventTime) For(n *Node) Step {
+	if n.IsChanges() {
+		return &changeTime{EventTime: *e}
+	}
+	return e
 }
 
 func (e *EventTime) inRange() bool {

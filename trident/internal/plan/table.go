@@ -35,10 +35,10 @@ type Table struct {
 	node *Node
 	// hasWatermark is set if all its input has a lateness, or it has windows in processing time.
 	hasWatermark bool
-	// newValues and closed are its outputs, unless it is hidden.
-	newValues, closed *Node
-	rankings          []*Ranking
-	allowGaps         bool
+	// These are its outputs, unless it is hidden.
+	newValues, closed, changes *Node
+	rankings                   []*Ranking
+	allowGaps                  bool
 }
 
 // keepTable has the node begin a bolt that keeps a table.
@@ -71,6 +71,7 @@ func (n *Node) inputsHaveWatermark() bool { return lo.EveryBy(n.Inputs, (*Node).
 func (t *Table) addOutputs() {
 	t.newValues = t.node.Then(t.node.Site, &NewValues{})
 	t.closed = t.node.Then(t.node.Site, &Closed{})
+	t.changes = t.node.Then(t.node.Site, &Changes{})
 }
 
 // NewValues is the output of a table that has the rows which each batch changes.
@@ -116,13 +117,7 @@ func (t *Table) columns() tableColumns {
 }
 
 // rowKey returns the columns that tell one of the table's rows from the others.
-func (t *Table) rowKey() Columns {
-	c := t.columns()
-	if t.ranking() != nil {
-		return slices.Concat(c.windowStart, c.rank)
-	}
-	return slices.Concat(c.keys, c.windowStart)
-}
+func (t *Table) rowKey() Columns { return t.node.Columns.Select(t.layout.RowKey()) }
 
 // ranking returns nil unless the table is one.
 func (t *Table) ranking() *Ranking {
@@ -138,12 +133,16 @@ func (t *Table) aggregate() *PersistentAggregate {
 
 // Layout returns how the table is stored. A ranking follows its table, whose Keep and Expire may come after it.
 func (t *Table) Layout() table.Layout {
-	r := t.ranking()
-	if r == nil {
-		return t.layout
+	if r := t.ranking(); r != nil {
+		layout := r.of.Layout()
+		layout.Ranked = true
+		return layout
 	}
-	layout := r.of.Layout()
-	layout.Ranked = true
+	layout := t.layout
+	if b, ok := t.node.Step.(*Best); ok && b.of != nil && layout.Window != nil {
+		of := b.of.layout
+		layout.Keep, layout.Streams, layout.NeverLate = of.Keep, of.Streams, of.NeverLate
+	}
 	return layout
 }
 
@@ -160,6 +159,15 @@ func (t *Table) NewValues(site string) *Node {
 	return t.newValues
 }
 
+// Changes returns the output that has the old rows out and the new rows in.
+func (t *Table) Changes() *Node { return t.changes }
+
+// followsChanges reports whether any of the table's input is a change stream.
+func (t *Table) followsChanges() bool {
+	_, recalls := t.node.Step.(*Recall)
+	return recalls || slices.ContainsFunc(t.node.Inputs, func(in *Node) bool { return in.IsChanges() })
+}
+
 // Closed returns the output that has each window's final rows.
 func (t *Table) Closed(site string) *Node {
 	t.closedAt = site
@@ -170,7 +178,12 @@ func (t *Table) Closed(site string) *Node {
 }
 
 // Rank adds a ranking of the table.
-func (t *Table) Rank(site string, r *Ranking) *Table { return t.node.Then(site, r).Table }
+func (t *Table) Rank(site string, r Rank) *Table {
+	if len(r.Per) == 0 && !r.WithTies {
+		return t.node.Then(site, &Ranking{Rank: r}).Table
+	}
+	return t.changes.Then(site, &Best{Rank: r, of: t}).Table
+}
 
 // Keep has windows dropped when the watermark is d past their end.
 func (t *Table) Keep(site string, d time.Duration) {
@@ -178,7 +191,7 @@ func (t *Table) Keep(site string, d time.Duration) {
 		t.node.plan.Mistake(site, err)
 	}
 	t.layout.Keep = d
-	if !t.hasWatermark {
+	if !t.hasWatermark && !t.followsChanges() {
 		t.layout.NeverLate = true
 		t.layout.Streams = sourceNames(t.node.sources())
 	}
@@ -188,8 +201,10 @@ func (t *Table) checkKeep() error {
 	switch {
 	case t.node.unknown:
 		return nil
-	case t.layout.Window == nil || t.ranking() != nil:
+	case t.layout.Window == nil || t.layout.Ranked:
 		return errors.New("only an aggregate in windows can Keep them for a time, and its rankings follow it; keys without windows can Expire")
+	case t.followsChanges():
+		return errors.New("a change stream may remove a row from any window, so none can be dropped; delete the old rows at their source")
 	case t.hasWatermark:
 		return nil
 	case t.window.Gap > 0:
@@ -210,6 +225,8 @@ func (t *Table) Expire(site string, d time.Duration) {
 	err := checkSpan("Expire", d)
 	if t.aggregate() == nil || t.layout.Window != nil || t.contents.Expires {
 		err = errors.New("call Expire once, on a persistent aggregate without windows; for windows there is Keep")
+	} else if t.followsChanges() {
+		err = errors.New("a key that had expired could not take the removal of one of its rows; have the rows expire in the table that they come from")
 	}
 	if err != nil {
 		t.node.plan.Mistake(site, err)

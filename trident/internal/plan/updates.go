@@ -201,7 +201,7 @@ func (u *updates) allows(keys Columns, a shuffle.Aggregation) bool {
 		// These pick a value. The others would add up a key's rows from batch to batch.
 		return slices.Contains([]ops.Kind{ops.KeepsFirst, ops.KeepsLast, ops.KeepsSmallest, ops.KeepsLargest}, a.Kind)
 	}
-	if !u.allFixed(keys) {
+	if !u.allFixed(keys.With(a.Condition)) {
 		return false
 	}
 	switch a.Kind {
@@ -244,7 +244,7 @@ func (t *Table) unranked() *Table {
 // checkUpdates finds an aggregate of new values whose result would depend on the batching.
 func checkUpdates(t *Table) error {
 	input := Edge{To: t.node}
-	if t.aggregate() == nil || input.Mode() == Append {
+	if t.aggregate() == nil || input.Mode() != Update {
 		return nil
 	}
 	u, g := input.From().updates, t.aggregate().grouping

@@ -3,8 +3,12 @@ package shuffle
 import (
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/internal/multiset"
 	"github.com/galestream/gale/ops"
+	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/keyindex"
 	"github.com/galestream/gale/trident/internal/task"
 )
@@ -67,16 +71,78 @@ func (a Accumulators) WithState(state []*batch.Column, do func(ops.Accumulator, 
 	return nil
 }
 
-// Add adds each row of the grouping's Inputs to its group.
+// Add adds each row of the grouping's Inputs to its group, or removes it if that is its weight.
 func (a Accumulators) Add(groups []uint32, inputs []*batch.Column) error {
+	var added, removed []int32 // nil stands for all, and for none
+	if a.grouping.Weight.ID != 0 {
+		added, removed = task.SplitByWeight(inputs[len(inputs)-1])
+	}
 	for i, acc := range a.each {
-		own := a.grouping.Aggregations[i].Inputs
-		if err := acc.Add(groups, batch.New(own.Schema(), inputs[:len(own)], len(groups))); err != nil {
+		aggregation := &a.grouping.Aggregations[i]
+		own := groupedRows{groups: groups, rows: batch.New(aggregation.Inputs.Schema(), inputs[:len(aggregation.Inputs)], len(groups))}
+		inputs = inputs[len(aggregation.Inputs):]
+		if aggregation.Condition.ID != 0 {
+			own.condition = inputs[0]
+			inputs = inputs[1:]
+		}
+		err := acc.Add(own.among(added))
+		if err == nil && len(removed) > 0 {
+			err = acc.(ops.Remover).Remove(own.among(removed))
+		}
+		if err != nil {
 			return a.wrap(i, err)
 		}
-		inputs = inputs[len(own):]
 	}
 	return nil
+}
+
+// groupedRows is one aggregator's input.
+type groupedRows struct {
+	groups []uint32
+	rows   *batch.Batch
+	// condition may be nil.
+	condition *batch.Column
+}
+
+// among returns those of some rows, or with nil of all, that meet the condition.
+func (g groupedRows) among(rows []int32) ([]uint32, *batch.Batch) {
+	if g.condition != nil {
+		if rows == nil {
+			rows = col.Sequence(len(g.groups))
+		}
+		rows = lo.Filter(rows, func(row int32, _ int) bool { return g.condition.Bool(int(row)) })
+	} else if rows == nil || len(rows) == len(g.groups) {
+		return g.groups, g.rows
+	}
+	return col.Pick(g.groups, rows), g.rows.Gather(rows)
+}
+
+// spiller is an accumulator that keeps all of a group's values, and can move them out of its state.
+type spiller interface {
+	Spill(state []*batch.Column, storeOf func(group int) multiset.Store) ([]*batch.Column, error)
+}
+
+// Spillers returns the numbers of the aggregators that can spill.
+func (a Accumulators) Spillers() []int {
+	return lo.Filter(lo.Range(len(a.each)), func(i, _ int) bool {
+		_, ok := a.each[i].(spiller)
+		return ok
+	})
+}
+
+// Spill has them do so, and changes the state in place.
+func (a Accumulators) Spill(state []*batch.Column, storeOf func(group, aggregator int) multiset.Store) error {
+	aggregator := -1
+	return a.WithState(state, func(acc ops.Accumulator, own []*batch.Column) error {
+		aggregator++
+		s, ok := acc.(spiller)
+		if !ok {
+			return nil
+		}
+		spilled, err := s.Spill(own, func(group int) multiset.Store { return storeOf(group, aggregator) })
+		copy(own, spilled)
+		return err
+	})
 }
 
 // State returns a row for each group, and leaves no groups.

@@ -55,10 +55,17 @@ func (c *Combiner) KeysOf(w *task.Work, r task.Rows) (task.Rows, *batch.Column) 
 		if a.Check == nil {
 			continue
 		}
-		if refused := a.Check(r.Batch(a.Inputs)); len(refused) > 0 {
-			for _, refusal := range refused {
+		refused := a.Check(r.Batch(a.Inputs))
+		if condition := r.Columns[a.Condition.ID]; condition != nil {
+			refused = slices.DeleteFunc(refused, func(refusal batch.Refusal) bool { return !condition.Bool(refusal.Index) })
+		}
+		for _, refusal := range refused {
+			// The removal of a row that was refused is refused too, and needs no second letter.
+			if weights := r.Columns[g.Weight.ID]; weights == nil || weights.Ints()[refusal.Index] > 0 {
 				w.Reject(g.Name, int(r.Origins[refusal.Index]), refusal.Cause)
 			}
+		}
+		if len(refused) > 0 {
 			r = r.Without(c.reads, refused, &c.origins)
 		}
 	}

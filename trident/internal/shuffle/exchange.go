@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/galestream/gale/batch"
@@ -110,7 +111,11 @@ func (e *exchange) Retains(id int) bool {
 }
 
 // Pass describes the bolt that takes the rows of an Exchange and runs operators on them.
-type Pass struct{ Output task.Output }
+type Pass struct {
+	Output task.Output
+	// TagsIdentity is set if the last column is the identity of change streams that are merged. Each then begins with its side.
+	TagsIdentity bool
+}
 
 // Bolt implements task.Spec.
 func (p *Pass) Bolt(budget *task.Budget) func() core.Bolt {
@@ -126,7 +131,16 @@ func (t *passTask) Open(*task.Task) { t.out = t.Output.Open() }
 
 func (t *passTask) Take(w *task.Work, p task.Part) error {
 	w.Place = p.Place
-	return t.out.Emit(w, task.Emission{Columns: p.Rows.Columns(), Len: p.Len(), Marks: p.Marks})
+	columns := p.Rows.Columns()
+	if t.TagsIdentity {
+		last := len(columns) - 1
+		identities := columns[last]
+		tagged := col.Build(p.Len(), func(dst []byte, row int) []byte {
+			return append(binary.AppendUvarint(dst, uint64(p.Side)), identities.Bytes(row)...)
+		})
+		columns = append(columns[:last:last], tagged)
+	}
+	return t.out.Emit(w, task.Emission{Columns: columns, Len: p.Len(), Marks: p.Marks})
 }
 
 func (t *passTask) Process(w *task.Work) error { return t.out.Flush(w) }

@@ -15,6 +15,9 @@ type Aggregation struct {
 	ops.Aggregation
 	// Inputs has the columns that Aggregation.Reads stands for.
 	Inputs task.Columns
+	// Condition, if set, says which rows the aggregator sees.
+	Condition task.Column
+	// Result is hidden for the count of a change stream's rows.
 	Result task.Column
 }
 
@@ -29,14 +32,16 @@ type Grouping struct {
 	Time   task.Column
 	// Order is set when rows must be seen in order, and so cannot be combined.
 	Order task.Column
+	// Weight is set for a change stream. The last aggregation then counts each group's rows.
+	Weight task.Column
 }
 
-// Inputs returns each aggregator's input columns in turn.
+// Inputs returns each aggregator's input columns and condition in turn, and then the weight.
 func (g *Grouping) Inputs() (inputs task.Columns) {
 	for _, a := range g.Aggregations {
-		inputs = append(inputs, a.Inputs...)
+		inputs = append(inputs, a.Inputs...).With(a.Condition)
 	}
-	return inputs
+	return inputs.With(g.Weight)
 }
 
 // Results returns each aggregator's result.
@@ -56,13 +61,33 @@ func (g *Grouping) Reads() task.Columns {
 func (g *Grouping) Layout() table.Layout {
 	l := table.Layout{Keys: g.Keys.Schema(), Window: g.Window}
 	for _, a := range g.Aggregations {
-		l.Results = append(l.Results, len(l.State))
+		if !a.Result.Hidden {
+			l.Results = append(l.Results, len(l.State))
+		}
 		l.State = append(l.State, a.Result.Field)
 		for i, typ := range a.State[1:] {
 			l.State = append(l.State, batch.Field{Name: fmt.Sprintf("%s#%d", a.Result.Name, i+1), Type: typ})
 		}
 	}
 	return l
+}
+
+// Emptied returns, for some groups' state, which have no rows left. It is nil if all have some.
+func (g *Grouping) Emptied(state []*batch.Column) (emptied []bool) {
+	if g.Weight.ID == 0 {
+		return nil
+	}
+	rows := state[len(state)-1].Ints()
+	for group, n := range rows {
+		if n != 0 {
+			continue
+		}
+		if emptied == nil {
+			emptied = make([]bool, len(rows))
+		}
+		emptied[group] = true
+	}
+	return emptied
 }
 
 // Merges reports whether every aggregator has a merge.

@@ -31,6 +31,8 @@ type Decode struct {
 	Held [][]task.Chained
 	// Tombstones is set when a record without a value deletes a key.
 	Tombstones *Tombstones
+	// Changes is set in its place for the source of a table. The columns that it adds end Fills, and have no Indexes.
+	Changes *Changes
 }
 
 // Bolt implements task.Spec.
@@ -69,6 +71,11 @@ func (p *parser) decode(w *task.Work, c *chunk) error {
 		return fmt.Errorf("decoding stream %s: %w", p.Stream, err)
 	}
 	c.setDecoded(decoded)
+	if p.Changes != nil {
+		if err := p.Changes.complete(w.Task.Context(), c, p.Fills.Schema()); err != nil {
+			return err
+		}
+	}
 	c.stream = p.Stream
 	c.origins = c
 	if c.onTrial {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/recordkey"
@@ -16,13 +17,13 @@ import (
 
 // Tombstones says that a record without a value deletes the key that its own key spells.
 type Tombstones struct {
-	// Key is a string, bytes or int column. Tables has the bolts that are grouped by it.
-	Key    batch.Field
+	// Tables has the bolts that go by Key. Without a Format for every key, that is one string, bytes or int column.
+	Key    batch.Schema
 	Tables []string
-	// Format, if set, decodes keys, and Column is the place of Key in its schema. With OnlyFramed it is for
+	// Format, if set, decodes keys, and Columns has the places of Key in its schema. With OnlyFramed it is for
 	// the keys that are in a schema registry's frame. Any others are read as their first bytes suggest.
 	Format     batch.Format
-	Column     int
+	Columns    []int
 	OnlyFramed bool
 	// IsKeyField is set if Key comes from the records' keys. Format then reads these as it does for rows.
 	IsKeyField bool
@@ -32,6 +33,27 @@ type Tombstones struct {
 
 // send returns the number of tombstones among the records.
 func (t *Tombstones) send(w *task.Work, records *batch.Records) (found int, _ error) {
+	keys, items, refused, err := t.read(w.Task.Context(), records)
+	if err != nil {
+		return 0, err
+	}
+	for _, refusal := range refused {
+		w.Reject("tombstone", refusal.Index, refusal.Cause)
+	}
+	if len(items) == 0 {
+		return len(refused), nil
+	}
+	part := shuffle.Keyed(keys, batch.Hash(nil, keys), nil, nil)
+	part.Side = shuffle.TombstonesSide
+	part.Order = col.Build(len(items), func(dst []byte, row int) []byte { return w.Place.AppendOrder(dst, int(items[row])) })
+	for _, table := range t.Tables {
+		w.SendByKey(table, part)
+	}
+	return len(items) + len(refused), nil
+}
+
+// read returns the encoded keys of the tombstones among some records, and those records' indexes.
+func (t *Tombstones) read(ctx context.Context, records *batch.Records) (keys *batch.Column, items []int32, refused []batch.Refusal, _ error) {
 	var all []int
 	for i, item := range records.Items {
 		// One that the source refused has only a part of its key, and is a dead letter already.
@@ -39,35 +61,41 @@ func (t *Tombstones) send(w *task.Work, records *batch.Records) (found int, _ er
 			all = append(all, i)
 		}
 	}
-	decoded, err := t.decode(w.Task.Context(), records, all)
+	if len(all) == 0 {
+		return nil, nil, nil, nil
+	}
+	decoded, err := t.decode(ctx, records, all)
 	if err != nil {
-		return 0, fmt.Errorf("decoding the keys of tombstones: %w", err)
+		return nil, nil, nil, fmt.Errorf("decoding the keys of tombstones: %w", err)
 	}
-	keys := batch.NewBuilder(t.Key.Type)
 	var reader recordkey.Reader
-	var items []int
+	byLook := batch.NewBuilder(t.Key[0].Type)
 	for _, i := range all {
-		if err := t.appendKey(&reader, keys, records.Key(i), decoded[i]); err != nil {
-			w.Reject("tombstone", i, err)
-			continue
+		var cause error
+		if decoded[i].encoded == nil {
+			cause = t.appendUndecoded(&reader, byLook, records.Key(i), decoded[i].refusal)
 		}
-		items = append(items, i)
+		if cause == nil {
+			items = append(items, int32(i))
+		} else {
+			refused = append(refused, batch.Refusal{Index: i, Cause: cause})
+		}
 	}
-	encoded := batch.EncodeRows([]*batch.Column{keys.Finish()}, len(items))
-	order := col.Build(len(items), func(dst []byte, row int) []byte { return w.Place.AppendOrder(dst, items[row]) })
-	part := shuffle.Keyed(encoded, batch.Hash(nil, encoded), nil, nil)
-	part.Side = shuffle.TombstonesSide
-	part.Order = order
-	for _, table := range t.Tables {
-		w.SendByKey(table, part)
-	}
-	return len(all), nil
+	values := byLook.Finish()
+	others, next := batch.EncodeRows([]*batch.Column{values}, values.Len()), 0
+	keys = col.Build(len(items), func(dst []byte, row int) []byte {
+		if key := decoded[int(items[row])].encoded; key != nil {
+			return append(dst, key...)
+		}
+		next++
+		return append(dst, others.Bytes(next-1)...)
+	})
+	return keys, items, refused, nil
 }
 
-// decodedKey is what Format made of a key: a row of values, or else a refusal. It is zero if Format was not asked.
+// decodedKey is what Format made of a key: its encoding, or else a refusal. It is zero if Format was not asked.
 type decodedKey struct {
-	values  *batch.Column
-	row     int
+	encoded []byte
 	refusal error
 }
 
@@ -79,7 +107,7 @@ func (t *Tombstones) decode(ctx context.Context, records *batch.Records, items [
 	keys := &batch.Records{Partition: records.Partition, Topic: records.Topic, Number: records.Number, Data: records.Data}
 	var origins []int
 	for _, i := range items {
-		if !t.OnlyFramed || recordkey.Framed(records.Key(i)) {
+		if records.Key(i) != nil && (!t.OnlyFramed || recordkey.Framed(records.Key(i))) {
 			keys.Items = append(keys.Items, batch.Record{Offset: records.Items[i].Offset, Key: batch.Null, Value: records.Items[i].Key})
 			origins = append(origins, i)
 		}
@@ -87,38 +115,33 @@ func (t *Tombstones) decode(ctx context.Context, records *batch.Records, items [
 	if len(origins) == 0 {
 		return nil, nil
 	}
-	decoded, err := newDecoder(ctx, t.Format, []int{t.Column}).Decode(keys)
+	decoded, err := newDecoder(ctx, t.Format, t.Columns).Decode(keys)
 	if err != nil {
 		return nil, err
 	}
 	outcomes := map[int]decodedKey{}
 	for _, i := range origins {
-		outcomes[i] = decodedKey{refusal: fmt.Errorf("it has no value for column %s", t.Key.Name)}
+		outcomes[i] = decodedKey{refusal: fmt.Errorf("it has no value for column %s", strings.Join(t.Key.Names(), " or "))}
 	}
 	for _, refusal := range decoded.Refused {
 		outcomes[origins[refusal.Index]] = decodedKey{refusal: refusal.Cause}
 	}
+	encoded := batch.EncodeRows(decoded.Rows.Columns(), decoded.Rows.Len())
 	for row, origin := range decoded.Origins {
 		if row > 0 && decoded.Origins[row-1] == origin {
 			outcomes[origins[origin]] = decodedKey{refusal: errors.New("it holds several keys")}
-		} else if values := decoded.Rows.Column(0); !values.IsNull(row) {
-			outcomes[origins[origin]] = decodedKey{values: values, row: row}
+		} else if !slices.ContainsFunc(decoded.Rows.Columns(), func(c *batch.Column) bool { return c.IsNull(row) }) {
+			outcomes[origins[origin]] = decodedKey{encoded: encoded.Bytes(row)}
 		}
 	}
 	return outcomes, nil
 }
 
-func (t *Tombstones) appendKey(reader *recordkey.Reader, keys *batch.Builder, key []byte, decoded decodedKey) error {
-	cause := decoded.refusal
+// appendUndecoded takes a key that Format has refused for a cause, or was not given.
+func (t *Tombstones) appendUndecoded(reader *recordkey.Reader, keys *batch.Builder, key []byte, cause error) error {
 	switch {
 	case key == nil:
 		return errors.New("it has no key")
-	case decoded.values != nil && t.Key.Type == batch.Int:
-		keys.AppendInt(decoded.values.Ints()[decoded.row])
-		return nil
-	case decoded.values != nil:
-		keys.AppendBytes(decoded.values.Bytes(decoded.row))
-		return nil
 	case t.IsKeyField:
 		return fmt.Errorf("nothing is deleted: %w", cause)
 	case t.Format == nil || t.OnlyFramed:
@@ -146,10 +169,10 @@ func keyKind(t batch.Type) recordkey.Kind {
 // its text, since the table holds what that type made of the rows.
 func (t *Tombstones) appendByLook(reader *recordkey.Reader, keys *batch.Builder, key []byte) error {
 	if t.Parse == nil {
-		return reader.Append(keys, recordkey.Column{Name: t.Key.Name, Kind: keyKind(t.Key.Type)}, key)
+		return reader.Append(keys, recordkey.Column{Name: t.Key[0].Name, Kind: keyKind(t.Key[0].Type)}, key)
 	}
 	texts := batch.NewBuilder(batch.String)
-	if err := reader.Append(texts, recordkey.Column{Name: t.Key.Name, Kind: recordkey.String}, key); err != nil {
+	if err := reader.Append(texts, recordkey.Column{Name: t.Key[0].Name, Kind: recordkey.String}, key); err != nil {
 		return err
 	}
 	text := texts.Finish()

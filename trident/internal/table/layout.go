@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/ops"
@@ -24,6 +26,7 @@ import (
 //	           keys, OpenSessions         spans: the latest open ones
 //	ranking    the window's start, if any its rows in order: see Ranked
 //	           the same, page             some rows of a long one: see PageKey
+//	           group, any window's start  the rows of one group's ranking
 //
 // What follows the keys is a suffix of eight bytes. All entries of a key are in that key's shard.
 type Layout struct {
@@ -44,6 +47,9 @@ type Layout struct {
 	// NeverLate is set if the watermark of Streams serves only Keep. A window then takes rows until it is dropped.
 	NeverLate bool `json:"never_late,omitempty"`
 	Ranked    bool `json:"ranked,omitempty"`
+	// Grouped is set for rankings that are kept for each value of the columns in Per, which has indexes in Schema and may be empty.
+	Grouped bool  `json:"grouped,omitempty"`
+	Per     []int `json:"per,omitempty"`
 }
 
 // OpenSessions is the suffix of the entry that has a key's latest open sessions. Any other
@@ -72,6 +78,29 @@ func (l *Layout) Schema() batch.Schema {
 		schema = append(schema, rankField)
 	}
 	return schema
+}
+
+// GroupKey returns the columns that come before the window in an entry's key.
+func (l *Layout) GroupKey() batch.Schema {
+	if l.Ranked {
+		return l.Schema().Select(l.Per)
+	}
+	return l.Keys
+}
+
+// RowKey returns the indexes in Schema of the columns that tell one row from the others.
+func (l *Layout) RowKey() []int {
+	key := lo.Range(len(l.Keys))
+	if l.Ranked {
+		key = slices.Clone(l.Per)
+	}
+	if l.Window != nil {
+		key = append(key, len(l.Keys))
+	}
+	if l.Ranked {
+		key = append(key, len(l.Schema())-1)
+	}
+	return key
 }
 
 // Slot returns the index in State of one of the engine's own fields.
@@ -133,7 +162,7 @@ func (l *Layout) Verify(keys, values *batch.Column) error {
 
 // Shard returns the shard of an entry.
 func (l *Layout) Shard(key []byte) int {
-	if l.Ranked {
+	if l.Ranked && !l.Grouped {
 		key = l.WholeKey(key)
 	} else if l.Window != nil {
 		key, _ = CutSuffix(key)

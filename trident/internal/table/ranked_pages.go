@@ -18,6 +18,9 @@ func PageKey(whole []byte, page int) []byte { return WithSuffix(nil, whole, int6
 
 // WholeKey returns the key of the ranking that an entry has, or has a page of.
 func (l *Layout) WholeKey(entry []byte) []byte {
+	if l.Grouped {
+		return entry
+	}
 	if l.Window == nil {
 		return nil
 	}
@@ -68,7 +71,7 @@ func (r *Rankings) Take() (keys, values *batch.Column) {
 
 // EncodeRanking sorts some rows, and returns the value of an entry that has them. That is nil for none.
 func EncodeRanking(rows []Ranked) (value []byte) {
-	slices.SortFunc(rows, func(a, b Ranked) int { return cmp.Compare(a.Rank, b.Rank) })
+	slices.SortStableFunc(rows, func(a, b Ranked) int { return cmp.Compare(a.Rank, b.Rank) })
 	for _, row := range rows {
 		value = row.Append(value)
 	}

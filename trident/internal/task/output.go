@@ -13,7 +13,9 @@ type Output struct {
 	Columns Columns
 	// Time and Order are set when the operator must make those hidden columns too.
 	Time, Order Column
-	Next        []Chained
+	// Weight is set for a change stream, and so is Identity if any step needs it.
+	Weight, Identity Column
+	Next             []Chained
 }
 
 // Emitter is one task's instance of an Output.
@@ -39,6 +41,10 @@ type Emission struct {
 	Times []int64
 	// Order appends a row's order. Without it, rows are in the order that the task made them.
 	Order func(dst []byte, row int) []byte
+	// Removed is set if the rows leave a change stream.
+	Removed bool
+	// Identity returns, for a change stream, bytes that tell each row from all others that stand with it.
+	Identity func() *batch.Column
 	// Marks is set only for rows that are passed on, and is as in Rows.
 	Marks *batch.Column
 }
@@ -52,6 +58,12 @@ func (e *Emitter) Emit(w *Work, rows Emission) error {
 	r.Marks = rows.Marks
 	if e.Time.ID != 0 {
 		r.Columns[e.Time.ID] = col.Times(rows.Times)
+	}
+	if e.Weight.ID != 0 {
+		r.Columns[e.Weight.ID] = weights(rows.Len, rows.Removed)
+	}
+	if e.Identity.ID != 0 {
+		r.Columns[e.Identity.ID] = rows.Identity()
 	}
 	if rows.Order == nil {
 		rows.Order = func(dst []byte, _ int) []byte {

@@ -82,7 +82,7 @@ func (s *Sink) Info() coordinator.SinkInfo {
 	if s.Dates != nil {
 		output += " " + s.Dates.String()
 	}
-	return coordinator.SinkInfo{Output: output, TakesParts: true, Pace: s.Pace}
+	return coordinator.SinkInfo{Output: output, TakesParts: true, Deletes: true, Pace: s.Pace}
 }
 
 // SamplePath returns a path such as the folder's files have.

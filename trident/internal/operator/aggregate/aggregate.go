@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/keyed"
 	"github.com/galestream/gale/trident/internal/operator"
+	"github.com/galestream/gale/trident/internal/operator/members"
 	"github.com/galestream/gale/trident/internal/shuffle"
 	"github.com/galestream/gale/trident/internal/table"
 	"github.com/galestream/gale/trident/internal/task"
@@ -32,6 +33,7 @@ type Aggregate struct {
 func (a *Aggregate) Bolt(budget *task.Budget) func() core.Bolt {
 	return operator.Bolt(budget, a.State, func(c *operator.Context) operator.Operator {
 		own := &aggregate{spec: a, Context: c, values: c.Values(), accs: shuffle.NewAccumulators(a.Grouping), newValues: c.Emitter(&a.NewValues)}
+		own.members = members.Open(c, own.accs)
 		if a.Expire > 0 {
 			own.timers = c.ClockTimers()
 		}
@@ -45,6 +47,7 @@ type aggregate struct {
 	values    *keyed.Values
 	timers    *keyed.Timers
 	accs      shuffle.Accumulators
+	members   *members.Keeper
 	newValues *task.Emitter
 	// lent has columns that only the store has, until the batch lentBy is published.
 	lent   []*batch.Column
@@ -77,9 +80,12 @@ func (a *aggregate) Process(b *operator.Batch) error {
 	if err != nil {
 		return err
 	}
+	if err := a.spill(u, after); err != nil {
+		return err
+	}
 	a.recycleInput(b)
-	if u.reset != nil || a.spec.Expire > 0 {
-		return a.writeWithDeletes(b, u, after)
+	if emptied := a.spec.Grouping.Emptied(after); emptied != nil || u.reset != nil || a.spec.Expire > 0 {
+		return a.writeWithDeletes(b, u, after, emptied)
 	}
 	if err := operator.EmitRows(b.Work, a.newValues, &a.Layout, u.Keys, after); err != nil {
 		return err
@@ -146,6 +152,22 @@ func (a *aggregate) add(u update) ([]*batch.Column, error) {
 	return a.accs.State()
 }
 
+// spill keeps the values of large groups out of their state.
+func (a *aggregate) spill(u update, after []*batch.Column) error {
+	if a.members == nil {
+		return nil
+	}
+	for g, reset := range u.reset {
+		if !reset {
+			continue
+		}
+		if err := a.members.Clear(members.Group{Entry: u.Keys.Bytes(g)}); err != nil {
+			return err
+		}
+	}
+	return a.members.Spill(after, func(g int) members.Group { return members.Group{Entry: u.Keys.Bytes(g)} })
+}
+
 // recycleInput ends the use of a batch's parts.
 func (a *aggregate) recycleInput(b *operator.Batch) {
 	forgets := a.spec.Grouping.Forgets()
@@ -165,5 +187,5 @@ func (a *aggregate) write(b *operator.Batch, u update, values *batch.Column, aft
 	if err := a.values.Write(b.Work, values); err != nil {
 		return err
 	}
-	return a.NotifyRows(b, u.Keys, values, u.before, after)
+	return a.NotifyRows(b, u.Touched, values, u.before, after)
 }

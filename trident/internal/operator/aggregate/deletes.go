@@ -48,15 +48,18 @@ func (u *update) resetExpired(expires *batch.Column, now int64) {
 	}
 }
 
-// writeWithDeletes ends a batch in which some of the loaded keys may have had no rows.
-func (a *aggregate) writeWithDeletes(b *operator.Batch, u update, after []*batch.Column) error {
+// writeWithDeletes ends a batch in which some of the loaded keys may have had no rows, or been emptied of theirs.
+func (a *aggregate) writeWithDeletes(b *operator.Batch, u update, after []*batch.Column, emptied []bool) error {
 	hadRows := col.Among(u.Keys.Len(), u.groups...)
 	deleted := make([]bool, u.Keys.Len())
 	var changed []int32
 	for g := range hadRows {
-		if hadRows[g] {
+		switch {
+		case emptied != nil && emptied[g]:
+			deleted[g] = true
+		case hadRows[g]:
 			changed = append(changed, int32(g))
-		} else {
+		default:
 			// A timer may outlive its key, if a tombstone came first.
 			deleted[g] = u.Values.IsNull(g) || u.reset != nil && u.reset[g]
 		}

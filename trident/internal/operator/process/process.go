@@ -249,5 +249,5 @@ func (p *process) write(b *operator.Batch, in *input, state *batch.Batch) error 
 	if err := p.values.Write(b.Work, values); err != nil {
 		return err
 	}
-	return p.NotifyRows(b, keys, values, in.State.Columns(), nil)
+	return p.NotifyRows(b, in.touched, values, nil, nil)
 }

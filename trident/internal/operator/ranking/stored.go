@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/state"
@@ -80,7 +82,58 @@ func (r *ranking) write(b *operator.Batch, u *update) error {
 	if err := r.Write(b, touched, values, touched.Groups[0]); err != nil {
 		return err
 	}
-	return r.Notify(b, touched.Keys, values, nil) // a ranking cannot be ranked
+	return r.Notify(b, touched.Keys, values, func() (operator.ChangedRows, error) { return r.changedRows(touched, values) })
+}
+
+// changedRows compares whole rankings, since a row's rank follows from all of its ranking's pages.
+func (r *ranking) changedRows(touched *state.Touched, values *batch.Column) (rows operator.ChangedRows, _ error) {
+	written := map[string][]byte{}
+	var wholes []string
+	for i := range values.Len() {
+		if !bytes.Equal(values.Bytes(i), touched.Values.Bytes(i)) {
+			written[string(touched.Keys.Bytes(i))] = values.Bytes(i)
+			wholes = append(wholes, string(r.Layout.WholeKey(touched.Keys.Bytes(i))))
+		}
+	}
+	keys, old, now := batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes), batch.NewBuilder(batch.Bytes)
+	for _, whole := range lo.Uniq(wholes) {
+		before, err := r.readWhole([]byte(whole), nil)
+		if err != nil {
+			return rows, err
+		}
+		after, err := r.readWhole([]byte(whole), written)
+		if err != nil {
+			return rows, err
+		}
+		keys.AppendString(whole)
+		old.AppendBytes(before)
+		now.AppendBytes(after)
+	}
+	var err error
+	rows.Spans, rows.Old, err = r.Layout.Diff(keys.Finish(), old.Finish(), now.Finish())
+	return rows, err
+}
+
+// readWhole returns a committed ranking as one value, with some entries laid over it.
+func (r *ranking) readWhole(whole []byte, written map[string][]byte) ([]byte, error) {
+	var rows []table.Ranked
+	for page := -1; ; page++ {
+		key := whole
+		if page >= 0 {
+			key = table.PageKey(whole, page)
+		}
+		value, isWritten := written[string(key)]
+		var err error
+		if !isWritten {
+			value, err = r.Values.Get(r.Layout.Shard(key), key)
+		}
+		if err == nil {
+			rows, err = table.ReadAllRanked(rows, value)
+		}
+		if err != nil || page >= 0 && len(value) == 0 {
+			return table.EncodeRanking(rows), err
+		}
+	}
 }
 
 func (r *ranking) putDirty(u *update, window int64) {

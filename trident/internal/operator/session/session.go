@@ -98,7 +98,7 @@ func (s *sessions) Process(b *operator.Batch) error {
 	if err := s.Write(b, touched, values, touched.Groups[0]); err != nil {
 		return err
 	}
-	return s.Notify(b, touched.Keys, values, nil) // sessions cannot be ranked
+	return s.NotifyEntries(b, touched, values)
 }
 
 // intervalsOf returns the rows' intervals, and the entries of open sessions that the batch touches.

@@ -99,7 +99,7 @@ func (s *sessions) unindexClosed(b *operator.Batch, due state.Keys) error {
 	return nil
 }
 
-func deleteThrough(index keyed.Collection, watermark int64) error {
+func deleteThrough(index *keyed.Collection, watermark int64) error {
 	last := task.AppendTimeOrder(nil, watermark)
 	var closed [][]byte
 	err := index.Ascend(nil, func(end, _ []byte) bool {

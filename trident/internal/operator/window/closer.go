@@ -33,6 +33,8 @@ type Closer struct {
 	Values *keyed.Values
 	// RowsPerWindow is the most rows that one window of an entry has. It is 1 unless it is set.
 	RowsPerWindow int
+	// OnDrop, if set, is called for each entry that has been kept long enough.
+	OnDrop func(key, value []byte) error
 
 	spec   *Table
 	closed *task.Emitter
@@ -57,13 +59,13 @@ func NewCloser(c *operator.Context, spec *Table) *Closer {
 // ties orders n entries by their keys, as the rows of a closed window are.
 func (c *Closer) ties(n int, entry func(i int) []byte) (*batch.Column, error) {
 	var keys []*batch.Column
-	if !c.Layout.Ranked { // whose entries of one window close together
+	if schema := c.Layout.GroupKey(); len(schema) > 0 { // or else the entries of one window close together
 		encoded := col.Build(n, func(dst []byte, i int) []byte {
 			key, _ := table.CutSuffix(entry(i))
 			return append(dst, key...)
 		})
 		var err error
-		keys, err = batch.DecodeRows(c.Layout.Keys, encoded)
+		keys, err = batch.DecodeRows(schema, encoded)
 		if err != nil {
 			return nil, err
 		}
@@ -143,6 +145,11 @@ func (c *Closer) Write(b *operator.Batch, touched *state.Touched, values *batch.
 		dropped[i], err = pass.advance(e, from(i), to(i))
 		if err != nil {
 			return c.Values.Wrap(err)
+		}
+		if dropped[i] && c.OnDrop != nil {
+			if err := c.OnDrop(e.key, e.after); err != nil {
+				return err
+			}
 		}
 	}
 	c.KeepDropped(b, touched.Keys, values, dropped)
@@ -239,7 +246,7 @@ func EmitSpans(w *task.Work, to *task.Emitter, l *table.Layout, s table.Spans) e
 		}
 		ties, ends := columns[:len(l.Keys)], columns[len(l.Keys)+1]
 		if l.Ranked {
-			ties = columns[len(columns)-1:]
+			ties = append(rows.Select(l.Per).Columns(), columns[len(columns)-1])
 		}
 		out.Times = lo.Map(ends.Ints(), func(end int64, _ int) int64 { return end - 1 })
 		out.Order = task.ByTimeAnd(out.Times, ties)

@@ -25,6 +25,8 @@ import (
 // It marks the edges in a bitmap, and walks them with a count of the rows that cover each. So its work
 // follows the spans and the rows, and only one bit for each window of a block.
 type splitter struct {
+	// unshared has each window that gets a row be a span of its own.
+	unshared bool
 	// cover has, at each place in a block, how many more rows cover it than the place before.
 	// groupAt has the number of groups before it. Both are used only at edges.
 	cover, groupAt []int32
@@ -103,6 +105,9 @@ func (s *splitter) findEdges(value []byte, own []int32, assignments []assignment
 		s.cover[a.to]--
 		mark(a.from)
 		mark(a.to)
+		for place := a.from; s.unshared && place < a.to; place++ {
+			mark(place)
+		}
 	}
 	for i, word := range s.isEdge {
 		s.isEdge[i] = 0
@@ -144,7 +149,7 @@ func (s *splitter) walkEdges(entry int32, value []byte, before *batch.Builder) {
 	}
 }
 
-// values returns every entry's new value, given the new state of the groups.
+// values returns every entry's new value, given the new state of the groups, which is null for one that is deleted.
 func (s split) values(touched *state.Touched, after *batch.Column) *batch.Column {
 	spans := s.spans
 	values := batch.NewBuilder(batch.Bytes)
@@ -153,17 +158,24 @@ func (s split) values(touched *state.Touched, after *batch.Column) *batch.Column
 	for entry := range touched.Values.Len() {
 		old := col.Value(touched.Values, entry)
 		value = value[:0]
+		gotRows := len(spans) > 0 && int(spans[0].entry) == entry
 		for ; len(spans) > 0 && int(spans[0].entry) == entry; spans = spans[1:] {
 			next := &spans[0]
 			state := old[next.offset:][:next.size]
+			if next.group >= 0 && after.IsNull(int(next.group)) {
+				continue
+			}
 			if next.group >= 0 {
 				state = after.Bytes(int(next.group))
 			}
 			value = table.AppendSpan(value, int64(next.from), int64(next.to-next.from), state)
 		}
-		if len(value) > 0 {
+		switch {
+		case len(value) > 0:
 			values.AppendBytes(value)
-		} else {
+		case gotRows:
+			values.AppendNull()
+		default:
 			col.Append(values, old)
 		}
 	}

@@ -37,7 +37,8 @@ func (c *Closer) Schedule(b *operator.Batch) error {
 
 // anyEntry returns a key that can be decoded.
 func (c *Closer) anyEntry() []byte {
-	nulls := lo.Must(batch.KeyOf(c.Layout.Keys, make([]any, len(c.Layout.Keys))...))
+	schema := c.Layout.GroupKey()
+	nulls := lo.Must(batch.KeyOf(schema, make([]any, len(schema))...))
 	return table.AppendSuffix(nulls, 0)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/galestream/gale/trident/internal/keyed"
 	"github.com/galestream/gale/trident/internal/keyindex"
 	"github.com/galestream/gale/trident/internal/operator"
+	"github.com/galestream/gale/trident/internal/operator/members"
 	"github.com/galestream/gale/trident/internal/shuffle"
 	"github.com/galestream/gale/trident/internal/table"
 	"github.com/galestream/gale/trident/internal/task"
@@ -31,10 +32,16 @@ type Windows struct {
 func (w *Windows) Bolt(budget *task.Budget) func() core.Bolt {
 	grid := w.State.Layout.Grid()
 	return operator.Bolt(budget, w.State, func(c *operator.Context) operator.Operator {
-		return &windows{
+		own := &windows{
 			Closer: NewCloser(c, &w.Table), grouping: w.Grouping, grid: grid,
 			accs: shuffle.NewAccumulators(w.Grouping), splitter: newSplitter(grid), newValues: c.Emitter(&w.NewValues),
 		}
+		own.members = members.Open(c, own.accs)
+		if own.members != nil {
+			own.splitter.unshared = true
+			own.OnDrop = own.clearMembers
+		}
+		return own
 	})
 }
 
@@ -43,6 +50,7 @@ type windows struct {
 	grouping  *shuffle.Grouping
 	grid      table.Grid
 	accs      shuffle.Accumulators
+	members   *members.Keeper
 	panes     keyindex.Index
 	splitter  splitter
 	newValues *task.Emitter
@@ -80,7 +88,10 @@ func (w *windows) Process(b *operator.Batch) error {
 	if err != nil {
 		return err
 	}
-	encoded := batch.EncodeRows(after, split.before.Len())
+	if err := w.spill(touched, split, after); err != nil {
+		return err
+	}
+	encoded := col.NullWhere(batch.EncodeRows(after, split.before.Len()), w.grouping.Emptied(after))
 	values := split.values(touched, encoded)
 	if err := w.Write(b, touched, values, touched.Groups[1]); err != nil {
 		return err
@@ -93,12 +104,33 @@ func (w *windows) Process(b *operator.Batch) error {
 	defer clear(w.scratch)
 	// These values still have a window that closes and is dropped in this batch, since it must be ranked.
 	err = w.Notify(b, touched.Keys, values, func() (operator.ChangedRows, error) {
-		return operator.ChangedRows{Spans: changed, Before: before, After: after}, nil
+		return operator.ChangedRows{Spans: changed, Old: split.before, Before: before, After: after}, nil
 	})
 	if err != nil {
 		return err
 	}
+	changed.Items = slices.DeleteFunc(changed.Items, func(item table.Span) bool { return item.Value == nil })
 	return EmitSpans(b.Work, w.newValues, &w.Layout, changed)
+}
+
+// spill keeps the values of large groups out of their state. Each group is one window.
+func (w *windows) spill(touched *state.Touched, split split, after []*batch.Column) error {
+	if w.members == nil {
+		return nil
+	}
+	spans := lo.Filter(split.spans, func(s span, _ int) bool { return s.group >= 0 })
+	return w.members.Spill(after, func(g int) members.Group {
+		return members.Group{Entry: touched.Keys.Bytes(int(spans[g].entry)), Window: int(spans[g].from)}
+	})
+}
+
+func (w *windows) clearMembers(entry, _ []byte) error {
+	for window := range int(w.grid.PerBlock) {
+		if err := w.members.Clear(members.Group{Entry: entry, Window: window}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // byPane merges the rows of each key and pane, where each would be spread over several windows.

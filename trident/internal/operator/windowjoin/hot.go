@@ -106,7 +106,7 @@ type hotKey struct {
 	*windowJoin
 	// timer is any of the key's.
 	timer keyed.Timer
-	rows  keyed.Collection
+	rows  *keyed.Collection
 	// room is what is left of the step's limit.
 	room task.Limit
 	// found has each side's encoded row of each pair, or nil.

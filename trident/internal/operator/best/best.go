@@ -1,0 +1,260 @@
+// Package best keeps the best N rows of each group, and of each of its windows.
+//
+// While rows are only added, one that falls out of a ranking never returns, so the ranking is all that is kept.
+// On a change stream any row may come to be among the best. All of a group's are then kept in a
+// collection, best first, and the ranking is a copy of its first entries.
+package best
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/codec"
+	"github.com/galestream/gale/trident/internal/col"
+	"github.com/galestream/gale/trident/internal/keyed"
+	"github.com/galestream/gale/trident/internal/keyindex"
+	"github.com/galestream/gale/trident/internal/operator"
+	"github.com/galestream/gale/trident/internal/operator/window"
+	"github.com/galestream/gale/trident/internal/table"
+	"github.com/galestream/gale/trident/internal/task"
+)
+
+// Best describes the operator. Its input comes by group, and has the ranking's columns but for the rank.
+type Best struct {
+	window.Table
+	N int
+	// By is an index in the layout's State.
+	By         int
+	Descending bool
+	// WithTies also keeps the rows that tie with the last.
+	WithTies bool
+	Input    Input
+}
+
+// Input says what is ranked.
+type Input int
+
+// The kinds of input.
+const (
+	// Appended rows tie by their values.
+	Appended Input = iota
+	// Changes do too. They have the identity and then the weight as further columns.
+	Changes
+	// TableChanges tie by their keys, and have only the weight.
+	TableChanges
+)
+
+// Bolt implements task.Spec.
+func (b *Best) Bolt(budget *task.Budget) func() core.Bolt {
+	return operator.Bolt(budget, b.State, func(c *operator.Context) operator.Operator {
+		own := &best{Closer: window.NewCloser(c, &b.Table), spec: b, newValues: c.Emitter(&b.NewValues)}
+		own.RowsPerWindow = b.N
+		if b.Input != Appended {
+			own.collections = c.Collections()
+			own.OnDrop = func(entry, _ []byte) error { return own.collectionOf(entry).Clear() }
+		}
+		return own
+	})
+}
+
+type best struct {
+	*window.Closer
+	spec        *Best
+	collections *keyed.Collections
+	newValues   *task.Emitter
+	// ranked is scratch.
+	ranked []table.Ranked
+}
+
+func (r *best) collectionOf(entry []byte) *keyed.Collection {
+	return r.collections.Of(r.Layout.Shard(entry), entry)
+}
+
+// incoming is a batch's rows.
+type incoming struct {
+	task.Part
+	// scores sort the best first. keys and values are encoded.
+	scores, keys, values *batch.Column
+}
+
+func (in *incoming) ranked(row int) table.Ranked {
+	return table.Ranked{Rank: in.scores.Text(row), Key: in.keys.Bytes(row), Value: in.values.Bytes(row)}
+}
+
+func (r *best) Process(b *operator.Batch) error {
+	in := r.incoming(b.Parts)
+	due, err := r.DueEntries(b)
+	if err != nil {
+		return err
+	}
+	touched, err := r.Values.Load(b.Work, r.entriesOf(in), due)
+	if err != nil {
+		return err
+	}
+	byEntry := keyindex.Bucket(touched.Groups[0], touched.Keys.Len())
+	builder := batch.NewBuilder(batch.Bytes)
+	builder.Grow(touched.Keys.Len(), touched.Values.Size()+in.values.Size())
+	var value []byte
+	for g := range touched.Keys.Len() {
+		if r.spec.Input == Appended {
+			err = r.offer(touched.Values.Bytes(g), in, byEntry.Of(g))
+		} else {
+			err = r.revise(r.collectionOf(touched.Keys.Bytes(g)), in, byEntry.Of(g))
+		}
+		if err != nil {
+			return err
+		}
+		value = value[:0]
+		for _, row := range r.ranked {
+			value = row.Append(value)
+		}
+		if len(value) == 0 {
+			builder.AppendNull()
+		} else {
+			builder.AppendBytes(value)
+		}
+	}
+	values := builder.Finish()
+	if err := r.emitChanged(b.Work, touched, values); err != nil {
+		return err
+	}
+	if err := r.Write(b, touched, values, touched.Groups[1]); err != nil {
+		return err
+	}
+	return r.NotifyEntries(b, touched, values)
+}
+
+func (r *best) incoming(parts task.Parts) *incoming {
+	schema := r.Layout.Schema()
+	width := len(schema) - 1
+	schema = schema[:width]
+	if r.spec.Input == Changes {
+		schema = append(schema, batch.Field{Name: "#identity", Type: batch.Bytes})
+	}
+	if r.spec.Input != Appended {
+		schema = append(schema, batch.Field{Name: "#weight", Type: batch.Int})
+	}
+	in := &incoming{Part: parts.Merge(schema)}
+	columns := in.Rows.Columns()
+	results := columns[width-len(r.Layout.State) : width]
+	in.keys = batch.EncodeRows(columns[:len(r.Layout.Keys)], in.Len())
+	in.values = batch.EncodeRows(results, in.Len())
+	in.scores = col.Build(in.Len(), func(dst []byte, row int) []byte { return results[r.spec.By].AppendOrdered(dst, row, r.spec.Descending) })
+	return in
+}
+
+// entriesOf returns each row's ranking.
+func (r *best) entriesOf(in *incoming) state.Keys {
+	if r.Layout.Window == nil {
+		return in.StateKeys()
+	}
+	entries := keyed.NewKeyList(in.Len(), in.Keys.Size()+table.SuffixSize*in.Len())
+	hashes := in.Hashes.Uints()
+	var entry []byte
+	for row, start := range in.Rows.Column(len(r.Layout.Keys)).Ints() {
+		entry = table.WithSuffix(entry[:0], in.Keys.Bytes(row), start)
+		entries.Add(state.ShardOf(hashes[row]), entry)
+	}
+	return entries.Finish()
+}
+
+// takes reports whether a ranking that has some rows so far takes the next best.
+func (r *best) takes(ranked []table.Ranked, rank string) bool {
+	return len(ranked) < r.spec.N || r.spec.WithTies && ranked[len(ranked)-1].Rank == rank
+}
+
+// offer leaves in r.ranked the best of a stored ranking and some rows.
+func (r *best) offer(stored []byte, in *incoming, rows []int32) (err error) {
+	r.ranked, err = table.ReadAllRanked(r.ranked[:0], stored)
+	if err != nil {
+		return r.Values.Wrap(err)
+	}
+	had := len(r.ranked)
+	for _, row := range rows {
+		if had < r.spec.N || in.scores.Text(int(row)) <= r.ranked[had-1].Rank {
+			r.ranked = append(r.ranked, in.ranked(int(row)))
+		}
+	}
+	if len(r.ranked) == had {
+		return nil
+	}
+	slices.SortFunc(r.ranked, func(a, b table.Ranked) int {
+		if order := strings.Compare(a.Rank, b.Rank); order != 0 {
+			return order
+		}
+		return bytes.Compare(a.Value, b.Value)
+	})
+	n := 0
+	for n < len(r.ranked) && r.takes(r.ranked[:n], r.ranked[n].Rank) {
+		n++
+	}
+	r.ranked = r.ranked[:n]
+	return nil
+}
+
+// revise applies some rows to a collection, and leaves its best in r.ranked. An entry's sort key begins
+// with the row's score, and its value is the length of that, the row's key and its state.
+func (r *best) revise(all *keyed.Collection, in *incoming, rows []int32) error {
+	weights := in.Rows.Column(len(in.Rows.Columns()) - 1).Ints()
+	// A row that is removed may have the sort key of one that is added.
+	slices.SortFunc(rows, func(a, b int32) int { return cmp.Compare(weights[a], weights[b]) })
+	for _, i := range rows {
+		row := in.ranked(int(i))
+		entry := r.appendTie(append(make([]byte, 0, 2*(len(row.Rank)+len(row.Key)+len(row.Value))), row.Rank...), in, int(i))
+		sortKey := slices.Clip(entry)
+		var err error
+		if weights[i] < 0 {
+			err = all.Delete(sortKey)
+		} else {
+			entry = append(codec.AppendBytes(binary.AppendVarint(entry, int64(len(row.Rank))), row.Key), row.Value...)
+			err = all.Put(sortKey, entry[len(sortKey):])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.ranked = r.ranked[:0]
+	var malformed error
+	err := all.Ascend(nil, func(sortKey, value []byte) bool {
+		parts := codec.Reader{Rest: value}
+		row := table.Ranked{Rank: string(sortKey[:min(max(parts.Int(), 0), int64(len(sortKey)))]), Key: parts.Bytes()}
+		row.Value = parts.Rest
+		malformed = parts.Err
+		if malformed != nil || !r.takes(r.ranked, row.Rank) {
+			return false
+		}
+		r.ranked = append(r.ranked, row)
+		return true
+	})
+	return cmp.Or(err, r.collections.Wrap(malformed))
+}
+
+func (r *best) appendTie(dst []byte, in *incoming, row int) []byte {
+	columns := in.Rows.Columns()
+	if r.spec.Input == TableChanges {
+		return task.AppendOrdered(dst, columns[:len(r.Layout.Keys)], row)
+	}
+	identities := columns[len(columns)-2]
+	return append(append(dst, in.values.Bytes(row)...), identities.Bytes(row)...)
+}
+
+// emitChanged emits the whole of each ranking that has a new value.
+func (r *best) emitChanged(w *task.Work, touched *state.Touched, values *batch.Column) error {
+	if !r.newValues.Wanted() {
+		return nil
+	}
+	changed := slices.DeleteFunc(col.Sequence(values.Len()), func(g int32) bool {
+		return bytes.Equal(values.Bytes(int(g)), touched.Values.Bytes(int(g)))
+	})
+	rows, err := r.Layout.Spans(touched.Keys.Gather(changed), values.Gather(changed))
+	if err != nil {
+		return r.Values.Wrap(err)
+	}
+	return window.EmitSpans(w, r.newValues, &r.Layout, rows)
+}
