@@ -25,7 +25,8 @@ func Command() *cobra.Command {
 		Use:   "aggregate --input FILE|GLOB|kafka://HOST:PORT/TOPIC [--where CONDITION] [--by FIELDS] [--sum FIELDS]",
 		Short: "Count and sum records by key, exactly once",
 		Long: `Count and sum records by key, exactly once. It reads JSON, CSV, Parquet and
-access logs, and from Kafka also Avro and Protobuf.
+access logs, and from Kafka also Avro and Protobuf. With --primary-key it reads
+the changes of a table, such as Debezium's, and counts the rows that stand.
 
 A field is named with dots, as in geo.city or items.0.sku. A Kafka record also
 has kafka:key, kafka:header.NAME, kafka:time, kafka:topic, kafka:partition and
@@ -46,6 +47,7 @@ GALE_KAFKA_PASSWORD, GALE_OUTPUT_KAFKA_PASSWORD and GALE_REGISTRY_PASSWORD.`,
   gale aggregate --input 'logs/access.log*' --format access-log --where 'status>=500' --by path --top 10
   gale aggregate --input edits.json.gz --by page --sum added --time time --window 1h --top 10 --order sum
   gale aggregate --input orders.jsonl --explode items --by items.sku --sum items.qty --time time --window 1d --zone Europe/Berlin
+  gale aggregate --input kafka://localhost:9092/shop.orders --format debezium --primary-key id --by region,shop --sum amount --top 3 --per region --order sum
   gale aggregate --input kafka://localhost:9092/edits --by page --state data --follow --http localhost:8080`,
 		Args: noGlobArgs,
 		RunE: cli.Action(func(cmd *cobra.Command, _ []string) error { return aggregate(cmd, &flags) }),

@@ -24,6 +24,7 @@ type aggregateFlags struct {
 	savedInput string
 	start      string
 	format     formatFlags
+	primaryKey []string
 	explode    string
 	where      []string
 	conditions []where.Condition
@@ -52,6 +53,7 @@ func (f *aggregateFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.inputs, "input", nil, "a `file`, which may be compressed, a glob, - for standard input, or "+kafkaForm+"[,topic]; may be repeated")
 	flags.StringVar(&f.start, "start", startAtEarliest, "`where` a new job starts in its topics: earliest, latest, an RFC 3339 time, or group:NAME for a consumer group's offsets")
 	f.format.declare(cmd)
+	flags.StringSliceVar(&f.primaryKey, "primary-key", nil, "the input is the changes of a table with these `fields` as its key, and results are of the table as it stands")
 	flags.StringVar(&f.explode, "explode", "", "make a row of each element of this `list`, whose fields are then LIST.NAME; count counts elements")
 	flags.StringArrayVar(&f.where, "where", nil, "a `condition` such as 'status>=500', with =, !=, <, <=, >, >=, or ~ or !~ and a regular expression; may be repeated, and all must hold; null passes none")
 	flags.StringSliceVar(&f.by, "by", nil, "`fields` to group by, such as geo.city or tags.0; keys are text, and a missing one is null")
@@ -83,7 +85,7 @@ func (f *aggregateFlags) check(cmd *cobra.Command) error {
 	if err := cmp.Or(f.checkEndpoints(), f.checkTuning(), f.format.check(f.inputs)); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkFieldList("by", f.by), f.results.check(cmd), f.parseConditions()); err != nil {
+	if err := cmp.Or(checkFieldList("by", f.by), f.results.check(cmd, f.by), f.parseConditions(), f.checkPrimaryKey()); err != nil {
 		return err
 	}
 	if err := checkRecordFields(f.fields()); err != nil {
@@ -117,6 +119,23 @@ func (f *aggregateFlags) checkEndpoints() error {
 	}
 	return nil
 }
+
+func (f *aggregateFlags) checkPrimaryKey() error {
+	switch {
+	case f.format.name == debeziumFormat && !f.readsTable():
+		return cli.UsageError("--format debezium needs the table's --primary-key, as in --primary-key id")
+	case f.readsTable() && f.time.lateness.set:
+		return cli.UsageError("a table's row may change however old it is, so --primary-key does not go with --lateness or --keep")
+	case f.readsTable() && f.allowGaps:
+		return cli.UsageError("results that had missed some of a table's changes could not follow the rest, so --primary-key does not go with --allow-gaps")
+	case slices.ContainsFunc(f.primaryKey, func(field string) bool { return inElement(f.explode, field) }):
+		return cli.UsageError("--primary-key is that of a record, and cannot be in the list that --explode names")
+	}
+	return checkFieldList("primary-key", f.primaryKey)
+}
+
+// readsTable reports whether the input is the changes of a table.
+func (f *aggregateFlags) readsTable() bool { return len(f.primaryKey) > 0 }
 
 func (f *aggregateFlags) checkTuning() error {
 	switch {
@@ -167,6 +186,7 @@ func (f *aggregateFlags) keepsState() bool { return f.state != "" || f.role.Clus
 func (f *aggregateFlags) fields() []string {
 	named := slices.Concat(
 		f.by,
+		f.primaryKey,
 		lo.Map(f.results.all(), func(r result, _ int) string { return r.field }),
 		lo.Map(f.conditions, func(c where.Condition, _ int) string { return c.Field }),
 		[]string{f.time.field},

@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/batch/format/avro"
+	"github.com/galestream/gale/batch/format/debezium"
 	"github.com/galestream/gale/batch/format/protobuf"
 	"github.com/galestream/gale/cmd/gale/internal/cli"
 )
@@ -22,17 +23,18 @@ type formatFlags struct {
 	name, separator, dateOrder, decimalMark string
 	currency                                string
 	columns                                 []string
-	strict                                  bool
+	strict, skipTruncates                   bool
 	registry                                registryFlags
 }
 
 const (
-	accessLog  = "access-log"
-	formatList = "json, csv, tsv, access-log, parquet, avro or protobuf"
+	accessLog      = "access-log"
+	debeziumFormat = "debezium"
+	formatList     = "json, csv, tsv, access-log, parquet, avro, protobuf or debezium"
 )
 
 var (
-	formatNames  = []string{"json", "csv", "tsv", accessLog, "parquet", "avro", "protobuf"}
+	formatNames  = []string{"json", "csv", "tsv", accessLog, "parquet", "avro", "protobuf", debeziumFormat}
 	dateOrders   = map[string]format.DateOrder{"": 0, "dmy": format.DayFirst, "mdy": format.MonthFirst}
 	decimalMarks = map[string]format.DecimalMark{
 		"": 0, "point": format.DecimalPoint, ".": format.DecimalPoint, "comma": format.DecimalComma, ",": format.DecimalComma,
@@ -48,6 +50,7 @@ func (f *formatFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.currency, "currency", "", "the sign or code of the amounts in CSV, such as EUR; others are dead letters. Or any (default: the first in the input)")
 	flags.BoolVar(&f.strict, "strict", false, "read CSV as in RFC 4180: the first line is the header, and no row is taken for a title or for totals")
 	flags.StringVar(&f.dateOrder, "date-order", "", "dmy or mdy: how to read a date such as 03/04/2026, where the file does not show it")
+	flags.BoolVar(&f.skipTruncates, "skip-truncates", false, "keep a table's rows when Debezium says that it was truncated, which otherwise stops the job")
 	f.registry.declare(cmd)
 	for name, values := range map[string][]string{
 		"format": formatNames, "decimal-mark": {"point", "comma"}, "date-order": {"dmy", "mdy"},
@@ -75,12 +78,14 @@ func (f *formatFlags) check(inputs []string) error {
 		return cli.UsageError("--columns, --separator, --decimal-mark, --currency and --strict are for CSV; add --format csv")
 	case hasCells(f.name) && slices.ContainsFunc(inputs, isURL) && f.columns == nil:
 		return cli.UsageError("a topic has no header, so --format %s needs --columns, as in --columns time,shop,amount", f.name)
+	case f.skipTruncates && f.name != debeziumFormat:
+		return cli.UsageError("--skip-truncates is for --format debezium")
 	case f.name == "parquet" && slices.ContainsFunc(inputs, isURL):
 		return cli.UsageError("--format parquet is for files")
 	case f.needsRegistry() && (f.registry.url == "" || !lo.EveryBy(inputs, isURL)):
 		return cli.UsageError("--format %s is for topics, and needs the URL of their schema registry in --registry", f.name)
 	case !f.needsRegistry() && f.registry.given():
-		return cli.UsageError("the --registry flags need --format avro or --format protobuf; JSON is read without its schema")
+		return cli.UsageError("the --registry flags need --format avro, protobuf or debezium; JSON is read without its schema")
 	case utf8.RuneCountInString(f.separator) > 1:
 		return cli.UsageError("--separator takes one character, or tab, not %q", f.separator)
 	}
@@ -93,7 +98,10 @@ func (f *formatFlags) check(inputs []string) error {
 	return nil
 }
 
-func (f *formatFlags) needsRegistry() bool { return f.name == "avro" || f.name == "protobuf" }
+// needsRegistry holds for Debezium's events if one is given, and they are then in Avro.
+func (f *formatFlags) needsRegistry() bool {
+	return f.name == "avro" || f.name == "protobuf" || f.name == debeziumFormat && f.registry.given()
+}
 
 func hasCells(formatName string) bool { return formatName == "csv" || formatName == "tsv" }
 
@@ -151,7 +159,20 @@ func (f *formatFlags) format(name string, fields []format.Field) batch.Format {
 		return avro.Fields(f.registry.client, fields...)
 	case "protobuf":
 		return protobuf.Fields(f.registry.client, fields...)
+	case debeziumFormat:
+		return f.events(fields)
 	default:
 		return format.JSONFields(fields...)
 	}
+}
+
+func (f *formatFlags) events(fields []format.Field) batch.Format {
+	var options []debezium.Option
+	if f.skipTruncates {
+		options = append(options, debezium.SkipTruncates())
+	}
+	if f.needsRegistry() {
+		return debezium.Events(avro.Fields(f.registry.client, fields...), options...)
+	}
+	return debezium.Events(format.JSONFields(fields...), options...)
 }

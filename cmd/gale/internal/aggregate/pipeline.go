@@ -55,9 +55,13 @@ func (f *aggregateFlags) pipeline(inputs []input, sink coordinator.Sink) (*tride
 		table.Keep(f.time.keep.Duration)
 	}
 	if f.results.top > 0 {
-		table = table.TopN(topName, f.results.top, f.results.order)
+		table = table.TopN(topName, f.results.top, f.results.order, trident.Per(f.results.per...))
 	}
-	if sink != nil {
+	switch {
+	case sink == nil:
+	case f.readsTable():
+		table.Changes().To(outputName, sink)
+	default:
 		table.NewValues().To(outputName, sink)
 	}
 	return t, table
@@ -68,6 +72,9 @@ func asText(field string) format.Field {
 }
 
 func (f *aggregateFlags) columnOf(r result, needed *columns) string {
+	if r.flag == "distinct" {
+		return needed.add(asText(r.field), "key")
+	}
 	if r.takesTimes() && f.isTime(r.field) {
 		return needed.add(f.time.declared(r.field), "time")
 	}
@@ -104,7 +111,7 @@ func (f *aggregateFlags) rows(t *trident.Topology, number int, in input, needed 
 	if number > 0 {
 		name += "-" + strconv.Itoa(number+1)
 	}
-	stream := t.Stream(name, in.source, f.format.format(in.format, read.declared()))
+	stream := f.records(t, name, in, &read)
 	for _, filter := range ofRecords {
 		stream = stream.Each(filter)
 	}
@@ -123,6 +130,16 @@ func (f *aggregateFlags) rows(t *trident.Topology, number int, in input, needed 
 		stream = stream.EventTime(timeColumn, f.time.latenessOrNever())
 	}
 	return stream.Project(lo.Map(needed.fields, func(field format.Field, _ int) string { return field.Name })...)
+}
+
+// records returns an input's rows or, if it is a table's, their changes.
+func (f *aggregateFlags) records(t *trident.Topology, name string, in input, read *columns) *trident.Stream {
+	key := lo.Map(f.primaryKey, func(field string, _ int) string { return read.add(asText(field), "key") })
+	declared := f.format.format(in.format, read.declared())
+	if !f.readsTable() {
+		return t.Stream(name, in.source, declared)
+	}
+	return t.Table(name, in.source, declared, key...).Changes()
 }
 
 // comparedAs declares the field of a condition.
@@ -177,7 +194,11 @@ func (f *aggregateFlags) emptyResult() string {
 	}
 	row := `{"count":0`
 	for _, r := range f.results.all() {
-		row += fmt.Sprintf(",%s:null", lo.Must(json.Marshal(r.name)))
+		ofNothing := "null"
+		if r.flag == "distinct" {
+			ofNothing = "0"
+		}
+		row += fmt.Sprintf(",%s:%s", lo.Must(json.Marshal(r.name)), ofNothing)
 	}
 	return row + "}\n"
 }

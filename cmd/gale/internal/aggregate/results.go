@@ -21,11 +21,12 @@ const (
 
 // resultFlags say what is computed for each key, and which keys are shown.
 type resultFlags struct {
-	sum, min, max, mean []string
-	scale               int
-	hasScale            bool
-	top                 int
-	order               string
+	sum, min, max, mean, distinct []string
+	scale                         int
+	hasScale                      bool
+	top                           int
+	order                         string
+	per                           []string
 }
 
 // A result is an aggregate of one field.
@@ -40,14 +41,16 @@ func (f *resultFlags) declare(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.min, "min", nil, "numeric `fields`, or the --time, to find the smallest value of")
 	flags.StringSliceVar(&f.max, "max", nil, "numeric `fields`, or the --time, to find the largest value of")
 	flags.StringSliceVar(&f.mean, "mean", nil, "numeric `fields` to average")
+	flags.StringSliceVar(&f.distinct, "distinct", nil, "`fields` to count the distinct values of, exactly; they are compared as text")
 	flags.IntVar(&f.scale, "scale", 0, "make a dead letter of an aggregated number that has more decimal places, unless it has a float's 15 to 17 digits (default: keep 18, and round the rest)")
 	flags.IntVar(&f.top, "top", 0, "only the `n` keys with the largest --order, in each window; ties go by key")
 	flags.StringVar(&f.order, "order", countName, "the `result` that --top goes by, such as sum or max_bytes")
+	flags.StringSliceVar(&f.per, "per", nil, "some of the --by `fields`, within each value of which --top ranks")
 }
 
-func (f *resultFlags) check(cmd *cobra.Command) error {
+func (f *resultFlags) check(cmd *cobra.Command, by []string) error {
 	f.hasScale = cmd.Flags().Changed("scale")
-	for flag, fields := range map[string][]string{"sum": f.sum, "min": f.min, "max": f.max, "mean": f.mean} {
+	for flag, fields := range map[string][]string{"sum": f.sum, "min": f.min, "max": f.max, "mean": f.mean, "distinct": f.distinct, "per": f.per} {
 		if err := checkFieldList(flag, fields); err != nil {
 			return err
 		}
@@ -59,6 +62,8 @@ func (f *resultFlags) check(cmd *cobra.Command) error {
 		return cli.UsageError("--top must be from 1 to %d", maxTop)
 	case cmd.Flags().Changed("order") && f.top == 0:
 		return cli.UsageError("--order needs --top, as in --top 10 --order %s", f.order)
+	case len(f.per) > 0 && (f.top == 0 || !lo.Every(by, f.per)):
+		return cli.UsageError("--per needs --top, and takes some of the --by fields, as in --by region,shop --top 3 --per region")
 	case !slices.Contains(f.names(), f.order):
 		return cli.UsageError("--order takes the name of a result (%s), not %q", report.Quoted(f.names()), f.order)
 	}
@@ -86,7 +91,8 @@ func (f *resultFlags) all() []result {
 		sum, mean = ops.Sum, ops.Mean
 	}
 	return slices.Concat(
-		resultsOf("sum", f.sum, sum), resultsOf("min", f.min, ops.Min), resultsOf("max", f.max, ops.Max), resultsOf("mean", f.mean, mean))
+		resultsOf("sum", f.sum, sum), resultsOf("min", f.min, ops.Min), resultsOf("max", f.max, ops.Max), resultsOf("mean", f.mean, mean),
+		resultsOf("distinct", f.distinct, ops.CountDistinct))
 }
 
 func resultsOf(flag string, fields []string, of func(string) ops.Aggregator) []result {

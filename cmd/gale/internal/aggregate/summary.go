@@ -103,6 +103,8 @@ func (f *aggregateFlags) outcomes(s trident.Stats) string {
 	unread := fmt.Sprintf("%s skipped, %s", humanize.Comma(s.Skipped), report.Plural(s.DeadLetters, "dead letter"))
 	ofElements := lo.CountBy(f.conditions, func(c where.Condition) bool { return inElement(f.explode, c.Field) })
 	switch {
+	case f.readsTable():
+		return fmt.Sprintf("%s applied to the table, %s", humanize.Comma(read), unread)
 	case len(f.conditions) == 0:
 		return fmt.Sprintf("%s counted, %s", humanize.Comma(read), unread)
 	case ofElements == 0:

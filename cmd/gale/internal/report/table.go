@@ -23,7 +23,9 @@ const MaxSorted = 8 << 20
 // Line is a row of output, and what it is sorted by before its text.
 type Line struct {
 	Window, Rank int64
-	Text         []byte
+	// Group sorts the rankings of one window.
+	Group string
+	Text  []byte
 }
 
 // PrintTable writes a table sorted by window and then by rank or by key, which
@@ -71,8 +73,8 @@ func PrintTable(ctx context.Context, w io.Writer, table *trident.Table, ifEmpty 
 // PrintSorted sorts lines and prints them.
 func PrintSorted(out tty.RowWriter, lines []Line) error {
 	slices.SortFunc(lines, func(a, b Line) int {
-		if a.Window != b.Window || a.Rank != b.Rank {
-			return cmp.Or(cmp.Compare(a.Window, b.Window), cmp.Compare(a.Rank, b.Rank))
+		if a.Window != b.Window || a.Rank != b.Rank || a.Group != b.Group {
+			return cmp.Or(cmp.Compare(a.Window, b.Window), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Rank, b.Rank))
 		}
 		return bytes.Compare(a.Text, b.Text)
 	})
@@ -91,6 +93,9 @@ func lineOf(table *trident.Table, rows *batch.Batch, row int, text []byte) Line 
 	}
 	if table.IsRanking() {
 		l.Rank = rows.Column(len(rows.Columns()) - 1).Ints()[row]
+		for _, column := range table.RankedPer() {
+			l.Group += string(rows.Column(column).AppendOrdered(nil, row, false))
+		}
 	}
 	return l
 }
