@@ -27,6 +27,9 @@ var StepRows int
 // again smaller. Zero has it follow the job's Config.Memory.
 var InboxBytes int64
 
+// SpillBytes is the size at which the inbox of a task after a join goes to disk. Zero has it follow the job's Config.Memory.
+var SpillBytes int
+
 // SliceBytes is about how many bytes of keys and values a table's tasks load at a time. Zero has it follow the job's Config.Memory.
 var SliceBytes int64
 

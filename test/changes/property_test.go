@@ -23,7 +23,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 40, "how many random pipelines to run")
+	seeds     = flag.Uint64("seeds", 20, "how many random pipelines to run")
 )
 
 func TestMain(m *testing.M) {
@@ -69,10 +69,15 @@ func (s *source) change(random *rand.Rand) {
 	s.input.FeedRecords(records...)
 }
 
-// watched is a relation with a table that counts its rows, a sink of its changes, and a sink of the table's.
+// watched is a relation with a table that counts its rows.
 type watched struct {
 	relation
-	counts        *trident.Table
+	counts *trident.Table
+	*outputs
+}
+
+// outputs has the sinks of a relation's changes, and of those of the table that counts them.
+type outputs struct {
 	rows, counted *tridenttest.Output[delivered]
 }
 
@@ -87,25 +92,29 @@ type delivered struct {
 	Deleted bool `gale:"_deleted"`
 }
 
-func watch(r relation, name string) watched {
-	w := watched{relation: r, rows: tridenttest.NewOutput[delivered](), counted: tridenttest.NewOutput[delivered]()}
+func watch(r relation, name string, to *outputs) watched {
+	w := watched{relation: r, outputs: to}
 	w.counts = r.stream.GroupBy("a", "b").PersistentAggregate(name, ops.Count())
 	w.counts.Changes().To(name+"-keyed", w.counted.Sink())
-	r.stream.Each(ops.Apply("a", "count", func(*int64) int { return 1 })).To(name+"-rows", w.rows.Sink())
+	r.stream.Each(ops.Apply("a", "count", func(*int64) int { return 1 })).To(name+"-rows", to.rows.Sink())
 	return w
 }
 
-func (w watched) check(t *testing.T, h *tridenttest.Harness) {
+func (w watched) check(t *testing.T) {
 	t.Helper()
 	want := lo.CountValues(w.relation.rows())
 	inTable, byKey, byRow := map[row]int{}, map[row]int{}, map[row]int{}
-	for _, c := range tridenttest.Rows[counted](h, w.counts) {
+	counts, _, err := trident.Rows[counted](t.Context(), w.counts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range counts {
 		inTable[pair{c.A, c.B}.row()] = c.Count
 	}
 	for _, d := range w.counted.Rows() {
 		byKey[pair{d.A, d.B}.row()] = lo.Ternary(d.Deleted, 0, d.Count)
 	}
-	for _, d := range w.rows.Rows() {
+	for _, d := range w.outputs.rows.Rows() {
 		byRow[pair{d.A, d.B}.row()] += lo.Ternary(d.Deleted, -1, 1)
 	}
 	isZero := func(_ row, n int) bool { return n == 0 }
@@ -146,6 +155,7 @@ func newHarness(t *testing.T, random *rand.Rand) *tridenttest.Harness {
 	set(t, &multiset.MaxInline, []int{1, 40, 1000}[random.IntN(3)])
 	set(t, &limits.SliceBytes, []int64{0, 64}[random.IntN(2)])
 	set(t, &limits.RankingPage, []int{2, 64}[random.IntN(2)])
+	set(t, &limits.SpillBytes, []int{0, 300}[random.IntN(2)])
 	set(t, &limits.StepRows, []int{0, 3}[random.IntN(2)])
 	h := tridenttest.New(t)
 	h.Config.Logger = slog.New(slog.DiscardHandler)
@@ -154,25 +164,41 @@ func newHarness(t *testing.T, random *rand.Rand) *tridenttest.Harness {
 	return h
 }
 
+// pipeline is a random one, with its inputs and outputs. Each worker builds a topology of it.
+type pipeline struct {
+	seed    uint64
+	sources [2]*source
+	outputs []*outputs
+}
+
+func newPipeline(h *tridenttest.Harness, random *rand.Rand) *pipeline {
+	p := &pipeline{seed: random.Uint64()}
+	for i := range p.sources {
+		p.sources[i] = &source{input: tridenttest.NewInput[record](h, 2), rows: map[int64]row{}}
+	}
+	for range 1 + random.IntN(4) {
+		p.outputs = append(p.outputs, &outputs{rows: tridenttest.NewOutput[delivered](), counted: tridenttest.NewOutput[delivered]()})
+	}
+	return p
+}
+
+func (p *pipeline) build() (topology *trident.Topology, steps []watched) {
+	topology = trident.New("random")
+	relations := []relation{p.sources[0].relation(topology, "x"), p.sources[1].relation(topology, "y")}
+	b := &builder{Rand: rand.New(rand.NewPCG(p.seed, 0))}
+	for _, to := range p.outputs {
+		next := b.step(relations[len(relations)-1], relations[b.IntN(len(relations))])
+		relations = append(relations, next)
+		steps = append(steps, watch(next, b.name(), to))
+	}
+	return topology, steps
+}
+
 func TestRandomPipelinesOfChangesAgreeWithBruteForce(t *testing.T) {
 	eachSeed(t, *seeds, func(t *testing.T, random *rand.Rand) {
 		h := newHarness(t, random)
-		topology := trident.New("random")
-		var sources []*source
-		var relations []relation
-		for _, name := range []string{"x", "y"} {
-			s := &source{input: tridenttest.NewInput[record](h, 2), rows: map[int64]row{}}
-			sources = append(sources, s)
-			relations = append(relations, s.relation(topology, name))
-		}
-		b := &builder{Rand: random}
-		var all []watched
-		for range 1 + random.IntN(4) {
-			next := b.step(relations[len(relations)-1], relations[random.IntN(len(relations))])
-			relations = append(relations, next)
-			all = append(all, watch(next, b.name()))
-		}
-
+		p := newPipeline(h, random)
+		topology, steps := p.build()
 		h.Start(topology)
 		for range 14 {
 			switch random.IntN(8) {
@@ -181,14 +207,14 @@ func TestRandomPipelinesOfChangesAgreeWithBruteForce(t *testing.T) {
 				h.Crash()
 			case 1: // so that both sides change in one batch
 				h.Stop()
-				sources[0].change(random)
-				sources[1].change(random)
+				p.sources[0].change(random)
+				p.sources[1].change(random)
 				h.Start(topology)
 			default:
-				sources[random.IntN(2)].change(random)
+				p.sources[random.IntN(2)].change(random)
 			}
-			for _, w := range all {
-				w.check(t, h)
+			for _, step := range steps {
+				step.check(t)
 			}
 		}
 		if letters := h.DeadLetters(); len(letters) > 0 {

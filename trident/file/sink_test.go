@@ -102,7 +102,7 @@ func TestOutputHasOrdinaryPermissions(t *testing.T) {
 
 func TestFolderInfoAndBadArguments(t *testing.T) {
 	t.Chdir(t.TempDir())
-	equal(t, file.Folder("./out/").Info(), coordinator.SinkInfo{Output: "folder " + lo.Must(filepath.Abs("out")) + " (jsonl)", TakesParts: true, Pace: time.Second})
+	equal(t, file.Folder("./out/").Info(), coordinator.SinkInfo{Output: "folder " + lo.Must(filepath.Abs("out")) + " (jsonl)", TakesParts: true, Deletes: true, Pace: time.Second})
 	equal(t, file.Folder("out", file.Every(time.Minute)).Info().Pace, time.Minute)
 	lo.Must0(os.WriteFile("taken", nil, 0o600))
 	for want, sink := range map[string]coordinator.Sink{

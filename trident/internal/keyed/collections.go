@@ -32,7 +32,7 @@ func NewCollections(values *Values) *Collections {
 // Wrap is as in Values.
 func (c *Collections) Wrap(err error) error { return c.values.Wrap(err) }
 
-// Of returns a key's collection, which is empty until something is put in it.
+// Of returns a key's collection, which is empty until something is put in it. It serves until the next Save.
 func (c *Collections) Of(shard int, key []byte) *Collection {
 	found := c.byKey[collectionKey{shard, string(key)}]
 	if found == nil {

@@ -99,7 +99,7 @@ func TestAnUpdateOfALargeCollectionCostsAFewPages(t *testing.T) {
 	lo.Must(all.Save(r.work))
 	r.commit()
 
-	r.check(c.Put([]byte("010000+"), value))
+	r.check(all.Of(0, []byte("key")).Put([]byte("010000+"), value))
 	held := lo.Must(all.Save(r.work))
 	if written := r.work.Prepared.Written; written == 0 || written > 3*pageBytes {
 		t.Errorf("one entry wrote %d bytes; a page has %d", written, pageBytes)

@@ -13,7 +13,7 @@ import (
 	"github.com/galestream/gale/trident/internal/task"
 )
 
-// State describes where an operator keeps its state. It is zero for one that has none.
+// State describes where an operator keeps its state. It has no Name for one that has none.
 type State struct {
 	// Name is stored, and finds the state again in the next run.
 	Name   string
@@ -21,6 +21,9 @@ type State struct {
 	Layout table.Layout
 	// InProcessingTime is set if the watermark of Layout.Streams is the clock, so that the job must wake up for event timers too.
 	InProcessingTime bool
+	// MaySpill is set if one record can bring the operator any number of rows, all by key. It then gets
+	// those in slices, from disk, unless it keeps its batches whole or is a Scheduler.
+	MaySpill bool
 	// Observers follow the operator's table.
 	Observers []Observed
 }

@@ -30,6 +30,10 @@ func (r *runner) Open(t *task.Task) {
 	for _, o := range c.Observers {
 		c.observers = append(c.observers, o.Observe(c))
 	}
+	_, schedules := r.operator.(Scheduler)
+	if c.MaySpill && !schedules && (c.sliced != nil || c.Name == "") {
+		t.SpillsTo = c.Store
+	}
 	r.step = nil
 	r.ballot = ballot{}
 }

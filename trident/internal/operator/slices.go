@@ -17,9 +17,20 @@ import (
 //
 // Each slice is loaded, processed and staged before the next is cut, and the store drops it from memory if it must.
 func (r *runner) process(b *Batch) error {
+	due := b.Due
+	return b.EachRange(func(shards state.Range) error {
+		if shards.End-shards.First < state.Shards {
+			b.Due = timersIn(shards, due)
+		}
+		return r.processRange(b, shards.End == state.Shards)
+	})
+}
+
+// processRange takes the rows that are in memory together.
+func (r *runner) processRange(b *Batch, isLast bool) error {
 	values := r.context.sliced
 	if values == nil || values.Fits(sizeOfKeys(b)) {
-		b.Last = true
+		b.Last = isLast
 		return r.processSlice(b)
 	}
 	parts := b.Parts
@@ -29,7 +40,7 @@ func (r *runner) process(b *Batch) error {
 		lists = append(lists, part.StateKeys())
 	}
 	for shards := range values.Slices(lists) {
-		b.Last = shards.End == values.Range().End
+		b.Last = isLast && shards.End == values.Range().End
 		if shards != values.Range() {
 			b.Parts = partsIn(shards, parts)
 			b.Due = timersIn(shards, due)

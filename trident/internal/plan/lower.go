@@ -147,6 +147,7 @@ func (l *lowering) lateRule(t *Table) late.Rule {
 // state returns what an operator needs to keep a table, with the rankings and queries that follow its changes.
 func (l *lowering) state(t *Table) operator.State {
 	s := operator.State{Name: t.Name, Store: l.Store, Layout: l.layout(t), InProcessingTime: t.hasWatermark && t.node.hasProcessingTime()}
+	s.MaySpill = t.node.followsJoin() && t.ranking() == nil
 	for _, r := range t.rankings {
 		s.Observers = append(s.Observers, r.feed(l))
 	}

@@ -110,7 +110,7 @@ func TestFuseBeginsAStageWhereRowsChangeTasks(t *testing.T) {
 		"partition:spread from [decode:in] runs []",
 		"partition:2 from [partition:spread] runs [*plan.Project]",
 		"merge:1 from [partition:2] runs []",
-		"table:counts from [merge:1] runs [*plan.NewValues *plan.Closed]",
+		"table:counts from [merge:1] runs [*plan.NewValues *plan.Closed *plan.Changes]",
 	})
 }
 
@@ -163,7 +163,7 @@ func TestCheckGoesByAnAggregatorsKindAndNotItsName(t *testing.T) {
 	equal(t, builds(disguised("max(count int)", ops.Accumulates)), false)
 }
 
-func TestEdgeIsChangeFromNewValuesToTheNextTable(t *testing.T) {
+func TestEdgeIsUpdateFromNewValuesToTheNextTable(t *testing.T) {
 	p := New("new", "test")
 	in := timed(clicks(p, "in"))
 	minutes := countByMinute(in, "minutes").Table
@@ -173,7 +173,7 @@ func TestEdgeIsChangeFromNewValuesToTheNextTable(t *testing.T) {
 	after := merge.Then("shuffle", &Repartition{})
 
 	modes := lo.Map([]Edge{{minutes.node, 0}, {merge, 0}, {merge, 1}, {after, 0}}, func(e Edge, _ int) Mode { return e.Mode() })
-	equal(t, modes, []Mode{Append, Append, Change, Change})
+	equal(t, modes, []Mode{Append, Append, Update, Update})
 }
 
 func TestProbesLookOnlyForFieldsThatMustBeThere(t *testing.T) {

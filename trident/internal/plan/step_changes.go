@@ -10,6 +10,7 @@ import (
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/coordinator"
 	"github.com/galestream/gale/trident/internal/catalog"
+	"github.com/galestream/gale/trident/internal/operator"
 	"github.com/galestream/gale/trident/internal/operator/changes"
 	"github.com/galestream/gale/trident/internal/operator/recall"
 	"github.com/galestream/gale/trident/internal/task"
@@ -171,13 +172,13 @@ func (*marked) bind(n *Node) {
 	n.Bolt = &Bolt{prefix: "mark", does: "mark the rows that are deleted"}
 }
 
-func (*marked) input(n *Node, _ int, _ liveColumns) shipping {
+func (*marked) input(n *Node, side int, _ liveColumns) shipping {
 	if n.Keyed {
 		return byKey(n.Key, n.Inputs[0].Columns)
 	}
-	return toAnyTask(n.Inputs[0].Columns)
+	return byKey(Columns{n.Inputs[side].Identity}, n.Inputs[0].Columns)
 }
 
 func (*marked) lower(n *Node, l *lowering) task.Spec {
-	return &changes.Marked{Keyed: n.Keyed, Output: l.output(n)}
+	return &changes.Marked{State: operator.State{Store: l.Store, MaySpill: n.followsJoin()}, Keyed: n.Keyed, Output: l.output(n)}
 }

@@ -220,6 +220,14 @@ func (j *StateJoin) lower(n *Node, l *lowering) task.Spec {
 	return &statejoin.Regular{Join: join}
 }
 
+// followsJoin reports whether any of the node's input comes from such a join.
+func (n *Node) followsJoin() bool {
+	return slices.ContainsFunc(n.Inputs, func(in *Node) bool {
+		_, isJoin := in.Step.(*StateJoin)
+		return isJoin || in.followsJoin()
+	})
+}
+
 // errNewValues is for a step that would take each of a key's new values for a row of its own.
 func errNewValues(what string, in *Node) error {
 	return fmt.Errorf("%s of the NewValues of table %s would depend on the size of batches; use its Changes", what, in.updates.table.Name)

@@ -7,6 +7,9 @@ func (w *Work) Keep(p Part) error {
 	if w.Task.ServesCalls() || p.Local != nil {
 		return nil
 	}
+	if w.Task.SpillsTo != nil && p.Hashes != nil {
+		return w.keepOrSpill(p.Size())
+	}
 	return w.Reserve(p.Size())
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/internal/failpoint"
+	"github.com/galestream/gale/state"
 )
 
 // Spec describes a bolt.
@@ -34,6 +35,8 @@ type Task struct {
 	// SkipsIdle may be set if the task sends to one bolt, which hears from no other, and has
 	// nothing to do in a batch that brings it no part.
 	SkipsIdle bool
+	// SpillsTo may be set if all of the task's rows come by key, and its Handler takes them with Work.EachRange.
+	SpillsTo *state.Store
 
 	group *Group
 	// coordinator is zero in the topology that serves DRPC calls.

@@ -40,7 +40,10 @@ type Work struct {
 	// senders counts the upstream tasks that are done. missing is the parts that they sent, less those received.
 	senders, missing int
 	// held is the work's share of Budget.held.
-	held    int64
+	held int64
+	// inbox is the size of Parts, in a task that may spill them.
+	inbox   int
+	spill   *spill
 	sent    map[core.TaskID]int
 	letters *batch.Writer[DeadLetter]
 	// letter is the one being written, which is here to spare an allocation.
@@ -81,6 +84,10 @@ func (w *Work) Account(bytes int) bool {
 }
 
 func (w *Work) release() {
+	if w.spill != nil {
+		w.spill.file.Close()
+		w.spill = nil
+	}
 	if w.held != 0 {
 		w.Account(-int(w.held))
 	}

@@ -20,16 +20,17 @@ const (
 // Marked describes the operator that makes a change stream ready for a sink. Its output has one
 // more column than its input, which says whether the row is deleted.
 //
-// If the input comes by the stream's key, a removal is left out when a row with that key is added. So
+// The input comes by identity, unless the stream is Keyed. It then comes by that key, and a removal is left out when a row with that key is added. So
 // the sink gets an update as one row that replaces another, and at most one row for a key in each batch.
 type Marked struct {
+	State  operator.State
 	Keyed  bool
 	Output task.Output
 }
 
 // Bolt implements task.Spec.
 func (m *Marked) Bolt(budget *task.Budget) func() core.Bolt {
-	return operator.Bolt(budget, operator.State{}, func(c *operator.Context) operator.Operator {
+	return operator.Bolt(budget, m.State, func(c *operator.Context) operator.Operator {
 		return &marked{Marked: m, out: c.Emitter(&m.Output)}
 	})
 }
