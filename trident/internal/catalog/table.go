@@ -199,7 +199,7 @@ func (e EventTime) String() string {
 	return fmt.Sprintf("%s with %s on %s", what, lateness, strings.Join(e.Columns, ", "))
 }
 
-// Ranking says which rows of another table a ranking holds. It is zero for any other table.
+// Ranking says which rows of another table a ranking holds. Of is empty for one in groups, which keeps its own rows. It is zero for any other table.
 type Ranking struct {
 	Of string `json:"of"`
 	N  int    `json:"n"`

@@ -64,6 +64,9 @@ func (s *Server) tables(*http.Request, url.Values) ([]byte, error) {
 			r := t.Ranking
 			ranking = object{"of": r.Of, "n": r.N, "by": t.Layout.State[r.By].Name, "descending": r.Descending}
 		}
+		if t.Layout.Grouped {
+			ranking["per"] = append([]string{}, t.Layout.GroupKey().Names()...)
+		}
 		return object{
 			"name": t.Name, "keys": lo.Map(t.Keys(), field), "results": lo.Map(t.Results(), field),
 			"windowed": t.HasWindows(), "ranking": ranking,

@@ -54,6 +54,9 @@ func (t *Table) entry() catalog.Table {
 	if r := t.ranking(); r != nil {
 		entry.Ranking = catalog.Ranking{Of: r.of.Name, N: r.N, By: r.by, Descending: r.Descending}
 	}
+	if b, ok := n.Step.(*Best); ok {
+		entry.Ranking = catalog.Ranking{N: b.N, By: b.by, Descending: b.Descending}
+	}
 	return entry
 }
 

@@ -36,13 +36,19 @@ latest.addEventListener("click", () => choose({ window: "" }));
 const measures = ({ results, ranking }) => results.filter((f) => isNumeric(f) && (!ranking || f.name === ranking.by));
 
 /**
+ * A ranking of the smallest is read whole, so it must be short.
+ * @param {Table} table
+ */
+const hasBars = ({ ranking }) => !ranking || ranking.descending || (ranking.n <= MOST_ROWS && !ranking.per);
+
+/**
  * @param {Job} job
  * @param {Table[]} all
  */
 export function showTop(job, all) {
-  const tables = all.filter((t) => measures(t).length > 0 && (!t.ranking || t.ranking.descending || t.ranking.n <= MOST_ROWS));
+  const tables = all.filter((t) => measures(t).length > 0 && hasBars(t));
   // A ranking is the default, since reading it takes no scan.
-  const table = tables.find((t) => t.name === chosen("top")) ?? tables.find((t) => t.ranking) ?? tables.at(0);
+  const table = tables.find((t) => t.name === chosen("top")) ?? tables.find((t) => t.ranking && !t.ranking.per) ?? tables.at(0);
   if (!table) {
     suspendTop("This job has no table with a number to rank by.");
     return;

@@ -66,7 +66,7 @@
  * @property {Field[]} keys
  * @property {Field[]} results
  * @property {boolean} windowed
- * @property {{of: string, n: number, by: string, descending: boolean} | null} ranking
+ * @property {{of: string, n: number, by: string, descending: boolean, per?: string[]} | null} ranking
  */
 
 // In these, every number is the text that the server wrote.
