@@ -27,6 +27,8 @@ var aggregators = []operation{
 	aggregating("MinBy", ops.MinBy("bytes", "time"), 0, lo.FirstOrEmpty),
 	aggregating("Reducer", ops.Reducer("sum", addBytes, bytesOf), 0, lo.Sum),
 	aggregating("Combiner", ops.Combiner("sum", addBytes, addBytes, bytesOf), 0, lo.Sum),
+	aggregating("Where on an aggregator", ops.Count().Where(ops.Filter("bytes", isEven)), 0, func(bytes []int) int { return lo.CountBy(bytes, isEven) }),
+	aggregating("CountDistinct", ops.CountDistinct("bytes"), 0, func(bytes []int) int { return len(lo.Uniq(bytes)) }),
 	aggregating("ApproxDistinct", ops.ApproxDistinct("bytes"), 0.01, func(bytes []int) int { return len(lo.Uniq(bytes)) }),
 	aggregating("ApproxQuantile", ops.ApproxQuantile("bytes", 1), 0.01, slices.Max),
 	{name: "Collect", want: eachUser(func(bytes []int) int { return lo.Sum(lo.Slice(bytes, 0, 10)) }), build: func(j *job) reading {

@@ -78,7 +78,7 @@ func compare(dir string) (err error) {
 
 	chosen := []operation{plainCount}
 	var skipped []string
-	for _, o := range slices.Concat(aggregators, functions, windows, stateful, formats, compressions, topics, sinks, reads) {
+	for _, o := range slices.Concat(aggregators, functions, windows, stateful, changing, formats, compressions, topics, sinks, reads) {
 		if !pattern.MatchString(o.name) {
 			continue
 		}
