@@ -4,14 +4,16 @@ import "encoding/binary"
 
 // Store keeps the members of one large multiset, in the order of their keys.
 type Store interface {
-	Get(key []byte) (value []byte, found bool, _ error)
-	Put(key, value []byte) error
-	Delete(key []byte) error
+	// Revise gives revised the value of each of n keys, which ascend, and stores a copy of its result. Nil stands for none.
+	Revise(n int, key func(i int) []byte, revised func(i int, old []byte) []byte) error
 	Ascend(from []byte, f func(key, value []byte) bool) error
 }
 
 // MaxInline is the size of a value past which its members are spilled. Only tests change it.
 var MaxInline = 1 << 10
+
+// usualMember is the encoded size of a number.
+const usualMember = 12
 
 // MustSpill reports whether a value has members that belong in its store.
 func MustSpill(value []byte) bool {
@@ -19,42 +21,41 @@ func MustSpill(value []byte) bool {
 	return len(r.rest) > 0 && (r.spilled || len(value) > MaxInline)
 }
 
-// Spill moves a value's members into its store, and returns the value without them. The store refers to the old one.
+// Spill moves a value's members into its store, and returns the value without them.
 func Spill(value []byte, to Store, counted bool) ([]byte, error) {
 	r := Read(value)
 	summary := Summary{spilled: true}
 	if r.spilled {
 		summary.Count = r.Count
 	}
-	var change Member
-	var arena []byte
-	for r.Next(&change) {
-		stored, found, err := to.Get(change.Key)
-		if err != nil {
-			return nil, err
+	changes := make([]Member, 0, len(r.rest)/usualMember)
+	for change := (Member{}); r.Next(&change); {
+		changes = append(changes, change)
+	}
+	if r.Err != nil {
+		return nil, r.Err
+	}
+	var stored []byte
+	err := to.Revise(len(changes), func(i int) []byte { return changes[i].Key }, func(i int, old []byte) []byte {
+		if old != nil && !counted {
+			return old
 		}
-		had, _ := binary.Varint(stored)
-		switch has := had + change.Count; {
-		case found && !counted:
-		case has <= 0 && found:
+		count, _ := binary.Varint(old)
+		count += changes[i].Count
+		if old != nil {
 			summary.Count--
-			err = to.Delete(change.Key)
-		case has > 0:
-			if !found {
-				summary.Count++
-			}
-			start := len(arena)
-			arena = append(binary.AppendVarint(arena, has), change.Payload...)
-			err = to.Put(change.Key, arena[start:])
 		}
-		if err != nil {
-			return nil, err
+		if count <= 0 {
+			return nil
 		}
+		summary.Count++
+		stored = append(binary.AppendVarint(stored[:0], count), changes[i].Payload...)
+		return stored
+	})
+	if err != nil || summary.Count == 0 {
+		return new(Summary).appendTo(nil), err
 	}
-	if r.Err != nil || summary.Count == 0 {
-		return new(Summary).appendTo(nil), r.Err
-	}
-	err := to.Ascend(nil, func(_, first []byte) bool {
+	err = to.Ascend(nil, func(_, first []byte) bool {
 		_, size := binary.Varint(first)
 		summary.First = first[max(size, 0):]
 		return false

@@ -1,18 +1,20 @@
 package changes_test
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch/format"
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"
 )
 
-func TestCustomerWithManyOrdersMovesInOneBatchThatNeedNotFitInMemory(t *testing.T) {
+func TestCustomerWithManyOrdersMovesByWayOfTheDisk(t *testing.T) {
 	type placed struct{ ID, Customer, Amount int64 }
 	type customer struct {
 		ID     int64
@@ -36,11 +38,16 @@ func TestCustomerWithManyOrdersMovesInOneBatchThatNeedNotFitInMemory(t *testing.
 
 	customers.Feed(customer{1, "north"})
 	orders.Feed(lo.Times(many, func(i int) placed { return placed{int64(i), 1, int64(i)} })...)
-	_, before, _ := trident.Rows[total](t.Context(), sales)
+	var spills atomic.Int64
+	defer failpoint.Set(func(step string) error {
+		if step == "task/spill" {
+			spills.Add(1)
+		}
+		return nil
+	})()
 	customers.Feed(customer{1, "south"})
-	_, after, _ := trident.Rows[total](t.Context(), sales)
-	if after.Txid != before.Txid+1 {
-		t.Errorf("the move took the batches after %d up to %d", before.Txid, after.Txid)
+	if spills.Load() == 0 {
+		t.Error("all the rows of the move were in memory at once")
 	}
 	wantRows(t, h, sales, total{"south", many / 2, many - 2})
 

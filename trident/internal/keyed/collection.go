@@ -38,6 +38,14 @@ func (c *Collection) Shard() int { return c.shard }
 
 func (c *Collection) pageKey(id int64) []byte { return table.WithSuffix(nil, c.Key(), id) }
 
+// settle makes the collection ready to be read.
+func (c *Collection) settle() error {
+	if c.all.changing == c {
+		return c.all.applyChanges()
+	}
+	return c.load()
+}
+
 func (c *Collection) load() error {
 	if c.loaded {
 		return nil
@@ -72,9 +80,9 @@ func (c *Collection) below(parent *page, i int, keep bool) (*page, error) {
 		c.keep(id, p)
 		err = c.all.decode(p, value)
 	} else {
-		err = c.all.Wrap(p.decode(value, make([]entry, 0, len(value)/usualEntry)))
+		err = c.all.Wrap(p.decode(value))
 	}
-	if err == nil && (p.height != parent.height-1 || len(p.entries) == 0) {
+	if err == nil && (p.height != parent.height-1 || p.isEmpty()) {
 		err = c.all.Wrap(codec.ErrMalformed)
 	}
 	return p, err
@@ -82,30 +90,13 @@ func (c *Collection) below(parent *page, i int, keep bool) (*page, error) {
 
 // Empty reports whether the collection has no entries.
 func (c *Collection) Empty() (bool, error) {
-	err := c.load()
-	return err == nil && len(c.root.entries) == 0, err
-}
-
-// Get returns the value of the entry with a sort key, and whether there is one.
-func (c *Collection) Get(sortKey []byte) (value []byte, found bool, _ error) {
-	err := c.load()
-	p := &c.root
-	for err == nil && p.height > 0 {
-		p, err = c.below(p, p.branch(sortKey), true)
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	i, found := p.search(sortKey)
-	if !found {
-		return nil, false, nil
-	}
-	return p.entries[i].value, true, nil
+	err := c.settle()
+	return err == nil && c.root.isEmpty(), err
 }
 
 // Ascend calls f for each entry from a sort key on, for as long as f returns true. f must not change the collection.
 func (c *Collection) Ascend(from []byte, f func(sortKey, value []byte) bool) error {
-	err := c.load()
+	err := c.settle()
 	if err == nil {
 		_, err = c.ascend(&c.root, from, f)
 	}
@@ -117,15 +108,17 @@ const cachedBytes = 8 << 20
 
 func (c *Collection) ascend(p *page, from []byte, f func(sortKey, value []byte) bool) (more bool, _ error) {
 	if p.height == 0 {
-		first, _ := p.search(from)
-		for _, e := range p.entries[first:] {
-			if !f(e.key, e.value) {
+		entries, err := seek(p.entries(), from)
+		for err == nil && len(entries) > 0 {
+			var e entry
+			e, entries, err = cutEntry(entries)
+			if err == nil && !f(e.key, e.value) {
 				return false, nil
 			}
 		}
-		return true, nil
+		return err == nil, c.all.Wrap(err)
 	}
-	for i := p.branch(from); i < len(p.entries); i++ {
+	for i := p.branch(from); i < len(p.children); i++ {
 		child, err := c.below(p, i, p.height > 1 || c.all.size < cachedBytes)
 		if err != nil {
 			return false, err
@@ -138,18 +131,21 @@ func (c *Collection) ascend(p *page, from []byte, f func(sortKey, value []byte) 
 	return true, nil
 }
 
-// Put adds an entry, or replaces the one with the same sort key.
+// Put adds an entry, or replaces the one with the same sort key. Puts and deletes wait until the collection is read or
+// another is changed, and are then applied together. So take one collection after another, and read before changing.
 func (c *Collection) Put(sortKey, value []byte) error {
-	c.all.size += entryOverhead
-	return c.update(sortKey, []entry{{sortKey, value}})
+	if value == nil {
+		value = []byte{}
+	}
+	return c.all.change(c, entry{sortKey, value})
 }
 
 // Delete removes an entry, if it is there.
-func (c *Collection) Delete(sortKey []byte) error { return c.update(sortKey, nil) }
+func (c *Collection) Delete(sortKey []byte) error { return c.all.change(c, entry{key: sortKey}) }
 
 // Clear removes every entry. It reads no leaf.
 func (c *Collection) Clear() error {
-	if err := c.load(); err != nil || len(c.root.entries) == 0 {
+	if err := c.settle(); err != nil || c.root.isEmpty() {
 		return err
 	}
 	err := c.clearBelow(&c.root)
@@ -158,7 +154,7 @@ func (c *Collection) Clear() error {
 }
 
 func (c *Collection) clearBelow(p *page) error {
-	for i := 0; p.height > 0 && i < len(p.entries); i++ {
+	for i := range p.children {
 		if p.height > 1 {
 			child, err := c.below(p, i, true)
 			if err != nil {
@@ -171,70 +167,4 @@ func (c *Collection) clearBelow(p *page) error {
 		c.keep(p.child(i), &page{dirty: true})
 	}
 	return nil
-}
-
-// update puts one entry, or none, in place of that with a sort key.
-func (c *Collection) update(sortKey []byte, with []entry) error {
-	if err := c.load(); err != nil {
-		return err
-	}
-	root := &c.root
-	if err := c.updateIn(root, sortKey, with); err != nil {
-		return err
-	}
-	switch {
-	case root.overfull():
-		// The root keeps its id, so its entries move down into a new page, which is then split.
-		id, child := c.newPage(root.height, root.entries)
-		root.replace(0, len(root.entries), childEntry(nil, id))
-		root.height++
-		c.split(root, 0, child)
-	case len(root.entries) == 0:
-		root.height = 0
-	}
-	return nil
-}
-
-func (c *Collection) updateIn(p *page, sortKey []byte, with []entry) error {
-	if p.height == 0 {
-		i, found := p.search(sortKey)
-		if found {
-			p.replace(i, i+1, with...)
-		} else if len(with) > 0 {
-			p.replace(i, i, with...)
-		}
-		return nil
-	}
-	i := p.branch(sortKey)
-	child, err := c.below(p, i, true)
-	if err != nil {
-		return err
-	}
-	if err := c.updateIn(child, sortKey, with); err != nil {
-		return err
-	}
-	switch {
-	case child.overfull():
-		c.split(p, i, child)
-	case len(child.entries) == 0:
-		p.replace(i, i+1)
-	}
-	return nil
-}
-
-// split moves the second half of a parent's child i into a new page.
-func (c *Collection) split(parent *page, i int, child *page) {
-	half := len(child.entries) / 2
-	id, sibling := c.newPage(child.height, child.entries[half:])
-	child.replace(half, len(child.entries))
-	parent.replace(i+1, i+1, childEntry(sibling.entries[0].key, id))
-}
-
-func (c *Collection) newPage(height int64, entries []entry) (int64, *page) {
-	c.root.lastID++
-	c.root.dirty = true
-	p := &page{height: height}
-	p.replace(0, 0, entries...)
-	c.keep(c.root.lastID, p)
-	return c.root.lastID, p
 }

@@ -1,6 +1,9 @@
 package keyed
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/table"
 	"github.com/galestream/gale/trident/internal/task"
@@ -15,8 +18,12 @@ type Collections struct {
 	open  []*Collection
 	// size is about the bytes of their pages.
 	size int
-	// entries is memory for those of pages that are read.
-	entries []entry
+
+	// changes has the puts and deletes that wait for the collection changing. A nil value deletes.
+	changing *Collection
+	changes  []entry
+	// merged is scratch, and free is room for new leaves.
+	merged, free []byte
 }
 
 type collectionKey struct {
@@ -81,19 +88,70 @@ func (c *Collections) OfAll(w *task.Work, lists ...state.Keys) ([]Collection, []
 
 // decode reads a page that will be kept.
 func (c *Collections) decode(p *page, value []byte) error {
-	const usualEntries, slab = 256, 16 << 10
-	if len(value) > 0 && cap(c.entries) < usualEntries {
-		c.entries = make([]entry, 0, min(slab, usualEntries+c.size/entryOverhead))
-	}
-	err := p.decode(value, c.entries)
-	// Room for one more spares most small collections a move.
-	room := min(len(p.entries)+1, cap(p.entries))
-	if room <= cap(c.entries) {
-		c.entries = c.entries[room:room]
-	}
-	p.entries = p.entries[:len(p.entries):room]
-	c.size += len(value) + room*entryOverhead
+	err := p.decode(value)
+	c.size += len(value) + len(p.children)*entryOverhead
 	return c.Wrap(err)
+}
+
+// newLeaf returns the stored value of some encoded entries. It makes many in one allocation.
+func (c *Collections) newLeaf(entries []byte) []byte {
+	if len(entries) == 0 {
+		return nil
+	}
+	const slab = 16 << 10
+	if size := len(leafHeader) + len(entries); cap(c.free) < size {
+		c.free = make([]byte, 0, max(size, slab))
+	}
+	leaf := append(append(c.free, leafHeader...), entries...)
+	c.free = leaf[len(leaf):]
+	return slices.Clip(leaf)
+}
+
+func (c *Collections) change(of *Collection, e entry) error {
+	if c.changing != of {
+		if err := c.applyChanges(); err != nil {
+			return err
+		}
+		c.changing = of
+	}
+	c.changes = append(c.changes, e)
+	return nil
+}
+
+func (c *Collections) applyChanges() error {
+	of, changes := c.changing, c.changes
+	if of == nil {
+		return nil
+	}
+	c.changing = nil
+	c.changes = changes[:0]
+	if err := of.load(); err != nil {
+		return err
+	}
+	changes = lastOfEach(changes)
+	return of.apply(len(changes), &revision{
+		sortKey: func(i int) []byte { return changes[i].key },
+		revised: func(i int, _ []byte) []byte { return changes[i].value },
+	})
+}
+
+// lastOfEach sorts some changes, and keeps the last for each key.
+func lastOfEach(changes []entry) []entry {
+	ascending := 1
+	for ascending < len(changes) && bytes.Compare(changes[ascending-1].key, changes[ascending].key) < 0 {
+		ascending++
+	}
+	if ascending == len(changes) {
+		return changes
+	}
+	slices.SortStableFunc(changes, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
+	kept := changes[:0]
+	for i, e := range changes {
+		if i+1 == len(changes) || !bytes.Equal(e.key, changes[i+1].key) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
 }
 
 // Unused reports whether no key of this worker had a collection at the last commit.
@@ -104,15 +162,17 @@ func (c *Collections) Unused() (bool, error) {
 
 // Save stages the changes so far, and returns the bytes of the pages that were in memory. A batch may then go on in other shards.
 func (c *Collections) Save(w *task.Work) (size int, _ error) {
-	var writes Writes
-	var encoder pageEncoder
+	if err := c.applyChanges(); err != nil {
+		return 0, err
+	}
+	writes := NewWrites(len(c.open), 0)
 	for _, own := range c.open {
 		if own.root.dirty {
-			writes.Put(own.shard, own.rootKey, encoder.encode(&own.root))
+			writes.Put(own.shard, own.rootKey, own.root.encode())
 		}
 		for id, p := range own.pages {
 			if p.dirty {
-				writes.Put(own.shard, own.pageKey(id), encoder.encode(p))
+				writes.Put(own.shard, own.pageKey(id), p.encode())
 			}
 		}
 	}

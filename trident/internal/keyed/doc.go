@@ -35,7 +35,7 @@ func Verify(table string, values *batch.Column) (operator string, _ error) {
 		}
 	} else if name, ok := strings.CutSuffix(table, CollectionsSuffix); ok {
 		operator = name
-		check = func(value []byte) error { return new(page).decode(value, nil) }
+		check = verifyPage
 	}
 	for i := 0; check != nil && i < values.Len(); i++ {
 		if err := check(values.Bytes(i)); err != nil {

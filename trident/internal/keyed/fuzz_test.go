@@ -26,15 +26,14 @@ func FuzzBundles(f *testing.F) {
 }
 
 func FuzzPages(f *testing.F) {
-	f.Add(new(pageEncoder).encode(&page{height: 1, lastID: 2, entries: []entry{childEntry(nil, 1), childEntry([]byte("m"), 2)}}))
+	f.Add((&page{height: 1, lastID: 2, children: []entry{childEntry(nil, 1), childEntry([]byte("m"), 2)}}).encode())
+	f.Add(entry{[]byte("key"), []byte("value")}.appendTo([]byte(leafHeader)))
 	f.Fuzz(func(t *testing.T, stored []byte) {
-		p := new(page)
-		err := p.decode(stored, nil)
-		if err != nil {
+		p, again := new(page), new(page)
+		if len(stored) == 0 || verifyPage(stored) != nil || p.decode(stored) != nil {
 			return
 		}
-		again := new(page)
-		if err := again.decode(new(pageEncoder).encode(p), nil); err != nil || !reflect.DeepEqual(again, p) {
+		if err := again.decode(p.encode()); err != nil || !reflect.DeepEqual(again, p) {
 			t.Fatalf("%v is read back as %v, %v", p, again, err)
 		}
 	})

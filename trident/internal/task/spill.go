@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/internal/failpoint"
 	"github.com/galestream/gale/internal/limits"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/keyindex"
@@ -64,7 +65,7 @@ func (w *Work) spillParts() error {
 	w.Parts = nil
 	w.Account(-w.inbox)
 	w.inbox = 0
-	return nil
+	return failpoint.Hit("task/spill")
 }
 
 func (s *spill) write(p Part) error {

@@ -1,7 +1,7 @@
 package statejoin
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -10,6 +10,7 @@ import (
 	"github.com/galestream/gale/trident/internal/codec"
 	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/keyed"
+	"github.com/galestream/gale/trident/internal/keyindex"
 	"github.com/galestream/gale/trident/internal/operator"
 	"github.com/galestream/gale/trident/internal/task"
 )
@@ -44,8 +45,8 @@ type interval struct {
 	timers      *keyed.Timers
 	out         *task.Emitter
 	arrivals    arrivals
-	// firstMatched is scratch.
-	firstMatched []row
+	// For the key in hand, fresh has each side's new rows, and near its stored ones that those of the other side reach. Both are by time.
+	fresh, near [2][]timedRow
 }
 
 // The first byte of a stored value.
@@ -83,10 +84,29 @@ func (j *interval) reach(side int, at int64) (from, to int64) {
 	return at - j.Upper, at - j.Lower
 }
 
-// expiry is a row's timer, and the index of its key.
-type expiry struct {
-	keyed.Timer
-	key int
+// timedRow is one with its time. matched is set if it has had a match in this batch.
+type timedRow struct {
+	sortKey, stored []byte
+	at              int64
+	matched         bool
+}
+
+func (r *timedRow) row() row { return row{sortKey: r.sortKey, value: r.stored[1:]} }
+
+// arriving is one side's rows of a batch, as they would be stored.
+type arriving struct {
+	sortKeys, stored *batch.Column
+	byKey            keyindex.Buckets
+}
+
+func (j *interval) arriving(txid uint64, side int, part task.Part) arriving {
+	encoded := batch.EncodeRows(part.Rows.Columns(), part.Len())
+	return arriving{
+		sortKeys: col.Build(part.Len(), func(dst []byte, i int) []byte {
+			return j.arrivals.appendNext(task.AppendTimeOrder(append(dst, byte(side)), part.Time.Ints()[i]), txid)
+		}),
+		stored: col.Build(part.Len(), func(dst []byte, i int) []byte { return append(append(dst, unmatched), encoded.Bytes(i)...) }),
+	}
 }
 
 func (j *interval) Process(b *operator.Batch) error {
@@ -98,111 +118,173 @@ func (j *interval) Process(b *operator.Batch) error {
 	if err != nil {
 		return err
 	}
-	out := &pairs{Join: &j.Join, loaded: &l, work: b.Work, out: j.out}
-	due := make([]expiry, len(b.Due))
-	for i, t := range b.Due {
-		due[i] = expiry{Timer: t, key: int(l.groups[len(parts)][i])}
-	}
+	var sides [2]arriving
 	for side, part := range parts {
-		due, err = j.takeIn(b, out, side, part, due)
-		if err != nil {
+		sides[side] = j.arriving(b.ID.Txid, side, part)
+		sides[side].byKey = keyindex.Bucket(l.groups[side], len(l.collections))
+	}
+	due := keyindex.Bucket(l.groups[len(parts)], len(l.collections))
+	out := &pairs{Join: &j.Join, loaded: &l, work: b.Work, out: j.out}
+	for key := range l.collections {
+		for side := range sides {
+			j.listFresh(side, &sides[side], key)
+		}
+		if err := j.pair(out, key); err != nil {
 			return err
 		}
-	}
-	for _, e := range due {
-		if err := j.expire(out, e); err != nil {
+		if err := j.expire(out, key, b.Due, due.Of(key)); err != nil {
+			return err
+		}
+		if err := j.store(b, out, key); err != nil {
 			return err
 		}
 	}
 	return out.flush()
 }
 
-// takeIn pairs and stores one side's rows. It adds to due those that expire in this very step.
-func (j *interval) takeIn(b *operator.Batch, out *pairs, side int, part task.Part, due []expiry) ([]expiry, error) {
-	encoded := batch.EncodeRows(part.Rows.Columns(), part.Len())
-	arena := make([]byte, 0, encoded.Size()+(sortKeySize+1)*part.Len())
+func (j *interval) listFresh(side int, in *arriving, key int) {
+	fresh := j.fresh[side][:0]
+	for _, i := range in.byKey.Of(key) {
+		sortKey := in.sortKeys.Bytes(int(i))
+		fresh = append(fresh, timedRow{sortKey: sortKey, stored: in.stored.Bytes(int(i)), at: timeOf(sortKey)})
+	}
+	slices.SortFunc(fresh, func(a, b timedRow) int { return bytes.Compare(a.sortKey, b.sortKey) })
+	j.fresh[side] = fresh
+}
+
+// pair pairs a key's new rows with each other and with the stored ones, and notes which of those have had their first match.
+func (j *interval) pair(out *pairs, key int) error {
+	if out.loaded.matchesNothing(key) {
+		return nil
+	}
+	rows := &out.loaded.collections[key]
+	for side := range j.Sides {
+		if err := j.listNear(rows, 1-side); err != nil {
+			return err
+		}
+		j.sweep(out, key, side, j.near[1-side])
+	}
+	j.sweep(out, key, left, j.fresh[right])
+	for side, near := range j.near {
+		for i := 0; j.Sides[side].Outer && i < len(near); i++ {
+			if near[i].stored[0] == matched {
+				continue
+			}
+			if err := rows.Put(near[i].sortKey, append([]byte{matched}, near[i].stored[1:]...)); err != nil {
+				return err
+			}
+		}
+	}
+	return out.err
+}
+
+// listNear reads the stored rows of a side that have a match among the other's new ones. It passes over the gaps between those.
+func (j *interval) listNear(rows *keyed.Collection, side int) error {
+	j.near[side] = j.near[side][:0]
+	for others := j.fresh[1-side]; len(others) > 0; {
+		from, to := j.reach(1-side, others[0].at)
+		for others = others[1:]; len(others) > 0; others = others[1:] {
+			nextFrom, nextTo := j.reach(1-side, others[0].at)
+			if nextFrom > to {
+				break
+			}
+			to = nextTo
+		}
+		var start [1 + 8]byte
+		more, malformed := false, false
+		err := rows.Ascend(task.AppendTimeOrder(append(start[:0], byte(side)), from), func(sortKey, stored []byte) bool {
+			malformed = len(sortKey) != sortKeySize || len(stored) == 0
+			if malformed || int(sortKey[0]) != side {
+				return false
+			}
+			more = timeOf(sortKey) > to
+			if !more {
+				j.near[side] = append(j.near[side], timedRow{sortKey: sortKey, stored: stored, at: timeOf(sortKey)})
+			}
+			return !more
+		})
+		if malformed {
+			return j.collections.Wrap(codec.ErrMalformed)
+		}
+		if err != nil || !more {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep pairs a side's new rows with some of the other's.
+func (j *interval) sweep(out *pairs, key, side int, others []timedRow) {
+	for i := range j.fresh[side] {
+		own := &j.fresh[side][i]
+		from, to := j.reach(side, own.at)
+		for len(others) > 0 && others[0].at < from {
+			others = others[1:]
+		}
+		for k := 0; k < len(others) && others[k].at <= to; k++ {
+			own.matched = true
+			others[k].matched = true
+			if !out.addAt(max(own.at, others[k].at), key, side, own.row(), others[k].row()) {
+				return
+			}
+		}
+	}
+}
+
+// expiry returns the time of a row's timer.
+func (j *interval) expiry(side int, at int64) int64 {
+	_, last := j.reach(side, at)
+	return max(at, last) + 1
+}
+
+// pad passes on a row that expires, if it has had no match and the join is outer.
+func (j *interval) pad(out *pairs, key int, sortKey, stored []byte) {
+	if side := int(sortKey[0] & right); j.Sides[side].Outer && len(stored) > 0 && stored[0] == unmatched {
+		out.addAt(j.expiry(side, timeOf(sortKey))-1, key, side, row{sortKey: sortKey, value: stored[1:]}, row{})
+	}
+}
+
+// expire drops the stored rows of some of the timers that are due.
+func (j *interval) expire(out *pairs, key int, due []keyed.Timer, own []int32) error {
+	if len(own) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(own, func(i int32) bool { return len(due[i].Payload) != sortKeySize }) {
+		return j.timers.Wrap(codec.ErrMalformed)
+	}
+	slices.SortFunc(own, func(a, b int32) int { return bytes.Compare(due[a].Payload, due[b].Payload) })
+	sortKey := func(i int) []byte { return due[own[i]].Payload }
+	return out.loaded.collections[key].Revise(len(own), sortKey, func(i int, stored []byte) []byte {
+		j.pad(out, key, sortKey(i), stored)
+		return nil
+	})
+}
+
+// store keeps a key's new rows, but for those that expire in this very step.
+func (j *interval) store(b *operator.Batch, out *pairs, key int) error {
+	rows := &out.loaded.collections[key]
 	var tie []byte
-	for i, at := range part.Time.Ints() {
-		key := int(out.loaded.groups[side][i])
+	for side, fresh := range j.fresh {
 		if out.loaded.matchesNothing(key) && !j.Sides[side].Outer {
 			continue
 		}
-		start := len(arena)
-		arena = j.arrivals.appendNext(task.AppendTimeOrder(append(arena, byte(side)), at), b.ID.Txid)
-		arena = append(append(arena, unmatched), encoded.Bytes(i)...)
-		sortKey, stored := arena[start:start+sortKeySize], arena[start+sortKeySize:]
-
-		rows := &out.loaded.collections[key]
-		if !out.loaded.matchesNothing(key) {
-			found, err := j.pair(out, key, side, row{sortKey: sortKey, value: stored[1:]})
-			if err != nil {
-				return nil, err
+		for _, own := range fresh {
+			if own.matched {
+				own.stored[0] = matched
 			}
-			if found {
-				stored[0] = matched
+			timer := keyed.Timer{At: j.expiry(side, own.at), Shard: rows.Shard(), Key: rows.Key(), Payload: own.sortKey}
+			if b.Reach.Splits() {
+				tie = appendTie(tie[:0], &timer)
 			}
-		}
-		if err := rows.Put(sortKey, stored); err != nil {
-			return nil, err
-		}
-
-		_, last := j.reach(side, at)
-		timer := keyed.Timer{At: max(at, last) + 1, Shard: rows.Shard(), Key: rows.Key(), Payload: sortKey}
-		if b.Reach.Splits() {
-			tie = appendTie(tie[:0], &timer)
-		}
-		if timer.At <= b.Reach.For(tie) {
-			due = append(due, expiry{Timer: timer, key: key})
-		} else {
+			if timer.At <= b.Reach.For(tie) {
+				j.pad(out, key, own.sortKey, own.stored)
+				continue
+			}
 			j.timers.Set(timer)
+			if err := rows.Put(own.sortKey, own.stored); err != nil {
+				return err
+			}
 		}
 	}
-	return due, nil
-}
-
-// pair pairs a new row with the other side's, and reports whether it found any.
-func (j *interval) pair(out *pairs, key, side int, own row) (found bool, _ error) {
-	at := timeOf(own.sortKey)
-	from, to := j.reach(side, at)
-	rows := &out.loaded.collections[key]
-	j.firstMatched = j.firstMatched[:0]
-	var start [1 + 8]byte
-	malformed := false
-	err := rows.Ascend(task.AppendTimeOrder(append(start[:0], byte(1-side)), from), func(sortKey, stored []byte) bool {
-		malformed = len(sortKey) != sortKeySize || len(stored) == 0
-		if malformed || int(sortKey[0]) == side || timeOf(sortKey) > to {
-			return false
-		}
-		found = true
-		other := row{sortKey: sortKey, value: stored[1:]}
-		if stored[0] == unmatched && j.Sides[1-side].Outer {
-			j.firstMatched = append(j.firstMatched, other)
-		}
-		return out.addAt(max(at, timeOf(sortKey)), key, side, own, other)
-	})
-	if malformed {
-		return false, j.collections.Wrap(codec.ErrMalformed)
-	}
-	for i := 0; i < len(j.firstMatched) && err == nil; i++ {
-		other := j.firstMatched[i]
-		err = rows.Put(other.sortKey, append([]byte{matched}, other.value...))
-	}
-	return found, cmp.Or(err, out.err)
-}
-
-func (j *interval) expire(out *pairs, e expiry) error {
-	if len(e.Payload) != sortKeySize {
-		return j.timers.Wrap(codec.ErrMalformed)
-	}
-	rows := &out.loaded.collections[e.key]
-	if side := int(e.Payload[0] & right); j.Sides[side].Outer {
-		stored, _, err := rows.Get(e.Payload)
-		if err != nil {
-			return err
-		}
-		if len(stored) > 0 && stored[0] == unmatched {
-			out.addAt(e.At-1, e.key, side, row{sortKey: e.Payload, value: stored[1:]}, row{})
-		}
-	}
-	return rows.Delete(e.Payload)
+	return nil
 }
