@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/galestream/gale/state"
@@ -21,9 +22,15 @@ type Collections struct {
 
 	// changes has the puts and deletes that wait for the collection changing. A nil value deletes.
 	changing *Collection
-	changes  []entry
+	changes  []change
 	// merged is scratch, and free is room for new leaves.
 	merged, free []byte
+}
+
+// change is a put or a delete, and its number among those that wait.
+type change struct {
+	entry
+	number int
 }
 
 type collectionKey struct {
@@ -114,7 +121,7 @@ func (c *Collections) change(of *Collection, e entry) error {
 		}
 		c.changing = of
 	}
-	c.changes = append(c.changes, e)
+	c.changes = append(c.changes, change{e, len(c.changes)})
 	return nil
 }
 
@@ -136,7 +143,7 @@ func (c *Collections) applyChanges() error {
 }
 
 // lastOfEach sorts some changes, and keeps the last for each key.
-func lastOfEach(changes []entry) []entry {
+func lastOfEach(changes []change) []change {
 	ascending := 1
 	for ascending < len(changes) && bytes.Compare(changes[ascending-1].key, changes[ascending].key) < 0 {
 		ascending++
@@ -144,14 +151,8 @@ func lastOfEach(changes []entry) []entry {
 	if ascending == len(changes) {
 		return changes
 	}
-	slices.SortStableFunc(changes, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
-	kept := changes[:0]
-	for i, e := range changes {
-		if i+1 == len(changes) || !bytes.Equal(e.key, changes[i+1].key) {
-			kept = append(kept, e)
-		}
-	}
-	return kept
+	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(bytes.Compare(a.key, b.key), b.number-a.number) })
+	return slices.CompactFunc(changes, func(a, b change) bool { return bytes.Equal(a.key, b.key) })
 }
 
 // Unused reports whether no key of this worker had a collection at the last commit.

@@ -68,8 +68,9 @@ type best struct {
 	spec        *Best
 	collections *keyed.Collections
 	newValues   *task.Emitter
-	// ranked is scratch.
+	// ranked and stored are scratch.
 	ranked []table.Ranked
+	stored []byte
 }
 
 func (r *best) collectionOf(entry []byte) *keyed.Collection {
@@ -81,6 +82,8 @@ type incoming struct {
 	task.Part
 	// scores sort the best first. keys and values are encoded.
 	scores, keys, values *batch.Column
+	// sortKeys is set for changes.
+	sortKeys *batch.Column
 }
 
 func (in *incoming) ranked(row int) table.Ranked {
@@ -97,15 +100,15 @@ func (r *best) Process(b *operator.Batch) error {
 	if err != nil {
 		return err
 	}
-	byEntry := keyindex.Bucket(touched.Groups[0], touched.Keys.Len())
+	rowsOf := in.byEntry(touched)
 	builder := batch.NewBuilder(batch.Bytes)
 	builder.Grow(touched.Keys.Len(), touched.Values.Size()+in.values.Size())
 	var value []byte
 	for g := range touched.Keys.Len() {
 		if r.spec.Input == Appended {
-			err = r.offer(touched.Values.Bytes(g), in, byEntry.Of(g))
+			err = r.offer(touched.Values.Bytes(g), in, rowsOf(g))
 		} else {
-			err = r.revise(r.collectionOf(touched.Keys.Bytes(g)), in, byEntry.Of(g))
+			err = r.revise(r.collectionOf(touched.Keys.Bytes(g)), in, rowsOf(g))
 		}
 		if err != nil {
 			return err
@@ -146,7 +149,26 @@ func (r *best) incoming(parts task.Parts) *incoming {
 	in.keys = batch.EncodeRows(columns[:len(r.Layout.Keys)], in.Len())
 	in.values = batch.EncodeRows(results, in.Len())
 	in.scores = col.Build(in.Len(), func(dst []byte, row int) []byte { return results[r.spec.By].AppendOrdered(dst, row, r.spec.Descending) })
+	if r.spec.Input != Appended {
+		in.sortKeys = col.Build(in.Len(), func(dst []byte, row int) []byte { return r.appendTie(append(dst, in.scores.Bytes(row)...), in, row) })
+	}
 	return in
+}
+
+// byEntry returns a function that gives each entry's rows, once. Those of changes are in the order of their sort keys.
+func (in *incoming) byEntry(touched *state.Touched) func(g int) []int32 {
+	if in.sortKeys == nil {
+		return keyindex.Bucket(touched.Groups[0], touched.Keys.Len()).Of
+	}
+	sorted := col.Order(in.sortKeys)
+	places := keyindex.Bucket(col.Pick(touched.Groups[0], sorted), touched.Keys.Len())
+	return func(g int) []int32 {
+		rows := places.Of(g)
+		for i, place := range rows {
+			rows[i] = sorted[place]
+		}
+		return rows
+	}
 }
 
 // entriesOf returns each row's ranking.
@@ -202,26 +224,31 @@ func (r *best) offer(stored []byte, in *incoming, rows []int32) (err error) {
 // with the row's score, and its value is the length of that, the row's key and its state.
 func (r *best) revise(all *keyed.Collection, in *incoming, rows []int32) error {
 	weights := in.Rows.Column(len(in.Rows.Columns()) - 1).Ints()
-	// A row that is removed may have the sort key of one that is added.
-	slices.SortFunc(rows, func(a, b int32) int { return cmp.Compare(weights[a], weights[b]) })
-	for _, i := range rows {
-		row := in.ranked(int(i))
-		entry := r.appendTie(append(make([]byte, 0, 2*(len(row.Rank)+len(row.Key)+len(row.Value))), row.Rank...), in, int(i))
-		sortKey := slices.Clip(entry)
-		var err error
-		if weights[i] < 0 {
-			err = all.Delete(sortKey)
-		} else {
-			entry = append(codec.AppendBytes(binary.AppendVarint(entry, int64(len(row.Rank))), row.Key), row.Value...)
-			err = all.Put(sortKey, entry[len(sortKey):])
+	// Of a removal and an addition with one sort key, the addition counts.
+	distinct := rows[:0]
+	for _, row := range rows {
+		last := len(distinct) - 1
+		if last < 0 || !bytes.Equal(in.sortKeys.Bytes(int(distinct[last])), in.sortKeys.Bytes(int(row))) {
+			distinct = append(distinct, row)
+		} else if weights[row] > 0 {
+			distinct[last] = row
 		}
-		if err != nil {
-			return err
+	}
+	sortKey := func(i int) []byte { return in.sortKeys.Bytes(int(distinct[i])) }
+	err := all.Revise(len(distinct), sortKey, func(i int, _ []byte) []byte {
+		if weights[distinct[i]] < 0 {
+			return nil
 		}
+		row := in.ranked(int(distinct[i]))
+		r.stored = append(codec.AppendBytes(binary.AppendVarint(r.stored[:0], int64(len(row.Rank))), row.Key), row.Value...)
+		return r.stored
+	})
+	if err != nil {
+		return err
 	}
 	r.ranked = r.ranked[:0]
 	var malformed error
-	err := all.Ascend(nil, func(sortKey, value []byte) bool {
+	err = all.Ascend(nil, func(sortKey, value []byte) bool {
 		parts := codec.Reader{Rest: value}
 		row := table.Ranked{Rank: string(sortKey[:min(max(parts.Int(), 0), int64(len(sortKey)))]), Key: parts.Bytes()}
 		row.Value = parts.Rest
