@@ -37,6 +37,7 @@ func Combiner[State, In, Result any](name string, add func(*State, In), merge fu
 
 // Reversible is a [Reducer] that can follow a change stream: remove undoes what add did with the same row.
 // The result must depend only on the rows that stand, and not on their order.
+// Where none of a group's rows passes [Aggregator.Where], it is that of a zero State, and not null.
 func Reversible[State, In, Result any](name string, add, remove func(*State, In), result func(State) Result) Aggregator {
 	if remove == nil {
 		add = nil
@@ -229,4 +230,12 @@ type removingCustom[State, In, Result any] struct{ custom[State, In, Result] }
 
 func (c *removingCustom[State, In, Result]) Remove(groups []uint32, in *batch.Batch) error {
 	return c.apply(groups, in, c.remove)
+}
+
+// State gives every group a result, since nothing tells one whose rows have all been removed from one that never had any.
+func (c *removingCustom[State, In, Result]) State() ([]*batch.Column, error) {
+	for g := range c.used {
+		c.used[g] = true
+	}
+	return c.custom.State()
 }

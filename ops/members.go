@@ -10,7 +10,7 @@ import (
 )
 
 // CountDistinct counts a column's distinct values exactly, into an int column named "distinct". A table keeps every
-// value of every group, on disk where there are many, and an update costs about the same however many there are.
+// value of every group, on disk where there are many, and an update costs about the same however many there are, except in a session.
 // [ApproxDistinct] needs at most 8 KiB for a group.
 func CountDistinct(name string) Aggregator {
 	of := func(counted bool) Aggregation {

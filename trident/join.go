@@ -1,7 +1,10 @@
 package trident
 
 import (
+	"errors"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident/internal/plan"
@@ -85,6 +88,10 @@ func (s *Stream) join(site, name string, right Relation, kind JoinKind, options 
 	chosen := &joinOptions{Name: name, Kind: plan.JoinKind(kind)}
 	for _, option := range options {
 		option(chosen)
+	}
+	if lo.IsNil(right) {
+		s.topology.plan.Mistake(site, errors.New("the right side of the join is nil"))
+		right = s
 	}
 	return s.then(site, (*plan.StateJoin)(chosen), right.rows())
 }

@@ -164,6 +164,18 @@ func newHarness(t *testing.T, random *rand.Rand) *tridenttest.Harness {
 	return h
 }
 
+// inspect stops the job, and opens its folder.
+func inspect(t *testing.T, h *tridenttest.Harness) *trident.Stored {
+	t.Helper()
+	h.Stop()
+	stored, err := trident.Inspect(h.Config.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = stored.Close() })
+	return stored
+}
+
 // pipeline is a random one, with its inputs and outputs. Each worker builds a topology of it.
 type pipeline struct {
 	seed    uint64
@@ -219,6 +231,10 @@ func TestRandomPipelinesOfChangesAgreeWithBruteForce(t *testing.T) {
 		}
 		if letters := h.DeadLetters(); len(letters) > 0 {
 			t.Errorf("there are dead letters, such as %v", letters[0])
+		}
+		damage, err := inspect(t, h).Verify(t.Context())
+		if err != nil || len(damage) > 0 {
+			t.Errorf("the state does not verify: %v, %v", damage, err)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package changes_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -223,6 +222,14 @@ func TestStepThatCannotFollowRemovalsSaysWhatToUse(t *testing.T) {
 		},
 		"whose SinkInfo has Deletes":    func(s *shop) { s.orders.Changes().To("t", plainSink{}) },
 		"read them with Topology.Table": func(s *shop) { s.topology.Stream("t", s.input.Source(), debezium.JSON[order]()) },
+		`no column "nope"`: func(s *shop) {
+			s.orders.Changes().Project("nope").Join("t", s.orders.Changes().Project("id"), trident.InnerJoin, on)
+		},
+		"is nil": func(s *shop) { s.orders.Join("t", nil, trident.InnerJoin, on) },
+		"use ops.MinBy": func(s *shop) {
+			left := stream(s)
+			left.Join("t", left, trident.InnerJoin, on).PersistentAggregate("last", ops.Last("shop"))
+		},
 		"_deleted": func(s *shop) {
 			s.orders.Changes().To("t", trident.Deliver(func(context.Context, string, order) error { return nil }))
 		},
@@ -232,38 +239,5 @@ func TestStepThatCannotFollowRemovalsSaysWhatToUse(t *testing.T) {
 		if err := s.topology.Err(); err == nil || !strings.Contains(err.Error(), advice) || !strings.Contains(err.Error(), "steps_test.go:") {
 			t.Errorf("got %v, want this file's line and %q", err, advice)
 		}
-	}
-}
-
-func TestStepThatHasMissedChangesIsRefused(t *testing.T) {
-	type deletable struct {
-		Deleted bool `gale:"_deleted"`
-	}
-	keepsAll := ops.Filter("shop", func(string) bool { return true })
-	for name, add := range map[string]func(changes *trident.Stream){
-		"aggregate": func(changes *trident.Stream) { changes.PersistentAggregate("later", ops.Count()).AllowGaps() },
-		"function":  func(changes *trident.Stream) { changes.Each(keepsAll) },
-		"join": func(changes *trident.Stream) {
-			changes.Join("later", changes, trident.InnerJoin, trident.On("id", "id"))
-		},
-		"ranking": func(changes *trident.Stream) { changes.GroupBy("shop").TopN("later", 1, "amount") },
-		"sink":    func(changes *trident.Stream) { changes.To("later", tridenttest.NewOutput[deletable]().Sink()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newShop(t)
-			s.Start(s.topology)
-			s.feed(order{ID: 1})
-			s.Stop()
-
-			s.rebuild()
-			add(s.orders.Changes())
-			job, err := s.topology.Start(t.Context(), s.Config)
-			if err == nil {
-				_ = job.Close()
-			}
-			if !errors.Is(err, trident.ErrMismatch) {
-				t.Errorf("got %v, want ErrMismatch", err)
-			}
-		})
 	}
 }

@@ -93,7 +93,8 @@ func (in *Input[T]) Delete(partition int, key string) {
 	in.h.settle()
 }
 
-// Remove appends to the first partition, as one batch, a tombstone for each of some rows of a table. Only their keys matter.
+// Remove appends to the first partition, as one batch, a tombstone for each of some rows of a table. Only their keys matter,
+// and the tombstones have the time of the job's clock.
 // A row is updated by feeding it again.
 func (in *Input[T]) Remove(rows ...T) {
 	in.h.tb.Helper()
@@ -102,6 +103,7 @@ func (in *Input[T]) Remove(rows ...T) {
 	added := make([]memlog.Record, len(records))
 	for i, r := range records {
 		added[i].Key = r.Key
+		added[i].Time = nanos(in.h.Now())
 		if r.Key == nil {
 			added[i].Key = r.Value // an object that has the key's fields serves as one
 		}

@@ -61,9 +61,10 @@ type Sink struct {
 	Schema batch.Schema `json:"schema"`
 	// SetAside has the rows in its outbox that have been made dead letters.
 	SetAside []sink.RowID `json:"set_aside,omitempty"`
-	// Changes is set for a sink of a change stream, and LeftOutAfter is then as in Table.
-	Changes      Input   `json:"changes,omitempty"`
-	LeftOutAfter *uint64 `json:"left_out_after,omitempty"`
+	// Changes is set for a sink of a change stream, and the next two are then as in Table.
+	Changes      Input    `json:"changes,omitempty"`
+	FedBy        []string `json:"fed_by,omitempty"`
+	LeftOutAfter *uint64  `json:"left_out_after,omitempty"`
 }
 
 // encoded names its own format, because a store that is upgraded keeps its old catalog until its next commit.

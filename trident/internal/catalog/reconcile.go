@@ -211,6 +211,9 @@ func (r *reconciler) table(declared DeclaredTable) {
 
 	if now.Ranking.Of != "" {
 		of := r.next.Tables[now.Ranking.Of]
+		if now.FollowsChanges {
+			r.gaps(declared, was, known)
+		}
 		now.Gaps = of.Gaps
 		now.Layout.Dropped = of.Layout.Dropped
 		now.Layout.Zone = of.Layout.Zone
@@ -227,7 +230,7 @@ func (r *reconciler) table(declared DeclaredTable) {
 	}
 
 	changed := was.EmitsClosed != now.EmitsClosed || was.Layout.Keep != now.Layout.Keep || was.Ranking != now.Ranking
-	if changed || now.Ranking.Of != "" && missedCommits {
+	if changed || now.Ranking.Of != "" && !now.FollowsChanges && missedCommits {
 		r.next.Stale[name] = true
 	}
 	// A table that is back may have timers that came due meanwhile.
@@ -263,6 +266,8 @@ func (r *reconciler) compare(name string, was, now Table) {
 	}
 	if !compared.Input.equal(was.Input) {
 		r.differs("the input of table "+name, was.Input, now.Input)
+	} else if !slices.Equal(was.Reads, now.Reads) {
+		r.refuse("table %s takes other columns of its change stream than it did, and could not remove the rows that it has", name)
 	}
 }
 

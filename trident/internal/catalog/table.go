@@ -25,6 +25,8 @@ type Table struct {
 	Contents  Contents  `json:"contents"`
 	EventTime EventTime `json:"event_time,omitzero"`
 	Input     Input     `json:"input"`
+	// Reads tells apart the columns that it takes from a change stream, whatever they are named.
+	Reads []int `json:"reads,omitempty"`
 
 	// These may change, and so may the layout's Keep. The timers, and a ranking's rows, are then made again.
 	// EmitsClosed is set if some step takes the table's closed windows.
@@ -199,7 +201,7 @@ func (e EventTime) String() string {
 	return fmt.Sprintf("%s with %s on %s", what, lateness, strings.Join(e.Columns, ", "))
 }
 
-// Ranking says which rows of another table a ranking holds. Of is empty for one in groups, which keeps its own rows. It is zero for any other table.
+// Ranking says which rows of another table a ranking holds. Of is empty for one of a stream. It is zero for any other table.
 type Ranking struct {
 	Of string `json:"of"`
 	N  int    `json:"n"`

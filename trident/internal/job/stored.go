@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/trident/internal/catalog"
 	"github.com/galestream/gale/trident/internal/deadletter"
 	"github.com/galestream/gale/trident/internal/keyed"
+	"github.com/galestream/gale/trident/internal/operator/recall"
 	"github.com/galestream/gale/trident/internal/sink"
 	"github.com/galestream/gale/trident/internal/task"
 )
@@ -85,7 +86,11 @@ func (s *Stored) Verify(ctx context.Context) (damage []error, _ error) {
 }
 
 func (s *Stored) verifyEntries(name string, keys, values *batch.Column) error {
-	if entry, ok := s.catalog.Tables[name]; ok {
+	entry, ok := s.catalog.Tables[name]
+	if ok && entry.Contents.Operator == catalog.Recall {
+		return recall.Verify(entry.Contents.Parts[0].Schema, values)
+	}
+	if ok {
 		return entry.Layout.Verify(keys, values)
 	}
 	owner, err := keyed.Verify(name, values)

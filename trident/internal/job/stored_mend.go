@@ -53,6 +53,11 @@ func (s *Stored) withoutTables(names []string) (next catalog.Catalog, dropped []
 			return next, nil, fmt.Errorf("table %s is made from table %s; drop the two together", name, lost[0])
 		}
 	}
+	for _, name := range catalog.Names(next.Sinks) {
+		if lost := lo.Intersect(next.Sinks[name].FedBy, dropped); len(lost) > 0 {
+			return next, nil, fmt.Errorf("sink %s follows the changes of table %s; drop the sink first", name, lost[0])
+		}
+	}
 	return next, dropped, nil
 }
 

@@ -56,7 +56,9 @@ func (j *Job) Rankings(of *Table) []*Table {
 		return nil
 	}
 	rebuilt := last != nil && last.Batch.Attempt.Epoch == r.spout.Config.Epoch
-	return lo.Filter(j.tables, func(t *Table, _ int) bool { return t.Ranking.Of == of.Name && (rebuilt || !r.stale[t.Name]) })
+	return lo.Filter(j.tables, func(t *Table, _ int) bool {
+		return t.Ranking.Of == of.Name && !t.Layout.Grouped && (rebuilt || !r.stale[t.Name])
+	})
 }
 
 // LocalSize returns the bytes that this worker has of a table, or zero if that cannot be had.

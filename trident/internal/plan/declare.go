@@ -26,6 +26,7 @@ func Declare(c *Compiled) catalog.Pipeline {
 		entry := catalog.Sink{Output: s.To.Info().Output, Schema: s.node.Columns.Schema()}
 		if s.followsChanges {
 			entry.Changes = s.node.Inputs[0].origin
+			entry.FedBy = s.node.tablesUpstream()
 		}
 		pipeline.Sinks = append(pipeline.Sinks, catalog.DeclaredSink{Sink: entry, Name: s.Name, Streams: sourceNames(s.node.sources())})
 	}
@@ -47,7 +48,7 @@ func (t *Table) entry() catalog.Table {
 		for _, s := range n.sources() {
 			entry.MaxAhead = max(entry.MaxAhead, lo.FromPtr(s.eventTime()).MaxAhead)
 		}
-		if t.followsChanges() {
+		if len(n.changeTimes()) > 0 {
 			entry.MaxAhead = math.MaxInt64 / 4 // its rows may be of any time
 		}
 	}
@@ -55,17 +56,31 @@ func (t *Table) entry() catalog.Table {
 		entry.Ranking = catalog.Ranking{Of: r.of.Name, N: r.N, By: r.by, Descending: r.Descending}
 	}
 	if b, ok := n.Step.(*Best); ok {
-		entry.Ranking = catalog.Ranking{N: b.N, By: b.by, Descending: b.Descending}
+		entry.Ranking = catalog.Ranking{Of: lo.FromPtr(b.of).Name, N: b.N, By: b.by, Descending: b.Descending}
+	}
+	if entry.FollowsChanges {
+		entry.Reads = t.placesRead()
 	}
 	return entry
 }
 
 func (t *Table) timeColumns() []string {
-	t = t.unranked()
-	if t.followsChanges() {
-		return []string{strings.ToLower(t.node.Inputs[0].Time.Name)}
+	if timed := t.node.changeTimes(); len(timed) > 0 {
+		return lo.Map(timed, func(n *Node, _ int) string { return strings.ToLower(n.Time.Name) })
 	}
 	return lo.Map(t.node.sources(), func(s *Source, _ int) string { return strings.ToLower(s.timed.Time.Name) })
+}
+
+// placesRead returns those of the columns that the table's step takes.
+func (t *Table) placesRead() (places []int) {
+	for side := range t.node.Inputs {
+		for _, c := range (liveColumns{}).readOver(Edge{To: t.node, Side: side}) {
+			if !c.Hidden {
+				places = append(places, t.node.plan.places[c.ID])
+			}
+		}
+	}
+	return places
 }
 
 func (t *Table) input() catalog.Input {

@@ -57,6 +57,8 @@ type Flow struct {
 	// Keyed is set when a row replaces any earlier one with the same Key.
 	Keyed bool
 	Key   Columns
+	// keyIsNeverNull holds for the changes of a table from a source.
+	keyIsNeverNull bool
 	// Function is set on a DRPC stream.
 	Function string
 
@@ -184,7 +186,7 @@ func (n *Node) sources() []*Source {
 
 // hasWatermark reports whether a watermark bounds the times of n's rows.
 func (n *Node) hasWatermark() bool {
-	return n.Time.ID != 0 && !n.IsChanges() && lo.EveryBy(n.sources(), (*Source).closesWindows)
+	return n.Time.ID != 0 && !n.IsChanges() && len(n.changeTimes()) == 0 && lo.EveryBy(n.sources(), (*Source).closesWindows)
 }
 
 // hasProcessingTime reports whether any of n's rows come from a stream that has it.

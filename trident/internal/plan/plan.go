@@ -23,7 +23,9 @@ type Plan struct {
 	// claimed has the site of each name that is taken.
 	claimed map[claim]string
 	// recalls counts those that are named after each table.
-	recalls  map[string]int
+	recalls map[string]int
+	// places has, by ID, the index of each column among those that were made with it.
+	places   map[int]int
 	mistakes []error
 }
 
@@ -31,7 +33,7 @@ type claim struct{ what, name string }
 
 // New returns an empty plan. Here and below, a site is the user's file and line.
 func New(site, name string) *Plan {
-	p := &Plan{Name: name, claimed: map[claim]string{}, recalls: map[string]int{}}
+	p := &Plan{Name: name, claimed: map[claim]string{}, recalls: map[string]int{}, places: map[int]int{}}
 	p.claim(site, "job", name)
 	return p
 }
@@ -91,6 +93,7 @@ func (p *Plan) newColumns(schema batch.Schema) Columns {
 	columns := make(Columns, len(schema))
 	for i, field := range schema {
 		columns[i] = Column{ID: p.lastColumn + 1, Field: field}
+		p.places[columns[i].ID] = i
 		p.lastColumn += task.IDs(field.Type)
 	}
 	return columns

@@ -197,6 +197,9 @@ func (n *Node) bindGrouping(method string, key Selection, aggregators []ops.Aggr
 	n.requires = []Columns{slices.Concat(key.Columns, grouping.Inputs())}
 	if !grouping.Merges() {
 		grouping.Order = in.Order
+		if in.isInJoinOrder() {
+			n.mistake(errors.New("the order of a join's rows depends on the size of batches, so their aggregators need a merge; use ops.MinBy, ops.MaxBy, ops.CollectBy or ops.Combiner"))
+		}
 	}
 	return grouping
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/samber/lo"
 
@@ -62,6 +63,7 @@ func (*Changes) bind(n *Node) {
 	t := n.Inputs[0].Table
 	n.Keyed = true
 	n.Key = t.rowKey()
+	n.keyIsNeverNull = t.upsert() != nil
 	n.origin = named(catalog.Changes, t.Name)
 	n.makeChanges()
 }
@@ -102,14 +104,17 @@ func (n *Node) Apply(site string, step Step) *Node {
 //
 // It has no name from the user, so it is named after the table that its rows come from, and numbered. Should a change
 // to the program give it another's number, the tables after it have another input than they stored, and are refused.
-type Recall struct{ adds Columns }
+type Recall struct {
+	after string
+	adds  Columns
+}
 
 func (r *Recall) bind(n *Node) {
 	made, removed := n.Inputs[recall.MadeSide], n.Inputs[recall.RemovedSide]
 	r.adds = lo.Filter(made.Columns, func(c Column, _ int) bool { return !removed.Columns.WithMembers().Has(c.ID) })
-	from, _ := lo.Find(removed.origin, func(o catalog.Origin) bool { return o.Name != "" })
-	n.plan.recalls[from.Name]++
-	name := fmt.Sprintf("%s.step%d", from.Name, n.plan.recalls[from.Name])
+	r.after = removed.sourceName()
+	n.plan.recalls[r.after]++
+	name := fmt.Sprintf("%s.step%d", r.after, n.plan.recalls[r.after])
 	n.keepTable("recall", &Table{
 		Name:     name,
 		contents: catalog.Contents{Operator: catalog.Recall, Parts: []catalog.Part{{Name: "results", Schema: r.adds.Schema()}}},
@@ -118,6 +123,28 @@ func (r *Recall) bind(n *Node) {
 	n.Order = n.plan.newHiddenColumn("order", batch.Bytes)
 	n.origin = named(catalog.Emitted, name)
 	n.makeChanges()
+}
+
+// sourceName returns the name that the user gave to the stream or the table that the node's rows last came from.
+func (n *Node) sourceName() string {
+	if r, ok := n.Step.(*Recall); ok {
+		return r.after
+	}
+	if s, ok := n.Step.(*Source); ok {
+		return s.Name
+	}
+	if n.Table != nil {
+		return n.Table.Name
+	}
+	if len(n.Inputs) == 0 {
+		return "call"
+	}
+	return n.Inputs[0].sourceName()
+}
+
+// typesOf returns a schema without its names, for what is stored of a change stream. Its columns are known by their places, so a result may be renamed.
+func typesOf(schema batch.Schema) batch.Schema {
+	return lo.Map(schema, func(f batch.Field, i int) batch.Field { return batch.Field{Name: strconv.Itoa(i + 1), Type: f.Type} })
 }
 
 // carried returns the columns that a removed row has too.
@@ -149,6 +176,14 @@ func (t *changeTime) bind(n *Node) {
 	if t.Lateness != NeverLate {
 		n.mistake(errors.New("a row of a change stream may be removed however old it is, so its lateness is trident.NeverLate"))
 	}
+}
+
+// changeTimes returns the nodes of such steps that n's rows come from. Their windows close only at the end, whatever the sources' watermarks.
+func (n *Node) changeTimes() []*Node {
+	if _, ok := n.Step.(*changeTime); ok {
+		return []*Node{n}
+	}
+	return lo.Uniq(lo.FlatMap(n.Inputs, func(in *Node, _ int) []*Node { return in.changeTimes() }))
 }
 
 func (t *changeTime) reads(n *Node, live liveColumns) Columns {

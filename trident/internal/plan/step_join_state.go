@@ -48,10 +48,7 @@ func (j *StateJoin) bind(n *Node) {
 		j.bindVersions(n, u)
 	}
 	// These decide which rows have been passed on, so they are as fixed as the columns.
-	parts := []catalog.Part{
-		{Name: j.describe(n, left), Schema: j.spec.Sides[left]},
-		{Name: j.describe(n, right), Schema: j.spec.Sides[right]},
-	}
+	parts := []catalog.Part{j.describe(n, left), j.describe(n, right)}
 	t := &Table{
 		Name:     j.Name,
 		method:   "Join",
@@ -74,15 +71,15 @@ func (j *StateJoin) bind(n *Node) {
 	j.bindOutput(n)
 }
 
-func (j *StateJoin) describe(n *Node, side int) string {
+func (j *StateJoin) describe(n *Node, side int) catalog.Part {
 	name := [...]string{catalog.LeftPart, catalog.RightPart}[side]
 	if j.spec.Outer[side] {
 		name = "outer " + name
 	}
 	if n.Inputs[side].IsChanges() {
-		name = "changing " + name
+		return catalog.Part{Name: "changing " + name, Schema: typesOf(j.spec.Sides[side])}
 	}
-	return name
+	return catalog.Part{Name: name, Schema: j.spec.Sides[side]}
 }
 
 func (j *StateJoin) checkInterval(n *Node) error {
@@ -127,67 +124,84 @@ func (j *StateJoin) bindVersions(n *Node, of *Upsert) {
 	}
 }
 
-// bindOutput gives the node all of the left side's columns, and then the right's but for its key.
-// Where a name is on both sides, the right's is put after that of its table or stream.
+// bindOutput gives the node all of the left side's columns, and then the right's but for those that the left's stand for.
 func (j *StateJoin) bindOutput(n *Node) {
-	ins := n.Inputs
-	rights := slices.Clone(j.spec.Sides[right])
-	from, _ := lo.Find(ins[right].origin, func(o catalog.Origin) bool { return o.Name != "" })
-	for i, f := range rights {
-		if _, err := ins[left].Columns.Schema().Index(f.Name); err == nil {
-			rights[i].Name = ins[right].userName(from.Name) + "." + f.Name
+	if n.unknown {
+		return
+	}
+	lefts := n.Inputs[left].Columns
+	j.made = n.plan.newColumns(slices.Concat(j.spec.Keys, j.spec.Sides[left], j.spec.Sides[right]))
+	columns := j.become(left, lefts)
+	for _, c := range n.Inputs[right].Columns {
+		key := indexOf(j.Keys[right].Columns, c)
+		// The field of a struct cannot stand for the key of a right row that has no match.
+		if j.others[right].Has(c.ID) || key >= 0 && !lefts.Has(j.Keys[left].Columns[key].ID) {
+			made := j.become(right, Columns{c})[0]
+			made.Name = rightName(n, c.Name)
+			columns = append(columns, made)
 		}
 	}
-	j.made = n.plan.newColumns(slices.Concat(j.spec.Keys, j.spec.Sides[left], rights))
-	// becomes has the output's column for each of an input's.
-	var becomes [2]map[int]Column
-	rest := j.made[len(j.spec.Keys):]
-	for side := range ins {
-		becomes[side] = map[int]Column{}
-		for i, c := range j.Keys[side].Columns {
-			becomes[side][c.ID] = j.made[min(i, len(j.made)-1)]
-		}
-		for i, c := range j.others[side] {
-			becomes[side][c.ID] = rest[i]
-		}
-		rest = rest[len(j.others[side]):]
-	}
-	of := func(side int, columns Columns) Columns {
-		return lo.Map(columns, func(c Column, _ int) Column { return becomes[side][c.ID] })
-	}
-	n.makeRows(slices.Concat(of(left, ins[left].Columns), of(right, j.others[right])), named(catalog.Emitted, j.Name))
+	n.makeRows(columns, named(catalog.Emitted, j.Name))
 	switch {
 	case j.Within != nil || j.AsOf:
 		n.makeTime()
-	case ins[left].IsChanges() || ins[right].IsChanges() || j.Kind != InnerJoin:
+	case n.Inputs[left].IsChanges() || n.Inputs[right].IsChanges() || j.Kind != InnerJoin:
 		n.makeChanges()
-		n.Keyed = ins[left].IsChanges() && ins[left].Keyed && ins[right].IsChanges() && ins[right].Keyed
-		n.Key = j.rowKey(n, of)
+		n.Key, n.Keyed = j.rowKey(n)
 	}
 }
 
-// rowKey returns both sides' keys. If each row of one side has one match at most, that side's is enough.
-func (j *StateJoin) rowKey(n *Node, of func(side int, columns Columns) Columns) Columns {
-	for side, in := range n.Inputs {
-		other := 1 - side
-		matchesOne := lo.EveryBy(n.Inputs[other].Key, func(c Column) bool { return j.Keys[other].Columns.Has(c.ID) })
-		if matchesOne && !j.spec.Outer[other] {
-			return of(side, in.Key)
-		}
+// become returns the output's columns for some of one side's.
+func (j *StateJoin) become(side int, columns Columns) Columns {
+	first := len(j.spec.Keys)
+	if side == right {
+		first += len(j.others[left])
 	}
-	both := slices.Concat(of(left, n.Inputs[left].Key), of(right, n.Inputs[right].Key))
-	return lo.UniqBy(both, func(c Column) int { return c.ID })
+	return lo.Map(columns, func(c Column, _ int) Column {
+		at := indexOf(j.Keys[side].Columns, c)
+		if at < 0 {
+			at = first + indexOf(j.others[side], c)
+		}
+		made := j.made[at]
+		made.Name = c.Name
+		return made
+	})
 }
 
-// userName returns the name that the user gave to a table, or to the one from which a Recall has its own.
-func (n *Node) userName(table string) string {
-	for _, t := range n.plan.Tables() {
-		if _, ok := t.node.Step.(*Recall); ok && t.Name == table {
-			from, _ := lo.Find(t.input(), func(o catalog.Origin) bool { return o.Name != "" })
-			return n.userName(from.Name)
+// rightName puts a name that the left side has too after that of the right's table or stream.
+func rightName(n *Node, name string) string {
+	if _, err := n.Inputs[left].Columns.WithMembers().Schema().Index(name); err != nil {
+		return name
+	}
+	return n.Inputs[right].sourceName() + "." + name
+}
+
+// rowKey returns the columns that tell the rows of a join of two tables apart, if there are such.
+func (j *StateJoin) rowKey(n *Node) (key Columns, isKeyed bool) {
+	if !lo.EveryBy(n.Inputs, func(in *Node) bool { return in.IsChanges() && in.Keyed }) {
+		return nil, false
+	}
+	key = slices.Concat(j.become(left, n.Inputs[left].Key), j.become(right, n.Inputs[right].Key))
+	for _, side := range []int{right, left} {
+		// If each row of a side has one match at most, and the other has no rows of its own, that side's key is enough.
+		if other := 1 - side; j.matchesByKey(n, other) && !j.spec.Outer[other] {
+			key = j.become(side, n.Inputs[side].Key)
 		}
 	}
-	return table
+	key = lo.UniqBy(key, func(c Column) int { return c.ID })
+	isVisible := lo.EveryBy(key, func(c Column) bool { return n.Columns.Has(c.ID) })
+	return key, isVisible && (j.Kind != FullJoin || j.tellsSidesApart(n, left) || j.tellsSidesApart(n, right))
+}
+
+// matchesByKey reports whether all of a side's key is among the columns that it is joined on.
+func (j *StateJoin) matchesByKey(n *Node, side int) bool {
+	return lo.EveryBy(n.Inputs[side].Key, func(c Column) bool { return j.Keys[side].Columns.Has(c.ID) })
+}
+
+// tellsSidesApart reports whether, in a full join, one side's key keeps its rows without a match from having the key of the other's.
+func (j *StateJoin) tellsSidesApart(n *Node, side int) bool {
+	in := n.Inputs[side]
+	return in.keyIsNeverNull && (!j.matchesByKey(n, side) || len(in.Key) == len(j.Keys[side].Columns))
 }
 
 func (j *StateJoin) input(n *Node, side int, _ liveColumns) shipping {
@@ -226,6 +240,14 @@ func (n *Node) followsJoin() bool {
 		_, isJoin := in.Step.(*StateJoin)
 		return isJoin || in.followsJoin()
 	})
+}
+
+// isInJoinOrder reports whether the node's rows are in the order in which a join happened to find them.
+func (n *Node) isInJoinOrder() bool {
+	if j, ok := n.Step.(*StateJoin); ok {
+		return !j.AsOf && !n.IsChanges()
+	}
+	return n.Table == nil && slices.ContainsFunc(n.Inputs, (*Node).isInJoinOrder)
 }
 
 // errNewValues is for a step that would take each of a key's new values for a row of its own.

@@ -105,7 +105,6 @@ type Best struct {
 }
 
 func (b *Best) bind(n *Node) {
-	in := n.Inputs[0]
 	t := &Table{Name: b.Name, layout: table.Layout{Ranked: true, Grouped: true}}
 	if b.of != nil {
 		b.bindTable(n, t)
@@ -117,14 +116,31 @@ func (b *Best) bind(n *Node) {
 	b.by = b.findBy(n, t.layout.State)
 	does := fmt.Sprintf("best %d by %s per %v", b.N, b.By, b.groups.Schema().Names())
 	// What has fallen out of a ranking is gone, so none of this may change.
-	rule := fmt.Sprintf("best %d by result %d per columns %v, descending %t, with ties %t, of changes %t", b.N, b.by, t.layout.Per, b.Descending, b.WithTies, in.IsChanges())
-	t.contents = catalog.Contents{Operator: catalog.Best, Parts: []catalog.Part{{Name: rule, Schema: t.layout.State}}}
+	t.contents = catalog.Contents{Operator: catalog.Best, Parts: []catalog.Part{b.describe(n, t.layout)}}
 	n.keepTable("ranking", t)
 	if b.of != nil {
 		t.hasWatermark = b.of.hasWatermark
 	}
 	n.Bolt.does = does
 	n.Bolt.single = len(b.groups) == 0
+}
+
+// describe says what is stored. Columns are numbered from 1, among the results and among all columns.
+func (b *Best) describe(n *Node, layout table.Layout) catalog.Part {
+	end := "bottom"
+	if b.Descending {
+		end = "top"
+	}
+	per := lo.Map(layout.Per, func(i, _ int) int { return i + 1 })
+	part := catalog.Part{Name: fmt.Sprintf("%s %d by result %d per columns %v", end, b.N, b.by+1, per), Schema: layout.State}
+	if b.WithTies {
+		part.Name += " with ties"
+	}
+	if n.Inputs[0].IsChanges() {
+		part.Name += " of changes"
+		part.Schema = typesOf(part.Schema)
+	}
+	return part
 }
 
 func (b *Best) bindTable(n *Node, t *Table) {

@@ -60,7 +60,11 @@ func (u *Upsert) values() *upsert.Values {
 
 func (u *Upsert) bind(n *Node) {
 	u.node = n
-	u.keys = n.findKeys("Table", u.Key...)
+	own := *n.Inputs[0]
+	own.Columns = lo.Reject(own.Columns, func(c Column, _ int) bool { return c.Name == rowchange.Column || c.Name == upsert.StampColumn })
+	key := own.SelectKeys(n.Site, "Table", u.Key...)
+	u.keys = key.Columns
+	n.unknown = n.unknown || key.unknown
 	if len(u.Key) == 0 {
 		n.fail(errors.New("Table needs the columns of its key")) //nolint:staticcheck // it begins with a method's name
 	}
@@ -69,13 +73,8 @@ func (u *Upsert) bind(n *Node) {
 			n.fail(fmt.Errorf("column %q is inside a pointer's struct, and cannot be a table's key; hold the struct by value", c.Name))
 		}
 	}
-	for _, c := range n.Columns {
-		if c.Name == rowchange.Column {
-			u.change = c
-		} else if !u.keys.Has(c.ID) && c.Name != upsert.StampColumn {
-			u.others = append(u.others, c)
-		}
-	}
+	u.change, _ = lo.Find(n.Columns, func(c Column) bool { return c.Name == rowchange.Column })
+	u.others = lo.Reject(own.Columns, func(c Column, _ int) bool { return u.keys.Has(c.ID) })
 	n.requires = []Columns{u.keys}
 	state := u.others.Schema()
 	n.keepTable("table", &Table{

@@ -162,10 +162,10 @@ func (t *Table) NewValues(site string) *Node {
 // Changes returns the output that has the old rows out and the new rows in.
 func (t *Table) Changes() *Node { return t.changes }
 
-// followsChanges reports whether any of the table's input is a change stream.
+// followsChanges reports whether any of the table's input is a change stream, or a table's versions.
 func (t *Table) followsChanges() bool {
 	_, recalls := t.node.Step.(*Recall)
-	return recalls || slices.ContainsFunc(t.node.Inputs, func(in *Node) bool { return in.IsChanges() })
+	return recalls || slices.ContainsFunc(t.node.Inputs, func(in *Node) bool { return in.IsChanges() || in.versionsOf() != nil })
 }
 
 // Closed returns the output that has each window's final rows.

@@ -2,6 +2,9 @@ package table
 
 import (
 	"bytes"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/trident/internal/col"
@@ -30,8 +33,12 @@ func (l *Layout) Diff(keys, old, values *batch.Column) (changed Spans, oldState 
 		come = append(come, [2]int{firstAfter, len(after)})
 	}
 	changed.Keys = rowKeys.Finish()
+	moved := l.movedSessions(changed.Keys, before, after)
 	for i := range gone {
 		unmatched(changed.Keys, before[gone[i][0]:gone[i][1]], after[come[i][0]:come[i][1]], func(s Span, isOld bool) {
+			if moved(s) {
+				return
+			}
 			if isOld {
 				col.Append(olds, nonNil(s.Value))
 				s.Value = nil
@@ -43,6 +50,20 @@ func (l *Layout) Diff(keys, old, values *batch.Column) (changed Spans, oldState 
 		})
 	}
 	return changed, olds.Finish(), nil
+}
+
+// movedSessions returns a function that reports whether a session is the same before and after. One that closes moves to another entry.
+func (l *Layout) movedSessions(keys *batch.Column, before, after []Span) func(Span) bool {
+	if l.Ranked {
+		return func(Span) bool { return false }
+	}
+	type session struct {
+		key, value string
+		start, end int64
+	}
+	of := func(s Span) session { return session{keys.Text(int(s.Key)), string(s.Value), s.Start, s.End} }
+	counts := lo.CountValuesBy(slices.Concat(before, after), of)
+	return func(s Span) bool { return counts[of(s)] > 1 }
 }
 
 func nonNil(value []byte) []byte {

@@ -82,8 +82,8 @@ type incoming struct {
 	task.Part
 	// scores sort the best first. keys and values are encoded.
 	scores, keys, values *batch.Column
-	// sortKeys is set for changes.
-	sortKeys *batch.Column
+	// These are set for changes, but identities not for a table's.
+	sortKeys, identities, weights *batch.Column
 }
 
 func (in *incoming) ranked(row int) table.Ranked {
@@ -91,7 +91,7 @@ func (in *incoming) ranked(row int) table.Ranked {
 }
 
 func (r *best) Process(b *operator.Batch) error {
-	in := r.incoming(b.Parts)
+	in := r.gather(b.Parts)
 	due, err := r.DueEntries(b)
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (r *best) Process(b *operator.Batch) error {
 	return r.NotifyEntries(b, touched, values)
 }
 
-func (r *best) incoming(parts task.Parts) *incoming {
+func (r *best) gather(parts task.Parts) *incoming {
 	schema := r.Layout.Schema()
 	width := len(schema) - 1
 	schema = schema[:width]
@@ -149,7 +149,11 @@ func (r *best) incoming(parts task.Parts) *incoming {
 	in.keys = batch.EncodeRows(columns[:len(r.Layout.Keys)], in.Len())
 	in.values = batch.EncodeRows(results, in.Len())
 	in.scores = col.Build(in.Len(), func(dst []byte, row int) []byte { return results[r.spec.By].AppendOrdered(dst, row, r.spec.Descending) })
+	if r.spec.Input == Changes {
+		in.identities = columns[width]
+	}
 	if r.spec.Input != Appended {
+		in.weights = columns[len(schema)-1]
 		in.sortKeys = col.Build(in.Len(), func(dst []byte, row int) []byte { return r.appendTie(append(dst, in.scores.Bytes(row)...), in, row) })
 	}
 	return in
@@ -223,7 +227,7 @@ func (r *best) offer(stored []byte, in *incoming, rows []int32) (err error) {
 // revise applies some rows to a collection, and leaves its best in r.ranked. An entry's sort key begins
 // with the row's score, and its value is the length of that, the row's key and its state.
 func (r *best) revise(all *keyed.Collection, in *incoming, rows []int32) error {
-	weights := in.Rows.Column(len(in.Rows.Columns()) - 1).Ints()
+	weights := in.weights.Ints()
 	// Of a removal and an addition with one sort key, the addition counts.
 	distinct := rows[:0]
 	for _, row := range rows {
@@ -263,12 +267,10 @@ func (r *best) revise(all *keyed.Collection, in *incoming, rows []int32) error {
 }
 
 func (r *best) appendTie(dst []byte, in *incoming, row int) []byte {
-	columns := in.Rows.Columns()
 	if r.spec.Input == TableChanges {
-		return task.AppendOrdered(dst, columns[:len(r.Layout.Keys)], row)
+		return task.AppendOrdered(dst, in.Rows.Columns()[:len(r.Layout.Keys)], row)
 	}
-	identities := columns[len(columns)-2]
-	return append(append(dst, in.values.Bytes(row)...), identities.Bytes(row)...)
+	return append(append(dst, in.values.Bytes(row)...), in.identities.Bytes(row)...)
 }
 
 // emitChanged emits the whole of each ranking that has a new value.

@@ -10,6 +10,8 @@ package recall
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/trident/internal/codec"
@@ -85,10 +87,19 @@ func (r *recall) Process(b *operator.Batch) error {
 
 // takeBack removes the rows that were made of some. A row of which nothing was made has no value.
 func (r *recall) takeBack(w *task.Work, removed task.Part, stored *batch.Column, groups []uint32) error {
-	var rows []int32
-	var numbers []int
+	adds, rows, numbers, err := decode(r.Adds, stored, groups)
+	if err != nil {
+		return r.values.Wrap(err)
+	}
+	removed = removed.Gather(rows)
+	columns := slices.Concat(removed.Rows.Columns(), adds)
+	return r.out.Emit(w, task.Emission{Columns: columns, Len: len(rows), Removed: true, Identity: identities(removed.Keys, numbers)})
+}
+
+// decode returns the rows in some stored values. For each it has the index in picked that it is for, and its number within its value.
+func decode(schema batch.Schema, stored *batch.Column, picked []uint32) (adds []*batch.Column, rows []int32, numbers []int, err error) {
 	encoded := batch.NewBuilder(batch.Bytes)
-	for row, g := range groups {
+	for row, g := range picked {
 		value := codec.Reader{Rest: stored.Bytes(int(g))}
 		for number := 0; value.More(); number++ {
 			encoded.AppendBytes(value.Bytes())
@@ -96,16 +107,17 @@ func (r *recall) takeBack(w *task.Work, removed task.Part, stored *batch.Column,
 			numbers = append(numbers, number)
 		}
 		if value.Err != nil {
-			return r.values.Wrap(value.Err)
+			return nil, nil, nil, value.Err
 		}
 	}
-	adds, err := batch.DecodeRows(r.Adds, encoded.Finish())
-	if err != nil {
-		return r.values.Wrap(err)
-	}
-	removed = removed.Gather(rows)
-	columns := slices.Concat(removed.Rows.Columns(), adds)
-	return r.out.Emit(w, task.Emission{Columns: columns, Len: len(rows), Removed: true, Identity: identities(removed.Keys, numbers)})
+	adds, err = batch.DecodeRows(schema, encoded.Finish())
+	return adds, rows, numbers, err
+}
+
+// Verify decodes some stored values, given the columns that the function adds.
+func Verify(adds batch.Schema, stored *batch.Column) error {
+	_, _, _, err := decode(adds, stored, lo.RangeFrom(uint32(0), stored.Len()))
+	return err
 }
 
 // identities follows each input row's with the number of the row that was made of it.

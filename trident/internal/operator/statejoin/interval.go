@@ -239,7 +239,7 @@ func (j *interval) expiry(side int, at int64) int64 {
 
 // pad passes on a row that expires, if it has had no match and the join is outer.
 func (j *interval) pad(out *pairs, key int, sortKey, stored []byte) {
-	if side := int(sortKey[0] & right); j.Sides[side].Outer && len(stored) > 0 && stored[0] == unmatched {
+	if side := min(int(sortKey[0]), right); j.Sides[side].Outer && len(stored) > 0 && stored[0] == unmatched {
 		out.addAt(j.expiry(side, timeOf(sortKey))-1, key, side, row{sortKey: sortKey, value: stored[1:]}, row{})
 	}
 }

@@ -65,7 +65,7 @@ func (r *regular) Process(b *operator.Batch) error {
 	}
 	var sides [2]incoming
 	for side := range sides {
-		sides[side] = r.incoming(b.ID.Txid, side, parts[side])
+		sides[side] = r.encode(b.ID.Txid, side, parts[side])
 		sides[side].byKey = keyindex.Bucket(l.groups[side], len(l.collections))
 	}
 	r.leaving = pairs{Join: r.Join, loaded: &l, work: b.Work, out: r.out, removed: true}
@@ -85,7 +85,7 @@ func (r *regular) Process(b *operator.Batch) error {
 	return err
 }
 
-func (r *regular) incoming(txid uint64, side int, part task.Part) incoming {
+func (r *regular) encode(txid uint64, side int, part task.Part) incoming {
 	width := len(r.Sides[side].Columns)
 	in := incoming{values: batch.EncodeRows(part.Rows.Columns()[:width], part.Len())}
 	identity := func(dst []byte, _ int) []byte { return r.arrivals.appendNext(dst, txid) }

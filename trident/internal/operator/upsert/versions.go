@@ -2,6 +2,7 @@ package upsert
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/galestream/gale/batch"
@@ -29,7 +30,7 @@ func Since(name string) ops.Function {
 		for _, read := range []string{rowchange.Column, StampColumn, name} {
 			i, err := in.Index(read)
 			if err != nil {
-				return step, err
+				return step, fmt.Errorf("the table has no column %q to time its Versions by", read)
 			}
 			step.Reads = append(step.Reads, i)
 		}
@@ -49,12 +50,19 @@ func since(_ context.Context, in *batch.Batch) (out ops.Output, _ error) {
 			from = stamps
 		}
 		if from.IsNull(row) {
-			times.AppendNull()
-		} else {
-			times.AppendInt(from.Ints()[row])
+			out.Rejected = append(out.Rejected, batch.Refusal{Index: row, Cause: errNoTime(from == stamps, in.Schema()[2].Name)})
+			continue
 		}
+		times.AppendInt(from.Ints()[row])
 		out.Rows = append(out.Rows, int32(row))
 	}
 	out.Columns = []*batch.Column{times.Finish()}
 	return out, nil
+}
+
+func errNoTime(byStamp bool, column string) error {
+	if byStamp || column == StampColumn {
+		return errors.New("its source gives the record no time, so the table has the change but its Versions do not")
+	}
+	return fmt.Errorf("%s is null, so the table has the row but its Versions do not", column)
 }
