@@ -67,7 +67,7 @@ func (b *bench) start(ctx context.Context, t task, e engine, from source) (*chil
 		return nil, err
 	}
 	if t.writesTopic {
-		if err := b.broker.create(ctx, outputOf(name), outputPartitions); err != nil {
+		if err := b.broker.Create(ctx, outputOf(name), outputPartitions); err != nil {
 			return nil, fmt.Errorf("%w: %w", errInput, err)
 		}
 		c.output = func() (digest.Digest, error) { return b.broker.readOutput(ctx, outputOf(name)) }

@@ -63,7 +63,7 @@ func (k *broker) stagger(ctx context.Context, in input) error {
 	for partition := range in.partitions() {
 		starts.Add(kadm.Offset{Topic: in.name, Partition: int32(partition), At: in.firstOffset(partition)})
 	}
-	deleted, err := k.admin.DeleteRecords(ctx, starts)
+	deleted, err := k.Admin.DeleteRecords(ctx, starts)
 	if err := errors.Join(err, deleted.Error()); err != nil {
 		return fmt.Errorf("moving the start of the copies: %w", err)
 	}

@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/galestream/gale/bench/internal/jvm"
 	"github.com/galestream/gale/bench/internal/process"
 	"github.com/galestream/gale/bench/peers/internal/workload"
 )
@@ -139,14 +138,5 @@ func (b *bench) program(e engine, pkg string) (string, error) {
 }
 
 func (b *bench) classPath(ctx context.Context, module string) (string, error) {
-	return b.once(module, func() (string, error) {
-		project := filepath.Join(b.root, "bench", "peers", "jvm")
-		maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", project, "--projects", module, "--also-make", "compile")
-		if out, err := maven.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("building %s, which needs Maven and JDK 17 or later: %w\n%s", module, err, out)
-		}
-		target := filepath.Join(project, module, "target")
-		libraries, err := os.ReadFile(filepath.Join(target, "classpath"))
-		return filepath.Join(target, "classes") + ":" + string(libraries), err
-	})
+	return b.once(module, func() (string, error) { return jvm.ClassPath(ctx, b.root, module) })
 }

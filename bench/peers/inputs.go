@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/galestream/gale/bench/internal/topics"
 	"github.com/galestream/gale/bench/peers/internal/workload"
 )
 
@@ -33,13 +34,13 @@ func (b *bench) topic(ctx context.Context, in input) (string, error) {
 		if err := b.needBroker(); err != nil {
 			return err
 		}
-		if !b.broker.holds(ctx, in.name, in.partitions(), in.total()) {
+		if !b.broker.Holds(ctx, in.name, in.partitions(), in.total()) {
 			log.Print("filling topic ", in.name)
 			if err := b.broker.fill(ctx, in); err != nil {
 				return err
 			}
 		}
-		return b.broker.warm(ctx, in.name, int(warmFetches*min(b.scale, 1)))
+		return b.broker.Warm(ctx, in.name, int(topics.WarmFetches*min(b.scale, 1)))
 	}, func() error { return b.broker.drop(in.name) })
 	if err != nil {
 		return "", err

@@ -47,7 +47,7 @@ func (s schedule) latencies(commits []message) (waits []time.Duration) {
 func (b *bench) latency(ctx context.Context, t task, e engine, r *result) (err error) {
 	topic := fmt.Sprint("live-", time.Now().UnixNano())
 	if err = b.needBroker(); err == nil {
-		err = b.broker.create(ctx, topic, cores)
+		err = b.broker.Create(ctx, topic, cores)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errInput, err)

@@ -23,7 +23,7 @@ func outputOf(run string) string { return run + "-output" }
 func (k *broker) readOutput(ctx context.Context, topic string) (digest.Digest, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	ends, err := k.admin.ListEndOffsets(ctx, topic)
+	ends, err := k.Admin.ListEndOffsets(ctx, topic)
 	if err := errors.Join(err, ends.Error()); err != nil {
 		return nil, err
 	}

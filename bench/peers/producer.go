@@ -58,7 +58,7 @@ func (p *producer) close(ctx context.Context) error {
 
 // fill makes an input's topic anew.
 func (k *broker) fill(ctx context.Context, in input) error {
-	if err := k.create(ctx, in.name, in.partitions()); err != nil {
+	if err := k.Create(ctx, in.name, in.partitions()); err != nil {
 		return err
 	}
 	if err := k.produce(ctx, in, 0); err != nil {
@@ -70,7 +70,7 @@ func (k *broker) fill(ctx context.Context, in input) error {
 	if err := k.makeCopies(ctx, in); err != nil {
 		return err
 	}
-	if err := k.awaitRecords(ctx, in.name, in.partitions(), in.records*int64(in.copies)); err != nil {
+	if err := k.AwaitRecords(ctx, in.name, in.partitions(), in.records*int64(in.copies)); err != nil {
 		return err
 	}
 	return k.stagger(ctx, in)
