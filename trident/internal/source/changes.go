@@ -47,11 +47,17 @@ func (t *Changes) complete(ctx context.Context, c *chunk, schema batch.Schema) e
 			columns[i] = batch.Concat([]*batch.Column{columns[i], deletes[i]}).Gather(picked)
 		}
 	}
+	c.changes = columns[len(columns)-1]
 	if t.Stamped {
 		columns = append(columns, stamps(c.records, d.Origins))
 	}
 	d.Rows = batch.New(schema, columns, len(d.Origins))
 	return nil
+}
+
+// isDelete reports whether a decoded row only removes its key's.
+func (c *chunk) isDelete(row int) bool {
+	return c.changes != nil && rowchange.Change(c.changes.Bytes(row)).Deletes()
 }
 
 // deletes returns the rows of some encoded keys.

@@ -20,6 +20,8 @@ type chunk struct {
 	decoded *batch.Decoded
 	stream  string
 	origins task.Origins
+	// changes has what each row does, if the source is a table's.
+	changes *batch.Column
 	// added counts the records that splitting has added.
 	added int
 

@@ -35,8 +35,11 @@ type outcome struct {
 
 func newSample(c *chunk) *sample {
 	s := &sample{chunk: c, outcomes: make([]outcome, len(c.records.Items))}
-	for _, origin := range c.decoded.Origins {
-		s.outcomes[origin].decoded = true
+	for row, origin := range c.decoded.Origins {
+		// A delete has only a key, so it does not show that the input fits.
+		if !c.isDelete(row) {
+			s.outcomes[origin].decoded = true
+		}
 	}
 	return s
 }
@@ -102,6 +105,9 @@ func (p probe) Push(w *task.Work, r task.Rows) error {
 	}
 	column := s.decoded.Rows.Column(p.Fill)
 	origins := lo.Filter(r.Origins, func(origin int32, _ int) bool {
+		if s.isDelete(int(s.rowOf(origin))) {
+			return false
+		}
 		parent, from, to := parentOf(p.Member, column, s.rowOf(origin))
 		for i := from; i < to; i++ {
 			if !p.InOptional || !parent.IsNull(int(i)) {
