@@ -79,6 +79,8 @@ type reading struct {
 	// spellings has the keys that unsure fields have had, of which some are from before the record at hand.
 	spellings        []batch.Spelling
 	earlierSpellings int
+	// inWrapper is set while the record at hand is the payload of Kafka Connect's wrapper.
+	inWrapper bool
 }
 
 // begin starts on a record.
@@ -256,12 +258,11 @@ func (c *column) convertAny(record []byte) error {
 // convertScalar takes the text of the value found, without quotes or escapes. Its problem needs wording by fault.
 func (c *column) convertScalar(text []byte) (problem error) {
 	class := c.found.Class
-	if c.fromConnect && c.Type.Kind != batch.KindTime && takes[c.Type.Kind]&jsonscan.AnyNumber != 0 && class&(jsonscan.AnyString|jsonscan.Object) != 0 {
-		text, problem = c.connectNumber(text)
+	if c.lacksConnectSchema() {
+		text, class, problem = c.connectScalar(text)
 		if problem != nil {
 			return problem
 		}
-		class = jsonscan.OtherNumber
 	}
 	switch kind := c.Type.Kind; {
 	case class&takes[kind] == 0 && (!c.takesScalars() || class&(jsonscan.Object|jsonscan.Array) != 0):
@@ -394,6 +395,9 @@ func (c *column) shortTime(n uint64) (nanos int64, ok bool) {
 	unit := epoch.Unit(c.TimeUnit)
 	if nanos, ok := unit.Plain(n); ok {
 		return nanos, true
+	}
+	if c.lacksConnectSchema() && c.needsUnit(n) {
+		return 0, false
 	}
 	nanos, err := unit.Whole(int64(n))
 	if err == nil && c.rules != nil {

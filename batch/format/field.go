@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format/internal/envelope"
 	"github.com/galestream/gale/batch/format/internal/locale"
 	"github.com/galestream/gale/batch/internal/names"
 	"github.com/galestream/gale/batch/internal/tag"
@@ -61,6 +62,7 @@ type Field struct {
 	// fromConnect is set for a field of a change event. inEnvelope, if set, has its keys from the event's start.
 	fromConnect bool
 	inEnvelope  names.Path
+	decimals    envelope.Decimals
 	// anyCase is set in a stream from stored format 1; see names.Path.InAnyCase.
 	anyCase bool
 	// unmarshaler is the value whose method reads the field, if any.
@@ -142,6 +144,10 @@ func (f Field) members() []Field {
 		}
 	case len(members) == 0:
 		members = lo.Map(types, func(m batch.Field, _ int) Field { return Field{Name: m.Name, Path: m.Name, Type: m.Type} })
+	}
+	for i := range members {
+		members[i].fromConnect = f.fromConnect
+		members[i].decimals = f.decimals
 	}
 	for i := range members {
 		members[i].DateOrder = cmp.Or(members[i].DateOrder, f.DateOrder)

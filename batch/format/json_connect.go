@@ -1,7 +1,6 @@
 package format
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -24,6 +23,7 @@ func (f *jsonFormat) InEnvelope(parts []envelope.Part, texts ...string) batch.Fo
 		for _, column := range part.Columns {
 			field := f.fields[column]
 			field.fromConnect = true
+			field.decimals = part.Decimals
 			if part.Member != "" {
 				field.inEnvelope = slices.Concat(names.Split(part.Member), field.keys())
 				field.Name = joinPaths(part.Member, field.Name)
@@ -41,39 +41,68 @@ func (f *jsonFormat) InEnvelope(parts []envelope.Part, texts ...string) batch.Fo
 var (
 	errNoScale = locale.Error{Reason: errors.New("which is a decimal in base64, as Kafka Connect writes one, and without its schema nothing gives its scale; " +
 		"have the converter write schemas, or set decimal.handling.mode=string, or in Go read it into a batch.Decimal whose tag has the column's scale")}
-	errDigitsOrBase64 = locale.Error{Reason: errors.New("which could be digits, or a decimal in base64; have the converter write schemas")}
+	errDigitsOrBase64 = locale.Error{Reason: errors.New("which could be digits, or a decimal in base64; " +
+		"have the converter write schemas, or say which with debezium.DecimalsInBase64 or debezium.DecimalsAsText")}
+	errNoConnectUnit = locale.Error{Reason: errors.New("and without its schema nothing says what that counts; have the converter write schemas, " +
+		`or give the unit in the field's tag, as in gale:",unit=days", or with --time-unit: days for a date, us for a timestamp, ms for one of up to 3 places`)}
 )
 
 // mostDecimalBytes is more than any decimal that a column holds takes.
 const mostDecimalBytes = 40
 
-// connectNumber returns the digits of a decimal that Kafka Connect has written without its schema. Any other text it returns as it is.
-// With a fixed scale that is the unscaled integer, in base64. Without one it is an object of that and the scale.
-func (c *column) connectNumber(text []byte) ([]byte, error) {
-	if c.found.Class == jsonscan.Object {
-		var variable struct {
-			Scale *int
-			Value []byte
+// lacksConnectSchema reports whether the value at hand is in a change event that does not say what its values mean.
+func (c *column) lacksConnectSchema() bool { return c.fromConnect && !c.reading.inWrapper }
+
+// needsUnit holds for a number that would be taken for seconds. Debezium writes none: it is a date, or a timestamp soon after 1970 began.
+func (c *column) needsUnit(n uint64) bool { return c.TimeUnit == 0 && n < 1e10 }
+
+// connectScalar returns a value that Kafka Connect has written without its schema, as plain JSON has it.
+func (c *column) connectScalar(text []byte) (_ []byte, _ jsonscan.Class, problem error) {
+	class := c.found.Class
+	switch {
+	case c.Type.Kind == batch.KindTime && class&jsonscan.AnyNumber != 0:
+		if n, err := strconv.ParseUint(string(text), 10, 64); err == nil && c.needsUnit(n) {
+			problem = errNoConnectUnit
 		}
-		if json.Unmarshal(text, &variable) != nil || variable.Scale == nil || len(variable.Value) == 0 || len(variable.Value) > mostDecimalBytes {
-			return nil, errWrongType
-		}
-		return scaledDigits(variable.Value, *variable.Scale), nil
+	case c.Type.Kind == batch.KindTime, takes[c.Type.Kind]&jsonscan.AnyNumber == 0:
+	case class == jsonscan.Object:
+		text, problem = variableScaleDigits(text)
+		class = jsonscan.OtherNumber
+	case class&jsonscan.AnyString != 0 && c.decimals != envelope.AsText:
+		text, problem = c.fixedScaleDigits(text)
 	}
+	return text, class, problem
+}
+
+// variableScaleDigits reads the object that stands for a decimal whose column has no scale.
+func variableScaleDigits(object []byte) ([]byte, error) {
+	var variable struct {
+		Scale *int16
+		Value []byte
+	}
+	if json.Unmarshal(object, &variable) != nil || variable.Scale == nil || len(variable.Value) == 0 || len(variable.Value) > mostDecimalBytes {
+		return nil, errWrongType
+	}
+	return scaledDigits(variable.Value, int(*variable.Scale)), nil
+}
+
+// fixedScaleDigits reads a decimal's unscaled integer, in base64. Any other text it returns as it is.
+func (c *column) fixedScaleDigits(text []byte) ([]byte, error) {
 	unscaled, err := base64.StdEncoding.AppendDecode(c.bytes[:0], text)
-	if err != nil || len(unscaled) == 0 || len(unscaled) > mostDecimalBytes || bytes.EqualFold(text, []byte("Infinity")) {
+	if err != nil || len(unscaled) == 0 || len(unscaled) > mostDecimalBytes || string(text) == infinity {
 		return text, nil //nolint:nilerr // it is not base64
 	}
 	c.bytes = unscaled
 	_, notDigits := exact.Parse(text)
+	mayBeDigits := notDigits == nil && c.decimals != envelope.InBase64
 	hasScale := c.Type.Kind == batch.KindDecimal && c.source != nil && c.source.HasScale()
 	switch {
-	case !hasScale && notDigits == nil:
+	case mayBeDigits && hasScale:
+		return nil, errDigitsOrBase64
+	case mayBeDigits: // in base64, nearly every other value of the column is refused
 		return text, nil
 	case !hasScale:
 		return nil, errNoScale
-	case c.Type.Scale == 0 && notDigits == nil: // at any other scale, digits would have a point
-		return nil, errDigitsOrBase64
 	default:
 		return scaledDigits(unscaled, c.Type.Scale), nil
 	}

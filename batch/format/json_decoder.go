@@ -92,7 +92,9 @@ func (d *jsonDecoder) takeObject(data []byte, span batch.Span) (jsonscan.Verdict
 	}
 	var verdict jsonscan.Verdict
 	if err == nil {
+		d.reading.inWrapper = true
 		verdict, err = d.takeBare(payload, batch.Span{Len: int32(len(payload))})
+		d.reading.inWrapper = false
 	}
 	if verdict == jsonscan.NotObject {
 		err = explain(payload)

@@ -133,6 +133,8 @@ func (b *binder) bindWhole(n *node, c int) *node {
 	case to == batch.KindList && n.kind == kindArray, to == batch.KindMap && n.kind == kindMap:
 		item := inner.bind(n.parts[0], []int{len(column.Inner) - 1}, 0)
 		return &node{kind: kindIntoList, columns: []int{c}, written: n, parts: []*node{item}}
+	case to != batch.KindJSON && n.isVariableDecimal():
+		return &node{kind: kindVariableDecimal, columns: []int{c}}
 	case to == batch.KindJSON:
 		if rule, found := encryptionInside(b.schema, n, map[*node]bool{}); found {
 			return refusing(column.Wrap(framed.Encrypted(rule)))

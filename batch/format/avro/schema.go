@@ -45,6 +45,8 @@ const (
 	kindEntry
 	// kindElement reads the item that an array has at one index.
 	kindElement
+	// kindVariableDecimal reads one of Debezium's records as the number that it stands for.
+	kindVariableDecimal
 )
 
 var kinds = map[string]kind{
@@ -71,8 +73,10 @@ type node struct {
 	perSecond              int64
 	// local is set in a timestamp that names no zone, and isUUID in a UUID of 16 bytes.
 	local, isUUID bool
-	symbols       [][]byte
-	fields        []field
+	// asTime is set in a number that Debezium's name for its type makes a date or a timestamp.
+	asTime  *node
+	symbols [][]byte
+	fields  []field
 	// parts has a union's branches, a collection's item, or the fields that are not empty.
 	parts []*node
 	// empty marks a type that takes no bytes. It is never walked, so time follows a record's size.
@@ -207,6 +211,9 @@ func (named namedTypes) build(s *avro.SchemaNode, namespace string) (*node, erro
 		n.logical, n.perSecond = s.LogicalType, ticksPerSecond[s.LogicalType]
 		n.local = strings.HasPrefix(n.logical, "local-")
 		n.isUUID = n.logical == "uuid" && k == kindFixed
+	}
+	if k == kindInt || k == kindLong {
+		n.asTime = debeziumTime(s)
 	}
 	if k == kindRecord || k == kindEnum || k == kindFixed {
 		full := s.Namespace + "." + s.Name

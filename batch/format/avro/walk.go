@@ -109,6 +109,8 @@ func (w *walker) step(n *node, depth int) {
 		w.element(n, depth+1)
 	case kindIntoJSON:
 		w.intoJSON(n, depth)
+	case kindVariableDecimal:
+		w.variableDecimal(n)
 	default:
 		w.fail(n.cause)
 	}
@@ -179,7 +181,11 @@ func (w *walker) scalar(n *node) {
 		if n.isUUID {
 			text = appendUUID(w.row.Room(c), data)
 		}
-		if err := n.set(&w.row.Values[c], number, text); err != nil {
+		meaning := n
+		if n.asTime != nil && w.row.Column(c).TakesConnectTime() {
+			meaning = n.asTime
+		}
+		if err := meaning.set(&w.row.Values[c], number, text); err != nil {
 			w.fail(w.row.Column(c).Wrap(err))
 		}
 	}

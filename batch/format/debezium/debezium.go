@@ -12,6 +12,7 @@ package debezium
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/samber/lo"
@@ -47,12 +48,21 @@ type Option func(*events)
 // applied, since it is in one partition, and nothing says which of the others' rows came before it.
 func SkipTruncates() Option { return func(f *events) { f.skipsTruncates = true } }
 
+// DecimalsInBase64 says that the connector has its default decimal.handling.mode. That matters only in JSON without
+// schemas, where a few negative decimals are spelt in base64 with nothing but digits. Otherwise those are dead letters.
+func DecimalsInBase64() Option { return func(f *events) { f.decimals = envelope.InBase64 } }
+
+// DecimalsAsText says that the connector has decimal.handling.mode=string. That matters only in JSON without schemas, where a
+// number such as "1500" is also base64. Otherwise it is a dead letter in a field whose tag has a scale.
+func DecimalsAsText() Option { return func(f *events) { f.decimals = envelope.AsText } }
+
 type events struct {
 	plain batch.Format
 	// rows is the same, or nil if it cannot read events.
 	rows           envelope.Rows
 	key            []int
 	skipsTruncates bool
+	decimals       envelope.Decimals
 }
 
 func (f *events) Schema() (batch.Schema, error) {
@@ -73,7 +83,7 @@ func (f *events) Schema() (batch.Schema, error) {
 func (f *events) ForKey(columns []int) (values, keys batch.Format) {
 	keyed := *f
 	keyed.key = columns
-	return &keyed, f.rows.InEnvelope([]envelope.Part{{Columns: columns}})
+	return &keyed, f.rows.InEnvelope([]envelope.Part{{Columns: columns, Decimals: f.decimals}})
 }
 
 // FieldOf implements batch.Sparse.
@@ -87,6 +97,17 @@ func (f *events) FieldOf(column int, member ...int) (path string, optional bool)
 
 // FieldsOf implements batch.Sparse.
 func (f *events) FieldsOf(record []byte) []string { return f.rows.FieldsOf(record) }
+
+// IsDocument implements batch.DocumentFormat.
+func (f *events) IsDocument(start []byte, whole bool) (bool, error) {
+	if documents, ok := f.plain.(batch.DocumentFormat); ok {
+		return documents.IsDocument(start, whole)
+	}
+	return false, nil
+}
+
+// Lines implements batch.DocumentFormat.
+func (f *events) Lines(text io.Reader) io.Reader { return f.plain.(batch.DocumentFormat).Lines(text) }
 
 // width returns the number of the rows' own columns.
 func (f *events) width() int { return len(lo.Must(f.rows.Schema())) }

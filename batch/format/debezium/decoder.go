@@ -19,7 +19,10 @@ import (
 func (f *events) NewDecoder(columns []int) batch.Decoder {
 	width := f.width()
 	_, keys := f.ForKey(f.key)
-	whole := f.rows.InEnvelope([]envelope.Part{{Member: "after", Columns: lo.Range(width)}, {Member: "before", Columns: f.key}}, "op")
+	whole := f.rows.InEnvelope([]envelope.Part{
+		{Member: "after", Columns: lo.Range(width), Decimals: f.decimals},
+		{Member: "before", Columns: f.key, Decimals: f.decimals},
+	}, "op")
 	return &decoder{
 		events: f, schema: lo.Must(f.Schema()), wanted: columns,
 		values: whole.NewDecoder(lo.Range(width + len(f.key) + 1)), keys: keys.NewDecoder(lo.Range(len(f.key))),
@@ -65,6 +68,7 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	if err != nil {
 		return decoded, err
 	}
+	decoded.Refused = slices.DeleteFunc(decoded.Refused, func(r batch.Refusal) bool { return spellsTombstone(records.Value(r.Index)) })
 	columns, width := decoded.Rows.Columns(), len(d.schema)-1
 	r := &reading{after: columns[:width], before: columns[width : len(columns)-1], ops: columns[len(columns)-1], changes: batch.NewBuilder(batch.Bytes)}
 	placeholders := findPlaceholders(r.after)
@@ -92,6 +96,12 @@ func (d *decoder) Decode(records *batch.Records) (batch.Decoded, error) {
 	}
 	slices.SortStableFunc(decoded.Refused, func(a, b batch.Refusal) int { return cmp.Compare(a.Index, b.Index) })
 	return d.finish(r, decoded), d.checkKeys(records, deletes)
+}
+
+// spellsTombstone holds for a tombstone as a console consumer prints it, or as an old converter wraps it. The delete before it has done its work.
+func spellsTombstone(value []byte) bool {
+	text := string(bytes.TrimSpace(value))
+	return text == "null" || text == `{"schema":null,"payload":null}`
 }
 
 func unknownOperation(op string) error {
@@ -160,6 +170,13 @@ func (d *decoder) finish(r *reading, events batch.Decoded) batch.Decoded {
 			columns[i] = r.after[column].Gather(r.events)
 		}
 		out.Lacking[i] = r.rowsOf(events.Lacking[column])
+	}
+	for _, member := range events.LackingMembers {
+		member.Column = slices.Index(d.wanted, member.Column)
+		member.Rows = r.rowsOf(member.Rows)
+		if member.Column >= 0 && d.wanted[member.Column] < len(r.after) && len(member.Rows) > 0 {
+			out.LackingMembers = append(out.LackingMembers, member)
+		}
 	}
 	out.Rows = batch.New(d.schema.Select(d.wanted), columns, len(r.events))
 	return out

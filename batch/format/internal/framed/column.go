@@ -32,6 +32,8 @@ type Column struct {
 	unmarshaler *tag.Unmarshaler
 	// keyType is the Go type of a map's key, if the column is one.
 	keyType reflect.Type
+	// fromConnect is set for a column of a change event.
+	fromConnect bool
 }
 
 // The places of a map's parts in Column.Inner.
@@ -149,6 +151,16 @@ func (c *Column) WrapsValue() bool {
 func (c *Column) TakesAnyScalar() bool {
 	return c.Type == batch.JSON || c.Type == batch.String && (c.options.AsKey || c.options.AsWritten)
 }
+
+// ofChangeEvent returns the column, and all inside it, as those of a change event.
+func (c Column) ofChangeEvent() Column {
+	c.fromConnect = true
+	c.Inner = lo.Map(c.Inner, func(inner Column, _ int) Column { return inner.ofChangeEvent() })
+	return c
+}
+
+// TakesConnectTime reports whether the column is to get a time, where only Kafka Connect's name for a type says that a number is one.
+func (c *Column) TakesConnectTime() bool { return c.fromConnect && !isNumber(c.Type.Kind) }
 
 // TakesSymbol reports whether the column is to get an enum's name rather than its number.
 func (c *Column) TakesSymbol() bool {

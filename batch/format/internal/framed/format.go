@@ -138,7 +138,7 @@ func (f *schemaFormat) InEnvelope(parts []envelope.Part, texts ...string) batch.
 	opened.columns = nil
 	for _, part := range parts {
 		for _, i := range part.Columns {
-			c := f.columns[i]
+			c := f.columns[i].ofChangeEvent()
 			if part.Member == "" {
 				opened.subjectSuffix = "-key"
 			} else {
