@@ -99,9 +99,7 @@ func (w *writer) spellingWriter(tx *transaction, first bool) (chunkWriter, error
 	if err != nil {
 		return nil, err
 	}
-	exact := lo.Without(w.spec.Keys, w.loose...)
-	// encoded has the exact columns of each batch's keys.
-	encoded := map[*batch.Batch]*batch.Column{}
+	exact := w.exactKeys()
 	return func(rows []row, arguments []any) error {
 		// An insert takes its rows one by one, so the keys come back in their order.
 		var stored [][]*string
@@ -119,10 +117,7 @@ func (w *writer) spellingWriter(tx *transaction, first bool) (chunkWriter, error
 					return err
 				}
 			}
-			if encoded[r.batch] == nil {
-				encoded[r.batch] = batch.EncodeRows(r.batch.Select(exact).Columns(), r.batch.Len())
-			}
-			digests[i] = digestOf(stored[i], encoded[r.batch].Bytes(int(r.at)))
+			digests[i] = digestOf(stored[i], exact(r))
 			sent[digests[i]] = w.spelling(r)
 		}
 		var noted map[string]string
@@ -137,6 +132,18 @@ func (w *writer) spellingWriter(tx *transaction, first bool) (chunkWriter, error
 		}
 		return nil
 	}, nil
+}
+
+// exactKeys returns a function that encodes the columns of a row's key that are not loose.
+func (w *writer) exactKeys() func(row) []byte {
+	exact := lo.Without(w.spec.Keys, w.loose...)
+	encoded := map[*batch.Batch]*batch.Column{}
+	return func(r row) []byte {
+		if encoded[r.batch] == nil {
+			encoded[r.batch] = batch.EncodeRows(r.batch.Select(exact).Columns(), r.batch.Len())
+		}
+		return encoded[r.batch].Bytes(int(r.at))
+	}
 }
 
 // beginNotes reports whether gale_keys has every key that the sink has written to the table.
