@@ -50,7 +50,7 @@ func withAdvice(ctx context.Context, err error) error {
 	case errors.Is(err, trident.ErrMissedInput):
 		return fmt.Errorf("%w\nPass --allow-gaps to count from here on, or read the input again after 'gale state drop --stream input'", err)
 	case errors.Is(err, trident.ErrContentsChanged):
-		return fmt.Errorf("%w\nA stored job keeps its --where, --explode, --zone, --sum, --min, --max, --mean and --scale, or its table would mix two kinds of result", err)
+		return fmt.Errorf("%w\nA stored job keeps its --where, --explode, --zone, --sum, --min, --max, --mean, --distinct and --scale, or its table would mix two kinds of result", err)
 	case errors.Is(err, kafka.ErrLost):
 		return fmt.Errorf("%w\nPass --skip-lost to go on without those records", err)
 	case errors.Is(err, file.ErrLost):

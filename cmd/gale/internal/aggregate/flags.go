@@ -124,6 +124,8 @@ func (f *aggregateFlags) checkPrimaryKey() error {
 	switch {
 	case f.format.name == debeziumFormat && !f.readsTable():
 		return cli.UsageError("--format debezium needs the table's --primary-key, as in --primary-key id")
+	case f.readsTable() && len(lo.UniqBy(f.inputs, f.streamOf)) > 1:
+		return cli.UsageError("a table's changes must be in one order, so with --primary-key the inputs must be all topics, or all files of one format")
 	case f.readsTable() && f.time.lateness.set:
 		return cli.UsageError("a table's row may change however old it is, so --primary-key does not go with --lateness or --keep")
 	case f.readsTable() && f.allowGaps:
@@ -153,6 +155,7 @@ func (f *aggregateFlags) parseConditions() error {
 		if err != nil {
 			return cli.UsageError("--where %q: %w", text, err)
 		}
+		c.MayBeBase64 = f.format.name == debeziumFormat
 		f.conditions = append(f.conditions, c)
 	}
 	f.conditions = where.Arrange(f.conditions)

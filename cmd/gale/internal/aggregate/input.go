@@ -37,6 +37,14 @@ func (f *aggregateFlags) openInputs() ([]input, error) {
 	return append(inputs, input{source: topics, format: f.format.nameFor(urls[0])}), err
 }
 
+// streamOf returns a name that is the same for the inputs of one stream.
+func (f *aggregateFlags) streamOf(name string) string {
+	if isURL(name) {
+		return "topics"
+	}
+	return f.format.nameFor(name)
+}
+
 func (f *aggregateFlags) files(formatName string, patterns []string) coordinator.Source {
 	options := []file.Option{file.Also(patterns[1:]...)}
 	if f.follow {

@@ -149,6 +149,8 @@ func (f *aggregateFlags) comparedAs(c where.Condition, formatName string) format
 		return f.time.declared(c.Field)
 	case hasCells(formatName) && c.FitsDecimal() && !inElement(f.explode, c.Field): // only the format can read 1.234,50 €
 		return anyNumber(c.Field)
+	case formatName == debeziumFormat && c.FitsDecimal() && c.NeedsNumber(): // or a decimal as Kafka Connect spells it
+		return anyNumber(c.Field)
 	default:
 		return asText(c.Field)
 	}

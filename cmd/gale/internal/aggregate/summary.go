@@ -72,7 +72,7 @@ func (f *aggregateFlags) listDeadLetters(cmd *cobra.Command, job *trident.Job, t
 		if listed < toList {
 			listed++
 			causes = append(causes, l.Cause)
-			cmd.PrintErrf("  %s:%d: %s\n", tty.Printable(l.Partition), l.Offset, tty.Printable(l.Cause))
+			cmd.PrintErrf("  %s: %s\n", tty.Printable(placeOf(l)), tty.Printable(l.Cause))
 		} else if tooFine {
 			return errEnough
 		}
@@ -96,6 +96,14 @@ func (f *aggregateFlags) listDeadLetters(cmd *cobra.Command, job *trident.Job, t
 		}
 	}
 	return nil
+}
+
+// placeOf returns where a dead letter's record was. A table's row has no such place, and is shown itself.
+func placeOf(l trident.DeadLetter) string {
+	if l.Partition == "" && l.Row != "" {
+		return fmt.Sprintf("%.100s", l.Row)
+	}
+	return fmt.Sprintf("%s:%d", l.Partition, l.Offset)
 }
 
 func (f *aggregateFlags) outcomes(s trident.Stats) string {

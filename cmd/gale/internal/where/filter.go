@@ -75,7 +75,13 @@ func (c Condition) runner(compare comparison) ops.Runner {
 	}
 }
 
+var paddedBase64 = regexp.MustCompile(`^([A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=$`)
+
 func (c Condition) notANumber(found string) error {
+	if c.MayBeBase64 && paddedBase64.MatchString(found) {
+		return fmt.Errorf("field %q: found %.*q, which is a decimal in base64, and without its schema nothing gives its scale; "+
+			"have the converter write schemas, or set decimal.handling.mode=string", c.Field, maxQuoted, found)
+	}
 	return fmt.Errorf("field %q: found %.*q, want a number to compare with %s", c.Field, maxQuoted, found, c.value)
 }
 
@@ -128,6 +134,8 @@ func (c Condition) compareNumbers(column *batch.Column, orders []int8) {
 		orders[row] = otherwise
 		if n, ok := parseNumber(column.Bytes(row)); ok {
 			orders[row] = int8(n.compare(value))
+		} else if c.MayBeBase64 && paddedBase64.Match(column.Bytes(row)) {
+			orders[row] = noNumber
 		}
 	}
 }

@@ -65,6 +65,8 @@ type Condition struct {
 	// Field is the field's name, with dots for a nested one.
 	Field string
 	Kind  Kind
+	// MayBeBase64 is set if the input may spell a decimal so. Such a text is refused, where any other would only not equal a number.
+	MayBeBase64 bool
 
 	operator string
 	// value has no quotes. A number or a time is in its one canonical spelling.
