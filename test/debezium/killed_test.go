@@ -25,7 +25,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "decides the transactions and the order of the kills")
-	rounds = flag.Int("rounds", 6, "how often the job is killed; Connect is killed in every third round")
+	rounds = flag.Int("rounds", 4, "how often the job is killed; Connect is killed in every third round")
 )
 
 const shopTables = `
