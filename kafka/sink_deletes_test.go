@@ -37,6 +37,7 @@ func TestTopicOfChangesReadsBackAsTheTable(t *testing.T) {
 		"JSON by two":           {[]string{"Shop", "Number"}, nil, format.JSON[stock]()},
 		"Avro by a string":      {[]string{"Shop"}, []Option{Encoder(avro.Encoder(client)), KeyEncoder(avro.Encoder(client))}, avro.Format[stock](client)},
 		"Avro by two":           {[]string{"Shop", "Number"}, []Option{Encoder(avro.Encoder(client)), KeyEncoder(avro.Encoder(client))}, avro.Format[stock](client)},
+		"Avro by two in JSON":   {[]string{"Shop", "Number"}, []Option{Encoder(avro.Encoder(client))}, avro.Format[stock](client)},
 		"Avro by a JSON number": {[]string{"Number"}, []Option{Encoder(avro.Encoder(client))}, avro.Format[stock](client)},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/batch/format"
 	"github.com/galestream/gale/trident/internal/source"
 )
 
@@ -150,6 +151,9 @@ func (s *Source) lowerTombstones(l *lowering) *source.Tombstones {
 		spec.Columns = lo.Range(len(places))
 	case !spellsItself(key):
 		spec.Format = s.Format // a key is then like a row that has no other fields
+		if _, ok := s.Format.(framedFormat); ok {
+			spec.Unframed = format.JSONFields(lo.Map(key, func(c Column, _ int) format.Field { return format.Field{Name: c.Name, Type: c.Type} })...)
+		}
 	default:
 		s.readKeysByLook(spec, places[0])
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/recordkey"
 	"github.com/galestream/gale/trident/internal/col"
@@ -25,6 +27,8 @@ type Tombstones struct {
 	Format     batch.Format
 	Columns    []int
 	OnlyFramed bool
+	// Unframed, if set, has just the columns of Key. It decodes the keys that are in no such frame, in place of Format.
+	Unframed batch.Format
 	// IsKeyField is set if Key comes from the records' keys. Format then reads these as it does for rows.
 	IsKeyField bool
 	// Parse is set if the Go type of Key reads itself. It takes the text of a key that Format did not read.
@@ -99,23 +103,34 @@ type decodedKey struct {
 	refusal error
 }
 
-// decode gives Format the keys of those items that are for it, as if they were values.
+// decode gives the formats the keys of those items that are for them.
 func (t *Tombstones) decode(ctx context.Context, records *batch.Records, items []int) (map[int]decodedKey, error) {
 	if t.Format == nil {
 		return nil, nil
 	}
-	keys := &batch.Records{Partition: records.Partition, Topic: records.Topic, Number: records.Number, Data: records.Data}
-	var origins []int
-	for _, i := range items {
-		if records.Key(i) != nil && (!t.OnlyFramed || recordkey.Framed(records.Key(i))) {
-			keys.Items = append(keys.Items, batch.Record{Offset: records.Items[i].Offset, Key: batch.Null, Value: records.Items[i].Key})
-			origins = append(origins, i)
-		}
+	items = lo.Filter(items, func(i, _ int) bool { return records.Key(i) != nil })
+	if !t.OnlyFramed && t.Unframed == nil {
+		return t.decodeWith(newDecoder(ctx, t.Format, t.Columns), records, items)
 	}
+	framed, others := lo.FilterReject(items, func(i, _ int) bool { return recordkey.Framed(records.Key(i)) })
+	outcomes, err := t.decodeWith(newDecoder(ctx, t.Format, t.Columns), records, framed)
+	if err != nil || t.Unframed == nil {
+		return outcomes, err
+	}
+	more, err := t.decodeWith(newDecoder(ctx, t.Unframed, lo.Range(len(t.Key))), records, others)
+	return lo.Assign(outcomes, more), err
+}
+
+// decodeWith decodes the keys of some items as if they were values.
+func (t *Tombstones) decodeWith(decoder batch.Decoder, records *batch.Records, origins []int) (map[int]decodedKey, error) {
 	if len(origins) == 0 {
 		return nil, nil
 	}
-	decoded, err := newDecoder(ctx, t.Format, t.Columns).Decode(keys)
+	keys := &batch.Records{Partition: records.Partition, Topic: records.Topic, Number: records.Number, Data: records.Data}
+	for _, i := range origins {
+		keys.Items = append(keys.Items, batch.Record{Offset: records.Items[i].Offset, Key: batch.Null, Value: records.Items[i].Key})
+	}
+	decoded, err := decoder.Decode(keys)
 	if err != nil {
 		return nil, err
 	}
