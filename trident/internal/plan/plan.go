@@ -131,7 +131,7 @@ func (p *Plan) Bounded() bool {
 
 // HasEventTime reports whether any stream has one, or has processing time.
 func (p *Plan) HasEventTime() bool {
-	return lo.SomeBy(p.Sources(), func(s *Source) bool { return s.timed != nil })
+	return lo.SomeBy(p.nodes, func(n *Node) bool { return n.Time.ID != 0 })
 }
 
 // Check returns all the mistakes in a plan, one to a line: those noted in building, and then those that only the whole shows.
