@@ -31,7 +31,7 @@ type flinkEngine struct {
 	answers  *bufio.Reader
 }
 
-// warmUpShare is the part of the topic that each query first runs over, untimed.
+// Each query first runs untimed over one in warmUpShare of the events.
 const warmUpShare = 10
 
 func newFlink(ctx context.Context, o options, in input, broker, scratch string) (*flinkEngine, error) {
@@ -91,7 +91,9 @@ func (f *flinkEngine) measure(ctx context.Context, q queries.Query, folder strin
 	r := flinkRequest{Query: q.Name, Folder: folder, Events: f.input.count, Arbitrary: q.Arbitrary, Counted: q.Counted}
 	warmUp := r
 	warmUp.WarmUp = true
-	warmUp.Events /= warmUpShare
+	if f.process != nil { // a new JVM needs all of the topic
+		warmUp.Events /= warmUpShare
+	}
 	if _, err := f.ask(ctx, warmUp); err != nil {
 		return measurement{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -16,6 +17,8 @@ import (
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/file"
 )
+
+var warnings = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 
 // galeEngine runs Gale in this process.
 type galeEngine struct {
@@ -57,7 +60,7 @@ func (g galeEngine) run(ctx context.Context, q queries.Query, folder string, con
 	var job *trident.Job
 	err = g.profiled(q, func() error {
 		return cost.Add(func() (err error) {
-			job, err = p.Start(ctx, trident.Config{Dir: state, Finish: true})
+			job, err = p.Start(ctx, trident.Config{Dir: state, Finish: true, Logger: warnings})
 			if err != nil {
 				return err
 			}

@@ -33,7 +33,9 @@ def number(column: str, kind: str) -> str:
     return f"strlen({column}) * 65536 + {ends}"
 
 
-def answer(db: Any, question: dict[str, Any], lines: bool) -> dict[str, Any]:
+def answer(
+    db: duckdb.DuckDBPyConnection, question: dict[str, Any], lines: bool
+) -> dict[str, Any]:
     kinds = [row[1] for row in db.execute(f"DESCRIBE {question['SQL']}").fetchall()]
     names = [f"c{i}" for i in range(len(kinds))]
     rows = f"({question['SQL']}) AS result({', '.join(names)})"
@@ -43,10 +45,10 @@ def answer(db: Any, question: dict[str, Any], lines: bool) -> dict[str, Any]:
     polynomial = "0::BIGINT"
     for column in columns:
         polynomial = f"(({polynomial}) * {BASE} + {number(*column)}) % {PRIME}"
-    count, total = db.execute(
+    [(count, total)] = db.execute(
         f"SELECT count(*), coalesce(sum(h * h % {PRIME}), 0)"
         f" FROM (SELECT {polynomial} AS h FROM {rows})"
-    ).fetchone()
+    ).fetchall()
     result = {"Rows": count, "Hash": total}
     if lines:
         values = ", ".join(plain(*column) for column in columns)

@@ -46,7 +46,8 @@ public final class Main {
     return DigestWriter.awaitAll();
   }
 
-  private static Configuration configuration() {
+  /** Returns the settings of the local cluster. */
+  public static Configuration configuration() {
     Configuration c = new Configuration();
     c.setString("pipeline.object-reuse", "true");
     c.setString("pipeline.generic-types", "false"); // a fallback to Kryo is an error
