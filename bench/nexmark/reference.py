@@ -33,9 +33,7 @@ def number(column: str, kind: str) -> str:
     return f"strlen({column}) * 65536 + {ends}"
 
 
-def answer(
-    db: duckdb.DuckDBPyConnection, question: dict[str, Any], lines: bool
-) -> dict[str, Any]:
+def answer(db: duckdb.DuckDBPyConnection, question: dict[str, Any], lines: bool) -> dict[str, Any]:
     kinds = [row[1] for row in db.execute(f"DESCRIBE {question['SQL']}").fetchall()]
     names = [f"c{i}" for i in range(len(kinds))]
     rows = f"({question['SQL']}) AS result({', '.join(names)})"
