@@ -33,7 +33,9 @@ func ofChanges(name string, a ops.Aggregator, want func(bytes []int) int) operat
 	}}
 }
 
-func topThree(bytes []int) int { return lo.Sum(slices.Sorted(slices.Values(bytes))[max(0, len(bytes)-3):]) }
+func topThree(bytes []int) int {
+	return lo.Sum(slices.Sorted(slices.Values(bytes))[max(0, len(bytes)-3):])
+}
 
 func sumOfBytes(table *trident.Table) reading {
 	return sumBy(table, func(row sized) float64 { return float64(row.Bytes) })
