@@ -76,8 +76,13 @@ func gatherBytes(offsets []int32, data []byte, rows []int32) ([]int32, []byte) {
 	}
 	checkSize(size)
 	out := spareBytes.get(size + short.Slack)
-	for i, row := range rows {
-		short.Copy(out[outOffsets[i]:], data[offsets[row]:], int(offsets[row+1]-offsets[row]))
+	for i := 0; i < len(rows); {
+		// Long values that are neighbours, as most of what a filter keeps are, are copied together.
+		from, at := offsets[rows[i]], outOffsets[i]
+		for i++; size > short.Slack*len(rows) && i < len(rows) && rows[i] == rows[i-1]+1; {
+			i++
+		}
+		short.Copy(out[at:], data[from:], int(outOffsets[i]-at))
 	}
 	return outOffsets, out[:size]
 }

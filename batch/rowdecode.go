@@ -213,7 +213,8 @@ func (d *rowDecoder) decimals(c *Column) int {
 }
 
 func (d *rowDecoder) strings(c *Column) int {
-	c.offsets = make([]int32, c.n+1)
+	c.offsets = spareOffsets.get(c.n + 1)
+	c.offsets[0] = 0
 	data := d.encoded.data
 	for row, at := range d.next {
 		src := data[at:d.ends[row]]
@@ -235,7 +236,7 @@ func (d *rowDecoder) strings(c *Column) int {
 		c.offsets[row+1], d.next[row] = c.offsets[row]+int32(n), at+int32(size)+int32(n)
 	}
 	size := int(c.offsets[c.n])
-	content := make([]byte, size+short.Slack)
+	content := spareBytes.get(size + short.Slack)
 	for row, after := range d.next {
 		n := c.offsets[row+1] - c.offsets[row]
 		short.Copy(content[c.offsets[row]:], data[after-n:], int(n))

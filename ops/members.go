@@ -3,6 +3,7 @@ package ops
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/internal/multiset"
@@ -51,7 +52,11 @@ type memberLog struct {
 	keys, payloads       []byte
 	keyEnds, payloadEnds []int32
 	counts               []int64
+	// recent has, by a hash of its key, the index plus one of a change that a repeat can be added to.
+	recent *[1 << recentBits]int32
 }
+
+const recentBits = 12
 
 const groupSize = 4
 
@@ -59,12 +64,25 @@ func (l *memberLog) begin(group uint32) {
 	if len(l.keyEnds) == 0 {
 		l.keyEnds = append(l.keyEnds, 0)
 		l.payloadEnds = append(l.payloadEnds, 0)
+		if l.recent == nil {
+			l.recent = new([1 << recentBits]int32)
+		}
 	}
 	l.keys = binary.BigEndian.AppendUint32(l.keys, group)
 }
 
 // end follows begin, and the appending of a key.
 func (l *memberLog) end(payload []byte, count int64) {
+	start := l.keyEnds[len(l.counts)]
+	key := l.keys[start:]
+	slot := &l.recent[batch.HashKey(key)>>(64-recentBits)]
+	// An index from before a reset is as good as any, if the key is the same.
+	if earlier := *slot - 1; earlier >= 0 && int(earlier) < len(l.counts) && bytes.Equal(l.key(earlier), key) {
+		l.counts[earlier] += count
+		l.keys = l.keys[:start]
+		return
+	}
+	*slot = int32(len(l.counts) + 1)
 	l.payloads = append(l.payloads, payload...)
 	l.keyEnds = append(l.keyEnds, int32(len(l.keys)))
 	l.payloadEnds = append(l.payloadEnds, int32(len(l.payloads)))
@@ -72,6 +90,11 @@ func (l *memberLog) end(payload []byte, count int64) {
 }
 
 func (l *memberLog) key(i int32) []byte { return l.keys[l.keyEnds[i]:l.keyEnds[i+1]] }
+
+// beginsWith reports whether the first of some sorted changes is to a group.
+func (l *memberLog) beginsWith(sorted []int32, group int) bool {
+	return len(sorted) > 0 && int(binary.BigEndian.Uint32(l.key(sorted[0]))) == group
+}
 
 // take sums up the first of some sorted changes and those that have its group and key. It returns the rest.
 func (l *memberLog) take(sorted []int32) (multiset.Member, []int32) {
@@ -85,7 +108,7 @@ func (l *memberLog) take(sorted []int32) (multiset.Member, []int32) {
 }
 
 func (l *memberLog) reset() {
-	*l = memberLog{keys: l.keys[:0], payloads: l.payloads[:0], keyEnds: l.keyEnds[:0], payloadEnds: l.payloadEnds[:0], counts: l.counts[:0]}
+	*l = memberLog{keys: l.keys[:0], payloads: l.payloads[:0], keyEnds: l.keyEnds[:0], payloadEnds: l.payloadEnds[:0], counts: l.counts[:0], recent: l.recent}
 }
 
 func (m *members) Init(n int) { m.stored = grown(m.stored, n) }
@@ -126,9 +149,9 @@ func (m *members) note(groups []uint32, in *batch.Batch, count int64) {
 			continue
 		}
 		m.log.begin(g)
-		m.log.keys = by.AppendOrdered(m.log.keys, row, m.largest)
+		m.log.keys = appendMemberKey(m.log.keys, by, row, m.largest)
 		if len(columns) > 1 {
-			m.log.keys = value.AppendOrdered(m.log.keys, row, m.largest)
+			m.log.keys = appendMemberKey(m.log.keys, value, row, m.largest)
 		}
 		var payload []byte
 		if payloads != nil {
@@ -136,6 +159,21 @@ func (m *members) note(groups []uint32, in *batch.Batch, count int64) {
 		}
 		m.log.end(payload, count)
 	}
+}
+
+// appendMemberKey is Column.AppendOrdered with integers in as few bytes as they need, after one that sorts them by that number.
+func appendMemberKey(dst []byte, c *batch.Column, row int, descending bool) []byte {
+	if c.Type().Kind != batch.KindInt {
+		return c.AppendOrdered(dst, row, descending)
+	}
+	n := c.Ints()[row]
+	if descending {
+		n = ^n
+	}
+	size := (bits.Len64(uint64(n^n>>63)) + 7) / 8
+	first := byte(0x80+size) ^ byte(n>>63)
+	dst = binary.BigEndian.AppendUint64(append(dst, first), uint64(n)<<(64-8*size))
+	return dst[:len(dst)-8+size]
 }
 
 func (m *members) Merge(groups []uint32, state []*batch.Column) error {
@@ -157,14 +195,19 @@ func (m *members) Merge(groups []uint32, state []*batch.Column) error {
 func (m *members) State() ([]*batch.Column, error) {
 	defer m.log.reset()
 	stored := m.stored
+	values := batch.NewBuilder(batch.Bytes)
+	values.Grow(len(stored), m.loaded+len(m.log.keys)+2*len(m.log.payloads)+4*len(stored))
 	m.stored = nil
 	m.loaded = 0
 	sorted := radix.Order(m.log.keys, m.log.keyEnds)
-	values := batch.NewBuilder(batch.Bytes)
 	var value []byte
 	for g, old := range stored {
+		if len(old) > 0 && !m.log.beginsWith(sorted, g) {
+			values.AppendBytes(old)
+			continue
+		}
 		m.merger.Begin(old)
-		for len(sorted) > 0 && int(binary.BigEndian.Uint32(m.log.key(sorted[0]))) == g {
+		for m.log.beginsWith(sorted, g) {
 			var change multiset.Member
 			change, sorted = m.log.take(sorted)
 			m.merger.Add(change)

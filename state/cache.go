@@ -55,12 +55,29 @@ func (sh *shard) evict(all bool) {
 	sh.lock()
 	defer sh.unlock()
 	count := sh.hot.Count()
+	sh.filterIfCheap()
 	if all {
 		sh.hot.EvictAll()
 	} else {
 		sh.hot.EvictHalf()
 	}
 	sh.resident = sh.resident && sh.hot.Count() == count
+}
+
+// filterIfCheap gives a shard that is about to lose keys a filter of them, while they are all in memory and cost no read.
+// It does so where values are large: the filter is then small beside them, and a new key would otherwise read a page for itself.
+func (sh *shard) filterIfCheap() {
+	const largePair, growth = 256, 4
+	keys := growth * sh.hot.Count()
+	size := int64(keys)*page.FilterBytes + 8
+	if !sh.resident || keys == 0 || sh.hot.Bytes() < largePair*sh.hot.Count() || size > sh.roomForFilter() {
+		return
+	}
+	filter := page.NewFilter(keys, size)
+	for t := range sh.hot.All() {
+		filter.Add(t)
+	}
+	sh.setFilter(filter)
 }
 
 // preload makes the shard resident if that leaves the budget clear of

@@ -75,6 +75,11 @@ func (r *Reader) Next(m *Member) bool {
 }
 
 func (r *Reader) number() int64 {
+	if len(r.rest) > 0 && r.rest[0] < 0x80 { // nearly always
+		zigzag := int64(r.rest[0])
+		r.rest = r.rest[1:]
+		return zigzag>>1 ^ -(zigzag & 1)
+	}
 	n, size := binary.Varint(r.rest)
 	if size <= 0 {
 		r.fail()
@@ -100,67 +105,89 @@ func (r *Reader) fail() {
 	r.Err = ErrMalformed
 }
 
+// skipBelow passes over the members whose keys are less than one, and returns them as they are stored.
+func (r *Reader) skipBelow(key []byte) []byte {
+	all := r.rest
+	var m Member
+	for len(r.rest) > 0 {
+		before := r.rest
+		// Most have a short key, a small count and no payload.
+		if end := 1 + int(before[0]>>1); before[0]&0x81 == 0 && end+1 < len(before) && before[end] < 0x80 && before[end+1] == 0 {
+			m.Key = before[1:end]
+			r.rest = before[end+2:]
+		} else if !r.Next(&m) {
+			return nil
+		}
+		if !isBelow(m.Key, key) {
+			r.rest = before
+			break
+		}
+	}
+	return all[:len(all)-len(r.rest)]
+}
+
+// isBelow spares a call for keys that differ early.
+func isBelow(a, b []byte) bool {
+	for i := range min(len(a), len(b), 8) {
+		if a[i] != b[i] {
+			return a[i] < b[i]
+		}
+	}
+	return bytes.Compare(a, b) < 0
+}
+
 // Merger makes new values of old ones and changes. It serves one multiset after another.
 type Merger struct {
 	// Counted is set if members can be removed. Otherwise each counts once, so that a repeat changes nothing.
 	Counted bool
 
-	old Reader
-	// head is the next of the old members, if hasHead is set.
-	head    Member
-	hasHead bool
-	summary Summary
+	old     Reader
 	members []byte
 }
 
 // Begin starts from a value.
 func (m *Merger) Begin(old []byte) {
 	m.old = Read(old)
-	m.hasHead = m.old.Next(&m.head)
 	m.members = m.members[:0]
-	m.summary = Summary{}
-	if m.old.spilled {
-		m.summary = m.old.Summary
-	}
 }
 
 // Add takes a change. Each has a greater key than the one before.
 func (m *Merger) Add(change Member) {
-	for m.hasHead {
-		order := bytes.Compare(m.head.Key, change.Key)
-		if order > 0 {
-			break
-		}
-		if order < 0 {
-			m.put(&m.head)
-		} else {
-			change.Count += m.head.Count
-		}
-		m.hasHead = m.old.Next(&m.head)
+	m.members = append(m.members, m.old.skipBelow(change.Key)...)
+	var had Member
+	if rest := m.old.rest; m.old.Next(&had) && !bytes.Equal(had.Key, change.Key) {
+		had = Member{}
+		m.old.rest = rest
 	}
-	m.put(&change)
-}
-
-func (m *Merger) put(member *Member) {
+	change.Count += had.Count
 	if !m.Counted {
-		member.Count = 1
+		change.Count = 1
 	}
-	if member.Count == 0 {
+	if change.Count != 0 {
+		m.members = change.appendTo(m.members)
+	}
+	if m.old.spilled { // its summary is brought up to date when the changes reach the store
 		return
 	}
-	m.members = member.appendTo(m.members)
-	if member.Count > 0 && !m.summary.spilled {
-		if m.summary.Count == 0 {
-			m.summary.First = member.Payload
-		}
-		m.summary.Count++
+	if had.Count > 0 {
+		m.old.Count--
+	}
+	if change.Count > 0 {
+		m.old.Count++
 	}
 }
 
 // End appends the new value.
 func (m *Merger) End(dst []byte) ([]byte, error) {
-	for ; m.hasHead; m.hasHead = m.old.Next(&m.head) {
-		m.put(&m.head)
+	m.members = append(m.members, m.old.rest...)
+	summary := m.old.Summary
+	if !summary.spilled {
+		var first Member
+		members := Reader{rest: m.members}
+		for members.Next(&first) && first.Count <= 0 {
+			first = Member{}
+		}
+		summary.First = first.Payload
 	}
-	return append(m.summary.appendTo(dst), m.members...), m.old.Err
+	return append(summary.appendTo(dst), m.members...), m.old.Err
 }

@@ -10,10 +10,10 @@ type Store interface {
 }
 
 // MaxInline is the size of a value past which its members are spilled. Only tests change it.
-var MaxInline = 1 << 10
+var MaxInline = 512
 
 // usualMember is the encoded size of a number.
-const usualMember = 12
+const usualMember = 7
 
 // MustSpill reports whether a value has members that belong in its store.
 func MustSpill(value []byte) bool {

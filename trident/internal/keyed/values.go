@@ -26,6 +26,9 @@ type Values struct {
 	task, tasks int
 	// written is set from Write until AwaitFlush.
 	written bool
+	// lent has columns that only the store has, until the batch lentBy is published.
+	lent   []*batch.Column
+	lentBy protocol.BatchID
 }
 
 // NewValues returns a task's shards of the named table.
@@ -55,6 +58,10 @@ func (v *Values) Slices(lists []state.Keys) iter.Seq[state.Range] { return v.par
 // Load finds the distinct keys among some lists, and their committed values.
 func (v *Values) Load(w *task.Work, lists ...state.Keys) (*state.Touched, error) {
 	touched, err := v.part.Load(w.ID, w.Prepare.Previous, lists)
+	if err == nil && v.lentBy == w.Prepare.Previous { // which loading has published
+		batch.Recycle(v.lent...)
+	}
+	v.lent = nil // those of an earlier slice are dropped, so that they can leave memory
 	return touched, v.Wrap(errors.Join(err, failpoint.Hit("table/loaded")))
 }
 
@@ -64,6 +71,12 @@ func (v *Values) Write(w *task.Work, values *batch.Column) error {
 	w.Prepared.Written += written
 	v.written = true
 	return v.Wrap(err)
+}
+
+// Lend is for columns that were loaded or written, and that only the store needs after this batch. They are recycled once it is published.
+func (v *Values) Lend(w *task.Work, columns ...*batch.Column) {
+	v.lent = columns
+	v.lentBy = w.ID
 }
 
 // AwaitFlush is called once a batch has been written, before it may commit.

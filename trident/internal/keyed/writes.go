@@ -69,5 +69,7 @@ func (ws *Writes) apply(w *task.Work, v *Values) error {
 	if err != nil {
 		return err
 	}
-	return v.Write(w, ws.Over(touched))
+	values := ws.Over(touched)
+	v.Lend(w, touched.Keys, touched.Values, values)
+	return v.Write(w, values)
 }

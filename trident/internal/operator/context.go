@@ -42,7 +42,8 @@ type Context struct {
 	emitters    []*task.Emitter
 	observers   []Observer
 	// sliced is the table by whose size a batch is cut into slices. It is nil if batches stay whole.
-	sliced *keyed.Values
+	sliced       *keyed.Values
+	forgetsInput bool
 	// changedBy is the last batch that had a Change, and dropped has what it gave to KeepDropped until it is published.
 	changedBy protocol.BatchID
 	dropped   []keyed.Changes
@@ -79,6 +80,9 @@ func (c *Context) Collections() *keyed.Collections {
 	c.collections = keyed.NewCollections(c.table(c.Name + keyed.CollectionsSuffix))
 	return c.collections
 }
+
+// ForgetsInput is for an operator that keeps nothing of its Parts but in its collections. They are recycled once those are saved.
+func (c *Context) ForgetsInput() { c.forgetsInput = true }
 
 // SliceByCollections is for an operator that has no Values, and can take a batch in slices.
 func (c *Context) SliceByCollections() { c.sliced = c.table(c.Name + keyed.CollectionsSuffix) }

@@ -53,6 +53,9 @@ func (r *runner) processRange(b *Batch, isLast bool) error {
 }
 
 func (r *runner) processSlice(b *Batch) error {
+	if r.context.forgetsInput {
+		defer b.Parts.Recycle()
+	}
 	collections := r.context.collections
 	if err := r.operator.Process(b); err != nil || collections == nil {
 		return err

@@ -73,6 +73,9 @@ type exchange struct {
 	keys, columns Columns
 	// time and order are set if the bolt needs those of its input.
 	time, order Column
+	// These are as in shuffle.Exchange.
+	packs, copies bool
+	packed        Columns
 }
 
 func byKey(keys, columns Columns) exchange {
@@ -93,14 +96,26 @@ func (e exchange) withTime(in *Node) exchange {
 	return e
 }
 
-func (e exchange) reads() Columns { return slices.Concat(e.keys, e.columns).With(e.time).With(e.order) }
+// packing has the bolt get some more columns as one, in the row encoding.
+func (e exchange) packing(columns Columns) exchange {
+	e.packs = true
+	e.packed = columns
+	return e
+}
+
+func (e exchange) reads() Columns {
+	return slices.Concat(e.keys, e.columns, e.packed).With(e.time).With(e.order)
+}
 
 func (e exchange) explain(to string) []string {
 	return []string{fmt.Sprintf("send %v to %s", e.route, to)}
 }
 
 func (e exchange) operator(to string, side int) task.Chained {
-	return &shuffle.Exchange{Route: e.route, Keys: e.keys, Columns: e.columns, Time: e.time, Order: e.order, To: to, Side: side}
+	return &shuffle.Exchange{
+		Route: e.route, Keys: e.keys, Columns: e.columns, Packs: e.packs, Packed: e.packed, Copies: e.copies,
+		Time: e.time, Order: e.order, To: to, Side: side,
+	}
 }
 
 // grouped ships rows by key to an aggregate, and first combines them unless their order matters.

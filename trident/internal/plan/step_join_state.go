@@ -206,9 +206,9 @@ func (j *StateJoin) tellsSidesApart(n *Node, side int) bool {
 
 func (j *StateJoin) input(n *Node, side int, _ liveColumns) shipping {
 	in := n.Inputs[side]
-	rows := byKey(j.Keys[side].Columns, j.others[side].With(in.Identity).With(in.Weight))
+	rows := byKey(j.Keys[side].Columns, Columns{}.With(in.Identity).With(in.Weight)).packing(j.others[side])
 	if u := in.versionsOf(); u != nil {
-		rows.columns = rows.columns.With(u.change)
+		rows.columns = Columns{u.change}
 	}
 	if j.Within != nil || j.AsOf {
 		return rows.withTime(in).inOrder(in)

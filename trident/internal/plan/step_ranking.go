@@ -189,11 +189,29 @@ func (b *Best) kind(n *Node) best.Input {
 }
 
 func (b *Best) input(n *Node, _ int, _ liveColumns) shipping {
-	in, columns := n.Inputs[0], b.rows
+	in := n.Inputs[0]
+	first := len(b.rows) - len(n.Table.layout.State)
+	results := b.rows[first:]
+	columns := append(slices.Clip(b.rows[:first]), results[b.by])
 	if b.kind(n) == best.Changes {
 		columns = columns.With(in.Identity)
 	}
-	return byKey(b.groups, columns.With(in.Weight))
+	rows := byKey(b.groups, columns.With(in.Weight)).packing(results)
+	if b.kind(n) == best.Appended && b.N <= best.MostSieved {
+		return sieved{rows, best.Sieve{Groups: b.groups, By: results[b.by], N: b.N, Descending: b.Descending, Keeps: b.rows}}
+	}
+	return rows
+}
+
+// sieved is an exchange with a best.Sieve before it.
+type sieved struct {
+	exchange
+	sieve best.Sieve
+}
+
+func (s sieved) operator(to string, side int) task.Chained {
+	s.sieve.Next = s.exchange.operator(to, side)
+	return &s.sieve
 }
 
 func (b *Best) lower(n *Node, l *lowering) task.Spec {

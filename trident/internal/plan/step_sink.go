@@ -130,10 +130,12 @@ func (s *Sink) checkFiles(n *Node) (errs []error) {
 }
 
 func (s *Sink) input(n *Node, _ int, _ liveColumns) shipping {
+	rows := toAnyTask(n.Columns)
+	rows.copies = true
 	if arrivesInOrder(n.Inputs[0]) {
-		return toAnyTask(n.Columns)
+		return rows
 	}
-	return toAnyTask(n.Columns).inOrder(n.Inputs[0])
+	return rows.inOrder(n.Inputs[0])
 }
 
 // arrivesInOrder reports whether n's rows need no sorting. A table's new values and changes have no order

@@ -49,10 +49,19 @@ func sendAndRecycleKeys(w *task.Work, to string, p task.Part) {
 	batch.Recycle(p.Keys, p.Hashes)
 }
 
+// PackedField is the column that an Exchange Packs.
+var PackedField = batch.Field{Name: "#row", Type: batch.Bytes}
+
 // Exchange sends rows, as they are, to another bolt.
 type Exchange struct {
 	Route         Route
 	Keys, Columns task.Columns
+	// Packs has rows that go ByKey get a last column, with those of Packed in the row encoding. That is for a bolt which
+	// only stores them: they are encoded while they are in the cache, and are then one column to copy.
+	Packs  bool
+	Packed task.Columns
+	// Copies has rows that go Whole be the receiver's own, so that both ends can recycle theirs.
+	Copies bool
 	// Time and Order, if set, fill those slots of each task.Part.
 	Time, Order task.Column
 	To          string
@@ -61,7 +70,7 @@ type Exchange struct {
 
 // Reads returns all the columns that it needs.
 func (e *Exchange) Reads() task.Columns {
-	return slices.Concat(e.Keys, e.Columns).With(e.Time).With(e.Order)
+	return slices.Concat(e.Keys, e.Columns, e.Packed).With(e.Time).With(e.Order)
 }
 
 // Open implements task.Chained.
@@ -77,6 +86,11 @@ func (e *exchange) Push(w *task.Work, r task.Rows) error {
 	w.Accept(r.Origins)
 	tasks := w.Task.Width(e.To)
 	p := task.Part{Side: e.Side, Rows: r.Batch(e.Columns), Time: r.Columns[e.Time.ID], Order: r.Columns[e.Order.ID], Marks: r.Marks}
+	if e.Packs {
+		packed := batch.EncodeRows(r.Values(e.Packed), r.Len())
+		p.Rows = batch.New(append(e.Columns.Schema(), PackedField), append(p.Rows.Columns(), packed), r.Len())
+		defer batch.Recycle(packed)
+	}
 	switch e.Route {
 	case ByKey:
 		p.Keys = batch.EncodeRows(r.Values(e.Keys), r.Len())
@@ -91,6 +105,9 @@ func (e *exchange) Push(w *task.Work, r task.Rows) error {
 		}
 		w.SendPicked(e.To, p, picked)
 	case Whole:
+		if e.Copies {
+			p = p.Gather(col.Sequence(p.Len()))
+		}
 		e.turn = (e.turn + 1) % tasks
 		w.Send(e.To, (e.turn+w.Task.Index())%tasks, p)
 	case ByBatch:
@@ -106,7 +123,7 @@ func (e *exchange) Push(w *task.Work, r task.Rows) error {
 func (*exchange) Flush(*task.Work) error { return nil }
 
 func (e *exchange) Retains(id int) bool {
-	copies := e.Route == ByKey || e.Route == Evenly
+	copies := e.Route == ByKey || e.Route == Evenly || e.Copies
 	return !copies && (e.Columns.Has(id) || id == e.Time.ID || id == e.Order.ID)
 }
 

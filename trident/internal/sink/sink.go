@@ -34,7 +34,7 @@ type sinkTask struct {
 func (s *sinkTask) Start(t *task.Task) {
 	o := s.Outbox
 	bounds := spool.BoundsOf(t)
-	s.spooler = spool.Spooler{Store: o.Store, Schema: o.Spec.Schema, Bounds: bounds, Emit: spool.ToJournal(o.Store, o.journal())}
+	s.spooler = spool.Spooler{Store: o.Store, Schema: o.Spec.Schema, Bounds: bounds, Emit: spool.ToJournal(o.Store, o.journal()), Forgets: true}
 	o.writeBytes = min(bounds.Memory, maxOutboxBytes)
 	o.tell = func(status protocol.Outbox) {
 		status.Sink = s.Number

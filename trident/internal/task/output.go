@@ -45,6 +45,8 @@ type Emission struct {
 	Removed bool
 	// Identity returns, for a change stream, bytes that tell each row from all others that stand with it.
 	Identity func() *batch.Column
+	// Owned is set if the caller has no more use for Columns, which are then recycled.
+	Owned bool
 	// Marks is set only for rows that are passed on, and is as in Rows.
 	Marks *batch.Column
 }
@@ -77,7 +79,11 @@ func (e *Emitter) Emit(w *Work, rows Emission) error {
 	w.Origins = RowOrigins(func() *batch.Batch {
 		return r.Batch(slices.DeleteFunc(slices.Clone(e.Columns), func(c Column) bool { return c.Hidden }))
 	})
-	return e.next.Push(w, r)
+	err := e.next.Push(w, r)
+	if rows.Owned {
+		e.next.Recycle(r, e.Columns.With(e.Weight).With(e.Identity).With(e.Order))
+	}
+	return err
 }
 
 // Flush tells the chained operators that the batch has no more rows.

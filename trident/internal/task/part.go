@@ -92,6 +92,34 @@ func (ps Parts) OnSide(side int) Parts {
 	return slices.DeleteFunc(slices.Clone(ps), func(p Part) bool { return p.Side != side })
 }
 
+// Packed returns each row's last column, which is of bytes, without a copy. The rows are as Merge has those without an Order.
+func (ps Parts) Packed() [][]byte {
+	ps.SortByPlace()
+	values := make([][]byte, 0, lo.SumBy(ps, Part.Len))
+	for _, p := range ps {
+		packed := lo.LastOrEmpty(p.Rows.Columns())
+		for row := range p.Len() {
+			values = append(values, packed.Bytes(row))
+		}
+	}
+	return values
+}
+
+// Recycle ends the use of the parts that are Owned.
+func (ps Parts) Recycle() {
+	for _, p := range ps {
+		if !p.Owned {
+			continue
+		}
+		batch.Recycle(p.Rows.Columns()...)
+		for _, slot := range p.slots() {
+			if *slot != nil {
+				batch.Recycle(*slot)
+			}
+		}
+	}
+}
+
 // SortByPlace puts the parts in the order of the input.
 func (ps Parts) SortByPlace() {
 	slices.SortStableFunc(ps, func(a, b Part) int {

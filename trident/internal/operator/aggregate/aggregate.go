@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
-	"github.com/galestream/gale/coordinator/protocol"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/col"
@@ -49,9 +48,6 @@ type aggregate struct {
 	accs      shuffle.Accumulators
 	members   *members.Keeper
 	newValues *task.Emitter
-	// lent has columns that only the store has, until the batch lentBy is published.
-	lent   []*batch.Column
-	lentBy protocol.BatchID
 }
 
 // update is what a batch does to the keys that it touches.
@@ -72,10 +68,6 @@ func (a *aggregate) Process(b *operator.Batch) error {
 	if err != nil {
 		return err
 	}
-	if a.lentBy == b.Prepare.Previous { // which loading has published
-		batch.Recycle(a.lent...)
-	}
-	a.lent = nil
 	after, err := a.add(u)
 	if err != nil {
 		return err
@@ -92,8 +84,7 @@ func (a *aggregate) Process(b *operator.Batch) error {
 	}
 	values := batch.EncodeRows(after, u.Keys.Len())
 	if !a.newValues.Wanted() && !a.Observed() {
-		a.lent = []*batch.Column{u.Keys, u.Values, values}
-		a.lentBy = b.ID
+		a.values.Lend(b.Work, u.Keys, u.Values, values)
 		if a.spec.Grouping.Forgets() {
 			batch.Recycle(append(after, u.before...)...)
 		}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
 	"github.com/galestream/gale/state"
@@ -25,7 +27,8 @@ import (
 	"github.com/galestream/gale/trident/internal/task"
 )
 
-// Best describes the operator. Its input comes by group, and has the ranking's columns but for the rank.
+// Best describes the operator. Its input comes by group. It has the ranking's keys and any window, the
+// column to rank by, what Input says, and then all the results, packed.
 type Best struct {
 	window.Table
 	N int
@@ -55,6 +58,7 @@ func (b *Best) Bolt(budget *task.Budget) func() core.Bolt {
 	return operator.Bolt(budget, b.State, func(c *operator.Context) operator.Operator {
 		own := &best{Closer: window.NewCloser(c, &b.Table), spec: b, newValues: c.Emitter(&b.NewValues)}
 		own.RowsPerWindow = b.N
+		c.ForgetsInput()
 		if b.Input != Appended {
 			own.collections = c.Collections()
 			own.OnDrop = func(entry, _ []byte) error { return own.collectionOf(entry).Clear() }
@@ -81,13 +85,14 @@ func (r *best) collectionOf(entry []byte) *keyed.Collection {
 type incoming struct {
 	task.Part
 	// scores sort the best first. keys and values are encoded.
-	scores, keys, values *batch.Column
+	scores, keys *batch.Column
+	values       [][]byte
 	// These are set for changes, but identities not for a table's.
 	sortKeys, identities, weights *batch.Column
 }
 
 func (in *incoming) ranked(row int) table.Ranked {
-	return table.Ranked{Rank: in.scores.Text(row), Key: in.keys.Bytes(row), Value: in.values.Bytes(row)}
+	return table.Ranked{Rank: in.scores.Text(row), Key: in.keys.Bytes(row), Value: in.values[row]}
 }
 
 func (r *best) Process(b *operator.Batch) error {
@@ -102,7 +107,7 @@ func (r *best) Process(b *operator.Batch) error {
 	}
 	rowsOf := in.byEntry(touched)
 	builder := batch.NewBuilder(batch.Bytes)
-	builder.Grow(touched.Keys.Len(), touched.Values.Size()+in.values.Size())
+	builder.Grow(touched.Keys.Len(), touched.Values.Size()+lo.SumBy(b.Parts, task.Part.Size))
 	var value []byte
 	for g := range touched.Keys.Len() {
 		if r.spec.Input == Appended {
@@ -130,27 +135,28 @@ func (r *best) Process(b *operator.Batch) error {
 	if err := r.Write(b, touched, values, touched.Groups[1]); err != nil {
 		return err
 	}
+	if r.Layout.Window == nil && !r.Observed() {
+		r.Values.Lend(b.Work, touched.Keys, touched.Values, values)
+	}
 	return r.NotifyEntries(b, touched, values)
 }
 
 func (r *best) gather(parts task.Parts) *incoming {
 	schema := r.Layout.Schema()
-	width := len(schema) - 1
-	schema = schema[:width]
+	by := len(schema) - 1 - len(r.Layout.State)
+	schema = append(schema[:by], r.Layout.State[r.spec.By])
 	if r.spec.Input == Changes {
 		schema = append(schema, batch.Field{Name: "#identity", Type: batch.Bytes})
 	}
 	if r.spec.Input != Appended {
 		schema = append(schema, batch.Field{Name: "#weight", Type: batch.Int})
 	}
-	in := &incoming{Part: parts.Merge(schema)}
+	in := &incoming{Part: parts.Merge(schema), values: parts.Packed()}
 	columns := in.Rows.Columns()
-	results := columns[width-len(r.Layout.State) : width]
 	in.keys = batch.EncodeRows(columns[:len(r.Layout.Keys)], in.Len())
-	in.values = batch.EncodeRows(results, in.Len())
-	in.scores = col.Build(in.Len(), func(dst []byte, row int) []byte { return results[r.spec.By].AppendOrdered(dst, row, r.spec.Descending) })
+	in.scores = col.Build(in.Len(), func(dst []byte, row int) []byte { return columns[by].AppendOrdered(dst, row, r.spec.Descending) })
 	if r.spec.Input == Changes {
-		in.identities = columns[width]
+		in.identities = columns[by+1]
 	}
 	if r.spec.Input != Appended {
 		in.weights = columns[len(schema)-1]
@@ -270,7 +276,7 @@ func (r *best) appendTie(dst []byte, in *incoming, row int) []byte {
 	if r.spec.Input == TableChanges {
 		return task.AppendOrdered(dst, in.Rows.Columns()[:len(r.Layout.Keys)], row)
 	}
-	return append(append(dst, in.values.Bytes(row)...), in.identities.Bytes(row)...)
+	return append(append(dst, in.values[row]...), in.identities.Bytes(row)...)
 }
 
 // emitChanged emits the whole of each ranking that has a new value.

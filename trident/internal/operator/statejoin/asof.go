@@ -31,7 +31,7 @@ import (
 // A stored value is a byte that says whether the version is a delete, and then the row.
 type AsOf struct {
 	Join
-	// Table is set if the versions are a table's. Their last column is then as in package rowchange.
+	// Table is set if the versions are a table's. Their first column is then as in package rowchange.
 	Table *upsert.Values
 }
 
@@ -67,8 +67,7 @@ func waitingTies(timers []keyed.Timer) (*batch.Column, error) {
 
 // Schedule implements operator.Scheduler. A left row's payload is its arrival and its columns, and a version has none.
 func (j *asOf) Schedule(b *operator.Batch) error {
-	part := j.partOf(b, left)
-	encoded := batch.EncodeRows(part.Rows.Columns(), part.Len())
+	part, encoded := inOrder(b, left)
 	payloads := col.Build(part.Len(), func(dst []byte, i int) []byte {
 		return append(j.arrivals.appendNext(dst, b.ID.Txid), encoded.Bytes(i)...)
 	})
@@ -76,14 +75,6 @@ func (j *asOf) Schedule(b *operator.Batch) error {
 		j.timers.Set(keyed.Timer{At: part.Time.Ints()[i] + 1, Shard: state.ShardOf(hash), Key: part.Keys.Bytes(i), Payload: payloads.Bytes(i)})
 	}
 	return nil
-}
-
-func (j *asOf) partOf(b *operator.Batch, side int) task.Part {
-	schema := j.Sides[side].Columns
-	if side == right && j.Table != nil {
-		schema = append(slices.Clip(schema), batch.Field{Name: rowchange.Column, Type: batch.Bytes})
-	}
-	return b.Parts.OnSide(side).Merge(schema)
 }
 
 // versions is a batch's right rows, as they would be stored.
@@ -95,9 +86,12 @@ type versions struct {
 }
 
 func (j *asOf) versionsOf(b *operator.Batch) *versions {
-	v := &versions{Part: j.partOf(b, right)}
-	width := len(j.Sides[right].Columns)
-	encoded := batch.EncodeRows(v.Rows.Columns()[:width], v.Len())
+	var before batch.Schema
+	if j.Table != nil {
+		before = batch.Schema{{Name: rowchange.Column, Type: batch.Bytes}}
+	}
+	part, encoded := inOrder(b, right, before...)
+	v := &versions{Part: part}
 	v.stored = col.Build(v.Len(), func(dst []byte, i int) []byte { return append(append(dst, stands), encoded.Bytes(i)...) })
 	v.sortKeys = col.Build(v.Len(), func(dst []byte, i int) []byte {
 		dst = j.arrivals.appendNext(appendNewestFirst(dst, v.Time.Ints()[i]), b.ID.Txid)
@@ -108,7 +102,7 @@ func (j *asOf) versionsOf(b *operator.Batch) *versions {
 		return dst
 	})
 	if j.Table != nil {
-		v.changes = v.Rows.Column(width)
+		v.changes = v.Rows.Column(0)
 	}
 	return v
 }

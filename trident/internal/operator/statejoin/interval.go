@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/codec"
 	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/keyed"
@@ -35,6 +36,7 @@ type Interval struct {
 func (j *Interval) Bolt(budget *task.Budget) func() core.Bolt {
 	return operator.Bolt(budget, j.State, func(c *operator.Context) operator.Operator {
 		c.SliceByCollections()
+		c.ForgetsInput()
 		return &interval{Interval: j, collections: c.Collections(), timers: c.EventTimers(ties), out: c.Emitter(&j.Output)}
 	})
 }
@@ -95,35 +97,32 @@ func (r *timedRow) row() row { return row{sortKey: r.sortKey, value: r.stored[1:
 
 // arriving is one side's rows of a batch, as they would be stored.
 type arriving struct {
+	keys             state.Keys
 	sortKeys, stored *batch.Column
 	byKey            keyindex.Buckets
 }
 
-func (j *interval) arriving(txid uint64, side int, part task.Part) arriving {
-	encoded := batch.EncodeRows(part.Rows.Columns(), part.Len())
+func (j *interval) gather(b *operator.Batch, side int) arriving {
+	part, encoded := inOrder(b, side)
 	return arriving{
+		keys: part.StateKeys(),
 		sortKeys: col.Build(part.Len(), func(dst []byte, i int) []byte {
-			return j.arrivals.appendNext(task.AppendTimeOrder(append(dst, byte(side)), part.Time.Ints()[i]), txid)
+			return j.arrivals.appendNext(task.AppendTimeOrder(append(dst, byte(side)), part.Time.Ints()[i]), b.ID.Txid)
 		}),
 		stored: col.Build(part.Len(), func(dst []byte, i int) []byte { return append(append(dst, unmatched), encoded.Bytes(i)...) }),
 	}
 }
 
 func (j *interval) Process(b *operator.Batch) error {
-	var parts [2]task.Part
-	for side := range parts {
-		parts[side] = b.Parts.OnSide(side).Merge(j.Sides[side].Columns)
-	}
-	l, err := j.load(b.Work, j.collections, parts[left].StateKeys(), parts[right].StateKeys(), keyed.KeysOf(b.Due))
+	sides := [2]arriving{j.gather(b, left), j.gather(b, right)}
+	l, err := j.load(b.Work, j.collections, sides[left].keys, sides[right].keys, keyed.KeysOf(b.Due))
 	if err != nil {
 		return err
 	}
-	var sides [2]arriving
-	for side, part := range parts {
-		sides[side] = j.arriving(b.ID.Txid, side, part)
+	for side := range sides {
 		sides[side].byKey = keyindex.Bucket(l.groups[side], len(l.collections))
 	}
-	due := keyindex.Bucket(l.groups[len(parts)], len(l.collections))
+	due := keyindex.Bucket(l.groups[len(sides)], len(l.collections))
 	out := &pairs{Join: &j.Join, loaded: &l, work: b.Work, out: j.out}
 	for key := range l.collections {
 		for side := range sides {

@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/keyed"
 	"github.com/galestream/gale/trident/internal/operator"
+	"github.com/galestream/gale/trident/internal/shuffle"
 	"github.com/galestream/gale/trident/internal/task"
 )
 
@@ -29,19 +30,20 @@ type Join struct {
 
 // Side describes one input.
 type Side struct {
-	// Columns leaves out the key.
+	// Columns leaves out the key. They come packed, as the last column of the input.
 	Columns batch.Schema
 	// Outer is set if rows without a match are kept.
 	Outer bool
-	// Changes is set for a change stream, whose input has the identity and the weight after Columns.
+	// Changes is set for a change stream, whose input has the identity and the weight before that.
 	Changes bool
 }
 
-func (s *Side) input() batch.Schema {
-	if !s.Changes {
-		return s.Columns
-	}
-	return append(slices.Clip(s.Columns), batch.Field{Name: "#identity", Type: batch.Bytes}, batch.Field{Name: "#weight", Type: batch.Int})
+var changesSchema = batch.Schema{{Name: "#identity", Type: batch.Bytes}, {Name: "#weight", Type: batch.Int}}
+
+// inOrder returns one side's rows, with some columns and then the packed one, which it also returns by itself.
+func inOrder(b *operator.Batch, side int, before ...batch.Field) (task.Part, *batch.Column) {
+	part := b.Parts.OnSide(side).Merge(append(before, shuffle.PackedField))
+	return part, part.Rows.Column(len(before))
 }
 
 // row is one side's. Its sort key is nil if it stands for the nulls that pad the other side's row.

@@ -26,8 +26,8 @@ type pairs struct {
 	err   error
 }
 
-// chunkBytes bounds a chunk of long rows.
-const chunkBytes = 4 << 20
+// chunkBytes keeps a chunk in the processor's cache on its way through the steps after the join.
+const chunkBytes = 192 << 10
 
 // add pairs a row of one side with one of the other, and reports whether all is well.
 func (p *pairs) add(key, side int, own, other row) bool {
@@ -79,7 +79,7 @@ func (p *pairs) emit() error {
 		batch.Recycle(values)
 		columns = slices.Concat(columns, decoded)
 	}
-	out := task.Emission{Columns: columns, Len: len(p.key), Removed: p.removed, Times: p.times}
+	out := task.Emission{Columns: columns, Len: len(p.key), Removed: p.removed, Owned: true, Times: p.times}
 	out.Identity = func() *batch.Column { return col.Build(len(p.key), p.appendIdentity) }
 	if p.times != nil {
 		out.Order = func(dst []byte, i int) []byte { return p.appendIdentity(task.AppendTimeOrder(dst, p.times[i]), i) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/batch"
 	"github.com/galestream/gale/core"
+	"github.com/galestream/gale/state"
 	"github.com/galestream/gale/trident/internal/col"
 	"github.com/galestream/gale/trident/internal/keyed"
 	"github.com/galestream/gale/trident/internal/keyindex"
@@ -32,6 +33,7 @@ type Regular struct{ Join }
 func (r *Regular) Bolt(budget *task.Budget) func() core.Bolt {
 	return operator.Bolt(budget, r.State, func(c *operator.Context) operator.Operator {
 		c.SliceByCollections()
+		c.ForgetsInput()
 		return &regular{Join: &r.Join, collections: c.Collections(), out: c.Emitter(&r.Output)}
 	})
 }
@@ -48,24 +50,21 @@ type regular struct {
 
 // incoming is one side's rows of a batch.
 type incoming struct {
-	sortKeys, values *batch.Column
+	keys     state.Keys
+	sortKeys *batch.Column
+	values   [][]byte
 	// weights is nil unless the side is a change stream.
 	weights []int64
 	byKey   keyindex.Buckets
 }
 
 func (r *regular) Process(b *operator.Batch) error {
-	var parts [2]task.Part
-	for side := range parts {
-		parts[side] = b.Parts.OnSide(side).Merge(r.Sides[side].input())
-	}
-	l, err := r.load(b.Work, r.collections, parts[left].StateKeys(), parts[right].StateKeys())
+	sides := [2]incoming{r.gather(b, left), r.gather(b, right)}
+	l, err := r.load(b.Work, r.collections, sides[left].keys, sides[right].keys)
 	if err != nil {
 		return err
 	}
-	var sides [2]incoming
 	for side := range sides {
-		sides[side] = r.encode(b.ID.Txid, side, parts[side])
 		sides[side].byKey = keyindex.Bucket(l.groups[side], len(l.collections))
 	}
 	r.leaving = pairs{Join: r.Join, loaded: &l, work: b.Work, out: r.out, removed: true}
@@ -85,14 +84,19 @@ func (r *regular) Process(b *operator.Batch) error {
 	return err
 }
 
-func (r *regular) encode(txid uint64, side int, part task.Part) incoming {
-	width := len(r.Sides[side].Columns)
-	in := incoming{values: batch.EncodeRows(part.Rows.Columns()[:width], part.Len())}
-	identity := func(dst []byte, _ int) []byte { return r.arrivals.appendNext(dst, txid) }
+func (r *regular) gather(b *operator.Batch, side int) incoming {
+	parts := b.Parts.OnSide(side)
+	var schema batch.Schema
 	if r.Sides[side].Changes {
-		identities := part.Rows.Column(width)
+		schema = changesSchema
+	}
+	part := parts.Merge(schema)
+	in := incoming{keys: part.StateKeys(), values: parts.Packed()}
+	identity := func(dst []byte, _ int) []byte { return r.arrivals.appendNext(dst, b.ID.Txid) }
+	if r.Sides[side].Changes {
+		identities := part.Rows.Column(0)
 		identity = func(dst []byte, i int) []byte { return append(dst, identities.Bytes(i)...) }
-		in.weights = part.Rows.Column(width + 1).Ints()
+		in.weights = part.Rows.Column(1).Ints()
 	}
 	in.sortKeys = col.Build(part.Len(), func(dst []byte, i int) []byte { return identity(append(dst, byte(side)), i) })
 	return in
@@ -103,7 +107,7 @@ func (r *regular) encode(txid uint64, side int, part task.Part) incoming {
 func (r *regular) sortOut(side int, in *incoming, key int) {
 	gone, added := r.gone[side][:0], r.added[side][:0]
 	for _, i := range in.byKey.Of(key) {
-		next := row{sortKey: in.sortKeys.Bytes(int(i)), value: in.values.Bytes(int(i))}
+		next := row{sortKey: in.sortKeys.Bytes(int(i)), value: in.values[i]}
 		if in.weights != nil && in.weights[i] < 0 {
 			gone = append(gone, next)
 		} else {

@@ -11,6 +11,8 @@ type framer struct {
 	schema batch.Schema
 	limit  int
 	emit   func(*batch.Batch) error
+	// forgets is set if emit keeps nothing of a frame.
+	forgets bool
 
 	pending      []*batch.Batch
 	pendingBytes int
@@ -54,6 +56,9 @@ func (f *framer) flush() error {
 	total := 0
 	for _, rows := range f.pending {
 		total += rows.Len()
+	}
+	if f.forgets && len(f.pending) > 1 { // or else the columns are the caller's
+		defer batch.Recycle(columns...)
 	}
 	f.pending = nil
 	f.pendingBytes = 0

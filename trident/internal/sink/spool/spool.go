@@ -40,8 +40,9 @@ type Spooler struct {
 	Store  *state.Store
 	Schema batch.Schema
 	Bounds Bounds
-	// Emit takes a batch's frames, in order. It may keep them.
-	Emit func(w *task.Work, frame *batch.Batch) error
+	// Emit takes a batch's frames, in order. Unless it Forgets them, it may keep them.
+	Emit    func(w *task.Work, frame *batch.Batch) error
+	Forgets bool
 
 	spools map[uint64]*spool // by txid
 }
@@ -58,6 +59,7 @@ func (s *Spooler) Add(w *task.Work, p task.Part) error {
 	if s.spools[txid] == nil {
 		emit := func(frame *batch.Batch) error { return s.Emit(w, frame) }
 		s.spools[txid] = newSpool(s.Store, s.Schema, s.Bounds, w.Account, emit)
+		s.spools[txid].out.forgets = s.Forgets
 	}
 	return s.spools[txid].add(p)
 }
@@ -122,7 +124,7 @@ func (s *spool) add(p task.Part) error {
 	if p.Order == nil || s.crowded {
 		limit = s.bounds.Frame
 	}
-	p = task.Part{Place: p.Place, Rows: p.Rows, Order: p.Order}
+	p = task.Part{Place: p.Place, Rows: p.Rows, Order: p.Order, Owned: p.Owned && s.out.forgets}
 	size := p.Size() + rowOverhead*p.Len() + partOverhead
 	if len(s.held) > 0 && s.heldBytes+size > limit {
 		if err := s.makeRoom(); err != nil {
@@ -160,6 +162,7 @@ func (s *spool) spillHeld() error {
 
 func (s *spool) release() {
 	s.account(-s.heldBytes)
+	s.held.Recycle()
 	s.held = nil
 	s.heldBytes = 0
 }
