@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"math"
 
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
 // A frame is, with numbers as little-endian uint32:
@@ -75,7 +77,7 @@ func ReadFrame(src []byte) (b *Batch, rest []byte, err error) {
 }
 
 func readIPC(stream []byte) (*Batch, error) {
-	reader, err := ipc.NewReader(bytes.NewReader(stream))
+	reader, err := ipc.NewReaderFromMessageReader(&messages{rest: stream})
 	if err != nil {
 		return nil, err
 	}
@@ -85,4 +87,33 @@ func readIPC(stream []byte) (*Batch, error) {
 		return nil, err
 	}
 	return fromRecord(record) // whose memory is Go's, and so outlives the release
+}
+
+// messages is an ipc.MessageReader of a stream in memory. Arrow's own would copy each body before its buffers are copied out of that.
+type messages struct{ rest []byte }
+
+func (*messages) Retain()  {}
+func (*messages) Release() {}
+
+// Message reads a marker, the size of the metadata, that, and a body of the size that it gives.
+func (m *messages) Message() (*ipc.Message, error) {
+	const prefixSize = 8
+	if len(m.rest) < prefixSize {
+		return nil, io.ErrUnexpectedEOF
+	}
+	size, rest := int64(binary.LittleEndian.Uint32(m.rest[4:])), m.rest[prefixSize:]
+	if size == 0 {
+		return nil, io.EOF
+	}
+	if size > int64(len(rest)) {
+		return nil, io.ErrUnexpectedEOF
+	}
+	meta := memory.NewBufferBytes(bytes.Clone(rest[:size])) // the schema's names point into it
+	rest = rest[size:]
+	size = ipc.NewMessage(meta, memory.NewBufferBytes(nil)).BodyLen()
+	if size < 0 || size > int64(len(rest)) {
+		return nil, io.ErrUnexpectedEOF
+	}
+	m.rest = rest[size:]
+	return ipc.NewMessage(meta, memory.NewBufferBytes(rest[:size])), nil
 }

@@ -52,11 +52,16 @@ type memberLog struct {
 	keys, payloads       []byte
 	keyEnds, payloadEnds []int32
 	counts               []int64
-	// recent has, by a hash of its key, the index plus one of a change that a repeat can be added to.
-	recent *[1 << recentBits]int32
+	// recent has, by a hash of its key, a change that a repeat can be added to.
+	recent *[1 << recentBits]recentChange
 }
 
-const recentBits = 12
+type recentChange struct {
+	hash  uint32
+	index int32
+}
+
+const recentBits = 10
 
 const groupSize = 4
 
@@ -65,7 +70,7 @@ func (l *memberLog) begin(group uint32) {
 		l.keyEnds = append(l.keyEnds, 0)
 		l.payloadEnds = append(l.payloadEnds, 0)
 		if l.recent == nil {
-			l.recent = new([1 << recentBits]int32)
+			l.recent = new([1 << recentBits]recentChange)
 		}
 	}
 	l.keys = binary.BigEndian.AppendUint32(l.keys, group)
@@ -75,14 +80,15 @@ func (l *memberLog) begin(group uint32) {
 func (l *memberLog) end(payload []byte, count int64) {
 	start := l.keyEnds[len(l.counts)]
 	key := l.keys[start:]
-	slot := &l.recent[batch.HashKey(key)>>(64-recentBits)]
+	hash := uint32(batch.HashKey(key))
+	slot := &l.recent[hash>>(32-recentBits)]
 	// An index from before a reset is as good as any, if the key is the same.
-	if earlier := *slot - 1; earlier >= 0 && int(earlier) < len(l.counts) && bytes.Equal(l.key(earlier), key) {
-		l.counts[earlier] += count
+	if slot.hash == hash && int(slot.index) < len(l.counts) && bytes.Equal(l.key(slot.index), key) {
+		l.counts[slot.index] += count
 		l.keys = l.keys[:start]
 		return
 	}
-	*slot = int32(len(l.counts) + 1)
+	*slot = recentChange{hash, int32(len(l.counts))}
 	l.payloads = append(l.payloads, payload...)
 	l.keyEnds = append(l.keyEnds, int32(len(l.keys)))
 	l.payloadEnds = append(l.payloadEnds, int32(len(l.payloads)))

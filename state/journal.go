@@ -1,6 +1,10 @@
 package state
 
-import "github.com/galestream/gale/state/internal/delta"
+import (
+	"sync"
+
+	"github.com/galestream/gale/state/internal/delta"
+)
 
 // Append stages an entry for a journal, which counts if the attempt commits. An attempt may append any
 // number of entries, also ahead of the head. They keep the order of the calls, and do not stay in memory.
@@ -25,18 +29,25 @@ type EntryID struct {
 // first. It reads one at a time, and fn may keep the data. Its error ends the reading.
 func (p *Pin) Journal(name string, fn func(txid uint64, data []byte) error) error {
 	log := journalLog(name)
-	return p.readJournal(log, p.head.logs[log].floor, EntryID{}, func(id EntryID, _ bool, data []byte) error { return fn(id.Txid, data) })
+	return p.readJournal(log, p.head.logs[log].floor, EntryID{}, newBuffer, func(id EntryID, _ bool, data []byte) error { return fn(id.Txid, data) })
 }
 
 // Unacked is Journal without the entries that [Store.Ack] has passed, and without those before from, which it does not read.
-// last is set for the entry that ends its batch.
+// last is set for the entry that ends its batch. The data is valid only during the call.
 func (p *Pin) Unacked(name string, from EntryID, fn func(id EntryID, last bool, data []byte) error) error {
 	log := journalLog(name)
 	l := p.head.logs[log]
-	return p.readJournal(log, l.floor+l.acked.entries, from, fn)
+	buffer := entryBuffers.Get().(*[]byte)
+	defer entryBuffers.Put(buffer)
+	return p.readJournal(log, l.floor+l.acked.entries, from, func() []byte { return *buffer }, func(id EntryID, last bool, data []byte) error {
+		*buffer = data
+		return fn(id, last, data)
+	})
 }
 
-func (p *Pin) readJournal(log string, after uint64, from EntryID, fn func(id EntryID, last bool, data []byte) error) error {
+var entryBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (p *Pin) readJournal(log string, after uint64, from EntryID, buffer func() []byte, fn func(id EntryID, last bool, data []byte) error) error {
 	if err := p.check(); err != nil {
 		return err
 	}
@@ -55,7 +66,7 @@ func (p *Pin) readJournal(log string, after uint64, from EntryID, fn func(id Ent
 		if txid == from.Txid {
 			first = from.Index
 		}
-		err = entry.EachBlock(r, first, newBuffer, func(index int, last bool, data []byte) error {
+		err = entry.EachBlock(r, first, buffer, func(index int, last bool, data []byte) error {
 			return fn(EntryID{Txid: txid, Index: index}, last, data)
 		})
 		if err != nil {

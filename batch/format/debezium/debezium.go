@@ -14,6 +14,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -91,12 +92,13 @@ func (f *events) FieldOf(column int, member ...int) (path string, optional bool)
 	if column == f.width() {
 		return "op", true
 	}
-	path, optional = f.rows.FieldOf(column, member...)
-	return "after." + path, optional
+	return f.rows.FieldOf(column, member...)
 }
 
-// FieldsOf implements batch.Sparse.
-func (f *events) FieldsOf(record []byte) []string { return f.rows.FieldsOf(record) }
+// FieldsOf implements batch.Sparse. Fields are named as in the database's table.
+func (f *events) FieldsOf(record []byte) []string {
+	return lo.FilterMap(f.rows.FieldsOf(record), func(field string, _ int) (string, bool) { return strings.CutPrefix(field, "after.") })
+}
 
 // IsDocument implements batch.DocumentFormat.
 func (f *events) IsDocument(start []byte, whole bool) (bool, error) {

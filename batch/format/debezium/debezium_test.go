@@ -289,7 +289,7 @@ func TestWholeJobs(t *testing.T) {
 		{debezium.JSON[cents](), []string{"[" + insert(`{"id":1,"v":"AQ=="}`) + "," + strings.Join(amounts, ",") + "]", amounts[1]}, "145.49"},
 		{debezium.JSON[cents](), truncated, "events.jsonl:5 says that the database's table was truncated"},
 		{debezium.JSON[cents](debezium.SkipTruncates()), truncated, "145.49"},
-		{debezium.JSON[required](), []string{insert(`{"id":1,"w":1}`), remove(`{"id":2}`)}, `no record has the field "after.V"`},
+		{debezium.JSON[required](), []string{insert(`{"id":1,"w":1}`), remove(`{"id":2}`)}, `no record has the field "V"`},
 	} {
 		sum, err := sumOf(t, c.format, c.lines...)
 		if sum != c.want && (err == nil || !strings.Contains(err.Error(), c.want)) {

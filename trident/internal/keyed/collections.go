@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/state"
+	"github.com/galestream/gale/trident/internal/keyindex"
 	"github.com/galestream/gale/trident/internal/table"
 	"github.com/galestream/gale/trident/internal/task"
 )
@@ -23,7 +24,8 @@ type Collections struct {
 	// changes has the puts and deletes that wait for the collection changing. A nil value deletes.
 	changing *Collection
 	changes  []change
-	// merged is scratch, and free is room for new leaves.
+	// index and merged are scratch, and free is room for new leaves.
+	index        keyindex.Index
 	merged, free []byte
 }
 
@@ -60,24 +62,30 @@ func (c *Collections) Of(shard int, key []byte) *Collection {
 // OfAll is Of for all the keys that will be used before the next Save, and is far quicker. It returns
 // the distinct keys' collections and, for each row of each list, the index of its key's.
 func (c *Collections) OfAll(w *task.Work, lists ...state.Keys) ([]Collection, [][]uint32, error) {
-	roots := make([]state.Keys, len(lists))
-	var rootKey []byte
+	groups := make([][]uint32, len(lists))
 	for i, list := range lists {
-		keys := NewKeyList(len(list.Hashes), list.Keys.Size()+table.SuffixSize*len(list.Hashes))
-		for row, hash := range list.Hashes {
-			rootKey = table.WithSuffix(rootKey[:0], list.Keys.Bytes(row), 0)
-			keys.Add(state.ShardOf(hash), rootKey)
-		}
-		roots[i] = keys.Finish()
+		groups[i] = c.index.AssignHashed(list)
 	}
-	touched, err := c.values.Load(w, roots...)
+	keys, hashes := c.index.Take()
+	roots := NewKeyList(len(hashes), keys.Size()+table.SuffixSize*len(hashes))
+	var rootKey []byte
+	for g, hash := range hashes {
+		rootKey = table.WithSuffix(rootKey[:0], keys.Bytes(g), 0)
+		roots.Add(state.ShardOf(hash), rootKey)
+	}
+	touched, err := c.values.Load(w, roots.Finish())
 	if err != nil {
 		return nil, nil, err
 	}
-	found := make([]Collection, touched.Keys.Len())
-	for i, groups := range touched.Groups {
-		for row, g := range groups {
-			found[g].shard = state.ShardOf(roots[i].Hashes[row])
+	// The store has put them in order of shard.
+	placeOf := touched.Groups[0]
+	found := make([]Collection, len(hashes))
+	for g, hash := range hashes {
+		found[placeOf[g]].shard = state.ShardOf(hash)
+	}
+	for _, list := range groups {
+		for row, g := range list {
+			list[row] = placeOf[g]
 		}
 	}
 	for g := range found {
@@ -90,7 +98,7 @@ func (c *Collections) OfAll(w *task.Work, lists ...state.Keys) ([]Collection, []
 		}
 		c.open = append(c.open, own)
 	}
-	return found, touched.Groups, nil
+	return found, groups, nil
 }
 
 // decode reads a page that will be kept.
@@ -179,7 +187,7 @@ func (c *Collections) Save(w *task.Work) (size int, _ error) {
 	}
 	size = c.size
 	if len(c.open) > 0 {
-		*c = *NewCollections(c.values)
+		*c = Collections{values: c.values, byKey: map[collectionKey]*Collection{}, index: c.index}
 	}
 	return size, writes.apply(w, c.values)
 }

@@ -13,6 +13,12 @@ import (
 // pageBytes is the size past which a page of a collection is split.
 const pageBytes = 2 << 10
 
+// leafBytes is that size for a leaf with some encoded entries. It is less if they are short, since a leaf is scanned.
+func leafBytes(entries []byte) int {
+	first, _, _ := cutEntry(entries)
+	return min(max(64*first.size(), pageBytes/4), pageBytes)
+}
+
 // page is one node of a collection's B+ tree. It is stored as its height, its lastID, and then each entry's key and value.
 //
 // A leaf stays in that form, and is never changed in place: reading it is a scan, and
@@ -47,6 +53,14 @@ func (e entry) appendTo(dst []byte) []byte {
 
 // cutEntry returns the first of some encoded entries, and the rest.
 func cutEntry(entries []byte) (first entry, rest []byte, _ error) {
+	// Most lengths are one byte, which is then twice the length.
+	if len(entries) > 0 && entries[0]&0x81 == 0 {
+		if at := 1 + int(entries[0]>>1); at < len(entries) && entries[at]&0x81 == 0 {
+			if end := at + 1 + int(entries[at]>>1); end <= len(entries) {
+				return entry{entries[1:at:at], entries[at+1 : end : end]}, entries[end:], nil
+			}
+		}
+	}
 	r := codec.Reader{Rest: entries}
 	first.key = r.Bytes()
 	first.value = r.Bytes()

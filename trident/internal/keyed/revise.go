@@ -104,11 +104,12 @@ func (c *Collection) reviseLeaf(p *page, r *revision, from, to int) (siblings []
 
 // splitLeaf gives a leaf the first of some encoded entries, and the others to as many new ones as they need.
 func (c *Collection) splitLeaf(p *page, entries []byte) (siblings []entry, _ error) {
-	if len(entries) <= pageBytes {
+	limit := leafBytes(entries)
+	if len(entries) <= limit {
 		p.leaf = c.all.newLeaf(entries)
 		return nil, nil
 	}
-	even := len(entries) / (len(entries)/pageBytes + 1)
+	even := len(entries) / (len(entries)/limit + 1)
 	for isFirst := true; len(entries) > 0; isFirst = false {
 		rest := entries
 		for len(rest) > 0 && len(entries)-len(rest) < even {

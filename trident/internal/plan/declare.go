@@ -56,6 +56,7 @@ func (t *Table) entry() catalog.Table {
 		entry.Ranking = catalog.Ranking{Of: r.of.Name, N: r.N, By: r.by, Descending: r.Descending}
 	}
 	if b, ok := n.Step.(*Best); ok {
+		entry.Contents = b.contents(n)
 		entry.Ranking = catalog.Ranking{Of: lo.FromPtr(b.of).Name, N: b.N, By: b.by, Descending: b.Descending}
 	}
 	if entry.FollowsChanges {

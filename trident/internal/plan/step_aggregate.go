@@ -64,6 +64,12 @@ func (a *PersistentAggregate) checkWindow(n *Node) error {
 	if err := a.Window.Check(); err != nil {
 		return err
 	}
+	if n.Time.ID == 0 && n.IsChanges() {
+		return errors.New("windows need rows with an event time: call EventTime with trident.NeverLate on the change stream, or if it is a join of events, give that Within or AsOf")
+	}
+	if n.Time.ID == 0 && n.isInJoinOrder() {
+		return errors.New("windows need rows with an event time, which a join has only if it is Within an interval or AsOf")
+	}
 	if n.Time.ID == 0 {
 		return errNoEventTime
 	}

@@ -37,7 +37,7 @@ func (j *StateJoin) bind(n *Node) {
 		n.fail(errors.New("a join needs columns to match by: give it trident.On"))
 	}
 	for side, in := range n.Inputs {
-		j.Keys[side] = in.SelectKeys(n.Site, "On", j.On[side]...)
+		j.Keys[side] = in.SelectKeys(n.Site, [...]string{"On, the left side", "On, the right side"}[side], j.On[side]...)
 		if in.updates != nil {
 			n.mistake(errNewValues("a join", in))
 		}

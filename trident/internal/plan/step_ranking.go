@@ -8,8 +8,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/galestream/gale/batch"
+	"github.com/galestream/gale/ops"
 	"github.com/galestream/gale/trident/internal/catalog"
 	"github.com/galestream/gale/trident/internal/operator/best"
+	"github.com/galestream/gale/trident/internal/operator/changes"
 	"github.com/galestream/gale/trident/internal/operator/ranking"
 	"github.com/galestream/gale/trident/internal/table"
 	"github.com/galestream/gale/trident/internal/task"
@@ -115,8 +117,6 @@ func (b *Best) bind(n *Node) {
 	t.layout.Per = lo.Map(b.groups, func(c Column, _ int) int { return max(indexOf(b.rows, c), 0) })
 	b.by = b.findBy(n, t.layout.State)
 	does := fmt.Sprintf("best %d by %s per %v", b.N, b.By, b.groups.Schema().Names())
-	// What has fallen out of a ranking is gone, so none of this may change.
-	t.contents = catalog.Contents{Operator: catalog.Best, Parts: []catalog.Part{b.describe(n, t.layout)}}
 	n.keepTable("ranking", t)
 	if b.of != nil {
 		t.hasWatermark = b.of.hasWatermark
@@ -125,8 +125,10 @@ func (b *Best) bind(n *Node) {
 	n.Bolt.single = len(b.groups) == 0
 }
 
-// describe says what is stored. Columns are numbered from 1, among the results and among all columns.
-func (b *Best) describe(n *Node, layout table.Layout) catalog.Part {
+// contents says what is stored. What has fallen out of a ranking is gone, so none of this may
+// change. It is known only once the plan is whole, since Expire may come later. Columns are numbered from 1, among the results and among all columns.
+func (b *Best) contents(n *Node) catalog.Contents {
+	layout := n.Table.layout
 	end := "bottom"
 	if b.Descending {
 		end = "top"
@@ -140,7 +142,10 @@ func (b *Best) describe(n *Node, layout table.Layout) catalog.Part {
 		part.Name += " of changes"
 		part.Schema = typesOf(part.Schema)
 	}
-	return part
+	if b.kind(n) == best.Rising {
+		part.Name += " that only rise"
+	}
+	return catalog.Contents{Operator: catalog.Best, Parts: []catalog.Part{part}}
 }
 
 func (b *Best) bindTable(n *Node, t *Table) {
@@ -179,6 +184,8 @@ func (b *Best) bindStream(n *Node, t *Table) {
 
 func (b *Best) kind(n *Node) best.Input {
 	switch {
+	case b.of != nil && b.onlyRises(n):
+		return best.Rising
 	case b.of != nil:
 		return best.TableChanges
 	case n.Inputs[0].IsChanges():
@@ -186,6 +193,22 @@ func (b *Best) kind(n *Node) best.Input {
 	default:
 		return best.Appended
 	}
+}
+
+// onlyRises reports whether no row of the table can get worse, change its group or go.
+func (b *Best) onlyRises(n *Node) bool {
+	a := b.of.aggregate()
+	if a == nil || n.unknown || b.of.followsChanges() || b.of.contents.Expires || b.of.tombstoneSource() != nil {
+		return false
+	}
+	if !lo.EveryBy(b.groups, func(c Column) bool { return b.of.columns().keys.Has(c.ID) }) {
+		return false
+	}
+	by := a.grouping.Aggregations[b.by]
+	if b.Descending {
+		return by.Kind == ops.Counts || by.Kind == ops.KeepsLargest && len(by.Inputs) == 1
+	}
+	return by.Kind == ops.KeepsSmallest && len(by.Inputs) == 1
 }
 
 func (b *Best) input(n *Node, _ int, _ liveColumns) shipping {
@@ -196,22 +219,36 @@ func (b *Best) input(n *Node, _ int, _ liveColumns) shipping {
 	if b.kind(n) == best.Changes {
 		columns = columns.With(in.Identity)
 	}
-	rows := byKey(b.groups, columns.With(in.Weight)).packing(results)
-	if b.kind(n) == best.Appended && b.N <= best.MostSieved {
-		return sieved{rows, best.Sieve{Groups: b.groups, By: results[b.by], N: b.N, Descending: b.Descending, Keeps: b.rows}}
+	if b.kind(n).CanFall() {
+		return byKey(b.groups, columns.With(in.Weight)).packing(results)
 	}
-	return rows
+	rankings := b.groups
+	if b.of != nil {
+		rankings = slices.Concat(rankings, b.of.columns().windowStart)
+	}
+	sieve := best.Sieve{Groups: rankings, By: results[b.by], N: b.N, Descending: b.Descending, Keeps: b.rows}
+	return sieved{exchange: byKey(b.groups, columns).packing(results), sieve: sieve, weight: in.Weight}
 }
 
-// sieved is an exchange with a best.Sieve before it.
+// sieved is an exchange of the rows that are added, and that pass a best.Sieve.
 type sieved struct {
 	exchange
-	sieve best.Sieve
+	sieve  best.Sieve
+	weight Column
 }
 
+func (s sieved) reads() Columns { return s.exchange.reads().With(s.weight) }
+
 func (s sieved) operator(to string, side int) task.Chained {
-	s.sieve.Next = s.exchange.operator(to, side)
-	return &s.sieve
+	first := s.exchange.operator(to, side)
+	if s.sieve.N <= best.MostSieved {
+		s.sieve.Next = first
+		first = &s.sieve
+	}
+	if s.weight.ID != 0 {
+		first = &changes.Only{Weight: s.weight, Keeps: s.sieve.Keeps, Next: []task.Chained{first}}
+	}
+	return first
 }
 
 func (b *Best) lower(n *Node, l *lowering) task.Spec {

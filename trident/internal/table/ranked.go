@@ -4,7 +4,7 @@ import "github.com/galestream/gale/trident/internal/codec"
 
 // Ranked is a row of a ranking, as stored.
 type Ranked struct {
-	// Rank sorts the best first: it is the value that is ranked by and, unless the ranking is Grouped, then the key.
+	// Rank sorts the best first: it is the value that is ranked by and then, unless package best says otherwise, the key.
 	Rank string
 	// Key and Value are the row's encoded keys and state.
 	Key, Value []byte

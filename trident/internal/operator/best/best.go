@@ -1,6 +1,7 @@
 // Package best keeps the best N rows of each group, and of each of its windows.
 //
-// While rows are only added, one that falls out of a ranking never returns, so the ranking is all that is kept.
+// While rows are only added, one that falls out of a ranking never returns, so the ranking is all that is kept. So
+// it is for a table whose values only get better, as counts do: a key returns only with a new row.
 // On a change stream any row may come to be among the best. All of a group's are then kept in a
 // collection, best first, and the ranking is a copy of its first entries.
 package best
@@ -51,7 +52,12 @@ const (
 	Changes
 	// TableChanges tie by their keys, and have only the weight.
 	TableChanges
+	// Rising is the new rows of a table in which none gets worse or goes. They tie by their keys.
+	Rising
 )
+
+// CanFall reports whether a row can leave a ranking without being beaten.
+func (i Input) CanFall() bool { return i == Changes || i == TableChanges }
 
 // Bolt implements task.Spec.
 func (b *Best) Bolt(budget *task.Budget) func() core.Bolt {
@@ -59,7 +65,7 @@ func (b *Best) Bolt(budget *task.Budget) func() core.Bolt {
 		own := &best{Closer: window.NewCloser(c, &b.Table), spec: b, newValues: c.Emitter(&b.NewValues)}
 		own.RowsPerWindow = b.N
 		c.ForgetsInput()
-		if b.Input != Appended {
+		if b.Input.CanFall() {
 			own.collections = c.Collections()
 			own.OnDrop = func(entry, _ []byte) error { return own.collectionOf(entry).Clear() }
 		}
@@ -110,7 +116,7 @@ func (r *best) Process(b *operator.Batch) error {
 	builder.Grow(touched.Keys.Len(), touched.Values.Size()+lo.SumBy(b.Parts, task.Part.Size))
 	var value []byte
 	for g := range touched.Keys.Len() {
-		if r.spec.Input == Appended {
+		if !r.spec.Input.CanFall() {
 			err = r.offer(touched.Values.Bytes(g), in, rowsOf(g))
 		} else {
 			err = r.revise(r.collectionOf(touched.Keys.Bytes(g)), in, rowsOf(g))
@@ -148,17 +154,20 @@ func (r *best) gather(parts task.Parts) *incoming {
 	if r.spec.Input == Changes {
 		schema = append(schema, batch.Field{Name: "#identity", Type: batch.Bytes})
 	}
-	if r.spec.Input != Appended {
+	if r.spec.Input.CanFall() {
 		schema = append(schema, batch.Field{Name: "#weight", Type: batch.Int})
 	}
 	in := &incoming{Part: parts.Merge(schema), values: parts.Packed()}
 	columns := in.Rows.Columns()
 	in.keys = batch.EncodeRows(columns[:len(r.Layout.Keys)], in.Len())
 	in.scores = col.Build(in.Len(), func(dst []byte, row int) []byte { return columns[by].AppendOrdered(dst, row, r.spec.Descending) })
+	if r.spec.Input == Rising {
+		in.scores = withKeys(in.scores, columns[:len(r.Layout.Keys)])
+	}
 	if r.spec.Input == Changes {
 		in.identities = columns[by+1]
 	}
-	if r.spec.Input != Appended {
+	if r.spec.Input.CanFall() {
 		in.weights = columns[len(schema)-1]
 		in.sortKeys = col.Build(in.Len(), func(dst []byte, row int) []byte { return r.appendTie(append(dst, in.scores.Bytes(row)...), in, row) })
 	}
@@ -196,9 +205,26 @@ func (r *best) entriesOf(in *incoming) state.Keys {
 	return entries.Finish()
 }
 
+// withKeys follows each score with its row's key and then its own length, so that those which tie are in order.
+func withKeys(scores *batch.Column, keys []*batch.Column) *batch.Column {
+	return col.Build(scores.Len(), func(dst []byte, row int) []byte {
+		dst = task.AppendOrdered(append(dst, scores.Bytes(row)...), keys, row)
+		return binary.BigEndian.AppendUint32(dst, uint32(len(scores.Bytes(row))))
+	})
+}
+
+// scoreOf undoes withKeys, if a rank has had that.
+func (r *best) scoreOf(rank string) string {
+	const lengthSize = 4
+	if r.spec.Input != Rising || len(rank) < lengthSize {
+		return rank
+	}
+	return rank[:min(int(binary.BigEndian.Uint32([]byte(rank[len(rank)-lengthSize:]))), len(rank))]
+}
+
 // takes reports whether a ranking that has some rows so far takes the next best.
 func (r *best) takes(ranked []table.Ranked, rank string) bool {
-	return len(ranked) < r.spec.N || r.spec.WithTies && ranked[len(ranked)-1].Rank == rank
+	return len(ranked) < r.spec.N || r.spec.WithTies && r.scoreOf(ranked[len(ranked)-1].Rank) == r.scoreOf(rank)
 }
 
 // offer leaves in r.ranked the best of a stored ranking and some rows.
@@ -209,12 +235,15 @@ func (r *best) offer(stored []byte, in *incoming, rows []int32) (err error) {
 	}
 	had := len(r.ranked)
 	for _, row := range rows {
-		if had < r.spec.N || in.scores.Text(int(row)) <= r.ranked[had-1].Rank {
+		if had < r.spec.N || r.scoreOf(in.scores.Text(int(row))) <= r.scoreOf(r.ranked[had-1].Rank) {
 			r.ranked = append(r.ranked, in.ranked(int(row)))
 		}
 	}
 	if len(r.ranked) == had {
 		return nil
+	}
+	if r.spec.Input == Rising {
+		r.dropReplaced(had)
 	}
 	slices.SortFunc(r.ranked, func(a, b table.Ranked) int {
 		if order := strings.Compare(a.Rank, b.Rank); order != 0 {
@@ -228,6 +257,13 @@ func (r *best) offer(stored []byte, in *incoming, rows []int32) (err error) {
 	}
 	r.ranked = r.ranked[:n]
 	return nil
+}
+
+// dropReplaced takes out those of the first so many of r.ranked whose keys are among the rest.
+func (r *best) dropReplaced(had int) {
+	isNew := lo.SliceToMap(r.ranked[had:], func(row table.Ranked) (string, bool) { return string(row.Key), true })
+	kept := slices.DeleteFunc(r.ranked[:had], func(row table.Ranked) bool { return isNew[string(row.Key)] })
+	r.ranked = append(kept, r.ranked[had:]...)
 }
 
 // revise applies some rows to a collection, and leaves its best in r.ranked. An entry's sort key begins

@@ -30,7 +30,7 @@ func requireKey(_ context.Context, keys *batch.Batch) (out ops.Output, _ error) 
 			out.Rows = append(out.Rows, int32(row))
 			continue
 		}
-		cause := fmt.Errorf("it has no key: %s is null or missing", keys.Schema()[null].Name)
+		cause := fmt.Errorf("it has no key: %s is null or missing (Debezium's events need its own format)", keys.Schema()[null].Name)
 		out.Rejected = append(out.Rejected, batch.Refusal{Index: row, Cause: cause})
 	}
 	return out, nil
