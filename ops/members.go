@@ -203,7 +203,8 @@ func (m *members) State() ([]*batch.Column, error) {
 	stored := m.stored
 	values := batch.NewBuilder(batch.Bytes)
 	values.Grow(len(stored), m.loaded+len(m.log.keys)+2*len(m.log.payloads)+4*len(stored))
-	m.stored = nil
+	m.stored = stored[:0]
+	defer clear(stored)
 	m.loaded = 0
 	sorted := radix.Order(m.log.keys, m.log.keyEnds)
 	var value []byte
@@ -231,6 +232,7 @@ func (m *members) State() ([]*batch.Column, error) {
 // Spill is for the engine. It moves the members of large groups out of some state, and into their stores.
 func (m *members) Spill(state []*batch.Column, storeOf func(group int) multiset.Store) ([]*batch.Column, error) {
 	values := make([][]byte, state[1].Len())
+	spiller := multiset.Spiller{Counted: m.merger.Counted}
 	spilled := false
 	for g := range values {
 		values[g] = state[1].Bytes(g)
@@ -239,7 +241,7 @@ func (m *members) Spill(state []*batch.Column, storeOf func(group int) multiset.
 		}
 		spilled = true
 		var err error
-		values[g], err = multiset.Spill(values[g], storeOf(g), m.merger.Counted)
+		values[g], err = spiller.Spill(values[g], storeOf(g))
 		if err != nil {
 			return nil, err
 		}

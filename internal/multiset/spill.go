@@ -12,32 +12,38 @@ type Store interface {
 // MaxInline is the size of a value past which its members are spilled. Only tests change it.
 var MaxInline = 512
 
-// usualMember is the encoded size of a number.
-const usualMember = 7
-
 // MustSpill reports whether a value has members that belong in its store.
 func MustSpill(value []byte) bool {
 	r := Read(value)
 	return len(r.rest) > 0 && (r.spilled || len(value) > MaxInline)
 }
 
+// Spiller moves members into their stores. It serves one multiset after another.
+type Spiller struct {
+	// Counted is as in Merger.
+	Counted bool
+
+	changes []Member
+	stored  []byte
+}
+
 // Spill moves a value's members into its store, and returns the value without them.
-func Spill(value []byte, to Store, counted bool) ([]byte, error) {
+func (s *Spiller) Spill(value []byte, to Store) ([]byte, error) {
 	r := Read(value)
 	summary := Summary{spilled: true}
 	if r.spilled {
 		summary.Count = r.Count
 	}
-	changes := make([]Member, 0, len(r.rest)/usualMember)
+	changes := s.changes[:0]
 	for change := (Member{}); r.Next(&change); {
 		changes = append(changes, change)
 	}
 	if r.Err != nil {
 		return nil, r.Err
 	}
-	var stored []byte
+	s.changes = changes
 	err := to.Revise(len(changes), func(i int) []byte { return changes[i].Key }, func(i int, old []byte) []byte {
-		if old != nil && !counted {
+		if old != nil && !s.Counted {
 			return old
 		}
 		count, _ := binary.Varint(old)
@@ -49,8 +55,8 @@ func Spill(value []byte, to Store, counted bool) ([]byte, error) {
 			return nil
 		}
 		summary.Count++
-		stored = append(binary.AppendVarint(stored[:0], count), changes[i].Payload...)
-		return stored
+		s.stored = append(binary.AppendVarint(s.stored[:0], count), changes[i].Payload...)
+		return s.stored
 	})
 	if err != nil || summary.Count == 0 {
 		return new(Summary).appendTo(nil), err

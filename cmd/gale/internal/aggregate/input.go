@@ -25,6 +25,11 @@ type input struct {
 // openInputs returns them in an order that does not depend on that of the flags, since streams are stored by number.
 func (f *aggregateFlags) openInputs() ([]input, error) {
 	urls, paths := lo.FilterReject(f.inputs, func(name string, _ int) bool { return isURL(name) })
+	if f.readsTable() {
+		if err := checkOrderOfChanges(paths); err != nil {
+			return nil, err
+		}
+	}
 	byFormat := lo.GroupBy(paths, f.format.nameFor)
 	var inputs []input
 	for _, name := range slices.Sorted(maps.Keys(byFormat)) {
