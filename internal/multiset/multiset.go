@@ -1,11 +1,12 @@
 // Package multiset is the stored form of a group's values, for the aggregates that need them all: an exact
 // count of distinct values, and a minimum that can lose rows.
 //
-// A small multiset is one value: a summary, and then its members in the order of their keys. A large one has
-// spilled its members into a [Store]. What follows its summary is then only the changes that have yet to go there:
+// A small multiset is one value: a summary, and then its members in the order of their keys. A large one has spilled those
+// up to a boundary into a [Store]. The rest stay in the value, so that rising values, such as ids, seldom touch the store.
+// A change below the boundary is in the value only until the next [Spiller.Spill]:
 //
-//	inline    count 2, first "a" | a×1  c×2
-//	spilled   count 9000, first "a" | c×-1  k×1
+//	small     count 2, first "a"                         | a×1  c×2
+//	spilled   count 9002, first "a", 9000 stored to "m"  | c×-1  p×1  q×3
 package multiset
 
 import (
@@ -26,18 +27,23 @@ type Member struct {
 // Summary is all that a result needs.
 type Summary struct {
 	// Count is that of the members that are there, and First the payload of the first.
-	Count   int64
-	First   []byte
-	spilled bool
+	Count int64
+	First []byte
+	// stored counts the members in the store, whose keys go up to boundary.
+	stored   int64
+	boundary []byte
 }
 
 func (s *Summary) appendTo(dst []byte) []byte {
-	count := 2 * s.Count
-	if s.spilled {
-		count++
+	dst = binary.AppendVarint(appendBytes(binary.AppendVarint(dst, s.Count), s.First), s.stored)
+	if s.stored > 0 {
+		dst = appendBytes(dst, s.boundary)
 	}
-	return appendBytes(binary.AppendVarint(dst, count), s.First)
+	return dst
 }
+
+// inStore reports whether a key's place is there.
+func (s *Summary) inStore(key []byte) bool { return s.stored > 0 && !isBelow(s.boundary, key) }
 
 func (m *Member) appendTo(dst []byte) []byte {
 	return appendBytes(binary.AppendVarint(appendBytes(dst, m.Key), m.Count), m.Payload)
@@ -57,8 +63,12 @@ type Reader struct {
 func Read(value []byte) Reader {
 	r := Reader{rest: value}
 	if len(value) > 0 {
-		count := r.number()
-		r.Summary = Summary{Count: count / 2, spilled: count%2 == 1, First: r.bytes()}
+		r.Count = r.number()
+		r.First = r.bytes()
+		r.stored = r.number()
+	}
+	if r.stored > 0 {
+		r.boundary = r.bytes()
 	}
 	return r
 }
@@ -166,7 +176,7 @@ func (m *Merger) Add(change Member) {
 	if change.Count != 0 {
 		m.members = change.appendTo(m.members)
 	}
-	if m.old.spilled { // its summary is brought up to date when the changes reach the store
+	if m.old.inStore(change.Key) { // the summary is brought up to date when the change gets there
 		return
 	}
 	if had.Count > 0 {
@@ -181,7 +191,7 @@ func (m *Merger) Add(change Member) {
 func (m *Merger) End(dst []byte) ([]byte, error) {
 	m.members = append(m.members, m.old.rest...)
 	summary := m.old.Summary
-	if !summary.spilled {
+	if summary.stored == 0 {
 		var first Member
 		members := Reader{rest: m.members}
 		for members.Next(&first) && first.Count <= 0 {

@@ -9,13 +9,14 @@ type Store interface {
 	Ascend(from []byte, f func(key, value []byte) bool) error
 }
 
-// MaxInline is the size of a value past which its members are spilled. Only tests change it.
-var MaxInline = 512
+// MaxInline is the size of a value's members past which all but the last quarter of that are spilled. Only tests change it.
+var MaxInline = 256
 
 // MustSpill reports whether a value has members that belong in its store.
 func MustSpill(value []byte) bool {
 	r := Read(value)
-	return len(r.rest) > 0 && (r.spilled || len(value) > MaxInline)
+	var first Member
+	return len(r.rest) > MaxInline || r.stored > 0 && r.Next(&first) && r.inStore(first.Key)
 }
 
 // Spiller moves members into their stores. It serves one multiset after another.
@@ -25,46 +26,74 @@ type Spiller struct {
 
 	changes []Member
 	stored  []byte
+	merger  Merger
 }
 
-// Spill moves a value's members into its store, and returns the value without them.
+// Spill takes a value that MustSpill, and returns it without the members that it has moved.
 func (s *Spiller) Spill(value []byte, to Store) ([]byte, error) {
 	r := Read(value)
-	summary := Summary{spilled: true}
-	if r.spilled {
-		summary.Count = r.Count
+	s.takeChanges(&r)
+	if r.Err != nil || len(s.changes) == 0 {
+		return nil, ErrMalformed
 	}
-	changes := s.changes[:0]
-	for change := (Member{}); r.Next(&change); {
-		changes = append(changes, change)
+	if last := s.changes[len(s.changes)-1].Key; !r.inStore(last) {
+		r.boundary = last
 	}
-	if r.Err != nil {
-		return nil, r.Err
+	if err := s.apply(&r.Summary, to); err != nil {
+		return nil, err
 	}
-	s.changes = changes
-	err := to.Revise(len(changes), func(i int) []byte { return changes[i].Key }, func(i int, old []byte) []byte {
+	r.Count = r.stored
+	var member Member
+	for kept := r; kept.Next(&member); {
+		r.Count++
+	}
+	if member = s.changes[0]; len(member.Payload) > 0 {
+		err := to.Ascend(nil, func(_, first []byte) bool {
+			_, size := binary.Varint(first)
+			r.First = first[max(size, 0):]
+			return false
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	s.merger.old = r
+	s.merger.members = s.merger.members[:0]
+	return s.merger.End(make([]byte, 0, len(r.First)+len(r.boundary)+len(r.rest)+2*binary.MaxVarintLen64))
+}
+
+// takeChanges reads the members that are to be moved.
+func (s *Spiller) takeChanges(r *Reader) {
+	keep := len(r.rest)
+	if keep > MaxInline {
+		keep = MaxInline / 4
+	}
+	s.changes = s.changes[:0]
+	var change Member
+	for rest := r.rest; r.Next(&change); rest = r.rest {
+		if len(rest) <= keep && !r.inStore(change.Key) {
+			r.rest = rest
+			return
+		}
+		s.changes = append(s.changes, change)
+	}
+}
+
+func (s *Spiller) apply(summary *Summary, to Store) error {
+	return to.Revise(len(s.changes), func(i int) []byte { return s.changes[i].Key }, func(i int, old []byte) []byte {
 		if old != nil && !s.Counted {
 			return old
 		}
 		count, _ := binary.Varint(old)
-		count += changes[i].Count
+		count += s.changes[i].Count
 		if old != nil {
-			summary.Count--
+			summary.stored--
 		}
 		if count <= 0 {
 			return nil
 		}
-		summary.Count++
-		s.stored = append(binary.AppendVarint(s.stored[:0], count), changes[i].Payload...)
+		summary.stored++
+		s.stored = append(binary.AppendVarint(s.stored[:0], count), s.changes[i].Payload...)
 		return s.stored
 	})
-	if err != nil || summary.Count == 0 {
-		return new(Summary).appendTo(nil), err
-	}
-	err = to.Ascend(nil, func(_, first []byte) bool {
-		_, size := binary.Varint(first)
-		summary.First = first[max(size, 0):]
-		return false
-	})
-	return summary.appendTo(nil), err
 }

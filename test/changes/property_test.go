@@ -152,7 +152,7 @@ func eachSeed(t *testing.T, n uint64, test func(t *testing.T, random *rand.Rand)
 // newHarness returns one with random tuning, and with limits that small inputs reach.
 func newHarness(t *testing.T, random *rand.Rand) *tridenttest.Harness {
 	t.Helper()
-	set(t, &multiset.MaxInline, []int{1, 40, 1000}[random.IntN(3)])
+	set(t, &multiset.MaxInline, []int{1, 24, 60, 1000}[random.IntN(4)])
 	set(t, &limits.SliceBytes, []int64{0, 64}[random.IntN(2)])
 	set(t, &limits.RankingPage, []int{2, 64}[random.IntN(2)])
 	set(t, &limits.SpillBytes, []int{0, 300}[random.IntN(2)])
