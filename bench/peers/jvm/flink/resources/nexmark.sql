@@ -1,5 +1,6 @@
 -- Nexmark's queries for Flink. The line that names a query lists the fields that are decoded for it, which are the
 -- columns of the views person, auction and bid. There dateTime is named ts, and with "watermark" it is a time attribute.
+-- With "unbatched" it runs without mini-batches, which would slow it.
 -- A query's last statement is its result, which goes to the table "output" if it has made one.
 
 -- q0: bid(auction bidder price dateTime extra)
@@ -11,11 +12,11 @@ SELECT auction, bidder, CAST(price * 0.908 AS DECIMAL(18, 3)), ts, extra FROM bi
 -- q2: bid(auction price)
 SELECT auction, price FROM bid WHERE auction % 123 = 0;
 
--- q3: person(id name city state) auction(id seller category)
+-- q3: person(id name city state) auction(id seller category) unbatched
 SELECT name, city, state, a.id FROM auction a JOIN person p ON a.seller = p.id
 WHERE category = 10 AND state IN ('CA', 'ID', 'OR');
 
--- q4: auction(id dateTime expires category) bid(auction price dateTime)
+-- q4: auction(id dateTime expires category) bid(auction price dateTime) unbatched
 WITH finals AS (
     SELECT category, MAX(price) AS price
     FROM auction a JOIN bid b ON b.auction = a.id AND b.ts BETWEEN a.ts AND a.expires
@@ -32,7 +33,7 @@ WITH counts AS (
 SELECT auction, bids
 FROM counts c JOIN peaks p ON c.window_start = p.window_start AND c.window_end = p.window_end AND bids >= most;
 
--- q6: auction(id dateTime expires seller) bid(auction price dateTime)
+-- q6: auction(id dateTime expires seller) bid(auction price dateTime) unbatched
 WITH finals AS (
     SELECT seller, id, expires, MAX(price) AS price
     FROM auction a JOIN bid b ON b.auction = a.id AND b.ts BETWEEN a.ts AND a.expires
@@ -41,7 +42,7 @@ WITH finals AS (
     SELECT *, ROW_NUMBER() OVER (PARTITION BY seller ORDER BY expires DESC, id) AS place FROM finals)
 SELECT seller, AVG(price) FROM ranked WHERE place <= 10 GROUP BY seller;
 
--- q7: watermark bid(auction bidder price dateTime extra)
+-- q7: watermark bid(auction bidder price dateTime extra) unbatched
 WITH peaks AS (
     SELECT window_end, MAX(price) AS highest
     FROM TUMBLE(TABLE bid, DESCRIPTOR(ts), INTERVAL '10' SECOND)
@@ -132,15 +133,15 @@ SELECT auction, midnight, COUNT(*), COUNT(*) FILTER (WHERE low), COUNT(*) FILTER
     MIN(price), MAX(price), AVG(price), SUM(price)
 FROM graded GROUP BY auction, midnight;
 
--- q18: watermark bid(auction bidder price channel url dateTime extra)
+-- q18: watermark bid(auction bidder price channel url dateTime extra) unbatched
 WITH ranked AS (SELECT *, ROW_NUMBER() OVER (PARTITION BY auction, bidder ORDER BY ts DESC) AS place FROM bid)
 SELECT auction, bidder, price, channel, url, ts, extra FROM ranked WHERE place <= 1;
 
--- q19: bid(auction bidder price channel url dateTime extra)
+-- q19: bid(auction bidder price channel url dateTime extra) unbatched
 WITH ranked AS (SELECT *, ROW_NUMBER() OVER (PARTITION BY auction ORDER BY price DESC) AS place FROM bid)
 SELECT * FROM ranked WHERE place <= 10;
 
--- q20: auction(id itemName description initialBid reserve dateTime expires seller category extra) bid(auction bidder price channel url dateTime extra)
+-- q20: auction(id itemName description initialBid reserve dateTime expires seller category extra) bid(auction bidder price channel url dateTime extra) unbatched
 SELECT b.*, itemName, description, initialBid, reserve, a.ts AS opens, expires, seller, category, a.extra AS auction_extra
 FROM bid b JOIN auction a ON b.auction = a.id WHERE category = 10;
 

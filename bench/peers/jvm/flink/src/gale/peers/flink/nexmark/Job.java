@@ -36,10 +36,9 @@ final class Job {
     tables.getConfig()
         .set("table.local-time-zone", "UTC")
         .set("table.exec.sink.upsert-materialize", "NONE")
-        .set("table.exec.mini-batch.enabled", "true")
+        .set("table.exec.mini-batch.enabled", String.valueOf(query.miniBatches()))
         .set("table.exec.mini-batch.allow-latency", "2 s")
-        .set("table.exec.mini-batch.size", "50000")
-        .set("table.optimizer.distinct-agg.split.enabled", "true");
+        .set("table.exec.mini-batch.size", "50000");
     createViews(tables, query, events(env, request, query));
     for (String statement : query.setup()) {
       tables.executeSql(statement.replace("$FOLDER", request.folder()));

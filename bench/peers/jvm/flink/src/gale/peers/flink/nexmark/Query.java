@@ -10,7 +10,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** A query of the resource nexmark.sql, which says how they are written. */
-record Query(List<Field> fields, boolean hasWatermark, List<String> setup, String select) {
+record Query(List<Field> fields, boolean hasWatermark, boolean miniBatches, List<String> setup, String select) {
   private static final Pattern FIELDS = Pattern.compile("(\\w+)\\(([^)]*)\\)");
 
   static Query named(String name) throws IOException {
@@ -36,7 +36,7 @@ record Query(List<Field> fields, boolean hasWatermark, List<String> setup, Strin
     }
     List<String> statements = Arrays.asList(body.strip().split(";"));
     int last = statements.size() - 1;
-    return new Query(fields, head.contains("watermark"), statements.subList(0, last), statements.get(last));
+    return new Query(fields, head.contains("watermark"), !head.contains("unbatched"), statements.subList(0, last), statements.get(last));
   }
 
   boolean makesOutput() {
