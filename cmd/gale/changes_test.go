@@ -27,7 +27,7 @@ func TestDebeziumEvents(t *testing.T) {
 	contains(t, stderr, "4 applied to the table")
 
 	_, stderr = aggregateOf(t, cli.ExitFailure, write(t, orderEvents...), asEvents+"--sum amont")
-	contains(t, stderr, `no record has the field "after.amont"`)
+	contains(t, stderr, `no record has the field "amont"`)
 
 	stdout, _ = aggregateOf(t, 0, write(t, orderEvents[1], orderEvents[3]), asEvents+"--sum amount --distinct shop")
 	equal(t, stdout, jsonLines(`{"count":0,"sum":null,"distinct":0}`))

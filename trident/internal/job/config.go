@@ -66,10 +66,10 @@ func (c Config) newBudget(p *plan.Compiled, r plan.Resources) *task.Budget {
 // protocolConfig returns the coordinator's settings that do not depend on the stored state.
 func (c Config) protocolConfig(p *plan.Compiled, r plan.Resources) protocol.Config {
 	// A one-off run cannot go on later, so the end of its input is final.
-	oneOff := c.Temporary && p.Bounded() && p.HasEventTime()
+	oneOff := c.Temporary && p.Bounded() && p.HasWatermark()
 	config := protocol.Config{Batch: c.batch(p, r), InFlight: batchesInFlight, Retries: c.Retries, Finish: c.Finish || oneOff}
 	// A stream in event time holds its records until their times are judged. Any other lets go of them as it decodes.
-	if c.Batch.Bytes == 0 && !p.HasEventTime() {
+	if c.Batch.Bytes == 0 && !p.HasTimedSource() {
 		config.MostBytes = min(4*config.Batch.Bytes, MaxBatchBytes)
 	}
 	if !c.SkipTrial {

@@ -129,9 +129,17 @@ func (p *Plan) Bounded() bool {
 	return lo.EveryBy(p.Sources(), func(s *Source) bool { return s.node.unknown || s.From.Info().Bounded })
 }
 
-// HasEventTime reports whether any stream has one, or has processing time.
-func (p *Plan) HasEventTime() bool {
-	return lo.SomeBy(p.nodes, func(n *Node) bool { return n.Time.ID != 0 })
+// HasTimedSource reports whether the times of any source's records, event or processing, are judged as they are read.
+func (p *Plan) HasTimedSource() bool {
+	return lo.SomeBy(p.Sources(), func(s *Source) bool { return s.timed != nil })
+}
+
+// HasWatermark reports whether any stream has one: from its source, or from the times in its changes.
+func (p *Plan) HasWatermark() bool {
+	return p.HasTimedSource() || lo.SomeBy(p.nodes, func(n *Node) bool {
+		_, timed := n.Step.(*changeTime)
+		return timed
+	})
 }
 
 // Check returns all the mistakes in a plan, one to a line: those noted in building, and then those that only the whole shows.
