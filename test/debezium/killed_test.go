@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,10 @@ CREATE VIEW sales AS SELECT region, product, count(*) AS orders, sum(amount) AS 
 	FROM placed GROUP BY region, product;
 CREATE VIEW best AS SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY region ORDER BY revenue DESC, product) AS rank FROM sales) AS ranked
 	WHERE rank <= 3`
+
+const changeBothTables = `
+INSERT INTO customers VALUES (-1, 'r0') ON CONFLICT (id) DO UPDATE SET region = md5(customers.region);
+INSERT INTO orders VALUES (-1, -1, 'p0', 0) ON CONFLICT (id) DO UPDATE SET amount = orders.amount + 1`
 
 // compared has the columns of each table or view that its copy must have too.
 var compared = map[string]string{
@@ -117,14 +122,14 @@ func TestTablesEqualTheDatabasesThoughAllIsKilled(t *testing.T) {
 		// The kills come while events are under way.
 		awaitWhile(t, job, func() error {
 			if r.delivered() == before {
-				r.db.Run("INSERT INTO customers VALUES (-1, 'r0') ON CONFLICT (id) DO UPDATE SET region = md5(customers.region);" +
-					"INSERT INTO orders VALUES (-1, -1, 'p0', 0) ON CONFLICT (id) DO UPDATE SET amount = orders.amount + 1")
+				r.db.Run(changeBothTables)
 				return errors.New("nothing more has been delivered")
 			}
 			return nil
 		})
 		trade(s.IntN(40))
 		if round%3 == 1 {
+			r.awaitStoredOffsets()
 			r.killConnect()
 			trade(s.IntN(40))
 			r.startConnect()
@@ -153,6 +158,19 @@ func awaitWhile(t *testing.T, job *devtest.Process, try func() error) {
 	})
 }
 
+// awaitStoredOffsets waits until both connectors have stored a place in the log. One that is killed
+// before that takes its snapshot again, and the rows that are deleted meanwhile never reach its topic as deletes.
+func (r *rig) awaitStoredOffsets() {
+	devtest.Eventually(r.t, func() error {
+		offsets, err := os.ReadFile(filepath.Join(r.dir, "offsets"))
+		if strings.Count(string(offsets), `"lsn_proc"`) == 2 {
+			return nil
+		}
+		r.db.Run(changeBothTables)
+		return errors.Join(err, fmt.Errorf("the stored offsets are %q", offsets))
+	})
+}
+
 // delivered returns a text that changes with each delivery.
 func (r *rig) delivered() string {
 	if r.db.Lines("SELECT to_regclass('gale_markers') IS NULL")[0] == "t" {
@@ -164,7 +182,9 @@ func (r *rig) delivered() string {
 func (r *rig) sorted(query string) []string { return slices.Sorted(slices.Values(r.db.Lines(query))) }
 
 func (r *rig) compareCopies() error {
-	for table, columns := range compared {
+	// Each is made of the one before, so the first that differs shows where to look.
+	for _, table := range []string{"orders", "placed", "sales", "best"} {
+		columns := compared[table]
 		if r.db.Lines("SELECT to_regclass('copy_" + table + "') IS NULL")[0] == "t" {
 			return fmt.Errorf("%s has no copy", table)
 		}
