@@ -9,6 +9,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -49,16 +50,15 @@ func outcomes(t *trident.Topology, impressions, clicks coordinator.Source) *trid
 func run(ctx context.Context, impressions, clicks string) error {
 	t := trident.New("clicks")
 	table := outcomes(t, file.Lines(impressions), file.Lines(clicks))
-	job, err := t.Run(ctx, trident.Config{})
+	job, err := t.Run(ctx, trident.Config{Temporary: true})
 	if err != nil {
 		return err
 	}
-	defer job.Close()
 	rows, _, err := trident.Rows[outcome](ctx, table)
 	for _, row := range rows {
 		fmt.Printf("%s: %d clicked, %d ignored\n", row.Ad, row.Clicked, row.Ignored)
 	}
-	return err
+	return errors.Join(err, job.Close())
 }
 
 func main() {

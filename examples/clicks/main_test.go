@@ -1,8 +1,13 @@
 package main
 
 import (
+	"context"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/galestream/gale/trident"
 	"github.com/galestream/gale/trident/tridenttest"
@@ -30,4 +35,14 @@ func TestImpressionIsIgnoredOnceItsTenMinutesHavePassed(t *testing.T) {
 	clicks.Feed(click{"b", nine.Add(20 * time.Minute)})
 	impressions.Feed(impression{"c", "hats", nine.Add(20 * time.Minute)})
 	check(outcome{Ad: "boots", Clicked: 1, Ignored: 1})
+}
+
+func Example() {
+	dir := lo.Must(os.MkdirTemp("", "clicks"))
+	defer func() { lo.Must0(os.RemoveAll(dir)) }()
+	impressions, clicks := filepath.Join(dir, "impressions.jsonl"), filepath.Join(dir, "clicks.jsonl")
+	lo.Must0(os.WriteFile(impressions, []byte(`{"id":"1","ad":"boots","time":"2026-03-02T09:00:00Z"}`+"\n"), 0o600))
+	lo.Must0(os.WriteFile(clicks, []byte(`{"impression":"1","time":"2026-03-02T09:11:00Z"}`+"\n"), 0o600))
+	lo.Must0(run(context.Background(), impressions, clicks))
+	// Output: boots: 0 clicked, 1 ignored
 }
