@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
 
@@ -96,9 +95,6 @@ func (g galeEngine) profiled(q queries.Query, do func() error) error {
 	}
 	err = do()
 	pprof.StopCPUProfile()
-	runtime.GC()
-	af, _ := os.Create("/tmp/allocs.prof")
-	pprof.Lookup("allocs").WriteTo(af, 0) // TEMP
 	return errors.Join(err, f.Close())
 }
 

@@ -165,7 +165,8 @@ func (m *Merger) Begin(old []byte) {
 func (m *Merger) Add(change Member) {
 	m.members = append(m.members, m.old.skipBelow(change.Key)...)
 	var had Member
-	if rest := m.old.rest; m.old.Next(&had) && !bytes.Equal(had.Key, change.Key) {
+	rest := m.old.rest
+	if m.old.Next(&had) && !bytes.Equal(had.Key, change.Key) {
 		had = Member{}
 		m.old.rest = rest
 	}

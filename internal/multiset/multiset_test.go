@@ -39,7 +39,8 @@ func TestSummaryFollowsAMapAsItGrowsAndEmpties(t *testing.T) {
 	for round := range 600 {
 		changes := map[string]int64{}
 		for range random.IntN(12) {
-			if key := fmt.Sprintf("%04d", round/2+random.IntN(60)); round%200 < 60 {
+			key := fmt.Sprintf("%04d", round/2+random.IntN(60))
+			if round%200 < 60 {
 				changes[key]++
 			} else if len(model) > 0 {
 				key = slices.Sorted(maps.Keys(model))[random.IntN(len(model))]

@@ -47,7 +47,8 @@ func (s *Spiller) Spill(value []byte, to Store) ([]byte, error) {
 	for kept := r; kept.Next(&member); {
 		r.Count++
 	}
-	if member = s.changes[0]; len(member.Payload) > 0 {
+	member = s.changes[0]
+	if len(member.Payload) > 0 {
 		err := to.Ascend(nil, func(_, first []byte) bool {
 			_, size := binary.Varint(first)
 			r.First = first[max(size, 0):]

@@ -155,7 +155,7 @@ func (b *Best) bindTable(n *Node, t *Table) {
 	for _, c := range n.findKeys("Per", b.Per...) {
 		switch {
 		case !b.rows.Has(c.ID):
-			n.fail(fmt.Errorf("Per: %q is inside a column; group the table by it", c.Name))
+			n.fail(fmt.Errorf("the group %q, in Per, is inside a column; group the table by it", c.Name))
 		case !slices.Concat(windows.windowStart, windows.windowEnd).Has(c.ID): // each window has its own in any case
 			b.groups = append(b.groups, c)
 		}

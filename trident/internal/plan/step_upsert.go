@@ -66,7 +66,7 @@ func (u *Upsert) bind(n *Node) {
 	u.keys = key.Columns
 	n.unknown = n.unknown || key.unknown
 	if len(u.Key) == 0 {
-		n.fail(errors.New("Table needs the columns of its key")) //nolint:staticcheck // it begins with a method's name
+		n.fail(errors.New("Table needs the columns of its key"))
 	}
 	for _, c := range u.keys {
 		if !n.Columns.Has(c.ID) {
@@ -121,7 +121,7 @@ func (t *Table) SetKeyFormat(site string, format batch.Format) {
 // Preload has the table's source read to its end before any other begins.
 func (t *Table) Preload(site string) {
 	if t.upsert() == nil {
-		t.node.plan.Mistake(site, errors.New("Preload is for a stream, or for a table that Topology.Table made")) //nolint:staticcheck // it begins with a method's name
+		t.node.plan.Mistake(site, errors.New("Preload is for a stream, or for a table that Topology.Table made"))
 		return
 	}
 	t.upsert().source.preload = true

@@ -119,7 +119,7 @@ func (j *asOf) Process(b *operator.Batch) error {
 	for key := range l.collections {
 		stored := &l.collections[key]
 		// The watermark has passed the version with the time before this.
-		passed := int64(protocol.NoTime)
+		passed := protocol.NoTime
 		if rows := freshByKey.Of(key); len(rows) > 0 && !l.matchesNothing(key) {
 			newest, err := j.store(stored, fresh, rows)
 			if err != nil {
@@ -224,7 +224,8 @@ func (j *asOf) pair(out *pairs, key int, waiting []*keyed.Timer) error {
 	slices.SortFunc(waiting, func(a, b *keyed.Timer) int { return cmp.Compare(b.At, a.At) })
 	pairSince := func(since int64, _ []byte, version row) bool {
 		for ; len(waiting) > 0 && waiting[0].At > since; waiting = waiting[1:] {
-			if t := waiting[0]; version.sortKey != nil || j.Sides[left].Outer {
+			t := waiting[0]
+			if version.sortKey != nil || j.Sides[left].Outer {
 				out.addAt(t.At-1, key, left, row{sortKey: t.Payload[:arrivalSize], value: t.Payload[arrivalSize:]}, version)
 			}
 		}
